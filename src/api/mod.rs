@@ -1,0 +1,44 @@
+//! The four custom resources: their types, their schema and the rules that the API server enforces on them.
+//!
+//! Doc comments here become the descriptions that `kubectl explain` prints. A field whose description ends in
+//! "Cluster kinds only." is left out of the namespaced kinds' schema (see `schema`).
+
+mod duration;
+mod kinds;
+mod policy;
+mod protect;
+mod reason;
+mod run;
+mod schema;
+mod scope;
+mod status;
+mod strategy;
+
+pub use duration::GoDuration;
+pub use kinds::*;
+pub use policy::*;
+pub use protect::*;
+pub use reason::SkipReason;
+pub use run::*;
+pub use schema::crds;
+pub use scope::*;
+pub use status::*;
+pub use strategy::*;
+
+/// The `apiVersion` of all four kinds.
+pub const API_VERSION: &str = "reseat.dev/v1alpha1";
+
+/// Defaults are not written out, so that a printed policy holds only what its author chose.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// A CEL rule as it stands in a schema's `x-kubernetes-validations`.
+fn rule(expression: &str, message: &str) -> serde_json::Value {
+    serde_json::json!({"rule": expression, "message": message})
+}
+
+/// A CEL rule whose failure is reported at one field of the object that it is set on.
+fn field_rule(field: &str, expression: &str, message: &str) -> serde_json::Value {
+    serde_json::json!({"rule": expression, "message": message, "fieldPath": format!(".{field}")})
+}

@@ -1,0 +1,332 @@
+//! A policy: what to evict, within which limits, and when.
+
+use std::borrow::Cow;
+
+use chrono::TimeDelta;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+
+use super::{GoDuration, Protect, Scope, StrategyEntry, field_rule, is_default, rule};
+
+/// What to evict, within which limits, and when.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PolicySpec {
+    /// If true, no run starts, and a run that is under way stops evicting.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(extend("default" = false))]
+    pub suspend: bool,
+    /// What starts a run. With none, runs are created by hand.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub triggers: Triggers,
+    /// Pods are evicted only inside one of these windows. With none, at any time.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 16))]
+    pub windows: Vec<Window>,
+    /// The IANA time zone of `triggers.schedule` and `windows`, such as Europe/Berlin. Default: UTC.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(min = 1, max = 64))]
+    pub time_zone: Option<String>,
+    /// How many of the finished runs that this policy started are kept. Default: 10.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(range(max = 1000))]
+    pub history_limit: Option<u32>,
+    #[serde(flatten)]
+    pub policy: Policy,
+}
+
+impl PolicySpec {
+    pub fn history_limit(&self) -> usize {
+        self.history_limit.unwrap_or(10) as usize
+    }
+}
+
+/// What to evict and within which limits: a policy's spec without its timing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Policy {
+    /// Enforce evicts. DryRun only plans. With Approve, each run publishes its plan and waits for `spec.approvedPlan`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(extend("default" = "Enforce"))]
+    pub mode: Mode,
+    /// Which pods may be evicted. Pods outside the scope still count as load and as neighbours.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scope: Scope,
+    /// Pods that stay whatever a strategy wants.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub protect: Protect,
+    /// How many pods are evicted, and how fast.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub limits: Limits,
+    /// What must be known about a replacement's node before a pod is moved.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub placement: Placement,
+    /// Findings to put in each run's status. PendingPods: why pods have no node. On the cluster kinds also
+    /// ScaleDownBlockers: what keeps an autoscaler from removing idle nodes; and Overcommit: nodes that promise too much.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 3))]
+    pub reports: Vec<Report>,
+    /// The troubles to look for, in order. Each entry holds exactly one strategy.
+    #[schemars(length(min = 1, max = 64))]
+    pub strategies: Vec<StrategyEntry>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Mode {
+    #[default]
+    Enforce,
+    DryRun,
+    Approve,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, strum::Display)]
+pub enum Report {
+    PendingPods,
+    ScaleDownBlockers,
+    Overcommit,
+}
+
+/// What starts a run.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    rule("!has(self.schedule) || !has(self.interval)", "set schedule or interval, not both"),
+    field_rule("interval", "!has(self.interval) || duration(self.interval) >= duration('1m')", "must be at least 1m"),
+]))]
+pub struct Triggers {
+    /// A five-field cron line, such as "*/10 * * * *", read in `timeZone`.
+    #[schemars(length(min = 1, max = 128))]
+    pub schedule: Option<String>,
+    /// The time from one run's start to the next, at least 1m.
+    pub interval: Option<GoDuration>,
+    /// Also start a run shortly after a node joins, turns Ready, or changes its labels or taints. Default: false.
+    pub node_changes: bool,
+}
+
+/// A recurring stretch of time in which pods may be evicted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = [
+    field_rule("duration", "duration(self.duration) > duration('0s')", "must be longer than 0s"),
+]))]
+pub struct Window {
+    /// When the window opens: a five-field cron line, read in `timeZone`.
+    #[schemars(length(min = 1, max = 128))]
+    pub schedule: String,
+    /// How long it stays open.
+    pub duration: GoDuration,
+}
+
+/// How many pods are evicted, and how fast.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    field_rule("readyTimeout", "!has(self.readyTimeout) || duration(self.readyTimeout) > duration('0s')", "must be longer than 0s"),
+    field_rule("runTimeout", "!has(self.runTimeout) || duration(self.runTimeout) > duration('0s')", "must be longer than 0s"),
+]))]
+pub struct Limits {
+    /// The most evictions in one run. Unset: 1,000, which no run exceeds.
+    #[schemars(range(max = 1_000_000))]
+    pub total: Option<u32>,
+    /// The most evictions from one node in one run. Unset: no limit.
+    #[schemars(range(max = 1_000_000))]
+    pub per_node: Option<u32>,
+    /// The most evictions from one namespace in one run. Unset: no limit.
+    #[schemars(range(max = 1_000_000))]
+    pub per_namespace: Option<u32>,
+    /// The most evictions in a stretch of time, across this policy's runs. Unset: no limit.
+    pub rate: Option<Rate>,
+    /// How many of a workload's pods may be down at once: a number, or a percentage such as "10%", rounded down but to
+    /// at least 1. Pods that are already down count, but evicting one of those is free. Default: 1.
+    pub unavailable_per_workload: Option<CountOrPercent>,
+    /// No placement strategy moves a workload's pod so soon after another run, of any policy, moved that workload.
+    /// Default: 10m.
+    pub workload_cooldown: Option<GoDuration>,
+    /// The most moves of one run that are under way at once. Default: 10.
+    #[schemars(range(min = 1, max = 1000))]
+    pub in_flight: Option<u32>,
+    /// How long a replacement has to turn Ready, from when the old pod is gone. The owner's minReadySeconds is waited
+    /// out too. Default: 5m.
+    pub ready_timeout: Option<GoDuration>,
+    /// How long a run may go on evicting. Default: 1h.
+    pub run_timeout: Option<GoDuration>,
+    /// How long an evicted pod gets to stop. Unset: the pod's own terminationGracePeriodSeconds.
+    #[schemars(range(max = 1_000_000))]
+    pub grace_period_seconds: Option<u32>,
+}
+
+impl Limits {
+    pub fn unavailable_per_workload(&self) -> CountOrPercent {
+        self.unavailable_per_workload.unwrap_or(CountOrPercent::Count(1))
+    }
+
+    pub fn workload_cooldown(&self) -> TimeDelta {
+        self.workload_cooldown.map_or(TimeDelta::minutes(10), GoDuration::get)
+    }
+
+    pub fn in_flight(&self) -> usize {
+        self.in_flight.unwrap_or(10) as usize
+    }
+
+    pub fn ready_timeout(&self) -> TimeDelta {
+        self.ready_timeout.map_or(TimeDelta::minutes(5), GoDuration::get)
+    }
+
+    pub fn run_timeout(&self) -> TimeDelta {
+        self.run_timeout.map_or(TimeDelta::hours(1), GoDuration::get)
+    }
+}
+
+/// A number of evictions in a sliding stretch of time.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = [
+    field_rule("per", "duration(self.per) > duration('0s')", "must be longer than 0s"),
+]))]
+pub struct Rate {
+    /// The most evictions.
+    #[schemars(range(min = 1, max = 1_000_000))]
+    pub evictions: u32,
+    /// The stretch of time.
+    pub per: GoDuration,
+}
+
+/// A number of pods, outright or as a share of a workload.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "NumberOrText", into = "NumberOrText")]
+pub enum CountOrPercent {
+    Count(u32),
+    Percent(u32),
+}
+
+impl CountOrPercent {
+    /// The number of pods in a workload of `replicas`. Never zero, or a small workload could not be moved at all.
+    pub fn of(self, replicas: usize) -> usize {
+        match self {
+            Self::Count(count) => count as usize,
+            Self::Percent(percent) => replicas.saturating_mul(percent as usize) / 100,
+        }
+        .max(1)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum NumberOrText {
+    Number(u32),
+    Text(String),
+}
+
+impl TryFrom<NumberOrText> for CountOrPercent {
+    type Error = String;
+
+    fn try_from(written: NumberOrText) -> Result<Self, String> {
+        match written {
+            NumberOrText::Number(count) => Ok(Self::Count(count)),
+            NumberOrText::Text(text) => text
+                .strip_suffix('%')
+                .and_then(|digits| digits.parse().ok())
+                .map(Self::Percent)
+                .ok_or_else(|| format!("{text:?} is neither a number nor a percentage")),
+        }
+    }
+}
+
+impl From<CountOrPercent> for NumberOrText {
+    fn from(value: CountOrPercent) -> Self {
+        match value {
+            CountOrPercent::Count(count) => Self::Number(count),
+            CountOrPercent::Percent(percent) => Self::Text(format!("{percent}%")),
+        }
+    }
+}
+
+impl JsonSchema for CountOrPercent {
+    fn schema_name() -> Cow<'static, str> {
+        "CountOrPercent".into()
+    }
+
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        // The bounds bind a number and the pattern a string. A CEL rule would need `type`, which `validate` lacks.
+        json_schema!({
+            "x-kubernetes-int-or-string": true,
+            "minimum": 1,
+            "maximum": 1_000_000,
+            "pattern": "^(100|[1-9][0-9]?)%$",
+        })
+    }
+}
+
+/// What must be known about a replacement's node before a pod is moved.
+// No schema defaults, for the same reason as in `Protect`.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Placement {
+    /// Predict (default): every node that the scheduler is predicted to choose must help. Fit: some other node must pass
+    /// the scheduler's filters and help. None: a broken rule is mended without looking for a node, as a user of a node
+    /// autoscaler may want, and balancing needs a node that helps by its own measure alone.
+    pub check: Option<Check>,
+    /// How each schedulerName scores resources, for Predict. Known already: default-scheduler (LeastAllocated) and
+    /// gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are not moved.
+    #[schemars(length(max = 16))]
+    pub schedulers: Option<Vec<SchedulerProfile>>,
+    /// Taint keeps replacements off the nodes being relieved, with a PreferNoSchedule taint that lasts for the run; the
+    /// operator needs the optional right to patch nodes. Default: None. Cluster kinds only.
+    pub steering: Option<Steering>,
+}
+
+impl Placement {
+    /// These settings, with each unset one taken from `base`.
+    pub fn over(&self, base: &Self) -> Self {
+        Self {
+            check: self.check.or(base.check),
+            schedulers: self.schedulers.clone().or_else(|| base.schedulers.clone()),
+            steering: self.steering.or(base.steering),
+        }
+    }
+
+    /// How the scheduler of this name scores, if that is known.
+    pub fn scoring_of(&self, scheduler: &str) -> Option<Scoring> {
+        let listed = self.schedulers.iter().flatten().find(|profile| profile.name == scheduler);
+        listed.map(|profile| profile.scoring).or(match scheduler {
+            "default-scheduler" => Some(Scoring::LeastAllocated),
+            "gke.io/optimize-utilization-scheduler" => Some(Scoring::MostAllocated),
+            _ => None,
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Check {
+    #[default]
+    Predict,
+    Fit,
+    None,
+}
+
+/// How one scheduler scores.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SchedulerProfile {
+    /// The schedulerName that pods give.
+    #[schemars(length(min = 1, max = 253))]
+    pub name: String,
+    /// LeastAllocated favours empty nodes; MostAllocated favours full ones.
+    pub scoring: Scoring,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub enum Scoring {
+    #[default]
+    LeastAllocated,
+    MostAllocated,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Steering {
+    #[default]
+    None,
+    Taint,
+}

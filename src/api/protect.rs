@@ -1,0 +1,105 @@
+//! Which pods stay whatever a strategy wants.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{GoDuration, is_default, rule};
+
+/// Pods that stay whatever a strategy wants.
+// No field has a schema default: one filled into a strategy's entry would override what the policy says.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Protect {
+    /// Keep the pods of DaemonSets. Default: true.
+    pub daemon_set_pods: Option<bool>,
+    /// Keep pods of the system-cluster-critical and system-node-critical priorities. Default: true.
+    pub system_critical_pods: Option<bool>,
+    /// Which node-local volumes keep a pod. Data (default): hostPath and on-disk emptyDir, except a service mesh's
+    /// scratch volumes and those that the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation
+    /// names. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume does.
+    pub local_storage: Option<LocalStorage>,
+    /// Keep Failed pods that have no controller. Other pods without a controller always stay. Default: true.
+    pub failed_bare_pods: Option<bool>,
+    /// Keep pods that use a PersistentVolumeClaim. Default: false.
+    pub pvcs: Option<bool>,
+    /// Narrows `pvcs` to claims of these storage classes, and those whose class is unknown. Default: every class.
+    #[schemars(length(max = 64), inner(length(min = 1, max = 253)))]
+    pub pvc_storage_classes: Option<Vec<String>>,
+    /// Keep pods that no PodDisruptionBudget selects. Default: false.
+    pub pods_without_pdb: Option<bool>,
+    /// Keep pods that have resource claims. Default: false.
+    pub resource_claims: Option<bool>,
+    /// Keep pods of this priority or a higher one. Default: no threshold.
+    pub priority_threshold: Option<PriorityThreshold>,
+    /// Keep the pods of workloads that have fewer replicas than this. Default: 0.
+    #[schemars(range(max = 1_000_000))]
+    pub min_replicas: Option<u32>,
+    /// Keep pods that started less than this long ago. Default: 0s.
+    pub min_pod_age: Option<GoDuration>,
+    /// Keep pods annotated descheduler.alpha.kubernetes.io/prefer-no-eviction. If false, they are only chosen last.
+    /// Default: true.
+    pub prefer_no_eviction: Option<bool>,
+    /// Keep pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false.
+    /// Default: true.
+    pub do_not_disrupt: Option<bool>,
+    /// Keep a workload's last Ready pod. Binds placement strategies only. Default: true.
+    pub last_ready_replica: Option<bool>,
+    /// Keep the pods of workloads that are rolling out or starting, and pods that would come back at another revision.
+    /// Binds placement strategies only. Default: true.
+    pub unsettled_workloads: Option<bool>,
+    /// The kinds of controller whose pods may be moved; "*" stands for any. The pods of others, such as Jobs, would lose
+    /// work. Binds placement strategies only. Default: ReplicaSet, ReplicationController, StatefulSet.
+    #[schemars(length(max = 64), inner(length(min = 1, max = 63)))]
+    pub movable_owners: Option<Vec<String>>,
+}
+
+impl Protect {
+    /// These settings, with each unset one taken from `base`.
+    pub fn over(&self, base: &Self) -> Self {
+        Self {
+            daemon_set_pods: self.daemon_set_pods.or(base.daemon_set_pods),
+            system_critical_pods: self.system_critical_pods.or(base.system_critical_pods),
+            local_storage: self.local_storage.or(base.local_storage),
+            failed_bare_pods: self.failed_bare_pods.or(base.failed_bare_pods),
+            pvcs: self.pvcs.or(base.pvcs),
+            pvc_storage_classes: self.pvc_storage_classes.clone().or_else(|| base.pvc_storage_classes.clone()),
+            pods_without_pdb: self.pods_without_pdb.or(base.pods_without_pdb),
+            resource_claims: self.resource_claims.or(base.resource_claims),
+            priority_threshold: self.priority_threshold.clone().or_else(|| base.priority_threshold.clone()),
+            min_replicas: self.min_replicas.or(base.min_replicas),
+            min_pod_age: self.min_pod_age.or(base.min_pod_age),
+            prefer_no_eviction: self.prefer_no_eviction.or(base.prefer_no_eviction),
+            do_not_disrupt: self.do_not_disrupt.or(base.do_not_disrupt),
+            last_ready_replica: self.last_ready_replica.or(base.last_ready_replica),
+            unsettled_workloads: self.unsettled_workloads.or(base.unsettled_workloads),
+            movable_owners: self.movable_owners.clone().or_else(|| base.movable_owners.clone()),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum LocalStorage {
+    #[default]
+    Data,
+    All,
+    HostPath,
+    None,
+}
+
+/// A priority, as a number or as the name of a PriorityClass.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [rule(
+    "has(self.value) != has(self.className)",
+    "set exactly one of value and className",
+)]))]
+pub struct PriorityThreshold {
+    /// The lowest priority that is kept.
+    #[schemars(range(min = -2_147_483_648, max = 2_147_483_647))]
+    pub value: Option<i32>,
+    /// The PriorityClass whose value is the lowest priority that is kept. While it does not exist, every pod is kept.
+    #[schemars(length(min = 1, max = 253))]
+    pub class_name: Option<String>,
+}

@@ -1,0 +1,49 @@
+//! A run: one pass of a policy.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Policy, field_rule, is_default, rule};
+
+/// One pass of a policy.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    rule("has(self.policyRef) != has(self.policy)", "set exactly one of policyRef and policy"),
+    field_rule(
+        "policyRef",
+        "has(self.policyRef) == has(oldSelf.policyRef) && (!has(self.policyRef) || self.policyRef == oldSelf.policyRef)",
+        "is immutable",
+    ),
+    field_rule(
+        "policy",
+        "has(self.policy) == has(oldSelf.policy) && (!has(self.policy) || self.policy == oldSelf.policy)",
+        "is immutable",
+    ),
+    field_rule("dryRun", "self.dryRun == oldSelf.dryRun", "is immutable"),
+]))]
+pub struct RunSpec {
+    /// The policy to run, of the same scope and namespace. Its mode, suspension and windows bind the run. Immutable.
+    pub policy_ref: Option<PolicyRef>,
+    /// A policy written out in place, without timing. Immutable.
+    pub policy: Option<Policy>,
+    /// Only plan. Immutable.
+    #[schemars(extend("default" = false))]
+    pub dry_run: bool,
+    /// Set this to `status.planId` to approve exactly the listed pods. Each is checked again, and none is added.
+    #[schemars(length(max = 64))]
+    pub approved_plan: Option<String>,
+    /// Evict nothing after this time, so that a cluster rebuilt from Git does not replay an old run.
+    pub not_after: Option<Time>,
+    /// Stop evicting. Moves that are under way are still recorded.
+    pub cancel: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PolicyRef {
+    /// The policy's name.
+    #[schemars(length(max = 253), regex(pattern = "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
+    pub name: String,
+}

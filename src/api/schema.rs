@@ -1,0 +1,150 @@
+//! The CustomResourceDefinitions: the derived schemas, adjusted where a derive cannot say what is meant.
+
+use kube::CustomResourceExt;
+use serde_json::{Map, Value, json};
+
+use super::{ClusterDeschedulingPolicy, ClusterDeschedulingRun, DeschedulingPolicy, DeschedulingRun, rule};
+
+const RULES: &str = "x-kubernetes-validations";
+const CLUSTER_ONLY_MARK: &str = "Cluster kinds only.";
+const CLUSTER_ONLY_VALUES: [&str; 3] = ["Prometheus", "ScaleDownBlockers", "Overcommit"];
+
+/// The definitions of the four kinds, as JSON.
+pub fn crds() -> Vec<Value> {
+    let derived = [
+        DeschedulingPolicy::crd(),
+        DeschedulingRun::crd(),
+        ClusterDeschedulingPolicy::crd(),
+        ClusterDeschedulingRun::crd(),
+    ];
+    derived
+        .into_iter()
+        .map(|derived| {
+            let namespaced = derived.spec.scope == "Namespaced";
+            let mut crd = json!(derived);
+            if let Some(Value::Object(root)) = crd.pointer_mut("/spec/versions/0/schema/openAPIV3Schema") {
+                adjust(root, namespaced);
+                // Until the operator has seen the object, GitOps tools must not take an absent status for a healthy one.
+                root["properties"]["status"]["default"] = json!({"observedGeneration": -1});
+            }
+            crd
+        })
+        .collect()
+}
+
+fn adjust(schema: &mut Map<String, Value>, namespaced: bool) {
+    // The API server prunes a null where it is not allowed, so `limits:` with nothing under it means "unset".
+    schema.shift_remove("nullable");
+    // It knows no unsigned formats, and warns about them.
+    if schema.get("format").and_then(Value::as_str).is_some_and(|format| format.starts_with("uint")) {
+        schema.insert("format".into(), "int64".into());
+    }
+    // Helm and the API server both write 1000.0 back as 1000.
+    for bound in ["minimum", "maximum"] {
+        if let Some(whole) = schema.get(bound).and_then(Value::as_f64).filter(|number| number.fract() == 0.0) {
+            schema.insert(bound.into(), (whole as i64).into());
+        }
+    }
+    if let Some(Value::Array(values)) = schema.get_mut("enum") {
+        values
+            .retain(|value| value.as_str().is_some_and(|value| !(namespaced && CLUSTER_ONLY_VALUES.contains(&value))));
+    }
+    if let Some(Value::String(description)) = schema.get_mut("description") {
+        *description = description.replace('\n', " ");
+    }
+    if namespaced {
+        remove_cluster_only_fields(schema);
+    }
+    explain_choice_of_strategy(schema);
+    for (key, child) in schema.iter_mut() {
+        match (key.as_str(), child) {
+            ("properties", Value::Object(fields)) => {
+                fields.values_mut().filter_map(Value::as_object_mut).for_each(|field| adjust(field, namespaced));
+            }
+            ("items" | "additionalProperties", Value::Object(inner)) => adjust(inner, namespaced),
+            _ => {}
+        }
+    }
+}
+
+/// Removes the marked fields, and the rules that could not compile without them.
+fn remove_cluster_only_fields(schema: &mut Map<String, Value>) {
+    let mut removed = Vec::new();
+    if let Some(Value::Object(fields)) = schema.get_mut("properties") {
+        fields.retain(|name, field| {
+            let marked =
+                field["description"].as_str().is_some_and(|text| text.replace('\n', " ").ends_with(CLUSTER_ONLY_MARK));
+            if marked {
+                removed.push(format!("self.{name}"));
+            }
+            !marked
+        });
+    }
+    if let Some(Value::Array(rules)) = schema.get_mut(RULES) {
+        rules
+            .retain(|rule| !removed.iter().any(|field| rule["rule"].as_str().is_some_and(|text| text.contains(field))));
+        if rules.is_empty() {
+            schema.shift_remove(RULES);
+        }
+    }
+}
+
+/// Replaces a strategy entry's `oneOf`, for which the API server has only cryptic words, with a rule that says what to do.
+fn explain_choice_of_strategy(schema: &mut Map<String, Value>) {
+    let Some(Value::Array(choices)) = schema.shift_remove("oneOf") else { return };
+    let present: Vec<String> = choices
+        .iter()
+        .filter_map(|choice| choice["required"][0].as_str())
+        .filter(|key| schema.get("properties").is_some_and(|fields| fields.get(key).is_some()))
+        .map(|key| format!("has(self.{key})"))
+        .collect();
+    let expression = format!("[{}].exists_one(set, set)", present.join(", "));
+    let message = "each entry of strategies needs exactly one strategy key with a value; \
+                   write a strategy without arguments as `removeDuplicates: {}`";
+    schema.insert(RULES.into(), json!([rule(&expression, message)]));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn spec_of(kind: &str) -> Value {
+        let crd = crds().into_iter().find(|crd| crd["spec"]["names"]["kind"] == kind).unwrap();
+        crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"].clone()
+    }
+
+    #[test]
+    fn namespaced_kinds_cannot_reach_beyond_their_namespace() {
+        let cluster = spec_of("ClusterDeschedulingPolicy").to_string();
+        for word in ["namespaceSelector", "namespaces", "steering", "highNodeUtilization", "prometheus", "Overcommit"] {
+            let quoted = format!("\"{word}\"");
+            assert!(cluster.contains(&quoted), "{word}");
+            for kind in ["DeschedulingPolicy", "DeschedulingRun"] {
+                assert!(!spec_of(kind).to_string().contains(&quoted), "{kind} has {word}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_strategy_entry_has_no_defaults_to_undo_the_policys_settings() {
+        let entry = &spec_of("ClusterDeschedulingPolicy")["properties"]["strategies"]["items"]["properties"];
+        for part in ["protect", "placement"] {
+            assert!(entry[part]["properties"].is_object());
+            assert!(!entry[part].to_string().contains("\"default\""), "{part}");
+        }
+    }
+
+    #[test]
+    fn every_field_is_described() {
+        fn check(schema: &Value, path: &str) {
+            for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+                assert!(field["description"].is_string(), "{path}.{name}");
+                check(field, &format!("{path}.{name}"));
+                check(&field["items"], &format!("{path}.{name}"));
+            }
+        }
+        for crd in crds() {
+            check(&crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"], "");
+        }
+    }
+}

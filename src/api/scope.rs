@@ -1,0 +1,87 @@
+//! Which pods a policy may evict.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{field_rule, is_default, rule};
+
+/// Which pods may be evicted. Pods outside the scope still count as load and as neighbours.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Scope {
+    /// Only pods on these nodes are evicted, and only these nodes are compared and averaged. The scheduler may still
+    /// pick any node.
+    pub node_selector: LabelSelector,
+    /// Only pods with these labels are evicted.
+    pub pod_selector: LabelSelector,
+    /// Only pods in namespaces with these labels are evicted. Cluster kinds only.
+    pub namespace_selector: LabelSelector,
+    /// Namespaces to evict in, or to leave alone, by name. Cluster kinds only.
+    pub namespaces: NameFilter,
+}
+
+/// Names to take, or names to leave out.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = [rule(
+    "!has(self.include) || !has(self.exclude) || size(self.include) == 0 || size(self.exclude) == 0",
+    "set include or exclude, not both",
+)]))]
+pub struct NameFilter {
+    /// Only these. Empty: all.
+    #[schemars(length(max = 1024), inner(length(min = 1, max = 253)))]
+    pub include: Vec<String>,
+    /// All but these.
+    #[schemars(length(max = 1024), inner(length(min = 1, max = 253)))]
+    pub exclude: Vec<String>,
+}
+
+impl NameFilter {
+    pub fn admits(&self, name: &str) -> bool {
+        (self.include.is_empty() || self.include.iter().any(|included| included == name))
+            && !self.exclude.iter().any(|excluded| excluded == name)
+    }
+}
+
+/// A label selector. All its parts must hold; an empty one matches everything.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct LabelSelector {
+    /// Labels that must have exactly these values.
+    #[schemars(extend("maxProperties" = 64))]
+    pub match_labels: BTreeMap<String, String>,
+    /// Requirements on single labels.
+    #[schemars(length(max = 64))]
+    pub match_expressions: Vec<LabelRequirement>,
+}
+
+/// A requirement on one label.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = [field_rule(
+    "values",
+    "(self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)",
+    "In and NotIn need values; Exists and DoesNotExist take none",
+)]))]
+pub struct LabelRequirement {
+    /// The label's key.
+    #[schemars(length(min = 1, max = 317))]
+    pub key: String,
+    /// How the label is compared with `values`.
+    pub operator: LabelOperator,
+    /// The values for In and NotIn.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 1024), inner(length(max = 63)))]
+    pub values: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum LabelOperator {
+    In,
+    NotIn,
+    Exists,
+    DoesNotExist,
+}

@@ -1,0 +1,65 @@
+//! What the benchmarks in `e2e/benches` measure. It is no part of the crate's interface.
+
+use std::error::Error;
+
+use chrono::Utc;
+
+use crate::{
+    api::Scoring,
+    cluster::{
+        Cluster, Kind, Object, Usage,
+        wire::{ForKind, Wire},
+    },
+    import,
+    plan::{self, Allowance, History, Request},
+    scheduler::{Arrival, Scheduler},
+    source,
+};
+
+#[derive(Default)]
+pub struct Model(Cluster);
+
+impl Model {
+    /// Decodes one page of a listing, and adds its objects.
+    pub fn read(&mut self, kind: &str, page: &[u8]) -> Result<(), Box<dyn Error>> {
+        struct Page<'a>(&'a [u8]);
+
+        impl ForKind for Page<'_> {
+            type Output = serde_json::Result<Vec<Object>>;
+
+            fn run<W: Wire>(self, kind: Kind) -> Self::Output {
+                source::decode(self.0, |item: W| item.into_object(kind))
+            }
+        }
+
+        kind.parse::<Kind>()?.dispatch(Page(page))?.into_iter().for_each(|object| self.0.insert(object));
+        Ok(())
+    }
+
+    /// Each call predicts the replacement of another pod, and gives the number of nodes predicted.
+    pub fn predictor(&self) -> impl FnMut() -> usize {
+        let (scheduler, pods) = (Scheduler::new(&self.0), Vec::from_iter(self.0.pods()));
+        let mut pods = pods.into_iter().cycle();
+        move || {
+            let arrival = pods.next().map(|pod| Arrival::replacing(&self.0, pod));
+            arrival.map_or(0, |arrival| scheduler.rank(&arrival, Scoring::LeastAllocated).predicted().len())
+        }
+    }
+
+    /// Each call plans with the policy in this text, and gives the numbers of moves and skips.
+    pub fn planner(&self, policy: &str) -> Result<impl Fn() -> (usize, usize) + use<'_>, String> {
+        let policy = import::load(policy).map_err(|rejection| format!("{rejection:?}"))?.spec.policy;
+        Ok(move || {
+            let plan = plan::plan(&Request {
+                cluster: &self.0,
+                policy: &policy,
+                namespaces: None,
+                now: Utc::now(),
+                usage: &Usage::default(),
+                history: &History::default(),
+                allowance: Allowance::UNLIMITED,
+            });
+            (plan.moves.len(), plan.skips.len())
+        })
+    }
+}

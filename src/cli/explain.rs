@@ -1,0 +1,137 @@
+//! `reseat explain pod` and `reseat explain node`
+
+use super::{
+    Error,
+    input::Input,
+    output, render,
+    view::{Figures, Origin},
+};
+use crate::diagnose;
+
+const EXAMPLES: &str = "\
+Examples:
+  # Why a pod is Pending, or what keeps it where it is
+  reseat explain pod shop/web-0
+
+  # What each of a policy's strategies makes of it
+  reseat explain pod web-0 -n shop --policy policy.yaml
+
+  # What keeps an autoscaler from removing a node
+  reseat explain node n3 --snapshot cluster.json";
+
+/// Explain why a pod is Pending or stays in place, or why a node is not removed
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(subcommand)]
+    subject: Subject,
+}
+
+#[derive(clap::Subcommand)]
+enum Subject {
+    /// For a Pending pod, why, and the smallest change that would let it run. For a running one, whether it would move
+    #[command(visible_aliases = ["pods", "po"], after_help = EXAMPLES)]
+    Pod {
+        /// The pod, as NAMESPACE/NAME or as NAME alone
+        #[arg(value_name = "POD")]
+        name: String,
+        #[command(flatten)]
+        inquiry: Inquiry,
+    },
+    /// What keeps cluster-autoscaler or Karpenter from removing a node, with a fix for each blocker
+    #[command(visible_aliases = ["nodes", "no"], after_help = EXAMPLES)]
+    Node {
+        /// The node's name
+        #[arg(value_name = "NODE")]
+        name: String,
+        /// cluster-autoscaler's --scale-down-utilization-threshold, from 0 to 1
+        #[arg(long, value_name = "SHARE", default_value_t = diagnose::DEFAULT_THRESHOLD / 100.0, value_parser = share)]
+        utilization_threshold: f64,
+        #[command(flatten)]
+        inquiry: Inquiry,
+    },
+}
+
+/// The flags of the commands that diagnose. Flatten this into a command's `Args`, last.
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct Inquiry {
+    /// The policy to judge by: reseat's own, or anything that `reseat import` takes [default: the default settings]
+    #[arg(long, value_name = "FILE")]
+    pub policy: Option<Input>,
+    /// How to print the answer
+    #[arg(long, short, value_name = "FORMAT", default_value = "text")]
+    pub output: Format,
+    #[command(flatten)]
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    #[value(alias = "table")]
+    Text,
+    Json,
+    Yaml,
+}
+
+impl Inquiry {
+    /// Prints the answer itself, or the text that is made of it for a width.
+    pub fn print<T: serde::Serialize>(
+        &self,
+        answer: &T,
+        text: impl FnOnce(&T, usize) -> Result<String, Error>,
+    ) -> Result<(), Error> {
+        match self.output {
+            Format::Text => output::print(text(answer, render::width())?),
+            Format::Json => output::print_json(answer),
+            Format::Yaml => output::print_yaml(answer),
+        }
+    }
+}
+
+pub fn run(args: Args) -> Result<(), Error> {
+    match args.subject {
+        Subject::Pod { name, inquiry } => pod(&name, &inquiry),
+        Subject::Node { name, utilization_threshold, inquiry } => node(&name, utilization_threshold, &inquiry),
+    }
+}
+
+fn pod(written: &str, inquiry: &Inquiry) -> Result<(), Error> {
+    let (namespace, name) = written.split_once('/').map_or((None, written), |(own, name)| (Some(own), name));
+    let namespace = inquiry.origin.namespace(namespace)?;
+    let view = inquiry.origin.view(inquiry.policy.as_ref(), Figures::All)?;
+    let Some(pod) = view.cluster.pod(&namespace.as_str().into(), name) else {
+        let known = view.cluster.pods().map(|pod| (pod.key(), &*pod.name));
+        return Err(Error::NotFound {
+            kind: "pod",
+            name: format!("{namespace}/{name}"),
+            nearest: nearest(name, known),
+        });
+    };
+    if inquiry.policy.is_none() && pod.node.is_some() {
+        output::report("note", "judged by the default settings; pass --policy to ask about your own");
+    }
+    inquiry.print(&diagnose::explain_pod(&view.request(), pod), |answer, width| Ok(render::pod(answer, width)))
+}
+
+fn node(name: &str, threshold: f64, inquiry: &Inquiry) -> Result<(), Error> {
+    let view = inquiry.origin.view(inquiry.policy.as_ref(), Figures::OfPolicy)?;
+    let nodes = view.cluster.nodes();
+    let Some(state) = nodes.iter().find(|state| state.node.name == name) else {
+        let known = nodes.iter().map(|state| (state.node.name.to_string(), state.node.name.as_str()));
+        return Err(Error::NotFound { kind: "node", name: name.to_owned(), nearest: nearest(name, known) });
+    };
+    // 0.55 is not exact in binary, and would print as 55.00000000000001%.
+    let percent = (threshold * 1e6).round() / 1e4;
+    inquiry.print(&diagnose::explain_node(&view.request(), state, percent), render::node)
+}
+
+/// Of the objects, each as its full and its own name, the one that was likeliest meant: the same name in another
+/// namespace, or else a longer one, such as a pod of the workload that was named.
+fn nearest<'n>(name: &str, known: impl Iterator<Item = (String, &'n str)>) -> Option<String> {
+    known.filter(|(_, own)| own.starts_with(name)).map(|(full, own)| (own != name, full)).min().map(|(_, full)| full)
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("expected a number from 0 to 1, such as 0.5")
+}

@@ -1,0 +1,53 @@
+//! A file named on the command line.
+
+use std::{
+    ffi::OsString,
+    fmt,
+    fs::File,
+    io::{self, Read},
+    path::PathBuf,
+};
+
+use super::Error;
+use crate::text::{self, TextError};
+
+/// A path, or `-` for standard input. Use it as the type of an argument.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Input {
+    Stdin,
+    File(PathBuf),
+}
+
+impl Input {
+    /// The raw bytes, for a reader that streams them through `text::utf8`.
+    pub fn open(&self) -> Result<Box<dyn Read>, Error> {
+        match self {
+            Self::Stdin => Ok(Box::new(io::stdin().lock())),
+            Self::File(path) => Ok(Box::new(File::open(path).map_err(|error| self.unreadable(error.into()))?)),
+        }
+    }
+
+    /// All of the text, unless there is more than the limit.
+    pub fn read(&self, limit_mib: u64) -> Result<String, Error> {
+        text::decode(self.open()?, limit_mib).map_err(|error| self.unreadable(error))
+    }
+
+    fn unreadable(&self, source: TextError) -> Error {
+        Error::Read { input: self.clone(), source }
+    }
+}
+
+impl From<OsString> for Input {
+    fn from(argument: OsString) -> Self {
+        if argument == "-" { Self::Stdin } else { Self::File(argument.into()) }
+    }
+}
+
+impl fmt::Display for Input {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Stdin => f.write_str("<stdin>"),
+            Self::File(path) => path.display().fmt(f),
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! `reseat nodes`
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{
+    Error,
+    explain::Inquiry,
+    render,
+    view::{Figures, View},
+};
+use crate::{
+    api::{ClusterDeschedulingPolicy, DeschedulingPolicy, Kind, PolicySpec, RunStatus},
+    diagnose::{self, NodeLoad, Spread},
+    report::{self, Caps},
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  reseat nodes
+
+  # Also say which nodes a policy takes for under- and over-used
+  reseat nodes --policy policy.yaml
+
+  # Thresholds that suit this cluster, with their moves as comments
+  reseat nodes --suggest > policy.yaml";
+
+const SUGGESTED_NAME: &str = "balance";
+
+/// Show each node's requests, limits and real usage, and flag overcommit
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Print a policy with thresholds that suit this cluster, and what it would move. All but the strategies of --policy is kept
+    #[arg(long)]
+    suggest: bool,
+    #[command(flatten)]
+    inquiry: Inquiry,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Loads {
+    pub nodes: Vec<NodeLoad>,
+    /// Why no node has usage figures.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage_missing: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Suggested {
+    /// The manifest.
+    pub policy: Value,
+    /// By resource.
+    pub spread: BTreeMap<String, Spread>,
+    /// The status of the policy's first run.
+    pub plan: RunStatus,
+}
+
+pub fn run(Args { suggest, inquiry }: Args) -> Result<(), Error> {
+    let view = inquiry.origin.view(inquiry.policy.as_ref(), if suggest { Figures::OfPolicy } else { Figures::All })?;
+    if suggest {
+        return inquiry.print(&suggested(&view)?, render::suggestion);
+    }
+    inquiry.print(&loads(&view), |loads, width| Ok(render::loads(loads, width)))
+}
+
+pub(super) fn loads(view: &View) -> Loads {
+    let nodes = diagnose::node_loads(&view.request());
+    let measured = nodes.iter().any(|node| node.resources.values().any(|load| load.usage.is_some()));
+    let cause = || view.usage.failure.clone().unwrap_or_else(|| "metrics.k8s.io has no fresh ones".into());
+    Loads { nodes, usage_missing: (!measured).then(cause) }
+}
+
+pub(super) fn suggested(view: &View) -> Result<Suggested, Error> {
+    let suggestion = diagnose::suggest(&view.request());
+    let plan = report::planned(&suggestion.policy, &suggestion.plan, Caps::NONE, view.now);
+    let spec = PolicySpec { policy: suggestion.policy, ..view.spec.clone() };
+    let policy = match &view.namespace {
+        None => serde_json::to_value(ClusterDeschedulingPolicy::named(SUGGESTED_NAME, spec))?,
+        Some(namespace) => {
+            let mut policy = DeschedulingPolicy::named(SUGGESTED_NAME, spec);
+            policy.metadata.namespace = Some(namespace.clone());
+            serde_json::to_value(policy)?
+        }
+    };
+    Ok(Suggested { policy, spread: suggestion.spread, plan })
+}

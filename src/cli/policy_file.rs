@@ -1,0 +1,22 @@
+//! Reads a policy file, and reports its warnings. Every `--policy` flag goes through `load`.
+
+use super::{Error, input::Input, output};
+use crate::import::{self, Loaded, Rejection, Warning};
+
+/// The policy in a file: reseat's own, or anything that `import` takes.
+pub fn load(input: &Input) -> Result<Loaded, Error> {
+    let policy = parse(input, import::load)?;
+    warn(input, &policy.warnings);
+    if !policy.differences.is_empty() {
+        output::report("note", &format!("{input} is converted with reseat's defaults; `reseat import` lists them"));
+    }
+    Ok(policy)
+}
+
+pub fn parse<T>(input: &Input, parser: impl FnOnce(&str) -> Result<T, Rejection>) -> Result<T, Error> {
+    parser(&input.read(import::MAX_FILE_MIB)?).map_err(|rejection| Error::Policy { input: input.clone(), rejection })
+}
+
+pub fn warn(input: &Input, warnings: &[Warning]) {
+    warnings.iter().for_each(|warning| output::report("warning", &format!("{input}:{warning}")));
+}

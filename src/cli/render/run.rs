@@ -1,0 +1,139 @@
+//! A run's status as text: what `plan` would do, or what `run` did.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::page::{Page, bar};
+use crate::{
+    api::{Eviction, Finding, NodeChange, Outcome, RunStatus, SkipGroup},
+    report::count,
+};
+
+pub fn run(status: &RunStatus, width: usize) -> String {
+    let mut page = Page::new(width);
+    if !status.strategies.is_empty() {
+        page.heading("Strategies");
+    }
+    for strategy in &status.strategies {
+        page.paragraph(2, &format!("{}: {}", strategy.name, count(strategy.planned as usize, "move")));
+        page.paragraph(6, &strategy.message);
+    }
+    moves(&mut page, &status.evictions);
+    status.skipped.iter().for_each(|group| skips(&mut page, group));
+    nodes(&mut page, &status.nodes);
+    findings(&mut page, &status.findings);
+    if !status.cuts.is_empty() {
+        page.heading("Left out");
+        status.cuts.iter().for_each(|cut| page.paragraph(2, cut));
+    }
+    // It comes last, which is what a terminal shows of a long plan.
+    page.heading(&summary(status));
+    if let Some(id) = status.plan_id.as_ref().filter(|_| !status.evictions.is_empty()) {
+        page.paragraph(0, &format!("Plan id: {id}"));
+    }
+    page.finish()
+}
+
+pub(super) fn summary(status: &RunStatus) -> String {
+    let complete = status.conditions.iter().find(|condition| condition.type_ == "Complete");
+    let skipped = count(status.totals.skipped as usize, "pod");
+    match complete {
+        Some(end) if end.reason != "DryRun" => format!("{}: {}", status.phase, end.message),
+        _ => format!("{} planned, {skipped} skipped. Nothing was evicted.", count(status.evictions.len(), "move")),
+    }
+}
+
+pub(super) fn moves(page: &mut Page, evictions: &[Eviction]) {
+    if !evictions.is_empty() {
+        page.heading("Moves");
+    }
+    for row in evictions {
+        page.paragraph(2, &format!("{}  {}", row.pod, route(row)));
+        page.paragraph(6, &format!("{}: {}", row.strategy, row.why));
+    }
+}
+
+/// Where the replacement went or, until that is known, where it is predicted to go.
+pub(super) fn destinations(row: &Eviction) -> &[String] {
+    let is_open = row.to.is_none() && matches!(row.outcome, Outcome::Planned | Outcome::Evicting);
+    if is_open { &row.predicted } else { row.to.as_slice() }
+}
+
+/// `n2 -> n1 or n3`, with the outcome once there is one.
+fn route(row: &Eviction) -> String {
+    let from = row.from.as_deref().unwrap_or("no node");
+    let route = match destinations(row) {
+        [] => format!("from {from}"),
+        nodes => format!("{from} -> {}", nodes.join(" or ")),
+    };
+    if row.outcome == Outcome::Planned { route } else { format!("{route}  ({})", row.outcome) }
+}
+
+/// The group's pods, gathered under what was said of them, in the order of each saying's first pod.
+pub(super) fn by_message(group: &SkipGroup) -> Vec<(String, Vec<&str>)> {
+    let mut gathered: BTreeMap<(&str, &str), Vec<&str>> = BTreeMap::new();
+    for row in &group.pods {
+        gathered.entry((&row.strategy, &row.message)).or_default().push(&row.pod);
+    }
+    let mut sayings: Vec<_> =
+        gathered.into_iter().map(|((strategy, message), pods)| (format!("{strategy}: {message}"), pods)).collect();
+    sayings.sort_by_key(|(_, pods)| pods.first().copied());
+    sayings
+}
+
+fn skips(page: &mut Page, group: &SkipGroup) {
+    page.heading(&format!("Skipped for {}: {}", group.reason, count(group.count as usize, "pod")));
+    for (message, pods) in by_message(group) {
+        page.paragraph(2, &pods.join(", "));
+        page.paragraph(6, &message);
+    }
+}
+
+/// A node's share of a resource before and after, if it has the resource.
+pub(super) fn shares(node: &NodeChange, resource: &str) -> Option<(u32, u32)> {
+    let before = *node.before.get(resource)?;
+    Some((before, node.after.get(resource).copied().unwrap_or(before)))
+}
+
+/// CPU and memory, and whichever other resources the moves change.
+pub(super) fn resources_shown(nodes: &[NodeChange]) -> Vec<&str> {
+    let changed =
+        nodes.iter().flat_map(|node| node.after.iter().filter(|(name, after)| node.before.get(*name) != Some(after)));
+    let others: BTreeSet<&str> = changed.map(|(name, _)| name.as_str()).collect();
+    ["cpu", "memory"].into_iter().chain(others.into_iter().filter(|name| !matches!(*name, "cpu" | "memory"))).collect()
+}
+
+fn nodes(page: &mut Page, nodes: &[NodeChange]) {
+    if nodes.is_empty() {
+        return;
+    }
+    page.heading("Requests before and after  (# stays, - leaves, + arrives)");
+    let resources = resources_shown(nodes);
+    let cell = |node: &NodeChange, resource: &str| {
+        let Some((before, after)) = shares(node, resource) else { return "-".to_owned() };
+        let figures = if before == after { format!("{before:3}%") } else { format!("{before:3}% -> {after}%") };
+        if matches!(resource, "cpu" | "memory") { format!("{} {figures}", bar(10, before, after)) } else { figures }
+    };
+    // Three resources fill 80 columns, so any more get a table of their own.
+    for (place, resources) in resources.chunks(3).enumerate() {
+        if place > 0 {
+            page.gap();
+        }
+        let titles: Vec<String> = ["node"].iter().chain(resources).map(|title| title.to_uppercase()).collect();
+        let row = |node: &NodeChange| {
+            std::iter::once(node.name.clone()).chain(resources.iter().map(|resource| cell(node, resource))).collect()
+        };
+        let rows: Vec<Vec<String>> = nodes.iter().map(row).collect();
+        page.table(2, &titles.iter().map(String::as_str).collect::<Vec<_>>(), &rows);
+    }
+}
+
+fn findings(page: &mut Page, findings: &[Finding]) {
+    for report in findings.chunk_by(|a, b| a.report == b.report) {
+        page.heading(&format!("Report: {}", report.first().map_or("", |finding| &finding.report)));
+        for finding in report {
+            page.paragraph(2, &format!("{}: {}", finding.subject, finding.reason));
+            page.paragraph(6, &finding.message);
+            finding.fix.iter().for_each(|fix| page.labelled(6, "Fix: ", fix));
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! `reseat run`
+
+use std::{sync::Arc, time::Duration};
+
+use chrono::{DateTime, Utc};
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    Error,
+    connect::{self, Connection},
+    input::Input,
+    operator::{LogFormat, cancel_on_signal, identity, start_logging},
+    plan::{Format, print_run},
+    policy_file,
+    view::Server,
+};
+use crate::{
+    api::{Mode, Phase, Policy, RunSpec, RunStatus},
+    execute::{Assignment, Engine, Events, Host, Interrupted, Notice, Orders, clear_to_evict},
+    import::Reach,
+    report::{self, Caps, Reason, Standing},
+    source::{Live, Stale},
+    timing::Timing,
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  reseat run --policy policy.yaml
+  reseat run --policy descheduler-values.yaml -o json | jq .status.totals
+  reseat run --policy policy.yaml --approved-plan p3f9a1c07e2     Only if `reseat plan` still gives this plan
+
+It obeys the policy's mode, suspend and windows, and ignores its triggers. It exits with 1 if the run fails or is cancelled.";
+
+/// How long a failing listing is tried before the command gives up.
+const LISTING_PATIENCE: Duration = Duration::from_secs(3);
+
+/// Carry out a policy once, without the custom resources, as in a Job or a CronJob
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The policy: reseat's own, or anything that `reseat import` takes
+    #[arg(long, value_name = "FILE")]
+    policy: Input,
+    /// Evict exactly the pods of the plan with this id, or none if the plan is now another
+    #[arg(long, value_name = "ID")]
+    approved_plan: Option<String>,
+    /// How to print the run; json and yaml give a run object
+    #[arg(long, short, value_name = "FORMAT", default_value = "table")]
+    output: Format,
+    /// How to write the progress, which goes to stderr
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    log_format: LogFormat,
+    /// The namespace of a namespaced policy that names none [default: the context's]
+    #[arg(long, short, value_name = "NAME")]
+    namespace: Option<String>,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+/// A run that answers to a file and to signals. Nothing would resume it, so its status is kept only to be printed.
+struct Pass {
+    policy: Arc<Policy>,
+    suspended: bool,
+    timing: Timing,
+    interrupted: CancellationToken,
+    status: RunStatus,
+}
+
+pub fn run(args: Args) -> Result<(), Error> {
+    let file = policy_file::load(&args.policy)?;
+    let timing = Timing::of(&file.spec)?;
+    let tenant = match &file.reach {
+        Reach::Cluster => None,
+        Reach::Namespace(named) => Some(args.connection.namespace(named.as_deref(), args.namespace.as_deref())?),
+    };
+    let job = Assignment {
+        id: identity().into(),
+        title: format!("A pass of policy {}", file.name),
+        namespaces: tenant.clone().map(|own| vec![own]),
+        tenant,
+        policy_name: file.name.clone(),
+        caps: Caps::NONE,
+    };
+    let server = Server::new(&args.connection)?;
+
+    let (status, result) = connect::runtime()?.block_on(async {
+        let (policy, interrupted) = (Arc::new(file.spec.policy.clone()), cancel_on_signal()?);
+        let mut pass = Pass { policy, suspended: file.spec.suspend, timing, interrupted, status: RunStatus::default() };
+        let result = pass.make(&server, &job, &args).await;
+        Ok::<_, Error>((pass.status, result))
+    })?;
+    let complete = status.conditions.iter().find(|condition| condition.type_ == "Complete");
+    let ending =
+        Error::RunEnded { phase: status.phase, message: complete.map(|c| c.message.clone()).unwrap_or_default() };
+    let succeeded = status.phase == Phase::Succeeded;
+    // Evictions are shown even if the run broke off after them.
+    if result.is_ok() || status.totals.evicted > 0 {
+        let spec = RunSpec { policy: Some(file.spec.policy), approved_plan: args.approved_plan, ..RunSpec::default() };
+        print_run(&file.name, job.tenant, spec, RunStatus { journal: None, ..status }, args.output)?;
+    }
+    result.and(if succeeded { Ok(()) } else { Err(ending) })
+}
+
+impl Pass {
+    async fn make(&mut self, server: &Server, job: &Assignment, args: &Args) -> Result<(), Error> {
+        let (mode, approved_plan) = (self.policy.mode, args.approved_plan.as_deref());
+        if mode == Mode::Approve && approved_plan.is_none() {
+            return Err(Error::ApprovalNeeded);
+        }
+        // A CronJob's pod that finds nothing allowed has done what it should.
+        let closed = self.timing.closed(Utc::now()).filter(|_| mode != Mode::DryRun);
+        let suspended = self.suspended.then(|| Standing::new(Reason::Succeeded, "the policy is suspended"));
+        if let Some(standing) = suspended.or(closed.map(|closed| Standing::new(Reason::WindowClosed, closed))) {
+            report::stand(&mut self.status, &standing, Utc::now());
+            return Ok(());
+        }
+
+        let client = server.impatient_client()?;
+        let (live, events) = (Live::start(client.clone()), Events::start(client.clone(), &job.id));
+        let listing = self.interrupted.run_until_cancelled(listed(&live)).await.ok_or(Interrupted::Leaving)?;
+        listing.map_err(|source| Error::Watch { server: server.url(), source })?;
+        // Only now, so that a cluster that cannot be read gives one line and not a warning for each kind.
+        start_logging(args.log_format);
+        let engine = Engine::new(client, live, events.clone());
+        if mode == Mode::DryRun || approved_plan.is_some() {
+            self.status = engine.preview(job, self.policy.clone(), self).await?;
+        }
+        if mode == Mode::DryRun {
+            return Ok(());
+        }
+        if let Some((approved, found)) = approved_plan.zip(self.status.plan_id.as_deref()).filter(|(a, b)| a != b) {
+            let message = format!("plan {approved:?} was approved, but the plan is now {found}");
+            report::stand(&mut self.status, &Standing::new(Reason::NotApproved, message), Utc::now());
+            return Ok(());
+        }
+
+        sweep_taints(&engine).await;
+        let mut status = std::mem::take(&mut self.status);
+        clear_to_evict(&mut status, approved_plan.is_some(), Utc::now());
+        let result = engine.execute(job, self.policy.clone(), self, status, None).await;
+        sweep_taints(&engine).await;
+        events.flush().await;
+        Ok(result?)
+    }
+}
+
+/// Waits for the first listing, however long it takes, unless it keeps failing.
+async fn listed(live: &Live) -> Result<(), Stale> {
+    let mut failing_since = None;
+    while let Err(stale) = live.snapshot() {
+        failing_since = stale.is_failure().then(|| failing_since.unwrap_or_else(Instant::now));
+        if failing_since.is_some_and(|since| since.elapsed() > LISTING_PATIENCE) {
+            return Err(stale);
+        }
+        sleep(Duration::from_millis(20)).await;
+    }
+    Ok(())
+}
+
+/// A pass that was killed leaves its taints to the next one.
+async fn sweep_taints(engine: &Engine) {
+    if let Err(error) = engine.sweep_taints().await {
+        tracing::warn!(%error, "cannot remove a steering taint");
+    }
+}
+
+impl Host for Pass {
+    fn orders(&self, now: DateTime<Utc>) -> Orders {
+        if self.interrupted.is_cancelled() {
+            Orders::Stop(Standing::new(Reason::Cancelled, "the process was asked to stop"))
+        } else if self.timing.closed(now).is_some() {
+            Orders::Stop(Standing::new(Reason::WindowClosed, "the policy's window closed"))
+        } else {
+            Orders::Go(self.policy.clone())
+        }
+    }
+
+    async fn record(&mut self, status: &RunStatus) -> Result<(), Interrupted> {
+        self.status.clone_from(status);
+        Ok(())
+    }
+
+    fn notice(&mut self, notice: Notice<'_>) {
+        notice.log();
+    }
+}

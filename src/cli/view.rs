@@ -1,0 +1,227 @@
+//! How the commands that only look get their cluster: from a snapshot file, or from the API server.
+
+use std::{cell::Cell, fs, mem::ManuallyDrop, time::Duration};
+
+use chrono::{DateTime, SubsecRound, Utc};
+use indicatif::{ProgressBar, ProgressStyle};
+use kube::{Client, Config};
+
+use super::{
+    Error,
+    connect::{self, Connection},
+    input::Input,
+    output, policy_file,
+};
+use crate::{
+    api::{Policy, PolicySpec, Strategy},
+    cluster::{Cluster, Kind, Usage},
+    import::Reach,
+    plan::{Allowance, History, Request},
+    source::{self, ListError, Snapshot, UsageReader},
+};
+
+/// Flatten this into a command's `Args`, last.
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct Origin {
+    /// Read the cluster from a file, or - for standard input: the output of `reseat snapshot` or `kubectl get -o json|yaml`
+    #[arg(long, value_name = "FILE")]
+    snapshot: Option<Input>,
+    /// Judge ages as at this time, such as 2026-03-01T12:00:00Z [default: the snapshot's time, or the present]
+    #[arg(long, value_name = "TIME", value_parser = instant)]
+    now: Option<DateTime<Utc>>,
+    /// The namespace of a namespaced policy or a pod that names none [default: the context's]
+    #[arg(long, short, value_name = "NAME")]
+    namespace: Option<String>,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+/// Which usage figures a command reads from a live cluster.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Figures {
+    /// Those that the policy asks for.
+    OfPolicy,
+    /// Also those of `metrics.k8s.io`, if it is served.
+    All,
+}
+
+/// A cluster at one moment, and the policy by which it is judged.
+pub struct View {
+    // The process ends with the command, and freeing a large model would take longer than planning on it.
+    pub cluster: ManuallyDrop<Cluster>,
+    pub usage: ManuallyDrop<Usage>,
+    pub now: DateTime<Utc>,
+    /// The policy's name.
+    pub name: String,
+    /// The policy's namespace, if it is of the namespaced kind.
+    pub namespace: Option<String>,
+    pub spec: PolicySpec,
+    history: History,
+}
+
+impl Origin {
+    /// The namespace that applies, where a file or an argument may have `named` one.
+    pub fn namespace(&self, named: Option<&str>) -> Result<String, Error> {
+        match (named, self.namespace.as_deref()) {
+            (None, None) if self.snapshot.is_some() => Ok("default".into()),
+            (named, flag) => self.connection.namespace(named, flag),
+        }
+    }
+
+    /// Reads the policy, and then the cluster with the usage figures that the two need.
+    pub fn view(&self, policy: Option<&Input>, figures: Figures) -> Result<View, Error> {
+        if policy == Some(&Input::Stdin) && self.snapshot == Some(Input::Stdin) {
+            return Err(Error::StdinTwice);
+        }
+        let (name, reach, spec) = match policy.map(policy_file::load).transpose()? {
+            Some(file) => (file.name, file.reach, file.spec),
+            None => (String::new(), Reach::Cluster, default_policy()),
+        };
+        let namespace = match reach {
+            Reach::Cluster => None,
+            Reach::Namespace(named) => Some(self.namespace(named.as_deref())?),
+        };
+        let (cluster, usage, time) = match &self.snapshot {
+            Some(input) => {
+                let snapshot = read_snapshot(input)?;
+                let time = snapshot.time();
+                (snapshot.cluster, snapshot.usage, time)
+            }
+            None => {
+                let server = Server::new(&self.connection)?;
+                let reading = server.read(&spec.policy, namespace.as_deref(), figures);
+                let (cluster, usage) = connect::runtime()?.block_on(reading)?;
+                (cluster, usage, None)
+            }
+        };
+        let (cluster, usage) = (ManuallyDrop::new(cluster), ManuallyDrop::new(usage));
+        let now = self.now.or(time).unwrap_or_else(present);
+        Ok(View { cluster, usage, now, name, namespace, spec, history: History::default() })
+    }
+}
+
+impl View {
+    /// A first run of the policy, with no cap on its moves but the policy's own.
+    pub fn request(&self) -> Request<'_> {
+        Request {
+            cluster: &self.cluster,
+            policy: &self.spec.policy,
+            namespaces: self.namespace.as_ref().map(std::slice::from_ref),
+            now: self.now,
+            usage: &self.usage,
+            history: &self.history,
+            allowance: Allowance::UNLIMITED,
+        }
+    }
+}
+
+/// What stands in for `--policy`: the default protections, and the placement strategies that need no argument.
+fn default_policy() -> PolicySpec {
+    let strategies = [
+        Strategy::RemovePodsViolatingNodeTaints(Default::default()),
+        Strategy::RemovePodsViolatingNodeAffinity(Default::default()),
+        Strategy::RemovePodsViolatingInterPodAntiAffinity(Default::default()),
+        Strategy::RemovePodsViolatingTopologySpreadConstraint(Default::default()),
+        Strategy::RemoveDuplicates(Default::default()),
+    ];
+    let policy = Policy { strategies: strategies.map(Into::into).into(), ..Policy::default() };
+    PolicySpec { policy, ..PolicySpec::default() }
+}
+
+/// The API holds whole seconds.
+pub fn present() -> DateTime<Utc> {
+    Utc::now().trunc_subsecs(0)
+}
+
+fn instant(text: &str) -> Result<DateTime<Utc>, &'static str> {
+    text.parse().map_err(|_| "expected a date, a time and a zone, such as 2026-03-01T12:00:00Z")
+}
+
+fn read_snapshot(input: &Input) -> Result<Snapshot, Error> {
+    let length = match input {
+        Input::File(path) => fs::metadata(path).ok().map(|metadata| metadata.len()),
+        Input::Stdin => None,
+    };
+    let spinner = spinner("{spinner} reading the snapshot: {binary_bytes}");
+    let snapshot = Snapshot::read(spinner.wrap_read(input.open()?), length);
+    spinner.finish_and_clear();
+    let mut snapshot = snapshot.map_err(|fault| Error::Snapshot { input: input.clone(), fault })?;
+    snapshot.warnings().iter().for_each(|warning| output::report("warning", &format!("{input} {warning}")));
+    if snapshot.usage.nodes.is_empty() {
+        snapshot.usage.failure = Some("the snapshot holds no NodeMetrics".into());
+    }
+    Ok(snapshot)
+}
+
+/// Draws on stderr, and only if that is a terminal.
+fn spinner(template: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
+    let spinner = ProgressBar::new_spinner().with_style(style).with_finish(indicatif::ProgressFinish::AndClear);
+    if !spinner.is_hidden() {
+        spinner.enable_steady_tick(Duration::from_millis(120));
+    }
+    spinner
+}
+
+/// Shows how far the listing of a cluster has come. The line is cleared when this is dropped.
+pub struct Listing {
+    spinner: ProgressBar,
+    objects: Cell<usize>,
+}
+
+impl Listing {
+    pub fn start() -> Self {
+        Self { spinner: spinner("{spinner} {msg}").with_message("connecting"), objects: Cell::new(0) }
+    }
+
+    pub fn advance(&self, kind: Kind, objects: usize) {
+        self.objects.set(self.objects.get() + objects);
+        self.spinner.set_message(format!("listing {}: {} objects so far", kind.plural(), self.objects.get()));
+    }
+}
+
+/// The API server that the connection flags lead to.
+pub struct Server(Config);
+
+impl Server {
+    pub fn new(connection: &Connection) -> Result<Self, Error> {
+        Ok(Self(connection.config()?))
+    }
+
+    pub fn client(&self) -> Result<Client, Error> {
+        Client::try_from(self.0.clone()).map_err(|source| Error::Client(Box::new(source)))
+    }
+
+    /// For evictions, and for `metrics.k8s.io`, which answers 503 while it is down. The usual client retries for minutes.
+    pub fn impatient_client(&self) -> Result<Client, Error> {
+        let mut config = self.0.clone();
+        config.default_retry = false;
+        Self(config).client()
+    }
+
+    pub fn failed(&self, source: ListError) -> Error {
+        Error::List { server: self.url(), source: Box::new(source) }
+    }
+
+    pub fn url(&self) -> String {
+        self.0.cluster_url.to_string().trim_end_matches('/').into()
+    }
+
+    async fn read(
+        &self,
+        policy: &Policy,
+        namespace: Option<&str>,
+        figures: Figures,
+    ) -> Result<(Cluster, Usage), Error> {
+        let (client, listing) = (self.client()?, Listing::start());
+        let loading = source::load(&client, |kind, objects| listing.advance(kind, objects));
+        let cluster = loading.await.map_err(|error| self.failed(error))?;
+        let reader = UsageReader::new(self.impatient_client()?);
+        let mut usage = reader.read(policy, namespace).await;
+        if figures == Figures::All && usage.nodes.is_empty() && usage.failure.is_none() {
+            usage = Usage { queries: usage.queries, ..reader.metrics(None).await };
+        }
+        Ok((cluster, usage))
+    }
+}

@@ -1,0 +1,44 @@
+//! A compact model of a cluster: only what decisions read, with equal values stored once.
+//!
+//! `wire` decodes API objects into the types here, and `Cluster` indexes them.
+
+mod labels;
+mod node;
+mod pod;
+mod resources;
+mod shared;
+mod spec;
+mod storage;
+mod store;
+mod usage;
+pub mod wire;
+mod workload;
+
+pub use labels::{Labels, NodeSelector, NodeTerm, Operator, Requirement, Selector};
+pub use node::{Effect, HOSTNAME_LABEL, Node, STEERING_TAINT, Taint, Toleration, TolerationOperator, ZONE_LABEL};
+pub use pod::{Annotations, ContainerRole, ContainerState, OwnerRef, Pod, PodId, PodPhase};
+pub use resources::{Demand, Load, Resource, Resources};
+pub use shared::{Shared, Sym};
+pub use spec::{AffinityTerm, HostPort, NodeRules, Qos, Spec, SpreadConstraint};
+pub use storage::{Claim, LocalKind, Volume, Volumes};
+pub use store::{Cluster, Kind, NodeId, NodeState, Object};
+pub use usage::{Sample, Usage};
+pub use workload::{Budget, Owner, Workload};
+
+/// Frees the shared values that no object holds any more. Pools also do so by themselves as they grow.
+pub fn sweep() {
+    use shared::Pooled;
+    // Values go before those that they hold.
+    Spec::pool().sweep();
+    NodeRules::pool().sweep();
+    AffinityTerm::pool().sweep();
+    Selector::pool().sweep();
+    Demand::pool().sweep();
+    Labels::pool().sweep();
+    Annotations::pool().sweep();
+    pod::Health::pool().sweep();
+    Volumes::pool().sweep();
+    <Vec<OwnerRef>>::pool().sweep();
+    <Vec<Toleration>>::pool().sweep();
+    <Box<str>>::pool().sweep();
+}

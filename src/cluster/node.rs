@@ -1,0 +1,117 @@
+//! Nodes, their taints, and the tolerations that answer them.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Annotations, Labels, Resources, Shared, Sym,
+    shared::pooled,
+    wire::{is_unset, or_default, wire},
+};
+
+pub const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
+pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
+/// The key of the PreferNoSchedule taint that keeps replacements off a node while a run relieves it.
+pub const STEERING_TAINT: &str = "reseat.dev/steering";
+/// What cluster-autoscaler and Karpenter put on a node that they are removing.
+const DRAINING_TAINTS: [&str; 3] =
+    ["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"];
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Node {
+    pub name: Sym,
+    pub labels: Labels,
+    pub annotations: Shared<Annotations>,
+    /// All but the steering taint.
+    pub taints: Vec<Taint>,
+    /// Whether it carries the steering taint.
+    pub steered: bool,
+    pub cordoned: bool,
+    pub ready: bool,
+    pub allocatable: Resources,
+    /// Each name of each image that it holds, with the image's size in bytes.
+    pub images: Box<[(Sym, i64)]>,
+}
+
+impl Node {
+    /// Whether an autoscaler is removing it.
+    pub fn is_draining(&self) -> bool {
+        self.taints.iter().any(|taint| DRAINING_TAINTS.contains(&taint.key.as_str()))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
+pub enum Effect {
+    NoSchedule,
+    PreferNoSchedule,
+    NoExecute,
+    /// On a toleration: any effect.
+    #[default]
+    #[serde(other, rename = "")]
+    Any,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum TolerationOperator {
+    #[default]
+    #[serde(alias = "")]
+    Equal,
+    Exists,
+    Gt,
+    Lt,
+    #[serde(other)]
+    Unknown,
+}
+
+wire! {
+    #[derive(Eq, Hash)]
+    pub struct Taint {
+        pub key: Sym,
+        pub value: Sym,
+        pub effect: Effect,
+    }
+
+    #[derive(Eq, Hash)]
+    pub struct Toleration {
+        pub key: Sym,
+        pub operator: TolerationOperator,
+        pub value: Sym,
+        pub effect: Effect,
+    }
+}
+
+pooled!(Vec<Toleration>);
+
+impl Taint {
+    pub fn bare(key: &str, effect: Effect) -> Self {
+        Self { key: key.into(), value: Sym::default(), effect }
+    }
+
+    /// Whether the scheduler refuses a node for it.
+    pub fn is_hard(&self) -> bool {
+        matches!(self.effect, Effect::NoSchedule | Effect::NoExecute)
+    }
+}
+
+impl fmt::Display for Taint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let equals = if self.value.is_empty() { "" } else { "=" };
+        write!(f, "{}{equals}{}:{}", self.key, self.value, self.effect)
+    }
+}
+
+impl Toleration {
+    pub fn tolerates(&self, taint: &Taint) -> bool {
+        let numbers = || Some((taint.value.parse::<i64>().ok()?, self.value.parse::<i64>().ok()?));
+        (self.effect == Effect::Any || self.effect == taint.effect)
+            && (self.key.is_empty() || self.key == taint.key)
+            && match self.operator {
+                TolerationOperator::Equal => self.value == taint.value,
+                TolerationOperator::Exists => true,
+                TolerationOperator::Gt => numbers().is_some_and(|(value, bound)| value > bound),
+                TolerationOperator::Lt => numbers().is_some_and(|(value, bound)| value < bound),
+                TolerationOperator::Unknown => false,
+            }
+    }
+}

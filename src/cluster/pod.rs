@@ -1,0 +1,195 @@
+//! A pod, reduced to what decisions read.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Demand, Labels, Shared, Spec, Sym,
+    shared::pooled,
+    storage::Volumes,
+    wire::{is_unset, or_default, wire},
+};
+
+/// A small number that no other pod of the same `Cluster` has. It says nothing about order.
+pub type PodId = u32;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pod {
+    /// Given by `Cluster::insert`.
+    pub id: PodId,
+    pub namespace: Sym,
+    pub name: Box<str>,
+    pub uid: Box<str>,
+    pub labels: Shared<Labels>,
+    pub annotations: Shared<Annotations>,
+    pub owners: Shared<Vec<OwnerRef>>,
+    pub spec: Shared<Spec>,
+    pub volumes: Shared<Volumes>,
+    /// What it holds of its node, which differs from its spec's demand during a resize.
+    pub holds: Shared<Demand>,
+    pub node: Option<Sym>,
+    /// The node on which the scheduler is making room for it.
+    pub nominated: Option<Sym>,
+    pub created: Option<DateTime<Utc>>,
+    pub started: Option<DateTime<Utc>>,
+    /// When its grace period ends, if it is terminating.
+    pub deleted: Option<DateTime<Utc>>,
+    pub health: Shared<Health>,
+    /// When each of `health.conditions` last changed, in Unix seconds. Kept apart so that `health` can be shared.
+    pub transitions: Box<[Option<u32>]>,
+}
+
+wire! {
+    #[derive(Eq, Hash, PartialOrd, Ord)]
+    pub struct OwnerRef {
+        pub api_version: Sym,
+        pub kind: Sym,
+        pub name: Sym,
+        pub uid: Sym,
+        pub controller: bool,
+    }
+
+    /// The only annotations that are read, of pods and of nodes.
+    #[derive(Eq, Hash)]
+    pub struct Annotations {
+        #[serde(rename = "descheduler.alpha.kubernetes.io/evict")]
+        pub evict: Option<Sym>,
+        #[serde(rename = "descheduler.alpha.kubernetes.io/prefer-no-eviction")]
+        pub prefer_no_eviction: Option<Sym>,
+        #[serde(rename = "karpenter.sh/do-not-disrupt")]
+        pub do_not_disrupt: Option<Sym>,
+        #[serde(rename = "cluster-autoscaler.kubernetes.io/safe-to-evict")]
+        pub safe_to_evict: Option<Sym>,
+        #[serde(rename = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes")]
+        pub safe_local_volumes: Option<Sym>,
+        #[serde(rename = "cluster-autoscaler.kubernetes.io/daemonset-pod")]
+        pub daemon_set_pod: Option<Sym>,
+        #[serde(rename = "cluster-autoscaler.kubernetes.io/scale-down-disabled")]
+        pub scale_down_disabled: Option<Sym>,
+        #[serde(rename = "kubernetes.io/config.mirror")]
+        pub mirror: Option<Sym>,
+        #[serde(rename = "kubernetes.io/config.source")]
+        pub config_source: Option<Sym>,
+    }
+}
+
+pooled!(Annotations, Vec<OwnerRef>, Health);
+
+/// A pod's status without its instants. Most pods have one of a few.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Health {
+    pub phase: PodPhase,
+    pub ready: bool,
+    pub reason: Option<Sym>,
+    pub conditions: Box<[Condition]>,
+    pub containers: Box<[ContainerState]>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, strum::IntoStaticStr)]
+pub enum PodPhase {
+    #[default]
+    Pending,
+    Running,
+    Succeeded,
+    Failed,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Condition {
+    pub kind: Sym,
+    pub status: Sym,
+    pub reason: Option<Sym>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ContainerState {
+    pub role: ContainerRole,
+    pub restarts: u32,
+    /// Why it is waiting or terminated now.
+    pub reason: Option<Sym>,
+    /// Set if it is terminated now.
+    pub exit_code: Option<i32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ContainerRole {
+    App,
+    Init,
+    Ephemeral,
+}
+
+impl Pod {
+    /// namespace/name
+    pub fn key(&self) -> String {
+        format!("{}/{}", self.namespace, self.name)
+    }
+
+    /// The one order of pods that does not depend on how they were read.
+    pub fn order(&self) -> (&Sym, &str) {
+        (&self.namespace, &self.name)
+    }
+
+    pub fn controller(&self) -> Option<&OwnerRef> {
+        self.owners.iter().find(|owner| owner.controller)
+    }
+
+    pub fn has_owner_of_kind(&self, kind: &str) -> bool {
+        self.owners.iter().any(|owner| owner.kind == kind)
+    }
+
+    /// Whether a kubelet runs it from a file, so that the API object is only a mirror.
+    pub fn is_static(&self) -> bool {
+        self.annotations.mirror.is_some()
+            || self.annotations.config_source.as_ref().is_some_and(|source| source != "api")
+    }
+
+    pub fn is_terminating(&self) -> bool {
+        self.deleted.is_some()
+    }
+
+    /// Whether it has ended, and so holds nothing of its node.
+    pub fn is_finished(&self) -> bool {
+        matches!(self.health.phase, PodPhase::Succeeded | PodPhase::Failed)
+    }
+
+    /// Whether it counts as one of its owner's replicas.
+    pub fn is_active(&self) -> bool {
+        !self.is_terminating() && !self.is_finished()
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.health.ready && !self.is_terminating()
+    }
+
+    pub fn ready_since(&self) -> Option<DateTime<Utc>> {
+        let mut conditions = self.conditions().filter(|_| self.is_ready());
+        conditions.find(|(condition, _)| condition.kind == "Ready")?.1
+    }
+
+    /// Whether the scheduler has tried it and found no node.
+    pub fn is_unschedulable(&self) -> bool {
+        let refused = |condition: &Condition| condition.reason.as_ref().is_some_and(|reason| reason == "Unschedulable");
+        self.node.is_none() && self.health.conditions.iter().any(refused)
+    }
+
+    /// Each condition, with the time of its last change.
+    pub fn conditions(&self) -> impl Iterator<Item = (&Condition, Option<DateTime<Utc>>)> {
+        let instants = self.transitions.iter().map(|seconds| DateTime::from_timestamp(i64::from((*seconds)?), 0));
+        self.health.conditions.iter().zip(instants)
+    }
+
+    /// Whether Karpenter's annotation forbids disrupting it now. A duration there counts from the pod's start.
+    pub fn forbids_disruption(&self, now: DateTime<Utc>) -> bool {
+        let Some(value) = &self.annotations.do_not_disrupt else { return false };
+        let within = |span: crate::api::GoDuration| self.started.is_none_or(|started| now - started < span.get());
+        value == "true" || value.parse().is_ok_and(|span: crate::api::GoDuration| !span.get().is_zero() && within(span))
+    }
+
+    /// This pod as it would be once it is Ready on `node`.
+    pub fn running_on(&self, node: Option<Sym>) -> Self {
+        let health = Shared::new(Health { phase: PodPhase::Running, ready: true, ..Health::default() });
+        Self { node, nominated: None, deleted: None, health, transitions: Box::default(), ..self.clone() }
+    }
+}

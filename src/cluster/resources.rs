@@ -1,0 +1,293 @@
+//! Amounts of CPU, memory and the rest, as integers.
+
+use std::fmt;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use smallvec::SmallVec;
+
+use super::{Sym, shared::pooled};
+
+/// Larger amounts are cut to this, 4 Pi, which leaves room to add them up and take percentages.
+const LARGEST: i64 = 1 << 52;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Resource {
+    Cpu,
+    Memory,
+    Pods,
+    Other(Sym),
+}
+
+impl Resource {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Cpu => "cpu",
+            Self::Memory => "memory",
+            Self::Pods => "pods",
+            Self::Other(name) => name,
+        }
+    }
+
+    /// An amount as kubectl would print it.
+    pub fn show(&self, amount: i64) -> String {
+        let is_bytes =
+            *self == Self::Memory || self.name() == "ephemeral-storage" || self.name().starts_with("hugepages-");
+        match self {
+            Self::Cpu => format!("{amount}m"),
+            _ if is_bytes && amount != 0 && amount % (1 << 30) == 0 => format!("{}Gi", amount >> 30),
+            _ if is_bytes && amount >= 1 << 20 => format!("{}Mi", amount >> 20),
+            _ => amount.to_string(),
+        }
+    }
+}
+
+impl From<&str> for Resource {
+    fn from(name: &str) -> Self {
+        match name {
+            "cpu" => Self::Cpu,
+            "memory" => Self::Memory,
+            "pods" => Self::Pods,
+            other => Self::Other(other.into()),
+        }
+    }
+}
+
+impl fmt::Display for Resource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// Amounts by resource, sorted: millicores for CPU, whole units for the rest. An explicit zero differs from no entry.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Resources(SmallVec<[(Resource, i64); 3]>);
+
+impl Resources {
+    pub fn stated(&self, resource: &Resource) -> Option<i64> {
+        self.0.iter().find(|(own, _)| own == resource).map(|(_, amount)| *amount)
+    }
+
+    pub fn get(&self, resource: &Resource) -> i64 {
+        self.stated(resource).unwrap_or(0)
+    }
+
+    pub fn cpu(&self) -> i64 {
+        self.get(&Resource::Cpu)
+    }
+
+    pub fn memory(&self) -> i64 {
+        self.get(&Resource::Memory)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&Resource, i64)> {
+        self.0.iter().map(|(resource, amount)| (resource, *amount))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn set(&mut self, resource: &Resource, amount: i64) {
+        self.update(resource, |_| amount);
+    }
+
+    // Sums wrap rather than saturate, so that taking a pod away always undoes adding it.
+    pub fn add(&mut self, other: &Self) {
+        other.iter().for_each(|(resource, amount)| self.update(resource, |own| own.wrapping_add(amount)));
+    }
+
+    pub fn subtract(&mut self, other: &Self) {
+        other.iter().for_each(|(resource, amount)| self.update(resource, |own| own.wrapping_sub(amount)));
+    }
+
+    /// Raises each amount to at least the other's.
+    pub fn raise_to(&mut self, other: &Self) {
+        other.iter().for_each(|(resource, amount)| self.update(resource, |own| own.max(amount)));
+    }
+
+    fn update(&mut self, resource: &Resource, change: impl FnOnce(i64) -> i64) {
+        if let Some((_, amount)) = self.0.iter_mut().find(|(own, _)| own == resource) {
+            *amount = change(*amount);
+        } else {
+            let place = self.0.partition_point(|(own, _)| own < resource);
+            self.0.insert(place, (resource.clone(), change(0)));
+        }
+    }
+}
+
+impl FromIterator<(Resource, i64)> for Resources {
+    fn from_iter<I: IntoIterator<Item = (Resource, i64)>>(amounts: I) -> Self {
+        let mut resources = Self::default();
+        amounts.into_iter().for_each(|(resource, amount)| resources.set(&resource, amount));
+        resources
+    }
+}
+
+/// What a pod takes of a node.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Demand {
+    /// Its requests, with one of `Resource::Pods`.
+    pub requests: Resources,
+    pub limits: Resources,
+    /// CPU and memory with the scheduler's stand-ins for missing requests, as they count on a node for scoring.
+    pub padded: [i64; 2],
+    /// The same as they count while the pod itself is being scored, when pod-level requests are overlooked.
+    pub padded_incoming: [i64; 2],
+}
+
+pooled!(Demand);
+
+/// The sum of some pods' demands.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Load {
+    pub requests: Resources,
+    pub padded: [i64; 2],
+}
+
+impl Load {
+    pub fn add(&mut self, demand: &Demand) {
+        self.requests.add(&demand.requests);
+        self.padded = [0, 1].map(|i| self.padded[i].wrapping_add(demand.padded[i]));
+    }
+
+    pub fn subtract(&mut self, demand: &Demand) {
+        self.requests.subtract(&demand.requests);
+        self.padded = [0, 1].map(|i| self.padded[i].wrapping_sub(demand.padded[i]));
+    }
+}
+
+/// Reads a Kubernetes quantity in units of 10^-`scale`, rounded up. Negative amounts are read as zero.
+fn parse_quantity(text: &str, scale: i32) -> Option<i64> {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let (number, suffix) =
+        unsigned.split_at(unsigned.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(unsigned.len()));
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    if (whole.is_empty() && fraction.is_empty()) || fraction.contains('.') {
+        return None;
+    }
+    let (twos, tens) = match suffix {
+        "" => (0, 0),
+        "n" => (0, -9),
+        "u" => (0, -6),
+        "m" => (0, -3),
+        "k" => (0, 3),
+        "M" => (0, 6),
+        "G" => (0, 9),
+        "T" => (0, 12),
+        "P" => (0, 15),
+        "E" => (0, 18),
+        "Ki" => (10, 0),
+        "Mi" => (20, 0),
+        "Gi" => (30, 0),
+        "Ti" => (40, 0),
+        "Pi" => (50, 0),
+        "Ei" => (60, 0),
+        _ => (0, suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok()?.clamp(-99, 99)),
+    };
+    // Kubernetes itself keeps nine decimal places.
+    let fraction = fraction.get(..9).unwrap_or(fraction);
+    let digits = whole.bytes().chain(fraction.bytes());
+    let mantissa = digits.fold(0_u128, |sum, digit| sum.saturating_mul(10).saturating_add(u128::from(digit - b'0')));
+    let exponent = tens + scale - fraction.len() as i32;
+    let (value, power) = (mantissa.saturating_mul(1 << twos), 10_u128.saturating_pow(exponent.unsigned_abs()));
+    let amount = if exponent >= 0 { value.saturating_mul(power) } else { value.div_ceil(power) };
+    Some(if text.starts_with('-') { 0 } else { amount.min(LARGEST as u128) as i64 })
+}
+
+impl Serialize for Resources {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let exact =
+            |resource: &Resource, amount| format!("{amount}{}", if *resource == Resource::Cpu { "m" } else { "" });
+        serializer.collect_map(self.iter().map(|(resource, amount)| (resource.name(), exact(resource, amount))))
+    }
+}
+
+impl<'de> Deserialize<'de> for Resources {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(AmountsVisitor)
+    }
+}
+
+struct AmountsVisitor;
+
+impl<'de> de::Visitor<'de> for AmountsVisitor {
+    type Value = Resources;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a map of quantities")
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Resources, A::Error> {
+        let mut resources = Resources::default();
+        while let Some(resource) =
+            map.next_key_seed(Parsed("a resource name", |name: &str| Some(Resource::from(name))))?
+        {
+            let scale = if resource == Resource::Cpu { 3 } else { 0 };
+            let quantity = Parsed("a quantity such as 250m or 1Gi", |text: &str| parse_quantity(text, scale));
+            resources.set(&resource, map.next_value_seed(quantity)?);
+        }
+        Ok(resources)
+    }
+}
+
+/// Parses a scalar without copying it. People write `cpu: 2` as often as `cpu: "2"`.
+struct Parsed<F>(&'static str, F);
+
+impl<'de, T, F: FnOnce(&str) -> Option<T>> de::DeserializeSeed<'de> for Parsed<F> {
+    type Value = T;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<T, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<T, F: FnOnce(&str) -> Option<T>> de::Visitor<'_> for Parsed<F> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+        (self.1)(text).ok_or_else(|| E::invalid_value(de::Unexpected::Str(text), &self.0))
+    }
+
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<T, E> {
+        self.visit_str(&number.to_string())
+    }
+
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<T, E> {
+        self.visit_str(&number.to_string())
+    }
+
+    fn visit_f64<E: de::Error>(self, number: f64) -> Result<T, E> {
+        self.visit_str(&number.to_string())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_every_form_of_quantity() {
+        let cpu = [("2", 2000), ("0.5", 500), (".25", 250), ("250m", 250), ("123456789n", 124), ("1e1", 10_000)];
+        for (text, millicores) in cpu {
+            assert_eq!(parse_quantity(text, 3), Some(millicores), "{text}");
+        }
+        let memory = [("1Gi", 1 << 30), ("1.5Ki", 1536), ("3k", 3000), ("129e6", 129_000_000), ("1500m", 2), ("-1", 0)];
+        for (text, bytes) in memory {
+            assert_eq!(parse_quantity(text, 0), Some(bytes), "{text}");
+        }
+    }
+
+    #[test]
+    fn cuts_absurd_amounts_and_refuses_nonsense() {
+        for text in ["8Ei", "1e999", &"9".repeat(80)] {
+            assert_eq!(parse_quantity(text, 3), Some(LARGEST), "{text}");
+        }
+        for text in ["", "Gi", "1.2.3", "1GB", "1 Gi"] {
+            assert_eq!(parse_quantity(text, 0), None, "{text}");
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! The part of a pod's spec that says where it may run. A workload's pods share one.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Demand, Labels, Node, NodeSelector, NodeTerm, Selector, Shared, Sym, Taint, Toleration,
+    shared::pooled,
+    wire::{is_unset, or_default, wire},
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Spec {
+    pub scheduler: Sym,
+    pub priority: i32,
+    pub qos: Qos,
+    pub demand: Shared<Demand>,
+    pub node_rules: Shared<NodeRules>,
+    pub host_ports: Box<[HostPort]>,
+    pub required_affinity: Box<[Shared<AffinityTerm>]>,
+    pub required_anti_affinity: Box<[Shared<AffinityTerm>]>,
+    /// Preferred terms with their weights, which are negative for anti-affinity.
+    pub preferred_affinity: Box<[(Shared<AffinityTerm>, i32)]>,
+    pub spread: Box<[SpreadConstraint]>,
+    /// The app containers' images, sorted.
+    pub images: Box<[Sym]>,
+    pub init_images: Box<[Sym]>,
+    pub has_resource_claims: bool,
+    /// Whether scheduling gates keep the scheduler from looking at the pod.
+    pub gated: bool,
+    /// Whether the pod gets no time to stop.
+    pub stops_at_once: bool,
+}
+
+pooled!(Spec, NodeRules, AffinityTerm);
+
+/// In the order in which pods are given up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+pub enum Qos {
+    BestEffort,
+    Burstable,
+    Guaranteed,
+}
+
+/// What a pod asks of a node's labels and taints.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct NodeRules {
+    /// The pod's `nodeSelector`.
+    pub selector: Selector,
+    pub required: Option<NodeSelector>,
+    pub preferred: Vec<PreferredNodes>,
+    pub tolerations: Shared<Vec<Toleration>>,
+}
+
+wire! {
+    #[derive(Eq, Hash)]
+    pub struct PreferredNodes {
+        pub weight: i32,
+        pub preference: NodeTerm,
+    }
+}
+
+impl NodeRules {
+    /// Whether the node meets the node selector and the required affinity.
+    pub fn accepts(&self, node: &Node) -> bool {
+        self.selector.matches(&node.labels) && self.required.as_ref().is_none_or(|required| required.matches(node))
+    }
+
+    pub fn tolerates(&self, taint: &Taint) -> bool {
+        self.tolerations.iter().any(|toleration| toleration.tolerates(taint))
+    }
+
+    /// The first taint for which the scheduler refuses the node.
+    pub fn repelled_by<'n>(&self, node: &'n Node) -> Option<&'n Taint> {
+        node.taints.iter().find(|taint| taint.is_hard() && !self.tolerates(taint))
+    }
+
+    /// The summed weights of the preferred terms that the node matches.
+    pub fn preference_for(&self, node: &Node) -> i64 {
+        self.preferred.iter().filter(|term| term.preference.matches(node)).map(|term| i64::from(term.weight)).sum()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct HostPort {
+    pub port: i32,
+    pub protocol: Sym,
+    /// None: every address.
+    pub address: Option<Sym>,
+}
+
+impl HostPort {
+    pub fn clashes_with(&self, other: &Self) -> bool {
+        self.port == other.port
+            && self.protocol == other.protocol
+            && (self.address.is_none() || other.address.is_none() || self.address == other.address)
+    }
+}
+
+/// A pod affinity or anti-affinity term.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct AffinityTerm {
+    /// None matches no pod.
+    pub selector: Option<Shared<Selector>>,
+    /// Holds the pod's own namespace if the term names none and has no namespace selector.
+    pub namespaces: Box<[Sym]>,
+    pub namespace_selector: Option<Selector>,
+    pub topology_key: Sym,
+}
+
+impl AffinityTerm {
+    pub fn covers(&self, namespace: &Sym, namespace_labels: &Labels) -> bool {
+        self.namespaces.contains(namespace)
+            || self.namespace_selector.as_ref().is_some_and(|selector| selector.matches(namespace_labels))
+    }
+
+    pub fn selects(&self, labels: &Labels) -> bool {
+        self.selector.as_ref().is_some_and(|selector| selector.matches(labels))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct SpreadConstraint {
+    pub topology_key: Sym,
+    /// With the pod's values for `matchLabelKeys`. None matches no pod.
+    pub selector: Option<Shared<Selector>>,
+    pub max_skew: i32,
+    pub min_domains: i32,
+    /// DoNotSchedule, as against ScheduleAnyway.
+    pub hard: bool,
+    /// Whether nodes that the pod's selector and required affinity refuse are left out of the domains.
+    pub honours_affinity: bool,
+    /// Whether nodes with taints that the pod does not tolerate are left out.
+    pub honours_taints: bool,
+}

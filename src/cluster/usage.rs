@@ -1,0 +1,61 @@
+//! What nodes and pods really use.
+
+use chrono::{DateTime, TimeDelta, Utc};
+use hashbrown::HashMap;
+
+use super::{Pod, Resource, Sym};
+
+/// Figures older than this are not acted on. metrics-server refreshes them at least once a minute.
+const STALE_AFTER: TimeDelta = TimeDelta::minutes(5);
+
+#[derive(Clone, Debug, Default)]
+pub struct Usage {
+    /// From `metrics.k8s.io`.
+    pub nodes: HashMap<Sym, Sample>,
+    /// The nodes' moving averages, where they have been watched for a while.
+    pub averages: HashMap<Sym, Sample>,
+    /// The pods' figures, by namespace and then by name.
+    pub pods: HashMap<Sym, HashMap<Box<str>, Sample>>,
+    /// Why `metrics.k8s.io` could not be read.
+    pub failure: Option<String>,
+    /// By address and query: each node's share from 0 to 1, or why the query failed.
+    pub queries: HashMap<(String, String), Result<HashMap<Sym, f64>, String>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Sample {
+    /// Millicores.
+    pub cpu: i64,
+    /// Bytes.
+    pub memory: i64,
+    pub taken: Option<DateTime<Utc>>,
+}
+
+impl Sample {
+    pub fn get(&self, resource: &Resource) -> Option<i64> {
+        match resource {
+            Resource::Cpu => Some(self.cpu),
+            Resource::Memory => Some(self.memory),
+            _ => None,
+        }
+    }
+
+    pub fn is_fresh(&self, now: DateTime<Utc>) -> bool {
+        self.taken.is_some_and(|taken| now - taken <= STALE_AFTER)
+    }
+}
+
+impl Usage {
+    /// The node's figures, unless they are missing or stale.
+    pub fn of_node(&self, node: &Sym, now: DateTime<Utc>) -> Option<&Sample> {
+        self.nodes.get(node).filter(|sample| sample.is_fresh(now))
+    }
+
+    pub fn of_pod(&self, pod: &Pod) -> Option<&Sample> {
+        self.of_pod_named(&pod.namespace, &pod.name)
+    }
+
+    pub fn of_pod_named(&self, namespace: &Sym, name: &str) -> Option<&Sample> {
+        self.pods.get(namespace)?.get(name)
+    }
+}

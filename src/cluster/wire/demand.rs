@@ -1,0 +1,128 @@
+//! Adds a pod's containers up to what it takes of a node, as the scheduler does.
+
+use super::pod::{Container, PodSpec};
+use crate::cluster::{Demand, Qos, Resource, Resources};
+
+/// What the scheduler's scoring takes a container to use when it requests no CPU or no memory.
+const STAND_INS: [(Resource, i64); 2] = [(Resource::Cpu, 100), (Resource::Memory, 200 << 20)];
+
+impl PodSpec {
+    /// `requests_of` gives each container's requests, which a resize can raise above its spec.
+    pub(super) fn demand(&self, requests_of: impl Fn(&Container) -> Resources) -> Demand {
+        let pod_level = &self.resources.requests;
+        let mut requests = self.finish(self.sum(&requests_of), pod_level);
+        let padded_sum = self.sum(|container| {
+            let mut own = requests_of(container);
+            for (resource, stand_in) in &STAND_INS {
+                own.set(resource, own.stated(resource).unwrap_or(*stand_in));
+            }
+            own
+        });
+        let padded_incoming = self.finish(padded_sum, &Resources::default());
+        // With pod-level requests, a stand-in applies only to a resource that the pod names nowhere.
+        let padded = STAND_INS.map(|(resource, _)| {
+            requests.stated(&resource).filter(|_| !pod_level.is_empty()).unwrap_or(padded_incoming.get(&resource))
+        });
+        requests.set(&Resource::Pods, 1);
+
+        let mut limits = self.sum(|container| container.resources.limits.clone());
+        self.resources.limits.iter().for_each(|(resource, amount)| limits.set(resource, amount));
+        // Overhead raises only the limits that there are.
+        let overhead = self.overhead.iter().filter(|(resource, _)| limits.get(resource) > 0);
+        limits.add(&overhead.map(|(resource, amount)| (resource.clone(), amount)).collect());
+
+        Demand { requests, limits, padded, padded_incoming: [padded_incoming.cpu(), padded_incoming.memory()] }
+    }
+
+    /// The larger of what the pod takes once it runs, and what it takes at any step of starting.
+    fn sum(&self, amounts_of: impl Fn(&Container) -> Resources) -> Resources {
+        let (mut running, mut starting) = (Resources::default(), Resources::default());
+        for container in &self.init_containers {
+            let mut own = amounts_of(container);
+            if container.is_sidecar() {
+                running.add(&own);
+            } else {
+                own.add(&running);
+                starting.raise_to(&own);
+            }
+        }
+        self.containers.iter().for_each(|container| running.add(&amounts_of(container)));
+        running.raise_to(&starting);
+        running
+    }
+
+    fn finish(&self, mut total: Resources, pod_level: &Resources) -> Resources {
+        pod_level.iter().for_each(|(resource, amount)| total.set(resource, amount));
+        total.add(&self.overhead);
+        total
+    }
+
+    /// For a pod whose status does not say.
+    pub(super) fn qos(&self) -> Qos {
+        let of_containers = self.containers.iter().chain(&self.init_containers).map(|container| &container.resources);
+        let pod_level = !(self.resources.requests.is_empty() && self.resources.limits.is_empty());
+        let parts: Vec<_> = if pod_level { vec![&self.resources] } else { of_containers.collect() };
+        let pairs = || {
+            parts.iter().flat_map(|part| {
+                [(part.requests.cpu(), part.limits.cpu()), (part.requests.memory(), part.limits.memory())]
+            })
+        };
+        if pairs().all(|pair| pair == (0, 0)) {
+            Qos::BestEffort
+        } else if pairs().all(|(request, limit)| limit > 0 && request == limit) {
+            Qos::Guaranteed
+        } else {
+            Qos::Burstable
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use crate::{
+        cluster::{Object, Pod},
+        testing,
+    };
+
+    fn pod(spec: Value, status: Value) -> Pod {
+        match testing::decode(json!({"kind": "Pod", "metadata": {"name": "p"}, "spec": spec, "status": status})) {
+            Object::Pod(pod) => pod,
+            other => panic!("{other:?}"),
+        }
+    }
+
+    fn cpu(name: &str, amount: &str) -> Value {
+        json!({"name": name, "resources": {"requests": {"cpu": amount}}})
+    }
+
+    #[test]
+    fn an_init_container_counts_with_the_sidecars_before_it() {
+        let sidecar =
+            |name, amount| json!({"name": name, "restartPolicy": "Always", "resources": {"requests": {"cpu": amount}}});
+        let inits = [sidecar("early", "100m"), cpu("migrate", "1"), sidecar("late", "200m")];
+        let spec = json!({"initContainers": inits, "containers": [cpu("app", "300m")], "overhead": {"cpu": "10m"}});
+        assert_eq!(pod(spec, json!({})).holds.requests.cpu(), 1110);
+    }
+
+    #[test]
+    fn pod_level_requests_replace_the_sum_except_in_the_incoming_score() {
+        let spec =
+            json!({"resources": {"requests": {"cpu": "2"}}, "containers": [cpu("app", "300m"), {"name": "bare"}]});
+        let demand = pod(spec, json!({})).holds;
+        assert_eq!(demand.requests.cpu(), 2000);
+        assert_eq!(demand.padded, [2000, 400 << 20]);
+        assert_eq!(demand.padded_incoming, [400, 400 << 20]);
+    }
+
+    #[test]
+    fn a_pod_being_resized_holds_the_larger_size_unless_that_is_infeasible() {
+        let spec = json!({"containers": [cpu("app", "2")]});
+        let status = |running: &str, conditions: Value| json!({"conditions": conditions, "containerStatuses": [{"name": "app", "resources": {"requests": {"cpu": running}}}]});
+        let shrinking = pod(spec.clone(), status("3", json!([])));
+        assert_eq!((shrinking.holds.requests.cpu(), shrinking.spec.demand.requests.cpu()), (3000, 2000));
+        let refused = json!([{"type": "PodResizePending", "status": "True", "reason": "Infeasible"}]);
+        assert_eq!(pod(spec, status("1", refused)).holds.requests.cpu(), 1000);
+    }
+}

@@ -1,0 +1,109 @@
+//! API objects as they are written, with only the fields that decisions read. Everything else is skipped undecoded.
+//!
+//! These types also serialise, and that is what `reseat snapshot` writes. A snapshot therefore holds exactly what a plan
+//! reads, and nothing else can leak into it.
+
+mod demand;
+mod metrics;
+mod others;
+mod pod;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
+
+use super::{Annotations, Kind, Labels, Object, OwnerRef, Sym};
+pub use metrics::Metrics;
+
+/// Declares structs whose fields are all optional, may be null, and are not written when they are unset.
+macro_rules! wire {
+    ($($item:item)+) => {$(
+        #[serde_with::apply(_ => #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_unset")])]
+        #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        $item
+    )+};
+}
+pub(super) use wire;
+
+pub(super) fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(input: D) -> Result<T, D::Error> {
+    Ok(Option::deserialize(input)?.unwrap_or_default())
+}
+
+pub(super) fn is_unset<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+wire! {
+    pub struct Metadata {
+        pub name: Box<str>,
+        pub namespace: Sym,
+        uid: Box<str>,
+        pub resource_version: Box<str>,
+        generation: i64,
+        creation_timestamp: Option<DateTime<Utc>>,
+        deletion_timestamp: Option<DateTime<Utc>>,
+        labels: Labels,
+        annotations: Annotations,
+        owner_references: Vec<OwnerRef>,
+    }
+}
+
+impl Metadata {
+    fn key(&self) -> Sym {
+        Sym::from(&*self.name)
+    }
+
+    /// A manifest may leave the namespace out.
+    fn home(&self) -> Sym {
+        if self.namespace.is_empty() { "default".into() } else { self.namespace.clone() }
+    }
+}
+
+/// An API object of one kind.
+pub trait Wire: DeserializeOwned + Serialize + Send + 'static {
+    fn metadata(&self) -> &Metadata;
+    fn into_object(self, kind: Kind) -> Object;
+}
+
+/// Work that is the same for every kind but for the type that it decodes.
+pub trait ForKind {
+    type Output;
+
+    fn run<W: Wire>(self, kind: Kind) -> Self::Output;
+}
+
+impl Kind {
+    pub fn dispatch<F: ForKind>(self, work: F) -> F::Output {
+        match self {
+            Self::Pod => work.run::<pod::Pod>(self),
+            Self::Node => work.run::<others::Node>(self),
+            Self::Namespace => work.run::<others::Namespace>(self),
+            Self::ReplicaSet | Self::StatefulSet | Self::Deployment => work.run::<others::Owner<super::Selector>>(self),
+            Self::ReplicationController => work.run::<others::Owner<Labels>>(self),
+            Self::PodDisruptionBudget => work.run::<others::Budget>(self),
+            Self::Service => work.run::<others::Service>(self),
+            Self::PersistentVolumeClaim => work.run::<others::Claim>(self),
+            Self::PersistentVolume => work.run::<others::Volume>(self),
+            Self::StorageClass => work.run::<others::StorageClass>(self),
+            Self::CsiNode => work.run::<others::CsiNode>(self),
+            Self::VolumeAttachment => work.run::<others::Attachment>(self),
+            Self::PriorityClass => work.run::<others::PriorityClass>(self),
+        }
+    }
+
+    pub fn api_version(self) -> &'static str {
+        match self {
+            Self::ReplicaSet | Self::StatefulSet | Self::Deployment => "apps/v1",
+            Self::PodDisruptionBudget => "policy/v1",
+            Self::StorageClass | Self::CsiNode | Self::VolumeAttachment => "storage.k8s.io/v1",
+            Self::PriorityClass => "scheduling.k8s.io/v1",
+            _ => "v1",
+        }
+    }
+
+    /// The name in paths and in RBAC rules.
+    pub fn plural(self) -> String {
+        let singular = self.to_string().to_lowercase();
+        if singular.ends_with('s') { singular + "es" } else { singular + "s" }
+    }
+}

@@ -1,0 +1,345 @@
+//! Every kind but pods, as it is written.
+
+use chrono::TimeDelta;
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{
+    Metadata, Wire, is_unset, or_default,
+    pod::{PodSpec, Present, WrittenCondition, stated},
+    wire,
+};
+use crate::cluster::{
+    self, Kind, Labels, NodeSelector, NodeTerm, Object, Operator, Requirement, Resources, STEERING_TAINT, Selector,
+    Shared, Sym, Taint, storage,
+};
+
+wire! {
+    pub struct Namespace {
+        metadata: Metadata,
+    }
+
+    pub struct Node {
+        metadata: Metadata,
+        spec: NodeSpec,
+        status: NodeStatus,
+    }
+
+    struct NodeSpec {
+        taints: Vec<Taint>,
+        unschedulable: bool,
+    }
+
+    struct NodeStatus {
+        capacity: Resources,
+        allocatable: Resources,
+        conditions: Vec<WrittenCondition>,
+        images: Vec<Image>,
+    }
+
+    struct Image {
+        names: Vec<Sym>,
+        size_bytes: i64,
+    }
+
+    /// A ReplicationController's selector is a plain map; the other owners have a label selector.
+    #[serde(bound = "S: OwnerSelector")]
+    pub struct Owner<S> {
+        metadata: Metadata,
+        spec: OwnerSpec<S>,
+        status: OwnerStatus,
+    }
+
+    #[serde(bound = "S: OwnerSelector")]
+    struct OwnerSpec<S> {
+        replicas: Option<u32>,
+        selector: S,
+        min_ready_seconds: u32,
+        template: Template,
+        update_strategy: UpdateStrategy,
+    }
+
+    struct Template {
+        spec: PodSpec,
+    }
+
+    struct UpdateStrategy {
+        #[serde(rename = "type")]
+        kind: Option<Sym>,
+        rolling_update: RollingUpdate,
+    }
+
+    struct RollingUpdate {
+        partition: u32,
+    }
+
+    struct OwnerStatus {
+        observed_generation: Option<i64>,
+        replicas: u32,
+        updated_replicas: Option<u32>,
+        update_revision: Option<Sym>,
+    }
+
+    pub struct Budget {
+        metadata: Metadata,
+        spec: BudgetSpec,
+        status: BudgetStatus,
+    }
+
+    struct BudgetSpec {
+        selector: Option<Selector>,
+        unhealthy_pod_eviction_policy: Option<Sym>,
+    }
+
+    struct BudgetStatus {
+        observed_generation: i64,
+        disruptions_allowed: i32,
+        current_healthy: i32,
+        desired_healthy: i32,
+    }
+
+    pub struct Service {
+        metadata: Metadata,
+        spec: ServiceSpec,
+    }
+
+    struct ServiceSpec {
+        selector: Labels,
+    }
+
+    pub struct Claim {
+        metadata: Metadata,
+        spec: ClaimSpec,
+    }
+
+    struct ClaimSpec {
+        volume_name: Option<Sym>,
+        storage_class_name: Option<Sym>,
+        access_modes: Vec<Sym>,
+        resources: super::pod::Requirements,
+    }
+
+    pub struct Volume {
+        metadata: Metadata,
+        spec: VolumeSpec,
+    }
+
+    struct VolumeSpec {
+        node_affinity: VolumeAffinity,
+        csi: Option<Csi>,
+        storage_class_name: Option<Sym>,
+        capacity: Resources,
+        claim_ref: Option<Present>,
+    }
+
+    struct VolumeAffinity {
+        required: Option<Box<NodeSelector>>,
+    }
+
+    struct Csi {
+        driver: Sym,
+    }
+
+    pub struct StorageClass {
+        metadata: Metadata,
+        provisioner: Sym,
+        volume_binding_mode: Sym,
+        allowed_topologies: Vec<Topology>,
+    }
+
+    struct Topology {
+        match_label_expressions: Vec<Requirement>,
+    }
+
+    pub struct CsiNode {
+        metadata: Metadata,
+        spec: CsiNodeSpec,
+    }
+
+    struct CsiNodeSpec {
+        drivers: Vec<Driver>,
+    }
+
+    struct Driver {
+        name: Sym,
+        allocatable: DriverLimit,
+    }
+
+    struct DriverLimit {
+        count: Option<u32>,
+    }
+
+    pub struct Attachment {
+        metadata: Metadata,
+        spec: AttachmentSpec,
+    }
+
+    struct AttachmentSpec {
+        attacher: Sym,
+        node_name: Sym,
+        source: AttachmentSource,
+    }
+
+    struct AttachmentSource {
+        persistent_volume_name: Option<Sym>,
+    }
+
+    pub struct PriorityClass {
+        metadata: Metadata,
+        value: i32,
+    }
+}
+
+macro_rules! decodes {
+    ($kind:ty, |$this:ident| $object:expr) => {
+        impl Wire for $kind {
+            fn metadata(&self) -> &Metadata {
+                &self.metadata
+            }
+
+            fn into_object(self, _: Kind) -> Object {
+                let $this = self;
+                $object
+            }
+        }
+    };
+}
+
+decodes!(Namespace, |this| Object::Namespace(this.metadata.key(), this.metadata.labels));
+
+decodes!(Service, |this| Object::Service(this.metadata.home(), this.metadata.key(), this.spec.selector));
+
+decodes!(PriorityClass, |this| Object::PriorityClass(this.metadata.key(), this.value));
+
+decodes!(Node, |this| {
+    let (steering, taints): (Vec<_>, _) = this.spec.taints.into_iter().partition(|taint| taint.key == STEERING_TAINT);
+    let status = this.status;
+    let images =
+        status.images.into_iter().flat_map(|image| image.names.into_iter().map(move |name| (name, image.size_bytes)));
+    Object::Node(cluster::Node {
+        name: this.metadata.key(),
+        labels: this.metadata.labels,
+        annotations: Shared::new(this.metadata.annotations),
+        taints,
+        steered: !steering.is_empty(),
+        cordoned: this.spec.unschedulable,
+        ready: status.conditions.iter().all(|condition| condition.kind != "Ready" || condition.status == "True"),
+        allocatable: if status.allocatable.is_empty() { status.capacity } else { status.allocatable },
+        images: images.collect(),
+    })
+});
+
+decodes!(Budget, |this| {
+    let budget = cluster::Budget {
+        name: this.metadata.key(),
+        selector: this.spec.selector.map(Shared::new),
+        disruptions_allowed: this.status.disruptions_allowed,
+        current_healthy: this.status.current_healthy,
+        desired_healthy: this.status.desired_healthy,
+        is_current: this.status.observed_generation >= this.metadata.generation,
+        always_allows_unhealthy: this.spec.unhealthy_pod_eviction_policy.is_some_and(|policy| policy == "AlwaysAllow"),
+    };
+    Object::Budget(this.metadata.home(), budget)
+});
+
+decodes!(Claim, |this| {
+    let claim = cluster::Claim {
+        volume: stated(this.spec.volume_name),
+        class: stated(this.spec.storage_class_name),
+        bytes: this.spec.resources.requests.get(&"storage".into()),
+        exclusive: this.spec.access_modes.iter().any(|mode| mode == "ReadWriteOncePod"),
+        deleting: this.metadata.deletion_timestamp.is_some(),
+    };
+    Object::Claim(this.metadata.home(), this.metadata.key(), claim)
+});
+
+decodes!(Volume, |this| {
+    let places = |key: &Sym| {
+        let name =
+            key.strip_prefix("topology.kubernetes.io/").or(key.strip_prefix("failure-domain.beta.kubernetes.io/"));
+        matches!(name, Some("zone" | "region"))
+    };
+    let volume = cluster::Volume {
+        topology: this.metadata.labels.iter().filter(|(key, _)| places(key)).cloned().collect(),
+        affinity: this.spec.node_affinity.required,
+        driver: this.spec.csi.map(|csi| csi.driver),
+        class: stated(this.spec.storage_class_name),
+        bytes: this.spec.capacity.get(&"storage".into()),
+        available: this.spec.claim_ref.is_none(),
+    };
+    Object::Volume(this.metadata.key(), volume)
+});
+
+decodes!(StorageClass, |this| {
+    let listed = |requirement| Requirement { operator: Operator::In, ..requirement };
+    let terms = this.allowed_topologies.into_iter().map(|topology| NodeTerm {
+        match_expressions: topology.match_label_expressions.into_iter().map(listed).collect(),
+        match_fields: Vec::new(),
+    });
+    let topologies = NodeSelector { node_selector_terms: terms.collect() };
+    let class = storage::StorageClass {
+        provisioner: this.provisioner,
+        waits_for_pod: this.volume_binding_mode == "WaitForFirstConsumer",
+        topologies: Some(topologies).filter(|selector| !selector.node_selector_terms.is_empty()),
+    };
+    Object::StorageClass(this.metadata.key(), class)
+});
+
+decodes!(CsiNode, |this| {
+    let limits =
+        this.spec.drivers.into_iter().filter_map(|driver| Some((driver.name, driver.allocatable.count? as usize)));
+    Object::CsiNode(this.metadata.key(), limits.collect())
+});
+
+decodes!(Attachment, |this| {
+    let AttachmentSpec { attacher, node_name, source } = this.spec;
+    let attachment = storage::Attachment { node: node_name, driver: attacher, volume: source.persistent_volume_name };
+    Object::Attachment(this.metadata.key(), attachment)
+});
+
+pub trait OwnerSelector: Default + PartialEq + Serialize + DeserializeOwned + Send + 'static {
+    fn into_selector(self) -> Selector;
+}
+
+impl OwnerSelector for Selector {
+    fn into_selector(self) -> Selector {
+        self
+    }
+}
+
+impl OwnerSelector for Labels {
+    fn into_selector(self) -> Selector {
+        Selector::from(&self)
+    }
+}
+
+impl<S: OwnerSelector> Wire for Owner<S> {
+    fn metadata(&self) -> &Metadata {
+        &self.metadata
+    }
+
+    fn into_object(self, kind: Kind) -> Object {
+        let Self { metadata, spec, status } = self;
+        let unseen = status.observed_generation.is_some_and(|observed| observed < metadata.generation);
+        let replacing =
+            kind == Kind::Deployment && status.updated_replicas.is_some_and(|updated| updated < status.replicas);
+        let on_delete = spec.update_strategy.kind.is_some_and(|kind| kind == "OnDelete");
+        let partition = if on_delete { 0 } else { spec.update_strategy.rolling_update.partition as usize };
+        let template = spec.template.spec;
+        let owner = cluster::Owner {
+            api_version: kind.api_version().into(),
+            kind: <&str>::from(kind).into(),
+            name: metadata.key(),
+            uid: Sym::from(&*metadata.uid),
+            parent: metadata.owner_references.iter().find(|owner| owner.controller).cloned(),
+            replicas: spec.replicas.unwrap_or(1) as usize,
+            selector: Shared::new(spec.selector.into_selector()),
+            min_ready: TimeDelta::seconds(spec.min_ready_seconds.into()),
+            deleting: metadata.deletion_timestamp.is_some(),
+            rolling: unseen || replacing,
+            update: stated(status.update_revision).map(|revision| (revision, partition)),
+            template_demand: Shared::new(template.demand(|container| container.resources.requests.clone())),
+            pinned_to: stated(template.node_name),
+        };
+        Object::Owner(metadata.home(), owner)
+    }
+}

@@ -1,0 +1,383 @@
+//! Pods as they are written.
+
+use chrono::{DateTime, Utc};
+
+use super::{Metadata, Wire, is_unset, or_default, wire};
+use crate::cluster::{
+    self, AffinityTerm, ContainerRole, ContainerState, HostPort, Kind, Labels, LocalKind, NodeRules, NodeSelector,
+    Object, PodPhase, Qos, Requirement, Resources, Selector, Shared, Spec, SpreadConstraint, Sym, Toleration,
+    pod::{Condition, Health},
+    spec::PreferredNodes,
+    storage::{InlineDisk, Volumes},
+};
+
+wire! {
+    pub struct Pod {
+        metadata: Metadata,
+        spec: PodSpec,
+        status: PodStatus,
+    }
+
+    pub struct PodSpec {
+        pub node_name: Option<Sym>,
+        scheduler_name: Option<Sym>,
+        priority: i32,
+        termination_grace_period_seconds: Option<i64>,
+        pub containers: Vec<Container>,
+        pub init_containers: Vec<Container>,
+        pub resources: Requirements,
+        pub overhead: Resources,
+        node_selector: Labels,
+        tolerations: Vec<Toleration>,
+        affinity: Affinity,
+        topology_spread_constraints: Vec<Spread>,
+        volumes: Vec<Volume>,
+        resource_claims: Vec<Named>,
+        scheduling_gates: Vec<Named>,
+    }
+
+    pub struct Container {
+        name: Sym,
+        image: Sym,
+        restart_policy: Option<Sym>,
+        pub resources: Requirements,
+        ports: Vec<Port>,
+    }
+
+    pub struct Requirements {
+        pub requests: Resources,
+        pub limits: Resources,
+    }
+
+    struct Port {
+        host_port: i32,
+        #[serde(rename = "hostIP")]
+        host_ip: Option<Sym>,
+        protocol: Option<Sym>,
+    }
+
+    struct Named {
+        name: Sym,
+    }
+
+    struct Affinity {
+        node_affinity: NodeAffinity,
+        pod_affinity: PodAffinity,
+        pod_anti_affinity: PodAffinity,
+    }
+
+    struct NodeAffinity {
+        #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+        required: Option<NodeSelector>,
+        #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
+        preferred: Vec<PreferredNodes>,
+    }
+
+    struct PodAffinity {
+        #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+        required: Vec<Term>,
+        #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
+        preferred: Vec<WeightedTerm>,
+    }
+
+    struct WeightedTerm {
+        weight: i32,
+        pod_affinity_term: Term,
+    }
+
+    struct Term {
+        label_selector: Option<Selector>,
+        namespaces: Vec<Sym>,
+        namespace_selector: Option<Selector>,
+        topology_key: Sym,
+    }
+
+    struct Spread {
+        max_skew: i32,
+        min_domains: Option<i32>,
+        topology_key: Sym,
+        when_unsatisfiable: Sym,
+        label_selector: Option<Selector>,
+        match_label_keys: Vec<Sym>,
+        node_affinity_policy: Option<Sym>,
+        node_taints_policy: Option<Sym>,
+    }
+
+    struct Volume {
+        name: Box<str>,
+        persistent_volume_claim: Option<ClaimSource>,
+        ephemeral: Option<Present>,
+        host_path: Option<Present>,
+        empty_dir: Option<EmptyDir>,
+        aws_elastic_block_store: Option<Disk>,
+        gce_persistent_disk: Option<Disk>,
+        iscsi: Option<Disk>,
+        rbd: Option<Disk>,
+    }
+
+    /// An object of which only the presence matters.
+    pub struct Present {}
+
+    struct ClaimSource {
+        claim_name: Sym,
+    }
+
+    struct EmptyDir {
+        medium: Option<Sym>,
+    }
+
+    struct Disk {
+        #[serde(rename = "volumeID")]
+        volume_id: Option<Sym>,
+        pd_name: Option<Sym>,
+        iqn: Option<Sym>,
+        image: Option<Sym>,
+        read_only: bool,
+    }
+
+    struct PodStatus {
+        phase: PodPhase,
+        reason: Option<Sym>,
+        qos_class: Option<Qos>,
+        start_time: Option<DateTime<Utc>>,
+        nominated_node_name: Option<Sym>,
+        conditions: Vec<WrittenCondition>,
+        container_statuses: Vec<ContainerStatus>,
+        init_container_statuses: Vec<ContainerStatus>,
+        ephemeral_container_statuses: Vec<ContainerStatus>,
+    }
+
+    pub struct WrittenCondition {
+        #[serde(rename = "type")]
+        pub kind: Sym,
+        pub status: Sym,
+        reason: Option<Sym>,
+        last_transition_time: Option<DateTime<Utc>>,
+    }
+
+    struct ContainerStatus {
+        name: Sym,
+        restart_count: i32,
+        state: State,
+        resources: Option<Requirements>,
+        allocated_resources: Resources,
+    }
+
+    struct State {
+        waiting: Option<Cause>,
+        terminated: Option<Cause>,
+    }
+
+    struct Cause {
+        reason: Option<Sym>,
+        exit_code: i32,
+    }
+}
+
+/// The API treats an empty string as an unset one.
+pub fn stated(text: Option<Sym>) -> Option<Sym> {
+    text.filter(|text| !text.is_empty())
+}
+
+impl Container {
+    pub fn is_sidecar(&self) -> bool {
+        self.restart_policy.as_ref().is_some_and(|policy| policy == "Always")
+    }
+}
+
+impl Wire for Pod {
+    fn metadata(&self) -> &Metadata {
+        &self.metadata
+    }
+
+    fn into_object(self, _: Kind) -> Object {
+        let Self { metadata, mut spec, status } = self;
+        let namespace = metadata.home();
+        let (node, volumes) = (stated(spec.node_name.take()), spec.volumes());
+        let resized = status.is_resizing(&spec).then(|| spec.demand(|container| status.held_by(container)));
+        let spec = Shared::new(spec.into_model(&namespace, &metadata.labels, status.qos_class));
+        let seconds = |instant: DateTime<Utc>| u32::try_from(instant.timestamp()).ok();
+        Object::Pod(cluster::Pod {
+            id: 0,
+            namespace,
+            name: metadata.name,
+            uid: metadata.uid,
+            labels: Shared::new(metadata.labels),
+            annotations: Shared::new(metadata.annotations),
+            owners: Shared::new(metadata.owner_references),
+            holds: resized.map_or_else(|| spec.demand.clone(), Shared::new),
+            spec,
+            volumes: Shared::new(volumes),
+            node,
+            nominated: stated(status.nominated_node_name.clone()),
+            created: metadata.creation_timestamp,
+            started: status.start_time,
+            deleted: metadata.deletion_timestamp,
+            transitions: status
+                .conditions
+                .iter()
+                .map(|condition| condition.last_transition_time.and_then(seconds))
+                .collect(),
+            health: Shared::new(status.into_health()),
+        })
+    }
+}
+
+impl PodSpec {
+    fn into_model(self, namespace: &Sym, labels: &Labels, qos: Option<Qos>) -> Spec {
+        let demand = Shared::new(self.demand(|container| container.resources.requests.clone()));
+        let qos = qos.unwrap_or_else(|| self.qos());
+        let listening =
+            self.containers.iter().chain(self.init_containers.iter().filter(|container| container.is_sidecar()));
+        let host_ports =
+            listening.flat_map(|container| &container.ports).filter(|port| port.host_port > 0).map(|port| HostPort {
+                port: port.host_port,
+                protocol: stated(port.protocol.clone()).unwrap_or_else(|| "TCP".into()),
+                address: stated(port.host_ip.clone()).filter(|address| address != "0.0.0.0"),
+            });
+        let host_ports = host_ports.collect();
+        let mut images: Box<[Sym]> = self.containers.into_iter().map(|container| container.image).collect();
+        images.sort();
+
+        let Affinity { node_affinity, pod_affinity, pod_anti_affinity } = self.affinity;
+        let required = |terms: Vec<Term>| terms.into_iter().map(|term| term.into_model(namespace)).collect();
+        let preferred = |terms: Vec<WeightedTerm>, sign: i32| {
+            terms
+                .into_iter()
+                .map(move |term| (term.pod_affinity_term.into_model(namespace), sign * term.weight.clamp(0, 100)))
+        };
+        Spec {
+            scheduler: stated(self.scheduler_name).unwrap_or_else(|| "default-scheduler".into()),
+            priority: self.priority,
+            qos,
+            demand,
+            node_rules: Shared::new(NodeRules {
+                selector: Selector::from(&self.node_selector),
+                required: node_affinity.required,
+                preferred: node_affinity.preferred,
+                tolerations: Shared::new(self.tolerations),
+            }),
+            host_ports,
+            required_affinity: required(pod_affinity.required),
+            required_anti_affinity: required(pod_anti_affinity.required),
+            preferred_affinity: preferred(pod_affinity.preferred, 1)
+                .chain(preferred(pod_anti_affinity.preferred, -1))
+                .collect(),
+            spread: self.topology_spread_constraints.into_iter().map(|spread| spread.into_model(labels)).collect(),
+            images,
+            init_images: self.init_containers.into_iter().map(|container| container.image).collect(),
+            has_resource_claims: !self.resource_claims.is_empty(),
+            gated: !self.scheduling_gates.is_empty(),
+            stops_at_once: self.termination_grace_period_seconds == Some(0),
+        }
+    }
+
+    fn volumes(&self) -> Volumes {
+        let (mut claims, mut ephemeral, mut local, mut disks) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for volume in &self.volumes {
+            let name = || Sym::from(&*volume.name);
+            claims.extend(volume.persistent_volume_claim.as_ref().map(|source| source.claim_name.clone()));
+            ephemeral.extend(volume.ephemeral.as_ref().map(|_| name()));
+            local.extend(volume.host_path.as_ref().map(|_| (name(), LocalKind::HostPath)));
+            local.extend(volume.empty_dir.as_ref().map(|dir| match &dir.medium {
+                Some(medium) if !medium.is_empty() => (name(), LocalKind::MemoryEmptyDir),
+                _ => (name(), LocalKind::DiskEmptyDir),
+            }));
+            let inline = [&volume.aws_elastic_block_store, &volume.gce_persistent_disk, &volume.iscsi, &volume.rbd];
+            disks.extend(inline.into_iter().flatten().filter_map(|disk| {
+                let id = [&disk.volume_id, &disk.pd_name, &disk.iqn, &disk.image].into_iter().flatten().next()?;
+                Some(InlineDisk { id: id.clone(), shareable: disk.read_only && disk.volume_id.is_none() })
+            }));
+        }
+        Volumes { claims: claims.into(), ephemeral: ephemeral.into(), local: local.into(), disks: disks.into() }
+    }
+}
+
+impl Term {
+    fn into_model(mut self, own_namespace: &Sym) -> Shared<AffinityTerm> {
+        if self.namespaces.is_empty() && self.namespace_selector.is_none() {
+            self.namespaces.push(own_namespace.clone());
+        }
+        self.namespaces.sort();
+        self.namespaces.dedup();
+        Shared::new(AffinityTerm {
+            selector: self.label_selector.map(Shared::new),
+            namespaces: self.namespaces.into(),
+            namespace_selector: self.namespace_selector,
+            topology_key: self.topology_key,
+        })
+    }
+}
+
+impl Spread {
+    fn into_model(self, labels: &Labels) -> SpreadConstraint {
+        let own_values = self
+            .match_label_keys
+            .iter()
+            .filter_map(|key| Some(Requirement::equals(key.clone(), labels.get(key)?.clone())));
+        let selector =
+            self.label_selector.map(|selector| selector.requirements().iter().cloned().chain(own_values).collect());
+        SpreadConstraint {
+            topology_key: self.topology_key,
+            selector: selector.map(Shared::new),
+            max_skew: self.max_skew.max(1),
+            min_domains: self.min_domains.unwrap_or(1),
+            hard: self.when_unsatisfiable != "ScheduleAnyway",
+            honours_affinity: self.node_affinity_policy.is_none_or(|policy| policy != "Ignore"),
+            honours_taints: self.node_taints_policy.is_some_and(|policy| policy == "Honor"),
+        }
+    }
+}
+
+impl PodStatus {
+    fn is_resizing(&self, spec: &PodSpec) -> bool {
+        let differs = |container: &Container| self.held_by(container) != container.resources.requests;
+        spec.containers.iter().chain(&spec.init_containers).any(differs)
+    }
+
+    /// During a resize, a container holds the largest of what it asks for, what it was given and what it runs with.
+    fn held_by(&self, container: &Container) -> Resources {
+        let sidecars = self.init_container_statuses.iter().filter(|_| container.is_sidecar());
+        let status = self.container_statuses.iter().chain(sidecars).find(|status| status.name == container.name);
+        let Some((status, running)) = status.and_then(|status| Some((status, status.resources.as_ref()?))) else {
+            return container.resources.requests.clone();
+        };
+        let mut held = running.requests.clone();
+        held.raise_to(&status.allocated_resources);
+        let refused = |condition: &WrittenCondition| {
+            condition.kind == "PodResizePending"
+                && condition.reason.as_ref().is_some_and(|reason| reason == "Infeasible")
+        };
+        if !self.conditions.iter().any(refused) {
+            held.raise_to(&container.resources.requests);
+        }
+        held
+    }
+
+    fn into_health(self) -> Health {
+        let states = |statuses: Vec<ContainerStatus>, role| {
+            statuses.into_iter().map(move |status| ContainerState {
+                role,
+                restarts: status.restart_count.max(0).unsigned_abs(),
+                exit_code: status.state.terminated.as_ref().map(|cause| cause.exit_code),
+                reason: status.state.waiting.or(status.state.terminated).and_then(|cause| cause.reason),
+            })
+        };
+        // A running pod whose readiness is not reported is taken to serve, so that it is protected like one that does.
+        let readiness = self.conditions.iter().find(|condition| condition.kind == "Ready");
+        Health {
+            phase: self.phase,
+            ready: self.phase == PodPhase::Running && readiness.is_none_or(|condition| condition.status == "True"),
+            reason: self.reason,
+            conditions: self
+                .conditions
+                .into_iter()
+                .map(|condition| Condition { kind: condition.kind, status: condition.status, reason: condition.reason })
+                .collect(),
+            containers: states(self.container_statuses, ContainerRole::App)
+                .chain(states(self.init_container_statuses, ContainerRole::Init))
+                .chain(states(self.ephemeral_container_statuses, ContainerRole::Ephemeral))
+                .collect(),
+        }
+    }
+}

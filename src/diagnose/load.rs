@@ -1,0 +1,142 @@
+//! What each node has promised and what it really uses, and where the two are far apart.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use hashbrown::HashMap;
+use serde::Serialize;
+
+use super::words::count;
+use crate::{
+    cluster::{NodeState, Resource, Resources, Sample, Sym},
+    plan::{self, NodeClass, Request},
+};
+
+/// Usage and requests count as far apart from this many points of allocatable.
+const FAR_APART: u32 = 25;
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NodeLoad {
+    pub name: Sym,
+    pub ready: bool,
+    pub cordoned: bool,
+    /// By resource. CPU is in millicores, and memory in bytes. The requests of `pods` are their number.
+    pub resources: BTreeMap<String, ResourceLoad>,
+    /// What the policy's first utilisation strategy takes the node for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub class: Option<NodeClass>,
+    pub flags: Vec<Flag>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ResourceLoad {
+    pub allocatable: i64,
+    pub requests: Share,
+    pub limits: Share,
+    /// Missing without fresh figures from `metrics.k8s.io`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Share>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Share {
+    pub amount: i64,
+    pub percent: u32,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Flag {
+    pub reason: &'static str,
+    pub message: String,
+    pub fix: &'static str,
+}
+
+impl Share {
+    /// Computed and cut as `kubectl describe node` does it, so that the two agree to the point.
+    pub fn of(amount: i64, allocatable: i64) -> Self {
+        Self { amount, percent: if allocatable > 0 { (amount as f64 / allocatable as f64 * 100.0) as u32 } else { 0 } }
+    }
+}
+
+/// Every node, by name.
+pub fn node_loads(request: &Request<'_>) -> Vec<NodeLoad> {
+    let mut classes: HashMap<Sym, _> = plan::classes(request).into_iter().collect();
+    let load = |state: &Arc<NodeState>| NodeLoad {
+        class: classes.remove(&state.node.name),
+        ..load_of(state, request.usage.of_node(&state.node.name, request.now))
+    };
+    request.cluster.nodes().iter().map(load).collect()
+}
+
+fn load_of(state: &NodeState, sample: Option<&Sample>) -> NodeLoad {
+    let (node, requests) = (&state.node, &state.load.requests);
+    let mut limits = Resources::default();
+    state.pods.iter().for_each(|pod| limits.add(&pod.holds.limits));
+    let measure = |resource: &Resource| {
+        let allocatable = node.allocatable.get(resource);
+        let share = |amount| Share::of(amount, allocatable);
+        let usage = sample.and_then(|sample| sample.get(resource)).map(share);
+        ResourceLoad {
+            allocatable,
+            requests: share(requests.get(resource)),
+            limits: share(limits.get(resource)),
+            usage,
+        }
+    };
+    let offered = node.allocatable.iter().filter(|(_, amount)| *amount > 0).map(|(resource, _)| resource);
+    let resources = [Resource::Cpu, Resource::Memory].into_iter().chain(offered.cloned());
+    let mut flags: Vec<Flag> =
+        [Resource::Cpu, Resource::Memory].iter().flat_map(|resource| flags_of(resource, &measure(resource))).collect();
+    flags.extend(without_requests(state));
+    NodeLoad {
+        name: node.name.clone(),
+        ready: node.ready,
+        cordoned: node.cordoned,
+        resources: resources.map(|resource| (resource.to_string(), measure(&resource))).collect(),
+        class: None,
+        flags,
+    }
+}
+
+fn flags_of(resource: &Resource, load: &ResourceLoad) -> Vec<Flag> {
+    let mut flags = Vec::new();
+    let (requested, size) = (load.requests.percent, resource.show(load.allocatable));
+    let mut flag = |reason, message, fix| flags.push(Flag { reason, message, fix });
+    if load.requests.amount > load.allocatable {
+        let message = format!("{resource} requests are {requested}% of the allocatable {size}");
+        flag("RequestsAboveAllocatable", message, "move pods off, until the requests fit the node");
+    }
+    if load.limits.amount > load.allocatable {
+        let (risk, fix) = match resource {
+            Resource::Cpu => {
+                ("pods slow each other when busy together", "raise the CPU requests of pods that must stay fast")
+            }
+            _ => ("pods are killed if they grow together", "bring memory limits closer to requests"),
+        };
+        let message = format!("{resource} limits are {}% of the allocatable {size}; {risk}", load.limits.percent);
+        flag("LimitsAboveAllocatable", message, fix);
+    }
+    if let Some(Share { percent: used, .. }) = load.usage.filter(|usage| usage.percent.abs_diff(requested) >= FAR_APART)
+    {
+        let message = format!("{resource} usage is {used}% and requests are {requested}%");
+        if used > requested {
+            flag("UsageAboveRequests", message, "raise requests toward usage, so that the scheduler sees the load");
+        } else {
+            flag("UsageBelowRequests", message, "lower requests toward usage, to free the room that is held");
+        }
+    }
+    flags
+}
+
+fn without_requests(state: &NodeState) -> Option<Flag> {
+    let lacking = |resource: Resource| {
+        let pods = state.pods.iter().filter(|pod| pod.is_active() && pod.holds.requests.get(&resource) == 0).count();
+        (pods > 0).then(|| format!("{} without a {resource} request", count(pods, "pod")))
+    };
+    let parts: Vec<String> = [Resource::Cpu, Resource::Memory].into_iter().filter_map(lacking).collect();
+    (!parts.is_empty()).then(|| Flag {
+        reason: "PodsWithoutRequests",
+        message: parts.join(", "),
+        fix: "set requests, or default them with a LimitRange",
+    })
+}

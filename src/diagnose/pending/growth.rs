@@ -1,0 +1,83 @@
+//! Whether more nodes of the present kinds would give a pod a place.
+
+use std::sync::Arc;
+
+use hashbrown::HashSet;
+use serde::Serialize;
+
+use crate::{
+    cluster::{Cluster, HOSTNAME_LABEL, Labels, Node, Object, Pod, Sym, Taint},
+    diagnose::words::some_of,
+    scheduler::{Arrival, Scheduler},
+};
+
+#[derive(Debug, Serialize)]
+pub struct MoreNodes {
+    pub helps: bool,
+    /// One node of each kind of which another would take the pod.
+    pub like: Vec<Sym>,
+    pub message: String,
+}
+
+/// The cluster with one new node of each kind. Like a real one, each starts with its DaemonSets' pods.
+pub struct Grown {
+    cluster: Cluster,
+    /// Each new node's name, and that of the node that it copies.
+    added: Vec<(Sym, Sym)>,
+}
+
+/// Whether a taint tells of one node's state, as against its kind.
+pub fn is_passing(taint: &Taint) -> bool {
+    let prefixes = ["node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "karpenter.sh/"];
+    prefixes.iter().any(|prefix| taint.key.starts_with(prefix)) || taint.key.ends_with("ClusterAutoscaler")
+}
+
+/// The node's labels, with `name` wherever they name the node itself.
+fn relabelled(node: &Node, name: &Sym) -> Labels {
+    let hostname = node.labels.named(HOSTNAME_LABEL);
+    let renamed = |value: &Sym| if *value == node.name || Some(value) == hostname { name } else { value }.clone();
+    node.labels.iter().map(|(key, value)| (key.clone(), renamed(value))).collect()
+}
+
+impl From<&Cluster> for Grown {
+    fn from(present: &Cluster) -> Self {
+        let (mut cluster, mut added, mut kinds) = (present.clone(), Vec::new(), HashSet::new());
+        for state in present.nodes() {
+            let node = &*state.node;
+            let taints: Vec<Taint> = node.taints.iter().filter(|taint| !is_passing(taint)).cloned().collect();
+            if !kinds.insert((relabelled(node, &Sym::default()), taints.clone(), &node.allocatable)) {
+                continue;
+            }
+            // No real name holds a tilde, and these sort last, where adding a node is cheap.
+            let name = Sym::from(format!("~{}", node.name).as_str());
+            let labels = relabelled(node, &name);
+            let copy = Node { name: name.clone(), labels, taints, cordoned: false, ready: true, ..node.clone() };
+            cluster.insert(Object::Node(copy));
+            for daemon in state.pods.iter().filter(|pod| pod.is_active() && pod.has_owner_of_kind("DaemonSet")) {
+                let twin = Pod { name: format!("~{}", daemon.name).into(), ..daemon.running_on(Some(name.clone())) };
+                cluster.insert(Object::Pod(twin));
+            }
+            added.push((name, node.name.clone()));
+        }
+        Self { cluster, added }
+    }
+}
+
+impl Grown {
+    pub fn judge(&self, pod: &Arc<Pod>) -> MoreNodes {
+        let rejections = Scheduler::new(&self.cluster).rejections(&Arrival::pending(pod));
+        let refusals = |name: &Sym| rejections.as_ref().ok()?.get(self.cluster.node_id(name)?);
+        let open = self.added.iter().filter(|(name, _)| refusals(name).is_some_and(Vec::is_empty));
+        let like: Vec<Sym> = open.map(|(_, model)| model.clone()).collect();
+        let message = if self.added.is_empty() {
+            "The cluster has no node by which to judge new ones.".to_owned()
+        } else if like.len() == self.added.len() {
+            "More nodes would help: a new one of any present kind would take it.".to_owned()
+        } else if like.is_empty() {
+            "More nodes of the present kinds would not help: a new, empty one would refuse it too.".to_owned()
+        } else {
+            format!("More nodes would help, but only new ones like {}.", some_of(&like))
+        };
+        MoreNodes { helps: !like.is_empty(), like, message }
+    }
+}

@@ -1,0 +1,90 @@
+//! Finds the smallest sets of changes that let a pod run.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::{
+    Examiner,
+    change::Change,
+    obstacles,
+    trial::{Side, Trial, with_spec},
+};
+use crate::{
+    cluster::{NodeId, NodeRules, Pod, Shared, Sym, Toleration, TolerationOperator},
+    scheduler::{Arrival, Rejection},
+};
+
+const NODES_TRIED: usize = 8;
+const NODES_TRIED_PER_REFUSAL: usize = 4;
+const REMEDIES_SHOWN: usize = 3;
+
+/// Changes after which, in simulation, the scheduler accepts the pod on `node`.
+#[derive(Debug, Serialize)]
+pub struct Remedy {
+    pub summary: String,
+    pub node: Sym,
+    pub changes: Vec<Change>,
+    /// The commands for those of the changes that are made to the cluster.
+    pub commands: Vec<String>,
+}
+
+pub fn remedies(examiner: &Examiner<'_>, pod: &Arc<Pod>) -> Vec<Remedy> {
+    let attempts = nearest_nodes(examiner, pod).into_iter().flat_map(|node| [(node, Side::Pod), (node, Side::Cluster)]);
+    let mut found: Vec<(NodeId, Vec<Change>)> =
+        attempts.filter_map(|(node, side)| Some((node, Trial::run(examiner, pod, node, side)?))).collect();
+    found.sort_by_key(|(_, changes)| changes.iter().map(Change::cost).sum::<u32>());
+
+    let mut remedies: Vec<Remedy> = Vec::new();
+    for (node, changes) in found {
+        // One that takes a smaller remedy's kinds of step, and perhaps more, is no alternative.
+        let takes = |step: &Change| changes.iter().any(|own| <&str>::from(own) == <&str>::from(step));
+        if remedies.len() < REMEDIES_SHOWN && !remedies.iter().any(|smaller| smaller.changes.iter().all(takes)) {
+            remedies.push(Remedy {
+                summary: changes.iter().map(ToString::to_string).collect::<Vec<_>>().join(", and "),
+                node: examiner.scheduler.nodes[node].name.clone(),
+                commands: changes.iter().flat_map(Change::commands).collect(),
+                changes,
+            });
+        }
+    }
+    remedies
+}
+
+/// The nodes that look easiest to open, from each of the ways in which nodes refuse the pod.
+fn nearest_nodes(examiner: &Examiner<'_>, pod: &Arc<Pod>) -> Vec<NodeId> {
+    let scheduler = &examiner.scheduler;
+    let first = scheduler.rejections(&Arrival::pending(pod)).unwrap_or_default();
+    // The scheduler names only a node's first refusal. A pod that passes the early filters shows the later ones.
+    let humble = with_spec(pod, |spec| {
+        let everything = Toleration { operator: TolerationOperator::Exists, ..Toleration::default() };
+        spec.node_rules = Shared::new(NodeRules { tolerations: Shared::new(vec![everything]), ..NodeRules::default() });
+        spec.demand = Shared::default();
+    });
+    let later = scheduler.rejections(&Arrival::pending(&humble)).unwrap_or_default();
+
+    let distance = |id: NodeId| {
+        let (node, rules, held) = (scheduler.nodes[id], &pod.spec.node_rules, &scheduler.load(id).requests);
+        let missing = pod.spec.demand.requests.iter().filter(|(_, amount)| *amount > 0).map(|(resource, amount)| {
+            let free = node.allocatable.get(resource).saturating_sub(held.get(resource));
+            (1.0 - free as f64 / amount as f64).clamp(0.0, 1.0)
+        });
+        let refusals = usize::from(node.cordoned)
+            + node.taints.iter().filter(|taint| taint.is_hard() && !rules.tolerates(taint)).count()
+            + obstacles::unmet_labels(rules, node).len()
+            + 2 * later.get(id).map_or(0, Vec::len);
+        refusals as f64 + missing.sum::<f64>()
+    };
+    let mut nodes: Vec<(f64, NodeId)> = (0..scheduler.nodes.len()).map(|id| (distance(id), id)).collect();
+    nodes.sort_by(|a, b| a.0.total_cmp(&b.0));
+
+    let mut chosen: Vec<NodeId> = Vec::new();
+    for (_, id) in nodes {
+        let alike = chosen.iter().filter(|other| first.get(**other) == first.get(id)).count();
+        let excluded = first.get(id).is_some_and(|refusals| refusals.contains(&Rejection::NotNamed));
+        if chosen.len() < NODES_TRIED && alike < NODES_TRIED_PER_REFUSAL && !excluded {
+            chosen.push(id);
+        }
+    }
+    chosen
+}

@@ -1,0 +1,101 @@
+use serde_json::{Value, json};
+
+use super::ask;
+use crate::{
+    diagnose::{Blocker, DEFAULT_THRESHOLD, NodeExplanation, explain_node},
+    testing::*,
+};
+
+/// Explains n1, which is Karpenter's, beside an empty n2.
+fn explain(objects: impl IntoIterator<Item = Value>) -> NodeExplanation {
+    let labels = json!({"karpenter.sh/nodepool": "default", "karpenter.sh/initialized": "true"});
+    let nodes = [merged(node("n1", 2000), json!({"metadata": {"labels": labels}})), node("n2", 2000)];
+    let cluster = cluster(nodes.into_iter().chain(objects));
+    ask(&cluster, |request| explain_node(request, &cluster.nodes()[0], DEFAULT_THRESHOLD))
+}
+
+fn reasons(blockers: &[Blocker]) -> String {
+    blockers.iter().map(|blocker| blocker.reason).collect::<Vec<_>>().join(" ")
+}
+
+fn annotated(key: &str, value: &str) -> Value {
+    json!({"metadata": {"annotations": {key: value}}})
+}
+
+#[test]
+fn each_autoscaler_judges_a_pod_by_its_own_rules() {
+    let safe = |value| annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", value);
+    let owned_by =
+        |kind: &str| json!({"metadata": {"ownerReferences": [{"kind": kind, "name": "x", "controller": true}]}});
+    let scratch = |medium: &str| json!({"spec": {"volumes": [{"name": "tmp", "emptyDir": {"medium": medium}}]}});
+    let named = annotated("cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes", "a,tmp");
+    let tied = json!({"spec": {"nodeSelector": {"kubernetes.io/hostname": "n1"}}});
+    for (patch, expected) in [
+        (json!({}), ["", ""]),
+        (json!({"metadata": {"ownerReferences": []}}), ["NotReplicated", ""]),
+        (owned_by("Workflow"), ["NotReplicated", ""]),
+        (owned_by("ReplicaSet"), ["ControllerNotFound", ""]),
+        (merged(owned_by("DaemonSet"), tied.clone()), ["", ""]),
+        (safe("false"), ["NotSafeToEvictAnnotation", ""]),
+        (scratch(""), ["LocalStorageRequested", ""]),
+        (scratch("Memory"), ["", ""]),
+        (merged(scratch(""), named), ["", ""]),
+        (merged(scratch(""), safe("true")), ["", ""]),
+        (annotated("karpenter.sh/do-not-disrupt", "true"), ["", "DoNotDisrupt"]),
+        (annotated("karpenter.sh/do-not-disrupt", "1h"), ["", ""]),
+        (tied.clone(), ["NoPlaceToMovePods", "NoPlaceToMovePods"]),
+        (merged(tied, json!({"spec": {"priority": -11}})), ["", "NoPlaceToMovePods"]),
+    ] {
+        let found = explain(replica_set("web", &["n1"], 100, patch.clone()));
+        assert_eq!(
+            [reasons(&found.cluster_autoscaler.blockers), reasons(&found.karpenter.blockers)],
+            expected,
+            "{patch}"
+        );
+    }
+}
+
+#[test]
+fn exactly_the_threshold_is_still_idle() {
+    let held =
+        |millicores| reasons(&explain(replica_set("web", &["n1"], millicores, json!({}))).cluster_autoscaler.blockers);
+    assert_eq!([1000, 1001].map(held), ["", "NotUnderutilized"]);
+}
+
+#[test]
+fn room_elsewhere_is_promised_to_one_pod_only() {
+    let found = explain(replica_set("web", &["n1", "n1", "n2", "n2", "n2"], 500, json!({})));
+    assert_eq!(reasons(&found.cluster_autoscaler.blockers), "NoPlaceToMovePods");
+}
+
+#[test]
+fn a_spent_budget_blocks_both_and_two_budgets_block_karpenter() {
+    let budget = |name: &str, allowed: i32| {
+        json!({
+            "kind": "PodDisruptionBudget", "metadata": {"name": name, "namespace": NAMESPACE},
+            "spec": {"selector": {"matchLabels": {"app": "web"}}}, "status": {"disruptionsAllowed": allowed},
+        })
+    };
+    for (budgets, expected) in [
+        (vec![budget("a", 1)], ["", ""]),
+        (vec![budget("a", 0)], ["NotEnoughPdb", "NotEnoughPdb"]),
+        (vec![budget("a", 1), budget("b", 1)], ["", "MultiplePdbs"]),
+    ] {
+        let found = explain(replica_set("web", &["n1"], 100, json!({})).into_iter().chain(budgets));
+        assert_eq!([reasons(&found.cluster_autoscaler.blockers), reasons(&found.karpenter.blockers)], expected);
+    }
+}
+
+#[test]
+fn a_system_pod_blocks_current_releases_only_for_an_hour() {
+    let verdict = |created: &str| {
+        let place = json!({"metadata": {"namespace": "kube-system", "creationTimestamp": created}});
+        let objects = replica_set("dns", &["n1"], 100, json!({})).into_iter();
+        explain(objects.map(|object| merged(object, place.clone()))).cluster_autoscaler
+    };
+    let (young, old) = (verdict("2026-01-31T23:30:00Z"), verdict("2026-01-31T22:30:00Z"));
+    assert_eq!([reasons(&young.blockers), reasons(&young.caveats)], ["UnmovableKubeSystemPod", ""]);
+    assert_eq!([reasons(&old.blockers), reasons(&old.caveats)], ["", "UnmovableKubeSystemPod"]);
+    let spec = &old.caveats[0].manifest.as_ref().unwrap()["spec"];
+    assert_eq!(*spec, json!({"maxUnavailable": 1, "selector": {"matchLabels": {"app": "dns"}}}));
+}

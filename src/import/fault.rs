@@ -1,0 +1,150 @@
+//! What is wrong with a file, or worth a warning, and where.
+
+use std::{fmt, sync::Arc};
+
+use super::hint::Hint;
+use crate::timing::TimingError;
+
+/// A line of the file, and the keys that lead to it.
+#[derive(Clone, Debug, Default)]
+pub struct Place {
+    line: usize,
+    /// Shared with the parent, so that a place costs the same at any depth.
+    last_step: Option<Arc<(Place, Step)>>,
+}
+
+#[derive(Debug)]
+pub enum Step {
+    Key(String),
+    Index(usize),
+}
+
+impl Place {
+    pub fn root(line: usize) -> Self {
+        Self { line, last_step: None }
+    }
+
+    pub fn child(&self, step: Step, line: usize) -> Self {
+        Self { line, last_step: Some(Arc::new((self.clone(), step))) }
+    }
+
+    pub fn line(&self) -> usize {
+        self.line.max(1)
+    }
+
+    pub fn fault(&self, cause: Cause) -> Fault {
+        Fault { place: self.clone(), cause }
+    }
+
+    pub fn refuse(&self, cause: Cause) -> Rejection {
+        Rejection { faults: vec![self.fault(cause)] }
+    }
+
+    pub fn warn(&self, message: impl Into<String>) -> Warning {
+        Warning { place: self.clone(), message: message.into() }
+    }
+
+    fn path(&self) -> String {
+        match self.last_step.as_deref() {
+            None => String::new(),
+            Some((parent, Step::Index(index))) => format!("{}[{index}]", parent.path()),
+            Some((parent, Step::Key(key))) if parent.last_step.is_none() => shorten(key),
+            Some((parent, Step::Key(key))) => format!("{}.{}", parent.path(), shorten(key)),
+        }
+    }
+}
+
+/// `12: spec.limits`, to follow a file's name and a colon.
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.last_step {
+            Some(_) => write!(f, "{}: {}", self.line(), self.path()),
+            None => write!(f, "{}", self.line()),
+        }
+    }
+}
+
+/// Cuts text from the file to a length that suits a message.
+pub fn shorten(text: &str) -> String {
+    match text.char_indices().nth(80) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Cause {
+    #[error("not valid YAML: {0}")]
+    Syntax(String),
+    #[error("not valid YAML: the line has a no-break space, as text copied from a web page may; type a plain one")]
+    NoBreakSpace,
+    #[error("too large or too deep; a policy file may hold {0}")]
+    PastLimits(String),
+    #[error("unknown key; {0}")]
+    UnknownKey(Hint),
+    #[error("{value:?} is not known here; {hint}")]
+    UnknownValue { value: String, hint: Hint },
+    #[error("is given twice, in different letter case")]
+    Repeated,
+    #[error("needs {0}")]
+    Missing(String),
+    /// A value that breaks a rule of its schema, in that rule's words.
+    #[error("{0}")]
+    Invalid(String),
+    #[error(transparent)]
+    Timing(#[from] TimingError),
+    #[error("cannot read the requirement {0:?}; a selector looks like a=b,c!=d,e in (f,g),h,!i")]
+    Selector(String),
+    #[error("{plugin} is enabled at the wrong point; it belongs under plugins.{point}")]
+    WrongPoint { plugin: &'static str, point: &'static str },
+    #[error("upstream ignores this key with {used}; remove it, or set {remedy}")]
+    OtherVersion { used: &'static str, remedy: String },
+    #[error("the chart's values are kept outside this file; import the file that holds them")]
+    ValuesElsewhere,
+    #[error("the policy enables no strategy")]
+    NoStrategies,
+    #[error("found no policy; the file holds {holds}")]
+    NoPolicy { holds: String },
+    #[error("a second policy, after the one at line {first_line}; give each a file of its own")]
+    SeveralPolicies { first_line: usize },
+    #[error("this run only names its policy; give the policy's own file")]
+    RunWithoutPolicy,
+    #[error("this is a reseat object already; check it with `reseat validate`")]
+    AlreadyConverted,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{place}: {cause}")]
+pub struct Fault {
+    pub place: Place,
+    pub cause: Cause,
+}
+
+/// Why a file is refused: at least one fault, in the order of the file.
+#[derive(Debug)]
+pub struct Rejection {
+    pub faults: Vec<Fault>,
+}
+
+impl Rejection {
+    /// More faults than this help nobody.
+    pub const MOST: usize = 20;
+
+    pub fn unless_empty(mut faults: Vec<Fault>) -> Result<(), Self> {
+        faults.sort_by_key(|fault| fault.place.line());
+        faults.truncate(Self::MOST);
+        if faults.is_empty() { Ok(()) } else { Err(Self { faults }) }
+    }
+}
+
+#[derive(Debug)]
+pub struct Warning {
+    pub place: Place,
+    pub message: String,
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.place, self.message)
+    }
+}

@@ -1,0 +1,98 @@
+//! What an unknown key or word was probably meant to be.
+
+use std::fmt;
+
+use serde_json::Value;
+
+#[derive(Debug)]
+pub enum Hint {
+    Spelling(String),
+    /// The key, perhaps respelt, exists in these other places.
+    Elsewhere {
+        key: String,
+        places: Vec<String>,
+    },
+    ClusterOnly,
+    Choices(Vec<String>),
+}
+
+impl fmt::Display for Hint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Spelling(word) => write!(f, "did you mean {word}?"),
+            Self::Elsewhere { key, places } => write!(f, "{key} belongs {}", places.join(", or ")),
+            Self::ClusterOnly => f.write_str("only ClusterDeschedulingPolicy and ClusterDeschedulingRun have it"),
+            Self::Choices(words) if words.is_empty() => f.write_str("nothing is expected here"),
+            Self::Choices(words) => write!(f, "expected one of {}", words.join(", ")),
+        }
+    }
+}
+
+/// Every key of a format, with the places where it may stand.
+#[derive(Default)]
+pub struct Directory(Vec<(String, String)>);
+
+impl Directory {
+    /// Adds all the keys of a schema that stands at `path`.
+    pub fn with(mut self, path: &str, schema: &Value) -> Self {
+        for (key, field) in schema["properties"].as_object().into_iter().flatten() {
+            let (place, inner) = match path {
+                "" => ("at the top of the policy".to_owned(), key.clone()),
+                _ => (format!("under {path}"), format!("{path}.{key}")),
+            };
+            self.0.push((key.clone(), place));
+            self = self.with(&inner, field).with(&format!("{inner}[]"), &field["items"]);
+        }
+        self
+    }
+
+    /// Where this very key belongs, in any letter case.
+    pub fn find(&self, key: &str) -> Option<Hint> {
+        let mut entries: Vec<_> = self.0.iter().filter(|(known, _)| known.eq_ignore_ascii_case(key)).collect();
+        entries.sort_by_key(|(_, place)| place.matches('.').count());
+        let mut places: Vec<String> = entries.iter().take(2).map(|(_, place)| place.clone()).collect();
+        places.extend((entries.len() > 2).then(|| "the like".to_owned()));
+        entries.first().map(|(key, _)| Hint::Elsewhere { key: key.clone(), places })
+    }
+
+    /// The likely intent of a key that is none of `siblings`.
+    pub fn hint(&self, key: &str, siblings: &[&str]) -> Hint {
+        let respelt = || nearest(key, self.0.iter().map(|(known, _)| known.as_str()));
+        nearest(key, siblings.iter().copied())
+            .map(|word| Hint::Spelling(word.to_owned()))
+            .or_else(|| overlapping(key, siblings))
+            .or_else(|| self.find(key))
+            .or_else(|| self.find(respelt()?))
+            .unwrap_or_else(|| choices(siblings))
+    }
+}
+
+/// The likely intent of a word that is none of `known`.
+pub fn among(word: &str, known: &[&str]) -> Hint {
+    Directory::default().hint(word, known)
+}
+
+/// The known word that a few slips of the hand would turn into this one.
+pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = word.to_ascii_lowercase();
+    let slips = |candidate: &str| {
+        let allowed = (candidate.len() / 5).clamp(1, 4);
+        // The lengths are compared first, because the distance costs their product.
+        (candidate.len().abs_diff(word.len()) <= allowed)
+            .then(|| strsim::osa_distance(&word, &candidate.to_ascii_lowercase()))
+            .filter(|distance| *distance <= allowed)
+    };
+    known.into_iter().filter_map(|candidate| Some((slips(candidate)?, candidate))).min().map(|(_, word)| word)
+}
+
+/// The only known word that holds this one, as `evictableNamespaces` holds `namespaces`.
+fn overlapping(word: &str, known: &[&str]) -> Option<Hint> {
+    let word = word.to_ascii_lowercase();
+    let mut holders =
+        known.iter().filter(|candidate| word.len() >= 3 && candidate.to_ascii_lowercase().contains(&word));
+    holders.next().filter(|_| holders.next().is_none()).map(|holder| Hint::Spelling((*holder).to_owned()))
+}
+
+fn choices(known: &[&str]) -> Hint {
+    Hint::Choices(known.iter().map(|word| (*word).to_owned()).collect())
+}

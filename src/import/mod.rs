@@ -1,0 +1,109 @@
+//! Policy files: reseat's own, checked as the API server would check them, and those of kubernetes-sigs/descheduler.
+//!
+//! Both go the same way. `yaml` parses a file into a tree that remembers its lines, and `shape` holds a part of that
+//! tree against a schema. So every fault names its place, and no key is dropped unseen.
+
+mod fault;
+mod hint;
+mod native;
+mod shape;
+#[cfg(test)]
+mod tests;
+mod upstream;
+mod yaml;
+
+pub use fault::{Cause, Rejection, Warning};
+pub use upstream::{Meaning, Options};
+
+use crate::api::PolicySpec;
+use yaml::Node;
+
+/// The largest policy file that is read.
+pub const MAX_FILE_MIB: u64 = 16;
+
+/// A policy that the API server would accept.
+#[derive(Debug)]
+pub struct Loaded {
+    pub name: String,
+    pub reach: Reach,
+    pub spec: PolicySpec,
+    /// Settings of the file that were changed or left out.
+    pub warnings: Vec<Warning>,
+    /// For a converted policy: where reseat's defaults will act otherwise than upstream did.
+    pub differences: Vec<&'static str>,
+}
+
+/// Which pods a policy's kind lets it act on.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reach {
+    Cluster,
+    /// One namespace. The file need not name it.
+    Namespace(Option<String>),
+}
+
+/// What `validate` found in a file that has no fault.
+#[derive(Debug, Default)]
+pub struct Validated {
+    /// Each as `Kind/name`. Empty if the file holds only other things.
+    pub objects: Vec<String>,
+    pub warnings: Vec<Warning>,
+}
+
+/// Converts the one upstream policy in a file.
+pub fn import(text: &str, options: &Options) -> Result<Loaded, Rejection> {
+    let documents = yaml::parse(text)?;
+    upstream::convert(&documents, options)?.ok_or_else(|| match native::objects(&documents).first() {
+        Some(object) => object.refuse(Cause::AlreadyConverted),
+        None => no_policy(&documents),
+    })
+}
+
+/// The one policy in a file: reseat's, of either scope or inside a run, or else anything that `import` takes.
+pub fn load(text: &str) -> Result<Loaded, Rejection> {
+    let documents = yaml::parse(text)?;
+    let objects = native::objects(&documents);
+    let mut policies = Vec::new();
+    for object in &objects {
+        policies.extend(native::check(object)?.into_policy().map(|policy| (*object, policy)));
+    }
+    if let [(first, _), (second, _), ..] = policies.as_slice() {
+        return Err(second.refuse(Cause::SeveralPolicies { first_line: first.place.line() }));
+    }
+    match (policies.pop(), objects.first()) {
+        (Some((_, policy)), _) => Ok(policy),
+        (None, Some(run)) => Err(run.refuse(Cause::RunWithoutPolicy)),
+        (None, None) => upstream::convert(&documents, &Options::default())?.ok_or_else(|| no_policy(&documents)),
+    }
+}
+
+/// Checks every reseat object in a file. A file without any is checked for an upstream policy.
+pub fn validate(text: &str) -> Result<Validated, Rejection> {
+    let documents = yaml::parse(text)?;
+    let (mut valid, mut faults) = (Validated::default(), Vec::new());
+    for object in native::objects(&documents) {
+        match native::check(object) {
+            Ok(checked) => valid.objects.push(checked.title()),
+            Err(rejection) => faults.extend(rejection.faults),
+        }
+    }
+    Rejection::unless_empty(faults)?;
+    // A repository holds the values of other charts too, which may look like those of upstream's.
+    if valid.objects.is_empty()
+        && text.to_ascii_lowercase().contains("descheduler")
+        && let Some(converted) = upstream::convert(&documents, &Options::default())?
+    {
+        return Ok(Validated { objects: vec!["DeschedulerPolicy".into()], warnings: converted.warnings });
+    }
+    Ok(valid)
+}
+
+fn no_policy(documents: &[Node]) -> Rejection {
+    let mut kinds: Vec<&str> = documents.iter().filter_map(|document| document.text_at("kind")).take(8).collect();
+    kinds.dedup();
+    let holds = match (documents.is_empty(), kinds.is_empty()) {
+        (true, _) => "nothing".into(),
+        (false, true) => "no Kubernetes object, and no key deschedulerPolicy".into(),
+        (false, false) => format!("only {}", kinds.join(", ")),
+    };
+    documents.first().map(|first| first.place.clone()).unwrap_or_default().refuse(Cause::NoPolicy { holds })
+}

@@ -1,0 +1,130 @@
+//! reseat's own objects, checked against the very schemas that the API server is given.
+
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
+
+use super::{
+    Loaded, Reach,
+    fault::{Cause, Rejection, Warning, shorten},
+    hint::{self, Directory},
+    shape::{self, Dialect},
+    yaml::Node,
+};
+use crate::{
+    api::{self, API_VERSION, Mode, PolicySpec, RunSpec},
+    timing,
+};
+
+const DNS_LABEL: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
+
+/// Each kind's name, and the schema of a manifest of that kind.
+static SCHEMAS: LazyLock<Vec<(String, Value)>> = LazyLock::new(|| {
+    let manifest = |crd: &Value| {
+        let spec = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+        // The API server ignores a status in a manifest, so any will do.
+        let fields = json!({"apiVersion": {"enum": [API_VERSION]}, "kind": {}, "metadata": metadata(), "spec": spec, "status": {}});
+        let schema = json!({"type": "object", "required": ["apiVersion", "metadata", "spec"], "properties": fields});
+        (crd["spec"]["names"]["kind"].as_str().unwrap_or_default().to_owned(), schema)
+    };
+    api::crds().iter().map(manifest).collect()
+});
+
+/// What the API server asks of any object's metadata, which no CRD spells out.
+fn metadata() -> Value {
+    let name = format!("^{DNS_LABEL}([.]{DNS_LABEL})*");
+    let label = json!({"type": "string", "maxLength": 63, "pattern": "^(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])?$"});
+    let keys = json!({"pattern": format!("^({DNS_LABEL}([.]{DNS_LABEL})*/)?([A-Za-z0-9][-A-Za-z0-9_.]{{0,61}})?[A-Za-z0-9]$")});
+    json!({"type": "object", "properties": {
+        "name": {"type": "string", "maxLength": 253, "pattern": format!("{name}$")},
+        "generateName": {"type": "string", "maxLength": 253, "pattern": format!("{name}-*$")},
+        "namespace": {"type": "string", "maxLength": 63, "pattern": format!("^({DNS_LABEL})?$")},
+        "labels": {"type": "object", "propertyNames": keys, "additionalProperties": label},
+        "annotations": {"type": "object", "additionalProperties": {"type": "string"}},
+        "finalizers": {}, "ownerReferences": {}, "managedFields": {}, "uid": {}, "resourceVersion": {}, "generation": {},
+        "creationTimestamp": {}, "deletionTimestamp": {}, "deletionGracePeriodSeconds": {}, "selfLink": {},
+    }})
+}
+
+/// An object that the API server would accept.
+pub struct Checked {
+    kind: &'static str,
+    name: String,
+    reach: Reach,
+    /// None for a run that only names its policy.
+    spec: Option<PolicySpec>,
+    warnings: Vec<Warning>,
+}
+
+impl Checked {
+    pub fn title(&self) -> String {
+        format!("{}/{}", self.kind, self.name)
+    }
+
+    pub fn into_policy(self) -> Option<Loaded> {
+        let Self { name, reach, spec, warnings, .. } = self;
+        Some(Loaded { name, reach, spec: spec?, warnings, differences: Vec::new() })
+    }
+}
+
+/// The documents and list items that are meant as reseat's, even if their group or their kind is misspelt.
+pub fn objects(documents: &[Node]) -> Vec<&Node> {
+    let holds = |node: &Node, key, word| node.text_at(key).is_some_and(|text| text.to_ascii_lowercase().contains(word));
+    documents
+        .iter()
+        .flat_map(|document| match document.at("items") {
+            Some(items) if holds(document, "kind", "list") => items.items(),
+            _ => std::slice::from_ref(document),
+        })
+        .filter(|node| holds(node, "apiVersion", "reseat") || holds(node, "kind", "descheduling"))
+        .collect()
+}
+
+pub fn check(object: &Node) -> Result<Checked, Rejection> {
+    let written = object.text_at("kind").ok_or_else(|| object.refuse(Cause::Missing("kind".into())))?;
+    let schema_of = |wanted: &str| SCHEMAS.iter().find(|(kind, _)| kind == wanted);
+    let (kind, schema) = schema_of(written).ok_or_else(|| {
+        let kinds: Vec<&str> = SCHEMAS.iter().map(|(kind, _)| kind.as_str()).collect();
+        object
+            .place_of("kind")
+            .refuse(Cause::UnknownValue { value: shorten(written), hint: hint::among(written, &kinds) })
+    })?;
+    let cluster_twin = schema_of(&format!("Cluster{kind}")).map(|(_, schema)| schema);
+    let directory = || Directory::default().with("", schema);
+    let dialect = Dialect { lenient: false, directory: &directory, wider: cluster_twin.unwrap_or(&Value::Null) };
+    let mut warnings = Vec::new();
+    let object = shape::conform(object, schema, &dialect, &mut warnings)?;
+
+    let prefix = object.text_at("metadata.generateName").map(|prefix| prefix.trim_end_matches('-'));
+    let name = object.text_at("metadata.name").or(prefix);
+    let name = name.ok_or_else(|| object.place_of("metadata").refuse(Cause::Missing("name or generateName".into())))?;
+    let namespace = object.text_at("metadata.namespace").filter(|name| !name.is_empty()).map(str::to_owned);
+    let reach = if cluster_twin.is_some() { Reach::Namespace(namespace) } else { Reach::Cluster };
+    let spec = object.closest(["spec"]);
+    let spec = if kind.ends_with("Run") { inline_policy(spec, &mut warnings)? } else { Some(policy(spec)?) };
+    Ok(Checked { kind, name: name.to_owned(), reach, spec, warnings })
+}
+
+/// Adds the checks that the API server leaves to the operator.
+fn policy(node: &Node) -> Result<PolicySpec, Rejection> {
+    let windows = node.items_at("windows").iter().filter_map(|window| window.at("schedule"));
+    let lines = node.at("triggers.schedule").into_iter().chain(windows);
+    let mut faults: Vec<_> =
+        lines.filter_map(|line| timing::cron(line.text()?).err().map(|error| line.place.fault(error.into()))).collect();
+    faults.extend(
+        timing::zone(node.text_at("timeZone")).err().map(|error| node.place_of("timeZone").fault(error.into())),
+    );
+    Rejection::unless_empty(faults)?;
+    shape::decode(node)
+}
+
+fn inline_policy(node: &Node, warnings: &mut Vec<Warning>) -> Result<Option<PolicySpec>, Rejection> {
+    let run: RunSpec = shape::decode(node)?;
+    let Some(mut policy) = run.policy else { return Ok(None) };
+    if run.dry_run {
+        policy.mode = Mode::DryRun;
+    }
+    let unused = ["approvedPlan", "notAfter"].into_iter().filter_map(|key| node.at(key));
+    warnings.extend(unused.map(|field| field.place.warn("only the operator acts on this; it is ignored here")));
+    Ok(Some(PolicySpec { suspend: run.cancel, policy, ..PolicySpec::default() }))
+}

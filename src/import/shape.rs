@@ -1,0 +1,171 @@
+//! Holds a tree against a schema in the API server's order: unknown keys and nulls, then OpenAPI, then CEL rules.
+
+use std::collections::HashSet;
+
+use jsonschema::{ValidationError, error::ValidationErrorKind as Broken};
+use kube::core::cel::Validator;
+use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{
+    fault::{Cause, Fault, Rejection, Warning, shorten},
+    hint::{self, Directory, Hint},
+    yaml::{self, Content, Node},
+};
+
+/// How a format is read.
+pub struct Dialect<'a> {
+    /// Accept what is unambiguous though not exact: another letter case, a quoted number, a repeated item.
+    pub lenient: bool,
+    /// Built only when a key is unknown.
+    pub directory: &'a dyn Fn() -> Directory,
+    /// For a namespaced kind, its cluster twin's schema.
+    pub wider: &'a Value,
+}
+
+/// A type's schema without references, like those in a CRD.
+pub fn schema_of<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::openapi3().with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
+    // The CEL validator would fill in defaults, and an optional field's is null.
+    let settings = settings.with_transform(RecursiveTransform(|schema: &mut Schema| drop(schema.remove("default"))));
+    settings.into_generator().into_root_schema_for::<T>().to_value()
+}
+
+/// The tree as the schema would have it, or everything that is wrong at the first stage that fails.
+pub fn conform(node: &Node, schema: &Value, dialect: &Dialect, warnings: &mut Vec<Warning>) -> Result<Node, Rejection> {
+    let mut walk = Walk { dialect, faults: Vec::new(), warnings };
+    let tidy = walk.tidy(node, schema, dialect.wider);
+    Rejection::unless_empty(walk.faults)?;
+
+    let json = tidy.to_json();
+    let openapi = jsonschema::validator_for(schema).map_err(|error| node.refuse(Cause::Invalid(error.to_string())))?;
+    let faults = openapi.iter_errors(&json).take(Rejection::MOST).map(|error| explain(&tidy, &error));
+    Rejection::unless_empty(faults.collect())?;
+
+    let broken =
+        Validator::new().validate(schema, &json, None).err().map(|errors| errors.into_vec()).unwrap_or_default();
+    let faults = broken.into_iter().map(|rule| tidy.place_of(&rule.field_path).fault(Cause::Invalid(rule.message)));
+    Rejection::unless_empty(faults.collect())?;
+    Ok(tidy)
+}
+
+/// The typed value of a tree that conforms.
+pub fn decode<T: DeserializeOwned>(node: &Node) -> Result<T, Rejection> {
+    serde_path_to_error::deserialize(node.to_json())
+        .map_err(|error| node.place_of(&error.path().to_string()).refuse(Cause::Invalid(error.inner().to_string())))
+}
+
+struct Walk<'a> {
+    dialect: &'a Dialect<'a>,
+    faults: Vec<Fault>,
+    warnings: &'a mut Vec<Warning>,
+}
+
+impl Walk<'_> {
+    fn tidy(&mut self, node: &Node, schema: &Value, wider: &Value) -> Node {
+        let content = match (&node.content, schema["type"].as_str()) {
+            (Content::Map(entries), Some("object")) => Content::Map(self.entries(entries, schema, wider)),
+            (Content::List(items), Some("array")) => {
+                Content::List(self.items(items, &schema["items"], &wider["items"]))
+            }
+            _ if self.dialect.lenient => coerce(node, schema).unwrap_or_else(|| node.content.clone()),
+            _ => node.content.clone(),
+        };
+        Node::new(&node.place, content)
+    }
+
+    fn items(&mut self, items: &[Node], schema: &Value, wider: &Value) -> Vec<Node> {
+        let mut items: Vec<Node> = items.iter().map(|item| self.tidy(item, schema, wider)).collect();
+        // A list of nothing but nulls is left to be refused: as an empty filter it would mean "all".
+        if self.dialect.lenient && !items.iter().all(Node::is_null) {
+            let mut seen = HashSet::new();
+            items.retain(|item| !item.is_null() && item.scalar().is_none_or(|scalar| seen.insert(scalar)));
+        }
+        items
+    }
+
+    fn entries(&mut self, entries: &[(String, Node)], schema: &Value, wider: &Value) -> Vec<(String, Node)> {
+        let Some(fields) = schema["properties"].as_object() else {
+            let values = &schema["additionalProperties"];
+            let set = entries.iter().filter(|(_, value)| !value.is_null());
+            return set.map(|(key, value)| (key.clone(), self.tidy(value, values, &Value::Null))).collect();
+        };
+        let lenient = self.dialect.lenient;
+        let mut tidy: Vec<(String, Node)> = Vec::new();
+        for (key, value) in entries {
+            // To Go, an empty string is an unset one.
+            let unset = value.is_null() || (lenient && value.text() == Some(""));
+            match fields.iter().find(|(name, _)| *name == key || (lenient && name.eq_ignore_ascii_case(key))) {
+                Some(_) if unset => {}
+                Some((name, _)) if tidy.iter().any(|(seen, _)| seen == name) => {
+                    self.faults.push(value.place.fault(Cause::Repeated));
+                }
+                Some((name, field)) => {
+                    if name != key {
+                        self.warnings
+                            .push(value.place.warn(format!("read as {name}; upstream knows only that spelling")));
+                    }
+                    tidy.push((name.clone(), self.tidy(value, field, &wider["properties"][name])));
+                }
+                None if self.faults.len() >= Rejection::MOST => break,
+                None => {
+                    let siblings: Vec<&str> = fields.keys().map(String::as_str).collect();
+                    let hint = match wider["properties"].get(key) {
+                        Some(_) => Hint::ClusterOnly,
+                        None => (self.dialect.directory)().hint(key, &siblings),
+                    };
+                    self.faults.push(value.place.fault(Cause::UnknownKey(hint)));
+                }
+            }
+        }
+        tidy
+    }
+}
+
+/// The one thing that a scalar of another type or letter case can mean.
+fn coerce(node: &Node, schema: &Value) -> Option<Content> {
+    let written = node.scalar()?;
+    if let Some(known) = words(&schema["enum"]).into_iter().find(|word| word.eq_ignore_ascii_case(&written)) {
+        return Some(Node::of_text(&node.place, known).content);
+    }
+    match (&node.content, schema["type"].as_str()?) {
+        (Content::Text { .. }, "integer" | "number") => yaml::number(written.trim().parse().ok()?),
+        (Content::Text { .. }, "boolean") => written.to_ascii_lowercase().parse().ok().map(Content::Bool),
+        _ => None,
+    }
+}
+
+fn words(list: &Value) -> Vec<&str> {
+    list.as_array().into_iter().flatten().filter_map(Value::as_str).collect()
+}
+
+/// Puts a broken OpenAPI rule in words that name the fix, and that do not repeat a whole subtree.
+fn explain(root: &Node, error: &ValidationError) -> Fault {
+    let pointer = error.instance_path().as_str();
+    let steps: Vec<String> =
+        pointer.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~")).collect();
+    let node = root.closest(steps.iter().map(String::as_str));
+    let found = node.describe();
+    let message = match error.kind() {
+        Broken::Required { property } => {
+            return node.place.fault(Cause::Missing(property.as_str().unwrap_or_default().to_owned()));
+        }
+        Broken::Enum { options } => {
+            let value = node.scalar().map_or(found, |scalar| shorten(&scalar));
+            return node.place.fault(Cause::UnknownValue { hint: hint::among(&value, &words(options)), value });
+        }
+        Broken::Type { .. } => {
+            let sentence = error.masked_with(&found).to_string();
+            let unquoted = node.scalar().is_some() && sentence.ends_with("\"string\"");
+            if unquoted { format!("{sentence}; put it in quotes") } else { sentence }
+        }
+        Broken::MinItems { limit } | Broken::MinProperties { limit } => format!("needs at least {limit} entry"),
+        Broken::MaxItems { limit } | Broken::MaxProperties { limit } => format!("may have at most {limit} entries"),
+        _ => error.masked_with(&found).to_string(),
+    };
+    node.place.fault(Cause::Invalid(message))
+}

@@ -1,0 +1,155 @@
+//! Makes one reseat policy of upstream's steps, saying once what they have in common.
+
+use chrono::TimeDelta;
+use serde_json::{Value, json};
+
+use super::{Meaning, Options, Step, UpstreamPolicy, launch::Launch, selector};
+use crate::{
+    api::{
+        API_VERSION, Check, CountOrPercent, Mode, Placement, Policy, PolicySpec, Protect, Scope, Strategy,
+        StrategyEntry,
+    },
+    import::{
+        Loaded,
+        fault::{Cause, Place, Rejection},
+        native,
+        yaml::{Content, Node},
+    },
+};
+
+pub fn policy(upstream: UpstreamPolicy, launch: Launch, options: &Options, place: &Place) -> Result<Loaded, Rejection> {
+    let UpstreamPolicy { node_selector, limits, steps } = upstream;
+    let mut policy = Policy {
+        mode: if launch.dry_run { Mode::DryRun } else { Mode::Enforce },
+        scope: Scope { node_selector, ..Scope::default() },
+        limits,
+        strategies: steps.iter().map(|step| entry(step, &steps, options.meaning)).collect(),
+        ..Policy::default()
+    };
+    let differences = match options.meaning {
+        Meaning::Reseat => differences(&policy.strategies),
+        Meaning::Literal => {
+            turn_off_what_upstream_lacks(&mut policy);
+            Vec::new()
+        }
+    };
+    let Launch { triggers, time_zone, suspend, .. } = launch;
+    let mut spec = json!(PolicySpec { suspend, triggers, time_zone, policy, ..PolicySpec::default() });
+    for section in ["scope", "protect", "placement"] {
+        hoist(&mut spec, section);
+    }
+
+    // Checked like any other policy, so that nothing is printed that the API server would refuse.
+    let kind = "ClusterDeschedulingPolicy";
+    let manifest = json!({"apiVersion": API_VERSION, "kind": kind, "metadata": {"name": options.name}, "spec": spec});
+    let mut manifest = Node::from_json(&Place::root(place.line()), &manifest);
+    if let Content::List(entries) = &mut manifest.slot("spec").slot("strategies").content {
+        entries
+            .iter_mut()
+            .zip(&steps)
+            .for_each(|(entry, step)| *entry = Node::from_json(&step.place, &entry.to_json()));
+    }
+    let loaded = native::check(&manifest)?.into_policy().ok_or_else(|| place.refuse(Cause::NoStrategies))?;
+    Ok(Loaded { differences, ..loaded })
+}
+
+fn entry(step: &Step, all: &[Step], meaning: Meaning) -> StrategyEntry {
+    let Step { evictor, plugin, .. } = step;
+    let fit = if evictor.node_fit || plugin.checks_fit { Check::Fit } else { Check::None };
+    StrategyEntry {
+        name: name(step, all),
+        strategy: plugin.strategy.clone(),
+        scope: Scope {
+            pod_selector: selector::both(evictor.label_selector.clone(), plugin.pod_selector.clone()),
+            namespace_selector: evictor.namespace_label_selector.clone(),
+            namespaces: plugin.namespaces.clone(),
+            ..Scope::default()
+        },
+        protect: evictor.protect(meaning),
+        placement: Placement { check: (meaning == Meaning::Literal).then_some(fit), ..Placement::default() },
+    }
+}
+
+/// A strategy that several profiles use is told apart by the profile's name, or else by a number.
+fn name(step: &Step, all: &[Step]) -> Option<String> {
+    let strategy = step.plugin.strategy.name();
+    let suffix = |step: &Step| {
+        step.profile
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join("-")
+            .chars()
+            .take(62 - strategy.len())
+            .collect::<String>()
+    };
+    let alike: Vec<&Step> = all.iter().filter(|other| other.plugin.strategy.name() == strategy).collect();
+    let own = suffix(step);
+    if alike.len() == 1 {
+        None
+    } else if !own.is_empty() && alike.iter().filter(|other| suffix(other) == own).count() == 1 {
+        Some(format!("{strategy}-{own}"))
+    } else {
+        alike.iter().position(|other| std::ptr::eq(*other, step)).map(|index| format!("{strategy}-{}", index + 1))
+    }
+}
+
+fn turn_off_what_upstream_lacks(policy: &mut Policy) {
+    policy.protect = Protect {
+        do_not_disrupt: Some(false),
+        last_ready_replica: Some(false),
+        unsettled_workloads: Some(false),
+        movable_owners: Some(vec!["*".into()]),
+        ..Protect::default()
+    };
+    policy.limits.workload_cooldown = Some(TimeDelta::zero().into());
+    policy.limits.unavailable_per_workload = Some(CountOrPercent::Percent(100));
+}
+
+/// Moves each field of a section that all entries agree on up to the policy.
+fn hoist(spec: &mut Value, section: &str) {
+    let first = spec["strategies"][0][section].as_object().cloned().unwrap_or_default();
+    for (field, value) in first {
+        let Some(entries) = spec["strategies"].as_array_mut() else { return };
+        if entries.iter().all(|entry| entry[section][&field] == value) {
+            for own in entries.iter_mut().filter_map(|entry| entry[section].as_object_mut()) {
+                own.shift_remove(&field);
+            }
+            spec[section][&field] = value;
+        }
+    }
+}
+
+/// Those of reseat's defaults that bear on these entries, and that upstream does not share.
+fn differences(entries: &[StrategyEntry]) -> Vec<&'static str> {
+    let any = |test: fn(&StrategyEntry) -> bool| entries.iter().any(test);
+    let moves = any(|entry| !entry.strategy.is_clean_up());
+    let all = [
+        (
+            moves,
+            "placement.check: whatever nodeFit says, a pod moves only if the scheduler is predicted to put its replacement where that helps",
+        ),
+        (
+            any(|entry| matches!(entry.strategy, Strategy::HighNodeUtilization(_))),
+            "placement.schedulers: packing needs a scheduler that favours full nodes; list yours as MostAllocated if it does",
+        ),
+        (
+            any(|entry| entry.strategy.is_clean_up()),
+            "placement.check: clean-up removes a Ready pod only if its replacement has room",
+        ),
+        (moves, "protect.lastReadyReplica: a workload's last Ready pod is not moved, so single replicas stay"),
+        (moves, "protect.unsettledWorkloads: a workload that is rolling out or starting is not moved"),
+        (moves, "protect.movableOwners: only pods of ReplicaSets, ReplicationControllers and StatefulSets are moved"),
+        (
+            any(|entry| entry.protect.local_storage.is_none()),
+            "protect.localStorage: memory-backed emptyDir and a service mesh's scratch volumes no longer keep a pod",
+        ),
+        (
+            any(|entry| entry.protect.prefer_no_eviction.is_none()),
+            "protect.preferNoEviction: the prefer-no-eviction annotation is a veto",
+        ),
+        (true, "protect.doNotDisrupt: Karpenter's do-not-disrupt and the autoscaler's safe-to-evict=false are vetoes"),
+        (true, "limits.unavailablePerWorkload: one pod of a workload is down at a time"),
+        (moves, "limits.workloadCooldown: a workload is not moved again within 10m"),
+    ];
+    all.into_iter().filter_map(|(applies, difference)| applies.then_some(difference)).collect()
+}

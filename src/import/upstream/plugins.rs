@@ -1,0 +1,164 @@
+//! Upstream's ten plugins. Their arguments are a strategy's own, and the selectors that become its scope.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use super::{
+    Reader,
+    utilization::{self, Providers},
+};
+use crate::{
+    api::{self, LabelSelector, NameFilter, Strategy, WhenUnsatisfiable},
+    import::{
+        fault::Rejection,
+        shape::schema_of,
+        yaml::{Content, Node},
+    },
+};
+
+#[derive(Clone, Copy, PartialEq, strum::IntoStaticStr, strum::EnumIter, strum::VariantNames, strum::EnumString)]
+#[strum(ascii_case_insensitive)]
+pub enum Plugin {
+    RemovePodsViolatingInterPodAntiAffinity,
+    RemovePodsViolatingNodeAffinity,
+    RemovePodsViolatingNodeTaints,
+    RemovePodsHavingTooManyRestarts,
+    PodLifeTime,
+    RemoveFailedPods,
+    RemoveDuplicates,
+    LowNodeUtilization,
+    HighNodeUtilization,
+    RemovePodsViolatingTopologySpreadConstraint,
+}
+
+/// A plugin with its arguments.
+#[derive(Clone)]
+pub struct Configured {
+    pub strategy: Strategy,
+    pub namespaces: NameFilter,
+    pub pod_selector: LabelSelector,
+    /// The plugin looks for a node that fits, whatever the evictor's `nodeFit` says.
+    pub checks_fit: bool,
+}
+
+impl Configured {
+    pub fn new(strategy: Strategy, namespaces: NameFilter) -> Self {
+        Self { strategy, namespaces, pod_selector: LabelSelector::default(), checks_fit: false }
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct InNamespaces<T> {
+    #[serde(flatten)]
+    own: T,
+    #[serde(default)]
+    namespaces: NameFilter,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Selecting<T> {
+    #[serde(flatten)]
+    rest: InNamespaces<T>,
+    #[serde(default)]
+    label_selector: LabelSelector,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Spread {
+    #[serde(flatten)]
+    own: api::TopologySpread,
+    topology_balance_node_fit: Option<bool>,
+    /// How v1alpha1, and the first releases of v1alpha2, asked for both kinds of constraint.
+    #[serde(default)]
+    include_soft_constraints: bool,
+}
+
+impl Plugin {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    /// The key under `plugins` that takes it.
+    pub fn point(self) -> &'static str {
+        match self {
+            Self::RemoveDuplicates
+            | Self::LowNodeUtilization
+            | Self::HighNodeUtilization
+            | Self::RemovePodsViolatingTopologySpreadConstraint => "balance",
+            _ => "deschedule",
+        }
+    }
+
+    /// The schema of its arguments in v1alpha2.
+    pub fn schema(self) -> Value {
+        match self {
+            Self::RemovePodsViolatingInterPodAntiAffinity => schema_of::<Selecting<api::InterPodAntiAffinity>>(),
+            Self::RemovePodsViolatingNodeAffinity => schema_of::<Selecting<api::NodeAffinity>>(),
+            Self::RemovePodsViolatingNodeTaints => schema_of::<Selecting<api::NodeTaints>>(),
+            Self::RemovePodsHavingTooManyRestarts => schema_of::<Selecting<api::TooManyRestarts>>(),
+            Self::PodLifeTime => schema_of::<Selecting<api::PodLifeTime>>(),
+            Self::RemoveFailedPods => schema_of::<Selecting<api::FailedPods>>(),
+            Self::RemoveDuplicates => schema_of::<InNamespaces<api::RemoveDuplicates>>(),
+            Self::LowNodeUtilization => schema_of::<utilization::Low>(),
+            Self::HighNodeUtilization => schema_of::<utilization::High>(),
+            Self::RemovePodsViolatingTopologySpreadConstraint => schema_of::<Selecting<Spread>>(),
+        }
+    }
+
+    pub(super) fn read(self, reader: &mut Reader, args: &Node, providers: &Providers) -> Result<Configured, Rejection> {
+        match self {
+            Self::RemovePodsViolatingInterPodAntiAffinity => {
+                selecting(reader, args, Strategy::RemovePodsViolatingInterPodAntiAffinity)
+            }
+            Self::RemovePodsViolatingNodeAffinity => Ok(Configured {
+                checks_fit: true,
+                ..selecting(reader, args, Strategy::RemovePodsViolatingNodeAffinity)?
+            }),
+            Self::RemovePodsViolatingNodeTaints => {
+                let included = args.at("includedTaints");
+                if let Some(empty) =
+                    included.filter(|list| matches!(&list.content, Content::List(items) if items.is_empty()))
+                {
+                    reader.warn(
+                        &empty.place,
+                        "an empty list turned this plugin off upstream; in reseat it means every taint",
+                    );
+                }
+                selecting(reader, args, Strategy::RemovePodsViolatingNodeTaints)
+            }
+            Self::RemovePodsHavingTooManyRestarts => selecting(reader, args, Strategy::RemovePodsHavingTooManyRestarts),
+            Self::PodLifeTime => selecting(reader, args, Strategy::PodLifeTime),
+            Self::RemoveFailedPods => selecting(reader, args, Strategy::RemoveFailedPods),
+            Self::RemoveDuplicates => {
+                let InNamespaces { own, namespaces } = reader.read(args)?;
+                Ok(Configured::new(Strategy::RemoveDuplicates(own), namespaces))
+            }
+            Self::LowNodeUtilization => utilization::low(reader, args, providers),
+            Self::HighNodeUtilization => utilization::high(reader, args),
+            Self::RemovePodsViolatingTopologySpreadConstraint => {
+                let mut checks_fit = true;
+                let configured = selecting(reader, args, |mut spread: Spread| {
+                    if spread.include_soft_constraints {
+                        spread.own.constraints =
+                            vec![WhenUnsatisfiable::DoNotSchedule, WhenUnsatisfiable::ScheduleAnyway];
+                    }
+                    checks_fit = spread.topology_balance_node_fit.unwrap_or(true);
+                    Strategy::RemovePodsViolatingTopologySpreadConstraint(spread.own)
+                })?;
+                Ok(Configured { checks_fit, ..configured })
+            }
+        }
+    }
+}
+
+fn selecting<T: JsonSchema + DeserializeOwned>(
+    reader: &mut Reader,
+    args: &Node,
+    strategy: impl FnOnce(T) -> Strategy,
+) -> Result<Configured, Rejection> {
+    let Selecting { rest: InNamespaces { own, namespaces }, label_selector } = reader.read(args)?;
+    Ok(Configured { pod_selector: label_selector, ..Configured::new(strategy(own), namespaces) })
+}

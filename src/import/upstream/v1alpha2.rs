@@ -1,0 +1,189 @@
+//! `descheduler/v1alpha2`: profiles, each with its plugins' arguments and the lists that enable them.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use strum::{IntoEnumIterator, VariantNames};
+
+use super::{
+    Reader, Step, UpstreamPolicy, count,
+    evictor::{self, Evictor},
+    plugins::Plugin,
+    selector, unknown_value,
+    utilization::Providers,
+};
+use crate::{
+    api::{Limits, Strategy},
+    import::{
+        fault::{Cause, Rejection},
+        hint::Directory,
+        shape::{self, schema_of},
+        yaml::{Content, Node},
+    },
+};
+
+/// The points whose lists upstream parses and never uses.
+const UNUSED_POINTS: [&str; 2] = ["presort", "sort"];
+/// Those that take only the evictor. `evict` is gone upstream, but stood in its examples for some time.
+const EVICTOR_POINTS: [&str; 3] = ["filter", "preevictionfilter", "evict"];
+const PLUGIN_POINTS: [&str; 2] = ["deschedule", "balance"];
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+struct Settings {
+    max_no_of_pods_to_evict_per_node: Option<u64>,
+    max_no_of_pods_to_evict_per_namespace: Option<u64>,
+    max_no_of_pods_to_evict_total: Option<u64>,
+    grace_period_seconds: Option<u64>,
+    eviction_failure_event_notification: bool,
+    #[serde(flatten)]
+    providers: Providers,
+}
+
+/// A plugin's arguments are checked later, when its name is known.
+fn schema() -> Value {
+    let object = |fields: Value| json!({"type": "object", "properties": fields});
+    let list = |item: Value| json!({"type": "array", "items": item});
+    let names = list(json!({"type": "string"}));
+    let point = object(json!({"enabled": names, "disabled": names}));
+    let points =
+        [&PLUGIN_POINTS[..], &EVICTOR_POINTS, &UNUSED_POINTS].concat().into_iter().map(|name| (name, point.clone()));
+    let config =
+        json!({"type": "object", "required": ["name"], "properties": {"name": {"type": "string"}, "args": {}}});
+    let profile = object(json!({"name": {}, "pluginConfig": list(config), "plugins": object(points.collect())}));
+
+    let mut schema = schema_of::<Settings>();
+    schema["properties"]["profiles"] = json!({"type": "array", "maxItems": 64, "items": profile});
+    schema["properties"]["nodeSelector"] = json!({"type": "string"});
+    schema["properties"]["tracing"] = json!({});
+    schema
+}
+
+pub fn directory() -> Directory {
+    let start = Directory::default().with("", &schema()).with("DefaultEvictor.args", &schema_of::<Evictor>());
+    Plugin::iter().fold(start, |all, plugin| all.with(&format!("{}.args", plugin.name()), &plugin.schema()))
+}
+
+pub fn read(reader: &mut Reader, policy: &Node) -> Result<UpstreamPolicy, Rejection> {
+    let policy = reader.conform(policy, &schema())?;
+    let settings: Settings = shape::decode(&policy)?;
+    let mut steps = Vec::new();
+    for profile in policy.items_at("profiles") {
+        steps.extend(read_profile(reader, profile, &settings.providers)?);
+    }
+    // Upstream runs every profile's `deschedule` plugins before any `balance` plugin.
+    steps.sort_by_key(|(point, _)| *point == "balance");
+    let steps: Vec<Step> = steps.into_iter().map(|(_, step)| step).collect();
+
+    if settings.eviction_failure_event_notification {
+        let place = policy.place_of("evictionFailureEventNotification");
+        reader.warn(place, "left out: each run's status names the pods that could not be evicted, and why");
+    }
+    if let Some(tracing) = policy.at("tracing") {
+        reader.warn(&tracing.place, "left out: reseat exports no traces");
+    }
+    let reads_usage = |step: &Step| matches!(&step.plugin.strategy, Strategy::LowNodeUtilization(low) if low.metrics_utilization.is_some());
+    if let Some(unused) =
+        policy.at("metricsProviders").or(policy.at("metricsCollector")).filter(|_| !steps.iter().any(reads_usage))
+    {
+        reader.warn(&unused.place, "left out: no enabled plugin sets metricsUtilization");
+    }
+    let limits = Limits {
+        total: settings.max_no_of_pods_to_evict_total.map(count),
+        per_node: settings.max_no_of_pods_to_evict_per_node.map(count),
+        per_namespace: settings.max_no_of_pods_to_evict_per_namespace.map(count),
+        grace_period_seconds: settings.grace_period_seconds.map(count),
+        ..Limits::default()
+    };
+    Ok(UpstreamPolicy { node_selector: selector::parse(policy.at("nodeSelector"))?, limits, steps })
+}
+
+/// A name in `pluginConfig` or in a point's list.
+#[derive(Clone, Copy, PartialEq)]
+enum Name {
+    Evictor,
+    Plugin(Plugin),
+}
+
+impl Name {
+    fn read(node: &Node) -> Result<Self, Rejection> {
+        let text = node.text().unwrap_or_default();
+        if text.eq_ignore_ascii_case(evictor::NAME) {
+            return Ok(Self::Evictor);
+        }
+        let known = [Plugin::VARIANTS, &[evictor::NAME]].concat();
+        text.parse().map(Self::Plugin).map_err(|_| unknown_value(&node.place, text, &known))
+    }
+}
+
+/// A profile's steps, each with its point.
+fn read_profile(
+    reader: &mut Reader,
+    profile: &Node,
+    providers: &Providers,
+) -> Result<Vec<(&'static str, Step)>, Rejection> {
+    let configs = configs(reader, profile)?;
+    let args_of = |wanted: Name| configs.iter().find(|(name, _)| *name == wanted).map(|(_, args)| args);
+    let evictor = args_of(Name::Evictor).map_or(Ok(Evictor::default()), |args| Evictor::read(reader, args))?;
+    let enabled = enabled(reader, profile)?;
+    for (name, args) in &configs {
+        if matches!(name, Name::Plugin(plugin) if !enabled.iter().any(|(enabled, _)| enabled == plugin)) {
+            reader.warn(&args.place, "left out: the plugin is configured but not enabled");
+        }
+    }
+    let name = profile.at("name").and_then(Node::scalar).unwrap_or_default();
+    let step = |(plugin, mention): (Plugin, &Node)| {
+        let none = Node::new(&mention.place, Content::Null);
+        let args = args_of(Name::Plugin(plugin)).unwrap_or_else(|| {
+            reader
+                .warn(&mention.place, "upstream did not run this profile, since the plugin has no pluginConfig entry");
+            &none
+        });
+        let configured = plugin.read(reader, args, providers)?;
+        Ok((
+            plugin.point(),
+            Step { profile: name.clone(), evictor: evictor.clone(), plugin: configured, place: args.place.clone() },
+        ))
+    };
+    enabled.into_iter().map(step).collect()
+}
+
+/// Each plugin's arguments. The first entry for a plugin wins.
+fn configs(reader: &mut Reader, profile: &Node) -> Result<Vec<(Name, Node)>, Rejection> {
+    let mut configs: Vec<(Name, Node)> = Vec::new();
+    for config in profile.items_at("pluginConfig") {
+        let name = Name::read(config.closest(["name"]))?;
+        if configs.iter().any(|(seen, _)| *seen == name) {
+            reader.warn(&config.place, "left out: upstream reads only a plugin's first entry");
+        } else {
+            configs.push((name, config.at("args").cloned().unwrap_or_else(|| Node::new(&config.place, Content::Null))));
+        }
+    }
+    Ok(configs)
+}
+
+fn enabled<'a>(reader: &mut Reader, profile: &'a Node) -> Result<Vec<(Plugin, &'a Node)>, Rejection> {
+    let mut enabled = Vec::new();
+    for (point, lists) in profile.at("plugins").map_or(&[][..], Node::entries) {
+        if !lists.items_at("disabled").is_empty() {
+            reader.warn(lists.place_of("disabled"), "left out: upstream never reads this list, so it disables nothing");
+        }
+        for mention in lists.items_at("enabled") {
+            if UNUSED_POINTS.contains(&point.as_str()) {
+                reader.warn(&mention.place, "left out: upstream never uses this point");
+                continue;
+            }
+            match Name::read(mention)? {
+                Name::Evictor if EVICTOR_POINTS.contains(&point.as_str()) => {}
+                Name::Evictor => {
+                    return Err(mention.refuse(Cause::WrongPoint { plugin: evictor::NAME, point: "filter" }));
+                }
+                Name::Plugin(plugin) if plugin.point() == point => enabled.push((plugin, mention)),
+                Name::Plugin(plugin) => {
+                    return Err(mention.refuse(Cause::WrongPoint { plugin: plugin.name(), point: plugin.point() }));
+                }
+            }
+        }
+    }
+    Ok(enabled)
+}

@@ -1,0 +1,32 @@
+//! reseat, a Kubernetes descheduler. The crate is a program: its interface is the command line and the custom resources.
+//!
+//! Each module uses only those listed before it. Up to `diagnose` they are pure: no client, no async and no clock.
+
+mod text;
+
+mod api;
+mod timing;
+
+mod cluster;
+mod import;
+mod scheduler;
+
+mod plan;
+mod report;
+
+mod diagnose;
+
+mod source;
+
+mod execute;
+mod operator;
+
+mod cli;
+
+#[cfg(feature = "bench")]
+#[doc(hidden)]
+pub mod bench;
+#[cfg(test)]
+mod testing;
+
+pub use cli::main;

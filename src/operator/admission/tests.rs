@@ -1,0 +1,95 @@
+use serde_json::{Value, json};
+
+use super::*;
+use crate::{
+    api::Trigger,
+    operator::{
+        catalog::{Identity, Summary},
+        objects::{Key, StoredStatus},
+    },
+    testing::now,
+};
+
+/// Closed at `now`, which is midnight.
+const SHUT: &str = "windows: [{schedule: '0 12 * * *', duration: 1h}]";
+
+/// A run with these fields, of a policy with those, if there is one.
+fn situation(run: &str, policy: Option<&str>) -> Situation {
+    let key = Key { namespace: None, name: "p".into() };
+    let id = Identity { key, uid: "u".into(), generation: Some(1), created: now(), deleting: false };
+    let policy = policy.map(|fields| {
+        let spec = serde_saphyr::from_str(&format!("{{strategies: [], {fields}}}")).unwrap();
+        let status = StoredStatus { version: String::new(), json: Value::Null };
+        Arc::new(PolicyEntry { id: id.clone(), rules: Rules::new(spec).map(Arc::new), status })
+    });
+    let spec = Ok(serde_saphyr::from_str(&format!("{{policyRef: {{name: p}}, {run}}}")).unwrap());
+    let run = RunEntry { id, spec, inline: None, owner: None, trigger: Trigger::Manual, summary: Summary::default() };
+    Situation { run: Some(Arc::new(run)), policy, excluded: None, since: now() }
+}
+
+fn next(situation: &Situation, plan: Option<&str>, minutes: i64) -> String {
+    let status = serde_json::from_value(json!({"planId": plan, "startTime": plan.map(|_| now())})).unwrap();
+    match situation.next(&status, now() + TimeDelta::minutes(minutes)) {
+        Next::Stand(standing) => standing.reason.to_string(),
+        Next::DryRun(_) => "plan".into(),
+        Next::PublishPlan(_) => "publish".into(),
+        Next::Evict { approved, .. } => if approved { "evict the listed" } else { "evict" }.into(),
+    }
+}
+
+#[test]
+fn the_stricter_of_run_and_policy_wins() {
+    for (run, policy, expected) in [
+        ("", "", "evict"),
+        ("dryRun: true", "", "plan"),
+        ("approvedPlan: p1", "mode: DryRun", "plan"),
+        ("", "mode: Approve", "publish"),
+        ("approvedPlan: p1", "", "publish"),
+        ("", "suspend: true", "Suspended"),
+        ("", SHUT, "WaitingForWindow"),
+        ("dryRun: true", SHUT, "plan"),
+        ("cancel: true", "", "Cancelled"),
+        ("notAfter: '2026-01-31T23:59:59Z'", "", "Expired"),
+        ("", "timeZone: Mars/Olympus", "InvalidSpec"),
+    ] {
+        assert_eq!(next(&situation(run, Some(policy)), None, 0), expected, "{run} under {policy}");
+    }
+}
+
+#[test]
+fn only_the_published_plan_can_be_approved_and_not_for_ever() {
+    for (run, minutes, expected) in [
+        ("", 59, "AwaitingApproval"),
+        ("approvedPlan: p2", 0, "AwaitingApproval"),
+        ("approvedPlan: p1", 0, "evict the listed"),
+        ("", 60, "NotApproved"),
+    ] {
+        assert_eq!(next(&situation(run, Some("mode: Approve")), Some("p1"), minutes), expected, "{run}");
+    }
+}
+
+#[test]
+fn a_missing_policy_is_waited_for_only_before_the_start() {
+    let orphan = situation("", None);
+    let found = [next(&orphan, None, 0), next(&orphan, None, 1), next(&orphan, Some("p1"), 0)];
+    assert_eq!(found, ["WaitingForPolicy", "PolicyNotFound", "PolicyDeleted"]);
+}
+
+#[test]
+fn an_edit_that_makes_the_rules_stricter_stops_a_run() {
+    for (run, policy, plan, expected) in [
+        ("", "", None, None),
+        ("approvedPlan: p1", "mode: Approve", Some("p1"), None),
+        ("", "mode: Approve", Some("p1"), Some(Reason::NotApproved)),
+        ("", "mode: Approve", None, Some(Reason::PolicyChanged)),
+        ("", "mode: DryRun", None, Some(Reason::PolicyChanged)),
+        ("", "suspend: true", None, Some(Reason::PolicySuspended)),
+        ("", SHUT, None, Some(Reason::WindowClosed)),
+    ] {
+        let stop = match situation(run, Some(policy)).orders(plan, now()) {
+            Orders::Stop(standing) => Some(standing.reason),
+            _ => None,
+        };
+        assert_eq!(stop, expected, "{run} under {policy}");
+    }
+}

@@ -1,0 +1,136 @@
+//! The four kinds as the operator handles them: untyped until decoded, so that one implementation serves both scopes
+//! and one malformed object spoils no list.
+
+use std::fmt;
+
+use k8s_openapi::api::core::v1::ObjectReference;
+use kube::{
+    Api, Client,
+    api::{ApiResource, DynamicObject, Patch, PatchParams},
+};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
+
+use crate::{
+    api::{API_VERSION, ClusterDeschedulingPolicy, ClusterDeschedulingRun, DeschedulingPolicy, DeschedulingRun},
+    execute::{CallError, call},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Noun {
+    Policy,
+    Run,
+}
+
+/// A policy or a run. Without a namespace it is of the cluster kind.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Key {
+    pub namespace: Option<String>,
+    pub name: String,
+}
+
+impl Noun {
+    pub fn resource(self, namespaced: bool) -> ApiResource {
+        match (self, namespaced) {
+            (Self::Policy, true) => ApiResource::erase::<DeschedulingPolicy>(&()),
+            (Self::Policy, false) => ApiResource::erase::<ClusterDeschedulingPolicy>(&()),
+            (Self::Run, true) => ApiResource::erase::<DeschedulingRun>(&()),
+            (Self::Run, false) => ApiResource::erase::<ClusterDeschedulingRun>(&()),
+        }
+    }
+
+    /// The kind that this is in the key's scope.
+    pub fn kind(self, key: &Key) -> String {
+        self.resource(key.namespace.is_some()).kind
+    }
+
+    /// The collection that the key belongs to.
+    pub fn api(self, client: &Client, key: &Key) -> Api<DynamicObject> {
+        match &key.namespace {
+            Some(namespace) => Api::namespaced_with(client.clone(), namespace, &self.resource(true)),
+            None => Api::all_with(client.clone(), &self.resource(false)),
+        }
+    }
+
+    pub fn reference(self, key: &Key, uid: &str) -> ObjectReference {
+        ObjectReference {
+            api_version: Some(API_VERSION.into()),
+            kind: Some(self.kind(key)),
+            namespace: key.namespace.clone(),
+            name: Some(key.name.clone()),
+            uid: Some(uid.to_owned()),
+            ..ObjectReference::default()
+        }
+    }
+}
+
+impl Key {
+    pub fn of(object: &DynamicObject) -> Self {
+        Self { namespace: object.metadata.namespace.clone(), name: object.metadata.name.clone().unwrap_or_default() }
+    }
+
+    /// Another object of the same scope and namespace.
+    pub fn sibling(&self, name: &str) -> Self {
+        Self { namespace: self.namespace.clone(), name: name.to_owned() }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.namespace.iter().try_for_each(|namespace| write!(f, "{namespace}/"))?;
+        f.write_str(&self.name)
+    }
+}
+
+/// The object's spec, or a message that names the field at fault.
+pub fn decode_spec<T: DeserializeOwned>(object: &DynamicObject) -> Result<T, String> {
+    serde_path_to_error::deserialize(&object.data["spec"]).map_err(|error| format!("the spec does not decode: {error}"))
+}
+
+/// An object's status, as of one version of the object.
+#[derive(Clone, Debug, PartialEq)]
+pub struct StoredStatus {
+    pub version: String,
+    pub json: Value,
+}
+
+impl StoredStatus {
+    pub fn take(object: &mut DynamicObject) -> Self {
+        let json = object.data.get_mut("status").map(Value::take).unwrap_or_default();
+        Self { version: object.metadata.resource_version.clone().unwrap_or_default(), json }
+    }
+
+    /// A status that another release wrote, and that does not decode, is started afresh.
+    pub fn decode<T: DeserializeOwned + Default>(&self) -> T {
+        T::deserialize(&self.json).unwrap_or_default()
+    }
+
+    /// Replaces the status, and nothing else. It fails with 409 if the object has changed since, so a former leader's
+    /// late request cannot undo its successor's work.
+    pub async fn replace(&self, api: &Api<DynamicObject>, name: &str, status: &Value) -> Result<Self, CallError> {
+        let patch = json!({"metadata": {"resourceVersion": self.version}, "status": difference(&self.json, status)});
+        let params = PatchParams { field_manager: Some("reseat".into()), ..PatchParams::default() };
+        Ok(Self::take(&mut call(api.patch_status(name, &params, &Patch::Merge(patch))).await?))
+    }
+}
+
+/// The merge patch that turns `old` into `new`.
+fn difference(old: &Value, new: &Value) -> Value {
+    let (Value::Object(old), Value::Object(new)) = (old, new) else { return new.clone() };
+    let removed = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.clone(), Value::Null));
+    let changed = new.iter().filter(|(key, value)| old.get(*key) != Some(value));
+    let changed = changed.map(|(key, value)| (key.clone(), difference(old.get(key).unwrap_or(&Value::Null), value)));
+    Value::Object(removed.chain(changed).collect::<Map<_, _>>())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_patch_removes_what_is_gone_and_leaves_out_what_is_equal() {
+        let old = json!({"same": [1], "gone": 1, "inner": {"gone": 1, "same": 2}, "list": [1]});
+        let new = json!({"same": [1], "inner": {"same": 2, "new": 3}, "list": [1, 2]});
+        assert_eq!(difference(&old, &new), json!({"gone": null, "inner": {"gone": null, "new": 3}, "list": [1, 2]}));
+    }
+}

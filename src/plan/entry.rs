@@ -1,0 +1,74 @@
+//! One entry of a policy's `strategies`, with the policy's own settings filled in.
+
+use hashbrown::HashSet;
+
+use super::Request;
+use crate::{
+    api::{Check, Placement, Protect, Scope, Steering, Strategy},
+    cluster::{Node, Pod, Selector, Sym},
+    scheduler::NodeSet,
+};
+
+pub struct Entry<'r> {
+    pub index: usize,
+    pub label: &'r str,
+    pub strategy: &'r Strategy,
+    pub protect: Protect,
+    pub placement: Placement,
+    pub check: Check,
+    pub steers: bool,
+    /// The Ready nodes in scope: those that placement strategies compare, and take pods from.
+    pub nodes: NodeSet,
+    /// The namespaces in scope, in no order.
+    pub namespaces: HashSet<Sym>,
+    node_selector: Selector,
+    pod_selector: Selector,
+}
+
+impl<'r> Entry<'r> {
+    pub fn new(request: &Request<'r>, index: usize) -> Self {
+        let (policy, cluster) = (request.policy, request.cluster);
+        let written = &policy.strategies[index];
+        let scopes = [&policy.scope, &written.scope];
+        let both = |selector: fn(&Scope) -> Selector| -> Selector {
+            scopes.map(selector).iter().flat_map(Selector::requirements).cloned().collect()
+        };
+        let node_selector = both(|scope| (&scope.node_selector).into());
+        let namespace_selector = both(|scope| (&scope.namespace_selector).into());
+        let in_scope = |namespace: &&Sym| {
+            // Where the labels are not known, even a selector that only excludes cannot be answered.
+            let labels = cluster.known_namespace_labels(namespace);
+            request.namespaces.is_none_or(|allowed| allowed.iter().any(|name| name == namespace.as_str()))
+                && scopes.iter().all(|scope| scope.namespaces.admits(namespace))
+                && (namespace_selector.is_empty() || labels.is_some_and(|labels| namespace_selector.matches(labels)))
+        };
+        let mut nodes = NodeSet::with_capacity(cluster.nodes().len());
+        for (id, state) in cluster.nodes().iter().enumerate() {
+            nodes.set(id, state.node.ready && node_selector.matches(&state.node.labels));
+        }
+        let placement = written.placement.over(&policy.placement);
+        Self {
+            index,
+            label: written.label(),
+            strategy: &written.strategy,
+            protect: written.protect.over(&policy.protect),
+            check: placement.check.unwrap_or_default(),
+            steers: placement.steering == Some(Steering::Taint),
+            placement,
+            nodes,
+            namespaces: cluster.namespaces().filter(in_scope).cloned().collect(),
+            node_selector,
+            pod_selector: both(|scope| (&scope.pod_selector).into()),
+        }
+    }
+
+    /// Whether the pod is in scope, wherever it stands.
+    pub fn covers(&self, pod: &Pod) -> bool {
+        self.namespaces.contains(&pod.namespace) && self.pod_selector.matches(&pod.labels)
+    }
+
+    /// Whether the node selector takes a pod on this node, Ready or not, or on none.
+    pub fn covers_node(&self, node: Option<&Node>) -> bool {
+        node.map_or(self.node_selector.is_empty(), |node| self.node_selector.matches(&node.labels))
+    }
+}

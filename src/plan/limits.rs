@@ -1,0 +1,72 @@
+//! The limits on how many pods a run evicts.
+
+use hashbrown::HashMap;
+
+use super::{Refusal, Request, entry::Entry};
+use crate::{
+    api::{SkipReason, Strategy, UsageSource},
+    cluster::{Pod, Sym},
+};
+
+/// The evictions of this run, made and planned.
+pub struct Spending<'r> {
+    request: &'r Request<'r>,
+    counts: HashMap<Account<'r>, i64>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Account<'r> {
+    Run,
+    Namespace(Sym),
+    Node(Sym),
+    /// What the strategy entry with this label took from the node.
+    NodeBy(Sym, &'r str),
+}
+
+impl<'r> Spending<'r> {
+    pub fn new(request: &'r Request<'r>) -> Self {
+        let mut spending = Self { request, counts: HashMap::new() };
+        for made in &request.history.made {
+            spending.add(&made.namespace, made.from.as_ref(), &made.strategy, 1);
+        }
+        spending
+    }
+
+    pub fn book(&mut self, pod: &Pod, label: &'r str, evictions: i64) {
+        self.add(&pod.namespace, pod.node.as_ref(), label, evictions);
+    }
+
+    fn add(&mut self, namespace: &Sym, node: Option<&Sym>, label: &'r str, evictions: i64) {
+        let of_node =
+            node.into_iter().flat_map(|node| [Account::Node(node.clone()), Account::NodeBy(node.clone(), label)]);
+        for account in of_node.chain([Account::Run, Account::Namespace(namespace.clone())]) {
+            *self.counts.entry(account).or_default() += evictions;
+        }
+    }
+
+    /// Refuses the pod if its eviction would be one too many.
+    pub fn check(&self, entry: &Entry<'r>, pod: &Pod) -> Result<(), Refusal> {
+        let refuse = |message: &str| Err(Refusal::new(SkipReason::LimitReached, message));
+        let spent = |account: Account<'r>| self.counts.get(&account).copied().unwrap_or(0);
+        let within = |field: &str, limit: Option<u32>, account: Account<'r>| match limit {
+            Some(limit) if spent(account) >= i64::from(limit) => refuse(&format!("{field} is {limit}")),
+            _ => Ok(()),
+        };
+        let (limits, allowance) = (&self.request.policy.limits, self.request.allowance);
+        within("limits.total", limits.total, Account::Run)?;
+        if (spent(Account::Run) as usize).saturating_sub(self.request.history.made.len()) >= allowance.moves {
+            return refuse(allowance.cause);
+        }
+        within("limits.perNamespace", limits.per_namespace, Account::Namespace(pod.namespace.clone()))?;
+        let Some(node) = &pod.node else { return Ok(()) };
+        within("limits.perNode", limits.per_node, Account::Node(node.clone()))?;
+        within("evictionLimits.node", own_node_limit(entry.strategy), Account::NodeBy(node.clone(), entry.label))
+    }
+}
+
+fn own_node_limit(strategy: &Strategy) -> Option<u32> {
+    let Strategy::LowNodeUtilization(args) = strategy else { return None };
+    // A query says nothing of single pods, so the effect of one move is measured before the next.
+    let by_query = args.metrics_utilization.as_ref().is_some_and(|usage| usage.source == UsageSource::Prometheus);
+    args.eviction_limits.node.or(by_query.then_some(1))
+}

@@ -1,0 +1,166 @@
+//! The protections that keep a pod whatever a strategy wants.
+
+use super::{Refusal, count, draft::Draft, entry::Entry};
+use crate::{
+    api::{GoDuration, LocalStorage, Protect, SkipReason},
+    cluster::{Cluster, LocalKind, Pod, PodPhase, Sym},
+};
+
+const SYSTEM_CRITICAL_PRIORITY: i32 = 2_000_000_000;
+const MOVABLE_OWNERS: [&str; 3] = ["ReplicaSet", "ReplicationController", "StatefulSet"];
+/// The emptyDir volumes that Istio, Linkerd and Consul inject. They hold sockets and what a new proxy fetches anew.
+const MESH_VOLUMES: [&str; 12] = [
+    "istio-envoy",
+    "istio-data",
+    "istio-certs",
+    "workload-socket",
+    "credential-socket",
+    "workload-certs",
+    "gke-workload-certificate",
+    "linkerd-identity-end-entity",
+    "linkerd-proxy-init-xtables-lock",
+    "consul-connect-inject-data",
+    "consul-mesh-inject-data",
+    "kuma-sidecar-tmp",
+];
+
+fn refuse(reason: SkipReason, message: impl AsRef<str>) -> Result<(), Refusal> {
+    Err(Refusal::new(reason, message.as_ref()))
+}
+
+pub fn check(draft: &Draft<'_>, entry: &Entry<'_>, pod: &Pod) -> Result<(), Refusal> {
+    let (protect, cluster) = (&entry.protect, &draft.view.cluster);
+    vetoes(draft, protect, pod)?;
+    priority(cluster, protect, pod)?;
+    // The owner's consent lifts what guards the pod's own data and availability, and nothing else.
+    if pod.annotations.evict.is_none() {
+        ownership(entry, pod)?;
+        storage(cluster, protect, pod)?;
+        age(draft, protect, pod)?;
+        if protect.pods_without_pdb == Some(true) && cluster.budgets_of(pod).next().is_none() {
+            return refuse(SkipReason::NoPdb, "no PodDisruptionBudget selects it");
+        }
+    }
+    if !entry.strategy.is_clean_up() && protect.unsettled_workloads != Some(false) {
+        draft.workloads.check_settled(draft.view, pod)?;
+    }
+    if pod.annotations.evict.is_none() { replicas(draft, entry, pod) } else { Ok(()) }
+}
+
+fn vetoes(draft: &Draft<'_>, protect: &Protect, pod: &Pod) -> Result<(), Refusal> {
+    let annotations = &pod.annotations;
+    let is_false = |value: &Option<Sym>| value.as_ref().is_some_and(|value| value.trim().eq_ignore_ascii_case("false"));
+    let heeds_autoscalers = protect.do_not_disrupt != Some(false);
+    let veto = match () {
+        () if is_false(&annotations.evict) => Some("descheduler.alpha.kubernetes.io/evict=false"),
+        () if annotations.prefer_no_eviction.is_some() && protect.prefer_no_eviction != Some(false) => {
+            Some("descheduler.alpha.kubernetes.io/prefer-no-eviction")
+        }
+        () if heeds_autoscalers && pod.forbids_disruption(draft.view.request.now) => {
+            Some("karpenter.sh/do-not-disrupt")
+        }
+        () if heeds_autoscalers && is_false(&annotations.safe_to_evict) => {
+            Some("cluster-autoscaler.kubernetes.io/safe-to-evict=false")
+        }
+        () => None,
+    };
+    match veto {
+        Some(annotation) => refuse(SkipReason::OptedOut, format!("it is annotated {annotation}")),
+        None if pod.is_static() => refuse(SkipReason::StaticPod, "its kubelet runs it from a file"),
+        None if protect.daemon_set_pods != Some(false) && pod.has_owner_of_kind("DaemonSet") => {
+            refuse(SkipReason::DaemonSet, "it belongs to a DaemonSet")
+        }
+        None => Ok(()),
+    }
+}
+
+fn priority(cluster: &Cluster, protect: &Protect, pod: &Pod) -> Result<(), Refusal> {
+    let own = pod.spec.priority;
+    if protect.system_critical_pods != Some(false) && own >= SYSTEM_CRITICAL_PRIORITY {
+        return refuse(SkipReason::Priority, "it is system-critical");
+    }
+    let Some(threshold) = &protect.priority_threshold else { return Ok(()) };
+    let class = threshold.class_name.as_deref().unwrap_or_default();
+    match threshold.value.or_else(|| cluster.priority_class(class)) {
+        Some(lowest) if own < lowest => Ok(()),
+        Some(lowest) => refuse(SkipReason::Priority, format!("its priority {own} is not below the threshold {lowest}")),
+        None => refuse(SkipReason::Priority, format!("the threshold's PriorityClass {class} does not exist")),
+    }
+}
+
+fn ownership(entry: &Entry<'_>, pod: &Pod) -> Result<(), Refusal> {
+    let protect = &entry.protect;
+    let Some(owner) = pod.controller() else {
+        let released = pod.health.phase == PodPhase::Failed && protect.failed_bare_pods == Some(false);
+        return if released { Ok(()) } else { refuse(SkipReason::NoController, "no controller would replace it") };
+    };
+    let kind = owner.kind.as_str();
+    let movable = match &protect.movable_owners {
+        Some(kinds) => kinds.iter().any(|listed| listed == "*" || listed == kind),
+        // A DaemonSet's pod comes this far only if its own protection was turned off.
+        None => MOVABLE_OWNERS.contains(&kind) || kind == "DaemonSet",
+    };
+    if movable || entry.strategy.is_clean_up() {
+        return Ok(());
+    }
+    refuse(SkipReason::UnmovableOwner, format!("its owner's kind, {kind}, is not in protect.movableOwners"))
+}
+
+fn storage(cluster: &Cluster, protect: &Protect, pod: &Pod) -> Result<(), Refusal> {
+    let volumes = &pod.volumes;
+    let declared_safe = |name: &Sym| {
+        let listed = pod.annotations.safe_local_volumes.as_ref();
+        listed.is_some_and(|names| names.split(',').any(|safe| name == safe.trim()))
+    };
+    let keeps = |(name, kind): &&(Sym, LocalKind)| match (protect.local_storage.unwrap_or_default(), kind) {
+        (LocalStorage::All, _) | (LocalStorage::HostPath, LocalKind::HostPath) => true,
+        (LocalStorage::Data, LocalKind::HostPath) => !declared_safe(name),
+        (LocalStorage::Data, LocalKind::DiskEmptyDir) => !declared_safe(name) && !MESH_VOLUMES.contains(&name.as_str()),
+        _ => false,
+    };
+    if let Some((name, kind)) = volumes.local.iter().find(keeps) {
+        let kind = if *kind == LocalKind::HostPath { "hostPath" } else { "emptyDir" };
+        return refuse(SkipReason::LocalStorage, format!("it has the {kind} volume {name}"));
+    }
+    if protect.pvcs == Some(true) {
+        let classes = protect.pvc_storage_classes.as_deref().unwrap_or_default();
+        let ephemeral = volumes.ephemeral.iter().map(|volume| Sym::from(format!("{}-{volume}", pod.name).as_str()));
+        let guarded = |name: &Sym| {
+            let class = cluster.claim(&pod.namespace, name).and_then(|claim| claim.class.as_ref());
+            classes.is_empty() || class.is_none_or(|class| classes.iter().any(|listed| class == listed.as_str()))
+        };
+        if let Some(name) = volumes.claims.iter().cloned().chain(ephemeral).find(guarded) {
+            return refuse(SkipReason::PersistentVolumeClaim, format!("it uses the claim {name}"));
+        }
+    }
+    if protect.resource_claims == Some(true) && pod.spec.has_resource_claims {
+        return refuse(SkipReason::ResourceClaims, "it has resource claims");
+    }
+    Ok(())
+}
+
+fn age(draft: &Draft<'_>, protect: &Protect, pod: &Pod) -> Result<(), Refusal> {
+    let Some(least) = protect.min_pod_age.filter(|least| *least > GoDuration::default()) else { return Ok(()) };
+    // A pod that never started would otherwise be too young for ever, and out of clean-up's reach.
+    match pod.started.or(pod.created) {
+        Some(since) if draft.view.request.now - since >= least.get() => Ok(()),
+        _ => refuse(SkipReason::TooYoung, format!("it started less than {least} ago")),
+    }
+}
+
+fn replicas(draft: &Draft<'_>, entry: &Entry<'_>, pod: &Pod) -> Result<(), Refusal> {
+    let Some(standing) = draft.workloads.standing(draft.view, pod).filter(|_| pod.is_active()) else { return Ok(()) };
+    let (workload, least) = (&standing.workload, entry.protect.min_replicas.unwrap_or(0) as usize);
+    if standing.active < least {
+        let replicas = count(standing.active, "replica");
+        return refuse(
+            SkipReason::TooFewReplicas,
+            format!("{workload} has {replicas}; protect.minReplicas is {least}"),
+        );
+    }
+    let guarded = !entry.strategy.is_clean_up() && entry.protect.last_ready_replica != Some(false);
+    if guarded && pod.is_ready() && standing.ready <= 1 {
+        return refuse(SkipReason::LastReadyReplica, format!("it is the only Ready pod of {workload}"));
+    }
+    Ok(())
+}

@@ -1,0 +1,87 @@
+//! Everything that a plan depends on.
+
+use std::sync::Arc;
+
+use chrono::{DateTime, Utc};
+use hashbrown::HashMap;
+
+use super::{Baseline, Refusal};
+use crate::{
+    api::Policy,
+    cluster::{Cluster, Pod, Sym, Usage, Workload},
+};
+
+/// The inputs of a plan. Equal requests give equal plans.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub cluster: &'a Cluster,
+    pub policy: &'a Policy,
+    /// If set, only pods of these namespaces are evicted or named: a namespaced policy's own, or a confined install's.
+    pub namespaces: Option<&'a [String]>,
+    pub now: DateTime<Utc>,
+    /// Real usage as it stood when the run started; the planner allows for the moves made since.
+    pub usage: &'a Usage,
+    pub history: &'a History,
+    /// The most moves to plan, on top of those made, whatever the policy's limits allow.
+    pub allowance: Allowance<'a>,
+}
+
+/// A cap on new moves that comes from outside the policy's per-run limits.
+#[derive(Clone, Copy)]
+pub struct Allowance<'a> {
+    pub moves: usize,
+    /// What the pods beyond it are told.
+    pub cause: &'a str,
+}
+
+impl Allowance<'_> {
+    pub const UNLIMITED: Self = Self { moves: usize::MAX, cause: "" };
+}
+
+/// What has happened that the cluster does not show. The default is that of a run that has not started.
+#[derive(Clone, Debug, Default)]
+pub struct History {
+    /// When the run started. Pods created later are left to the next run.
+    pub started: Option<DateTime<Utc>>,
+    /// The run's first plan's `baseline`.
+    pub baseline: Option<Baseline>,
+    /// This run's evictions so far, finished or not.
+    pub made: Vec<Made>,
+    /// The unfinished moves of all runs, this one's too.
+    pub underway: Vec<Underway>,
+    /// The nodes that carry a steering taint for this run alone.
+    pub steered: Vec<Sym>,
+    /// Workloads that placement strategies must leave alone, as in a cooldown.
+    pub resting: HashMap<Workload, Refusal>,
+    /// Workloads that every strategy must leave alone, as after a replacement that never turned Ready.
+    pub halted: HashMap<Workload, Refusal>,
+    /// Pods, by UID, that this run has given up on.
+    pub refused: HashMap<Box<str>, Refusal>,
+}
+
+/// An eviction that this run has made.
+#[derive(Clone, Debug)]
+pub struct Made {
+    pub namespace: Sym,
+    pub pod: Box<str>,
+    pub workload: Option<Workload>,
+    /// The label of the strategy entry that wanted it.
+    pub strategy: String,
+    pub from: Option<Sym>,
+    /// The replacement's node; until that is known, the node that the plan assumed.
+    pub to: Option<Sym>,
+    /// The replacement's name.
+    pub replacement: Option<Box<str>>,
+}
+
+/// A pod that was evicted, and whose replacement is not yet Ready. The planner takes the move as finished, since
+/// disruption from reseat's own moves is a reason to wait and not to skip.
+#[derive(Clone, Debug)]
+pub struct Underway {
+    /// The evicted pod, as it was.
+    pub pod: Arc<Pod>,
+    /// The replacement's name, once it exists.
+    pub replacement: Option<Box<str>>,
+    /// Where room is held for the replacement until it is bound.
+    pub assumed: Option<Sym>,
+}

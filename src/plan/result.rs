@@ -1,0 +1,78 @@
+//! What the planner decides.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::Baseline;
+use crate::{
+    api::{NodeChange, SkipReason, StrategyReport},
+    cluster::{Cluster, Load, NodeState, Pod, Resource, Sym, Workload},
+};
+
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    /// In the order in which they were planned; each assumes those before it.
+    pub moves: Vec<Move>,
+    /// The pods that a strategy wanted and did not get, each once, sorted by namespace and name.
+    pub skips: Vec<Skip>,
+    /// One for each entry of the policy. `planned` counts the moves of `History::made` too.
+    pub strategies: Vec<StrategyReport>,
+    /// The nodes that must carry the steering taint while the moves are made.
+    pub steer: Vec<Sym>,
+    /// Every node, by name, with its requests now and after the moves.
+    pub nodes: Vec<NodeChange>,
+    /// To be handed to the later plans and checks of the same run.
+    pub baseline: Baseline,
+}
+
+/// One eviction.
+#[derive(Clone, Debug)]
+pub struct Move {
+    pub pod: Arc<Pod>,
+    pub workload: Option<Workload>,
+    /// The index of the strategy entry that wants it.
+    pub entry: usize,
+    /// The trouble that it mends.
+    pub why: String,
+    /// The likeliest nodes for the replacement, best first; at most three.
+    pub predicted: Vec<Sym>,
+    /// The node that later moves take the replacement to be on.
+    pub assumed: Option<Sym>,
+    /// Whether the move is wasted if the replacement returns to the same node.
+    pub must_leave: bool,
+}
+
+/// A pod that stays.
+#[derive(Clone, Debug)]
+pub struct Skip {
+    pub pod: Arc<Pod>,
+    /// The index of the strategy entry that wanted it.
+    pub entry: usize,
+    pub refusal: Refusal,
+}
+
+/// Why a pod stays. The message never names a pod of another namespace.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    pub reason: SkipReason,
+    pub message: Arc<str>,
+}
+
+impl Refusal {
+    pub fn new(reason: SkipReason, message: impl Into<Arc<str>>) -> Self {
+        Self { reason, message: message.into() }
+    }
+}
+
+/// Each node's requests as whole percentages of allocatable, without those of terminating pods.
+pub fn utilisation(cluster: &Cluster) -> Vec<(Sym, BTreeMap<String, u32>)> {
+    cluster.nodes().iter().map(|state| (state.node.name.clone(), percentages(state, &state.load))).collect()
+}
+
+pub(super) fn percentages(state: &NodeState, load: &Load) -> BTreeMap<String, u32> {
+    let percent = |resource: Resource| {
+        let used = load.requests.get(&resource).saturating_sub(state.stopping.get(&resource));
+        let share = used.saturating_mul(100).checked_div(state.node.allocatable.get(&resource)).unwrap_or(0);
+        (resource.to_string(), share.clamp(0, i32::MAX.into()) as u32)
+    };
+    [Resource::Cpu, Resource::Memory, Resource::Pods].map(percent).into()
+}

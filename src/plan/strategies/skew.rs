@@ -1,0 +1,108 @@
+//! How far one spread constraint is from holding.
+
+use smallvec::SmallVec;
+
+use crate::cluster::SpreadConstraint;
+
+/// The sizes of a constraint's domains.
+#[derive(Clone)]
+pub struct Levels {
+    /// Each size that occurs, ascending, with how many domains have it.
+    sizes: SmallVec<[(i64, i64); 6]>,
+    max_skew: i64,
+    /// With fewer domains than `minDomains`, the scheduler takes the smallest to be empty.
+    too_few_domains: bool,
+}
+
+/// How the distance changes when one pod goes to a domain of each size.
+pub struct Changes {
+    by_size: SmallVec<[(i64, i64); 6]>,
+    /// For a node in no domain. Getting a pod out of the count mends nothing.
+    outside: i64,
+}
+
+impl Changes {
+    pub fn to(&self, size: Option<i64>) -> i64 {
+        self.by_size.iter().find(|(own, _)| Some(*own) == size).map_or(self.outside, |(_, change)| *change)
+    }
+}
+
+impl Levels {
+    pub fn new(occupied: impl ExactSizeIterator<Item = i64>, domains: usize, constraint: &SpreadConstraint) -> Self {
+        let mut levels = Self {
+            sizes: SmallVec::new(),
+            max_skew: constraint.max_skew.max(1).into(),
+            too_few_domains: constraint.hard && (domains as i64) < constraint.min_domains.into(),
+        };
+        levels.add(0, domains.saturating_sub(occupied.len()) as i64);
+        occupied.for_each(|size| levels.add(size, 1));
+        levels
+    }
+
+    /// The size from which the skew is measured.
+    pub fn floor(&self) -> i64 {
+        self.sizes.first().filter(|_| !self.too_few_domains).map_or(0, |(size, _)| *size)
+    }
+
+    pub fn holds(&self) -> bool {
+        self.excess_skew() == 0
+    }
+
+    /// Whether it would help to move a pod from a domain of this size to the emptiest. Where there are too few domains,
+    /// one that is too full counts even if no other has room, so that the run reports it.
+    pub fn gains_by_leaving(&self, size: i64) -> bool {
+        match self.sizes.first() {
+            _ if self.too_few_domains => size > self.max_skew,
+            Some((fewest, _)) if !self.holds() && size > fewest + 1 => {
+                self.after(Some(size), Some(*fewest)).distance() < self.distance()
+            }
+            _ => false,
+        }
+    }
+
+    pub fn changes(&self, from: Option<i64>) -> Changes {
+        let now = self.distance();
+        let others = self.sizes.iter().filter(|(size, domains)| Some(*size) != from || *domains > 1);
+        Changes {
+            by_size: others.map(|(size, _)| (*size, self.after(from, Some(*size)).distance() - now)).collect(),
+            outside: (self.after(from, None).distance() - now).max(0),
+        }
+    }
+
+    /// The fewest moves that would make the constraint hold and, between equals, the skew above `maxSkew`. The skew
+    /// alone would not do: with two full and two empty domains, no single move lessens it.
+    fn distance(&self) -> i64 {
+        if self.holds() {
+            return 0;
+        }
+        let sum =
+            |each: &dyn Fn(i64) -> i64| self.sizes.iter().map(|(size, domains)| each(*size) * domains).sum::<i64>();
+        let mean = if self.too_few_domains { 0 } else { sum(&|size| size) / sum(&|_| 1) };
+        // In the end, all sizes lie between some floor and that floor plus `maxSkew`.
+        let moves = ((mean - self.max_skew).max(0)..=mean)
+            .map(|floor| sum(&|size| (size - floor - self.max_skew).max(0)).max(sum(&|size| (floor - size).max(0))));
+        (moves.min().unwrap_or(0) << 20) + self.excess_skew()
+    }
+
+    fn excess_skew(&self) -> i64 {
+        self.sizes.last().map_or(0, |(largest, _)| (largest - self.floor() - self.max_skew).max(0))
+    }
+
+    fn after(&self, from: Option<i64>, to: Option<i64>) -> Self {
+        let mut after = self.clone();
+        for (size, step) in from.map(|size| (size, -1)).into_iter().chain(to.map(|size| (size, 1))) {
+            after.add(size, -1);
+            after.add(size + step, 1);
+        }
+        after
+    }
+
+    fn add(&mut self, size: i64, domains: i64) {
+        match self.sizes.binary_search_by_key(&size, |(own, _)| *own) {
+            Ok(place) if self.sizes[place].1 + domains == 0 => drop(self.sizes.remove(place)),
+            Ok(place) => self.sizes[place].1 += domains,
+            Err(place) if domains > 0 => self.sizes.insert(place, (size, domains)),
+            Err(_) => {}
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! The planner on small clusters, written as API objects, with policies written as users write them.
+
+mod mid_run;
+mod properties;
+mod protections;
+mod strategies;
+
+use serde_json::{Value, json};
+
+use super::{Allowance, History, Plan, Request};
+use crate::{
+    api::{Policy, SkipReason},
+    cluster::{Cluster, Usage},
+    testing::{cluster, merged, node, now},
+};
+
+struct Scene {
+    cluster: Cluster,
+    policy: Policy,
+    usage: Usage,
+    history: History,
+}
+
+impl Scene {
+    fn new(objects: impl IntoIterator<Item = Vec<Value>>, policy: &str) -> Self {
+        Self {
+            cluster: cluster(objects.into_iter().flatten()),
+            policy: serde_saphyr::from_str(policy).unwrap(),
+            usage: Usage::default(),
+            history: History::default(),
+        }
+    }
+
+    fn request(&self) -> Request<'_> {
+        let Self { cluster, policy, usage, history } = self;
+        Request { cluster, policy, namespaces: None, now: now(), usage, history, allowance: Allowance::UNLIMITED }
+    }
+
+    fn plan(&self) -> Plan {
+        super::plan(&self.request())
+    }
+}
+
+fn plan(objects: impl IntoIterator<Item = Vec<Value>>, policy: &str) -> Plan {
+    Scene::new(objects, policy).plan()
+}
+
+/// Nodes of four cores.
+fn nodes(names: &[&str]) -> Vec<Value> {
+    names.iter().map(|name| node(name, 4000)).collect()
+}
+
+fn tainted(name: &str, key: &str) -> Vec<Value> {
+    vec![merged(node(name, 4000), json!({"spec": {"taints": [{"key": key, "effect": "NoSchedule"}]}}))]
+}
+
+/// Each move as `from>to`, sorted.
+fn hops(plan: &Plan) -> Vec<String> {
+    let name = |node: &Option<crate::cluster::Sym>| node.as_ref().map_or("-".to_owned(), ToString::to_string);
+    let mut hops: Vec<_> =
+        plan.moves.iter().map(|step| format!("{}>{}", name(&step.pod.node), name(&step.assumed))).collect();
+    hops.sort();
+    hops
+}
+
+fn evicted(plan: &Plan) -> Vec<&str> {
+    plan.moves.iter().map(|step| &*step.pod.name).collect()
+}
+
+/// The distinct reasons.
+fn reasons(plan: &Plan) -> Vec<SkipReason> {
+    let mut reasons: Vec<_> = plan.skips.iter().map(|skip| skip.refusal.reason).collect();
+    reasons.sort();
+    reasons.dedup();
+    reasons
+}

@@ -1,0 +1,184 @@
+//! A run's phase, totals and conditions, which all follow from its lists and from where it stands.
+
+use chrono::{DateTime, Utc};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+
+use super::{clip, count, time};
+use crate::api::{Eviction, Outcome, Phase, RunStatus};
+
+/// A condition's message stops naming pods at about this length.
+const LISTING_BYTES: usize = 2000;
+const MESSAGE_BYTES: usize = 4096;
+const PODS_NAMED_PER_REASON: usize = 5;
+
+/// The reason of a run's `Complete` condition. Each belongs to one phase.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::IntoStaticStr)]
+pub enum Reason {
+    WaitingForPolicy,
+    WaitingForTurn,
+    WaitingForWindow,
+    WaitingForCluster,
+    Suspended,
+    AwaitingApproval,
+    Running,
+    Succeeded,
+    DryRun,
+    WindowClosed,
+    TimedOut,
+    Cancelled,
+    Expired,
+    NotApproved,
+    PolicySuspended,
+    PolicyChanged,
+    PolicyDeleted,
+    PolicyNotFound,
+    InvalidSpec,
+    NamespaceNotServed,
+    ClusterUnreadable,
+    SteeringFailed,
+    EvictionsFailed,
+    RepeatedMisses,
+}
+
+impl Reason {
+    pub fn phase(self) -> Phase {
+        use Reason::*;
+        match self {
+            WaitingForPolicy | WaitingForTurn | WaitingForWindow | WaitingForCluster | Suspended => Phase::Pending,
+            AwaitingApproval => Phase::AwaitingApproval,
+            Running => Phase::Running,
+            Succeeded | DryRun | WindowClosed | TimedOut => Phase::Succeeded,
+            Cancelled | Expired | NotApproved | PolicySuspended | PolicyChanged | PolicyDeleted => Phase::Cancelled,
+            PolicyNotFound | InvalidSpec | NamespaceNotServed | ClusterUnreadable | SteeringFailed
+            | EvictionsFailed | RepeatedMisses => Phase::Failed,
+        }
+    }
+}
+
+/// What a run is doing or waiting for, or how it ended.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Standing {
+    pub reason: Reason,
+    pub message: String,
+}
+
+impl Standing {
+    pub fn new(reason: Reason, message: impl Into<String>) -> Self {
+        Self { reason, message: message.into() }
+    }
+}
+
+/// Sets the phase, and brings the totals and the conditions into line with the lists.
+pub fn stand(status: &mut RunStatus, standing: &Standing, now: DateTime<Utc>) {
+    status.phase = standing.reason.phase();
+    let finished = status.phase.is_finished();
+    if finished {
+        status.completion_time = Some(time(now));
+        status.journal = None;
+    }
+    let with = |outcome| status.evictions.iter().filter(|row| row.outcome == outcome).count() as u32;
+    status.totals.planned = status.evictions.len() as u32;
+    status.totals.evicted = status.totals.planned - with(Outcome::Planned);
+    status.totals.moved = with(Outcome::Moved);
+    status.totals.came_back = with(Outcome::CameBack);
+    status.totals.stranded = with(Outcome::Stranded);
+
+    let (evicted, skipped) = (pods_evicted(status), pods_skipped(status));
+    let conditions = &mut status.conditions;
+    if finished || status.start_time.is_some() {
+        set_condition(conditions, "PodsEvicted", status.totals.evicted > 0, evicted.0, &evicted.1, now);
+        set_condition(conditions, "PodsSkipped", status.totals.skipped > 0, skipped.0, &skipped.1, now);
+    }
+    let reason = standing.reason.into();
+    set_condition(conditions, "Complete", finished, reason, &standing.message, now);
+    // The two that kstatus reads, and so Flux. By its convention they are absent unless True.
+    for (kind, holds) in [("Reconciling", !finished), ("Stalled", status.phase == Phase::Failed)] {
+        if holds {
+            set_condition(conditions, kind, true, reason, &standing.message, now);
+        } else {
+            conditions.retain(|condition| condition.type_ != kind);
+        }
+    }
+}
+
+/// Adds or replaces a condition. Its time changes only with its status.
+pub fn set_condition(
+    conditions: &mut Vec<Condition>,
+    kind: &str,
+    holds: bool,
+    reason: &str,
+    message: &str,
+    now: DateTime<Utc>,
+) {
+    let mut new = Condition {
+        type_: kind.to_owned(),
+        status: if holds { "True" } else { "False" }.to_owned(),
+        reason: reason.to_owned(),
+        message: clip(message, MESSAGE_BYTES),
+        last_transition_time: time(now),
+        observed_generation: None,
+    };
+    match conditions.iter_mut().find(|old| old.type_ == kind) {
+        Some(old) => {
+            if old.status == new.status {
+                new.last_transition_time = old.last_transition_time.clone();
+            }
+            *old = new;
+        }
+        None => conditions.push(new),
+    }
+}
+
+fn pods_evicted(status: &RunStatus) -> (&'static str, String) {
+    let evicted: Vec<&Eviction> = status.evictions.iter().filter(|row| row.outcome != Outcome::Planned).collect();
+    if !evicted.is_empty() {
+        let pods = listing(evicted.iter().map(|row| describe(row)), evicted.len(), LISTING_BYTES);
+        ("Evicted", format!("{}: {pods}", count(evicted.len(), "pod")))
+    } else if !status.evictions.is_empty() {
+        let pods = listing(status.evictions.iter().map(describe), status.evictions.len(), LISTING_BYTES);
+        ("Planned", format!("would evict {}: {pods}", count(status.evictions.len(), "pod")))
+    } else {
+        ("NoneEvicted", "no pod was evicted".to_owned())
+    }
+}
+
+/// `shop/web-0 (RemoveDuplicates, n2 to n1)`
+fn describe(row: &Eviction) -> String {
+    let to = if row.outcome == Outcome::Planned { row.predicted.first() } else { row.to.as_ref() };
+    let path = match (&row.from, to) {
+        (Some(from), Some(to)) => format!(", {from} to {to}"),
+        (Some(from), None) => format!(", from {from}"),
+        (None, _) => String::new(),
+    };
+    let trouble = match row.outcome {
+        Outcome::Planned | Outcome::Evicting | Outcome::Moved | Outcome::Removed => String::new(),
+        other => format!(", {other}"),
+    };
+    format!("{} ({}{path}{trouble})", row.pod, row.strategy)
+}
+
+fn pods_skipped(status: &RunStatus) -> (&'static str, String) {
+    if status.skipped.is_empty() {
+        return ("NoneSkipped", "no pod was skipped".to_owned());
+    }
+    let groups: Vec<String> = (status.skipped.iter())
+        .map(|group| {
+            let named = group.pods.iter().take(PODS_NAMED_PER_REASON).map(|pod| pod.pod.clone());
+            let pods = listing(named, group.count as usize, LISTING_BYTES / status.skipped.len());
+            format!("{} {} ({pods})", group.reason, group.count)
+        })
+        .collect();
+    ("Skipped", format!("{}: {}", count(status.totals.skipped as usize, "pod"), groups.join(", ")))
+}
+
+/// As many of the items as there is room for, and how many of `all` that leaves.
+fn listing(items: impl Iterator<Item = String>, all: usize, bytes: usize) -> String {
+    let mut room = bytes;
+    let fitting = items.take_while(|item| room.checked_sub(item.len() + 2).inspect(|left| room = *left).is_some());
+    let named: Vec<String> = fitting.collect();
+    match all.saturating_sub(named.len()) {
+        0 => named.join(", "),
+        _ if named.is_empty() => "not named here".to_owned(),
+        more => format!("{} and {more} more", named.join(", ")),
+    }
+}

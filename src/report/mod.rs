@@ -1,0 +1,103 @@
+//! Turns moves, skips and outcomes into a run's status. `reseat plan`, `reseat run` and the operator all report
+//! through here, so they say the same things in the same words.
+
+mod conditions;
+mod size;
+mod skips;
+
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, Utc};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+pub use conditions::{Reason, Standing, set_condition, stand};
+pub use size::{Caps, clip, fit};
+pub use skips::{Stayed, set_skips};
+
+pub use crate::plan::count;
+use crate::{
+    api::{Eviction, NodeChange, Outcome, Policy, RunStatus},
+    plan::{Move, Plan},
+};
+
+/// The status of a run that plans and evicts nothing.
+pub fn planned(policy: &Policy, plan: &Plan, caps: Caps, now: DateTime<Utc>) -> RunStatus {
+    let evictions: Vec<Eviction> = plan.moves.iter().map(|step| eviction(policy, step)).collect();
+    let mut status = RunStatus {
+        plan_id: Some(plan_id(&evictions)),
+        start_time: Some(time(now)),
+        evictions,
+        strategies: plan.strategies.clone(),
+        ..RunStatus::default()
+    };
+    set_skips(&mut status, plan.skips.iter().map(|skip| Stayed::of(policy, skip)), caps);
+    set_nodes(&mut status, plan.nodes.clone(), caps);
+    let message = format!("planned {}; nothing was evicted", count(plan.moves.len(), "move"));
+    stand(&mut status, &Standing::new(Reason::DryRun, message), now);
+    fit(&mut status, caps);
+    status
+}
+
+/// A move's entry in the status, before the eviction.
+pub fn eviction(policy: &Policy, step: &Move) -> Eviction {
+    Eviction {
+        pod: step.pod.key(),
+        uid: step.pod.uid.to_string(),
+        workload: step.workload.as_ref().map(ToString::to_string),
+        strategy: label(policy, step.entry).to_owned(),
+        why: step.why.clone(),
+        from: step.pod.node.as_ref().map(ToString::to_string),
+        predicted: step.predicted.iter().map(ToString::to_string).collect(),
+        outcome: Outcome::Planned,
+        to: None,
+        replacement: None,
+    }
+}
+
+/// What runs call the policy's strategy entry at this index.
+pub fn label(policy: &Policy, entry: usize) -> &str {
+    policy.strategies.get(entry).map_or("", |entry| entry.label())
+}
+
+/// Lists the nodes, by name. Past the cap it keeps those that changed most, and then the fullest.
+pub fn set_nodes(status: &mut RunStatus, mut nodes: Vec<NodeChange>, caps: Caps) {
+    let all = nodes.len();
+    if all > caps.nodes {
+        let shift = |node: &NodeChange| {
+            let by_resource =
+                node.after.iter().map(|(name, after)| after.abs_diff(*node.before.get(name).unwrap_or(&0)));
+            by_resource.max()
+        };
+        let peak = |figures: &BTreeMap<String, u32>| figures.values().copied().max();
+        nodes.sort_by_cached_key(|node| std::cmp::Reverse((shift(node), peak(&node.after))));
+        nodes.truncate(caps.nodes);
+        nodes.sort_by(|a, b| a.name.cmp(&b.name));
+    }
+    let cut = (nodes.len() < all).then(|| format!("{} of {all} are listed", nodes.len()));
+    size::state_cut(status, "nodes", cut);
+    status.nodes = nodes;
+}
+
+/// A digest of which pods are to be evicted, in whichever order. It is FNV-1a, which no release of Rust changes.
+fn plan_id(evictions: &[Eviction]) -> String {
+    let mut pods: Vec<[&str; 2]> = evictions.iter().map(|row| [&*row.pod, &*row.uid]).collect();
+    pods.sort_unstable();
+    let bytes = pods.iter().flatten().flat_map(|text| text.bytes().chain([0]));
+    let digest =
+        bytes.fold(0xcbf2_9ce4_8422_2325_u64, |digest, byte| (digest ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+    // The letter keeps YAML from reading an id such as 123e45 as a number.
+    format!("p{:010x}", (digest ^ digest >> 40) & 0xff_ffff_ffff)
+}
+
+/// An instant as the API holds it, in whole seconds.
+pub fn time(instant: DateTime<Utc>) -> Time {
+    Time(jiff::Timestamp::from_second(instant.timestamp()).unwrap_or(jiff::Timestamp::MAX))
+}
+
+/// The reverse of [`time`].
+pub fn instant(time: &Time) -> DateTime<Utc> {
+    DateTime::from_timestamp(time.0.as_second(), 0).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests;

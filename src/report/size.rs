@@ -1,0 +1,99 @@
+//! Keeps a stored status small on any cluster. Totals stay exact, every move keeps its entry, and each cut is stated.
+
+use super::skips;
+use crate::api::RunStatus;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Caps {
+    pub skips_per_reason: usize,
+    pub nodes: usize,
+    pub findings: usize,
+    pub message_bytes: usize,
+    /// The whole status, as JSON.
+    pub bytes: usize,
+}
+
+impl Caps {
+    /// For a status that the API server stores. It leaves room within 1 MiB for a spec and metadata.
+    pub const STORED: Self =
+        Self { skips_per_reason: 20, nodes: 50, findings: 100, message_bytes: 600, bytes: 896 << 10 };
+
+    /// For a status that is printed.
+    pub const NONE: Self = Self {
+        skips_per_reason: usize::MAX,
+        nodes: usize::MAX,
+        findings: usize::MAX,
+        message_bytes: usize::MAX,
+        bytes: usize::MAX,
+    };
+}
+
+/// Ways to save room, from the least missed to the most. Only a run of many moves with long names needs any.
+const SAVINGS: [fn(&mut RunStatus); 6] = [
+    |status| {
+        status.skipped.iter_mut().for_each(|group| group.pods.truncate(3));
+        skips::state_cut(status);
+    },
+    |status| {
+        status.evictions.iter_mut().for_each(|row| row.predicted.truncate(1));
+        state_cut(status, "evictions[].predicted", Some("only the likeliest node is named".into()));
+    },
+    |status| {
+        status.evictions.iter_mut().for_each(|row| row.why = clip(&row.why, 80));
+        state_cut(status, "evictions[].why", Some("shortened".into()));
+    },
+    |status| {
+        status.evictions.iter_mut().for_each(|row| (row.why, row.predicted) = Default::default());
+        status.findings.clear();
+        for part in ["evictions[].why", "evictions[].predicted", "findings"] {
+            state_cut(status, part, Some("left out".into()));
+        }
+    },
+    |status| {
+        status.evictions.iter_mut().for_each(|row| (row.workload, row.replacement) = (None, None));
+        state_cut(status, "evictions[].workload and replacement", Some("left out".into()));
+    },
+    |status| {
+        status.evictions.iter_mut().for_each(|row| (row.from, row.to) = (None, None));
+        state_cut(status, "evictions[].from and to", Some("left out".into()));
+    },
+];
+
+/// Applies the caps that the lists were not built with. Call it last.
+pub fn fit(status: &mut RunStatus, caps: Caps) {
+    let findings = status.findings.len();
+    if findings > caps.findings {
+        status.findings.truncate(caps.findings);
+        state_cut(status, "findings", Some(format!("{} of {findings} are listed", caps.findings)));
+    }
+    if caps.bytes == usize::MAX {
+        return;
+    }
+    let messages = (status.evictions.iter_mut().map(|row| &mut row.why))
+        .chain(status.strategies.iter_mut().map(|strategy| &mut strategy.message));
+    for message in messages.filter(|message| message.len() > caps.message_bytes) {
+        *message = clip(message, caps.message_bytes);
+    }
+    for save in SAVINGS {
+        if serde_json::to_vec(status).is_ok_and(|json| json.len() <= caps.bytes) {
+            return;
+        }
+        save(status);
+    }
+}
+
+/// The text within so many bytes, ending in `...` if it was longer.
+pub fn clip(text: &str, bytes: usize) -> String {
+    if text.len() <= bytes {
+        return text.to_owned();
+    }
+    let kept = text.floor_char_boundary(bytes.saturating_sub(3));
+    format!("{}...", text.get(..kept).unwrap_or_default())
+}
+
+/// Replaces what `status.cuts` says about one part of the status.
+pub(super) fn state_cut(status: &mut RunStatus, part: &str, cut: Option<String>) {
+    let prefix = format!("{part}: ");
+    status.cuts.retain(|stated| !stated.starts_with(&prefix));
+    status.cuts.extend(cut.map(|cut| prefix + &cut));
+}

@@ -1,0 +1,60 @@
+//! The pods that stayed, grouped by reason.
+
+use std::collections::BTreeMap;
+
+use super::{Caps, label, size};
+use crate::{
+    api::{Policy, RunStatus, SkipGroup, SkipReason, SkippedPod},
+    plan::{Refusal, Skip},
+};
+
+/// A pod that a strategy wanted and did not get.
+#[derive(Clone, Copy)]
+pub struct Stayed<'a> {
+    pub namespace: &'a str,
+    pub name: &'a str,
+    pub strategy: &'a str,
+    pub refusal: &'a Refusal,
+}
+
+impl<'a> Stayed<'a> {
+    pub fn of(policy: &'a Policy, skip: &'a Skip) -> Self {
+        Self {
+            namespace: skip.pod.namespace.as_str(),
+            name: &skip.pod.name,
+            strategy: label(policy, skip.entry),
+            refusal: &skip.refusal,
+        }
+    }
+}
+
+/// Sets the groups, largest first, and their total.
+pub fn set_skips<'a>(status: &mut RunStatus, skips: impl IntoIterator<Item = Stayed<'a>>, caps: Caps) {
+    let mut groups: BTreeMap<SkipReason, SkipGroup> = BTreeMap::new();
+    for skip in skips {
+        let reason = skip.refusal.reason;
+        let group = groups.entry(reason).or_insert_with(|| SkipGroup {
+            reason: reason.to_string(),
+            count: 0,
+            pods: Vec::new(),
+        });
+        group.count = group.count.saturating_add(1);
+        if group.pods.len() < caps.skips_per_reason {
+            group.pods.push(SkippedPod {
+                pod: format!("{}/{}", skip.namespace, skip.name),
+                strategy: skip.strategy.to_owned(),
+                message: size::clip(&skip.refusal.message, caps.message_bytes),
+            });
+        }
+    }
+    status.skipped = groups.into_values().collect();
+    status.skipped.sort_by_key(|group| std::cmp::Reverse(group.count));
+    status.totals.skipped = status.skipped.iter().fold(0, |sum: u32, group| sum.saturating_add(group.count));
+    state_cut(status);
+}
+
+pub(super) fn state_cut(status: &mut RunStatus) {
+    let listed: usize = status.skipped.iter().map(|group| group.pods.len()).sum();
+    let all = status.totals.skipped as usize;
+    size::state_cut(status, "skipped", (listed < all).then(|| format!("{listed} of {all} pods are listed")));
+}

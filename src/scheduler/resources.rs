@@ -1,0 +1,181 @@
+//! NodeResourcesFit, as a filter and as a score, and BalancedAllocation.
+
+use std::{
+    cell::{RefCell, RefMut},
+    sync::Arc,
+};
+
+use super::{Arrival, NodeSet, Rejection, Scheduler, cache::Cache};
+use crate::{
+    api::Scoring,
+    cluster::{Cluster, Demand, Load, Node, NodeId, Pod, Resource, Resources, Shared},
+};
+
+pub(super) struct Indexes<'c> {
+    rooms: Vec<Room>,
+    /// The pods for which the scheduler is clearing a node.
+    nominees: Vec<(NodeId, &'c Arc<Pod>)>,
+    /// Few distinct demands serve most pods, and a move changes only two rows of each one's tables.
+    lacking: Cache<(Resource, i64), SharedTable<NodeSet>, 1024>,
+    points: Cache<(Shared<Demand>, Scoring), SharedTable<Vec<Points>>, 512>,
+}
+
+/// A node's CPU and memory, laid out flat for the loops over all nodes.
+#[derive(Clone, Copy)]
+struct Room {
+    capacity: [i64; 2],
+    requested: [i64; 2],
+    padded: [i64; 2],
+}
+
+/// A node's two resource scores.
+#[derive(Clone, Copy, Default)]
+struct Points {
+    fit: u8,
+    balance: u8,
+}
+
+/// A figure for each node.
+struct Table<T> {
+    rows: T,
+    /// How much of `Scheduler::touched` the rows allow for. None until they are first filled.
+    seen: Option<usize>,
+}
+
+type SharedTable<T> = RefCell<Table<T>>;
+
+impl<'c> Indexes<'c> {
+    pub fn new(cluster: &'c Cluster) -> Self {
+        let nominees = cluster.unbound_pods().filter_map(|pod| Some((cluster.node_id(pod.nominated.as_ref()?)?, pod)));
+        Self {
+            rooms: cluster.nodes().iter().map(|state| Room::new(&state.node, &state.load)).collect(),
+            nominees: nominees.collect(),
+            lacking: Cache::default(),
+            points: Cache::default(),
+        }
+    }
+
+    pub fn refresh(&mut self, id: NodeId, node: &Node, load: &Load) {
+        self.rooms[id] = Room::new(node, load);
+    }
+}
+
+fn cpu_and_memory(resources: &Resources) -> [i64; 2] {
+    [resources.cpu(), resources.memory()]
+}
+
+impl Room {
+    fn new(node: &Node, load: &Load) -> Self {
+        Self {
+            capacity: cpu_and_memory(&node.allocatable),
+            requested: cpu_and_memory(&load.requests),
+            padded: load.padded,
+        }
+    }
+
+    fn free(&self, resource: usize) -> i64 {
+        self.capacity[resource].saturating_sub(self.requested[resource])
+    }
+
+    fn points(&self, asked: [i64; 2], padded: [i64; 2], scoring: Scoring) -> Points {
+        let (mut sum, mut counted, mut shares) = (0, 0, [0.0; 2]);
+        for i in (0..2).filter(|i| self.capacity[*i] > 0) {
+            let capacity = self.capacity[i];
+            let used = self.padded[i].saturating_add(padded[i]).clamp(0, capacity);
+            sum += 100 * if scoring == Scoring::LeastAllocated { capacity - used } else { used } / capacity;
+            shares[i] = (self.requested[i].saturating_add(asked[i]) as f64 / capacity as f64).min(1.0);
+            counted += 1;
+        }
+        let deviation = if counted == 2 { (shares[0] - shares[1]).abs() / 2.0 } else { 0.0 };
+        Points { fit: if counted == 2 { sum / 2 } else { sum } as u8, balance: ((1.0 - deviation) * 100.0) as u8 }
+    }
+}
+
+impl Scheduler<'_> {
+    /// For each resource that the arrival requests, the nodes that have too little.
+    pub(super) fn too_full(&self, arrival: &Arrival<'_>) -> Vec<(Rejection, NodeSet)> {
+        let special = self.resources.nominees.iter().map(|(node, _)| *node).chain(self.node_of(arrival.pod));
+        let adjusted: Vec<_> = special.filter_map(|node| Some((node, self.load_met(arrival, node)?))).collect();
+        let refusal = |(resource, amount): (&Resource, i64)| {
+            let mut nodes = self.lacking(resource, amount);
+            adjusted.iter().for_each(|(node, load)| nodes.set(*node, amount > self.free(*node, load, resource)));
+            match resource {
+                Resource::Pods => (Rejection::TooManyPods, nodes),
+                other => (Rejection::Insufficient(other.clone()), nodes),
+            }
+        };
+        arrival.spec.demand.requests.iter().filter(|(_, amount)| *amount > 0).map(refusal).collect()
+    }
+
+    fn lacking(&self, resource: &Resource, amount: i64) -> NodeSet {
+        let fresh = || RefCell::new(Table { rows: self.no_nodes(), seen: None });
+        let table = self.resources.lacking.get((resource.clone(), amount), fresh);
+        let free = |node: NodeId| match resource {
+            Resource::Cpu => self.resources.rooms[node].free(0),
+            Resource::Memory => self.resources.rooms[node].free(1),
+            other => self.free(node, self.load(node), other),
+        };
+        self.caught_up(&table, |rows, node| rows.set(node, amount > free(node))).clone()
+    }
+
+    /// The node's load as the filter counts it, if an old pod or a nominated one makes that differ.
+    fn load_met(&self, arrival: &Arrival<'_>, node: NodeId) -> Option<Load> {
+        let rivals = self.resources.nominees.iter().filter(|(target, rival)| {
+            *target == node && rival.id != arrival.pod.id && rival.spec.priority >= arrival.spec.priority
+        });
+        let mut adjusted = self.load_without_old_pod(arrival, node);
+        for (_, rival) in rivals {
+            adjusted.get_or_insert_with(|| self.load(node).clone()).add(&rival.holds);
+        }
+        adjusted
+    }
+
+    /// The NodeResourcesFit scores, and the BalancedAllocation ones unless the arrival requests nothing.
+    pub(super) fn score_resources(
+        &self,
+        arrival: &Arrival<'_>,
+        scoring: Scoring,
+        nodes: &[NodeId],
+    ) -> [Option<Vec<i32>>; 2] {
+        let demand = &arrival.spec.demand;
+        let asked = cpu_and_memory(&demand.requests);
+        let points_in = |room: &Room| room.points(asked, demand.padded_incoming, scoring);
+        let fresh = || RefCell::new(Table { rows: vec![Points::default(); self.nodes.len()], seen: None });
+        let table = self.resources.points.get((demand.clone(), scoring), fresh);
+        let rows = self.caught_up(&table, |rows, node| rows[node] = points_in(&self.resources.rooms[node]));
+        let mut fit: Vec<_> = nodes.iter().map(|node| i32::from(rows[*node].fit)).collect();
+        let mut balance: Vec<_> = nodes.iter().map(|node| i32::from(rows[*node].balance)).collect();
+        if let Some(home) = self.node_of(arrival.pod)
+            && let Ok(place) = nodes.binary_search(&home)
+            && let Some(load) = self.load_without_old_pod(arrival, home)
+        {
+            let points = points_in(&Room::new(self.nodes[home], &load));
+            (fit[place], balance[place]) = (points.fit.into(), points.balance.into());
+        }
+        [Some(fit), (asked != [0, 0]).then_some(balance)]
+    }
+
+    fn free(&self, node: NodeId, load: &Load, resource: &Resource) -> i64 {
+        self.nodes[node].allocatable.get(resource).saturating_sub(load.requests.get(resource))
+    }
+
+    /// The node's load as the arrival finds it, if the old pod stood there and is gone by then.
+    fn load_without_old_pod(&self, arrival: &Arrival<'_>, node: NodeId) -> Option<Load> {
+        (!arrival.lingers && self.node_of(arrival.pod) == Some(node)).then(|| {
+            let mut load = self.load(node).clone();
+            load.subtract(&arrival.pod.holds);
+            load
+        })
+    }
+
+    fn caught_up<'t, T>(&self, table: &'t SharedTable<T>, mut fill: impl FnMut(&mut T, NodeId)) -> RefMut<'t, T> {
+        let mut table = table.borrow_mut();
+        match table.seen.replace(self.touched.len()).map(|seen| &self.touched[seen..]) {
+            Some(changed) if changed.len() < self.nodes.len() => {
+                changed.iter().for_each(|node| fill(&mut table.rows, *node))
+            }
+            _ => (0..self.nodes.len()).for_each(|node| fill(&mut table.rows, node)),
+        }
+        RefMut::map(table, |table| &mut table.rows)
+    }
+}

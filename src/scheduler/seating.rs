@@ -1,0 +1,140 @@
+//! Which pod stands on which node: the cluster's own seating, with what-if moves laid over it.
+
+use std::{cell::Cell, sync::Arc};
+
+use hashbrown::HashMap;
+
+use super::{NodeSet, affinity, census, filter, images, node_rules, resources, spread, topology, volumes};
+use crate::cluster::{Cluster, Load, Node, NodeId, Pod, PodId};
+
+pub struct Scheduler<'c> {
+    pub cluster: &'c Cluster,
+    /// By `NodeId`.
+    pub nodes: Vec<&'c Node>,
+    seats: Vec<Cell<Seat>>,
+    loads: Vec<Load>,
+    arrivals: HashMap<NodeId, Vec<&'c Arc<Pod>>>,
+    /// The nodes whose load changed, in order, so that tables can catch up instead of being rebuilt.
+    pub(super) touched: Vec<NodeId>,
+    pub(super) steered: NodeSet,
+    pub(super) affinity: affinity::Indexes<'c>,
+    pub(super) census: census::Indexes<'c>,
+    pub(super) images: images::Indexes<'c>,
+    pub(super) node_rules: node_rules::Indexes,
+    pub(super) ports: filter::Indexes<'c>,
+    pub(super) resources: resources::Indexes<'c>,
+    pub(super) spread: spread::Indexes,
+    pub(super) topologies: topology::Indexes,
+    pub(super) volumes: volumes::Indexes<'c>,
+}
+
+/// A pod's node, packed small: there is one for each pod of the cluster.
+#[derive(Clone, Copy, PartialEq)]
+struct Seat(u32);
+
+impl Seat {
+    const NOT_LOOKED_UP: Self = Self(0);
+
+    fn of(node: Option<NodeId>) -> Self {
+        Self(node.map_or(1, |node| node as u32 + 2))
+    }
+
+    fn node(self) -> Option<NodeId> {
+        (self.0 as usize).checked_sub(2)
+    }
+}
+
+impl<'c> Scheduler<'c> {
+    pub fn new(cluster: &'c Cluster) -> Self {
+        let nodes: Vec<&Node> = cluster.nodes().iter().map(|state| &*state.node).collect();
+        let mut steered = NodeSet::with_capacity(nodes.len());
+        steered.extend((0..nodes.len()).filter(|id| nodes[*id].steered));
+        Self {
+            cluster,
+            seats: vec![Cell::new(Seat::NOT_LOOKED_UP); cluster.pod_id_bound()],
+            loads: cluster.nodes().iter().map(|state| state.load.clone()).collect(),
+            arrivals: HashMap::new(),
+            touched: Vec::new(),
+            steered,
+            affinity: Default::default(),
+            census: Default::default(),
+            images: Default::default(),
+            node_rules: Default::default(),
+            ports: Default::default(),
+            resources: resources::Indexes::new(cluster),
+            spread: Default::default(),
+            topologies: Default::default(),
+            volumes: Default::default(),
+            nodes,
+        }
+    }
+
+    /// The known node on which a pod of this cluster holds resources.
+    pub fn node_of(&self, pod: &Pod) -> Option<NodeId> {
+        self.seat_of(pod.id, pod)
+    }
+
+    /// `node_of`, without reading the pod once its seat is known. Counting loops depend on that for their speed.
+    pub(super) fn seat_of(&self, id: PodId, pod: &Pod) -> Option<NodeId> {
+        let seat = self.seats.get(id as usize)?;
+        if seat.get() == Seat::NOT_LOOKED_UP {
+            let name = pod.node.as_ref().filter(|_| !pod.is_finished());
+            seat.set(Seat::of(name.and_then(|name| self.cluster.node_id(name))));
+        }
+        seat.get().node()
+    }
+
+    /// The unfinished pods on a node, terminating ones too, in no order.
+    pub fn pods_on(&self, node: NodeId) -> impl Iterator<Item = &'c Arc<Pod>> {
+        let residents = self.cluster.nodes()[node].pods.iter().filter(move |pod| self.node_of(pod) == Some(node));
+        residents.chain(self.arrivals.get(&node).into_iter().flatten().copied())
+    }
+
+    /// What the pods on a node hold, terminating ones too.
+    pub fn load(&self, node: NodeId) -> &Load {
+        &self.loads[node]
+    }
+
+    /// Supposes that a pod of this cluster stands on another node, or on none.
+    pub fn relocate(&mut self, pod: &'c Arc<Pod>, to: Option<NodeId>) {
+        let from = self.node_of(pod);
+        let Some(seat) = self.seats.get(pod.id as usize) else { return };
+        seat.set(Seat::of(to));
+        if let Some(from) = from {
+            self.loads[from].subtract(&pod.holds);
+            self.arrivals.entry(from).or_default().retain(|other| other.id != pod.id);
+        }
+        if let Some(to) = to {
+            self.loads[to].add(&pod.holds);
+            if pod.node.as_ref() != Some(&self.nodes[to].name) || pod.is_finished() {
+                self.arrivals.entry(to).or_default().push(pod);
+            }
+        }
+        for node in [from, to].into_iter().flatten() {
+            self.touched.push(node);
+            self.resources.refresh(node, self.nodes[node], &self.loads[node]);
+            self.volumes.forget(node);
+        }
+    }
+
+    /// The nodes that carry the steering taint.
+    pub fn steered(&self) -> &NodeSet {
+        &self.steered
+    }
+
+    /// Supposes that exactly these nodes carry the steering taint.
+    pub fn steer(&mut self, nodes: NodeSet) {
+        self.steered = nodes;
+        self.node_rules.forget_taints();
+    }
+
+    pub fn no_nodes(&self) -> NodeSet {
+        NodeSet::with_capacity(self.nodes.len())
+    }
+
+    pub fn nodes_where(&self, holds: impl Fn(&Node) -> bool) -> NodeSet {
+        let mut set = self.no_nodes();
+        set.extend((0..self.nodes.len()).filter(|id| holds(self.nodes[*id])));
+        set
+    }
+}

@@ -1,0 +1,140 @@
+//! One document of a snapshot, in either format: a list, a single object, or an array of those.
+
+use std::fmt;
+
+use chrono::{DateTime, Utc};
+use serde::{
+    Deserialize, Deserializer,
+    de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor},
+};
+use serde_json::{Map, Value};
+
+use super::{
+    Cause, TAKEN_AT,
+    item::{Fault, Format, Head, Item, Record, Tree, Yaml},
+};
+
+#[derive(Default)]
+pub struct Document {
+    pub records: Vec<Record>,
+    pub taken: Option<DateTime<Utc>>,
+    /// What ended the reading. A parser's own error type could carry neither its line nor its cause.
+    pub fault: Option<Fault>,
+}
+
+impl Document {
+    fn add<E: de::Error>(&mut self, record: Result<Record, Fault>) -> Result<(), E> {
+        record.map(|record| self.records.push(record)).map_err(|fault| self.fail(fault))
+    }
+
+    fn fail<E: de::Error>(&mut self, fault: Fault) -> E {
+        self.fault = Some(fault);
+        E::custom("stopped at a fault")
+    }
+}
+
+/// The YAML parser reads a stream of documents only into owned values.
+impl<'de> Deserialize<'de> for Document {
+    fn deserialize<D: Deserializer<'de>>(parser: D) -> Result<Self, D::Error> {
+        let mut document = Self::default();
+        match (Reader { format: Yaml, document: &mut document }).deserialize(parser) {
+            Err(error) if document.fault.is_none() => Err(error),
+            _ => Ok(document),
+        }
+    }
+}
+
+pub struct Reader<'a, F> {
+    pub format: F,
+    pub document: &'a mut Document,
+}
+
+impl<'de, F: Format> DeserializeSeed<'de> for Reader<'_, F> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<(), D::Error> {
+        parser.deserialize_any(self)
+    }
+}
+
+impl<'de, F: Format> Visitor<'de> for Reader<'_, F> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Kubernetes objects")
+    }
+
+    // The default would quote the whole text.
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<(), E> {
+        let start: String = text.chars().take(30).collect();
+        Err(E::custom(format!("found the text {start:?}, not Kubernetes objects; give kubectl `-o json` or `-o yaml`")))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut array: A) -> Result<(), A::Error> {
+        while array.next_element_seed(Reader { format: self.format, document: self.document })?.is_some() {}
+        Ok(())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        let Self { format, document } = self;
+        let (line, mut fields, mut unnamed) = (format.line(), Map::new(), None);
+        while let Some(key) = map.next_key::<String>()? {
+            if key == "items" {
+                let implied = Head::of_items(&fields);
+                unnamed = Some(map.next_value_seed(Items { format, document, implied })?);
+            } else {
+                fields.insert(key, map.next_value()?);
+            }
+        }
+        let Some(unnamed) = unnamed else {
+            return document.add(Tree { value: Value::Object(fields), line }.record(None));
+        };
+        if let Some(taken) = fields.get(TAKEN_AT) {
+            let unreadable =
+                |error: serde_json::Error| Cause::Object { object: TAKEN_AT.into(), problem: error.to_string() };
+            let taken = Deserialize::deserialize(taken).map_err(|error| document.fail((line, unreadable(error))))?;
+            document.taken = document.taken.max(taken);
+        }
+        let implied = Head::of_items(&fields);
+        unnamed.iter().try_for_each(|item| document.add(item.record(implied.as_ref())))
+    }
+}
+
+/// Reads a list's items. It gives back those that have no kind while the list's own kind is still to come.
+struct Items<'a, F> {
+    format: F,
+    document: &'a mut Document,
+    implied: Option<Head>,
+}
+
+impl<'de, F: Format> DeserializeSeed<'de> for Items<'_, F> {
+    type Value = Vec<F::Item>;
+
+    fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<Self::Value, D::Error> {
+        parser.deserialize_any(self)
+    }
+}
+
+impl<'de, F: Format> Visitor<'de> for Items<'_, F> {
+    type Value = Vec<F::Item>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a list of objects under `items`")
+    }
+
+    fn visit_unit<E>(self) -> Result<Self::Value, E> {
+        Ok(Vec::new())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
+        let mut unnamed = Vec::new();
+        while let Some(written) = items.next_element()? {
+            let item = self.format.item(written);
+            match item.record(self.implied.as_ref()) {
+                Err((_, Cause::NoKind)) => unnamed.push(item),
+                record => self.document.add(record)?,
+            }
+        }
+        Ok(unnamed)
+    }
+}

@@ -1,0 +1,88 @@
+//! Stands between a file and its parser, to enforce the limits and to know the line that the parser is on.
+
+use std::{
+    cell::Cell,
+    io::{self, BufRead, Read},
+};
+
+use super::{Cause, MAX_DEPTH, MAX_GIB, SnapshotError};
+
+pub struct Gauge<'a, R> {
+    text: R,
+    /// The line that was handed out last. No read goes past the end of a line, so a parser's buffer is never ahead.
+    line: &'a Cell<usize>,
+    line_ended: bool,
+    bytes: u64,
+    /// serde_json skips a value of any depth. The YAML parser has a limit of its own.
+    nesting: Option<JsonNesting>,
+    refusal: Option<SnapshotError>,
+}
+
+#[derive(Default)]
+struct JsonNesting {
+    depth: usize,
+    in_string: bool,
+    escaped: bool,
+}
+
+impl<'a, R: BufRead> Gauge<'a, R> {
+    pub fn new(text: R, is_json: bool, line: &'a Cell<usize>) -> Self {
+        Self { text, line, line_ended: false, bytes: 0, nesting: is_json.then(JsonNesting::default), refusal: None }
+    }
+
+    /// Why reading was stopped. It explains whatever the parser made of that.
+    pub fn into_refusal(self) -> Option<SnapshotError> {
+        self.refusal
+    }
+
+    fn next_line(&mut self, into: &mut [u8]) -> Result<usize, Cause> {
+        let available = self.text.fill_buf()?;
+        if self.line_ended && !available.is_empty() {
+            self.line.set(self.line.get() + 1);
+        }
+        let (mut length, mut ended) = (0, false);
+        for (&byte, slot) in available.iter().zip(into) {
+            // No text holds a NUL, and a YAML parser may take one for the end of the file.
+            if byte == 0 {
+                return Err(Cause::NotText);
+            }
+            if let Some(nesting) = &mut self.nesting {
+                nesting.step(byte)?;
+            }
+            (*slot, length, ended) = (byte, length + 1, byte == b'\n');
+            if ended {
+                break;
+            }
+        }
+        self.text.consume(length);
+        (self.line_ended, self.bytes) = (ended, self.bytes + length as u64);
+        if self.bytes > MAX_GIB << 30 { Err(Cause::TooLarge) } else { Ok(length) }
+    }
+}
+
+impl<R: BufRead> Read for Gauge<'_, R> {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        if self.refusal.is_none() {
+            match self.next_line(into) {
+                Ok(length) => return Ok(length),
+                Err(cause) => self.refusal = Some(cause.at(self.line.get())),
+            }
+        }
+        Err(io::ErrorKind::InvalidData.into())
+    }
+}
+
+impl JsonNesting {
+    fn step(&mut self, byte: u8) -> Result<(), Cause> {
+        match byte {
+            _ if self.escaped => self.escaped = false,
+            b'"' => self.in_string = !self.in_string,
+            _ if self.in_string => self.escaped = byte == b'\\',
+            b'{' | b'[' if self.depth == MAX_DEPTH => return Err(Cause::TooDeep),
+            b'{' | b'[' => self.depth += 1,
+            b'}' | b']' => self.depth = self.depth.saturating_sub(1),
+            _ => {}
+        }
+        Ok(())
+    }
+}

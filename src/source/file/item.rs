@@ -1,0 +1,191 @@
+//! One object of a snapshot. It is held undecoded until its kind, which may come last, says what to decode it as.
+
+use std::cell::Cell;
+
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Map, Value, value::RawValue};
+use serde_saphyr::Spanned;
+
+use super::Cause;
+use crate::cluster::{
+    Kind, Object,
+    wire::{ForKind, Metrics, Wire},
+};
+
+/// A cause, with its line if that is known.
+pub type Fault = (Option<usize>, Cause);
+
+pub enum Record {
+    Object(Object),
+    NodeMetrics(Box<Metrics>),
+    PodMetrics(Box<Metrics>),
+    /// An object of this kind, which planning does not read.
+    Other(String),
+}
+
+/// How a parser hands over an item.
+pub trait Format: Copy {
+    type Written: DeserializeOwned;
+    type Item: Item;
+
+    fn item(self, written: Self::Written) -> Self::Item;
+    /// The line that the parser is on, if it tells.
+    fn line(self) -> Option<usize>;
+}
+
+#[derive(Clone, Copy)]
+pub struct Json<'a> {
+    pub line: &'a Cell<usize>,
+}
+
+impl Format for Json<'_> {
+    type Written = Box<RawValue>;
+    type Item = Text;
+
+    fn item(self, json: Box<RawValue>) -> Text {
+        Text { json, last_line: self.line.get() }
+    }
+
+    fn line(self) -> Option<usize> {
+        Some(self.line.get())
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Yaml;
+
+impl Format for Yaml {
+    type Written = Spanned<Value>;
+    type Item = Tree;
+
+    fn item(self, written: Spanned<Value>) -> Tree {
+        Tree { value: written.value, line: Some(written.referenced.line() as usize) }
+    }
+
+    fn line(self) -> Option<usize> {
+        None
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "a Kubernetes object")]
+pub struct Head {
+    api_version: Option<String>,
+    kind: Option<String>,
+}
+
+impl Head {
+    /// What a typed list, such as a PodList, says of its items.
+    pub fn of_items(list: &Map<String, Value>) -> Option<Self> {
+        let kind = list.get("kind")?.as_str()?.strip_suffix("List").filter(|kind| !kind.is_empty())?;
+        Some(Self {
+            api_version: list.get("apiVersion").and_then(Value::as_str).map(Into::into),
+            kind: Some(kind.into()),
+        })
+    }
+
+    /// Other groups have kinds of the same names, such as Knative's Service and Longhorn's Node.
+    fn is_in_group_of(&self, api_version: &str) -> bool {
+        let group = |version: &'_ str| version.split_once('/').map_or(String::new(), |(group, _)| group.into());
+        self.api_version.as_deref().is_none_or(|own| own == api_version || group(own) == group(api_version))
+    }
+}
+
+pub trait Item: Sized {
+    /// On failure: the line, and the field with what is wrong with it.
+    fn decode<T: DeserializeOwned>(&self) -> Result<T, (Option<usize>, String)>;
+    fn first_line(&self) -> Option<usize>;
+
+    /// `implied` serves if the item has no kind of its own.
+    fn record(&self, implied: Option<&Head>) -> Result<Record, Fault> {
+        let own: Head = self.decode_as("an item")?;
+        let head = implied.filter(|_| own.kind.is_none()).unwrap_or(&own);
+        let name = head.kind.as_deref().ok_or_else(|| (self.first_line(), Cause::NoKind))?;
+        match (name, name.parse::<Kind>()) {
+            (_, Ok(kind)) if head.is_in_group_of(kind.api_version()) => kind.dispatch(Decode(self)).map(Record::Object),
+            ("NodeMetrics", _) => self.decode_as(name).map(Record::NodeMetrics),
+            ("PodMetrics", _) => self.decode_as(name).map(Record::PodMetrics),
+            _ if name.strip_suffix("List").is_some_and(|of| of.is_empty() || of.parse::<Kind>().is_ok()) => {
+                Err((self.first_line(), Cause::NestedList))
+            }
+            _ => Ok(Record::Other(brief(name))),
+        }
+    }
+
+    fn decode_as<T: DeserializeOwned>(&self, kind: &str) -> Result<T, Fault> {
+        self.decode().map_err(|(line, problem)| {
+            let value = self.decode::<Value>().unwrap_or_default();
+            let parts =
+                ["/metadata/namespace", "/metadata/name"].map(|path| value.pointer(path).and_then(Value::as_str));
+            let name = parts.into_iter().flatten().collect::<Vec<_>>().join("/");
+            (line, Cause::Object { object: brief(format!("{kind} {name}").trim_end()), problem: brief(&problem) })
+        })
+    }
+}
+
+struct Decode<'a, I>(&'a I);
+
+impl<I: Item> ForKind for Decode<'_, I> {
+    type Output = Result<Object, Fault>;
+
+    fn run<W: Wire>(self, kind: Kind) -> Self::Output {
+        let written: W = self.0.decode_as(kind.into())?;
+        if written.metadata().name.is_empty() {
+            let cause = Cause::Object { object: format!("a {kind}"), problem: "it has no metadata.name".into() };
+            return Err((self.0.first_line(), cause));
+        }
+        Ok(written.into_object(kind))
+    }
+}
+
+pub struct Text {
+    json: Box<RawValue>,
+    last_line: usize,
+}
+
+impl Item for Text {
+    fn decode<T: DeserializeOwned>(&self) -> Result<T, (Option<usize>, String)> {
+        // Tracking the path is slow, so it is done only once there is an error to explain.
+        serde_json::from_str(self.json.get()).or_else(|_| {
+            serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(self.json.get())).map_err(
+                |error| {
+                    (self.first_line().map(|first| first + error.inner().line().saturating_sub(1)), problem(&error))
+                },
+            )
+        })
+    }
+
+    fn first_line(&self) -> Option<usize> {
+        Some(self.last_line.saturating_sub(self.json.get().matches('\n').count()))
+    }
+}
+
+pub struct Tree {
+    pub value: Value,
+    pub line: Option<usize>,
+}
+
+impl Item for Tree {
+    fn decode<T: DeserializeOwned>(&self) -> Result<T, (Option<usize>, String)> {
+        serde_path_to_error::deserialize(&self.value).map_err(|error| (self.line, problem(&error)))
+    }
+
+    fn first_line(&self) -> Option<usize> {
+        self.line
+    }
+}
+
+fn problem(error: &serde_path_to_error::Error<serde_json::Error>) -> String {
+    let cause = without_position(error.inner());
+    if error.path().iter().next().is_none() { cause } else { format!("{}: {cause}", error.path()) }
+}
+
+pub fn without_position(error: &serde_json::Error) -> String {
+    let (message, position) = (error.to_string(), format!(" at line {} column {}", error.line(), error.column()));
+    brief(message.strip_suffix(&position).unwrap_or(&message))
+}
+
+/// Parsers quote what they found, however long it is.
+pub fn brief(text: &str) -> String {
+    text.chars().take(300).collect()
+}

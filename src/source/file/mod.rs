@@ -1,0 +1,222 @@
+//! Snapshot files: what `reseat snapshot` writes, and what `kubectl get -o json` or `-o yaml` prints.
+//!
+//! A dump can be gigabytes, so it is streamed, and only one item's text is held at a time.
+
+mod document;
+mod gauge;
+mod item;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    cell::Cell,
+    collections::BTreeSet,
+    io::{self, BufRead, BufReader, Read},
+    sync::Arc,
+};
+
+use chrono::{DateTime, Utc};
+use serde::de::DeserializeSeed;
+use serde_saphyr::{MessageFormatter, Spanned, UserMessageFormatter};
+
+use crate::{
+    cluster::{Cluster, Pod, Usage},
+    report::count,
+    text,
+};
+use document::{Document, Reader};
+use gauge::Gauge;
+use item::{Json, Record};
+
+/// kubectl's JSON for 5,000 nodes and 150,000 pods comes to about 3 GiB.
+const MAX_GIB: u64 = 8;
+const MAX_DEPTH: usize = 100;
+/// The key, beside `items`, under which `reseat snapshot` records its time.
+pub const TAKEN_AT: &str = "takenAt";
+
+/// A cluster as a file describes it.
+#[derive(Debug, Default)]
+pub struct Snapshot {
+    pub cluster: Cluster,
+    pub usage: Usage,
+    taken: Option<DateTime<Utc>>,
+    holds_known_kind: bool,
+    other_kinds: BTreeSet<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{line}: {cause}")]
+pub struct SnapshotError {
+    line: usize,
+    cause: Cause,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Cause {
+    #[error("larger than the limit of {MAX_GIB} GiB")]
+    TooLarge,
+    #[error("nested deeper than the limit of {MAX_DEPTH} levels")]
+    TooDeep,
+    #[error("its YAML anchors and aliases are too many, or expand too far; give it as JSON")]
+    TooManyAliases,
+    #[error("not UTF-8 text; unpack the file if it is compressed, and save it as UTF-8")]
+    NotText,
+    #[error("{0}")]
+    Io(#[from] io::Error),
+    #[error("{0}")]
+    Syntax(String),
+    #[error("{object} cannot be read: {problem}")]
+    Object { object: String, problem: String },
+    #[error("this is not a Kubernetes object: it has no kind")]
+    NoKind,
+    #[error("a list inside a list is not read; put each list in a document of its own")]
+    NestedList,
+    #[error("the file is empty")]
+    Empty,
+    #[error("the file holds no node, pod or other kind that planning reads, only {0}")]
+    OnlyOtherKinds(String),
+}
+
+impl Cause {
+    fn at(self, line: usize) -> SnapshotError {
+        SnapshotError { line: line.max(1), cause: self }
+    }
+}
+
+impl Snapshot {
+    /// `length` is the file's size, if that is known, so that one past the limit is refused unread.
+    pub fn read(bytes: impl Read, length: Option<u64>) -> Result<Self, SnapshotError> {
+        if length.is_some_and(|length| length > MAX_GIB << 30) {
+            return Err(Cause::TooLarge.at(1));
+        }
+        let mut text = BufReader::with_capacity(1 << 16, text::utf8(bytes));
+        let start = text.fill_buf().map_err(|error| Cause::Io(error).at(1))?;
+        // JSON is YAML too, but its own parser is many times faster.
+        let is_json = matches!(start.trim_ascii_start().first(), Some(b'{' | b'['));
+        let (line, mut snapshot) = (Cell::new(1), Self::default());
+        let mut gauge = Gauge::new(text, is_json, &line);
+        let documents =
+            if is_json { snapshot.read_json(&mut gauge, &line) } else { snapshot.read_yaml(&mut gauge, &line) };
+        if let Some(refusal) = gauge.into_refusal() {
+            return Err(refusal);
+        }
+        if documents? == 0 {
+            return Err(Cause::Empty.at(1));
+        }
+        if !snapshot.holds_known_kind && !snapshot.other_kinds.is_empty() {
+            return Err(Cause::OnlyOtherKinds(snapshot.other_kinds()).at(1));
+        }
+        Ok(snapshot)
+    }
+
+    /// When the file was made, as far as it tells: the time that it records, or else that of its newest node metrics.
+    pub fn time(&self) -> Option<DateTime<Utc>> {
+        self.taken.or_else(|| self.usage.nodes.values().filter_map(|sample| sample.taken).max())
+    }
+
+    /// What the file lacks or holds in vain. Each is the rest of a sentence whose subject is the file.
+    pub fn warnings(&self) -> Vec<String> {
+        let cluster = &self.cluster;
+        let is_stray = |pod: &&Arc<Pod>| pod.node.as_ref().is_some_and(|name| cluster.node(name).is_none());
+        let stray = cluster.pods().filter(|pod| pod.is_active()).filter(is_stray).count();
+        let mut warnings = Vec::new();
+        if cluster.nodes().is_empty() {
+            warnings.push("holds no nodes".into());
+        } else if stray > 0 {
+            warnings.push(format!("lacks the node of {}", count(stray, "pod")));
+        }
+        if cluster.pods().next().is_none() {
+            warnings.push("holds no pods".into());
+        }
+        // One of them may be a misspelt kind that matters.
+        if !self.other_kinds.is_empty() {
+            warnings.push(format!("holds kinds that are not read: {}", self.other_kinds()));
+        }
+        warnings
+    }
+
+    fn other_kinds(&self) -> String {
+        const NAMED: usize = 8;
+        let named = self.other_kinds.iter().take(NAMED).map(String::as_str);
+        named.chain((self.other_kinds.len() > NAMED).then_some("...")).collect::<Vec<_>>().join(", ")
+    }
+
+    fn read_json(&mut self, text: impl Read, line: &Cell<usize>) -> Result<usize, SnapshotError> {
+        let mut parser = serde_json::Deserializer::from_reader(BufReader::new(text));
+        let mut documents = 0;
+        while parser.end().is_err() {
+            let mut document = Document::default();
+            let parsed = Reader { format: Json { line }, document: &mut document }.deserialize(&mut parser);
+            self.absorb(document, line.get())?;
+            parsed.map_err(|error| Cause::Syntax(item::without_position(&error)).at(error.line()))?;
+            documents += 1;
+        }
+        Ok(documents)
+    }
+
+    fn read_yaml(&mut self, mut text: impl Read, line: &Cell<usize>) -> Result<usize, SnapshotError> {
+        // The limit on the file's size stands in for the parser's own, which a small cluster's dump would pass.
+        let options = serde_saphyr::options! {
+            budget: serde_saphyr::budget! {
+                max_depth: MAX_DEPTH,
+                max_reader_input_bytes: None,
+                max_events: usize::MAX,
+                max_nodes: usize::MAX,
+                max_documents: usize::MAX,
+                max_total_scalar_bytes: usize::MAX,
+                enforce_alias_anchor_ratio: false,
+            },
+            strict_booleans: true,
+            emit_comments: false,
+            with_snippet: false,
+        };
+        let mut documents = 0;
+        for parsed in serde_saphyr::read_with_options::<_, Spanned<Document>>(&mut text, options) {
+            let document = parsed.map_err(|error| yaml_error(&error, line.get()))?;
+            self.absorb(document.value, document.referenced.line() as usize)?;
+            documents += 1;
+        }
+        Ok(documents)
+    }
+
+    /// `line` serves for a fault that does not know its own.
+    fn absorb(&mut self, document: Document, line: usize) -> Result<(), SnapshotError> {
+        if let Some((own_line, cause)) = document.fault {
+            return Err(cause.at(own_line.unwrap_or(line)));
+        }
+        self.taken = self.taken.max(document.taken);
+        for record in document.records {
+            self.holds_known_kind |= !matches!(record, Record::Other(_));
+            match record {
+                Record::Object(object) => self.cluster.insert(object),
+                Record::NodeMetrics(metrics) => metrics.record_node(&mut self.usage),
+                Record::PodMetrics(metrics) => metrics.record_pod(&mut self.usage),
+                Record::Other(kind) => drop(self.other_kinds.insert(kind)),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `reached` is the last line that was read, for an error that has no place of its own.
+fn yaml_error(error: &serde_saphyr::Error, reached: usize) -> SnapshotError {
+    yaml_cause(error).at(error.location().map_or(reached, |location| location.line() as usize))
+}
+
+fn yaml_cause(error: &serde_saphyr::Error) -> Cause {
+    use serde_saphyr::{Error, budget::BudgetBreach::*};
+    match error {
+        Error::AliasError { error, .. } => yaml_cause(error),
+        Error::AliasReplayLimitExceeded { .. } => Cause::TooManyAliases,
+        Error::Budget { breach: Depth { .. }, .. } => Cause::TooDeep,
+        Error::Budget {
+            breach: Aliases { .. } | Anchors { .. } | MergeKeys { .. } | RecordedAnchorEvents { .. },
+            ..
+        } => Cause::TooManyAliases,
+        // The scanner meets nested brackets before the budget does.
+        Error::ExternalMessage { msg, .. } if msg.contains("recursion limit") => Cause::TooDeep,
+        // The gauge keeps the real errors of reading, so this one is about the encoding.
+        Error::IOError { .. } => Cause::NotText,
+        _ => Cause::Syntax(item::brief(&UserMessageFormatter.format_message(error))),
+    }
+}

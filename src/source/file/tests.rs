@@ -1,0 +1,132 @@
+use serde_json::{Value, json};
+
+use super::*;
+use crate::testing::{node, pod};
+
+fn read(text: &str) -> Snapshot {
+    Snapshot::read(text.as_bytes(), None).unwrap()
+}
+
+fn refusal(text: impl AsRef<[u8]>) -> String {
+    Snapshot::read(text.as_ref(), None).unwrap_err().to_string()
+}
+
+fn yaml(value: &Value) -> String {
+    serde_saphyr::to_string(value).unwrap()
+}
+
+fn unnamed(mut object: Value) -> Value {
+    object.as_object_mut().unwrap().remove("kind");
+    object
+}
+
+#[test]
+fn every_wrapping_gives_the_same_cluster() {
+    let (node, pod) = (node("n1", 2000), pod("web", "web", "n1", 500));
+    let secret = json!({"kind": "Secret", "metadata": {"name": "s"}, "spec": 7});
+    let foreign = json!({"apiVersion": "longhorn.io/v1beta2", "kind": "Node", "metadata": {"name": "other"}});
+    let list = json!({"apiVersion": "v1", "items": [pod, secret, foreign, node], "kind": "List"});
+    let nodes = json!({"kind": "NodeList", "apiVersion": "v1", "items": [unnamed(node.clone())]});
+    let pods = json!({"items": [unnamed(pod.clone())], "kind": "PodList"});
+    let none = json!({"kind": "List", "items": null});
+    for text in [
+        list.to_string(),
+        format!("\u{feff}\n{list:#}\n").replace('\n', "\r\n"),
+        format!("{nodes:#}\n{pods:#}\n{none}"),
+        format!("{node}{pod}"),
+        json!([nodes, pod]).to_string(),
+        yaml(&list),
+        format!("\u{feff}# saved by hand\n---\n{}---\n---\n{}---\n{}", yaml(&pods), yaml(&node), yaml(&none))
+            .replace('\n', "\r\n"),
+    ] {
+        let cluster = read(&text).cluster;
+        let loads: Vec<_> = cluster.nodes().iter().map(|n| (n.node.name.as_str(), n.load.requests.cpu())).collect();
+        assert_eq!(loads, [("n1", 500)], "{text}");
+    }
+}
+
+#[test]
+fn anchors_and_bare_numbers_are_read() {
+    let text = "
+kind: List
+items:
+- {kind: Node, metadata: {name: n}, status: &size {allocatable: {cpu: 1.5, pods: 110}}}
+- {kind: Node, metadata: {name: y}, status: {<<: *size}}";
+    let cluster = read(text).cluster;
+    assert_eq!(cluster.nodes().iter().map(|state| state.node.allocatable.cpu()).collect::<Vec<_>>(), [1500, 1500]);
+}
+
+#[test]
+fn what_is_missing_or_passed_over_is_named() {
+    let (node, pod) = (node("n1", 2000), pod("web", "web", "n2", 500));
+    let misspelt = json!({"kind": "node", "metadata": {"name": "n2"}});
+    let warnings = |objects: Value| read(&objects.to_string()).warnings();
+    assert_eq!(warnings(json!([node])), ["holds no pods"]);
+    assert_eq!(warnings(json!([pod])), ["holds no nodes"]);
+    assert_eq!(
+        warnings(json!([node, misspelt, pod])),
+        ["lacks the node of 1 pod", "holds kinds that are not read: node"]
+    );
+}
+
+#[test]
+fn its_time_is_the_recorded_one_or_else_that_of_the_newest_metrics() {
+    let sample = |name, time| json!({"kind": "NodeMetrics", "metadata": {"name": name}, "timestamp": time});
+    let mut list = json!({"items": [sample("a", "2026-01-01T00:00:30Z"), sample("b", "2026-01-01T00:00:00Z")]});
+    assert_eq!(read(&list.to_string()).time(), "2026-01-01T00:00:30Z".parse().ok());
+    list[TAKEN_AT] = "2026-01-02T00:00:00Z".into();
+    assert_eq!(read(&yaml(&list)).time(), "2026-01-02T00:00:00Z".parse().ok());
+    assert_eq!(read(&node("n1", 1).to_string()).time(), None);
+}
+
+#[test]
+fn a_fault_names_its_line_its_object_and_its_field() {
+    let cause = r#"Node n2 cannot be read: status.allocatable.cpu: invalid value: string "lots", expected a quantity such as 250m or 1Gi"#;
+    let json = r#"{"items": [
+        {"kind": "Node", "metadata": {"name": "n1"}},
+        {"kind": "Node", "metadata": {"name": "n2"},
+         "status": {"allocatable": {"cpu": "lots"}},
+         "spec": {}},
+        {"kind": "Node", "metadata": {"name": "n3"}}]}"#;
+    assert_eq!(refusal(json), format!("4: {cause}"));
+    let (good, bad) = (
+        "{kind: Node, metadata: {name: n1}}",
+        "{kind: Node, metadata: {name: n2}, status: {allocatable: {cpu: lots}}}",
+    );
+    assert_eq!(refusal(format!("items:\n- {good}\n- {bad}\n- {good}\nkind: List")), format!("3: {cause}"));
+    assert_eq!(refusal(format!("---\n{good}\n---\n{bad}")), format!("4: {cause}"));
+}
+
+#[test]
+fn what_is_no_snapshot_is_refused_with_the_cause() {
+    for (text, expected) in [
+        (&b"# nothing\n"[..], "1: the file is empty"),
+        (b"NAME  READY\nweb   1/1\n", "found the text \"NAME  READY"),
+        (b"{\"items\": [\n{\"kind\": \"Pod\",\n", "EOF while parsing"),
+        (b"{\"kind\": \"List\", \"items\": [\n{\"metadata\": {}}]}", "2: this is not a Kubernetes object"),
+        (b"kind: Pod\n", "1: a Pod cannot be read: it has no metadata.name"),
+        (b"kind: ConfigMap\n", "only ConfigMap"),
+        (b"items:\n- {kind: List, items: []}\n", "2: a list inside a list"),
+        (b"\x1f\x8b\x08\x00", "1: not UTF-8 text"),
+    ] {
+        assert!(refusal(text).contains(expected), "{expected}: {}", refusal(text));
+    }
+}
+
+#[test]
+fn a_file_past_a_limit_is_refused_without_reading_on() {
+    for start in ["{\"items\": [{\"note\": \"[[\\\"\", \"spec\": ", "items:\n- spec: "] {
+        let error = Snapshot::read(start.as_bytes().chain(io::repeat(b'[')), None).unwrap_err();
+        assert!(matches!(error.cause, Cause::TooDeep), "{error}");
+    }
+    let error = Snapshot::read(io::repeat(b' '), Some(9 << 30)).unwrap_err();
+    assert_eq!(error.to_string(), "1: larger than the limit of 8 GiB");
+}
+
+#[test]
+fn aliases_that_multiply_are_refused() {
+    let level = |i: usize| format!("a{}: &a{0} [{}]\n", i + 1, vec![format!("*a{i}"); 9].join(","));
+    let text = format!("a0: &a0 [x,x,x,x,x,x,x,x,x]\n{}", (0..11).map(level).collect::<String>());
+    let message = refusal(text);
+    assert!(message.contains("expand too far"), "{message}");
+}

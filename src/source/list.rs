@@ -1,0 +1,200 @@
+//! Paged listings, decoded straight into the slim wire types.
+//!
+//! kube's typed lists are not used: they decode whole objects, which costs several times as much.
+
+use std::{cell::RefCell, fmt, time::Duration};
+
+use futures::{
+    FutureExt,
+    future::{LocalBoxFuture, try_join_all},
+};
+use kube::{Client, api::ListParams, core::Request};
+use serde::{
+    Deserialize, Deserializer,
+    de::{self, DeserializeOwned, IgnoredAny},
+};
+use strum::VariantArray;
+
+use crate::cluster::{
+    Cluster, Kind,
+    wire::{ForKind, Wire},
+};
+
+const PAGE_SIZE: u32 = 500;
+/// Room for a page of large pods. What is never written takes no memory, whereas growing would leave copies behind.
+const PAGE_BYTES: usize = 8 << 20;
+/// The API server itself gives up after a minute, and kube sets no limit on reading.
+const PAGE_TIMEOUT: Duration = Duration::from_secs(70);
+
+/// A list of objects that the API server serves.
+#[derive(Clone, Debug)]
+pub struct Collection {
+    pub path: String,
+    /// What messages call it.
+    pub name: String,
+}
+
+impl Collection {
+    pub fn of(kind: Kind) -> Self {
+        let root = if kind.api_version().contains('/') { "apis" } else { "api" };
+        Self { path: format!("/{root}/{}/{}", kind.api_version(), kind.plural()), name: kind.plural() }
+    }
+
+    pub fn node_metrics() -> Self {
+        Self { path: "/apis/metrics.k8s.io/v1beta1/nodes".into(), name: "nodes.metrics.k8s.io".into() }
+    }
+
+    pub fn pod_metrics(namespace: Option<&str>) -> Self {
+        let within = namespace.map(|name| format!("/namespaces/{name}")).unwrap_or_default();
+        Self { path: format!("/apis/metrics.k8s.io/v1beta1{within}/pods"), name: "pods.metrics.k8s.io".into() }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot list {collection}: {failure}")]
+pub struct ListError {
+    pub collection: String,
+    pub failure: Failure,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error("{}", .0.message)]
+    Refused(Box<kube::core::Status>),
+    #[error("the API server cannot be reached: {}", root_cause(.0))]
+    Unreachable(kube::Error),
+    #[error("the connection broke: {}", root_cause(.0))]
+    Broken(#[from] std::io::Error),
+    #[error("the API server did not answer in time")]
+    TimedOut,
+    #[error("the answer cannot be read: {0}")]
+    Undecodable(#[from] serde_json::Error),
+    #[error("decoding was interrupted")]
+    Interrupted(#[from] tokio::task::JoinError),
+}
+
+impl From<kube::Error> for Failure {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) => Self::Refused(status),
+            other => Self::Unreachable(other),
+        }
+    }
+}
+
+/// The outer layers of a connection error say only that it is one.
+pub(super) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().map(ToString::to_string).unwrap_or_default()
+}
+
+/// Lists every kind once. `progress` hears of each page's kind and size.
+pub async fn load(client: &Client, progress: impl Fn(Kind, usize)) -> Result<Cluster, ListError> {
+    struct Fill<'a>(&'a Client, &'a RefCell<Cluster>, &'a dyn Fn(Kind, usize));
+
+    impl<'a> ForKind for Fill<'a> {
+        type Output = LocalBoxFuture<'a, Result<String, ListError>>;
+
+        fn run<W: Wire>(self, kind: Kind) -> Self::Output {
+            let Self(client, cluster, progress) = self;
+            let take = move |objects: Vec<_>| {
+                progress(kind, objects.len());
+                objects.into_iter().for_each(|object| cluster.borrow_mut().insert(object));
+            };
+            list(client, Collection::of(kind), move |item: W| item.into_object(kind), take).boxed_local()
+        }
+    }
+
+    let cluster = RefCell::default();
+    try_join_all(Kind::VARIANTS.iter().map(|kind| kind.dispatch(Fill(client, &cluster, &progress)))).await?;
+    Ok(cluster.into_inner())
+}
+
+/// Hands each page to `take`, with `convert` applied to its items, and gives the list's resource version. One page is
+/// decoded, off the runtime's threads, while the next is fetched.
+pub async fn list<W: DeserializeOwned, T: Send + 'static>(
+    client: &Client,
+    collection: Collection,
+    convert: impl Fn(W) -> T + Copy + Send + 'static,
+    mut take: impl FnMut(Vec<T>),
+) -> Result<String, ListError> {
+    let pages = async {
+        let (mut body, mut spare) = (fetch(client, &collection.path, None, Vec::new()).await?, Vec::new());
+        loop {
+            let head = ListHead::of(&body)?;
+            let decoding = tokio::task::spawn_blocking(move || (decode(&body, convert), body));
+            let next = match head.next.filter(|token| !token.is_empty()) {
+                Some(token) => Some(fetch(client, &collection.path, Some(token), spare).await?),
+                None => None,
+            };
+            let (items, used) = decoding.await?;
+            take(items?);
+            match next {
+                Some(next) => (body, spare) = (next, used),
+                None => return Ok(head.resource_version),
+            }
+        }
+    };
+    pages.await.map_err(|failure| ListError { collection: collection.name.clone(), failure })
+}
+
+async fn fetch(client: &Client, path: &str, token: Option<String>, mut buffer: Vec<u8>) -> Result<Vec<u8>, Failure> {
+    let parameters = ListParams { limit: Some(PAGE_SIZE), continue_token: token, ..ListParams::default() };
+    let request = Request::new(path).list(&parameters).map_err(kube::Error::BuildRequest)?;
+    buffer.clear();
+    buffer.reserve(PAGE_BYTES);
+    let reading = async {
+        futures::io::copy_buf(client.request_stream(request).await?, &mut buffer).await?;
+        Ok::<_, Failure>(())
+    };
+    tokio::time::timeout(PAGE_TIMEOUT, reading).await.map_err(|_| Failure::TimedOut)??;
+    Ok(buffer)
+}
+
+/// The items of one page.
+pub fn decode<W: DeserializeOwned, T>(body: &[u8], convert: impl Fn(W) -> T) -> serde_json::Result<Vec<T>> {
+    #[derive(Deserialize)]
+    struct Page<W> {
+        items: Option<Vec<W>>,
+    }
+
+    Ok(serde_json::from_slice::<Page<W>>(body)?.items.into_iter().flatten().map(convert).collect())
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ListHead {
+    resource_version: String,
+    #[serde(rename = "continue")]
+    next: Option<String>,
+}
+
+impl ListHead {
+    /// Reads no further than the page's metadata, which the API server writes before the items.
+    fn of(body: &[u8]) -> serde_json::Result<Self> {
+        struct Finder<'a>(&'a mut Option<ListHead>);
+
+        impl<'de> de::Visitor<'de> for Finder<'_> {
+            type Value = ();
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a list")
+            }
+
+            fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+                while let Some(key) = map.next_key::<String>()? {
+                    if key == "metadata" {
+                        *self.0 = Some(map.next_value()?);
+                        break;
+                    }
+                    map.next_value::<IgnoredAny>()?;
+                }
+                Ok(())
+            }
+        }
+
+        let mut head = None;
+        // Stopping early makes the parser complain of the rest, which `decode` reads.
+        let stopped = serde_json::Deserializer::from_slice(body).deserialize_map(Finder(&mut head));
+        head.map_or_else(|| stopped.map(|()| Self::default()), Ok)
+    }
+}

@@ -1,0 +1,156 @@
+//! A cluster that watches keep current, and the knowledge of whether it is.
+
+use std::{
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
+
+use hashbrown::HashMap;
+use kube::Client;
+use strum::VariantArray;
+use tokio::{sync::watch, task::JoinSet};
+
+use super::watch::Follower;
+use crate::cluster::{self, Cluster, Kind, Node, Object};
+
+const SWEEP_EVERY: Duration = Duration::from_secs(60);
+const LISTING: &str = "they are still being listed";
+
+/// The watches end when the last clone is dropped.
+#[derive(Clone)]
+pub struct Live {
+    cache: Arc<Cache>,
+    _tasks: Arc<JoinSet<()>>,
+}
+
+/// The model may lack objects or changes, so nothing may be decided on it.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("the view of {} is not current: {cause}", kind.plural())]
+pub struct Stale {
+    kind: Kind,
+    cause: String,
+}
+
+impl Stale {
+    /// False while the first listing merely takes its time.
+    pub fn is_failure(&self) -> bool {
+        self.cause != LISTING
+    }
+}
+
+pub(super) struct Cache {
+    state: Mutex<State>,
+    changes: watch::Sender<u64>,
+    node_changes: watch::Sender<u64>,
+}
+
+struct State {
+    cluster: Cluster,
+    /// The kinds that are not current, and why.
+    behind: HashMap<Kind, String>,
+    nodes_listed: bool,
+    pods_heard: Instant,
+}
+
+impl Live {
+    pub fn start(client: Client) -> Self {
+        let behind = Kind::VARIANTS.iter().map(|kind| (*kind, LISTING.to_owned())).collect();
+        let state = State { cluster: Cluster::default(), behind, nodes_listed: false, pods_heard: Instant::now() };
+        let cache = Arc::new(Cache {
+            state: Mutex::new(state),
+            changes: watch::Sender::new(0),
+            node_changes: watch::Sender::new(0),
+        });
+        let mut tasks = JoinSet::new();
+        for kind in Kind::VARIANTS {
+            tasks.spawn(kind.dispatch(Follower { client: client.clone(), cache: cache.clone() }));
+        }
+        tasks.spawn(async {
+            loop {
+                tokio::time::sleep(SWEEP_EVERY).await;
+                // An error means that the runtime is ending, and this task with it.
+                let _ = tokio::task::spawn_blocking(cluster::sweep).await;
+            }
+        });
+        Self { cache, _tasks: Arc::new(tasks) }
+    }
+
+    /// The cluster as it is now. It shares its contents with the live one, so taking it is cheap.
+    pub fn snapshot(&self) -> Result<Cluster, Stale> {
+        let state = self.cache.lock();
+        match Kind::VARIANTS.iter().find_map(|kind| state.behind.get_key_value(kind)) {
+            Some((kind, cause)) => Err(Stale { kind: *kind, cause: cause.clone() }),
+            None => Ok(state.cluster.clone()),
+        }
+    }
+
+    /// Ticks at every change, and when the model turns stale or current.
+    pub fn changes(&self) -> watch::Receiver<u64> {
+        self.cache.changes.subscribe()
+    }
+
+    /// Ticks when a node joins, turns Ready, or changes its labels or taints. The steering taint does not count.
+    pub fn node_changes(&self) -> watch::Receiver<u64> {
+        self.cache.node_changes.subscribe()
+    }
+
+    /// How long ago the pod watch last heard from the server, which sends a bookmark every minute.
+    pub fn age(&self) -> Duration {
+        self.cache.lock().pods_heard.elapsed()
+    }
+}
+
+impl Cache {
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn insert(&self, kind: Kind, objects: impl IntoIterator<Item = Object>) {
+        self.update(kind, |state| {
+            for object in objects {
+                if let Object::Node(node) = &object
+                    && state.nodes_listed
+                    && opens_new_places(state.cluster.node(&node.name), node)
+                {
+                    self.node_changes.send_modify(|count| *count += 1);
+                }
+                state.cluster.insert(object);
+            }
+        });
+    }
+
+    pub fn change(&self, kind: Kind, change: impl FnOnce(&mut Cluster)) {
+        self.update(kind, |state| change(&mut state.cluster));
+    }
+
+    pub fn mark_current(&self, kind: Kind) {
+        self.update(kind, |state| {
+            state.behind.remove(&kind);
+            state.nodes_listed |= kind == Kind::Node;
+        });
+    }
+
+    pub fn mark_behind(&self, kind: Kind, cause: String) {
+        self.lock().behind.insert(kind, cause);
+        self.changes.send_modify(|count| *count += 1);
+    }
+
+    fn update(&self, kind: Kind, change: impl FnOnce(&mut State)) {
+        let mut state = self.lock();
+        change(&mut state);
+        if kind == Kind::Pod {
+            state.pods_heard = Instant::now();
+        }
+        drop(state);
+        self.changes.send_modify(|count| *count += 1);
+    }
+}
+
+fn opens_new_places(before: Option<&Node>, now: &Node) -> bool {
+    before.is_none_or(|before| {
+        (now.ready && !before.ready)
+            || before.labels != now.labels
+            || before.taints != now.taints
+            || before.cordoned != now.cordoned
+    })
+}

@@ -1,0 +1,158 @@
+//! Reads real usage for the strategies that ask for it.
+
+use std::{
+    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+    time::{Duration, Instant},
+};
+
+use hashbrown::HashMap;
+use kube::Client;
+
+use super::{Collection, ListError, list, prometheus};
+use crate::{
+    api::{MetricsUtilization, Policy, Report, Strategy, UsageSource},
+    cluster::{Sample, Sym, Usage, wire::Metrics},
+};
+
+const SAMPLE_EVERY: Duration = Duration::from_secs(30);
+/// Sampling goes on this long after the last run that asked, so that a daily policy finds averages too.
+const SAMPLE_FOR: Duration = Duration::from_secs(25 * 3600);
+/// The time constant of the moving average.
+const SMOOTHING_SECONDS: f64 = 120.0;
+
+#[derive(Clone)]
+pub struct UsageReader {
+    client: Client,
+    smoothing: Arc<Mutex<Smoothing>>,
+}
+
+#[derive(Default)]
+struct Smoothing {
+    averages: HashMap<Sym, Sample>,
+    /// Set while the sampler runs.
+    last_wanted: Option<Instant>,
+}
+
+impl UsageReader {
+    pub fn new(client: Client) -> Self {
+        Self { client, smoothing: Arc::default() }
+    }
+
+    /// The figures that the policy's strategies and reports need. A source that fails is noted in the result, for the plan to report.
+    pub async fn read(&self, policy: &Policy, namespace: Option<&str>) -> Usage {
+        let sources: Vec<&MetricsUtilization> = policy
+            .strategies
+            .iter()
+            .filter_map(|entry| match &entry.strategy {
+                Strategy::LowNodeUtilization(arguments) => arguments.metrics_utilization.as_ref(),
+                _ => None,
+            })
+            .collect();
+        let wants_metrics = policy.reports.contains(&Report::Overcommit)
+            || sources.iter().any(|wanted| wanted.source == UsageSource::KubernetesMetrics);
+        let mut usage = if wants_metrics { self.metrics(namespace).await } else { Usage::default() };
+        // A namespaced policy never points the operator at an address, whatever its schema lets through.
+        for query in sources.iter().filter_map(|wanted| wanted.prometheus.as_ref()).filter(|_| namespace.is_none()) {
+            let shares = prometheus::query(&self.client, query).await.map_err(|error| error.to_string());
+            usage.queries.insert((query.url.clone(), query.query.clone()), shares);
+        }
+        usage
+    }
+
+    /// The figures of `metrics.k8s.io`, for all nodes and for the pods of one namespace or of all.
+    pub async fn metrics(&self, namespace: Option<&str>) -> Usage {
+        let mut usage = Usage::default();
+        let listed = async {
+            gather(&self.client, Collection::node_metrics(), Metrics::record_node, &mut usage).await?;
+            gather(&self.client, Collection::pod_metrics(namespace), Metrics::record_pod, &mut usage).await
+        };
+        if let Err(error) = listed.await {
+            return Usage { failure: Some(error.to_string()), ..Usage::default() };
+        }
+        let mut smoothing = lock(&self.smoothing);
+        smoothing.absorb(&usage.nodes);
+        usage.averages = smoothing.averages.clone();
+        if smoothing.last_wanted.replace(Instant::now()).is_none() {
+            tokio::spawn(keep_sampling(self.client.clone(), Arc::downgrade(&self.smoothing)));
+        }
+        usage
+    }
+}
+
+async fn gather(
+    client: &Client,
+    collection: Collection,
+    record: fn(Metrics, &mut Usage),
+    usage: &mut Usage,
+) -> Result<(), ListError> {
+    let take = |page: Vec<Metrics>| page.into_iter().for_each(|metrics| record(metrics, usage));
+    list(client, collection, std::convert::identity, take).await.map(drop)
+}
+
+async fn keep_sampling(client: Client, smoothing: Weak<Mutex<Smoothing>>) {
+    loop {
+        tokio::time::sleep(SAMPLE_EVERY).await;
+        let mut usage = Usage::default();
+        let listed = gather(&client, Collection::node_metrics(), Metrics::record_node, &mut usage).await;
+        let Some(smoothing) = smoothing.upgrade() else { return };
+        let mut smoothing = lock(&smoothing);
+        if smoothing.last_wanted.is_none_or(|wanted| wanted.elapsed() > SAMPLE_FOR) {
+            *smoothing = Smoothing::default();
+            return;
+        }
+        match listed {
+            Ok(()) => smoothing.absorb(&usage.nodes),
+            Err(error) => tracing::debug!(%error, "a sample of node usage was missed"),
+        }
+    }
+}
+
+fn lock(smoothing: &Mutex<Smoothing>) -> MutexGuard<'_, Smoothing> {
+    smoothing.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Smoothing {
+    /// Weighs each sample by the time since the one before, so that an outage cannot freeze old figures into the average.
+    fn absorb(&mut self, samples: &HashMap<Sym, Sample>) {
+        let blend = |(node, sample): (&Sym, &Sample)| {
+            let blended = self.averages.get(node).and_then(|average| {
+                let elapsed = (sample.taken? - average.taken?).as_seconds_f64().max(0.0);
+                let weight = 1.0 - (-elapsed / SMOOTHING_SECONDS).exp();
+                let mix = |old: i64, new: i64| (old as f64 + (new as f64 - old as f64) * weight).round() as i64;
+                Some(Sample {
+                    cpu: mix(average.cpu, sample.cpu),
+                    memory: mix(average.memory, sample.memory),
+                    ..*sample
+                })
+            });
+            (node.clone(), blended.unwrap_or(*sample))
+        };
+        self.averages = samples.iter().map(blend).collect();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use chrono::DateTime;
+
+    use super::*;
+
+    fn average_after(samples: &[(i64, i64)]) -> i64 {
+        let (mut smoothing, node) = (Smoothing::default(), Sym::from("n1"));
+        for &(second, cpu) in samples {
+            let sample = Sample { cpu, memory: 0, taken: DateTime::from_timestamp(second, 0) };
+            smoothing.absorb(&HashMap::from_iter([(node.clone(), sample)]));
+        }
+        smoothing.averages[&node].cpu
+    }
+
+    #[test]
+    fn a_spike_barely_moves_the_average() {
+        assert_eq!(average_after(&[(0, 1000), (30, 1000), (60, 3000)]), 1442);
+    }
+
+    #[test]
+    fn figures_from_before_an_outage_are_forgotten() {
+        assert_eq!(average_after(&[(0, 1000), (3600, 3000)]), 3000);
+    }
+}

@@ -1,0 +1,171 @@
+//! Lists one kind and then follows its changes, for as long as the operator runs.
+
+use std::{hash::BuildHasher, pin::pin, sync::Arc, time::Duration};
+
+use foldhash::quality::FixedState;
+use futures::{AsyncBufReadExt, FutureExt, future::BoxFuture};
+use hashbrown::HashSet;
+use kube::{
+    Client,
+    api::WatchParams,
+    core::{Request, Status},
+};
+use serde::Deserialize;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+
+use super::{
+    list::{Collection, Failure, ListError, list},
+    live::Cache,
+};
+use crate::cluster::{
+    Kind,
+    wire::{ForKind, Wire},
+};
+
+/// The server is asked to end each watch after this long, so that a longer silence proves a dead connection.
+const WATCH_SECONDS: u32 = 75;
+const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 15);
+/// A watch that opens first replays what was missed, or is refused as too old. Until then the model is behind.
+const CATCH_UP: Duration = Duration::from_millis(300);
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+const LAST_RETRY: Duration = Duration::from_secs(8);
+
+pub struct Follower {
+    pub client: Client,
+    pub cache: Arc<Cache>,
+}
+
+#[derive(Deserialize)]
+struct Event<T> {
+    #[serde(rename = "type")]
+    change: Change,
+    object: T,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+enum Change {
+    Added,
+    Modified,
+    Deleted,
+    Bookmark,
+    Error,
+}
+
+impl ForKind for Follower {
+    type Output = BoxFuture<'static, ()>;
+
+    fn run<W: Wire>(self, kind: Kind) -> Self::Output {
+        async move {
+            let (mut version, mut pause) = (None, FIRST_RETRY);
+            loop {
+                let started = Instant::now();
+                let Err(error) = self.follow::<W>(kind, &mut version).await else { continue };
+                tracing::warn!(%error, "the watch will be started again");
+                self.cache.mark_behind(kind, error.failure.to_string());
+                if started.elapsed() > LAST_RETRY {
+                    pause = FIRST_RETRY;
+                }
+                sleep(pause).await;
+                pause = LAST_RETRY.min(pause * 2);
+            }
+        }
+        .boxed()
+    }
+}
+
+impl Follower {
+    /// One watch, after a listing if there is no version to go on from.
+    async fn follow<W: Wire>(&self, kind: Kind, version: &mut Option<String>) -> Result<(), ListError> {
+        let mut seen = match version.take() {
+            Some(seen) => seen,
+            None => self.relist::<W>(kind).await?,
+        };
+        let ended = self.watch::<W>(kind, &mut seen).await;
+        let must_relist = match &ended {
+            Err(Failure::Refused(status)) => {
+                status.code == 410 || status.message.contains("Too large resource version")
+            }
+            Err(Failure::Undecodable(_)) => true,
+            _ => false,
+        };
+        *version = (!must_relist).then_some(seen);
+        ended.map_err(|failure| ListError { collection: kind.plural(), failure })
+    }
+
+    /// Updates the model in place and then drops what was not listed, so that it is never held twice.
+    async fn relist<W: Wire>(&self, kind: Kind) -> Result<String, ListError> {
+        let key_of = |namespace: &str, name: &str| FixedState::default().hash_one((namespace, name));
+        let mut listed = HashSet::new();
+        let convert = move |item: W| {
+            let key = key_of(&item.metadata().namespace, &item.metadata().name);
+            (key, item.into_object(kind))
+        };
+        let take = |page: Vec<_>| {
+            let (keys, objects): (Vec<u64>, Vec<_>) = page.into_iter().unzip();
+            listed.extend(keys);
+            self.cache.insert(kind, objects);
+        };
+        let version = list(&self.client, Collection::of(kind), convert, take).await?;
+        self.cache.change(kind, |cluster| {
+            cluster.retain(kind, |namespace, name| listed.contains(&key_of(namespace, name)));
+        });
+        Ok(version)
+    }
+
+    async fn watch<W: Wire>(&self, kind: Kind, seen: &mut String) -> Result<(), Failure> {
+        let request =
+            Request::new(Collection::of(kind).path).watch(&WatchParams::default().timeout(WATCH_SECONDS), seen);
+        let opening = self.client.request_stream(request.map_err(kube::Error::BuildRequest)?);
+        let asked = Instant::now();
+        let mut events = pin!(timeout(SILENCE, opening).await.map_err(|_| Failure::TimedOut)??);
+        let mut catching_up = Some(Instant::now() + CATCH_UP);
+        let mut line = Vec::new();
+        loop {
+            let deadline = catching_up.unwrap_or_else(|| Instant::now() + SILENCE);
+            // A read that is interrupted keeps in `line` what it had, and the next one goes on from there.
+            match timeout_at(deadline, events.read_until(b'\n', &mut line)).await {
+                Err(_) if catching_up.take().is_some() => self.cache.mark_current(kind),
+                Err(_) => return Err(Failure::TimedOut),
+                Ok(read) => {
+                    read?;
+                    if line.last() != Some(&b'\n') {
+                        // A watch that ends before its time means that the server is going away.
+                        let on_time = line.is_empty() && asked.elapsed().as_secs() + 1 >= WATCH_SECONDS.into();
+                        return if on_time {
+                            Ok(())
+                        } else {
+                            Err(std::io::Error::other("the watch ended early").into())
+                        };
+                    }
+                    self.apply::<W>(kind, &line, seen)?;
+                    line.clear();
+                }
+            }
+        }
+    }
+
+    fn apply<W: Wire>(&self, kind: Kind, line: &[u8], seen: &mut String) -> Result<(), Failure> {
+        let Event { change, object } = match serde_json::from_slice::<Event<W>>(line) {
+            Ok(event) if event.change != Change::Error => event,
+            // An error event holds a Status, which need not decode as this kind.
+            other => {
+                return Err(match (serde_json::from_slice::<Event<Status>>(line), other) {
+                    (Ok(Event { change: Change::Error, object }), _) => Failure::Refused(object.boxed()),
+                    (_, Err(error)) | (Err(error), _) => error.into(),
+                    (Ok(event), Ok(_)) => Failure::Refused(event.object.boxed()),
+                });
+            }
+        };
+        let metadata = object.metadata();
+        seen.replace_range(.., &metadata.resource_version);
+        match change {
+            Change::Added | Change::Modified => self.cache.insert(kind, [object.into_object(kind)]),
+            Change::Deleted => {
+                self.cache.change(kind, |cluster| cluster.remove(kind, &metadata.namespace, &metadata.name))
+            }
+            Change::Bookmark | Change::Error => self.cache.change(kind, |_| {}),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,84 @@
+//! Small clusters for unit tests, written as API objects and read through the real decoder.
+
+use chrono::{DateTime, Utc};
+use serde_json::{Value, json};
+
+use crate::cluster::{
+    Cluster, Kind, Object,
+    wire::{ForKind, Wire},
+};
+
+pub const NAMESPACE: &str = "shop";
+const LONG_AGO: &str = "2026-01-01T00:00:00Z";
+
+pub fn now() -> DateTime<Utc> {
+    "2026-02-01T00:00:00Z".parse().unwrap()
+}
+
+pub fn decode(object: Value) -> Object {
+    struct Decode(Value);
+
+    impl ForKind for Decode {
+        type Output = Object;
+
+        fn run<W: Wire>(self, kind: Kind) -> Object {
+            serde_json::from_value::<W>(self.0).unwrap().into_object(kind)
+        }
+    }
+
+    object["kind"].as_str().unwrap().parse::<Kind>().unwrap().dispatch(Decode(object))
+}
+
+pub fn cluster(objects: impl IntoIterator<Item = Value>) -> Cluster {
+    let mut cluster = Cluster::default();
+    objects.into_iter().for_each(|object| cluster.insert(decode(object)));
+    cluster
+}
+
+/// `base` with `patch` laid over it, map by map.
+pub fn merged(mut base: Value, patch: Value) -> Value {
+    let Value::Object(fields) = patch else { return patch };
+    for (key, value) in fields {
+        base[&key] = merged(base[&key].take(), value);
+    }
+    if base.is_null() { json!({}) } else { base }
+}
+
+/// A Ready node with 16 GiB, in the zone that its name's first letter gives.
+pub fn node(name: &str, millicores: i64) -> Value {
+    json!({
+        "kind": "Node",
+        "metadata": {"name": name, "labels": {"kubernetes.io/hostname": name, "topology.kubernetes.io/zone": name[..1]}},
+        "status": {"allocatable": {"cpu": format!("{millicores}m"), "memory": "16Gi", "pods": "110"}},
+    })
+}
+
+/// A Ready pod without an owner, labelled `app`.
+pub fn pod(name: &str, app: &str, node: &str, millicores: i64) -> Value {
+    let requests = json!({"cpu": format!("{millicores}m"), "memory": "128Mi"});
+    json!({
+        "kind": "Pod",
+        "metadata": {
+            "name": name, "namespace": NAMESPACE, "uid": format!("uid-{name}"), "labels": {"app": app},
+            "creationTimestamp": LONG_AGO,
+        },
+        "spec": {"nodeName": node, "containers": [{"name": "app", "image": app, "resources": {"requests": requests}}]},
+        "status": {"phase": "Running", "startTime": LONG_AGO, "conditions": [{"type": "Ready", "status": "True"}]},
+    })
+}
+
+/// A ReplicaSet with one pod on each entry of `nodes`, named `app`-0 and so on. `patch` is laid over each pod.
+pub fn replica_set(app: &str, nodes: &[&str], millicores: i64, patch: Value) -> Vec<Value> {
+    let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": app, "uid": app, "controller": true});
+    let patch = merged(json!({"metadata": {"ownerReferences": [owner]}}), patch);
+    let pods = nodes
+        .iter()
+        .enumerate()
+        .map(|(i, node)| merged(pod(&format!("{app}-{i}"), app, node, millicores), patch.clone()));
+    let set = json!({
+        "kind": "ReplicaSet",
+        "metadata": {"name": app, "namespace": NAMESPACE, "uid": app},
+        "spec": {"replicas": nodes.len(), "selector": {"matchLabels": {"app": app}}},
+    });
+    pods.chain([set]).collect()
+}

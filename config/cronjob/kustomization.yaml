@@ -1,0 +1,9 @@
+# A pass every ten minutes, without the operator or the CRDs. The policy is ../one-pass/policy.yaml.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../one-pass
+  - cronjob.yaml
+images:
+  - name: reseat
+    newTag: 0.1.0

@@ -1,0 +1,1 @@
+../../../tenants/rbac.yaml

@@ -1,0 +1,46 @@
+image:
+  repository: reseat
+  # Default: the chart's appVersion.
+  tag: ""
+  pullPolicy: ""
+imagePullSecrets: []
+
+crds:
+  # Install and upgrade the CRDs with the release. They stay when it is uninstalled.
+  install: true
+
+# One replica acts; the others stand by for its lease.
+replicas: 1
+# json or text.
+logFormat: json
+
+# Evict only in these namespaces, which must exist. Empty: in all.
+onlyNamespaces: []
+# Let whoever may view or edit a namespace do the same with its policies and runs.
+tenantRoles: true
+# Let the operator patch nodes, which `placement.steering: Taint` needs.
+steering: false
+# The Secrets, each as {namespace, name}, that a policy may name for a Prometheus token.
+prometheusTokenSecrets: []
+
+monitoring:
+  # These two need the Prometheus Operator's CRDs.
+  serviceMonitor: false
+  alerts: false
+  # A ConfigMap with the label that Grafana's sidecar looks for.
+  dashboard: false
+  # Labels for all three, such as the one that your Prometheus selects by.
+  labels: {}
+
+resources:
+  requests: {cpu: 50m, memory: 128Mi}
+  limits: {memory: 512Mi}
+priorityClassName: system-cluster-critical
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+affinity: {}
+podLabels: {}
+podAnnotations: {}
+# More environment variables, such as RUST_LOG, as a container's `env` has them.
+env: []

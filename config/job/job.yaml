@@ -1,0 +1,45 @@
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: reseat
+  namespace: reseat-system
+spec:
+  # A pass that failed may have evicted already, so it is not repeated at once.
+  backoffLimit: 0
+  # Longer than the policy's runTimeout, so that the last moves are followed to their end.
+  activeDeadlineSeconds: 1800
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: reseat
+        app.kubernetes.io/component: one-pass
+      annotations:
+        descheduler.alpha.kubernetes.io/evict: "false"
+    spec:
+      serviceAccountName: reseat
+      restartPolicy: Never
+      priorityClassName: system-cluster-critical
+      nodeSelector:
+        kubernetes.io/os: linux
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: reseat
+          image: reseat
+          args: [run, --policy, /etc/reseat/policy.yaml]
+          resources:
+            requests: {cpu: 50m, memory: 128Mi}
+            limits: {memory: 512Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          volumeMounts:
+            - {name: policy, mountPath: /etc/reseat, readOnly: true}
+      volumes:
+        - name: policy
+          configMap:
+            name: reseat-policy

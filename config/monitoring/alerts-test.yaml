@@ -1,0 +1,51 @@
+# promtool test rules alerts-test.yaml
+rule_files: [alerts.yaml]
+tests:
+  - name: a healthy leader and a standby raise nothing
+    interval: 1m
+    input_series:
+      - {series: 'reseat_leader{instance="a"}', values: 1x60}
+      - {series: 'reseat_leader{instance="b"}', values: 0x60}
+      - {series: 'reseat_cache_current{instance="a"}', values: 1x60}
+      - {series: 'reseat_cache_current{instance="b"}', values: 0x60}
+      - {series: 'reseat_policies{instance="a", ready="false"}', values: 0x60}
+      - {series: 'reseat_runs_total{instance="a", phase="Succeeded"}', values: 0+1x60}
+      - {series: 'reseat_evictions_total{instance="a", strategy="RemoveDuplicates", outcome="Moved"}', values: 0+1x60}
+      - {series: 'reseat_prediction_misses_total{instance="a", outcome="CameBack"}', values: 0x29 4x30}
+      - {series: 'reseat_eviction_refusals_total{instance="a", reason="DisruptionBudget"}', values: 0+1x60}
+      - {series: 'reseat_api_errors_total{instance="a", operation="create_run"}', values: 0x54 1x5}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 1h, exp_samples: []}
+
+  - name: standbys alone are no leader
+    interval: 1m
+    input_series:
+      - {series: 'reseat_leader{instance="b"}', values: 0x60}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 1h
+        exp_samples:
+          - {labels: '{alertname="ReseatHasNoLeader"}', value: 1}
+
+  - name: each trouble of a leader raises its alert
+    interval: 1m
+    input_series:
+      - {series: 'reseat_leader{instance="a"}', values: 1x60}
+      - {series: 'reseat_cache_current{instance="a"}', values: 0x60}
+      - {series: 'reseat_policies{instance="a", ready="false"}', values: 1x60}
+      - {series: 'reseat_runs_total{instance="a", phase="Failed"}', values: 0x49 1x10}
+      - {series: 'reseat_evictions_total{instance="a", strategy="RemoveDuplicates", outcome="Stranded"}', values: 0x49 3x10}
+      - {series: 'reseat_prediction_misses_total{instance="a", outcome="Stranded"}', values: 0x49 3x10}
+      - {series: 'reseat_eviction_refusals_total{instance="a", reason="Forbidden"}', values: 0x49 1x10}
+      - {series: 'reseat_api_errors_total{instance="a", operation="create_run"}', values: 0+1x60}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 1h
+        exp_samples:
+          - {labels: '{alertname="ReseatCacheNotCurrent"}', value: 1}
+          - {labels: '{alertname="ReseatPolicyNotReady"}', value: 1}
+          - {labels: '{alertname="ReseatRunsFailing"}', value: 1}
+          - {labels: '{alertname="ReseatReplacementsDown"}', value: 1}
+          - {labels: '{alertname="ReseatPredictionsMissing"}', value: 1}
+          - {labels: '{alertname="ReseatEvictionsRefused"}', value: 1}
+          - {labels: '{alertname="ReseatWritesFailing"}', value: 1}

@@ -1,0 +1,59 @@
+# A Prometheus rule file. The chart wraps it in a PrometheusRule. alerts-test.yaml tests it.
+groups:
+  - name: reseat
+    rules:
+      - alert: ReseatHasNoLeader
+        expr: absent(reseat_leader == 1)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: No reseat operator is acting
+          description: No run starts or goes on. Check that the pod runs and is scraped, and read its log.
+      - alert: ReseatCacheNotCurrent
+        expr: reseat_cache_current == 0 and reseat_leader == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: reseat's view of the cluster is not current
+          description: Nothing is evicted until its watches work again. The log names the watch and the cause.
+      - alert: ReseatPolicyNotReady
+        expr: reseat_policies{ready="false"} > 0 and ignoring (ready) reseat_leader == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A descheduling policy cannot start runs
+          description: "`kubectl get dsp,cdsp -A -o wide` shows which, and why."
+      - alert: ReseatRunsFailing
+        expr: sum without (instance, pod) (increase(reseat_runs_total{phase="Failed"}[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A descheduling run failed in the last hour
+          description: "`kubectl get dsr,cdsr -A -o wide --field-selector status.phase=Failed` shows which, and why."
+      - alert: ReseatReplacementsDown
+        expr: sum without (instance, pod, strategy) (increase(reseat_evictions_total{outcome=~"Stranded|NotReady"}[30m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: An evicted pod's replacement is {{ $labels.outcome }}
+          description: Its workload may be a replica short. The run's status.evictions names it.
+      - alert: ReseatPredictionsMissing
+        # At least three misses, so that one in a quiet cluster raises nothing.
+        expr: |
+          sum without (instance, pod, outcome) (increase(reseat_prediction_misses_total[6h]))
+            > clamp_min(0.1 * sum without (instance, pod, outcome, strategy) (increase(reseat_evictions_total[6h])), 2.5)
+        labels: {severity: warning}
+        annotations:
+          summary: More than a tenth of replacements come back or find no node
+          description: The scheduler may score otherwise than placement.schedulers says.
+      - alert: ReseatEvictionsRefused
+        expr: sum without (instance, pod) (increase(reseat_eviction_refusals_total{reason=~"Forbidden|ApiError"}[30m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The API server refuses reseat's evictions ({{ $labels.reason }})
+          description: The run's status.skipped holds the server's words.
+      - alert: ReseatWritesFailing
+        expr: sum without (instance, pod) (increase(reseat_api_errors_total[10m])) > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: reseat keeps failing to {{ $labels.operation }}
+          description: Check its permissions, and read its log.

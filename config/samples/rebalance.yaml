@@ -1,0 +1,25 @@
+# A starting point for most clusters: mend broken placement rules, then even out replicas and load.
+apiVersion: reseat.dev/v1alpha1
+kind: ClusterDeschedulingPolicy
+metadata:
+  name: rebalance
+spec:
+  # Read a few runs, then remove this line.
+  mode: DryRun
+  triggers:
+    interval: 10m
+    nodeChanges: true
+  scope:
+    namespaces:
+      exclude: [kube-system]
+  limits:
+    total: 50
+  strategies:
+    - removePodsViolatingNodeTaints: {}
+    - removePodsViolatingNodeAffinity: {}
+    - removePodsViolatingInterPodAntiAffinity: {}
+    - removePodsViolatingTopologySpreadConstraint: {}
+    - removeDuplicates: {}
+    - lowNodeUtilization:
+        thresholds: {cpu: 20, memory: 20}
+        targetThresholds: {cpu: 70, memory: 70}

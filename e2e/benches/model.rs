@@ -1,0 +1,87 @@
+//! Decoding, one prediction, each strategy and the hard shapes, on a model in memory. `NODES` sets the cluster's size.
+
+mod fleet;
+
+use std::{cell::LazyCell, env, time::Duration};
+
+use criterion::{Criterion, SamplingMode, Throughput};
+use reseat::bench::Model;
+use reseat_e2e::{Json, json};
+
+use fleet::{Fleet, POLICY, Shape};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const PAGE_SIZE: usize = 500;
+const STRATEGIES: [&str; 10] = [
+    "removeDuplicates: {}",
+    "lowNodeUtilization: {thresholds: {cpu: 20}, targetThresholds: {cpu: 55}}",
+    "highNodeUtilization: {thresholds: {cpu: 30}}",
+    "removePodsViolatingNodeAffinity: {}",
+    "removePodsViolatingNodeTaints: {}",
+    "removePodsViolatingInterPodAntiAffinity: {includePreferred: true}",
+    "removePodsViolatingTopologySpreadConstraint: {}",
+    "podLifeTime: {maxPodLifeTimeSeconds: 600, states: [Pending]}",
+    "removePodsHavingTooManyRestarts: {podRestartThreshold: 5}",
+    "removeFailedPods: {}",
+];
+
+/// Each page's kind and body.
+fn pages(fleet: Fleet) -> impl Iterator<Item = (String, Vec<u8>)> {
+    let mut objects = fleet.objects().peekable();
+    std::iter::from_fn(move || {
+        let kind = objects.peek()?["kind"].text().to_owned();
+        let items = std::iter::from_fn(|| objects.next_if(|object| object["kind"] == kind)).take(PAGE_SIZE);
+        let mut page = json!({});
+        page["items"] = items.collect();
+        Some((kind, page.to_string().into_bytes()))
+    })
+}
+
+fn model(fleet: Fleet) -> Model {
+    let mut model = Model::default();
+    pages(fleet).for_each(|(kind, page)| model.read(&kind, &page).expect("a page"));
+    model
+}
+
+fn decoding(criterion: &mut Criterion, fleet: Fleet) {
+    let (kind, page) = pages(Fleet { nodes: 100, ..fleet }).find(|(kind, _)| kind == "Pod").expect("pods");
+    let mut group = criterion.benchmark_group("decode");
+    group.throughput(Throughput::ElementsAndBytes { elements: PAGE_SIZE as u64, bytes: page.len() as u64 });
+    group.bench_function("pods", |bencher| bencher.iter(|| Model::default().read(&kind, &page).expect("a page")));
+}
+
+/// A model is built only if a benchmark that needs it was asked for.
+fn planning(criterion: &mut Criterion, name: &str, model: &LazyCell<Model, impl FnOnce() -> Model>, policy: &str) {
+    let mut outcome = None;
+    criterion.benchmark_group("plan").sampling_mode(SamplingMode::Flat).bench_function(name, |bencher| {
+        let plan = model.planner(policy).expect("a policy");
+        bencher.iter(|| outcome = Some(plan()));
+    });
+    outcome.inspect(|(moves, skips)| println!("plan/{name}: {moves} moves, {skips} skips\n"));
+}
+
+fn main() {
+    let brief = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(500));
+    let criterion = &mut brief.measurement_time(Duration::from_secs(2)).configure_from_args();
+    let nodes = env::var("NODES").map_or(1000, |nodes| nodes.parse().expect("NODES is a number"));
+    let fleet = Fleet { nodes, shape: Shape::Typical };
+
+    decoding(criterion, fleet);
+    let typical = LazyCell::new(|| model(fleet));
+    criterion.bench_function("predict", |bencher| bencher.iter(typical.predictor()));
+    for strategy in STRATEGIES {
+        let policy = format!(
+            "{{apiVersion: reseat.dev/v1alpha1, kind: ClusterDeschedulingPolicy, metadata: {{name: alone}}, \
+             spec: {{strategies: [{strategy}]}}}}"
+        );
+        planning(criterion, &format!("strategy/{}", strategy.split(':').next().unwrap_or_default()), &typical, &policy);
+    }
+    planning(criterion, "shape/Typical", &typical, POLICY);
+    for shape in [Shape::OneHugeWorkload, Shape::AntiAffinityEverywhere, Shape::EverySpecDifferent, Shape::NothingFits]
+    {
+        planning(criterion, &format!("shape/{shape:?}"), &LazyCell::new(|| model(Fleet { nodes, shape })), POLICY);
+    }
+    criterion.final_summary();
+}

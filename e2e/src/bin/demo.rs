@@ -1,0 +1,144 @@
+//! Unbalances a local control plane, applies a policy with kubectl, and shows what reseat makes of it.
+
+use std::env;
+use std::io::{IsTerminal, stdout};
+
+use reseat_e2e::demo::{APPS, App, unbalance};
+use reseat_e2e::*;
+use tokio::signal::unix::{SignalKind, signal};
+
+const POLICY: &str = "\
+apiVersion: reseat.dev/v1alpha1
+kind: ClusterDeschedulingPolicy
+metadata:
+  name: rebalance
+spec:
+  triggers:
+    interval: 10m
+  strategies:
+  - removePodsViolatingNodeTaints: {}
+  - removeDuplicates: {}
+  - lowNodeUtilization:
+      thresholds: {cpu: 20}
+      targetThresholds: {cpu: 60}
+";
+
+const NODE_MILLICORES: usize = 4000;
+const BAR_WIDTH: usize = 40;
+
+fn main() {
+    heading("A real control plane on this machine");
+    println!("Starting etcd, kube-apiserver, kube-controller-manager and kube-scheduler.");
+    println!("Only the kubelets are simulated.");
+    let cluster = Cluster::start();
+    unbalance(&cluster);
+
+    heading("Before");
+    draw_nodes(&cluster);
+    println!("\nn1 is crowded, n3 has just joined, and n4 is tainted for retirement.");
+    println!("A budget forbids disrupting mail, and db has a single replica.");
+
+    heading("The policy");
+    let _operator = cluster.operator().start();
+    println!("{}\n{POLICY}", paint("1", "$ cat policy.yaml"));
+    cluster.write("policy.yaml", POLICY);
+    show(&cluster, "apply -f policy.yaml");
+
+    heading("The run");
+    let run = follow(&cluster);
+
+    heading("After");
+    draw_nodes(&cluster);
+
+    heading("What kubectl shows");
+    show(&cluster, "get clusterdeschedulingruns");
+    println!();
+    show(
+        &cluster,
+        "get events -n shop --field-selector reportingComponent=reseat.dev/operator,involvedObject.kind=Deployment",
+    );
+
+    heading("What an independent watch on the pods saw");
+    let witness = cluster.witness();
+    let most_down = APPS.iter().map(|app| witness.most_down(&app.workload())).max().unwrap_or_default();
+    println!("Evictions: {}. Pods that found no node: {}.", witness.evictions.len(), witness.unschedulable.len());
+    println!("Most replicas of one workload down at once: {most_down}.");
+    assert!(run.phase() == "Succeeded" && run.total("moved") > 0 && run.evicted() == witness.evicted(), "{run}");
+
+    if env::args().any(|argument| argument == "--stay") {
+        stay(&cluster, &run);
+    }
+}
+
+/// One bar of requested CPU for each node, with a block for each pod.
+fn draw_nodes(cluster: &Cluster) {
+    let spreads = APPS.each_ref().map(|app| cluster.spread(&app.workload()));
+    for node in 0..4 {
+        let pods = || APPS.iter().zip(&spreads).flat_map(|(app, spread)| vec![app; spread[node]]);
+        let width = |app: &App| app.millicores * BAR_WIDTH / NODE_MILLICORES;
+        let block = |app: &App| paint(app.colour, &format!("[{:<1$.1$}]", app.name, 2 * width(app) - 2));
+        let free = BAR_WIDTH.saturating_sub(pods().map(width).sum());
+        let percent = 100 * pods().map(|app| app.millicores).sum::<usize>() / NODE_MILLICORES;
+        println!(
+            "n{} {percent:>3}% cpu {}{}",
+            node + 1,
+            pods().map(block).collect::<String>(),
+            paint("2", &"··".repeat(free))
+        );
+    }
+}
+
+/// Prints each move as it ends, and then the pods that stayed.
+fn follow(cluster: &Cluster) -> Run {
+    let mut shown = Vec::new();
+    let run = wait_for("the run to end", || {
+        let run = cluster.cluster_scope().runs().pop()?;
+        for eviction in run.evictions() {
+            let [pod, outcome, from, to, why] =
+                ["pod", "outcome", "from", "to", "why"].map(|field| eviction[field].text());
+            if !matches!(outcome, "Planned" | "Evicting") && !shown.contains(&eviction["pod"]) {
+                shown.push(eviction["pod"].clone());
+                println!("{} {pod}, {from} to {to}\n{:9}{}", paint("32", &format!("{outcome:8}")), "", paint("2", why));
+            }
+        }
+        run.is_finished().then_some(run)
+    });
+    for group in run["status"]["skipped"].items() {
+        for pod in group["pods"].items() {
+            let (name, reason, message) = (pod["pod"].text(), group["reason"].text(), pod["message"].text());
+            println!("{} {name}, {reason}\n{:9}{}", paint("33", "Stayed  "), "", paint("2", message));
+        }
+    }
+    run
+}
+
+fn stay(cluster: &Cluster, run: &Run) {
+    heading("The cluster stays up until Ctrl-C. In another terminal:");
+    let folders = [reseat_binary(), program("kubectl")].map(|binary| binary.with_file_name("").display().to_string());
+    println!("export KUBECONFIG={}", cluster.kubeconfig().display());
+    println!("export PATH={}:$PATH", folders.join(":"));
+    println!("kubectl get clusterdeschedulingrun {} -o yaml", run.name());
+    println!("reseat nodes");
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a tokio runtime");
+    runtime.block_on(async {
+        let [mut interrupt, mut terminate] =
+            [SignalKind::interrupt(), SignalKind::terminate()].map(|kind| signal(kind).expect("a signal handler"));
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    });
+}
+
+fn show(cluster: &Cluster, line: &str) {
+    print!("{}\n{}", paint("1", &format!("$ kubectl {line}")), cluster.kubectl(line).succeeds());
+}
+
+fn heading(text: &str) {
+    println!("\n{}\n", paint("1;34", &format!("── {text} {}", "─".repeat(75_usize.saturating_sub(text.len())))));
+}
+
+fn paint(style: &str, text: &str) -> String {
+    let coloured = stdout().is_terminal() && env::var_os("NO_COLOR").is_none();
+    if coloured { format!("\x1b[{style}m{text}\x1b[0m") } else { text.to_owned() }
+}

@@ -1,0 +1,41 @@
+//! A real Kubernetes control plane on loopback, for testing reseat from the outside.
+//!
+//! etcd, kube-apiserver, kube-controller-manager and kube-scheduler are the real programs; only the kubelets are
+//! simulated. reseat is driven as a user drives it, through its binary and kubectl, and no test links it in.
+//!
+//! Every call blocks, and panics with the cause when it fails, so a test reads as a plain script:
+//!
+//! ```ignore
+//! let cluster = Cluster::start();
+//! cluster.add_nodes(3);
+//! cluster.add(deployment("shop/web").spread([0, 3, 3]));
+//! let _operator = cluster.operator().start();
+//!
+//! let run = cluster.cluster_scope().run("strategies: [removeDuplicates: {}]");
+//!
+//! assert_eq!(run.total("evicted"), 2, "{run}");
+//! assert_eq!(cluster.spread("shop/web"), [2, 2, 2]);
+//! assert_eq!(cluster.witness().most_down("shop/web"), 1);
+//! ```
+//!
+//! Namespaced objects are named `namespace/name`. A workload's pods are those whose `app` label is its name.
+
+mod cluster;
+mod fixtures;
+mod plane;
+mod product;
+mod proxy;
+mod support;
+mod usage;
+
+pub use cluster::{Cluster, ClusterBuilder};
+pub use fixtures::{Fixture, Node, Workload, budget, claim, demo, volume};
+pub use fixtures::{daemon_set, deployment, job, node, pod, replica_set, stateful_set};
+pub use plane::{Api, ApiError, AuditEntry, Behaviour, Eviction, EvictionVeto, Kubelets, PACKING_SCHEDULER, Witness};
+pub use plane::{Write, collection_of};
+pub use product::{Operator, OperatorBuilder, Run, Scope, Signals, reseat, reseat_binary};
+pub use proxy::{Action, Checkpoint, Held, Link, Proxy, Reply, Request};
+pub use serde_json::{Value, json};
+pub use support::{Invocation, Json, Output, PATIENCE, holds_for, merge, now, program, repository, yaml};
+pub use support::{Port, Process, http_get, wait_for, wait_until, wait_within};
+pub use usage::{MetricsApi, Prometheus};

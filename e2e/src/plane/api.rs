@@ -1,0 +1,163 @@
+//! An administrator's client, for setting the scene and looking at it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, stream};
+use reqwest::{Method, RequestBuilder};
+use serde_json::{Value, json};
+
+use crate::support::{Json, PATIENCE, Pki, http_client, runtime, split_name};
+
+/// Speaks to the API server by path. Clones are cheap, and may be moved into a proxy's hook.
+#[derive(Clone)]
+pub struct Api {
+    client: reqwest::Client,
+    url: Arc<str>,
+    token: Arc<str>,
+}
+
+/// A refusal. Its code is 0 if no answer came.
+#[derive(Debug)]
+pub struct ApiError {
+    pub code: u16,
+    pub message: String,
+}
+
+impl fmt::Display for ApiError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.code, self.message)
+    }
+}
+
+impl From<reqwest::Error> for ApiError {
+    fn from(error: reqwest::Error) -> Self {
+        Self { code: 0, message: format!("{error:?}") }
+    }
+}
+
+impl Api {
+    pub(crate) fn new(url: &str, token: &str, pki: &Pki) -> Self {
+        Self { client: http_client(Some(pki)), url: url.into(), token: token.into() }
+    }
+
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    pub(crate) fn anonymous(&self, method: Method, path: &str) -> RequestBuilder {
+        self.client.request(method, format!("{}{path}", self.url))
+    }
+
+    pub(crate) fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        self.anonymous(method, path).bearer_auth(&self.token)
+    }
+
+    pub(crate) async fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Value, ApiError> {
+        let content_type = if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
+        let mut request = self.request(method, path).timeout(PATIENCE);
+        if let Some(body) = body {
+            request = request.header("content-type", content_type).body(body.to_string());
+        }
+        let response = request.send().await?;
+        let status = response.status();
+        let text = response.text().await?;
+        // The health endpoints answer in plain text.
+        let value = serde_json::from_str(&text).unwrap_or(Value::String(text));
+        if status.is_success() {
+            return Ok(value);
+        }
+        let message = value["message"].as_str().unwrap_or(value.text());
+        Err(ApiError { code: status.as_u16(), message: format!("{path}: {message}") })
+    }
+
+    /// Any request, for a test that expects it may fail. A PATCH is a merge patch.
+    pub fn call(&self, method: &str, path: &str, body: Option<&Value>) -> Result<Value, ApiError> {
+        runtime().block_on(self.send(method.parse().expect("an HTTP method"), path, body))
+    }
+
+    #[track_caller]
+    pub fn get(&self, path: &str) -> Value {
+        accepted(self.call("GET", path, None))
+    }
+
+    /// The object at `path`, if there is one and the server answers.
+    pub fn find(&self, path: &str) -> Option<Value> {
+        self.call("GET", path, None).ok()
+    }
+
+    #[track_caller]
+    pub fn list(&self, path: &str) -> Vec<Value> {
+        serde_json::from_value(self.get(path)["items"].take()).unwrap_or_default()
+    }
+
+    /// The answer to a GET, undecoded.
+    pub fn bytes(&self, path: &str) -> Bytes {
+        let fetch = async { self.request(Method::GET, path).send().await?.error_for_status()?.bytes().await };
+        accepted(runtime().block_on(fetch).map_err(ApiError::from))
+    }
+
+    #[track_caller]
+    pub fn patch(&self, path: &str, patch: Value) -> Value {
+        accepted(self.call("PATCH", path, Some(&patch)))
+    }
+
+    #[track_caller]
+    pub fn delete(&self, path: &str) {
+        accepted(self.call("DELETE", path, None));
+    }
+
+    /// Creates an object, with its status if it has one.
+    #[track_caller]
+    pub fn create(&self, object: &Value) -> Value {
+        accepted(runtime().block_on(self.create_with_status(object)))
+    }
+
+    /// Creates many objects, several at a time.
+    #[track_caller]
+    pub fn create_all(&self, objects: &[Value]) -> Vec<Value> {
+        let created = stream::iter(objects).map(|object| self.create_with_status(object)).buffered(16).try_collect();
+        accepted(runtime().block_on(created))
+    }
+
+    async fn create_with_status(&self, object: &Value) -> Result<Value, ApiError> {
+        let collection = collection_of(object);
+        let created = self.send(Method::POST, &format!("{collection}?fieldValidation=Strict"), Some(object)).await?;
+        // Only a node may be created with a status.
+        if object["status"].is_null() || object["kind"] == "Node" {
+            return Ok(created);
+        }
+        let path = format!("{collection}/{}/status", created["metadata"]["name"].text());
+        self.send(Method::PATCH, &path, Some(&json!({"status": object["status"]}))).await
+    }
+}
+
+#[track_caller]
+fn accepted<T>(result: Result<T, ApiError>) -> T {
+    match result {
+        Ok(value) => value,
+        Err(error) => panic!("the API server answers {error}"),
+    }
+}
+
+/// The path at which objects like this one are created and listed.
+pub fn collection_of(object: &Value) -> String {
+    let kind = object["kind"].text().to_lowercase();
+    let plural = match kind.strip_suffix('y') {
+        Some(stem) => format!("{stem}ies"),
+        None if kind.ends_with('s') => format!("{kind}es"),
+        None => format!("{kind}s"),
+    };
+    let version = object["apiVersion"].text();
+    let root = if version == "v1" { "api" } else { "apis" };
+    match object["metadata"]["namespace"].as_str() {
+        Some(namespace) => format!("/{root}/{version}/namespaces/{namespace}/{plural}"),
+        None => format!("/{root}/{version}/{plural}"),
+    }
+}
+
+pub fn pod_path(pod: &str) -> String {
+    let (namespace, name) = split_name(pod);
+    format!("/api/v1/namespaces/{namespace}/pods/{name}")
+}

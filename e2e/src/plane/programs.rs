@@ -1,0 +1,168 @@
+//! Starts etcd, kube-apiserver, kube-controller-manager and kube-scheduler.
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::{Api, AuditEntry, Write, audit, crowd};
+use crate::support::{Invocation, Pki, Port, Process, lock, program, wait_until};
+
+/// The scheduler's second profile. It scores with MostAllocated, as GKE's profile of this name does.
+pub const PACKING_SCHEDULER: &str = "gke.io/optimize-utilization-scheduler";
+
+/// Nothing renews node leases, so the node lifecycle controller stays off.
+const CONTROLLERS: &str = "deployment,replicaset,replicationcontroller,statefulset,daemonset,job,disruption,\
+                           garbagecollector,namespace,clusterrole-aggregation";
+
+/// These wait on controllers that do not run here.
+const DISABLED_ADMISSION: &str = "ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection";
+
+/// Every API costs a cache at start-up, and a watch by the garbage collector.
+const DISABLED_APIS: &str = "autoscaling/v1=false,autoscaling/v2=false,certificates.k8s.io/v1=false,\
+                             flowcontrol.apiserver.k8s.io/v1=false";
+
+pub struct ControlPlane {
+    // Fields drop in this order: the programs end before their ports and files are given up.
+    clients: Vec<Process>,
+    api_server: Mutex<Option<Process>>,
+    _etcd: Process,
+    ports: Ports,
+    directory: TempDir,
+    pub api: Api,
+    pub pki: Pki,
+    pub kubeconfig: PathBuf,
+}
+
+struct Ports {
+    api_server: Port,
+    etcd: Port,
+    etcd_peer: Port,
+}
+
+impl ControlPlane {
+    /// Starts etcd and the API server, and waits for them.
+    pub fn start(stored: impl Iterator<Item = Value>) -> Self {
+        let directory = TempDir::with_prefix("reseat-e2e-").expect("a temporary directory");
+        let ports = Ports { api_server: Port::reserve(), etcd: Port::reserve(), etcd_peer: Port::reserve() };
+        let pki = Pki::generate().expect("certificates");
+        let token = format!("{:032x}", rand::random::<u128>());
+        let url = format!("https://{}", ports.api_server.address());
+
+        let (client, peer) = (ports.etcd.address(), ports.etcd_peer.address());
+        let flags = format!(
+            "--data-dir=etcd --unsafe-no-fsync --quota-backend-bytes=8000000000
+             --heartbeat-interval=20 --election-timeout=100
+             --listen-client-urls=http://{client} --advertise-client-urls=http://{client}
+             --listen-peer-urls=http://{peer} --initial-advertise-peer-urls=http://{peer}
+             --initial-cluster=default=http://{peer}"
+        );
+        let plane = Self {
+            clients: Vec::new(),
+            api_server: Mutex::default(),
+            _etcd: spawn(&directory, "etcd", &flags),
+            api: Api::new(&url, &token, &pki),
+            kubeconfig: directory.path().join("admin.kubeconfig"),
+            ports,
+            directory,
+            pki,
+        };
+        plane.write("ca.crt", &plane.pki.authority);
+        plane.write("tls.crt", &plane.pki.certificate);
+        plane.write("tls.key", &plane.pki.key);
+        plane.write("tokens.csv", &format!("{token},admin,admin,system:masters\n"));
+        plane.write("audit.json", &audit::policy().to_string());
+        plane.write_kubeconfig("admin.kubeconfig", &url, &token, "default");
+        plane.store(stored.map(Write::Put));
+        plane.start_api_server();
+        plane
+    }
+
+    pub fn store(&self, writes: impl Iterator<Item = Write>) {
+        crowd::store(&self.ports.etcd, writes);
+    }
+
+    pub fn start_api_server(&self) {
+        let flags = format!(
+            "--etcd-servers=http://{} --secure-port={} --bind-address=127.0.0.1 --advertise-address=127.0.0.1
+             --tls-cert-file=tls.crt --tls-private-key-file=tls.key --token-auth-file=tokens.csv
+             --authorization-mode=RBAC --service-account-issuer=reseat-e2e
+             --service-account-key-file=tls.crt --service-account-signing-key-file=tls.key
+             --service-cluster-ip-range=192.0.2.0/24 --endpoint-reconciler-type=none
+             --audit-policy-file=audit.json --audit-log-path=audit.log
+             --enable-priority-and-fairness=false --profiling=false
+             --disable-admission-plugins={DISABLED_ADMISSION} --runtime-config={DISABLED_APIS}",
+            self.ports.etcd.address(),
+            self.ports.api_server.number,
+        );
+        let mut process = spawn(&self.directory, "kube-apiserver", &flags);
+        wait_until("kube-apiserver to be ready", || {
+            process.assert_running();
+            self.api.find("/readyz").is_some() && self.api.find("/api/v1/namespaces/default").is_some()
+        });
+        *lock(&self.api_server) = Some(process);
+    }
+
+    pub fn stop_api_server(&self) {
+        lock(&self.api_server).take();
+    }
+
+    pub fn start_controllers(&mut self) {
+        let flags = format!(
+            "--kubeconfig=admin.kubeconfig --leader-elect=false --secure-port=0
+             --kube-api-qps=500 --kube-api-burst=500 --controllers={CONTROLLERS}"
+        );
+        self.clients.push(spawn(&self.directory, "kube-controller-manager", &flags));
+    }
+
+    pub fn start_scheduler(&mut self) {
+        let packing = json!({"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": "MostAllocated"}}});
+        let config = json!({
+            "apiVersion": "kubescheduler.config.k8s.io/v1",
+            "kind": "KubeSchedulerConfiguration",
+            "clientConnection": {"kubeconfig": self.kubeconfig, "qps": 500, "burst": 500},
+            "leaderElection": {"leaderElect": false},
+            "profiles": [
+                {"schedulerName": "default-scheduler"},
+                {"schedulerName": PACKING_SCHEDULER, "pluginConfig": [packing]},
+            ],
+        });
+        self.write("scheduler.json", &config.to_string());
+        self.clients.push(spawn(&self.directory, "kube-scheduler", "--config=scheduler.json --secure-port=0"));
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.directory.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, text: &str) -> PathBuf {
+        let path = self.path(name);
+        fs::write(&path, text).unwrap_or_else(|error| panic!("cannot write {}: {error}", path.display()));
+        path
+    }
+
+    pub fn write_kubeconfig(&self, name: &str, server: &str, token: &str, namespace: &str) -> PathBuf {
+        let config = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "e2e",
+            "clusters": [{"name": "e2e", "cluster": {"server": server, "certificate-authority": self.path("ca.crt")}}],
+            "users": [{"name": "e2e", "user": {"token": token}}],
+            "contexts": [{"name": "e2e", "context": {"cluster": "e2e", "user": "e2e", "namespace": namespace}}],
+        });
+        self.write(name, &config.to_string())
+    }
+
+    pub fn audit(&self) -> Vec<AuditEntry> {
+        audit::read(&self.path("audit.log"))
+    }
+}
+
+fn spawn(directory: &TempDir, name: &str, flags: &str) -> Process {
+    // Collecting garbage less often saves a good part of the processor time that start-up takes.
+    let invocation = Invocation::new(program(name)).words(flags).directory(directory.path());
+    let invocation = invocation.env("GOGC", "400").env("GOMEMLIMIT", "6GiB");
+    Process::spawn(&mut invocation.into_command(), &directory.path().join(format!("{name}.log")))
+}

@@ -1,0 +1,85 @@
+//! The page of `plan -o html`, as headless Chromium reads it.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use reseat_e2e::*;
+
+const POLICY: &str = "
+apiVersion: reseat.dev/v1alpha1
+kind: ClusterDeschedulingPolicy
+metadata: {name: rebalance}
+spec:
+  strategies:
+  - lowNodeUtilization: {thresholds: {cpu: 20}, targetThresholds: {cpu: 60}}
+";
+const MARKUP: &str = r#""'></td></table><img src=x><script>document.title=1</script>"#;
+
+/// A cluster in which every tenth node is over-used and every tenth is empty. The first node's name ends in markup.
+fn snapshot(nodes: usize) -> Value {
+    let mut items = Vec::new();
+    for number in 0..nodes {
+        let name = format!("node-{number}{}", if number == 0 { MARKUP } else { "" });
+        items.push(node(&name).object());
+        let owner = json!({"kind": "ReplicaSet", "name": format!("app-{number}"), "controller": true});
+        for replica in 0..[4, 0, 1, 1, 1, 1, 1, 2, 2, 2][number % 10] {
+            let mut pod = pod(&format!("shop/app-{number}-{replica}")).cpu("900m").on([&name]);
+            if replica > 0 {
+                pod = pod.annotation("karpenter.sh/do-not-disrupt", "true");
+            }
+            let mut pod = pod.object();
+            pod["metadata"]["ownerReferences"] = json!([owner]);
+            pod["status"] = json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});
+            items.push(pod);
+        }
+    }
+    json!({"kind": "List", "items": items})
+}
+
+/// Opens `plan.html` of the folder.
+fn chromium(folder: &Path, task: &str) -> String {
+    let profile = tempfile::tempdir_in(folder).expect("a temporary folder");
+    let is_root = fs::metadata(folder).expect("the folder").uid() == 0;
+    Invocation::new(program("chromium"))
+        .directory(folder)
+        .words("--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking")
+        .words("--disable-component-update --disable-sync")
+        .arg("--host-resolver-rules=MAP * ~NOTFOUND")
+        .words(if is_root { "--no-sandbox" } else { "" })
+        .arg(format!("--user-data-dir={}", profile.path().display()))
+        .words(task)
+        .arg(format!("file://{}/plan.html", folder.display()))
+        .succeeds()
+}
+
+#[test]
+fn the_page_holds_a_large_plan_stays_short_and_keeps_text_as_text() {
+    let folder = tempfile::tempdir().expect("a temporary folder");
+    let write = |name: &str, text: &str| fs::write(folder.path().join(name), text).expect("room for a file");
+    write("policy.yaml", POLICY);
+    write("cluster.json", &snapshot(1000).to_string());
+    let plan = |format| {
+        reseat(&format!("plan --policy policy.yaml --snapshot cluster.json -o {format}")).directory(folder.path())
+    };
+    let run = Run(plan("json").json());
+    assert!(run.total("planned") >= 50 && run.total("skipped") >= 50, "{run}");
+    write("plan.html", &plan("html").succeeds());
+
+    // What the browser made of it: there, text has its brackets escaped, and an element has not.
+    let document = chromium(folder.path(), "--dump-dom");
+    assert_eq!(document.matches(r#"<tr class="node">"#).count(), 1000);
+    assert_eq!(document.matches(r#"<tr class="move">"#).count() as u64, run.total("planned"));
+    let skipped = run["status"]["skipped"].items().iter().flat_map(|group| group["pods"].items());
+    assert!(skipped.chain(run.evictions()).all(|row| document.contains(row["pod"].text())));
+    assert!(document.contains(&MARKUP.replace('<', "&lt;").replace('>', "&gt;")), "{document:.9000}");
+    for outside in ["<img", "<script", "<link", "url(", "@import"] {
+        assert!(!document.contains(outside), "{outside}");
+    }
+
+    // Printing lays it out as it first appears, with the long lists folded.
+    chromium(folder.path(), "--print-to-pdf=plan.pdf");
+    let printed = fs::read(folder.path().join("plan.pdf")).expect("the printed page");
+    let sheets = String::from_utf8_lossy(&printed).matches("/Type /Page\n").count();
+    assert!((1..=3).contains(&sheets), "{sheets} sheets");
+}

@@ -1,0 +1,27 @@
+//! What the tests of the operator share.
+
+use reseat_e2e::*;
+
+/// Three nodes, and in each namespace a Deployment `web` that needs two moves.
+pub fn unbalanced(namespaces: &[&str]) -> Cluster {
+    let cluster = Cluster::start();
+    cluster.add_nodes(3);
+    cluster.add(namespaces.iter().map(|name| deployment(&format!("{name}/web")).spread([0, 3, 3])).collect::<Vec<_>>());
+    cluster
+}
+
+/// Calls `start`, and holds the run in its first move: the replacement is not Ready until the result is called.
+pub fn hold_first_move<'a>(cluster: &'a Cluster, workload: &str, start: impl FnOnce()) -> Box<dyn FnOnce() + 'a> {
+    cluster.kubelets().start_as(workload, Behaviour::NeverReady);
+    start();
+    let replacement = wait_for("the first replacement to start", || {
+        cluster.pods(workload).into_iter().find(|pod| pod.condition("Ready")["status"] == "False")
+    });
+    cluster.kubelets().start_as(workload, Behaviour::Healthy);
+    Box::new(move || cluster.kubelets().turn(&replacement.name(), Behaviour::Healthy))
+}
+
+/// The phase, and the reason for it.
+pub fn ending(run: &Run) -> (&str, &str) {
+    (run.phase(), run.condition("Complete")["reason"].text())
+}

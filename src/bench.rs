@@ -32,7 +32,10 @@ impl Model {
             }
         }
 
-        kind.parse::<Kind>()?.dispatch(Page(page))?.into_iter().for_each(|object| self.0.insert(object));
+        kind.parse::<Kind>()?
+            .dispatch(Page(page))?
+            .into_iter()
+            .for_each(|object| self.0.insert(object));
         Ok(())
     }
 
@@ -42,13 +45,18 @@ impl Model {
         let mut pods = pods.into_iter().cycle();
         move || {
             let arrival = pods.next().map(|pod| Arrival::replacing(&self.0, pod));
-            arrival.map_or(0, |arrival| scheduler.rank(&arrival, Scoring::LeastAllocated).predicted().len())
+            arrival.map_or(0, |arrival| {
+                scheduler.rank(&arrival, Scoring::LeastAllocated).predicted().len()
+            })
         }
     }
 
     /// Each call plans with the policy in this text, and gives the numbers of moves and skips.
     pub fn planner(&self, policy: &str) -> Result<impl Fn() -> (usize, usize) + use<'_>, String> {
-        let policy = import::load(policy).map_err(|rejection| format!("{rejection:?}"))?.spec.policy;
+        let policy = import::load(policy)
+            .map_err(|rejection| format!("{rejection:?}"))?
+            .spec
+            .policy;
         Ok(move || {
             let plan = plan::plan(&Request {
                 cluster: &self.0,

@@ -26,7 +26,12 @@ pub fn decode(object: Value) -> Object {
         }
     }
 
-    object["kind"].as_str().unwrap().parse::<Kind>().unwrap().dispatch(Decode(object))
+    object["kind"]
+        .as_str()
+        .unwrap()
+        .parse::<Kind>()
+        .unwrap()
+        .dispatch(Decode(object))
 }
 
 pub fn cluster(objects: impl IntoIterator<Item = Value>) -> Cluster {

@@ -18,7 +18,10 @@ pub enum TextError {
 
 /// The same bytes as UTF-8 without a byte-order mark. A mark is the only sign of UTF-16 that is read.
 pub fn utf8(bytes: impl Read) -> impl Read {
-    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+    DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(bytes)
 }
 
 /// All of the text. Reading stops as soon as the limit is passed.
@@ -63,6 +66,9 @@ mod tests {
 
     #[test]
     fn an_endless_stream_is_refused_at_the_limit() {
-        assert!(matches!(decode(io::repeat(b' '), 1), Err(TextError::TooLarge { limit_mib: 1 })));
+        assert!(matches!(
+            decode(io::repeat(b' '), 1),
+            Err(TextError::TooLarge { limit_mib: 1 })
+        ));
     }
 }

@@ -21,9 +21,15 @@ pub enum TimingError {
 
 /// Five fields, or a nickname such as `@hourly`, as a CronJob takes them.
 pub fn cron(line: &str) -> Result<Cron, TimingError> {
-    let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed).sloppy_ranges(true).build();
-    let cron =
-        parser.parse(line).map_err(|error| TimingError::Cron { line: line.to_owned(), cause: error.to_string() })?;
+    let parser = CronParser::builder()
+        .seconds(Seconds::Disallowed)
+        .year(Year::Disallowed)
+        .sloppy_ranges(true)
+        .build();
+    let cron = parser.parse(line).map_err(|error| TimingError::Cron {
+        line: line.to_owned(),
+        cause: error.to_string(),
+    })?;
     match cron.find_next_occurrence(&Timestamp::UNIX_EPOCH.to_zoned(TimeZone::UTC), true) {
         Ok(_) => Ok(cron),
         Err(_) => Err(TimingError::Never(line.to_owned())),
@@ -32,7 +38,9 @@ pub fn cron(line: &str) -> Result<Cron, TimingError> {
 
 /// The named zone, or UTC.
 pub fn zone(name: Option<&str>) -> Result<TimeZone, TimingError> {
-    name.map_or(Ok(TimeZone::UTC), |name| TimeZone::get(name).map_err(|_| TimingError::Zone(name.to_owned())))
+    name.map_or(Ok(TimeZone::UTC), |name| {
+        TimeZone::get(name).map_err(|_| TimingError::Zone(name.to_owned()))
+    })
 }
 
 /// An instant as messages give it.
@@ -51,7 +59,10 @@ pub struct Timing {
 
 impl Timing {
     pub fn of(spec: &PolicySpec) -> Result<Self, TimingError> {
-        let windows = spec.windows.iter().map(|window| Ok((cron(&window.schedule)?, window.duration.get())));
+        let windows = spec
+            .windows
+            .iter()
+            .map(|window| Ok((cron(&window.schedule)?, window.duration.get())));
         Ok(Self {
             zone: zone(spec.time_zone.as_deref())?,
             schedule: spec.triggers.schedule.as_deref().map(cron).transpose()?,
@@ -76,7 +87,10 @@ impl Timing {
         if self.windows.is_empty() {
             return Some(now);
         }
-        let openings = self.windows.iter().filter_map(|(opens, length)| self.next(opens, now - *length));
+        let openings = self
+            .windows
+            .iter()
+            .filter_map(|(opens, length)| self.next(opens, now - *length));
         openings.min().map(|opening| opening.max(now))
     }
 
@@ -84,15 +98,23 @@ impl Timing {
     pub fn closed(&self, now: DateTime<Utc>) -> Option<String> {
         match self.opening(now) {
             Some(opening) if opening <= now => None,
-            Some(opening) => Some(format!("no window of the policy is open; the next opens at {}", clock(opening))),
+            Some(opening) => Some(format!(
+                "no window of the policy is open; the next opens at {}",
+                clock(opening)
+            )),
             None => Some("no window of the policy will open again".to_owned()),
         }
     }
 
     /// The first occurrence later than `after`.
     fn next(&self, cron: &Cron, after: DateTime<Utc>) -> Option<DateTime<Utc>> {
-        let after: Zoned = Timestamp::from_second(after.timestamp()).ok()?.to_zoned(self.zone.clone());
-        DateTime::from_timestamp(cron.find_next_occurrence(&after, false).ok()?.timestamp().as_second(), 0)
+        let after: Zoned = Timestamp::from_second(after.timestamp())
+            .ok()?
+            .to_zoned(self.zone.clone());
+        DateTime::from_timestamp(
+            cron.find_next_occurrence(&after, false).ok()?.timestamp().as_second(),
+            0,
+        )
     }
 }
 
@@ -136,7 +158,10 @@ mod tests {
     fn an_interval_starts_at_once_and_then_counts_from_the_last_run() {
         let (every, created) = (timing("triggers: {interval: 10m}"), at("2026-01-01T00:00"));
         assert_eq!(every.due(created, None), Some(created));
-        assert_eq!(every.due(created, Some(at("2026-01-05T12:03"))), Some(at("2026-01-05T12:13")));
+        assert_eq!(
+            every.due(created, Some(at("2026-01-05T12:03"))),
+            Some(at("2026-01-05T12:13"))
+        );
     }
 
     #[test]

@@ -46,27 +46,42 @@ fn model(fleet: Fleet) -> Model {
 }
 
 fn decoding(criterion: &mut Criterion, fleet: Fleet) {
-    let (kind, page) = pages(Fleet { nodes: 100, ..fleet }).find(|(kind, _)| kind == "Pod").expect("pods");
+    let (kind, page) = pages(Fleet { nodes: 100, ..fleet })
+        .find(|(kind, _)| kind == "Pod")
+        .expect("pods");
     let mut group = criterion.benchmark_group("decode");
-    group.throughput(Throughput::ElementsAndBytes { elements: PAGE_SIZE as u64, bytes: page.len() as u64 });
-    group.bench_function("pods", |bencher| bencher.iter(|| Model::default().read(&kind, &page).expect("a page")));
+    group.throughput(Throughput::ElementsAndBytes {
+        elements: PAGE_SIZE as u64,
+        bytes: page.len() as u64,
+    });
+    group.bench_function("pods", |bencher| {
+        bencher.iter(|| Model::default().read(&kind, &page).expect("a page"))
+    });
 }
 
 /// A model is built only if a benchmark that needs it was asked for.
 fn planning(criterion: &mut Criterion, name: &str, model: &LazyCell<Model, impl FnOnce() -> Model>, policy: &str) {
     let mut outcome = None;
-    criterion.benchmark_group("plan").sampling_mode(SamplingMode::Flat).bench_function(name, |bencher| {
-        let plan = model.planner(policy).expect("a policy");
-        bencher.iter(|| outcome = Some(plan()));
-    });
+    criterion
+        .benchmark_group("plan")
+        .sampling_mode(SamplingMode::Flat)
+        .bench_function(name, |bencher| {
+            let plan = model.planner(policy).expect("a policy");
+            bencher.iter(|| outcome = Some(plan()));
+        });
     outcome.inspect(|(moves, skips)| println!("plan/{name}: {moves} moves, {skips} skips\n"));
 }
 
 fn main() {
-    let brief = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(500));
+    let brief = Criterion::default()
+        .sample_size(10)
+        .warm_up_time(Duration::from_millis(500));
     let criterion = &mut brief.measurement_time(Duration::from_secs(2)).configure_from_args();
     let nodes = env::var("NODES").map_or(1000, |nodes| nodes.parse().expect("NODES is a number"));
-    let fleet = Fleet { nodes, shape: Shape::Typical };
+    let fleet = Fleet {
+        nodes,
+        shape: Shape::Typical,
+    };
 
     decoding(criterion, fleet);
     let typical = LazyCell::new(|| model(fleet));
@@ -76,12 +91,26 @@ fn main() {
             "{{apiVersion: reseat.dev/v1alpha1, kind: ClusterDeschedulingPolicy, metadata: {{name: alone}}, \
              spec: {{strategies: [{strategy}]}}}}"
         );
-        planning(criterion, &format!("strategy/{}", strategy.split(':').next().unwrap_or_default()), &typical, &policy);
+        planning(
+            criterion,
+            &format!("strategy/{}", strategy.split(':').next().unwrap_or_default()),
+            &typical,
+            &policy,
+        );
     }
     planning(criterion, "shape/Typical", &typical, POLICY);
-    for shape in [Shape::OneHugeWorkload, Shape::AntiAffinityEverywhere, Shape::EverySpecDifferent, Shape::NothingFits]
-    {
-        planning(criterion, &format!("shape/{shape:?}"), &LazyCell::new(|| model(Fleet { nodes, shape })), POLICY);
+    for shape in [
+        Shape::OneHugeWorkload,
+        Shape::AntiAffinityEverywhere,
+        Shape::EverySpecDifferent,
+        Shape::NothingFits,
+    ] {
+        planning(
+            criterion,
+            &format!("shape/{shape:?}"),
+            &LazyCell::new(|| model(Fleet { nodes, shape })),
+            POLICY,
+        );
     }
     criterion.final_summary();
 }

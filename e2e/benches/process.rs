@@ -31,12 +31,19 @@ struct Cost {
 fn main() {
     let setting = |name: &str, default: &str| env::var(name).unwrap_or(default.to_owned());
     for nodes in setting("NODES", "1000").split_whitespace() {
-        let fleet = Fleet { nodes: nodes.parse().expect("NODES holds numbers"), shape: Shape::Typical };
+        let fleet = Fleet {
+            nodes: nodes.parse().expect("NODES holds numbers"),
+            shape: Shape::Typical,
+        };
         println!("{nodes} nodes");
         let cluster = Cluster::builder().api_server_only().stored(fleet.objects()).start();
         cluster.write("policy.yaml", POLICY);
         let plan = cold_pass(&cluster);
-        operate(&cluster, fleet, setting("CHURN", "0").parse().expect("CHURN is a number"));
+        operate(
+            &cluster,
+            fleet,
+            setting("CHURN", "0").parse().expect("CHURN is a number"),
+        );
         if let Ok(upstream) = env::var("UPSTREAM") {
             compare(&cluster, Path::new(&upstream), plan);
         }
@@ -45,7 +52,12 @@ fn main() {
 
 /// Listings and plans take turns, so that both meet the same machine. Each figure is the median of three.
 fn cold_pass(cluster: &Cluster) -> Cost {
-    let pass = || (list_only(cluster), measure(cluster, &reseat_binary(), "plan --policy policy.yaml -o json"));
+    let pass = || {
+        (
+            list_only(cluster),
+            measure(cluster, &reseat_binary(), "plan --policy policy.yaml -o json"),
+        )
+    };
     // The first also fills the API server's cache.
     let passes = &[pass(), pass(), pass(), pass()][1..];
     let median = |figure: fn(&((f64, usize), Cost)) -> f64| {
@@ -60,19 +72,30 @@ fn cold_pass(cluster: &Cluster) -> Cost {
         mebibytes: median(|(_, cost)| cost.mebibytes),
     };
     println!("  listing alone      {listing:.2} s of wall time, {megabytes} MB");
-    println!("  reseat plan        {plan}; {:.2} times the listing's wall time", plan.wall / listing);
+    println!(
+        "  reseat plan        {plan}; {:.2} times the listing's wall time",
+        plan.wall / listing
+    );
     plan
 }
 
 /// Fetches every page and decodes none. Gives the seconds and the bytes.
 fn list_only(cluster: &Cluster) -> (f64, usize) {
     let (start, mut bytes) = (Instant::now(), 0);
-    for collection in ["/api/v1/namespaces", "/api/v1/nodes", "/apis/apps/v1/replicasets", "/api/v1/pods"] {
+    for collection in [
+        "/api/v1/namespaces",
+        "/api/v1/nodes",
+        "/apis/apps/v1/replicasets",
+        "/api/v1/pods",
+    ] {
         let mut token = Some(String::new());
         while let Some(next) = token {
             let page = cluster.api().bytes(&format!("{collection}?limit=500&continue={next}"));
             let head = String::from_utf8_lossy(&page[..page.len().min(1000)]);
-            token = head.split_once(r#""continue":""#).and_then(|(_, rest)| rest.split('"').next()).map(str::to_owned);
+            token = head
+                .split_once(r#""continue":""#)
+                .and_then(|(_, rest)| rest.split('"').next())
+                .map(str::to_owned);
             bytes += page.len();
         }
     }
@@ -81,11 +104,22 @@ fn list_only(cluster: &Cluster) -> (f64, usize) {
 
 fn measure(cluster: &Cluster, binary: &Path, arguments: &str) -> Cost {
     let report = cluster.write("cost", "");
-    let time = cluster.command(&program("time")).words("--format %U,%S,%e,%M --output").arg(&report);
+    let time = cluster
+        .command(&program("time"))
+        .words("--format %U,%S,%e,%M --output")
+        .arg(&report);
     time.arg(binary).words(arguments).succeeds();
     let report = fs::read_to_string(report).expect("time's report");
-    let figures: Vec<f64> = report.trim().split(',').map(|figure| figure.parse().expect("a number")).collect();
-    Cost { cpu: figures[0] + figures[1], wall: figures[2], mebibytes: figures[3] / 1024.0 }
+    let figures: Vec<f64> = report
+        .trim()
+        .split(',')
+        .map(|figure| figure.parse().expect("a number"))
+        .collect();
+    Cost {
+        cpu: figures[0] + figures[1],
+        wall: figures[2],
+        mebibytes: figures[3] / 1024.0,
+    }
 }
 
 /// The real pass comes last, since it evicts.
@@ -141,17 +175,27 @@ fn replace_pods(cluster: &Cluster, fleet: Fleet, revision: usize) {
 fn cpu_of(operator: &Operator) -> f64 {
     let stat = fs::read_to_string(format!("/proc/{}/stat", operator.pid())).expect("Linux");
     let user_and_system = stat.split_whitespace().skip(13).take(2);
-    user_and_system.map(|ticks| ticks.parse::<f64>().expect("a number")).sum::<f64>() / TICKS_PER_SECOND
+    user_and_system
+        .map(|ticks| ticks.parse::<f64>().expect("a number"))
+        .sum::<f64>()
+        / TICKS_PER_SECOND
 }
 
 fn memory_of(operator: &Operator, field: &str) -> f64 {
     let status = fs::read_to_string(format!("/proc/{}/status", operator.pid())).expect("Linux");
     let line = status.lines().find(|line| line.starts_with(field)).expect("the field");
-    line.split_whitespace().find_map(|word| word.parse::<f64>().ok()).expect("a number") / 1024.0
+    line.split_whitespace()
+        .find_map(|word| word.parse::<f64>().ok())
+        .expect("a number")
+        / 1024.0
 }
 
 impl std::fmt::Display for Cost {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{:.2} s of CPU, {:.2} s of wall time, {:.0} MiB", self.cpu, self.wall, self.mebibytes)
+        write!(
+            f,
+            "{:.2} s of CPU, {:.2} s of wall time, {:.0} MiB",
+            self.cpu, self.wall, self.mebibytes
+        )
     }
 }

@@ -57,8 +57,13 @@ impl ClusterBuilder {
     pub fn start(self) -> Cluster {
         let plane = ControlPlane::start(self.stored.into_iter().flatten());
         let kubelets = Kubelets::new(&plane.api);
-        let mut cluster =
-            Cluster { kubelets, pod_watch: None, seating: OnceLock::new(), namespaces: Mutex::default(), plane };
+        let mut cluster = Cluster {
+            kubelets,
+            pod_watch: None,
+            seating: OnceLock::new(),
+            namespaces: Mutex::default(),
+            plane,
+        };
         // Before the garbage collector starts, which would otherwise take half a minute to notice the new kinds.
         if !self.without_reseat {
             cluster.install_crds();
@@ -131,7 +136,8 @@ impl Cluster {
         let request = json!({"spec": {"expirationSeconds": 30 * 86400}});
         let granted = self.api().call("POST", &path, Some(&request)).expect("a token");
         let file = format!("{name}-{:08x}.kubeconfig", rand::random::<u32>());
-        self.plane.write_kubeconfig(&file, server, granted["status"]["token"].text(), namespace)
+        self.plane
+            .write_kubeconfig(&file, server, granted["status"]["token"].text(), namespace)
     }
 
     /// Writes a file in the directory where [`Self::kubectl`] and [`Self::reseat`] run, so its name alone finds it.
@@ -142,7 +148,9 @@ impl Cluster {
     /// Any program, pointed at this cluster as its administrator.
     pub fn command(&self, program: &Path) -> Invocation {
         let invocation = Invocation::new(program).directory(&self.plane.path(""));
-        invocation.env("KUBECONFIG", self.kubeconfig()).env("KUBECACHEDIR", self.plane.path("kubectl-cache"))
+        invocation
+            .env("KUBECONFIG", self.kubeconfig())
+            .env("KUBECACHEDIR", self.plane.path("kubectl-cache"))
     }
 
     /// A kubectl command line, split at spaces.
@@ -174,7 +182,11 @@ impl Cluster {
 
     /// Adds ordinary nodes, named `n1`, `n2` and so on.
     pub fn add_nodes(&self, count: usize) {
-        self.api().create_all(&(1..=count).map(|number| node(&format!("n{number}")).object()).collect::<Vec<_>>());
+        self.api().create_all(
+            &(1..=count)
+                .map(|number| node(&format!("n{number}")).object())
+                .collect::<Vec<_>>(),
+        );
     }
 
     pub fn ensure_namespace(&self, name: &str) {
@@ -211,7 +223,9 @@ impl Cluster {
     /// A workload's pods, by name, without those that are terminating.
     pub fn pods(&self, workload: &str) -> Vec<Value> {
         let (namespace, name) = split_name(workload);
-        let mut pods = self.api().list(&format!("/api/v1/namespaces/{namespace}/pods?labelSelector=app%3D{name}"));
+        let mut pods = self.api().list(&format!(
+            "/api/v1/namespaces/{namespace}/pods?labelSelector=app%3D{name}"
+        ));
         pods.retain(|pod| !pod.is_terminating());
         pods
     }
@@ -226,7 +240,8 @@ impl Cluster {
     /// All Events, in the form of `events.k8s.io`, that regard an object of this kind and name, without its namespace.
     pub fn events(&self, kind: &str, name: &str) -> Vec<Value> {
         let selector = format!("regarding.kind%3D{kind},regarding.name%3D{name}");
-        self.api().list(&format!("/apis/events.k8s.io/v1/events?fieldSelector={selector}"))
+        self.api()
+            .list(&format!("/apis/events.k8s.io/v1/events?fieldSelector={selector}"))
     }
 
     /// What has happened to the pods since the start, or since [`Self::reset_witness`].
@@ -244,7 +259,9 @@ impl Cluster {
     }
 
     fn pod_watch(&self) -> &PodWatch {
-        self.pod_watch.as_ref().expect("a cluster with only an API server has no witness")
+        self.pod_watch
+            .as_ref()
+            .expect("a cluster with only an API server has no witness")
     }
 
     /// Prints the state of the scene. It must not panic, since it runs during one.
@@ -253,9 +270,14 @@ impl Cluster {
         let mut nodes = BTreeMap::<String, Vec<String>>::new();
         for pod in list("/api/v1/pods?limit=100")["items"].items() {
             let state = if pod.is_ready() { "" } else { " (not Ready)" };
-            nodes.entry(pod.node().to_owned()).or_default().push(format!("{}{state}", pod.name()));
+            nodes
+                .entry(pod.node().to_owned())
+                .or_default()
+                .push(format!("{}{state}", pod.name()));
         }
-        nodes.iter().for_each(|(node, pods)| eprintln!("pods on {node:?}: {}", pods.join(", ")));
+        nodes
+            .iter()
+            .for_each(|(node, pods)| eprintln!("pods on {node:?}: {}", pods.join(", ")));
         for kind in ["clusterdeschedulingruns", "deschedulingruns"] {
             for run in list(&format!("/apis/reseat.dev/v1alpha1/{kind}?limit=5"))["items"].items() {
                 eprintln!("run {}: {:.3000}", run.name(), run["status"].to_string());

@@ -290,7 +290,11 @@ impl Placement {
 
     /// How the scheduler of this name scores, if that is known.
     pub fn scoring_of(&self, scheduler: &str) -> Option<Scoring> {
-        let listed = self.schedulers.iter().flatten().find(|profile| profile.name == scheduler);
+        let listed = self
+            .schedulers
+            .iter()
+            .flatten()
+            .find(|profile| profile.name == scheduler);
         listed.map(|profile| profile.scoring).or(match scheduler {
             "default-scheduler" => Some(Scoring::LeastAllocated),
             "gke.io/optimize-utilization-scheduler" => Some(Scoring::MostAllocated),

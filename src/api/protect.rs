@@ -63,10 +63,16 @@ impl Protect {
             local_storage: self.local_storage.or(base.local_storage),
             failed_bare_pods: self.failed_bare_pods.or(base.failed_bare_pods),
             pvcs: self.pvcs.or(base.pvcs),
-            pvc_storage_classes: self.pvc_storage_classes.clone().or_else(|| base.pvc_storage_classes.clone()),
+            pvc_storage_classes: self
+                .pvc_storage_classes
+                .clone()
+                .or_else(|| base.pvc_storage_classes.clone()),
             pods_without_pdb: self.pods_without_pdb.or(base.pods_without_pdb),
             resource_claims: self.resource_claims.or(base.resource_claims),
-            priority_threshold: self.priority_threshold.clone().or_else(|| base.priority_threshold.clone()),
+            priority_threshold: self
+                .priority_threshold
+                .clone()
+                .or_else(|| base.priority_threshold.clone()),
             min_replicas: self.min_replicas.or(base.min_replicas),
             min_pod_age: self.min_pod_age.or(base.min_pod_age),
             prefer_no_eviction: self.prefer_no_eviction.or(base.prefer_no_eviction),

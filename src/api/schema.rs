@@ -36,18 +36,29 @@ fn adjust(schema: &mut Map<String, Value>, namespaced: bool) {
     // The API server prunes a null where it is not allowed, so `limits:` with nothing under it means "unset".
     schema.shift_remove("nullable");
     // It knows no unsigned formats, and warns about them.
-    if schema.get("format").and_then(Value::as_str).is_some_and(|format| format.starts_with("uint")) {
+    if schema
+        .get("format")
+        .and_then(Value::as_str)
+        .is_some_and(|format| format.starts_with("uint"))
+    {
         schema.insert("format".into(), "int64".into());
     }
     // Helm and the API server both write 1000.0 back as 1000.
     for bound in ["minimum", "maximum"] {
-        if let Some(whole) = schema.get(bound).and_then(Value::as_f64).filter(|number| number.fract() == 0.0) {
+        if let Some(whole) = schema
+            .get(bound)
+            .and_then(Value::as_f64)
+            .filter(|number| number.fract() == 0.0)
+        {
             schema.insert(bound.into(), (whole as i64).into());
         }
     }
     if let Some(Value::Array(values)) = schema.get_mut("enum") {
-        values
-            .retain(|value| value.as_str().is_some_and(|value| !(namespaced && CLUSTER_ONLY_VALUES.contains(&value))));
+        values.retain(|value| {
+            value
+                .as_str()
+                .is_some_and(|value| !(namespaced && CLUSTER_ONLY_VALUES.contains(&value)))
+        });
     }
     if let Some(Value::String(description)) = schema.get_mut("description") {
         *description = description.replace('\n', " ");
@@ -59,7 +70,10 @@ fn adjust(schema: &mut Map<String, Value>, namespaced: bool) {
     for (key, child) in schema.iter_mut() {
         match (key.as_str(), child) {
             ("properties", Value::Object(fields)) => {
-                fields.values_mut().filter_map(Value::as_object_mut).for_each(|field| adjust(field, namespaced));
+                fields
+                    .values_mut()
+                    .filter_map(Value::as_object_mut)
+                    .for_each(|field| adjust(field, namespaced));
             }
             ("items" | "additionalProperties", Value::Object(inner)) => adjust(inner, namespaced),
             _ => {}
@@ -72,8 +86,9 @@ fn remove_cluster_only_fields(schema: &mut Map<String, Value>) {
     let mut removed = Vec::new();
     if let Some(Value::Object(fields)) = schema.get_mut("properties") {
         fields.retain(|name, field| {
-            let marked =
-                field["description"].as_str().is_some_and(|text| text.replace('\n', " ").ends_with(CLUSTER_ONLY_MARK));
+            let marked = field["description"]
+                .as_str()
+                .is_some_and(|text| text.replace('\n', " ").ends_with(CLUSTER_ONLY_MARK));
             if marked {
                 removed.push(format!("self.{name}"));
             }
@@ -81,8 +96,11 @@ fn remove_cluster_only_fields(schema: &mut Map<String, Value>) {
         });
     }
     if let Some(Value::Array(rules)) = schema.get_mut(RULES) {
-        rules
-            .retain(|rule| !removed.iter().any(|field| rule["rule"].as_str().is_some_and(|text| text.contains(field))));
+        rules.retain(|rule| {
+            !removed
+                .iter()
+                .any(|field| rule["rule"].as_str().is_some_and(|text| text.contains(field)))
+        });
         if rules.is_empty() {
             schema.shift_remove(RULES);
         }
@@ -91,7 +109,9 @@ fn remove_cluster_only_fields(schema: &mut Map<String, Value>) {
 
 /// Replaces a strategy entry's `oneOf`, for which the API server has only cryptic words, with a rule that says what to do.
 fn explain_choice_of_strategy(schema: &mut Map<String, Value>) {
-    let Some(Value::Array(choices)) = schema.shift_remove("oneOf") else { return };
+    let Some(Value::Array(choices)) = schema.shift_remove("oneOf") else {
+        return;
+    };
     let present: Vec<String> = choices
         .iter()
         .filter_map(|choice| choice["required"][0].as_str())
@@ -109,14 +129,24 @@ mod tests {
     use super::*;
 
     fn spec_of(kind: &str) -> Value {
-        let crd = crds().into_iter().find(|crd| crd["spec"]["names"]["kind"] == kind).unwrap();
+        let crd = crds()
+            .into_iter()
+            .find(|crd| crd["spec"]["names"]["kind"] == kind)
+            .unwrap();
         crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"].clone()
     }
 
     #[test]
     fn namespaced_kinds_cannot_reach_beyond_their_namespace() {
         let cluster = spec_of("ClusterDeschedulingPolicy").to_string();
-        for word in ["namespaceSelector", "namespaces", "steering", "highNodeUtilization", "prometheus", "Overcommit"] {
+        for word in [
+            "namespaceSelector",
+            "namespaces",
+            "steering",
+            "highNodeUtilization",
+            "prometheus",
+            "Overcommit",
+        ] {
             let quoted = format!("\"{word}\"");
             assert!(cluster.contains(&quoted), "{word}");
             for kind in ["DeschedulingPolicy", "DeschedulingRun"] {

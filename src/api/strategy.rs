@@ -79,7 +79,10 @@ impl Strategy {
 
     /// Whether it removes pods for what they are, not for where they stand.
     pub fn is_clean_up(&self) -> bool {
-        matches!(self, Self::PodLifeTime(_) | Self::RemovePodsHavingTooManyRestarts(_) | Self::RemoveFailedPods(_))
+        matches!(
+            self,
+            Self::PodLifeTime(_) | Self::RemovePodsHavingTooManyRestarts(_) | Self::RemoveFailedPods(_)
+        )
     }
 }
 
@@ -103,7 +106,11 @@ pub struct Percent(pub f64);
 impl Serialize for Percent {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         // People write `cpu: 20`, not `cpu: 20.0`.
-        if self.0.fract() == 0.0 { serializer.serialize_i64(self.0 as i64) } else { serializer.serialize_f64(self.0) }
+        if self.0.fract() == 0.0 {
+            serializer.serialize_i64(self.0 as i64)
+        } else {
+            serializer.serialize_f64(self.0)
+        }
     }
 }
 

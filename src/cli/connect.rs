@@ -69,7 +69,11 @@ pub enum ConnectError {
     #[error("the kubeconfig has no current context: pass --context with one of {known}")]
     NoContext { known: String },
     #[error("the kubeconfig has no {what} named {name:?}; it has {known}")]
-    Unknown { what: &'static str, name: String, known: String },
+    Unknown {
+        what: &'static str,
+        name: String,
+        known: String,
+    },
     #[error("cannot read the kubeconfig {}", path.display())]
     Unreadable { path: PathBuf, source: std::io::Error },
     // The parser's own message quotes the file, which holds credentials.
@@ -85,9 +89,10 @@ impl Connection {
     /// The namespace that a file or an argument has `named`, or else that of `--namespace`, or else the context's.
     pub fn namespace(&self, named: Option<&str>, flag: Option<&str>) -> Result<String, Error> {
         match (named, flag) {
-            (Some(named), Some(flag)) if named != flag => {
-                Err(Error::NamespaceConflict { named: named.into(), flag: flag.into() })
-            }
+            (Some(named), Some(flag)) if named != flag => Err(Error::NamespaceConflict {
+                named: named.into(),
+                flag: flag.into(),
+            }),
             (Some(name), _) | (_, Some(name)) => Ok(name.into()),
             _ => Ok(self.config()?.default_namespace),
         }
@@ -98,7 +103,9 @@ impl Connection {
         let kubeconfig = self.read_kubeconfig()?;
         let context = self.chosen_context(&kubeconfig)?;
         let cluster = match self.cluster.as_ref().or(context.map(|context| &context.cluster)) {
-            Some(name) => find("cluster", name, &kubeconfig.clusters, |named| &named.name)?.cluster.clone(),
+            Some(name) => find("cluster", name, &kubeconfig.clusters, |named| &named.name)?
+                .cluster
+                .clone(),
             None => None,
         };
         let user = match (&self.user, context.and_then(|context| context.user.as_ref())) {
@@ -110,7 +117,9 @@ impl Connection {
 
         if cluster.is_none() && self.server.is_none() {
             if !kubeconfig.contexts.is_empty() {
-                return Err(ConnectError::NoContext { known: names(&kubeconfig.contexts, |named| &named.name) });
+                return Err(ConnectError::NoContext {
+                    known: names(&kubeconfig.contexts, |named| &named.name),
+                });
             }
             if env::var_os("KUBERNETES_SERVICE_HOST").is_none() {
                 return Err(ConnectError::NoCluster);
@@ -138,26 +147,41 @@ impl Connection {
 
     /// As in kubectl, a file named by the flag must exist, and those named by KUBECONFIG need not.
     fn read_kubeconfig(&self) -> Result<Kubeconfig, ConnectError> {
-        let paths: Vec<PathBuf> = match (&self.kubeconfig, env::var_os("KUBECONFIG").filter(|list| !list.is_empty())) {
+        let paths: Vec<PathBuf> = match (
+            &self.kubeconfig,
+            env::var_os("KUBECONFIG").filter(|list| !list.is_empty()),
+        ) {
             (Some(path), _) => vec![path.clone()],
             (None, Some(list)) => env::split_paths(&list).filter(|path| path.exists()).collect(),
-            (None, None) => {
-                env::home_dir().map(|home| home.join(".kube/config")).filter(|path| path.exists()).into_iter().collect()
-            }
+            (None, None) => env::home_dir()
+                .map(|home| home.join(".kube/config"))
+                .filter(|path| path.exists())
+                .into_iter()
+                .collect(),
         };
-        paths.into_iter().try_fold(Kubeconfig::default(), |merged, path| match Kubeconfig::read_from(&path) {
-            Ok(next) => Ok(merged.merge(next)?),
-            Err(KubeconfigError::ReadConfig(source, _)) => Err(ConnectError::Unreadable { path, source }),
-            Err(KubeconfigError::Parse(error)) => {
-                Err(ConnectError::Malformed { path, line: error.location().map_or(1, |at| at.line()) })
+        paths.into_iter().try_fold(Kubeconfig::default(), |merged, path| {
+            match Kubeconfig::read_from(&path) {
+                Ok(next) => Ok(merged.merge(next)?),
+                Err(KubeconfigError::ReadConfig(source, _)) => Err(ConnectError::Unreadable { path, source }),
+                Err(KubeconfigError::Parse(error)) => Err(ConnectError::Malformed {
+                    path,
+                    line: error.location().map_or(1, |at| at.line()),
+                }),
+                Err(other) => Err(other.into()),
             }
-            Err(other) => Err(other.into()),
         })
     }
 
     fn chosen_context<'a>(&self, kubeconfig: &'a Kubeconfig) -> Result<Option<&'a Context>, ConnectError> {
-        match self.context.as_ref().or(kubeconfig.current_context.as_ref()).filter(|name| !name.is_empty()) {
-            Some(name) => Ok(find("context", name, &kubeconfig.contexts, |named| &named.name)?.context.as_ref()),
+        match self
+            .context
+            .as_ref()
+            .or(kubeconfig.current_context.as_ref())
+            .filter(|name| !name.is_empty())
+        {
+            Some(name) => Ok(find("context", name, &kubeconfig.contexts, |named| &named.name)?
+                .context
+                .as_ref()),
             None => Ok(None),
         }
     }
@@ -171,12 +195,28 @@ impl Connection {
         let name = String::from("chosen");
         let cluster = Some(self.override_cluster(cluster.unwrap_or_default()));
         let auth_info = Some(self.override_user(user));
-        let context =
-            Some(Context { cluster: name.clone(), user: Some(name.clone()), namespace, ..Context::default() });
+        let context = Some(Context {
+            cluster: name.clone(),
+            user: Some(name.clone()),
+            namespace,
+            ..Context::default()
+        });
         let mut config = Config::try_from(Kubeconfig {
-            clusters: vec![NamedCluster { name: name.clone(), cluster, ..NamedCluster::default() }],
-            auth_infos: vec![NamedAuthInfo { name: name.clone(), auth_info, ..NamedAuthInfo::default() }],
-            contexts: vec![NamedContext { name: name.clone(), context, ..NamedContext::default() }],
+            clusters: vec![NamedCluster {
+                name: name.clone(),
+                cluster,
+                ..NamedCluster::default()
+            }],
+            auth_infos: vec![NamedAuthInfo {
+                name: name.clone(),
+                auth_info,
+                ..NamedAuthInfo::default()
+            }],
+            contexts: vec![NamedContext {
+                name: name.clone(),
+                context,
+                ..NamedContext::default()
+            }],
             current_context: Some(name),
             ..Kubeconfig::default()
         })?;
@@ -189,7 +229,11 @@ impl Connection {
 
     fn override_cluster(&self, mut cluster: Cluster) -> Cluster {
         if let Some(server) = &self.server {
-            cluster.server = Some(if server.contains("://") { server.clone() } else { format!("https://{server}") });
+            cluster.server = Some(if server.contains("://") {
+                server.clone()
+            } else {
+                format!("https://{server}")
+            });
             cluster.tls_server_name = None;
         }
         if self.certificate_authority.is_some() || self.insecure_skip_tls_verify == Some(true) {
@@ -222,7 +266,11 @@ impl Connection {
 /// A runtime on the calling thread. More threads would only add cost to a command that waits on one server.
 pub fn runtime() -> Result<Runtime, Error> {
     // Pages are decoded on the blocking threads, and each of those keeps free memory of its own.
-    Builder::new_current_thread().max_blocking_threads(2).enable_all().build().map_err(Error::Runtime)
+    Builder::new_current_thread()
+        .max_blocking_threads(2)
+        .enable_all()
+        .build()
+        .map_err(Error::Runtime)
 }
 
 fn find<'a, T>(
@@ -231,18 +279,30 @@ fn find<'a, T>(
     entries: &'a [T],
     name_of: fn(&T) -> &String,
 ) -> Result<&'a T, ConnectError> {
-    let unknown = || ConnectError::Unknown { what, name: name.to_owned(), known: names(entries, name_of) };
+    let unknown = || ConnectError::Unknown {
+        what,
+        name: name.to_owned(),
+        known: names(entries, name_of),
+    };
     entries.iter().find(|entry| name_of(entry) == name).ok_or_else(unknown)
 }
 
 fn names<T>(entries: &[T], name_of: fn(&T) -> &String) -> String {
     let names: Vec<&str> = entries.iter().map(|entry| name_of(entry).as_str()).collect();
-    if names.is_empty() { "none".into() } else { names.join(", ") }
+    if names.is_empty() {
+        "none".into()
+    } else {
+        names.join(", ")
+    }
 }
 
 /// kubectl reads a bare number as seconds.
 fn timeout(text: &str) -> Result<Duration, String> {
-    let with_unit = if text.bytes().all(|byte| byte.is_ascii_digit()) { format!("{text}s") } else { text.to_owned() };
+    let with_unit = if text.bytes().all(|byte| byte.is_ascii_digit()) {
+        format!("{text}s")
+    } else {
+        text.to_owned()
+    };
     with_unit
         .parse::<GoDuration>()
         .map(|span| span.get().to_std().unwrap_or_default())
@@ -279,13 +339,18 @@ contexts:
         let mut file = tempfile::NamedTempFile::new().unwrap();
         file.write_all(kubeconfig.as_bytes()).unwrap();
         let start = ["reseat", "--kubeconfig", file.path().to_str().unwrap()];
-        Flags::parse_from(start.into_iter().chain(flags.split_whitespace())).connection.config()
+        Flags::parse_from(start.into_iter().chain(flags.split_whitespace()))
+            .connection
+            .config()
     }
 
     #[test]
     fn a_context_chooses_the_server_and_the_namespace() {
         let chosen = config(KUBECONFIG, "--context two").unwrap();
-        assert_eq!((chosen.cluster_url.port_u16(), chosen.default_namespace.as_str()), (Some(2), "shop"));
+        assert_eq!(
+            (chosen.cluster_url.port_u16(), chosen.default_namespace.as_str()),
+            (Some(2), "shop")
+        );
         assert_eq!(config(KUBECONFIG, "").unwrap().cluster_url.port_u16(), Some(1));
     }
 
@@ -302,18 +367,27 @@ contexts:
 
     #[test]
     fn a_server_needs_no_context() {
-        assert_eq!(config("", "-s http://127.0.0.1:4").unwrap().cluster_url.port_u16(), Some(4));
+        assert_eq!(
+            config("", "-s http://127.0.0.1:4").unwrap().cluster_url.port_u16(),
+            Some(4)
+        );
     }
 
     #[test]
     fn a_wrong_context_names_the_right_ones() {
         let error = config(KUBECONFIG, "--context three").unwrap_err();
-        assert_eq!(error.to_string(), "the kubeconfig has no context named \"three\"; it has one, two");
+        assert_eq!(
+            error.to_string(),
+            "the kubeconfig has no context named \"three\"; it has one, two"
+        );
     }
 
     #[test]
     fn a_broken_kubeconfig_is_not_quoted() {
         let error = Error::from(config("users:\n- user: {token: secret\n", "").unwrap_err()).with_causes();
-        assert!(error.contains("is not valid at line") && !error.contains("secret"), "{error}");
+        assert!(
+            error.contains("is not valid at line") && !error.contains("secret"),
+            "{error}"
+        );
     }
 }

@@ -29,7 +29,11 @@ pub enum Error {
     #[error("the namespace {named:?} does not match --namespace {flag:?}")]
     NamespaceConflict { named: String, flag: String },
     #[error("there is no {kind} {name}{}", nearest.as_ref().map(|name| format!("; did you mean {name}?")).unwrap_or_default())]
-    NotFound { kind: &'static str, name: String, nearest: Option<String> },
+    NotFound {
+        kind: &'static str,
+        name: String,
+        nearest: Option<String>,
+    },
     #[error("cannot render the page")]
     Html(#[from] askama::Error),
     #[error("standard input can give the policy or the snapshot, but not both")]
@@ -68,7 +72,10 @@ impl Error {
     pub fn report(&self) {
         match self {
             Self::Policy { input, rejection } => {
-                rejection.faults.iter().for_each(|fault| output::report("error", &format!("{input}:{fault}")));
+                rejection
+                    .faults
+                    .iter()
+                    .for_each(|fault| output::report("error", &format!("{input}:{fault}")));
             }
             _ => output::report("error", &self.with_causes()),
         }
@@ -77,7 +84,12 @@ impl Error {
     /// The message, followed by those of its causes that add something.
     pub fn with_causes(&self) -> String {
         let causes = std::iter::successors(self.source(), |cause| (*cause).source()).map(ToString::to_string);
-        causes
-            .fold(self.to_string(), |line, cause| if line.contains(&cause) { line } else { format!("{line}: {cause}") })
+        causes.fold(self.to_string(), |line, cause| {
+            if line.contains(&cause) {
+                line
+            } else {
+                format!("{line}: {cause}")
+            }
+        })
     }
 }

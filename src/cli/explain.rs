@@ -92,12 +92,18 @@ impl Inquiry {
 pub fn run(args: Args) -> Result<(), Error> {
     match args.subject {
         Subject::Pod { name, inquiry } => pod(&name, &inquiry),
-        Subject::Node { name, utilization_threshold, inquiry } => node(&name, utilization_threshold, &inquiry),
+        Subject::Node {
+            name,
+            utilization_threshold,
+            inquiry,
+        } => node(&name, utilization_threshold, &inquiry),
     }
 }
 
 fn pod(written: &str, inquiry: &Inquiry) -> Result<(), Error> {
-    let (namespace, name) = written.split_once('/').map_or((None, written), |(own, name)| (Some(own), name));
+    let (namespace, name) = written
+        .split_once('/')
+        .map_or((None, written), |(own, name)| (Some(own), name));
     let namespace = inquiry.origin.namespace(namespace)?;
     let view = inquiry.origin.view(inquiry.policy.as_ref(), Figures::All)?;
     let Some(pod) = view.cluster.pod(&namespace.as_str().into(), name) else {
@@ -109,17 +115,28 @@ fn pod(written: &str, inquiry: &Inquiry) -> Result<(), Error> {
         });
     };
     if inquiry.policy.is_none() && pod.node.is_some() {
-        output::report("note", "judged by the default settings; pass --policy to ask about your own");
+        output::report(
+            "note",
+            "judged by the default settings; pass --policy to ask about your own",
+        );
     }
-    inquiry.print(&diagnose::explain_pod(&view.request(), pod), |answer, width| Ok(render::pod(answer, width)))
+    inquiry.print(&diagnose::explain_pod(&view.request(), pod), |answer, width| {
+        Ok(render::pod(answer, width))
+    })
 }
 
 fn node(name: &str, threshold: f64, inquiry: &Inquiry) -> Result<(), Error> {
     let view = inquiry.origin.view(inquiry.policy.as_ref(), Figures::OfPolicy)?;
     let nodes = view.cluster.nodes();
     let Some(state) = nodes.iter().find(|state| state.node.name == name) else {
-        let known = nodes.iter().map(|state| (state.node.name.to_string(), state.node.name.as_str()));
-        return Err(Error::NotFound { kind: "node", name: name.to_owned(), nearest: nearest(name, known) });
+        let known = nodes
+            .iter()
+            .map(|state| (state.node.name.to_string(), state.node.name.as_str()));
+        return Err(Error::NotFound {
+            kind: "node",
+            name: name.to_owned(),
+            nearest: nearest(name, known),
+        });
     };
     // 0.55 is not exact in binary, and would print as 55.00000000000001%.
     let percent = (threshold * 1e6).round() / 1e4;
@@ -129,9 +146,16 @@ fn node(name: &str, threshold: f64, inquiry: &Inquiry) -> Result<(), Error> {
 /// Of the objects, each as its full and its own name, the one that was likeliest meant: the same name in another
 /// namespace, or else a longer one, such as a pod of the workload that was named.
 fn nearest<'n>(name: &str, known: impl Iterator<Item = (String, &'n str)>) -> Option<String> {
-    known.filter(|(_, own)| own.starts_with(name)).map(|(full, own)| (own != name, full)).min().map(|(_, full)| full)
+    known
+        .filter(|(_, own)| own.starts_with(name))
+        .map(|(full, own)| (own != name, full))
+        .min()
+        .map(|(_, full)| full)
 }
 
 fn share(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("expected a number from 0 to 1, such as 0.5")
+    text.parse()
+        .ok()
+        .filter(|share| (0.0..=1.0).contains(share))
+        .ok_or("expected a number from 0 to 1, such as 0.5")
 }

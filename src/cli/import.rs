@@ -39,12 +39,25 @@ enum Format {
 }
 
 pub fn run(args: Args) -> Result<(), Error> {
-    let options = Options { name: args.name, meaning: if args.literal { Meaning::Literal } else { Meaning::Reseat } };
+    let options = Options {
+        name: args.name,
+        meaning: if args.literal {
+            Meaning::Literal
+        } else {
+            Meaning::Reseat
+        },
+    };
     let policy = policy_file::parse(&args.file, |text| import::import(text, &options))?;
     policy_file::warn(&args.file, &policy.warnings);
     if !policy.differences.is_empty() {
-        output::report("note", "these defaults differ from upstream's behaviour; --literal turns them off");
-        policy.differences.iter().for_each(|difference| output::report("note", &format!("  {difference}")));
+        output::report(
+            "note",
+            "these defaults differ from upstream's behaviour; --literal turns them off",
+        );
+        policy
+            .differences
+            .iter()
+            .for_each(|difference| output::report("note", &format!("  {difference}")));
     }
     if policy.spec.triggers == Triggers::default() {
         output::report(
@@ -61,7 +74,9 @@ pub fn run(args: Args) -> Result<(), Error> {
 
 fn name(text: &str) -> Result<String, &'static str> {
     let is_label = |label: &str| {
-        let plain = label.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
+        let plain = label
+            .bytes()
+            .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
         plain && !label.is_empty() && !label.starts_with('-') && !label.ends_with('-')
     };
     if text.len() <= 253 && text.split('.').all(is_label) {

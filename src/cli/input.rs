@@ -23,7 +23,9 @@ impl Input {
     pub fn open(&self) -> Result<Box<dyn Read>, Error> {
         match self {
             Self::Stdin => Ok(Box::new(io::stdin().lock())),
-            Self::File(path) => Ok(Box::new(File::open(path).map_err(|error| self.unreadable(error.into()))?)),
+            Self::File(path) => Ok(Box::new(
+                File::open(path).map_err(|error| self.unreadable(error.into()))?,
+            )),
         }
     }
 
@@ -33,13 +35,20 @@ impl Input {
     }
 
     fn unreadable(&self, source: TextError) -> Error {
-        Error::Read { input: self.clone(), source }
+        Error::Read {
+            input: self.clone(),
+            source,
+        }
     }
 }
 
 impl From<OsString> for Input {
     fn from(argument: OsString) -> Self {
-        if argument == "-" { Self::Stdin } else { Self::File(argument.into()) }
+        if argument == "-" {
+            Self::Stdin
+        } else {
+            Self::File(argument.into())
+        }
     }
 }
 

@@ -95,7 +95,10 @@ pub fn main() -> ExitCode {
 }
 
 /// The Prometheus client has none of its own, so it shares the one that kube is built with.
-#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but it is kube's default provider")]
+#[expect(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but it is kube's default provider"
+)]
 fn choose_tls_provider() {
     // This fails only if a provider is installed already.
     let _ = rustls::crypto::ring::default_provider().install_default();
@@ -104,7 +107,10 @@ fn choose_tls_provider() {
 /// What the user typed, for usage lines.
 fn invoked_as() -> &'static str {
     let program = env::args_os().next().unwrap_or_default();
-    if Path::new(&program).file_stem().is_some_and(|name| name == "kubectl-reseat") {
+    if Path::new(&program)
+        .file_stem()
+        .is_some_and(|name| name == "kubectl-reseat")
+    {
         "kubectl reseat"
     } else {
         "reseat"
@@ -122,9 +128,16 @@ mod tests {
 
     #[test]
     fn every_command_shows_examples() {
-        for command in Cli::command().get_subcommands().filter(|command| !command.is_hide_set()) {
+        for command in Cli::command()
+            .get_subcommands()
+            .filter(|command| !command.is_hide_set())
+        {
             let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-            assert!(help.contains(&format!("reseat {}", command.get_name())), "{}", command.get_name());
+            assert!(
+                help.contains(&format!("reseat {}", command.get_name())),
+                "{}",
+                command.get_name()
+            );
         }
     }
 }

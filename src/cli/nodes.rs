@@ -60,7 +60,10 @@ pub struct Suggested {
 }
 
 pub fn run(Args { suggest, inquiry }: Args) -> Result<(), Error> {
-    let view = inquiry.origin.view(inquiry.policy.as_ref(), if suggest { Figures::OfPolicy } else { Figures::All })?;
+    let view = inquiry.origin.view(
+        inquiry.policy.as_ref(),
+        if suggest { Figures::OfPolicy } else { Figures::All },
+    )?;
     if suggest {
         return inquiry.print(&suggested(&view)?, render::suggestion);
     }
@@ -69,15 +72,28 @@ pub fn run(Args { suggest, inquiry }: Args) -> Result<(), Error> {
 
 pub(super) fn loads(view: &View) -> Loads {
     let nodes = diagnose::node_loads(&view.request());
-    let measured = nodes.iter().any(|node| node.resources.values().any(|load| load.usage.is_some()));
-    let cause = || view.usage.failure.clone().unwrap_or_else(|| "metrics.k8s.io has no fresh ones".into());
-    Loads { nodes, usage_missing: (!measured).then(cause) }
+    let measured = nodes
+        .iter()
+        .any(|node| node.resources.values().any(|load| load.usage.is_some()));
+    let cause = || {
+        view.usage
+            .failure
+            .clone()
+            .unwrap_or_else(|| "metrics.k8s.io has no fresh ones".into())
+    };
+    Loads {
+        nodes,
+        usage_missing: (!measured).then(cause),
+    }
 }
 
 pub(super) fn suggested(view: &View) -> Result<Suggested, Error> {
     let suggestion = diagnose::suggest(&view.request());
     let plan = report::planned(&suggestion.policy, &suggestion.plan, Caps::NONE, view.now);
-    let spec = PolicySpec { policy: suggestion.policy, ..view.spec.clone() };
+    let spec = PolicySpec {
+        policy: suggestion.policy,
+        ..view.spec.clone()
+    };
     let policy = match &view.namespace {
         None => serde_json::to_value(ClusterDeschedulingPolicy::named(SUGGESTED_NAME, spec))?,
         Some(namespace) => {
@@ -86,5 +102,9 @@ pub(super) fn suggested(view: &View) -> Result<Suggested, Error> {
             serde_json::to_value(policy)?
         }
     };
-    Ok(Suggested { policy, spread: suggestion.spread, plan })
+    Ok(Suggested {
+        policy,
+        spread: suggestion.spread,
+        plan,
+    })
 }

@@ -50,16 +50,26 @@ pub fn run(args: Args) -> Result<(), Error> {
     let server = Server::new(&args.connection)?;
     start_logging(args.log_format);
     // A second thread keeps the lease and the probes going while the first applies a long listing.
-    let runtime =
-        runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().map_err(Error::Runtime)?;
+    let runtime = runtime::Builder::new_multi_thread()
+        .worker_threads(2)
+        .enable_all()
+        .build()
+        .map_err(Error::Runtime)?;
     let served = runtime.block_on(async {
         let (client, leaving) = (server.impatient_client()?, cancel_on_signal()?);
-        let unusable = |source| Error::Listen { address: args.listen, source };
+        let unusable = |source| Error::Listen {
+            address: args.listen,
+            source,
+        };
         let listener = TcpListener::bind(args.listen).await.map_err(unusable)?;
         let (address, identity) = (listener.local_addr().map_err(unusable)?, identity());
         let (version, namespace) = (env!("CARGO_PKG_VERSION"), client.default_namespace());
         tracing::info!(version, identity, namespace, %address, "starting");
-        let options = Options { leader_elect: args.leader_elect, only_namespaces: args.only_namespaces, identity };
+        let options = Options {
+            leader_elect: args.leader_elect,
+            only_namespaces: args.only_namespaces,
+            identity,
+        };
         operator::serve(client, listener, options, leaving).await;
         Ok(())
     });
@@ -70,16 +80,26 @@ pub fn run(args: Args) -> Result<(), Error> {
 
 fn namespace(text: &str) -> Result<String, &'static str> {
     let name = text.trim();
-    let valid = !name.is_empty() && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
-    valid.then(|| name.to_owned()).ok_or("a namespace's name has only lower-case letters, digits and hyphens")
+    let valid = !name.is_empty()
+        && name
+            .bytes()
+            .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
+    valid
+        .then(|| name.to_owned())
+        .ok_or("a namespace's name has only lower-case letters, digits and hyphens")
 }
 
 pub fn start_logging(format: LogFormat) {
     // kube logs each failed request, which is reported here already with what it was for.
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("warn,reseat=info,kube=off"));
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr).with_target(false);
+    let log = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(io::stderr)
+        .with_target(false);
     match format {
-        LogFormat::Text => log.with_ansi(io::stderr().is_terminal() && env::var_os("NO_COLOR").is_none()).init(),
+        LogFormat::Text => log
+            .with_ansi(io::stderr().is_terminal() && env::var_os("NO_COLOR").is_none())
+            .init(),
         LogFormat::Json => log.json().flatten_event(true).with_span_list(false).init(),
     }
 }

@@ -12,12 +12,19 @@ use super::Error;
 /// Writes a result to stdout as it is. Unlike `print!`, it does not panic when the reader has gone.
 pub fn print(result: impl AsRef<[u8]>) -> Result<(), Error> {
     let mut stdout = io::stdout().lock();
-    stdout.write_all(result.as_ref()).and_then(|()| stdout.flush()).map_err(write_error)
+    stdout
+        .write_all(result.as_ref())
+        .and_then(|()| stdout.flush())
+        .map_err(write_error)
 }
 
 /// What a failed write to stdout means.
 pub fn write_error(error: io::Error) -> Error {
-    if error.kind() == io::ErrorKind::BrokenPipe { Error::OutputClosed } else { Error::Write(error) }
+    if error.kind() == io::ErrorKind::BrokenPipe {
+        Error::OutputClosed
+    } else {
+        Error::Write(error)
+    }
 }
 
 pub fn print_yaml(value: &impl Serialize) -> Result<(), Error> {
@@ -39,7 +46,10 @@ pub fn yaml(value: &impl Serialize) -> Result<String, Error> {
 pub fn print_json(value: &impl Serialize) -> Result<(), Error> {
     let mut out = json_stdout();
     let written = serde_json::to_writer_pretty(&mut out, value).map_err(io::Error::from);
-    written.and_then(|()| writeln!(out)).and_then(|()| out.flush()).map_err(write_error)
+    written
+        .and_then(|()| writeln!(out))
+        .and_then(|()| out.flush())
+        .map_err(write_error)
 }
 
 /// Buffered stdout for serde_json to write to. Flush it.

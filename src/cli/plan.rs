@@ -47,14 +47,24 @@ pub enum Format {
 pub fn run(args: Args) -> Result<(), Error> {
     let view = args.origin.view(Some(&args.policy), Figures::OfPolicy)?;
     let status = status(&view);
-    let spec = RunSpec { policy: Some(view.spec.policy), dry_run: true, ..RunSpec::default() };
+    let spec = RunSpec {
+        policy: Some(view.spec.policy),
+        dry_run: true,
+        ..RunSpec::default()
+    };
     print_run(&view.name, view.namespace, spec, status, args.output)
 }
 
 pub(super) fn status(view: &View) -> RunStatus {
     let request = view.request();
     let mut status = report::planned(request.policy, &plan::plan(&request), Caps::NONE, view.now);
-    status.findings = diagnose::findings(request.cluster, request.policy, request.namespaces, view.now, request.usage);
+    status.findings = diagnose::findings(
+        request.cluster,
+        request.policy,
+        request.namespaces,
+        view.now,
+        request.usage,
+    );
     status
 }
 
@@ -77,12 +87,22 @@ pub fn print_run(
         (_, namespace) => {
             let mut run = DeschedulingRun::named(name, spec);
             // The namespaced kind has no such field.
-            (run.metadata.namespace, run.status) = (namespace, Some(RunStatus { nodes: Vec::new(), ..status }));
+            (run.metadata.namespace, run.status) = (
+                namespace,
+                Some(RunStatus {
+                    nodes: Vec::new(),
+                    ..status
+                }),
+            );
             print_object(&run, format)
         }
     }
 }
 
 fn print_object(run: &impl Kind, format: Format) -> Result<(), Error> {
-    if matches!(format, Format::Yaml) { output::print_yaml(run) } else { output::print_json(run) }
+    if matches!(format, Format::Yaml) {
+        output::print_yaml(run)
+    } else {
+        output::print_json(run)
+    }
 }

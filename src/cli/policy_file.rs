@@ -8,15 +8,23 @@ pub fn load(input: &Input) -> Result<Loaded, Error> {
     let policy = parse(input, import::load)?;
     warn(input, &policy.warnings);
     if !policy.differences.is_empty() {
-        output::report("note", &format!("{input} is converted with reseat's defaults; `reseat import` lists them"));
+        output::report(
+            "note",
+            &format!("{input} is converted with reseat's defaults; `reseat import` lists them"),
+        );
     }
     Ok(policy)
 }
 
 pub fn parse<T>(input: &Input, parser: impl FnOnce(&str) -> Result<T, Rejection>) -> Result<T, Error> {
-    parser(&input.read(import::MAX_FILE_MIB)?).map_err(|rejection| Error::Policy { input: input.clone(), rejection })
+    parser(&input.read(import::MAX_FILE_MIB)?).map_err(|rejection| Error::Policy {
+        input: input.clone(),
+        rejection,
+    })
 }
 
 pub fn warn(input: &Input, warnings: &[Warning]) {
-    warnings.iter().for_each(|warning| output::report("warning", &format!("{input}:{warning}")));
+    warnings
+        .iter()
+        .for_each(|warning| output::report("warning", &format!("{input}:{warning}")));
 }

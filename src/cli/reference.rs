@@ -50,7 +50,11 @@ fn page() -> String {
             .map(|(name, field)| row(name, field, false)),
     );
     for (name, strategy) in strategies() {
-        page += &format!("\n### {name}\n\n{}\n\n{}", cell(&strategy["description"]), table(strategy, &[]));
+        page += &format!(
+            "\n### {name}\n\n{}\n\n{}",
+            cell(&strategy["description"]),
+            table(strategy, &[])
+        );
     }
     page += &format!("\n## Policy status\n\n{}", table(&policy["status"], &["conditions"]));
     page += &format!("\n## Run spec\n\n{}", table(&run["spec"], &["policy"]));
@@ -80,7 +84,9 @@ fn rows(prefix: &str, schema: &Value, closed: &[&str]) -> String {
     let mut text = String::new();
     for (name, field) in properties(schema) {
         let path = format!("{prefix}{name}");
-        let required = schema["required"].as_array().is_some_and(|names| names.iter().any(|listed| listed == name));
+        let required = schema["required"]
+            .as_array()
+            .is_some_and(|names| names.iter().any(|listed| listed == name));
         text += &row(&path, field, required);
         if !closed.contains(&path.as_str()) {
             text += &rows(&format!("{path}."), field, closed);
@@ -92,14 +98,24 @@ fn rows(prefix: &str, schema: &Value, closed: &[&str]) -> String {
 
 fn row(path: &str, field: &Value, required: bool) -> String {
     let required = if required { ", required" } else { "" };
-    format!("| `{path}` | {}{required} | {} |\n", type_of(field), cell(&field["description"]))
+    format!(
+        "| `{path}` | {}{required} | {} |\n",
+        type_of(field),
+        cell(&field["description"])
+    )
 }
 
 fn type_of(field: &Value) -> String {
     if let Some(values) = field["enum"].as_array() {
-        return values.iter().map(|value| format!("`{}`", cell(value))).collect::<Vec<_>>().join(" or ");
+        return values
+            .iter()
+            .map(|value| format!("`{}`", cell(value)))
+            .collect::<Vec<_>>()
+            .join(" or ");
     }
-    let is_duration = field["x-kubernetes-validations"].to_string().contains("must be a duration");
+    let is_duration = field["x-kubernetes-validations"]
+        .to_string()
+        .contains("must be a duration");
     match field["type"].as_str() {
         Some("array") => format!("list of {}", type_of(&field["items"])),
         Some("object") if field["additionalProperties"].is_object() => {
@@ -132,10 +148,16 @@ mod tests {
     fn names_every_strategy_and_reason_and_the_deepest_fields() {
         let page = page();
         for name in api::Strategy::VARIANTS {
-            assert!(page.to_lowercase().contains(&format!("### {}\n", name.to_lowercase())), "{name}");
+            assert!(
+                page.to_lowercase().contains(&format!("### {}\n", name.to_lowercase())),
+                "{name}"
+            );
         }
         for reason in SkipReason::iter() {
-            assert!(page.contains(&format!("| `{reason}` | ")) && reason.get_documentation().is_some(), "{reason}");
+            assert!(
+                page.contains(&format!("| `{reason}` | ")) && reason.get_documentation().is_some(),
+                "{reason}"
+            );
         }
         assert!(page.contains("| `windows[].duration` | duration, required |"));
         assert!(page.contains("| `metricsUtilization.prometheus.authToken.secretReference.name` |"));

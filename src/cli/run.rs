@@ -86,18 +86,39 @@ pub fn run(args: Args) -> Result<(), Error> {
 
     let (status, result) = connect::runtime()?.block_on(async {
         let (policy, interrupted) = (Arc::new(file.spec.policy.clone()), cancel_on_signal()?);
-        let mut pass = Pass { policy, suspended: file.spec.suspend, timing, interrupted, status: RunStatus::default() };
+        let mut pass = Pass {
+            policy,
+            suspended: file.spec.suspend,
+            timing,
+            interrupted,
+            status: RunStatus::default(),
+        };
         let result = pass.make(&server, &job, &args).await;
         Ok::<_, Error>((pass.status, result))
     })?;
     let complete = status.conditions.iter().find(|condition| condition.type_ == "Complete");
-    let ending =
-        Error::RunEnded { phase: status.phase, message: complete.map(|c| c.message.clone()).unwrap_or_default() };
+    let ending = Error::RunEnded {
+        phase: status.phase,
+        message: complete.map(|c| c.message.clone()).unwrap_or_default(),
+    };
     let succeeded = status.phase == Phase::Succeeded;
     // Evictions are shown even if the run broke off after them.
     if result.is_ok() || status.totals.evicted > 0 {
-        let spec = RunSpec { policy: Some(file.spec.policy), approved_plan: args.approved_plan, ..RunSpec::default() };
-        print_run(&file.name, job.tenant, spec, RunStatus { journal: None, ..status }, args.output)?;
+        let spec = RunSpec {
+            policy: Some(file.spec.policy),
+            approved_plan: args.approved_plan,
+            ..RunSpec::default()
+        };
+        print_run(
+            &file.name,
+            job.tenant,
+            spec,
+            RunStatus {
+                journal: None,
+                ..status
+            },
+            args.output,
+        )?;
     }
     result.and(if succeeded { Ok(()) } else { Err(ending) })
 }
@@ -110,7 +131,9 @@ impl Pass {
         }
         // A CronJob's pod that finds nothing allowed has done what it should.
         let closed = self.timing.closed(Utc::now()).filter(|_| mode != Mode::DryRun);
-        let suspended = self.suspended.then(|| Standing::new(Reason::Succeeded, "the policy is suspended"));
+        let suspended = self
+            .suspended
+            .then(|| Standing::new(Reason::Succeeded, "the policy is suspended"));
         if let Some(standing) = suspended.or(closed.map(|closed| Standing::new(Reason::WindowClosed, closed))) {
             report::stand(&mut self.status, &standing, Utc::now());
             return Ok(());
@@ -118,8 +141,15 @@ impl Pass {
 
         let client = server.impatient_client()?;
         let (live, events) = (Live::start(client.clone()), Events::start(client.clone(), &job.id));
-        let listing = self.interrupted.run_until_cancelled(listed(&live)).await.ok_or(Interrupted::Leaving)?;
-        listing.map_err(|source| Error::Watch { server: server.url(), source })?;
+        let listing = self
+            .interrupted
+            .run_until_cancelled(listed(&live))
+            .await
+            .ok_or(Interrupted::Leaving)?;
+        listing.map_err(|source| Error::Watch {
+            server: server.url(),
+            source,
+        })?;
         // Only now, so that a cluster that cannot be read gives one line and not a warning for each kind.
         start_logging(args.log_format);
         let engine = Engine::new(client, live, events.clone());
@@ -129,9 +159,16 @@ impl Pass {
         if mode == Mode::DryRun {
             return Ok(());
         }
-        if let Some((approved, found)) = approved_plan.zip(self.status.plan_id.as_deref()).filter(|(a, b)| a != b) {
+        if let Some((approved, found)) = approved_plan
+            .zip(self.status.plan_id.as_deref())
+            .filter(|(a, b)| a != b)
+        {
             let message = format!("plan {approved:?} was approved, but the plan is now {found}");
-            report::stand(&mut self.status, &Standing::new(Reason::NotApproved, message), Utc::now());
+            report::stand(
+                &mut self.status,
+                &Standing::new(Reason::NotApproved, message),
+                Utc::now(),
+            );
             return Ok(());
         }
 

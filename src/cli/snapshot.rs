@@ -42,9 +42,17 @@ pub fn run(args: Args) -> Result<(), Error> {
     let server = Server::new(&args.connection)?;
     connect::runtime()?.block_on(async {
         let (client, listing) = (server.client()?, Listing::start());
-        let mut list = List { out: output::json_stdout(), items: 0, written: Ok(()) };
+        let mut list = List {
+            out: output::json_stdout(),
+            items: 0,
+            written: Ok(()),
+        };
         for &kind in Kind::VARIANTS {
-            let copying = kind.dispatch(Transcribe { client: &client, list: &mut list, listing: &listing });
+            let copying = kind.dispatch(Transcribe {
+                client: &client,
+                list: &mut list,
+                listing: &listing,
+            });
             copying.await.map_err(|error| server.failed(error))?;
             list.check()?;
         }
@@ -80,7 +88,14 @@ impl<W: Write> List<W> {
             self.written = objects.iter().try_for_each(|object| {
                 writeln!(self.out, "{}", if self.items == 0 { START } else { "," })?;
                 self.items += 1;
-                Ok(serde_json::to_writer(&mut self.out, &Item { api_version, kind, object })?)
+                Ok(serde_json::to_writer(
+                    &mut self.out,
+                    &Item {
+                        api_version,
+                        kind,
+                        object,
+                    },
+                )?)
             });
         }
     }
@@ -120,8 +135,10 @@ async fn copy_metrics(client: &Client, list: &mut List<impl Write>) -> Result<()
     const VERSION: &str = "metrics.k8s.io/v1beta1";
     let mut nodes: Vec<Metrics> = Vec::new();
     pages(client, Collection::node_metrics(), |page| nodes.extend(page)).await?;
-    pages(client, Collection::pod_metrics(None), |page: Vec<Metrics>| list.extend(VERSION, "PodMetrics", &page))
-        .await?;
+    pages(client, Collection::pod_metrics(None), |page: Vec<Metrics>| {
+        list.extend(VERSION, "PodMetrics", &page)
+    })
+    .await?;
     list.extend(VERSION, "NodeMetrics", &nodes);
     Ok(())
 }
@@ -131,5 +148,7 @@ async fn pages<T: DeserializeOwned + Send + 'static>(
     collection: Collection,
     take: impl FnMut(Vec<T>),
 ) -> Result<(), ListError> {
-    source::list(client, collection, std::convert::identity, take).await.map(drop)
+    source::list(client, collection, std::convert::identity, take)
+        .await
+        .map(drop)
 }

@@ -35,10 +35,15 @@ pub fn run(args: Args) -> Result<(), Error> {
         }
     }
     // A closed pipe must not hide the verdict.
-    let printed = valid.iter().try_for_each(|line| output::print(format!("{}\n", output::printable(line))));
+    let printed = valid
+        .iter()
+        .try_for_each(|line| output::print(format!("{}\n", output::printable(line))));
     match (refused, valid.len()) {
         (0, 0) => Err(Error::NothingToValidate),
         (0, _) => printed,
-        _ => Err(Error::InvalidFiles { refused, of: args.files.len() }),
+        _ => Err(Error::InvalidFiles {
+            refused,
+            of: args.files.len(),
+        }),
     }
 }

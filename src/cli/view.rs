@@ -97,7 +97,15 @@ impl Origin {
         };
         let (cluster, usage) = (ManuallyDrop::new(cluster), ManuallyDrop::new(usage));
         let now = self.now.or(time).unwrap_or_else(present);
-        Ok(View { cluster, usage, now, name, namespace, spec, history: History::default() })
+        Ok(View {
+            cluster,
+            usage,
+            now,
+            name,
+            namespace,
+            spec,
+            history: History::default(),
+        })
     }
 }
 
@@ -125,8 +133,14 @@ fn default_policy() -> PolicySpec {
         Strategy::RemovePodsViolatingTopologySpreadConstraint(Default::default()),
         Strategy::RemoveDuplicates(Default::default()),
     ];
-    let policy = Policy { strategies: strategies.map(Into::into).into(), ..Policy::default() };
-    PolicySpec { policy, ..PolicySpec::default() }
+    let policy = Policy {
+        strategies: strategies.map(Into::into).into(),
+        ..Policy::default()
+    };
+    PolicySpec {
+        policy,
+        ..PolicySpec::default()
+    }
 }
 
 /// The API holds whole seconds.
@@ -135,7 +149,8 @@ pub fn present() -> DateTime<Utc> {
 }
 
 fn instant(text: &str) -> Result<DateTime<Utc>, &'static str> {
-    text.parse().map_err(|_| "expected a date, a time and a zone, such as 2026-03-01T12:00:00Z")
+    text.parse()
+        .map_err(|_| "expected a date, a time and a zone, such as 2026-03-01T12:00:00Z")
 }
 
 fn read_snapshot(input: &Input) -> Result<Snapshot, Error> {
@@ -146,8 +161,14 @@ fn read_snapshot(input: &Input) -> Result<Snapshot, Error> {
     let spinner = spinner("{spinner} reading the snapshot: {binary_bytes}");
     let snapshot = Snapshot::read(spinner.wrap_read(input.open()?), length);
     spinner.finish_and_clear();
-    let mut snapshot = snapshot.map_err(|fault| Error::Snapshot { input: input.clone(), fault })?;
-    snapshot.warnings().iter().for_each(|warning| output::report("warning", &format!("{input} {warning}")));
+    let mut snapshot = snapshot.map_err(|fault| Error::Snapshot {
+        input: input.clone(),
+        fault,
+    })?;
+    snapshot
+        .warnings()
+        .iter()
+        .for_each(|warning| output::report("warning", &format!("{input} {warning}")));
     if snapshot.usage.nodes.is_empty() {
         snapshot.usage.failure = Some("the snapshot holds no NodeMetrics".into());
     }
@@ -157,7 +178,9 @@ fn read_snapshot(input: &Input) -> Result<Snapshot, Error> {
 /// Draws on stderr, and only if that is a terminal.
 fn spinner(template: &str) -> ProgressBar {
     let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
-    let spinner = ProgressBar::new_spinner().with_style(style).with_finish(indicatif::ProgressFinish::AndClear);
+    let spinner = ProgressBar::new_spinner()
+        .with_style(style)
+        .with_finish(indicatif::ProgressFinish::AndClear);
     if !spinner.is_hidden() {
         spinner.enable_steady_tick(Duration::from_millis(120));
     }
@@ -172,12 +195,19 @@ pub struct Listing {
 
 impl Listing {
     pub fn start() -> Self {
-        Self { spinner: spinner("{spinner} {msg}").with_message("connecting"), objects: Cell::new(0) }
+        Self {
+            spinner: spinner("{spinner} {msg}").with_message("connecting"),
+            objects: Cell::new(0),
+        }
     }
 
     pub fn advance(&self, kind: Kind, objects: usize) {
         self.objects.set(self.objects.get() + objects);
-        self.spinner.set_message(format!("listing {}: {} objects so far", kind.plural(), self.objects.get()));
+        self.spinner.set_message(format!(
+            "listing {}: {} objects so far",
+            kind.plural(),
+            self.objects.get()
+        ));
     }
 }
 
@@ -201,7 +231,10 @@ impl Server {
     }
 
     pub fn failed(&self, source: ListError) -> Error {
-        Error::List { server: self.url(), source: Box::new(source) }
+        Error::List {
+            server: self.url(),
+            source: Box::new(source),
+        }
     }
 
     pub fn url(&self) -> String {
@@ -220,7 +253,10 @@ impl Server {
         let reader = UsageReader::new(self.impatient_client()?);
         let mut usage = reader.read(policy, namespace).await;
         if figures == Figures::All && usage.nodes.is_empty() && usage.failure.is_none() {
-            usage = Usage { queries: usage.queries, ..reader.metrics(None).await };
+            usage = Usage {
+                queries: usage.queries,
+                ..reader.metrics(None).await
+            };
         }
         Ok((cluster, usage))
     }

@@ -114,7 +114,11 @@ wire! {
 
 impl Requirement {
     pub fn equals(key: Sym, value: Sym) -> Self {
-        Self { key, operator: Operator::In, values: vec![value] }
+        Self {
+            key,
+            operator: Operator::In,
+            values: vec![value],
+        }
     }
 
     /// Whether a label with this value, or none, meets the requirement.
@@ -142,7 +146,10 @@ impl Requirement {
 
 impl fmt::Display for Requirement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (key, values) = (&self.key, self.values.iter().map(Sym::as_str).collect::<Vec<_>>().join(","));
+        let (key, values) = (
+            &self.key,
+            self.values.iter().map(Sym::as_str).collect::<Vec<_>>().join(","),
+        );
         match (self.operator, self.values.len()) {
             (Operator::In, 1) => write!(f, "{key}={values}"),
             (Operator::NotIn, 1) => write!(f, "{key}!={values}"),
@@ -212,19 +219,29 @@ impl FromIterator<Requirement> for Selector {
 
 impl From<&Labels> for Selector {
     fn from(labels: &Labels) -> Self {
-        labels.iter().map(|(key, value)| Requirement::equals(key.clone(), value.clone())).collect()
+        labels
+            .iter()
+            .map(|(key, value)| Requirement::equals(key.clone(), value.clone()))
+            .collect()
     }
 }
 
 impl From<WrittenSelector> for Selector {
     fn from(written: WrittenSelector) -> Self {
-        Self::from(&written.match_labels).0.into_iter().chain(written.match_expressions).collect()
+        Self::from(&written.match_labels)
+            .0
+            .into_iter()
+            .chain(written.match_expressions)
+            .collect()
     }
 }
 
 impl From<Selector> for WrittenSelector {
     fn from(selector: Selector) -> Self {
-        Self { match_labels: Labels::default(), match_expressions: selector.0 }
+        Self {
+            match_labels: Labels::default(),
+            match_expressions: selector.0,
+        }
     }
 }
 

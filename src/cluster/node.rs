@@ -15,8 +15,11 @@ pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 /// The key of the PreferNoSchedule taint that keeps replacements off a node while a run relieves it.
 pub const STEERING_TAINT: &str = "reseat.dev/steering";
 /// What cluster-autoscaler and Karpenter put on a node that they are removing.
-const DRAINING_TAINTS: [&str; 3] =
-    ["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"];
+const DRAINING_TAINTS: [&str; 3] = [
+    "ToBeDeletedByClusterAutoscaler",
+    "karpenter.sh/disrupted",
+    "karpenter.sh/disruption",
+];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Node {
@@ -37,7 +40,9 @@ pub struct Node {
 impl Node {
     /// Whether an autoscaler is removing it.
     pub fn is_draining(&self) -> bool {
-        self.taints.iter().any(|taint| DRAINING_TAINTS.contains(&taint.key.as_str()))
+        self.taints
+            .iter()
+            .any(|taint| DRAINING_TAINTS.contains(&taint.key.as_str()))
     }
 }
 
@@ -85,7 +90,11 @@ pooled!(Vec<Toleration>);
 
 impl Taint {
     pub fn bare(key: &str, effect: Effect) -> Self {
-        Self { key: key.into(), value: Sym::default(), effect }
+        Self {
+            key: key.into(),
+            value: Sym::default(),
+            effect,
+        }
     }
 
     /// Whether the scheduler refuses a node for it.

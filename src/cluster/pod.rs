@@ -142,7 +142,11 @@ impl Pod {
     /// Whether a kubelet runs it from a file, so that the API object is only a mirror.
     pub fn is_static(&self) -> bool {
         self.annotations.mirror.is_some()
-            || self.annotations.config_source.as_ref().is_some_and(|source| source != "api")
+            || self
+                .annotations
+                .config_source
+                .as_ref()
+                .is_some_and(|source| source != "api")
     }
 
     pub fn is_terminating(&self) -> bool {
@@ -170,26 +174,50 @@ impl Pod {
 
     /// Whether the scheduler has tried it and found no node.
     pub fn is_unschedulable(&self) -> bool {
-        let refused = |condition: &Condition| condition.reason.as_ref().is_some_and(|reason| reason == "Unschedulable");
+        let refused = |condition: &Condition| {
+            condition
+                .reason
+                .as_ref()
+                .is_some_and(|reason| reason == "Unschedulable")
+        };
         self.node.is_none() && self.health.conditions.iter().any(refused)
     }
 
     /// Each condition, with the time of its last change.
     pub fn conditions(&self) -> impl Iterator<Item = (&Condition, Option<DateTime<Utc>>)> {
-        let instants = self.transitions.iter().map(|seconds| DateTime::from_timestamp(i64::from((*seconds)?), 0));
+        let instants = self
+            .transitions
+            .iter()
+            .map(|seconds| DateTime::from_timestamp(i64::from((*seconds)?), 0));
         self.health.conditions.iter().zip(instants)
     }
 
     /// Whether Karpenter's annotation forbids disrupting it now. A duration there counts from the pod's start.
     pub fn forbids_disruption(&self, now: DateTime<Utc>) -> bool {
-        let Some(value) = &self.annotations.do_not_disrupt else { return false };
+        let Some(value) = &self.annotations.do_not_disrupt else {
+            return false;
+        };
         let within = |span: crate::api::GoDuration| self.started.is_none_or(|started| now - started < span.get());
-        value == "true" || value.parse().is_ok_and(|span: crate::api::GoDuration| !span.get().is_zero() && within(span))
+        value == "true"
+            || value
+                .parse()
+                .is_ok_and(|span: crate::api::GoDuration| !span.get().is_zero() && within(span))
     }
 
     /// This pod as it would be once it is Ready on `node`.
     pub fn running_on(&self, node: Option<Sym>) -> Self {
-        let health = Shared::new(Health { phase: PodPhase::Running, ready: true, ..Health::default() });
-        Self { node, nominated: None, deleted: None, health, transitions: Box::default(), ..self.clone() }
+        let health = Shared::new(Health {
+            phase: PodPhase::Running,
+            ready: true,
+            ..Health::default()
+        });
+        Self {
+            node,
+            nominated: None,
+            deleted: None,
+            health,
+            transitions: Box::default(),
+            ..self.clone()
+        }
     }
 }

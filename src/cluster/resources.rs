@@ -64,7 +64,10 @@ pub struct Resources(SmallVec<[(Resource, i64); 3]>);
 
 impl Resources {
     pub fn stated(&self, resource: &Resource) -> Option<i64> {
-        self.0.iter().find(|(own, _)| own == resource).map(|(_, amount)| *amount)
+        self.0
+            .iter()
+            .find(|(own, _)| own == resource)
+            .map(|(_, amount)| *amount)
     }
 
     pub fn get(&self, resource: &Resource) -> i64 {
@@ -93,16 +96,22 @@ impl Resources {
 
     // Sums wrap rather than saturate, so that taking a pod away always undoes adding it.
     pub fn add(&mut self, other: &Self) {
-        other.iter().for_each(|(resource, amount)| self.update(resource, |own| own.wrapping_add(amount)));
+        other
+            .iter()
+            .for_each(|(resource, amount)| self.update(resource, |own| own.wrapping_add(amount)));
     }
 
     pub fn subtract(&mut self, other: &Self) {
-        other.iter().for_each(|(resource, amount)| self.update(resource, |own| own.wrapping_sub(amount)));
+        other
+            .iter()
+            .for_each(|(resource, amount)| self.update(resource, |own| own.wrapping_sub(amount)));
     }
 
     /// Raises each amount to at least the other's.
     pub fn raise_to(&mut self, other: &Self) {
-        other.iter().for_each(|(resource, amount)| self.update(resource, |own| own.max(amount)));
+        other
+            .iter()
+            .for_each(|(resource, amount)| self.update(resource, |own| own.max(amount)));
     }
 
     fn update(&mut self, resource: &Resource, change: impl FnOnce(i64) -> i64) {
@@ -118,7 +127,9 @@ impl Resources {
 impl FromIterator<(Resource, i64)> for Resources {
     fn from_iter<I: IntoIterator<Item = (Resource, i64)>>(amounts: I) -> Self {
         let mut resources = Self::default();
-        amounts.into_iter().for_each(|(resource, amount)| resources.set(&resource, amount));
+        amounts
+            .into_iter()
+            .for_each(|(resource, amount)| resources.set(&resource, amount));
         resources
     }
 }
@@ -159,8 +170,11 @@ impl Load {
 /// Reads a Kubernetes quantity in units of 10^-`scale`, rounded up. Negative amounts are read as zero.
 fn parse_quantity(text: &str, scale: i32) -> Option<i64> {
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
-    let (number, suffix) =
-        unsigned.split_at(unsigned.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(unsigned.len()));
+    let (number, suffix) = unsigned.split_at(
+        unsigned
+            .find(|c: char| !c.is_ascii_digit() && c != '.')
+            .unwrap_or(unsigned.len()),
+    );
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
     if (whole.is_empty() && fraction.is_empty()) || fraction.contains('.') {
         return None;
@@ -187,18 +201,34 @@ fn parse_quantity(text: &str, scale: i32) -> Option<i64> {
     // Kubernetes itself keeps nine decimal places.
     let fraction = fraction.get(..9).unwrap_or(fraction);
     let digits = whole.bytes().chain(fraction.bytes());
-    let mantissa = digits.fold(0_u128, |sum, digit| sum.saturating_mul(10).saturating_add(u128::from(digit - b'0')));
+    let mantissa = digits.fold(0_u128, |sum, digit| {
+        sum.saturating_mul(10).saturating_add(u128::from(digit - b'0'))
+    });
     let exponent = tens + scale - fraction.len() as i32;
-    let (value, power) = (mantissa.saturating_mul(1 << twos), 10_u128.saturating_pow(exponent.unsigned_abs()));
-    let amount = if exponent >= 0 { value.saturating_mul(power) } else { value.div_ceil(power) };
-    Some(if text.starts_with('-') { 0 } else { amount.min(LARGEST as u128) as i64 })
+    let (value, power) = (
+        mantissa.saturating_mul(1 << twos),
+        10_u128.saturating_pow(exponent.unsigned_abs()),
+    );
+    let amount = if exponent >= 0 {
+        value.saturating_mul(power)
+    } else {
+        value.div_ceil(power)
+    };
+    Some(if text.starts_with('-') {
+        0
+    } else {
+        amount.min(LARGEST as u128) as i64
+    })
 }
 
 impl Serialize for Resources {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let exact =
             |resource: &Resource, amount| format!("{amount}{}", if *resource == Resource::Cpu { "m" } else { "" });
-        serializer.collect_map(self.iter().map(|(resource, amount)| (resource.name(), exact(resource, amount))))
+        serializer.collect_map(
+            self.iter()
+                .map(|(resource, amount)| (resource.name(), exact(resource, amount))),
+        )
     }
 }
 
@@ -223,7 +253,9 @@ impl<'de> de::Visitor<'de> for AmountsVisitor {
             map.next_key_seed(Parsed("a resource name", |name: &str| Some(Resource::from(name))))?
         {
             let scale = if resource == Resource::Cpu { 3 } else { 0 };
-            let quantity = Parsed("a quantity such as 250m or 1Gi", |text: &str| parse_quantity(text, scale));
+            let quantity = Parsed("a quantity such as 250m or 1Gi", |text: &str| {
+                parse_quantity(text, scale)
+            });
             resources.set(&resource, map.next_value_seed(quantity)?);
         }
         Ok(resources)
@@ -271,11 +303,25 @@ mod tests {
 
     #[test]
     fn reads_every_form_of_quantity() {
-        let cpu = [("2", 2000), ("0.5", 500), (".25", 250), ("250m", 250), ("123456789n", 124), ("1e1", 10_000)];
+        let cpu = [
+            ("2", 2000),
+            ("0.5", 500),
+            (".25", 250),
+            ("250m", 250),
+            ("123456789n", 124),
+            ("1e1", 10_000),
+        ];
         for (text, millicores) in cpu {
             assert_eq!(parse_quantity(text, 3), Some(millicores), "{text}");
         }
-        let memory = [("1Gi", 1 << 30), ("1.5Ki", 1536), ("3k", 3000), ("129e6", 129_000_000), ("1500m", 2), ("-1", 0)];
+        let memory = [
+            ("1Gi", 1 << 30),
+            ("1.5Ki", 1536),
+            ("3k", 3000),
+            ("129e6", 129_000_000),
+            ("1500m", 2),
+            ("-1", 0),
+        ];
         for (text, bytes) in memory {
             assert_eq!(parse_quantity(text, 0), Some(bytes), "{text}");
         }

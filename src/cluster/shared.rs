@@ -50,7 +50,10 @@ const SMALLEST_SWEEP: usize = 256;
 
 impl<T> Pool<T> {
     pub const fn new() -> Self {
-        Self(Mutex::new(Entries { table: HashTable::new(), sweep_at: SMALLEST_SWEEP }))
+        Self(Mutex::new(Entries {
+            table: HashTable::new(),
+            sweep_at: SMALLEST_SWEEP,
+        }))
     }
 
     /// Drops the values that nobody holds.
@@ -64,14 +67,19 @@ impl<T> Pool<T> {
     {
         let hash = FixedState::default().hash_one(&key);
         let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, known)) = entries.table.find(hash, |(other, known)| *other == hash && equal(known, &key)) {
+        if let Some((_, known)) = entries
+            .table
+            .find(hash, |(other, known)| *other == hash && equal(known, &key))
+        {
             return Shared(known.clone());
         }
         if entries.table.len() >= entries.sweep_at {
             entries.sweep();
         }
         let value = Arc::new(make(key));
-        entries.table.insert_unique(hash, (hash, value.clone()), |(hash, _)| *hash);
+        entries
+            .table
+            .insert_unique(hash, (hash, value.clone()), |(hash, _)| *hash);
         Shared(value)
     }
 }
@@ -160,7 +168,11 @@ impl<T: Ord> PartialOrd for Shared<T> {
 
 impl<T: Ord> Ord for Shared<T> {
     fn cmp(&self, other: &Self) -> Ordering {
-        if self == other { Ordering::Equal } else { self.0.cmp(&other.0) }
+        if self == other {
+            Ordering::Equal
+        } else {
+            self.0.cmp(&other.0)
+        }
     }
 }
 

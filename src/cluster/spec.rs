@@ -71,12 +71,18 @@ impl NodeRules {
 
     /// The first taint for which the scheduler refuses the node.
     pub fn repelled_by<'n>(&self, node: &'n Node) -> Option<&'n Taint> {
-        node.taints.iter().find(|taint| taint.is_hard() && !self.tolerates(taint))
+        node.taints
+            .iter()
+            .find(|taint| taint.is_hard() && !self.tolerates(taint))
     }
 
     /// The summed weights of the preferred terms that the node matches.
     pub fn preference_for(&self, node: &Node) -> i64 {
-        self.preferred.iter().filter(|term| term.preference.matches(node)).map(|term| i64::from(term.weight)).sum()
+        self.preferred
+            .iter()
+            .filter(|term| term.preference.matches(node))
+            .map(|term| i64::from(term.weight))
+            .sum()
     }
 }
 
@@ -110,7 +116,10 @@ pub struct AffinityTerm {
 impl AffinityTerm {
     pub fn covers(&self, namespace: &Sym, namespace_labels: &Labels) -> bool {
         self.namespaces.contains(namespace)
-            || self.namespace_selector.as_ref().is_some_and(|selector| selector.matches(namespace_labels))
+            || self
+                .namespace_selector
+                .as_ref()
+                .is_some_and(|selector| selector.matches(namespace_labels))
     }
 
     pub fn selects(&self, labels: &Labels) -> bool {

@@ -145,7 +145,11 @@ impl Namespace {
         if let Some(owner) = self.owners.remove(key)
             && let Some(parent) = &owner.parent
         {
-            unlist(&mut self.replica_sets_by_parent, &(parent.kind.clone(), parent.name.clone()), &owner);
+            unlist(
+                &mut self.replica_sets_by_parent,
+                &(parent.kind.clone(), parent.name.clone()),
+                &owner,
+            );
         }
     }
 }
@@ -203,7 +207,10 @@ impl Cluster {
     }
 
     pub fn pods_in<'c>(&'c self, namespace: &Sym) -> impl Iterator<Item = &'c Arc<Pod>> + use<'c> {
-        self.namespaces.get(namespace).into_iter().flat_map(|namespace| &namespace.pods)
+        self.namespaces
+            .get(namespace)
+            .into_iter()
+            .flat_map(|namespace| &namespace.pods)
     }
 
     /// The unfinished pods that have no node, in no order.
@@ -212,7 +219,10 @@ impl Cluster {
     }
 
     pub fn pod(&self, namespace: &Sym, name: &str) -> Option<&Arc<Pod>> {
-        self.namespaces.get(namespace)?.pods.find(hash_of(name), |pod| *pod.name == *name)
+        self.namespaces
+            .get(namespace)?
+            .pods
+            .find(hash_of(name), |pod| *pod.name == *name)
     }
 
     /// One more than the highest `PodId` in use.
@@ -221,7 +231,12 @@ impl Cluster {
     }
 
     pub fn pods_controlled_by(&self, namespace: &Sym, kind: &Sym, name: &Sym) -> &[Arc<Pod>] {
-        let pods = || self.namespaces.get(namespace)?.pods_by_controller.get(&(kind.clone(), name.clone()));
+        let pods = || {
+            self.namespaces
+                .get(namespace)?
+                .pods_by_controller
+                .get(&(kind.clone(), name.clone()))
+        };
         pods().map_or(&[], Vec::as_slice)
     }
 
@@ -232,29 +247,43 @@ impl Cluster {
     }
 
     pub fn owner(&self, namespace: &Sym, kind: &Sym, name: &Sym) -> Option<&Owner> {
-        self.namespaces.get(namespace)?.owners.get(&(kind.clone(), name.clone())).map(|owner| &**owner)
+        self.namespaces
+            .get(namespace)?
+            .owners
+            .get(&(kind.clone(), name.clone()))
+            .map(|owner| &**owner)
     }
 
     /// Whether any owner of this kind is known. A snapshot may lack a whole kind.
     pub fn holds_owners_of_kind(&self, kind: &Sym) -> bool {
-        self.namespaces.values().any(|namespace| namespace.owners.keys().any(|(own, _)| own == kind))
+        self.namespaces
+            .values()
+            .any(|namespace| namespace.owners.keys().any(|(own, _)| own == kind))
     }
 
     pub fn replica_sets_of<'c>(&'c self, workload: &Workload) -> impl Iterator<Item = &'c Owner> + use<'c> {
         let key = (workload.kind.clone(), workload.name.clone());
-        let sets =
-            self.namespaces.get(&workload.namespace).and_then(|namespace| namespace.replica_sets_by_parent.get(&key));
+        let sets = self
+            .namespaces
+            .get(&workload.namespace)
+            .and_then(|namespace| namespace.replica_sets_by_parent.get(&key));
         sets.into_iter().flatten().map(|set| &**set)
     }
 
     /// The namespace's budgets, by name.
     pub fn budgets<'c>(&'c self, namespace: &Sym) -> impl Iterator<Item = &'c Budget> + use<'c> {
-        self.namespaces.get(namespace).into_iter().flat_map(|namespace| namespace.budgets.values())
+        self.namespaces
+            .get(namespace)
+            .into_iter()
+            .flat_map(|namespace| namespace.budgets.values())
     }
 
     /// The selectors of the namespace's Services, in no order.
     pub fn service_selectors<'c>(&'c self, namespace: &Sym) -> impl Iterator<Item = &'c Labels> + use<'c> {
-        self.namespaces.get(namespace).into_iter().flat_map(|namespace| namespace.services.values())
+        self.namespaces
+            .get(namespace)
+            .into_iter()
+            .flat_map(|namespace| namespace.services.values())
     }
 
     pub fn claim(&self, namespace: &Sym, name: &Sym) -> Option<&Claim> {
@@ -275,7 +304,11 @@ impl Cluster {
 
     /// How many of the driver's volumes the node can attach, if there is a limit.
     pub fn attach_limit(&self, node: &Sym, driver: &Sym) -> Option<usize> {
-        self.attach_limits.get(node)?.iter().find(|(own, _)| own == driver).map(|(_, limit)| *limit)
+        self.attach_limits
+            .get(node)?
+            .iter()
+            .find(|(own, _)| own == driver)
+            .map(|(_, limit)| *limit)
     }
 
     pub fn attachments(&self) -> impl Iterator<Item = &Attachment> {
@@ -296,9 +329,11 @@ impl Cluster {
             Object::Pod(pod) => self.insert_pod(pod),
             Object::Namespace(name, labels) => self.namespace_mut(name).labels = Some(labels),
             Object::Owner(namespace, owner) => self.insert_owner(namespace, owner),
-            Object::Budget(namespace, budget) => {
-                drop(self.namespace_mut(namespace).budgets.insert(budget.name.clone(), budget))
-            }
+            Object::Budget(namespace, budget) => drop(
+                self.namespace_mut(namespace)
+                    .budgets
+                    .insert(budget.name.clone(), budget),
+            ),
             Object::Service(namespace, name, selector) => {
                 drop(self.namespace_mut(namespace).services.insert(name, selector))
             }
@@ -363,7 +398,8 @@ impl Cluster {
                 }
             }
         }
-        gone.iter().for_each(|(namespace, name)| self.remove(kind, namespace, name));
+        gone.iter()
+            .for_each(|(namespace, name)| self.remove(kind, namespace, name));
     }
 
     fn namespace_mut(&mut self, name: Sym) -> &mut Namespace {
@@ -387,7 +423,9 @@ impl Cluster {
             Err(id) => {
                 let ids = Arc::make_mut(&mut self.node_ids);
                 if id < self.nodes.len() {
-                    ids.values_mut().filter(|other| **other >= id).for_each(|other| *other += 1);
+                    ids.values_mut()
+                        .filter(|other| **other >= id)
+                        .for_each(|other| *other += 1);
                 }
                 ids.insert(node.name.clone(), id);
                 let waiting = Arc::make_mut(&mut self.stray).remove(&node.name);
@@ -406,7 +444,9 @@ impl Cluster {
     fn remove_node(&mut self, name: &Sym) {
         let ids = Arc::make_mut(&mut self.node_ids);
         let Some(id) = ids.remove(name) else { return };
-        ids.values_mut().filter(|other| **other > id).for_each(|other| *other -= 1);
+        ids.values_mut()
+            .filter(|other| **other > id)
+            .for_each(|other| *other -= 1);
         let state = self.nodes.remove(id);
         if !state.pods.is_empty() {
             Arc::make_mut(&mut self.stray).insert(name.clone(), state.pods.clone());
@@ -443,7 +483,8 @@ impl Cluster {
         });
         let pod = Arc::new(pod);
         let own = self.namespace_mut(pod.namespace.clone());
-        own.pods.insert_unique(hash_of(&pod.name), pod.clone(), |pod| hash_of(&pod.name));
+        own.pods
+            .insert_unique(hash_of(&pod.name), pod.clone(), |pod| hash_of(&pod.name));
         if let Some(controller) = pod.controller() {
             own.pods_by_controller
                 .entry((controller.kind.clone(), controller.name.clone()))
@@ -453,19 +494,28 @@ impl Cluster {
         match pod.node.as_ref().map(|name| (name, self.node_id(name))) {
             _ if pod.is_finished() => {}
             Some((_, Some(id))) => Arc::make_mut(&mut self.nodes[id]).seat(pod),
-            Some((name, None)) => Arc::make_mut(&mut self.stray).entry(name.clone()).or_default().push(pod.clone()),
+            Some((name, None)) => Arc::make_mut(&mut self.stray)
+                .entry(name.clone())
+                .or_default()
+                .push(pod.clone()),
             None => drop(Arc::make_mut(&mut self.unbound).insert(pod.id, pod)),
         }
     }
 
     fn remove_pod(&mut self, namespace: &Sym, name: &str) {
-        let Some(pod) = self.pod(namespace, name).cloned() else { return };
+        let Some(pod) = self.pod(namespace, name).cloned() else {
+            return;
+        };
         self.shrink_namespace(namespace, |own| {
             if let Ok(entry) = own.pods.find_entry(hash_of(name), |known| Arc::ptr_eq(known, &pod)) {
                 entry.remove();
             }
             if let Some(controller) = pod.controller() {
-                unlist(&mut own.pods_by_controller, &(controller.kind.clone(), controller.name.clone()), &pod);
+                unlist(
+                    &mut own.pods_by_controller,
+                    &(controller.kind.clone(), controller.name.clone()),
+                    &pod,
+                );
             }
         });
         Arc::make_mut(&mut self.free_pod_ids).push(pod.id);

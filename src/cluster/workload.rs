@@ -69,7 +69,9 @@ pub struct Budget {
 
 impl Budget {
     pub fn selects(&self, pod: &Pod) -> bool {
-        self.selector.as_ref().is_some_and(|selector| selector.matches(&pod.labels))
+        self.selector
+            .as_ref()
+            .is_some_and(|selector| selector.matches(&pod.labels))
     }
 
     /// Whether the Eviction API would let this pod go now, by the budget's status.
@@ -100,19 +102,27 @@ impl Cluster {
     pub fn controller_of(&self, pod: &Pod) -> Option<&Owner> {
         let reference = pod.controller()?;
         let same = |owner: &&Owner| owner.uid == reference.uid || owner.uid.is_empty() || reference.uid.is_empty();
-        self.owner(&pod.namespace, &reference.kind, &reference.name).filter(same)
+        self.owner(&pod.namespace, &reference.kind, &reference.name)
+            .filter(same)
     }
 
     /// The pod's controller, if that has been deleted. Only a live cluster can tell: a snapshot may just lack it.
     pub fn deleted_controller<'p>(&self, pod: &'p Pod) -> Option<&'p OwnerRef> {
         let is_gone = || self.controller_of(pod).is_none_or(|owner| owner.deleting);
-        pod.controller().filter(|reference| reference.is_modelled() && is_gone())
+        pod.controller()
+            .filter(|reference| reference.is_modelled() && is_gone())
     }
 
     pub fn workload_of(&self, pod: &Pod) -> Option<Workload> {
         let replica_set = self.controller_of(pod).filter(|owner| owner.kind == "ReplicaSet");
-        let top = replica_set.and_then(|owner| owner.parent.as_ref()).or(pod.controller())?;
-        Some(Workload { namespace: pod.namespace.clone(), kind: top.kind.clone(), name: top.name.clone() })
+        let top = replica_set
+            .and_then(|owner| owner.parent.as_ref())
+            .or(pod.controller())?;
+        Some(Workload {
+            namespace: pod.namespace.clone(),
+            kind: top.kind.clone(),
+            name: top.name.clone(),
+        })
     }
 
     /// The workload's pods in no order, terminating and finished ones too.
@@ -120,16 +130,29 @@ impl Cluster {
         let namespace = workload.namespace.clone();
         let own = self.pods_controlled_by(&namespace, &workload.kind, &workload.name);
         let sets = self.replica_sets_of(workload);
-        own.iter().chain(sets.flat_map(move |set| self.pods_controlled_by(&namespace, &set.kind, &set.name)))
+        own.iter()
+            .chain(sets.flat_map(move |set| self.pods_controlled_by(&namespace, &set.kind, &set.name)))
     }
 
     pub fn availability(&self, workload: &Workload) -> Availability {
         let (active, ready) = self.pods_of(workload).fold((0, 0), |(active, ready), pod| {
-            (active + usize::from(pod.is_active()), ready + usize::from(pod.is_ready()))
+            (
+                active + usize::from(pod.is_active()),
+                ready + usize::from(pod.is_ready()),
+            )
         });
-        let stated = self.owner(&workload.namespace, &workload.kind, &workload.name).map(|owner| owner.replicas);
-        let of_sets = || self.replica_sets_of(workload).map(|set| set.replicas).reduce(usize::saturating_add);
-        Availability { desired: stated.or_else(of_sets).unwrap_or(active), ready }
+        let stated = self
+            .owner(&workload.namespace, &workload.kind, &workload.name)
+            .map(|owner| owner.replicas);
+        let of_sets = || {
+            self.replica_sets_of(workload)
+                .map(|set| set.replicas)
+                .reduce(usize::saturating_add)
+        };
+        Availability {
+            desired: stated.or_else(of_sets).unwrap_or(active),
+            ready,
+        }
     }
 
     /// The budgets that select the pod, by name.
@@ -141,7 +164,11 @@ impl Cluster {
     /// template does not show, so the pod is the better guide; but a resize does not outlive it.
     pub fn replacement_spec(&self, pod: &Pod) -> Shared<Spec> {
         let own = &pod.spec.demand;
-        let exceeds = |asked: &Resources| asked.iter().any(|(resource, amount)| amount > own.requests.get(resource));
+        let exceeds = |asked: &Resources| {
+            asked
+                .iter()
+                .any(|(resource, amount)| amount > own.requests.get(resource))
+        };
         match self.controller_of(pod).map(|owner| &owner.template_demand) {
             Some(template) if template != own && exceeds(&template.requests) => {
                 let mut demand = Demand::clone(own);
@@ -149,7 +176,10 @@ impl Cluster {
                 let asked = [template.requests.cpu(), template.requests.memory()];
                 demand.padded = [0, 1].map(|i| demand.padded[i].max(asked[i]));
                 demand.padded_incoming = [0, 1].map(|i| demand.padded_incoming[i].max(asked[i]));
-                Shared::new(Spec { demand: Shared::new(demand), ..Spec::clone(&pod.spec) })
+                Shared::new(Spec {
+                    demand: Shared::new(demand),
+                    ..Spec::clone(&pod.spec)
+                })
             }
             _ => pod.spec.clone(),
         }

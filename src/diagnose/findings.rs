@@ -30,20 +30,36 @@ pub fn findings(
     usage: &Usage,
 ) -> Vec<Finding> {
     let history = &History::default();
-    let request = &Request { cluster, policy, namespaces, now, usage, history, allowance: Allowance::UNLIMITED };
+    let request = &Request {
+        cluster,
+        policy,
+        namespaces,
+        now,
+        usage,
+        history,
+        allowance: Allowance::UNLIMITED,
+    };
     let mut reports = policy.reports.clone();
     reports.sort();
     reports.dedup();
     let mut all = Vec::new();
     for report in reports {
-        let mut list = List { report, findings: Vec::new() };
+        let mut list = List {
+            report,
+            findings: Vec::new(),
+        };
         let left_out = match report {
             Report::PendingPods => pending_pods(request, &mut list),
             Report::ScaleDownBlockers => scale_down_blockers(request, &mut list),
             Report::Overcommit => overcommit(request, &mut list),
         };
         if let Some((what, command)) = left_out {
-            list.push("", "Truncated", format!("left out: {what}"), Some(format!("see `reseat {command}`")));
+            list.push(
+                "",
+                "Truncated",
+                format!("left out: {what}"),
+                Some(format!("see `reseat {command}`")),
+            );
         }
         all.append(&mut list.findings);
     }
@@ -65,7 +81,13 @@ impl List {
 
     fn push(&mut self, subject: &str, reason: &str, message: String, fix: Option<String>) {
         let (report, subject, reason) = (self.report.to_string(), subject.to_owned(), reason.to_owned());
-        self.findings.push(Finding { report, subject, reason, message, fix });
+        self.findings.push(Finding {
+            report,
+            subject,
+            reason,
+            message,
+            fix,
+        });
     }
 }
 
@@ -76,7 +98,9 @@ fn pending_pods(request: &Request<'_>, list: &mut List) -> LeftOut {
     // Replicas share one finding, so that a large workload does not crowd the others out.
     let (mut groups, mut places) = (Vec::<(&Arc<Pod>, usize)>::new(), HashMap::new());
     for pod in pods {
-        let place = *places.entry((&pod.namespace, &pod.spec, &pod.labels, &pod.volumes)).or_insert(groups.len());
+        let place = *places
+            .entry((&pod.namespace, &pod.spec, &pod.labels, &pod.volumes))
+            .or_insert(groups.len());
         match groups.get_mut(place) {
             Some((_, alike)) => *alike += 1,
             None => groups.push((pod, 1)),
@@ -87,8 +111,11 @@ fn pending_pods(request: &Request<'_>, list: &mut List) -> LeftOut {
         let arrival = Arrival::pending(pod);
         let fits = !examiner.scheduler.feasible(&arrival).is_clear();
         let doubt = super::pod::doubts(request, pod).into_iter().next();
-        let others =
-            if alike > 1 { format!(" The same holds for {}.", count(alike - 1, "other pod")) } else { String::new() };
+        let others = if alike > 1 {
+            format!(" The same holds for {}.", count(alike - 1, "other pod"))
+        } else {
+            String::new()
+        };
         match doubt {
             // It is only waiting for its turn.
             None if fits => {}
@@ -96,12 +123,25 @@ fn pending_pods(request: &Request<'_>, list: &mut List) -> LeftOut {
             Some(doubt) if fits => list.push(&pod.key(), "NotJudged", doubt + &others, None),
             _ => {
                 let found = examiner.examine(pod);
-                let causes: Vec<&str> = found.obstacles.iter().take(3).map(|obstacle| &*obstacle.message).collect();
+                let causes: Vec<&str> = found
+                    .obstacles
+                    .iter()
+                    .take(3)
+                    .map(|obstacle| &*obstacle.message)
+                    .collect();
                 let causes: String = causes.iter().map(|cause| format!(" It {cause}.")).collect();
-                let message =
-                    format!("{}{causes} {}{others}", examiner.scheduler.tally(&arrival), found.more_nodes.message);
+                let message = format!(
+                    "{}{causes} {}{others}",
+                    examiner.scheduler.tally(&arrival),
+                    found.more_nodes.message
+                );
                 let reason = found.obstacles.first().map_or("NoNodes", |obstacle| obstacle.reason);
-                list.push(&pod.key(), reason, message, found.remedies.into_iter().next().map(|remedy| remedy.summary));
+                list.push(
+                    &pod.key(),
+                    reason,
+                    message,
+                    found.remedies.into_iter().next().map(|remedy| remedy.summary),
+                );
             }
         }
     }
@@ -111,7 +151,9 @@ fn pending_pods(request: &Request<'_>, list: &mut List) -> LeftOut {
 /// Only idle nodes are looked at, the idlest first: a busy one is not expected to go.
 fn scale_down_blockers(request: &Request<'_>, list: &mut List) -> LeftOut {
     let nodes = request.cluster.nodes().iter().filter(|state| !state.node.is_draining());
-    let mut idle: Vec<_> = nodes.map(|state| (Utilization::of(state, request.now, DEFAULT_THRESHOLD), state)).collect();
+    let mut idle: Vec<_> = nodes
+        .map(|state| (Utilization::of(state, request.now, DEFAULT_THRESHOLD), state))
+        .collect();
     idle.retain(|(utilization, _)| !utilization.above_threshold);
     idle.sort_by_key(|(utilization, _)| utilization.percent);
     let (mut examined, mut left_out) = (0, 0);
@@ -122,11 +164,21 @@ fn scale_down_blockers(request: &Request<'_>, list: &mut List) -> LeftOut {
         }
         examined += 1;
         let node = explain_node(request, state, DEFAULT_THRESHOLD);
-        let verdict = if node.managed_by_karpenter { node.karpenter } else { node.cluster_autoscaler };
+        let verdict = if node.managed_by_karpenter {
+            node.karpenter
+        } else {
+            node.cluster_autoscaler
+        };
         let certain = verdict.blockers.into_iter().map(|blocker| (blocker, "is"));
         for (blocker, verb) in certain.chain(verdict.caveats.into_iter().map(|caveat| (caveat, "may be"))) {
-            let standing = format!("at {}% of its {}, it {verb} held", utilization.percent, utilization.resource);
-            let holder = blocker.pod.as_deref().and_then(|key| state.pods.iter().find(|pod| pod.key() == key));
+            let standing = format!(
+                "at {}% of its {}, it {verb} held",
+                utilization.percent, utilization.resource
+            );
+            let holder = blocker
+                .pod
+                .as_deref()
+                .and_then(|key| state.pods.iter().find(|pod| pod.key() == key));
             let (message, fix) = match holder {
                 _ if list.is_full() => {
                     left_out += 1;
@@ -135,25 +187,38 @@ fn scale_down_blockers(request: &Request<'_>, list: &mut List) -> LeftOut {
                 Some(pod) if !may_name(request.namespaces, pod) => {
                     (format!("{standing} by a pod of another namespace"), None)
                 }
-                Some(pod) => (format!("{standing} by {}: {}", pod.key(), blocker.message), Some(blocker.fix)),
+                Some(pod) => (
+                    format!("{standing} by {}: {}", pod.key(), blocker.message),
+                    Some(blocker.fix),
+                ),
                 None => (format!("{standing}: {}", blocker.message), Some(blocker.fix)),
             };
             list.push(&node.node, blocker.reason, message, fix);
         }
     }
     let parts = [(left_out, "more blocker"), (idle.len() - examined, "more idle node")];
-    let parts: Vec<String> =
-        parts.iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(*number, noun)).collect();
+    let parts: Vec<String> = parts
+        .iter()
+        .filter(|(number, _)| *number > 0)
+        .map(|(number, noun)| count(*number, noun))
+        .collect();
     (!parts.is_empty()).then(|| (parts.join(" and "), "explain node"))
 }
 
 fn overcommit(request: &Request<'_>, list: &mut List) -> LeftOut {
-    let mut nodes: Vec<_> = load::node_loads(request).into_iter().filter(|node| !node.flags.is_empty()).collect();
+    let mut nodes: Vec<_> = load::node_loads(request)
+        .into_iter()
+        .filter(|node| !node.flags.is_empty())
+        .collect();
     // Memory comes first, since running out of it kills.
     nodes.sort_by_key(|node| std::cmp::Reverse(node.resources.get("memory").map(|memory| memory.limits.percent)));
-    let mut flags = nodes.iter().flat_map(|node| node.flags.iter().map(move |flag| (node, flag)));
+    let mut flags = nodes
+        .iter()
+        .flat_map(|node| node.flags.iter().map(move |flag| (node, flag)));
     for (node, flag) in flags.by_ref().take(LISTED) {
         list.push(&node.name, flag.reason, flag.message.clone(), Some(flag.fix.to_owned()));
     }
-    Some(flags.count()).filter(|rest| *rest > 0).map(|rest| (count(rest, "more finding"), "nodes"))
+    Some(flags.count())
+        .filter(|rest| *rest > 0)
+        .map(|rest| (count(rest, "more finding"), "nodes"))
 }

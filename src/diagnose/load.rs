@@ -54,7 +54,14 @@ pub struct Flag {
 impl Share {
     /// Computed and cut as `kubectl describe node` does it, so that the two agree to the point.
     pub fn of(amount: i64, allocatable: i64) -> Self {
-        Self { amount, percent: if allocatable > 0 { (amount as f64 / allocatable as f64 * 100.0) as u32 } else { 0 } }
+        Self {
+            amount,
+            percent: if allocatable > 0 {
+                (amount as f64 / allocatable as f64 * 100.0) as u32
+            } else {
+                0
+            },
+        }
     }
 }
 
@@ -83,16 +90,24 @@ fn load_of(state: &NodeState, sample: Option<&Sample>) -> NodeLoad {
             usage,
         }
     };
-    let offered = node.allocatable.iter().filter(|(_, amount)| *amount > 0).map(|(resource, _)| resource);
+    let offered = node
+        .allocatable
+        .iter()
+        .filter(|(_, amount)| *amount > 0)
+        .map(|(resource, _)| resource);
     let resources = [Resource::Cpu, Resource::Memory].into_iter().chain(offered.cloned());
-    let mut flags: Vec<Flag> =
-        [Resource::Cpu, Resource::Memory].iter().flat_map(|resource| flags_of(resource, &measure(resource))).collect();
+    let mut flags: Vec<Flag> = [Resource::Cpu, Resource::Memory]
+        .iter()
+        .flat_map(|resource| flags_of(resource, &measure(resource)))
+        .collect();
     flags.extend(without_requests(state));
     NodeLoad {
         name: node.name.clone(),
         ready: node.ready,
         cordoned: node.cordoned,
-        resources: resources.map(|resource| (resource.to_string(), measure(&resource))).collect(),
+        resources: resources
+            .map(|resource| (resource.to_string(), measure(&resource)))
+            .collect(),
         class: None,
         flags,
     }
@@ -104,25 +119,46 @@ fn flags_of(resource: &Resource, load: &ResourceLoad) -> Vec<Flag> {
     let mut flag = |reason, message, fix| flags.push(Flag { reason, message, fix });
     if load.requests.amount > load.allocatable {
         let message = format!("{resource} requests are {requested}% of the allocatable {size}");
-        flag("RequestsAboveAllocatable", message, "move pods off, until the requests fit the node");
+        flag(
+            "RequestsAboveAllocatable",
+            message,
+            "move pods off, until the requests fit the node",
+        );
     }
     if load.limits.amount > load.allocatable {
         let (risk, fix) = match resource {
-            Resource::Cpu => {
-                ("pods slow each other when busy together", "raise the CPU requests of pods that must stay fast")
-            }
-            _ => ("pods are killed if they grow together", "bring memory limits closer to requests"),
+            Resource::Cpu => (
+                "pods slow each other when busy together",
+                "raise the CPU requests of pods that must stay fast",
+            ),
+            _ => (
+                "pods are killed if they grow together",
+                "bring memory limits closer to requests",
+            ),
         };
-        let message = format!("{resource} limits are {}% of the allocatable {size}; {risk}", load.limits.percent);
+        let message = format!(
+            "{resource} limits are {}% of the allocatable {size}; {risk}",
+            load.limits.percent
+        );
         flag("LimitsAboveAllocatable", message, fix);
     }
-    if let Some(Share { percent: used, .. }) = load.usage.filter(|usage| usage.percent.abs_diff(requested) >= FAR_APART)
+    if let Some(Share { percent: used, .. }) = load
+        .usage
+        .filter(|usage| usage.percent.abs_diff(requested) >= FAR_APART)
     {
         let message = format!("{resource} usage is {used}% and requests are {requested}%");
         if used > requested {
-            flag("UsageAboveRequests", message, "raise requests toward usage, so that the scheduler sees the load");
+            flag(
+                "UsageAboveRequests",
+                message,
+                "raise requests toward usage, so that the scheduler sees the load",
+            );
         } else {
-            flag("UsageBelowRequests", message, "lower requests toward usage, to free the room that is held");
+            flag(
+                "UsageBelowRequests",
+                message,
+                "lower requests toward usage, to free the room that is held",
+            );
         }
     }
     flags
@@ -130,10 +166,17 @@ fn flags_of(resource: &Resource, load: &ResourceLoad) -> Vec<Flag> {
 
 fn without_requests(state: &NodeState) -> Option<Flag> {
     let lacking = |resource: Resource| {
-        let pods = state.pods.iter().filter(|pod| pod.is_active() && pod.holds.requests.get(&resource) == 0).count();
+        let pods = state
+            .pods
+            .iter()
+            .filter(|pod| pod.is_active() && pod.holds.requests.get(&resource) == 0)
+            .count();
         (pods > 0).then(|| format!("{} without a {resource} request", count(pods, "pod")))
     };
-    let parts: Vec<String> = [Resource::Cpu, Resource::Memory].into_iter().filter_map(lacking).collect();
+    let parts: Vec<String> = [Resource::Cpu, Resource::Memory]
+        .into_iter()
+        .filter_map(lacking)
+        .collect();
     (!parts.is_empty()).then(|| Flag {
         reason: "PodsWithoutRequests",
         message: parts.join(", "),

@@ -37,11 +37,20 @@ impl MemoryPressure {
         let (of, measured) = (rivals().count(), rivals().all(|other| used(other).is_some()));
         if exempt(pod) {
             let message = "The kubelet never evicts it, since it is static or system-critical.".into();
-            return Self { place: None, of, measured, message };
+            return Self {
+                place: None,
+                of,
+                measured,
+                message,
+            };
         }
         let first = 1 + rivals().filter(|other| rank(other) < rank(pod)).count();
         let last = rivals().filter(|other| rank(other) <= rank(pod)).count().max(first);
-        let place = if first == last { first.to_string() } else { format!("between {first} and {last}") };
+        let place = if first == last {
+            first.to_string()
+        } else {
+            format!("between {first} and {last}")
+        };
         let show = |bytes| Resource::Memory.show(bytes);
         let standing = match (used(pod), pod.holds.requests.memory()) {
             (Some(used), 0) => format!("uses {} and requests none", show(used)),
@@ -49,15 +58,23 @@ impl MemoryPressure {
             (None, 0) => "requests no memory".to_owned(),
             (None, requested) => format!("requests {}", show(requested)),
         };
-        let doubt =
-            if measured { "" } else { " Usage figures are missing, so pods are taken to stay within their requests." };
+        let doubt = if measured {
+            ""
+        } else {
+            " Usage figures are missing, so pods are taken to stay within their requests."
+        };
         let message = format!(
             "Its place in the kubelet's order of eviction is {place}, of {}. It {standing}, at priority {}. Pods \
              above their request go first, by priority and then by excess.{doubt}",
             count(of, "pod"),
             pod.spec.priority,
         );
-        Self { place: Some([first, last]), of, measured, message }
+        Self {
+            place: Some([first, last]),
+            of,
+            measured,
+            message,
+        }
     }
 }
 
@@ -84,14 +101,33 @@ mod tests {
         let cluster = cluster(pods.map(object).into_iter().chain([node("n1", 1000)]));
         let places = |usage: &Usage| {
             pods.map(|(name, ..)| {
-                MemoryPressure::of(cluster.pod(&NAMESPACE.into(), name).unwrap(), &cluster.nodes()[0], usage).place
+                MemoryPressure::of(
+                    cluster.pod(&NAMESPACE.into(), name).unwrap(),
+                    &cluster.nodes()[0],
+                    usage,
+                )
+                .place
             })
         };
         let mut usage = Usage::default();
-        assert_eq!(places(&usage), [Some([2, 3]), Some([2, 3]), Some([4, 4]), Some([1, 1]), None]);
-        let samples =
-            pods.map(|(name, _, mebibytes)| (name.into(), Sample { cpu: 0, memory: mebibytes << 20, taken: None }));
+        assert_eq!(
+            places(&usage),
+            [Some([2, 3]), Some([2, 3]), Some([4, 4]), Some([1, 1]), None]
+        );
+        let samples = pods.map(|(name, _, mebibytes)| {
+            (
+                name.into(),
+                Sample {
+                    cpu: 0,
+                    memory: mebibytes << 20,
+                    taken: None,
+                },
+            )
+        });
         usage.pods.insert(NAMESPACE.into(), samples.into_iter().collect());
-        assert_eq!(places(&usage), [Some([1, 1]), Some([2, 2]), Some([3, 3]), Some([4, 4]), None]);
+        assert_eq!(
+            places(&usage),
+            [Some([1, 1]), Some([2, 2]), Some([3, 3]), Some([4, 4]), None]
+        );
     }
 }

@@ -39,14 +39,26 @@ impl Placement {
     pub fn of(scheduler: &Scheduler<'_>, arrival: &Arrival<'_>, scoring: Scoring) -> Self {
         let ranking = scheduler.rank(arrival, scoring);
         let name = |node: NodeId| scheduler.nodes[node].name.clone();
-        let mut best: Vec<(NodeId, i32)> = ranking.nodes.iter().copied().zip(ranking.totals.iter().copied()).collect();
+        let mut best: Vec<(NodeId, i32)> = ranking
+            .nodes
+            .iter()
+            .copied()
+            .zip(ranking.totals.iter().copied())
+            .collect();
         best.sort_by_key(|(node, total)| (Reverse(*total), *node));
         let own = scheduler.node_of(arrival.pod);
-        let shown = best.iter().enumerate().filter(|(place, (node, _))| *place < NODES_SCORED || Some(*node) == own);
+        let shown = best
+            .iter()
+            .enumerate()
+            .filter(|(place, (node, _))| *place < NODES_SCORED || Some(*node) == own);
         let score = |&(node, total): &(NodeId, i32)| NodeScore {
             node: name(node),
             total,
-            plugins: ranking.scores(node).into_iter().map(|(plugin, score)| (plugin.into(), score)).collect(),
+            plugins: ranking
+                .scores(node)
+                .into_iter()
+                .map(|(plugin, score)| (plugin.into(), score))
+                .collect(),
         };
         Self {
             predicted: ranking.predicted().into_iter().map(name).collect(),

@@ -61,16 +61,29 @@ pub struct Hold {
 
 impl From<Refusal> for Hold {
     fn from(refusal: Refusal) -> Self {
-        Self { reason: refusal.reason, message: refusal.message }
+        Self {
+            reason: refusal.reason,
+            message: refusal.message,
+        }
     }
 }
 
 pub fn explain_pod(request: &Request<'_>, pod: &Arc<Pod>) -> PodExplanation {
     let (cluster, examiner) = (request.cluster, Examiner::new(request));
-    let scoring = request.policy.placement.scoring_of(&pod.spec.scheduler).unwrap_or_default();
-    let arrival = if pod.node.is_none() { Arrival::pending(pod) } else { Arrival::replacing(cluster, pod) };
+    let scoring = request
+        .policy
+        .placement
+        .scoring_of(&pod.spec.scheduler)
+        .unwrap_or_default();
+    let arrival = if pod.node.is_none() {
+        Arrival::pending(pod)
+    } else {
+        Arrival::replacing(cluster, pod)
+    };
     let placement = (!pod.is_finished()).then(|| Placement::of(&examiner.scheduler, &arrival, scoring));
-    let fits_nowhere = placement.as_ref().is_some_and(|placement| placement.predicted.is_empty());
+    let fits_nowhere = placement
+        .as_ref()
+        .is_some_and(|placement| placement.predicted.is_empty());
     let placement_as_written = placement.as_ref().and_then(|lax| {
         let other = Placement::of(&examiner.scheduler, &examiner.scheduler.as_written(&arrival)?, scoring);
         (other.predicted != lax.predicted || other.tally != lax.tally).then_some(other)
@@ -90,8 +103,16 @@ pub fn explain_pod(request: &Request<'_>, pod: &Arc<Pod>) -> PodExplanation {
         would_evict: matches!(assessment.verdict, Some(Ok(_))),
         skipped: assessment.verdict.and_then(Result::err).map(Hold::from),
     };
-    let requests = pod.spec.demand.requests.iter().filter(|(resource, _)| **resource != Resource::Pods);
-    let home = examiner.scheduler.node_of(pod).and_then(|node| cluster.nodes().get(node));
+    let requests = pod
+        .spec
+        .demand
+        .requests
+        .iter()
+        .filter(|(resource, _)| **resource != Resource::Pods);
+    let home = examiner
+        .scheduler
+        .node_of(pod)
+        .and_then(|node| cluster.nodes().get(node));
     PodExplanation {
         pod: pod.key(),
         phase: pod.health.phase.into(),
@@ -99,7 +120,9 @@ pub fn explain_pod(request: &Request<'_>, pod: &Arc<Pod>) -> PodExplanation {
         workload: cluster.workload_of(pod).map(|workload| workload.to_string()),
         qos: pod.spec.qos,
         priority: pod.spec.priority,
-        requests: requests.map(|(resource, amount)| (resource.to_string(), resource.show(amount))).collect(),
+        requests: requests
+            .map(|(resource, amount)| (resource.to_string(), resource.show(amount)))
+            .collect(),
         notes,
         placement,
         placement_as_written,
@@ -132,10 +155,19 @@ fn circumstances(pod: &Pod) -> Vec<String> {
     match (&pod.node, &pod.nominated) {
         (None, Some(node)) => notes.push(format!("The scheduler is making room for it on {node}, by preemption.")),
         (Some(node), _) if pod.is_active() && !pod.is_ready() => {
-            let states = pod.health.containers.iter().filter_map(|container| container.reason.as_ref());
-            let state = states.filter(|reason| **reason != "Completed").map(|reason| format!(" ({reason})")).next();
+            let states = pod
+                .health
+                .containers
+                .iter()
+                .filter_map(|container| container.reason.as_ref());
+            let state = states
+                .filter(|reason| **reason != "Completed")
+                .map(|reason| format!(" ({reason})"))
+                .next();
             let state = state.unwrap_or_default();
-            notes.push(format!("It has a node, {node}, but is not Ready{state}. Its Events will say more."));
+            notes.push(format!(
+                "It has a node, {node}, but is not Ready{state}. Its Events will say more."
+            ));
         }
         _ => {}
     }

@@ -39,33 +39,60 @@ pub struct Spread {
 /// The request's policy with one strategy, `lowNodeUtilization`, in place of its own.
 pub fn suggest(request: &Request<'_>) -> Suggestion {
     let nodes = compared(request);
-    let loads: Vec<[f64; 2]> =
-        nodes.iter().map(|(_, state)| RESOURCES.map(|resource| percent(state, &resource))).collect();
+    let loads: Vec<[f64; 2]> = nodes
+        .iter()
+        .map(|(_, state)| RESOURCES.map(|resource| percent(state, &resource)))
+        .collect();
     let attempt = |band: f64| {
         let strategy = Strategy::LowNodeUtilization(thresholds(&loads, band));
-        let policy = Policy { strategies: vec![strategy.into()], ..request.policy.clone() };
-        let plan = plan::plan(&Request { policy: &policy, ..*request });
+        let policy = Policy {
+            strategies: vec![strategy.into()],
+            ..request.policy.clone()
+        };
+        let plan = plan::plan(&Request {
+            policy: &policy,
+            ..*request
+        });
         let changes: Vec<&NodeChange> = nodes.iter().filter_map(|(id, _)| plan.nodes.get(*id)).collect();
         let (mut spread, mut effect) = (BTreeMap::new(), 0.0);
         for resource in RESOURCES.map(|resource| resource.to_string()) {
-            let before: Vec<u32> = changes.iter().filter_map(|node| node.before.get(&resource).copied()).collect();
-            let after: Vec<u32> = changes.iter().filter_map(|node| node.after.get(&resource).copied()).collect();
+            let before: Vec<u32> = changes
+                .iter()
+                .filter_map(|node| node.before.get(&resource).copied())
+                .collect();
+            let after: Vec<u32> = changes
+                .iter()
+                .filter_map(|node| node.after.get(&resource).copied())
+                .collect();
             effect += deviation(&before) - deviation(&after);
-            spread.insert(resource, Spread { before: ends(&before), after: ends(&after) });
+            spread.insert(
+                resource,
+                Spread {
+                    before: ends(&before),
+                    after: ends(&after),
+                },
+            );
         }
         (effect, Suggestion { policy, plan, spread })
     };
     let attempts = BANDS.map(attempt);
     let best = attempts.iter().map(|(effect, _)| *effect).fold(0.0, f64::max);
-    let gentlest = attempts.into_iter().find(|(effect, _)| best > 0.0 && *effect >= GOOD_ENOUGH * best);
+    let gentlest = attempts
+        .into_iter()
+        .find(|(effect, _)| best > 0.0 && *effect >= GOOD_ENOUGH * best);
     gentlest.unwrap_or_else(|| attempt(QUIET_BAND)).1
 }
 
 /// The nodes in scope that take ordinary pods. Tainted ones, such as an idle control plane, would drag the mean down.
 fn compared<'c>(request: &Request<'c>) -> Vec<(usize, &'c NodeState)> {
     let scope = Selector::from(&request.policy.scope.node_selector);
-    let mut nodes: Vec<(usize, &NodeState)> =
-        request.cluster.nodes().iter().map(|state| &**state).enumerate().collect();
+    let mut nodes: Vec<(usize, &NodeState)> = request
+        .cluster
+        .nodes()
+        .iter()
+        .map(|state| &**state)
+        .enumerate()
+        .collect();
     nodes.retain(|(_, state)| state.node.ready && !state.node.cordoned && scope.matches(&state.node.labels));
     let is_open = |state: &NodeState| !state.node.taints.iter().any(|taint| taint.is_hard());
     if nodes.iter().filter(|(_, state)| is_open(state)).count() > 1 {
@@ -75,13 +102,20 @@ fn compared<'c>(request: &Request<'c>) -> Vec<(usize, &'c NodeState)> {
 }
 
 fn percent(state: &NodeState, resource: &Resource) -> f64 {
-    let requested = state.load.requests.get(resource).saturating_sub(state.stopping.get(resource));
+    let requested = state
+        .load
+        .requests
+        .get(resource)
+        .saturating_sub(state.stopping.get(resource));
     requested as f64 * 100.0 / state.node.allocatable.get(resource).max(1) as f64
 }
 
 /// Thresholds `band` points either side of the mean, in steps of 5.
 fn thresholds(loads: &[[f64; 2]], band: f64) -> LowNodeUtilization {
-    let (up, down) = (|value: f64| (value / 5.0).ceil() * 5.0, |value: f64| (value / 5.0).floor() * 5.0);
+    let (up, down) = (
+        |value: f64| (value / 5.0).ceil() * 5.0,
+        |value: f64| (value / 5.0).floor() * 5.0,
+    );
     let of = |i: usize| loads.iter().map(move |load| load[i]);
     let highest = |i| of(i).fold(0.0, f64::max);
     let is_uneven = |i| highest(i) - of(i).fold(f64::MAX, f64::min) >= UNEVEN_FROM;
@@ -91,12 +125,17 @@ fn thresholds(loads: &[[f64; 2]], band: f64) -> LowNodeUtilization {
         let mean = of(i).sum::<f64>() / loads.len().max(1) as f64;
         let (low, high) = match (is_uneven(i), is_uneven(1 - i)) {
             // The strategy acts only while some node is under every threshold.
-            (true, _) => (down(mean - band).max(emptiest.map_or(0.0, |load| up(load[i]))), up(mean + band)),
+            (true, _) => (
+                down(mean - band).max(emptiest.map_or(0.0, |load| up(load[i]))),
+                up(mean + band),
+            ),
             (false, true) => (up(highest(i)), up(highest(i)).max(LENIENT_TARGET)),
             (false, false) => (down(mean - band), up((mean + band).max(highest(i)))),
         };
         let high = high.clamp(5.0, 100.0);
-        arguments.thresholds.insert(resource.to_string(), Percent(low.clamp(5.0, high)));
+        arguments
+            .thresholds
+            .insert(resource.to_string(), Percent(low.clamp(5.0, high)));
         arguments.target_thresholds.insert(resource.to_string(), Percent(high));
     }
     arguments

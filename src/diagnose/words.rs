@@ -10,7 +10,11 @@ pub fn some_of<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     const NAMED: usize = 3;
     let mut items = items.into_iter();
     let mut words: Vec<String> = items.by_ref().take(NAMED).map(|item| item.to_string()).collect();
-    words.extend(Some(items.count()).filter(|rest| *rest > 0).map(|rest| format!("{rest} more")));
+    words.extend(
+        Some(items.count())
+            .filter(|rest| *rest > 0)
+            .map(|rest| format!("{rest} more")),
+    );
     match words.split_last() {
         Some((last, others)) if !others.is_empty() => format!("{} and {last}", others.join(", ")),
         _ => words.concat(),
@@ -21,9 +25,16 @@ pub fn some_of<T: Display>(items: impl IntoIterator<Item = T>) -> String {
 pub fn kubectl(words: &[&str]) -> String {
     let quoted = words.iter().map(|word| {
         let plain = word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./=:,".contains(c)) && !word.is_empty();
-        if plain { (*word).to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+        if plain {
+            (*word).to_owned()
+        } else {
+            format!("'{}'", word.replace('\'', r"'\''"))
+        }
     });
-    std::iter::once("kubectl".to_owned()).chain(quoted).collect::<Vec<_>>().join(" ")
+    std::iter::once("kubectl".to_owned())
+        .chain(quoted)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// Whether a report that is confined to these namespaces may name the pod.
@@ -37,11 +48,17 @@ mod tests {
 
     #[test]
     fn a_name_stays_one_word_of_a_command() {
-        assert_eq!(kubectl(&["uncordon", "n1; rm 'x'"]), r"kubectl uncordon 'n1; rm '\''x'\'''");
+        assert_eq!(
+            kubectl(&["uncordon", "n1; rm 'x'"]),
+            r"kubectl uncordon 'n1; rm '\''x'\'''"
+        );
     }
 
     #[test]
     fn long_lists_are_cut() {
-        assert_eq!([1, 2, 5].map(|last| some_of(1..=last)), ["1", "1 and 2", "1, 2, 3 and 2 more"]);
+        assert_eq!(
+            [1, 2, 5].map(|last| some_of(1..=last)),
+            ["1", "1 and 2", "1, 2, 3 and 2 more"]
+        );
     }
 }

@@ -49,7 +49,10 @@ impl Events {
                 }
             }
         });
-        Self { queue, instance: clip(instance, INSTANCE_BYTES) }
+        Self {
+            queue,
+            instance: clip(instance, INSTANCE_BYTES),
+        }
     }
 
     pub fn publish(&self, regarding: &ObjectReference, severity: Severity, reason: &str, note: &str) {
@@ -57,7 +60,11 @@ impl Events {
         let stem: String = regarding.name.iter().flat_map(|name| name.chars()).take(200).collect();
         let event = Event {
             metadata: ObjectMeta {
-                name: Some(format!("{}.{:x}", stem.trim_end_matches(['.', '-']), now.as_nanosecond())),
+                name: Some(format!(
+                    "{}.{:x}",
+                    stem.trim_end_matches(['.', '-']),
+                    now.as_nanosecond()
+                )),
                 // The API server takes Events about cluster-scoped objects there.
                 namespace: Some(regarding.namespace.clone().unwrap_or_else(|| "default".into())),
                 ..ObjectMeta::default()

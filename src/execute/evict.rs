@@ -31,13 +31,21 @@ pub enum Answer {
 /// Asks once. Where the answer leaves the outcome open, it looks at the pod.
 pub async fn evict(client: &Client, target: Target<'_>, grace_seconds: Option<u32>) -> Result<Answer, Interrupted> {
     let options = DeleteParams {
-        preconditions: Some(Preconditions { uid: Some(target.uid.to_owned()), resource_version: None }),
+        preconditions: Some(Preconditions {
+            uid: Some(target.uid.to_owned()),
+            resource_version: None,
+        }),
         grace_period_seconds: grace_seconds,
         ..DeleteParams::default()
     };
-    let params = EvictParams { delete_options: Some(options), ..EvictParams::default() };
+    let params = EvictParams {
+        delete_options: Some(options),
+        ..EvictParams::default()
+    };
     let pods: Api<Pod> = Api::namespaced(client.clone(), target.namespace);
-    let Err(error) = call(pods.evict(target.name, &params)).await else { return Ok(Answer::Evicted) };
+    let Err(error) = call(pods.evict(target.name, &params)).await else {
+        return Ok(Answer::Evicted);
+    };
     if matches!(error.code(), None | Some(500..)) && was_evicted(client, target).await? {
         return Ok(Answer::Evicted);
     }
@@ -49,20 +57,32 @@ pub async fn evict(client: &Client, target: Target<'_>, grace_seconds: Option<u3
 pub async fn was_evicted(client: &Client, target: Target<'_>) -> Result<bool, Interrupted> {
     let pods: Api<Pod> = Api::namespaced(client.clone(), target.namespace);
     let found = persist(|| call(pods.get_opt(target.name))).await;
-    let found = found
-        .map_err(|cause| Interrupted::Unresolved { pod: format!("{}/{}", target.namespace, target.name), cause })?;
-    Ok(found.filter(|pod| pod.metadata.uid.as_deref() == Some(target.uid)).is_none_or(|pod| {
-        let mut conditions = pod.status.iter().flat_map(|status| &status.conditions).flatten();
-        pod.metadata.deletion_timestamp.is_some()
-            && conditions.any(|condition| condition.reason.as_deref() == Some("EvictionByEvictionAPI"))
-    }))
+    let found = found.map_err(|cause| Interrupted::Unresolved {
+        pod: format!("{}/{}", target.namespace, target.name),
+        cause,
+    })?;
+    Ok(found
+        .filter(|pod| pod.metadata.uid.as_deref() == Some(target.uid))
+        .is_none_or(|pod| {
+            let mut conditions = pod.status.iter().flat_map(|status| &status.conditions).flatten();
+            pod.metadata.deletion_timestamp.is_some()
+                && conditions.any(|condition| condition.reason.as_deref() == Some("EvictionByEvictionAPI"))
+        }))
 }
 
 fn classify(error: &CallError) -> Answer {
     let refusal = |reason| Refusal::new(reason, error.to_string());
-    let CallError::Refused(status) = error else { return Answer::Lost(refusal(SkipReason::ApiError)) };
+    let CallError::Refused(status) = error else {
+        return Answer::Lost(refusal(SkipReason::ApiError));
+    };
     let says = |words| status.message.contains(words);
-    let cause = |reason| status.details.iter().flat_map(|details| &details.causes).find(|cause| cause.reason == reason);
+    let cause = |reason| {
+        status
+            .details
+            .iter()
+            .flat_map(|details| &details.causes)
+            .find(|cause| cause.reason == reason)
+    };
 
     // Admission picks its own code, 429 and 403 among them, so only the words tell.
     if (says("admission webhook") || says("ValidatingAdmissionPolicy")) && says("denied") {
@@ -101,13 +121,37 @@ mod tests {
         for (code, message, cause, reason, final_) in [
             (429, "Cannot evict pod", "DisruptionBudget", DisruptionBudget, false),
             (429, "Too many requests, please try again later.", "", Throttled, false),
-            (429, "admission webhook \"vm.example\" denied the request", "", WebhookRefused, true),
+            (
+                429,
+                "admission webhook \"vm.example\" denied the request",
+                "",
+                WebhookRefused,
+                true,
+            ),
             (403, "cannot create resource \"pods/eviction\"", "", Forbidden, true),
-            (403, "because it is being terminated", "NamespaceTerminating", Changed, true),
+            (
+                403,
+                "because it is being terminated",
+                "NamespaceTerminating",
+                Changed,
+                true,
+            ),
             (403, "pdb disruptions allowed is negative", "", DisruptionBudget, true),
-            (409, "Precondition failed: UID in precondition: a, UID in object meta: b", "", Changed, true),
+            (
+                409,
+                "Precondition failed: UID in precondition: a, UID in object meta: b",
+                "",
+                Changed,
+                true,
+            ),
             (409, "the object has been modified", "", ApiError, false),
-            (500, "This pod has more than one PodDisruptionBudget", "", MultiplePdbs, true),
+            (
+                500,
+                "This pod has more than one PodDisruptionBudget",
+                "",
+                MultiplePdbs,
+                true,
+            ),
             (500, "failed calling webhook \"vm.example\"", "", ApiError, false),
         ] {
             let status = json!({"code": code, "message": message, "details": {"causes": [{"reason": cause}]}});

@@ -51,7 +51,12 @@ pub struct Watcher {
 
 impl Ledger {
     pub fn new(live: Live) -> Self {
-        Self { live, state: Mutex::default(), resuming: Arc::default(), watchers: Arc::default() }
+        Self {
+            live,
+            state: Mutex::default(),
+            resuming: Arc::default(),
+            watchers: Arc::default(),
+        }
     }
 
     /// Brings every move up to date with the cluster.
@@ -61,10 +66,14 @@ impl Ledger {
         let (cluster, now) = (self.live.snapshot()?, Utc::now());
         let flights = &mut state.flights;
         for index in 0..flights.len() {
-            let Some(flight) = flights.get_mut(index).map(Arc::make_mut) else { break };
+            let Some(flight) = flights.get_mut(index).map(Arc::make_mut) else {
+                break;
+            };
             let known = flight.replacement.clone();
             flight.advance(&cluster, now);
-            let Some(found) = flight.replacement.clone() else { continue };
+            let Some(found) = flight.replacement.clone() else {
+                continue;
+            };
             if known.is_none_or(|known| known.uid != found.uid) {
                 let workload = flight.departure.workload.clone();
                 for (_, other) in flights.iter_mut().enumerate().filter(|(other, _)| *other != index) {
@@ -75,7 +84,11 @@ impl Ledger {
             }
         }
         flights.retain(|flight| flight.lingering || !flight.acknowledged);
-        Ok(View { cluster, flights: flights.clone(), now })
+        Ok(View {
+            cluster,
+            flights: flights.clone(),
+            now,
+        })
     }
 
     /// Whether the cache is still whole.
@@ -93,7 +106,11 @@ impl Ledger {
     }
 
     pub fn acknowledge(&self, uid: &str) {
-        if let Some(flight) = lock(&self.state).flights.iter_mut().find(|flight| flight.intent.uid == uid) {
+        if let Some(flight) = lock(&self.state)
+            .flights
+            .iter_mut()
+            .find(|flight| flight.intent.uid == uid)
+        {
             Arc::make_mut(flight).acknowledged = true;
         }
     }
@@ -104,25 +121,38 @@ impl Ledger {
     }
 
     pub fn is_reserved_by_another(&self, run: &str, uid: &str) -> bool {
-        lock(&self.state).reserved.get(uid).is_some_and(|holder| **holder != *run)
+        lock(&self.state)
+            .reserved
+            .get(uid)
+            .is_some_and(|holder| **holder != *run)
     }
 
     /// Frees the run's reservations, except those for which `keep` holds.
     pub fn release(&self, run: &str, keep: impl Fn(&str) -> bool) {
-        lock(&self.state).reserved.retain(|uid, holder| **holder != *run || keep(uid));
+        lock(&self.state)
+            .reserved
+            .retain(|uid, holder| **holder != *run || keep(uid));
     }
 
     /// Drops a run's moves, but for finished ones that still linger.
     pub fn forget(&self, run: &str) {
-        lock(&self.state).flights.retain(|flight| *flight.run != *run || flight.acknowledged);
+        lock(&self.state)
+            .flights
+            .retain(|flight| *flight.run != *run || flight.acknowledged);
     }
 
     pub fn in_flight(&self) -> usize {
-        lock(&self.state).flights.iter().filter(|flight| flight.is_underway()).count()
+        lock(&self.state)
+            .flights
+            .iter()
+            .filter(|flight| flight.is_underway())
+            .count()
     }
 
     pub fn expect_resumption(&self) -> Resuming {
-        Resuming { _counted: self.resuming.clone() }
+        Resuming {
+            _counted: self.resuming.clone(),
+        }
     }
 
     pub fn is_resuming(&self) -> bool {
@@ -130,17 +160,26 @@ impl Ledger {
     }
 
     pub fn watcher(&self) -> Watcher {
-        Watcher { changes: self.live.changes(), peers: self.watchers.clone() }
+        Watcher {
+            changes: self.live.changes(),
+            peers: self.watchers.clone(),
+        }
     }
 }
 
 impl View {
     pub fn of_run<'a>(&'a self, run: &'a str) -> impl Iterator<Item = &'a Flight> {
-        self.flights.iter().map(|flight| &**flight).filter(move |flight| *flight.run == *run)
+        self.flights
+            .iter()
+            .map(|flight| &**flight)
+            .filter(move |flight| *flight.run == *run)
     }
 
     pub fn underway(&self) -> impl Iterator<Item = &Flight> {
-        self.flights.iter().map(|flight| &**flight).filter(|flight| flight.is_underway())
+        self.flights
+            .iter()
+            .map(|flight| &**flight)
+            .filter(|flight| flight.is_underway())
     }
 
     /// The unfinished moves, as the planner takes them.

@@ -113,10 +113,20 @@ impl Notice<'_> {
         match self {
             Self::Planned(_) => {}
             Self::Evicted(row) => {
-                tracing::info!(pod = row.pod, from = row.from, strategy = row.strategy, why = row.why, "evicted");
+                tracing::info!(
+                    pod = row.pod,
+                    from = row.from,
+                    strategy = row.strategy,
+                    why = row.why,
+                    "evicted"
+                );
             }
             Self::Refused { pod, reason, message } => tracing::warn!(pod, %reason, answer = message, "not evicted"),
-            Self::Finished { row, trouble: Some(trouble), .. } => {
+            Self::Finished {
+                row,
+                trouble: Some(trouble),
+                ..
+            } => {
                 tracing::warn!(pod = row.pod, outcome = %row.outcome, "{trouble}");
             }
             Self::Finished { row, .. } => {
@@ -170,7 +180,11 @@ impl Engine {
         if self.ledger.is_resuming() {
             return Ok(());
         }
-        let tainted = self.ledger.look().map(|view| steering::tainted(&view.cluster)).unwrap_or_default();
+        let tainted = self
+            .ledger
+            .look()
+            .map(|view| steering::tainted(&view.cluster))
+            .unwrap_or_default();
         self.steering.sweep(tainted).await
     }
 
@@ -197,7 +211,9 @@ impl Assignment {
     }
 
     fn reaches(&self, namespace: &str) -> bool {
-        self.namespaces.as_ref().is_none_or(|allowed| allowed.iter().any(|name| name == namespace))
+        self.namespaces
+            .as_ref()
+            .is_none_or(|allowed| allowed.iter().any(|name| name == namespace))
     }
 
     fn rate_key(&self) -> String {

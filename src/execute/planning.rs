@@ -46,7 +46,10 @@ impl Question {
             now: self.now,
             usage: &self.usage,
             history: &self.history,
-            allowance: Allowance { moves: self.allowance.0, cause: &self.allowance.1 },
+            allowance: Allowance {
+                moves: self.allowance.0,
+                cause: &self.allowance.1,
+            },
         }
     }
 
@@ -84,10 +87,17 @@ impl Engine {
         let (limits, now) = (&terms.policy.limits, view.now);
         history.underway = view.for_planner();
         history.steered = self.steering.held_alone(&job.id);
-        let mut allowance =
-            (MOST_MOVES.saturating_sub(history.made.len()), format!("a run makes at most {MOST_MOVES} moves"));
+        let mut allowance = (
+            MOST_MOVES.saturating_sub(history.made.len()),
+            format!("a run makes at most {MOST_MOVES} moves"),
+        );
         self.memory.with(|notes| {
-            let inquiry = Inquiry { cluster: &view.cluster, run: &job.id, cooldown: limits.workload_cooldown(), now };
+            let inquiry = Inquiry {
+                cluster: &view.cluster,
+                run: &job.id,
+                cooldown: limits.workload_cooldown(),
+                now,
+            };
             notes.add_holds(&mut history, only, &inquiry);
             if let Some(rate) = limits.rate {
                 let left = notes.rate_left(&job.rate_key(), rate, now);
@@ -147,16 +157,21 @@ impl Engine {
     ) -> Result<RunStatus, Interrupted> {
         let terms = self.terms(job, policy).await?;
         let started = Utc::now();
-        let (mut plan, took) =
-            self.plan(job.lane(), |view| self.question(job, &terms, view, History::default(), None)).await?;
+        let (mut plan, took) = self
+            .plan(job.lane(), |view| {
+                self.question(job, &terms, view, History::default(), None)
+            })
+            .await?;
         host.notice(Notice::Planned(took));
         if job.tenant.is_some() {
             plan.nodes.clear();
         }
         let mut status = report::planned(&terms.policy, &plan, job.caps, started);
         status.findings = self.findings(job, &terms).await?;
-        status.journal =
-            Some(Journal { steer: plan.steer.iter().map(ToString::to_string).collect(), ..Journal::default() });
+        status.journal = Some(Journal {
+            steer: plan.steer.iter().map(ToString::to_string).collect(),
+            ..Journal::default()
+        });
         report::fit(&mut status, job.caps);
         Ok(status)
     }

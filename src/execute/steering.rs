@@ -33,18 +33,32 @@ struct State {
 
 /// The nodes that carry the taint.
 pub fn tainted(cluster: &Cluster) -> Vec<Sym> {
-    cluster.nodes().iter().filter(|state| state.node.steered).map(|state| state.node.name.clone()).collect()
+    cluster
+        .nodes()
+        .iter()
+        .filter(|state| state.node.steered)
+        .map(|state| state.node.name.clone())
+        .collect()
 }
 
 impl Steering {
     pub fn new(client: Client) -> Self {
-        Self { nodes: Api::all(client), state: Mutex::default(), editing: tokio::sync::Mutex::default() }
+        Self {
+            nodes: Api::all(client),
+            state: Mutex::default(),
+            editing: tokio::sync::Mutex::default(),
+        }
     }
 
     /// Notes which nodes the run wants tainted, and gives those that it wanted before. No node is edited.
     pub fn want(&self, run: &Arc<str>, nodes: BTreeSet<Sym>) -> BTreeSet<Sym> {
         let wanted = &mut lock(&self.state).wanted;
-        if nodes.is_empty() { wanted.remove(run) } else { wanted.insert(run.clone(), nodes) }.unwrap_or_default()
+        if nodes.is_empty() {
+            wanted.remove(run)
+        } else {
+            wanted.insert(run.clone(), nodes)
+        }
+        .unwrap_or_default()
     }
 
     pub fn wanted_by(&self, run: &str) -> BTreeSet<Sym> {
@@ -89,13 +103,25 @@ impl Steering {
             lock(&self.state).touched.insert(name.clone());
             if taints.iter().any(|taint| taint.key == STEERING_TAINT) != wanted {
                 taints.retain(|taint| taint.key != STEERING_TAINT);
-                let ours = Taint { key: STEERING_TAINT.into(), effect: "PreferNoSchedule".into(), ..Taint::default() };
+                let ours = Taint {
+                    key: STEERING_TAINT.into(),
+                    effect: "PreferNoSchedule".into(),
+                    ..Taint::default()
+                };
                 taints.extend(wanted.then_some(ours));
                 // A patch replaces the whole list. With the version, it fails rather than undo another's edit.
                 let version = node.metadata.resource_version;
                 let patch = Patch::Merge(json!({"metadata": {"resourceVersion": version}, "spec": {"taints": taints}}));
-                call(self.nodes.patch_metadata(name.as_str(), &PatchParams::default(), &patch)).await?;
-                tracing::info!(node = name.as_str(), "{} the steering taint", if wanted { "set" } else { "removed" });
+                call(
+                    self.nodes
+                        .patch_metadata(name.as_str(), &PatchParams::default(), &patch),
+                )
+                .await?;
+                tracing::info!(
+                    node = name.as_str(),
+                    "{} the steering taint",
+                    if wanted { "set" } else { "removed" }
+                );
             }
         }
         if !wanted {

@@ -21,13 +21,19 @@ pub struct Turn {
 
 impl Turns {
     pub fn new(at_once: usize) -> Self {
-        Self { slots: Arc::new(Semaphore::new(at_once)), lanes: Mutex::default() }
+        Self {
+            slots: Arc::new(Semaphore::new(at_once)),
+            lanes: Mutex::default(),
+        }
     }
 
     pub async fn take(&self, lane: &str) -> Turn {
         let lane = self.lane(lane).lock_owned().await;
         // The semaphore is never closed.
-        Turn { _slot: self.slots.clone().acquire_owned().await.ok(), _lane: lane }
+        Turn {
+            _slot: self.slots.clone().acquire_owned().await.ok(),
+            _lane: lane,
+        }
     }
 
     fn lane(&self, name: &str) -> Arc<Lane<()>> {

@@ -25,7 +25,10 @@ impl Place {
     }
 
     pub fn child(&self, step: Step, line: usize) -> Self {
-        Self { line, last_step: Some(Arc::new((self.clone(), step))) }
+        Self {
+            line,
+            last_step: Some(Arc::new((self.clone(), step))),
+        }
     }
 
     pub fn line(&self) -> usize {
@@ -33,15 +36,23 @@ impl Place {
     }
 
     pub fn fault(&self, cause: Cause) -> Fault {
-        Fault { place: self.clone(), cause }
+        Fault {
+            place: self.clone(),
+            cause,
+        }
     }
 
     pub fn refuse(&self, cause: Cause) -> Rejection {
-        Rejection { faults: vec![self.fault(cause)] }
+        Rejection {
+            faults: vec![self.fault(cause)],
+        }
     }
 
     pub fn warn(&self, message: impl Into<String>) -> Warning {
-        Warning { place: self.clone(), message: message.into() }
+        Warning {
+            place: self.clone(),
+            message: message.into(),
+        }
     }
 
     fn path(&self) -> String {
@@ -133,7 +144,11 @@ impl Rejection {
     pub fn unless_empty(mut faults: Vec<Fault>) -> Result<(), Self> {
         faults.sort_by_key(|fault| fault.place.line());
         faults.truncate(Self::MOST);
-        if faults.is_empty() { Ok(()) } else { Err(Self { faults }) }
+        if faults.is_empty() {
+            Ok(())
+        } else {
+            Err(Self { faults })
+        }
     }
 }
 

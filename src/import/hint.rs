@@ -48,11 +48,18 @@ impl Directory {
 
     /// Where this very key belongs, in any letter case.
     pub fn find(&self, key: &str) -> Option<Hint> {
-        let mut entries: Vec<_> = self.0.iter().filter(|(known, _)| known.eq_ignore_ascii_case(key)).collect();
+        let mut entries: Vec<_> = self
+            .0
+            .iter()
+            .filter(|(known, _)| known.eq_ignore_ascii_case(key))
+            .collect();
         entries.sort_by_key(|(_, place)| place.matches('.').count());
         let mut places: Vec<String> = entries.iter().take(2).map(|(_, place)| place.clone()).collect();
         places.extend((entries.len() > 2).then(|| "the like".to_owned()));
-        entries.first().map(|(key, _)| Hint::Elsewhere { key: key.clone(), places })
+        entries.first().map(|(key, _)| Hint::Elsewhere {
+            key: key.clone(),
+            places,
+        })
     }
 
     /// The likely intent of a key that is none of `siblings`.
@@ -82,15 +89,23 @@ pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
             .then(|| strsim::osa_distance(&word, &candidate.to_ascii_lowercase()))
             .filter(|distance| *distance <= allowed)
     };
-    known.into_iter().filter_map(|candidate| Some((slips(candidate)?, candidate))).min().map(|(_, word)| word)
+    known
+        .into_iter()
+        .filter_map(|candidate| Some((slips(candidate)?, candidate)))
+        .min()
+        .map(|(_, word)| word)
 }
 
 /// The only known word that holds this one, as `evictableNamespaces` holds `namespaces`.
 fn overlapping(word: &str, known: &[&str]) -> Option<Hint> {
     let word = word.to_ascii_lowercase();
-    let mut holders =
-        known.iter().filter(|candidate| word.len() >= 3 && candidate.to_ascii_lowercase().contains(&word));
-    holders.next().filter(|_| holders.next().is_none()).map(|holder| Hint::Spelling((*holder).to_owned()))
+    let mut holders = known
+        .iter()
+        .filter(|candidate| word.len() >= 3 && candidate.to_ascii_lowercase().contains(&word));
+    holders
+        .next()
+        .filter(|_| holders.next().is_none())
+        .map(|holder| Hint::Spelling((*holder).to_owned()))
 }
 
 fn choices(known: &[&str]) -> Hint {

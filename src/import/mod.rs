@@ -67,7 +67,9 @@ pub fn load(text: &str) -> Result<Loaded, Rejection> {
         policies.extend(native::check(object)?.into_policy().map(|policy| (*object, policy)));
     }
     if let [(first, _), (second, _), ..] = policies.as_slice() {
-        return Err(second.refuse(Cause::SeveralPolicies { first_line: first.place.line() }));
+        return Err(second.refuse(Cause::SeveralPolicies {
+            first_line: first.place.line(),
+        }));
     }
     match (policies.pop(), objects.first()) {
         (Some((_, policy)), _) => Ok(policy),
@@ -92,18 +94,29 @@ pub fn validate(text: &str) -> Result<Validated, Rejection> {
         && text.to_ascii_lowercase().contains("descheduler")
         && let Some(converted) = upstream::convert(&documents, &Options::default())?
     {
-        return Ok(Validated { objects: vec!["DeschedulerPolicy".into()], warnings: converted.warnings });
+        return Ok(Validated {
+            objects: vec!["DeschedulerPolicy".into()],
+            warnings: converted.warnings,
+        });
     }
     Ok(valid)
 }
 
 fn no_policy(documents: &[Node]) -> Rejection {
-    let mut kinds: Vec<&str> = documents.iter().filter_map(|document| document.text_at("kind")).take(8).collect();
+    let mut kinds: Vec<&str> = documents
+        .iter()
+        .filter_map(|document| document.text_at("kind"))
+        .take(8)
+        .collect();
     kinds.dedup();
     let holds = match (documents.is_empty(), kinds.is_empty()) {
         (true, _) => "nothing".into(),
         (false, true) => "no Kubernetes object, and no key deschedulerPolicy".into(),
         (false, false) => format!("only {}", kinds.join(", ")),
     };
-    documents.first().map(|first| first.place.clone()).unwrap_or_default().refuse(Cause::NoPolicy { holds })
+    documents
+        .first()
+        .map(|first| first.place.clone())
+        .unwrap_or_default()
+        .refuse(Cause::NoPolicy { holds })
 }

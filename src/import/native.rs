@@ -25,7 +25,10 @@ static SCHEMAS: LazyLock<Vec<(String, Value)>> = LazyLock::new(|| {
         // The API server ignores a status in a manifest, so any will do.
         let fields = json!({"apiVersion": {"enum": [API_VERSION]}, "kind": {}, "metadata": metadata(), "spec": spec, "status": {}});
         let schema = json!({"type": "object", "required": ["apiVersion", "metadata", "spec"], "properties": fields});
-        (crd["spec"]["names"]["kind"].as_str().unwrap_or_default().to_owned(), schema)
+        (
+            crd["spec"]["names"]["kind"].as_str().unwrap_or_default().to_owned(),
+            schema,
+        )
     };
     api::crds().iter().map(manifest).collect()
 });
@@ -62,14 +65,29 @@ impl Checked {
     }
 
     pub fn into_policy(self) -> Option<Loaded> {
-        let Self { name, reach, spec, warnings, .. } = self;
-        Some(Loaded { name, reach, spec: spec?, warnings, differences: Vec::new() })
+        let Self {
+            name,
+            reach,
+            spec,
+            warnings,
+            ..
+        } = self;
+        Some(Loaded {
+            name,
+            reach,
+            spec: spec?,
+            warnings,
+            differences: Vec::new(),
+        })
     }
 }
 
 /// The documents and list items that are meant as reseat's, even if their group or their kind is misspelt.
 pub fn objects(documents: &[Node]) -> Vec<&Node> {
-    let holds = |node: &Node, key, word| node.text_at(key).is_some_and(|text| text.to_ascii_lowercase().contains(word));
+    let holds = |node: &Node, key, word| {
+        node.text_at(key)
+            .is_some_and(|text| text.to_ascii_lowercase().contains(word))
+    };
     documents
         .iter()
         .flat_map(|document| match document.at("items") {
@@ -81,38 +99,78 @@ pub fn objects(documents: &[Node]) -> Vec<&Node> {
 }
 
 pub fn check(object: &Node) -> Result<Checked, Rejection> {
-    let written = object.text_at("kind").ok_or_else(|| object.refuse(Cause::Missing("kind".into())))?;
+    let written = object
+        .text_at("kind")
+        .ok_or_else(|| object.refuse(Cause::Missing("kind".into())))?;
     let schema_of = |wanted: &str| SCHEMAS.iter().find(|(kind, _)| kind == wanted);
     let (kind, schema) = schema_of(written).ok_or_else(|| {
         let kinds: Vec<&str> = SCHEMAS.iter().map(|(kind, _)| kind.as_str()).collect();
-        object
-            .place_of("kind")
-            .refuse(Cause::UnknownValue { value: shorten(written), hint: hint::among(written, &kinds) })
+        object.place_of("kind").refuse(Cause::UnknownValue {
+            value: shorten(written),
+            hint: hint::among(written, &kinds),
+        })
     })?;
     let cluster_twin = schema_of(&format!("Cluster{kind}")).map(|(_, schema)| schema);
     let directory = || Directory::default().with("", schema);
-    let dialect = Dialect { lenient: false, directory: &directory, wider: cluster_twin.unwrap_or(&Value::Null) };
+    let dialect = Dialect {
+        lenient: false,
+        directory: &directory,
+        wider: cluster_twin.unwrap_or(&Value::Null),
+    };
     let mut warnings = Vec::new();
     let object = shape::conform(object, schema, &dialect, &mut warnings)?;
 
-    let prefix = object.text_at("metadata.generateName").map(|prefix| prefix.trim_end_matches('-'));
+    let prefix = object
+        .text_at("metadata.generateName")
+        .map(|prefix| prefix.trim_end_matches('-'));
     let name = object.text_at("metadata.name").or(prefix);
-    let name = name.ok_or_else(|| object.place_of("metadata").refuse(Cause::Missing("name or generateName".into())))?;
-    let namespace = object.text_at("metadata.namespace").filter(|name| !name.is_empty()).map(str::to_owned);
-    let reach = if cluster_twin.is_some() { Reach::Namespace(namespace) } else { Reach::Cluster };
+    let name = name.ok_or_else(|| {
+        object
+            .place_of("metadata")
+            .refuse(Cause::Missing("name or generateName".into()))
+    })?;
+    let namespace = object
+        .text_at("metadata.namespace")
+        .filter(|name| !name.is_empty())
+        .map(str::to_owned);
+    let reach = if cluster_twin.is_some() {
+        Reach::Namespace(namespace)
+    } else {
+        Reach::Cluster
+    };
     let spec = object.closest(["spec"]);
-    let spec = if kind.ends_with("Run") { inline_policy(spec, &mut warnings)? } else { Some(policy(spec)?) };
-    Ok(Checked { kind, name: name.to_owned(), reach, spec, warnings })
+    let spec = if kind.ends_with("Run") {
+        inline_policy(spec, &mut warnings)?
+    } else {
+        Some(policy(spec)?)
+    };
+    Ok(Checked {
+        kind,
+        name: name.to_owned(),
+        reach,
+        spec,
+        warnings,
+    })
 }
 
 /// Adds the checks that the API server leaves to the operator.
 fn policy(node: &Node) -> Result<PolicySpec, Rejection> {
-    let windows = node.items_at("windows").iter().filter_map(|window| window.at("schedule"));
+    let windows = node
+        .items_at("windows")
+        .iter()
+        .filter_map(|window| window.at("schedule"));
     let lines = node.at("triggers.schedule").into_iter().chain(windows);
-    let mut faults: Vec<_> =
-        lines.filter_map(|line| timing::cron(line.text()?).err().map(|error| line.place.fault(error.into()))).collect();
+    let mut faults: Vec<_> = lines
+        .filter_map(|line| {
+            timing::cron(line.text()?)
+                .err()
+                .map(|error| line.place.fault(error.into()))
+        })
+        .collect();
     faults.extend(
-        timing::zone(node.text_at("timeZone")).err().map(|error| node.place_of("timeZone").fault(error.into())),
+        timing::zone(node.text_at("timeZone"))
+            .err()
+            .map(|error| node.place_of("timeZone").fault(error.into())),
     );
     Rejection::unless_empty(faults)?;
     shape::decode(node)
@@ -126,5 +184,9 @@ fn inline_policy(node: &Node, warnings: &mut Vec<Warning>) -> Result<Option<Poli
     }
     let unused = ["approvedPlan", "notAfter"].into_iter().filter_map(|key| node.at(key));
     warnings.extend(unused.map(|field| field.place.warn("only the operator acts on this; it is ignored here")));
-    Ok(Some(PolicySpec { suspend: run.cancel, policy, ..PolicySpec::default() }))
+    Ok(Some(PolicySpec {
+        suspend: run.cancel,
+        policy,
+        ..PolicySpec::default()
+    }))
 }

@@ -37,26 +37,40 @@ pub fn schema_of<T: JsonSchema>() -> Value {
 
 /// The tree as the schema would have it, or everything that is wrong at the first stage that fails.
 pub fn conform(node: &Node, schema: &Value, dialect: &Dialect, warnings: &mut Vec<Warning>) -> Result<Node, Rejection> {
-    let mut walk = Walk { dialect, faults: Vec::new(), warnings };
+    let mut walk = Walk {
+        dialect,
+        faults: Vec::new(),
+        warnings,
+    };
     let tidy = walk.tidy(node, schema, dialect.wider);
     Rejection::unless_empty(walk.faults)?;
 
     let json = tidy.to_json();
     let openapi = jsonschema::validator_for(schema).map_err(|error| node.refuse(Cause::Invalid(error.to_string())))?;
-    let faults = openapi.iter_errors(&json).take(Rejection::MOST).map(|error| explain(&tidy, &error));
+    let faults = openapi
+        .iter_errors(&json)
+        .take(Rejection::MOST)
+        .map(|error| explain(&tidy, &error));
     Rejection::unless_empty(faults.collect())?;
 
-    let broken =
-        Validator::new().validate(schema, &json, None).err().map(|errors| errors.into_vec()).unwrap_or_default();
-    let faults = broken.into_iter().map(|rule| tidy.place_of(&rule.field_path).fault(Cause::Invalid(rule.message)));
+    let broken = Validator::new()
+        .validate(schema, &json, None)
+        .err()
+        .map(|errors| errors.into_vec())
+        .unwrap_or_default();
+    let faults = broken
+        .into_iter()
+        .map(|rule| tidy.place_of(&rule.field_path).fault(Cause::Invalid(rule.message)));
     Rejection::unless_empty(faults.collect())?;
     Ok(tidy)
 }
 
 /// The typed value of a tree that conforms.
 pub fn decode<T: DeserializeOwned>(node: &Node) -> Result<T, Rejection> {
-    serde_path_to_error::deserialize(node.to_json())
-        .map_err(|error| node.place_of(&error.path().to_string()).refuse(Cause::Invalid(error.inner().to_string())))
+    serde_path_to_error::deserialize(node.to_json()).map_err(|error| {
+        node.place_of(&error.path().to_string())
+            .refuse(Cause::Invalid(error.inner().to_string()))
+    })
 }
 
 struct Walk<'a> {
@@ -92,22 +106,30 @@ impl Walk<'_> {
         let Some(fields) = schema["properties"].as_object() else {
             let values = &schema["additionalProperties"];
             let set = entries.iter().filter(|(_, value)| !value.is_null());
-            return set.map(|(key, value)| (key.clone(), self.tidy(value, values, &Value::Null))).collect();
+            return set
+                .map(|(key, value)| (key.clone(), self.tidy(value, values, &Value::Null)))
+                .collect();
         };
         let lenient = self.dialect.lenient;
         let mut tidy: Vec<(String, Node)> = Vec::new();
         for (key, value) in entries {
             // To Go, an empty string is an unset one.
             let unset = value.is_null() || (lenient && value.text() == Some(""));
-            match fields.iter().find(|(name, _)| *name == key || (lenient && name.eq_ignore_ascii_case(key))) {
+            match fields
+                .iter()
+                .find(|(name, _)| *name == key || (lenient && name.eq_ignore_ascii_case(key)))
+            {
                 Some(_) if unset => {}
                 Some((name, _)) if tidy.iter().any(|(seen, _)| seen == name) => {
                     self.faults.push(value.place.fault(Cause::Repeated));
                 }
                 Some((name, field)) => {
                     if name != key {
-                        self.warnings
-                            .push(value.place.warn(format!("read as {name}; upstream knows only that spelling")));
+                        self.warnings.push(
+                            value
+                                .place
+                                .warn(format!("read as {name}; upstream knows only that spelling")),
+                        );
                     }
                     tidy.push((name.clone(), self.tidy(value, field, &wider["properties"][name])));
                 }
@@ -129,7 +151,10 @@ impl Walk<'_> {
 /// The one thing that a scalar of another type or letter case can mean.
 fn coerce(node: &Node, schema: &Value) -> Option<Content> {
     let written = node.scalar()?;
-    if let Some(known) = words(&schema["enum"]).into_iter().find(|word| word.eq_ignore_ascii_case(&written)) {
+    if let Some(known) = words(&schema["enum"])
+        .into_iter()
+        .find(|word| word.eq_ignore_ascii_case(&written))
+    {
         return Some(Node::of_text(&node.place, known).content);
     }
     match (&node.content, schema["type"].as_str()?) {
@@ -140,28 +165,44 @@ fn coerce(node: &Node, schema: &Value) -> Option<Content> {
 }
 
 fn words(list: &Value) -> Vec<&str> {
-    list.as_array().into_iter().flatten().filter_map(Value::as_str).collect()
+    list.as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str)
+        .collect()
 }
 
 /// Puts a broken OpenAPI rule in words that name the fix, and that do not repeat a whole subtree.
 fn explain(root: &Node, error: &ValidationError) -> Fault {
     let pointer = error.instance_path().as_str();
-    let steps: Vec<String> =
-        pointer.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~")).collect();
+    let steps: Vec<String> = pointer
+        .split('/')
+        .skip(1)
+        .map(|step| step.replace("~1", "/").replace("~0", "~"))
+        .collect();
     let node = root.closest(steps.iter().map(String::as_str));
     let found = node.describe();
     let message = match error.kind() {
         Broken::Required { property } => {
-            return node.place.fault(Cause::Missing(property.as_str().unwrap_or_default().to_owned()));
+            return node
+                .place
+                .fault(Cause::Missing(property.as_str().unwrap_or_default().to_owned()));
         }
         Broken::Enum { options } => {
             let value = node.scalar().map_or(found, |scalar| shorten(&scalar));
-            return node.place.fault(Cause::UnknownValue { hint: hint::among(&value, &words(options)), value });
+            return node.place.fault(Cause::UnknownValue {
+                hint: hint::among(&value, &words(options)),
+                value,
+            });
         }
         Broken::Type { .. } => {
             let sentence = error.masked_with(&found).to_string();
             let unquoted = node.scalar().is_some() && sentence.ends_with("\"string\"");
-            if unquoted { format!("{sentence}; put it in quotes") } else { sentence }
+            if unquoted {
+                format!("{sentence}; put it in quotes")
+            } else {
+                sentence
+            }
         }
         Broken::MinItems { limit } | Broken::MinProperties { limit } => format!("needs at least {limit} entry"),
         Broken::MaxItems { limit } | Broken::MaxProperties { limit } => format!("may have at most {limit} entries"),

@@ -62,33 +62,49 @@ fn parse_at(
             None => root(line_of(line)).refuse(cause(&error)),
         }
     })?;
-    let source = Source { lines: text.lines().collect(), line_of };
-    let nodes = documents.into_iter().map(|raw| source.node(root(source.line(&raw)), raw));
+    let source = Source {
+        lines: text.lines().collect(),
+        line_of,
+    };
+    let nodes = documents
+        .into_iter()
+        .map(|raw| source.node(root(source.line(&raw)), raw));
     Ok(nodes.filter(|node| !node.is_null()).collect())
 }
 
 fn cause(error: &serde_saphyr::Error) -> Cause {
     match error {
         serde_saphyr::Error::AliasError { error, .. } => cause(error),
-        serde_saphyr::Error::Budget { .. } | serde_saphyr::Error::AliasReplayLimitExceeded { .. } => {
-            Cause::PastLimits(format!("{MAX_DEPTH} levels, {MAX_VALUES} values and {MAX_DOCUMENTS} documents"))
-        }
+        serde_saphyr::Error::Budget { .. } | serde_saphyr::Error::AliasReplayLimitExceeded { .. } => Cause::PastLimits(
+            format!("{MAX_DEPTH} levels, {MAX_VALUES} values and {MAX_DOCUMENTS} documents"),
+        ),
         _ => Cause::Syntax(UserMessageFormatter.format_message(error).chars().take(300).collect()),
     }
 }
 
 impl Node {
     pub fn new(place: &Place, content: Content) -> Self {
-        Self { place: place.clone(), content }
+        Self {
+            place: place.clone(),
+            content,
+        }
     }
 
     pub fn of_text(place: &Place, text: &str) -> Self {
-        Self::new(place, Content::Text { text: text.to_owned(), first_line: None })
+        Self::new(
+            place,
+            Content::Text {
+                text: text.to_owned(),
+                first_line: None,
+            },
+        )
     }
 
     /// The documents inside a string, as a ConfigMap holds them.
     pub fn embedded(&self) -> Result<Vec<Node>, Rejection> {
-        let Content::Text { text, first_line } = &self.content else { return Ok(vec![self.clone()]) };
+        let Content::Text { text, first_line } = &self.content else {
+            return Ok(vec![self.clone()]);
+        };
         let line_of = |line: usize| first_line.map_or(self.place.line(), |first| first + line.saturating_sub(1));
         parse_at(text, &line_of, &Place::root)
     }
@@ -98,7 +114,11 @@ impl Node {
     }
 
     pub fn text(&self) -> Option<&str> {
-        if let Content::Text { text, .. } = &self.content { Some(text) } else { None }
+        if let Content::Text { text, .. } = &self.content {
+            Some(text)
+        } else {
+            None
+        }
     }
 
     /// A string, number or boolean as text.
@@ -111,21 +131,34 @@ impl Node {
     }
 
     pub fn items(&self) -> &[Node] {
-        if let Content::List(items) = &self.content { items } else { &[] }
+        if let Content::List(items) = &self.content {
+            items
+        } else {
+            &[]
+        }
     }
 
     pub fn entries(&self) -> &[(String, Node)] {
-        if let Content::Map(entries) = &self.content { entries } else { &[] }
+        if let Content::Map(entries) = &self.content {
+            entries
+        } else {
+            &[]
+        }
     }
 
     /// The value of a key in any letter case, even if it is null.
     pub fn entry(&self, key: &str) -> Option<&Node> {
-        self.entries().iter().find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value)
+        self.entries()
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(key))
+            .map(|(_, value)| value)
     }
 
     /// The value at a dotted path of keys, unless it is null.
     pub fn at(&self, path: &str) -> Option<&Node> {
-        path.split('.').try_fold(self, |node, key| node.entry(key)).filter(|node| !node.is_null())
+        path.split('.')
+            .try_fold(self, |node, key| node.entry(key))
+            .filter(|node| !node.is_null())
     }
 
     pub fn text_at(&self, path: &str) -> Option<&str> {
@@ -144,7 +177,10 @@ impl Node {
     pub fn closest<'a>(&self, steps: impl IntoIterator<Item = &'a str>) -> &Node {
         let mut node = self;
         for step in steps {
-            match node.entry(step).or_else(|| node.items().get(step.parse::<usize>().ok()?)) {
+            match node
+                .entry(step)
+                .or_else(|| node.items().get(step.parse::<usize>().ok()?))
+            {
                 Some(child) => node = child,
                 None => break,
             }
@@ -154,12 +190,17 @@ impl Node {
 
     /// The place of a dotted path, or of as much of it as is there.
     pub fn place_of(&self, path: &str) -> &Place {
-        &self.closest(path.split(['.', '[', ']']).filter(|step| !step.is_empty())).place
+        &self
+            .closest(path.split(['.', '[', ']']).filter(|step| !step.is_empty()))
+            .place
     }
 
     /// A copy of a map with only the keys that pass.
     pub fn filtered(&self, keep: impl Fn(&str) -> bool) -> Node {
-        Node::new(&self.place, Content::Map(self.entries().iter().filter(|(key, _)| keep(key)).cloned().collect()))
+        Node::new(
+            &self.place,
+            Content::Map(self.entries().iter().filter(|(key, _)| keep(key)).cloned().collect()),
+        )
     }
 
     /// The value of a key, made null if it was absent. Anything but a map is replaced by one.
@@ -167,10 +208,13 @@ impl Node {
         let place = self.place.child(Step::Key(key.to_owned()), self.place.line());
         match self.content {
             Content::Map(ref mut entries) => {
-                let index = entries.iter().position(|(name, _)| name.eq_ignore_ascii_case(key)).unwrap_or_else(|| {
-                    entries.push((key.to_owned(), Node::new(&place, Content::Null)));
-                    entries.len() - 1
-                });
+                let index = entries
+                    .iter()
+                    .position(|(name, _)| name.eq_ignore_ascii_case(key))
+                    .unwrap_or_else(|| {
+                        entries.push((key.to_owned(), Node::new(&place, Content::Null)));
+                        entries.len() - 1
+                    });
                 &mut entries[index].1
             }
             _ => {
@@ -182,10 +226,15 @@ impl Node {
 
     /// This value over another, as Helm merges them: maps key by key; anything else, null too, replaces.
     pub fn over(&self, base: &Node) -> Node {
-        let (Content::Map(own), Content::Map(inherited)) = (&self.content, &base.content) else { return self.clone() };
-        let merged = own
-            .iter()
-            .map(|(key, value)| (key.clone(), base.entry(key).map_or(value.clone(), |under| value.over(under))));
+        let (Content::Map(own), Content::Map(inherited)) = (&self.content, &base.content) else {
+            return self.clone();
+        };
+        let merged = own.iter().map(|(key, value)| {
+            (
+                key.clone(),
+                base.entry(key).map_or(value.clone(), |under| value.over(under)),
+            )
+        });
         let kept = inherited.iter().filter(|(key, _)| self.entry(key).is_none()).cloned();
         Node::new(&self.place, Content::Map(merged.chain(kept).collect()))
     }
@@ -197,7 +246,10 @@ impl Node {
             Content::Number(number) => number.clone().into(),
             Content::Text { text, .. } => text.as_str().into(),
             Content::List(items) => items.iter().map(Node::to_json).collect(),
-            Content::Map(entries) => entries.iter().map(|(key, value)| (key.clone(), value.to_json())).collect(),
+            Content::Map(entries) => entries
+                .iter()
+                .map(|(key, value)| (key.clone(), value.to_json()))
+                .collect(),
         }
     }
 
@@ -209,11 +261,18 @@ impl Node {
             Value::Bool(value) => Content::Bool(*value),
             Value::Number(number) => Content::Number(number.clone()),
             Value::String(text) => return Node::of_text(place, text),
-            Value::Array(items) => {
-                Content::List(items.iter().enumerate().map(|(index, item)| child(Step::Index(index), item)).collect())
-            }
+            Value::Array(items) => Content::List(
+                items
+                    .iter()
+                    .enumerate()
+                    .map(|(index, item)| child(Step::Index(index), item))
+                    .collect(),
+            ),
             Value::Object(fields) => Content::Map(
-                fields.iter().map(|(key, field)| (key.clone(), child(Step::Key(key.clone()), field))).collect(),
+                fields
+                    .iter()
+                    .map(|(key, field)| (key.clone(), child(Step::Key(key.clone()), field)))
+                    .collect(),
             ),
         };
         Node::new(place, content)
@@ -237,7 +296,12 @@ impl Node {
 /// A number, whole if it can be: Kubernetes' YAML reader takes `5.0` for an integer too.
 pub fn number(value: f64) -> Option<Content> {
     let whole = value.fract() == 0.0 && value.abs() < 2e15;
-    if whole { Some(Number::from(value as i64)) } else { Number::from_f64(value) }.map(Content::Number)
+    if whole {
+        Some(Number::from(value as i64))
+    } else {
+        Number::from_f64(value)
+    }
+    .map(Content::Number)
 }
 
 /// The text that is being parsed, and how its lines lie in the file.
@@ -255,7 +319,10 @@ impl Source<'_> {
         let own_line = raw.defined.line() as usize;
         let content = match raw.value {
             Raw::Scalar(content) => content,
-            Raw::Text(text) => Content::Text { first_line: self.first_line(&text, own_line), text },
+            Raw::Text(text) => Content::Text {
+                first_line: self.first_line(&text, own_line),
+                text,
+            },
             Raw::List(items) => {
                 let item = |(index, item)| self.node(place.child(Step::Index(index), self.line(&item)), item);
                 Content::List(items.into_iter().enumerate().map(item).collect())
@@ -322,7 +389,9 @@ impl<'de> de::Visitor<'de> for RawVisitor {
     }
 
     fn visit_f64<E: de::Error>(self, value: f64) -> Result<Raw, E> {
-        number(value).map(Raw::Scalar).ok_or_else(|| E::custom("a number must be finite"))
+        number(value)
+            .map(Raw::Scalar)
+            .ok_or_else(|| E::custom("a number must be finite"))
     }
 
     fn visit_str<E>(self, text: &str) -> Result<Raw, E> {
@@ -330,10 +399,14 @@ impl<'de> de::Visitor<'de> for RawVisitor {
     }
 
     fn visit_seq<A: de::SeqAccess<'de>>(self, mut items: A) -> Result<Raw, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Raw::List)
+        std::iter::from_fn(|| items.next_element().transpose())
+            .collect::<Result<_, _>>()
+            .map(Raw::List)
     }
 
     fn visit_map<A: de::MapAccess<'de>>(self, mut entries: A) -> Result<Raw, A::Error> {
-        std::iter::from_fn(|| entries.next_entry().transpose()).collect::<Result<_, _>>().map(Raw::Map)
+        std::iter::from_fn(|| entries.next_entry().transpose())
+            .collect::<Result<_, _>>()
+            .map(Raw::Map)
     }
 }

@@ -99,16 +99,24 @@ pub struct Summary {
 
 impl Catalog {
     pub fn start(client: &Client) -> Self {
-        let shared = Arc::new(Shared { contents: Mutex::default(), changes: watch::Sender::new(()) });
+        let shared = Arc::new(Shared {
+            contents: Mutex::default(),
+            changes: watch::Sender::new(()),
+        });
         let mut watches = JoinSet::new();
         for namespaced in [false, true] {
             for noun in [Noun::Policy, Noun::Run] {
                 let plural = noun.resource(namespaced).plural;
-                lock(&shared.contents).behind.insert(plural, "they are still being listed".into());
+                lock(&shared.contents)
+                    .behind
+                    .insert(plural, "they are still being listed".into());
                 watches.spawn(shared.clone().follow(client.clone(), noun, namespaced));
             }
         }
-        Self { shared, _watches: watches }
+        Self {
+            shared,
+            _watches: watches,
+        }
     }
 
     /// Fails with the cause while a change may have been missed, such as a run's cancellation.
@@ -132,8 +140,10 @@ impl Shared {
         let api = Api::<DynamicObject>::all_with(client, &resource);
         let mut pause = FIRST_RETRY;
         loop {
-            let mut events =
-                pin!(watcher::watcher(api.clone(), watcher::Config::default().page_size(PAGE).timeout(WATCH_SECONDS)));
+            let mut events = pin!(watcher::watcher(
+                api.clone(),
+                watcher::Config::default().page_size(PAGE).timeout(WATCH_SECONDS)
+            ));
             let mut listed = HashSet::new();
             let error = loop {
                 let event = match events.try_next().await {
@@ -149,7 +159,9 @@ impl Shared {
                     }
                     Event::InitDone => {
                         let listed = std::mem::take(&mut listed);
-                        self.retain(noun, |key| key.namespace.is_some() != namespaced || listed.contains(key));
+                        self.retain(noun, |key| {
+                            key.namespace.is_some() != namespaced || listed.contains(key)
+                        });
                         pause = FIRST_RETRY;
                         lock(&self.contents).behind.remove(&resource.plural).is_some()
                     }
@@ -179,8 +191,14 @@ impl Shared {
                 let known = lock(&self.contents).policies.get(&id.key).cloned();
                 let known = known.filter(|known| (&known.id.uid, known.id.generation) == (&id.uid, id.generation));
                 let rules = known.map_or_else(|| Rules::of(&object).map(Arc::new), |known| known.rules.clone());
-                let entry = PolicyEntry { id, rules, status: StoredStatus::take(&mut object) };
-                lock(&self.contents).policies.insert(entry.id.key.clone(), Arc::new(entry));
+                let entry = PolicyEntry {
+                    id,
+                    rules,
+                    status: StoredStatus::take(&mut object),
+                };
+                lock(&self.contents)
+                    .policies
+                    .insert(entry.id.key.clone(), Arc::new(entry));
                 true
             }
             Noun::Run => {
@@ -216,7 +234,11 @@ impl Identity {
             key: Key::of(object),
             uid: metadata.uid.clone().unwrap_or_default(),
             generation: metadata.generation,
-            created: metadata.creation_timestamp.as_ref().map(report::instant).unwrap_or_default(),
+            created: metadata
+                .creation_timestamp
+                .as_ref()
+                .map(report::instant)
+                .unwrap_or_default(),
             deleting: metadata.deletion_timestamp.is_some(),
         }
     }
@@ -229,20 +251,29 @@ impl Rules {
 
     pub fn new(spec: PolicySpec) -> Result<Self, String> {
         let timing = Timing::of(&spec).map_err(|error| error.to_string())?;
-        Ok(Self { policy: Arc::new(spec.policy.clone()), timing, spec })
+        Ok(Self {
+            policy: Arc::new(spec.policy.clone()),
+            timing,
+            spec,
+        })
     }
 }
 
 impl RunEntry {
     fn of(id: Identity, object: &DynamicObject) -> Self {
         let mut spec: Result<RunSpec, String> = decode_spec(object);
-        let owner = object.owner_references().iter().find(|owner| owner.controller == Some(true));
+        let owner = object
+            .owner_references()
+            .iter()
+            .find(|owner| owner.controller == Some(true));
         let owner = owner.filter(|owner| owner.kind == Noun::Policy.kind(&id.key));
         let trigger = object.annotations().get(TRIGGER_ANNOTATION).filter(|_| owner.is_some());
         Self {
             inline: spec.as_mut().ok().and_then(|spec| spec.policy.take()).map(Arc::new),
             owner: owner.map(|owner| owner.uid.clone()),
-            trigger: trigger.and_then(|name| serde_json::from_value(name.as_str().into()).ok()).unwrap_or_default(),
+            trigger: trigger
+                .and_then(|name| serde_json::from_value(name.as_str().into()).ok())
+                .unwrap_or_default(),
             summary: Summary::deserialize(&object.data["status"]).unwrap_or_default(),
             id,
             spec,

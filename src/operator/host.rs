@@ -94,7 +94,10 @@ impl RunHost {
         }
         let operator = &self.term.operator;
         operator.catalog.read(|Contents { runs, policies, .. }| Situation {
-            run: runs.get(&self.key).filter(|run| run.id.uid == self.uid && self.stored.is_some()).cloned(),
+            run: runs
+                .get(&self.key)
+                .filter(|run| run.id.uid == self.uid && self.stored.is_some())
+                .cloned(),
             policy: self.policy.as_ref().and_then(|key| policies.get(key)).cloned(),
             excluded: operator.options.excludes(self.key.namespace.as_deref()),
             since: self.since,
@@ -133,16 +136,26 @@ impl RunHost {
         tracing::info!(phase = %status.phase, evicted = status.totals.evicted, skipped, "{message}");
         match status.phase {
             Phase::Pending => {}
-            Phase::Running => {
-                self.publish(Severity::Normal, "Started", &format!("started by trigger {}", self.trigger))
-            }
+            Phase::Running => self.publish(
+                Severity::Normal,
+                "Started",
+                &format!("started by trigger {}", self.trigger),
+            ),
             Phase::AwaitingApproval => self.publish(Severity::Normal, "AwaitingApproval", message),
             Phase::Succeeded | Phase::Cancelled => {
-                self.publish(Severity::Normal, &status.phase.to_string(), &format!("{message}; {skipped} skipped"));
+                self.publish(
+                    Severity::Normal,
+                    &status.phase.to_string(),
+                    &format!("{message}; {skipped} skipped"),
+                );
             }
             Phase::Failed => {
                 let reason = complete.map_or("", |condition| &condition.reason);
-                self.publish(Severity::Warning, "Failed", &format!("{reason}: {}", self.discreet(message)));
+                self.publish(
+                    Severity::Warning,
+                    "Failed",
+                    &format!("{reason}: {}", self.discreet(message)),
+                );
             }
         }
         if status.phase.is_finished() {
@@ -153,7 +166,9 @@ impl RunHost {
     /// On the run, and on its policy.
     fn publish(&self, severity: Severity, reason: &str, note: &str) {
         let operator = &self.term.operator;
-        operator.events.publish(&Noun::Run.reference(&self.key, &self.uid), severity, reason, note);
+        operator
+            .events
+            .publish(&Noun::Run.reference(&self.key, &self.uid), severity, reason, note);
         if let Some(policy) = self.policy_reference() {
             operator.events.publish(
                 &policy,
@@ -172,7 +187,11 @@ impl RunHost {
     /// Events about cluster-scoped objects land in the namespace `default`, whose users must not learn of other
     /// namespaces' pods from them.
     fn discreet<'a>(&self, particulars: &'a str) -> &'a str {
-        if self.key.namespace.is_some() { particulars } else { "the run's status has the particulars" }
+        if self.key.namespace.is_some() {
+            particulars
+        } else {
+            "the run's status has the particulars"
+        }
     }
 
     fn warn(&mut self, reason: &str, particulars: &str) {
@@ -188,7 +207,8 @@ impl Host for RunHost {
         if self.term.operator.leaving.is_cancelled() {
             return Orders::Leave;
         }
-        self.situation().map_or_else(Orders::Hold, |situation| situation.orders(self.plan_id.as_deref(), now))
+        self.situation()
+            .map_or_else(Orders::Hold, |situation| situation.orders(self.plan_id.as_deref(), now))
     }
 
     async fn record(&mut self, status: &RunStatus) -> Result<(), Interrupted> {
@@ -215,7 +235,11 @@ impl Host for RunHost {
         notice.log();
         self.term.operator.metrics.observe(notice);
         match notice {
-            Notice::Finished { row, trouble: Some(trouble), .. } => self.warn(&row.outcome.to_string(), trouble),
+            Notice::Finished {
+                row,
+                trouble: Some(trouble),
+                ..
+            } => self.warn(&row.outcome.to_string(), trouble),
             Notice::Refused { pod, message, .. } => self.warn("EvictionRefused", &format!("{pod}: {message}")),
             _ => {}
         }

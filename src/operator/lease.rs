@@ -45,7 +45,11 @@ pub struct Election {
 
 impl Election {
     pub fn new(client: Client, identity: &str) -> Self {
-        Self { leases: Api::default_namespaced(client), identity: identity.to_owned(), observed: None }
+        Self {
+            leases: Api::default_namespaced(client),
+            identity: identity.to_owned(),
+            observed: None,
+        }
     }
 
     pub async fn win(&mut self) -> Fence {
@@ -60,7 +64,9 @@ impl Election {
 
     /// Renews the lease, and returns when the fence no longer holds.
     pub async fn hold(&mut self, fence: &Fence) {
-        let Fence(Some(until)) = fence else { return std::future::pending().await };
+        let Fence(Some(until)) = fence else {
+            return std::future::pending().await;
+        };
         while fence.holds() {
             let deadline = *lock(until);
             let renewal = async {
@@ -109,13 +115,17 @@ impl Election {
         // A lease that was deleted may still have a holder who has not noticed.
         let vanished = version.is_none() && self.observed.is_some();
         let unchanged = self.observed.take().filter(|(observed, _)| *observed == version);
-        let (_, since) = self.observed.insert(unchanged.unwrap_or((version.clone(), Instant::now())));
+        let (_, since) = self
+            .observed
+            .insert(unchanged.unwrap_or((version.clone(), Instant::now())));
 
         let spec = lease.spec.get_or_insert_default();
         let now = MicroTime(jiff::Timestamp::now());
         if spec.holder_identity.as_ref() != Some(&self.identity) {
             let held = vanished || spec.holder_identity.as_ref().is_some_and(|holder| !holder.is_empty());
-            let stated = spec.lease_duration_seconds.and_then(|seconds| u64::try_from(seconds).ok());
+            let stated = spec
+                .lease_duration_seconds
+                .and_then(|seconds| u64::try_from(seconds).ok());
             if held && since.elapsed() < stated.map_or(DURATION, Duration::from_secs) {
                 return Ok(false);
             }

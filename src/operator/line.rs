@@ -30,7 +30,11 @@ impl Lines {
     /// A run that started before this term still has its turn.
     pub fn join(&self, run: &RunEntry) -> Place {
         let ticket = (run.id.created, run.id.key.name.clone(), run.id.uid.clone());
-        let place = Place { lines: self.clone(), policy: run.policy_key(), ticket };
+        let place = Place {
+            lines: self.clone(),
+            policy: run.policy_key(),
+            ticket,
+        };
         let started = run.summary.start_time.is_some() && !run.summary.phase.is_finished();
         place.with_line(|line| line.insert(place.ticket.clone(), started));
         place
@@ -45,7 +49,9 @@ impl Place {
                 return None;
             }
             let first = line.iter().find(|(_, has_turn)| **has_turn).or(line.first_key_value());
-            let ahead = first.filter(|(ticket, _)| **ticket != self.ticket).map(|(ticket, _)| ticket.1.clone());
+            let ahead = first
+                .filter(|(ticket, _)| **ticket != self.ticket)
+                .map(|(ticket, _)| ticket.1.clone());
             line.insert(self.ticket.clone(), ahead.is_none());
             ahead
         });

@@ -28,7 +28,13 @@ const OUTCOMES: [Outcome; 6] = {
     [Moved, CameBack, Stranded, NotReady, NotReplaced, Removed]
 };
 const OPEN_PHASES: [Phase; 3] = [Phase::Pending, Phase::AwaitingApproval, Phase::Running];
-const OPERATIONS: [&str; 5] = ["create_run", "delete_run", "write_run_status", "write_policy_status", "sweep_taints"];
+const OPERATIONS: [&str; 5] = [
+    "create_run",
+    "delete_run",
+    "write_run_status",
+    "write_policy_status",
+    "sweep_taints",
+];
 
 pub struct Metrics {
     registry: Registry,
@@ -69,25 +75,53 @@ impl Metrics {
         let r = &mut registry;
         let seconds = |first, buckets| Histogram::new(exponential_buckets(first, 2.0, buckets));
         let version: Labelled<Gauge> = family(r, "build_info", "Always 1, with the version as a label");
-        version.get_or_create(&[("version", env!("CARGO_PKG_VERSION").to_owned())]).set(1);
+        version
+            .get_or_create(&[("version", env!("CARGO_PKG_VERSION").to_owned())])
+            .set(1);
         let metrics = Self {
             evictions: family(r, "evictions", "Evicted pods, counted once the move has its outcome"),
-            refusals: family(r, "eviction_refusals", "Evictions that the API server did not carry out, each attempt"),
-            skips: family(r, "skips", "Pods that a strategy wanted and that stayed, counted at each run's end"),
+            refusals: family(
+                r,
+                "eviction_refusals",
+                "Evictions that the API server did not carry out, each attempt",
+            ),
+            skips: family(
+                r,
+                "skips",
+                "Pods that a strategy wanted and that stayed, counted at each run's end",
+            ),
             misses: family(r, "prediction_misses", "Replacements that came back or found no node"),
             runs: family(r, "runs", "Runs that have ended"),
             errors: family(r, "api_errors", "The operator's own writes that failed"),
-            plan_seconds: register(r, "plan_duration_seconds", "Time to work out one plan", seconds(0.005, 12)),
+            plan_seconds: register(
+                r,
+                "plan_duration_seconds",
+                "Time to work out one plan",
+                seconds(0.005, 12),
+            ),
             move_seconds: register(
                 r,
                 "move_duration_seconds",
                 "Time from an eviction to its outcome",
                 seconds(0.5, 12),
             ),
-            run_seconds: register(r, "run_duration_seconds", "Time from a run's start to its end", seconds(1.0, 14)),
+            run_seconds: register(
+                r,
+                "run_duration_seconds",
+                "Time from a run's start to its end",
+                seconds(1.0, 14),
+            ),
             leader: family(r, "leader", "1 if this replica acts, 0 if it stands by"),
-            cache_current: family(r, "cache_current", "1 if every watch is current; nothing is evicted otherwise"),
-            cache_age: family(r, "cache_age_seconds", "Time since the pod watch last heard from the API server"),
+            cache_current: family(
+                r,
+                "cache_current",
+                "1 if every watch is current; nothing is evicted otherwise",
+            ),
+            cache_age: family(
+                r,
+                "cache_age_seconds",
+                "Time since the pod watch last heard from the API server",
+            ),
             in_flight: family(r, "moves_in_flight", "Evicted pods whose move has no outcome yet"),
             open_runs: family(r, "open_runs", "Runs that have not ended"),
             policies: family(r, "policies", "Policies, by their Ready condition"),
@@ -100,17 +134,35 @@ impl Metrics {
     /// `increase()` misses the first count of a series that appears only with it.
     fn start_at_zero(&self) {
         for strategy in Strategy::VARIANTS {
-            OUTCOMES.into_iter().for_each(|outcome| self.count_evictions(strategy, outcome, 0));
+            OUTCOMES
+                .into_iter()
+                .for_each(|outcome| self.count_evictions(strategy, outcome, 0));
         }
         SkipReason::iter().for_each(|reason| add(&self.skips, "reason", reason, 0));
         let refusals = {
             use SkipReason::*;
-            [DisruptionBudget, MultiplePdbs, Changed, Throttled, Forbidden, WebhookRefused, ApiError]
+            [
+                DisruptionBudget,
+                MultiplePdbs,
+                Changed,
+                Throttled,
+                Forbidden,
+                WebhookRefused,
+                ApiError,
+            ]
         };
-        refusals.iter().for_each(|reason| add(&self.refusals, "reason", reason, 0));
-        [Outcome::CameBack, Outcome::Stranded].iter().for_each(|outcome| add(&self.misses, "outcome", outcome, 0));
-        [Phase::Succeeded, Phase::Failed, Phase::Cancelled].iter().for_each(|phase| add(&self.runs, "phase", phase, 0));
-        OPERATIONS.iter().for_each(|operation| add(&self.errors, "operation", operation, 0));
+        refusals
+            .iter()
+            .for_each(|reason| add(&self.refusals, "reason", reason, 0));
+        [Outcome::CameBack, Outcome::Stranded]
+            .iter()
+            .for_each(|outcome| add(&self.misses, "outcome", outcome, 0));
+        [Phase::Succeeded, Phase::Failed, Phase::Cancelled]
+            .iter()
+            .for_each(|phase| add(&self.runs, "phase", phase, 0));
+        OPERATIONS
+            .iter()
+            .for_each(|operation| add(&self.errors, "operation", operation, 0));
     }
 
     fn count_evictions(&self, strategy: &str, outcome: Outcome, amount: u64) {
@@ -124,7 +176,13 @@ impl Metrics {
             Notice::Planned(took) => self.plan_seconds.observe(took.as_secs_f64()),
             Notice::Evicted(_) => {}
             Notice::Refused { reason, .. } => add(&self.refusals, "reason", reason, 1),
-            Notice::Finished { row, strategy, took, missed, .. } => {
+            Notice::Finished {
+                row,
+                strategy,
+                took,
+                missed,
+                ..
+            } => {
                 self.count_evictions(strategy, row.outcome, 1);
                 self.move_seconds.observe(took.as_secs_f64());
                 if missed {
@@ -136,9 +194,13 @@ impl Metrics {
 
     pub fn count_run(&self, status: &RunStatus) {
         add(&self.runs, "phase", status.phase, 1);
-        status.skipped.iter().for_each(|group| add(&self.skips, "reason", &group.reason, group.count.into()));
+        status
+            .skipped
+            .iter()
+            .for_each(|group| add(&self.skips, "reason", &group.reason, group.count.into()));
         if let Some((start, end)) = status.start_time.as_ref().zip(status.completion_time.as_ref()) {
-            self.run_seconds.observe((report::instant(end) - report::instant(start)).as_seconds_f64());
+            self.run_seconds
+                .observe((report::instant(end) - report::instant(start)).as_seconds_f64());
         }
     }
 
@@ -150,14 +212,17 @@ impl Metrics {
     pub fn encode(&self, operator: &Operator) -> String {
         let engine = lock(&operator.engine).upgrade();
         self.leader.set(engine.is_some().into());
-        self.in_flight.set(engine.map_or(0, |engine| engine.moves_in_flight() as i64));
+        self.in_flight
+            .set(engine.map_or(0, |engine| engine.moves_in_flight() as i64));
         self.cache_current.set(operator.currency().is_ok().into());
         self.cache_age.set(operator.live.age().as_secs_f64());
         // While the catalog is not current, these keep their last values.
         let _ = operator.catalog.read(|contents| {
             for phase in OPEN_PHASES {
                 let runs = contents.runs.values().filter(|run| run.summary.phase == phase);
-                self.open_runs.get_or_create(&[("phase", phase.to_string())]).set(runs.count() as i64);
+                self.open_runs
+                    .get_or_create(&[("phase", phase.to_string())])
+                    .set(runs.count() as i64);
             }
             let failing = contents.policies.values().filter(|policy| {
                 let mut conditions = policy.status.json["conditions"].as_array().into_iter().flatten();
@@ -165,7 +230,9 @@ impl Metrics {
             });
             let failing = failing.count();
             for (ready, count) in [(true, contents.policies.len() - failing), (false, failing)] {
-                self.policies.get_or_create(&[("ready", ready.to_string())]).set(count as i64);
+                self.policies
+                    .get_or_create(&[("ready", ready.to_string())])
+                    .set(count as i64);
             }
         });
         let mut text = String::new();

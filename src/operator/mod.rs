@@ -101,9 +101,17 @@ pub async fn serve(client: Client, listener: TcpListener, options: Options, leav
 
 /// Ends only when the process is leaving.
 async fn lead(operator: &Arc<Operator>, fence: Fence) {
-    let engine = Arc::new(Engine::new(operator.client.clone(), operator.live.clone(), operator.events.clone()));
+    let engine = Arc::new(Engine::new(
+        operator.client.clone(),
+        operator.live.clone(),
+        operator.events.clone(),
+    ));
     *lock(&operator.engine) = Arc::downgrade(&engine);
-    let term = Term { operator: operator.clone(), engine, fence };
+    let term = Term {
+        operator: operator.clone(),
+        engine,
+        fence,
+    };
     // The taints of the runs that are to be resumed must not be swept before those runs are known.
     let surveying = term.engine.expect_resumption();
     tokio::select! {

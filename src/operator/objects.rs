@@ -66,18 +66,26 @@ impl Noun {
 
 impl Key {
     pub fn of(object: &DynamicObject) -> Self {
-        Self { namespace: object.metadata.namespace.clone(), name: object.metadata.name.clone().unwrap_or_default() }
+        Self {
+            namespace: object.metadata.namespace.clone(),
+            name: object.metadata.name.clone().unwrap_or_default(),
+        }
     }
 
     /// Another object of the same scope and namespace.
     pub fn sibling(&self, name: &str) -> Self {
-        Self { namespace: self.namespace.clone(), name: name.to_owned() }
+        Self {
+            namespace: self.namespace.clone(),
+            name: name.to_owned(),
+        }
     }
 }
 
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.namespace.iter().try_for_each(|namespace| write!(f, "{namespace}/"))?;
+        self.namespace
+            .iter()
+            .try_for_each(|namespace| write!(f, "{namespace}/"))?;
         f.write_str(&self.name)
     }
 }
@@ -97,7 +105,10 @@ pub struct StoredStatus {
 impl StoredStatus {
     pub fn take(object: &mut DynamicObject) -> Self {
         let json = object.data.get_mut("status").map(Value::take).unwrap_or_default();
-        Self { version: object.metadata.resource_version.clone().unwrap_or_default(), json }
+        Self {
+            version: object.metadata.resource_version.clone().unwrap_or_default(),
+            json,
+        }
     }
 
     /// A status that another release wrote, and that does not decode, is started afresh.
@@ -109,15 +120,25 @@ impl StoredStatus {
     /// late request cannot undo its successor's work.
     pub async fn replace(&self, api: &Api<DynamicObject>, name: &str, status: &Value) -> Result<Self, CallError> {
         let patch = json!({"metadata": {"resourceVersion": self.version}, "status": difference(&self.json, status)});
-        let params = PatchParams { field_manager: Some("reseat".into()), ..PatchParams::default() };
-        Ok(Self::take(&mut call(api.patch_status(name, &params, &Patch::Merge(patch))).await?))
+        let params = PatchParams {
+            field_manager: Some("reseat".into()),
+            ..PatchParams::default()
+        };
+        Ok(Self::take(
+            &mut call(api.patch_status(name, &params, &Patch::Merge(patch))).await?,
+        ))
     }
 }
 
 /// The merge patch that turns `old` into `new`.
 fn difference(old: &Value, new: &Value) -> Value {
-    let (Value::Object(old), Value::Object(new)) = (old, new) else { return new.clone() };
-    let removed = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.clone(), Value::Null));
+    let (Value::Object(old), Value::Object(new)) = (old, new) else {
+        return new.clone();
+    };
+    let removed = old
+        .keys()
+        .filter(|key| !new.contains_key(*key))
+        .map(|key| (key.clone(), Value::Null));
     let changed = new.iter().filter(|(key, value)| old.get(*key) != Some(value));
     let changed = changed.map(|(key, value)| (key.clone(), difference(old.get(key).unwrap_or(&Value::Null), value)));
     Value::Object(removed.chain(changed).collect::<Map<_, _>>())
@@ -131,6 +152,9 @@ mod tests {
     fn a_patch_removes_what_is_gone_and_leaves_out_what_is_equal() {
         let old = json!({"same": [1], "gone": 1, "inner": {"gone": 1, "same": 2}, "list": [1]});
         let new = json!({"same": [1], "inner": {"same": 2, "new": 3}, "list": [1, 2]});
-        assert_eq!(difference(&old, &new), json!({"gone": null, "inner": {"gone": null, "new": 3}, "list": [1, 2]}));
+        assert_eq!(
+            difference(&old, &new),
+            json!({"gone": null, "inner": {"gone": null, "new": 3}, "list": [1, 2]})
+        );
     }
 }

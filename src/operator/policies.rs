@@ -95,14 +95,24 @@ async fn pass(term: &Term, memos: &mut HashMap<String, Memo>, bursts: u64) -> Da
             term,
             policy: policy.clone(),
             runs: runs.remove(&policy.id.key).unwrap_or_default(),
-            memo: known.remove(&policy.id.uid).unwrap_or(Memo { bursts, ..Memo::default() }),
+            memo: known.remove(&policy.id.uid).unwrap_or(Memo {
+                bursts,
+                ..Memo::default()
+            }),
             bursts,
             now,
             wake,
         };
-        contents.policies.values().filter(|policy| !policy.id.deleting).map(visit).collect::<Vec<_>>()
+        contents
+            .policies
+            .values()
+            .filter(|policy| !policy.id.deleting)
+            .map(visit)
+            .collect::<Vec<_>>()
     });
-    let mut visits = futures::stream::iter(visits.unwrap_or_default()).map(Visit::make).buffer_unordered(CONCURRENCY);
+    let mut visits = futures::stream::iter(visits.unwrap_or_default())
+        .map(Visit::make)
+        .buffer_unordered(CONCURRENCY);
     while let Some(visit) = visits.next().await {
         wake = wake.min(visit.wake);
         memos.insert(visit.policy.id.uid.clone(), visit.memo);
@@ -121,7 +131,11 @@ impl Visit<'_> {
         status.last_run = self.last_run(status.last_run.take());
         status.next_run_time = None;
 
-        let excluded = self.term.operator.options.excludes(self.policy.id.key.namespace.as_deref());
+        let excluded = self
+            .term
+            .operator
+            .options
+            .excludes(self.policy.id.key.namespace.as_deref());
         let rules = excluded.map_or_else(
             || self.policy.rules.clone().map_err(|cause| ("InvalidSpec", cause)),
             |message| Err(("NamespaceNotServed", message)),
@@ -144,7 +158,10 @@ impl Visit<'_> {
             let news = !ready && status.conditions != stored.conditions;
             if self.write(&status).await && news {
                 let regarding = Noun::Policy.reference(&self.policy.id.key, &self.policy.id.uid);
-                self.term.operator.events.publish(&regarding, Severity::Warning, reason, &message);
+                self.term
+                    .operator
+                    .events
+                    .publish(&regarding, Severity::Warning, reason, &message);
             }
         } else if let Ok(rules) = rules {
             // Only now, so that the status has taken in a run before it goes.
@@ -155,8 +172,13 @@ impl Visit<'_> {
 
     fn last_run(&self, stored: Option<LastRun>) -> Option<LastRun> {
         let started = self.runs.iter().filter(|run| run.summary.start_time.is_some());
-        let latest =
-            started.max_by_key(|run| (&run.summary.start_time, !run.summary.phase.is_finished(), run.id.created));
+        let latest = started.max_by_key(|run| {
+            (
+                &run.summary.start_time,
+                !run.summary.phase.is_finished(),
+                run.id.created,
+            )
+        });
         let latest = latest.map(|run| LastRun {
             name: run.id.key.name.clone(),
             phase: run.summary.phase,
@@ -165,25 +187,43 @@ impl Visit<'_> {
         });
         let deleted = stored.filter(|last| self.runs.iter().all(|run| run.id.key.name != last.name));
         let deleted = deleted.map(|last| LastRun {
-            phase: if last.phase.is_finished() { last.phase } else { Phase::Cancelled },
+            phase: if last.phase.is_finished() {
+                last.phase
+            } else {
+                Phase::Cancelled
+            },
             ..last
         });
-        deleted.into_iter().chain(latest).max_by_key(|last| last.start_time.clone())
+        deleted
+            .into_iter()
+            .chain(latest)
+            .max_by_key(|last| last.start_time.clone())
     }
 
     fn readiness(&self, rules: &Rules) -> (bool, &'static str, String) {
         let triggers = &rules.spec.triggers;
         let zone = rules.spec.time_zone.as_deref().unwrap_or("UTC");
         let causes = [
-            triggers.schedule.as_ref().map(|line| format!("on the schedule {line:?} ({zone})")),
+            triggers
+                .schedule
+                .as_ref()
+                .map(|line| format!("on the schedule {line:?} ({zone})")),
             triggers.interval.map(|interval| format!("every {interval}")),
             triggers.node_changes.then(|| "after nodes change".to_owned()),
         ];
         let causes: Vec<String> = causes.into_iter().flatten().collect();
         if rules.spec.suspend {
-            (true, "Suspended", "the policy is suspended, so no run starts".to_owned())
+            (
+                true,
+                "Suspended",
+                "the policy is suspended, so no run starts".to_owned(),
+            )
         } else if causes.is_empty() {
-            (true, "NoTriggers", "nothing starts a run; set spec.triggers, or create runs by hand".to_owned())
+            (
+                true,
+                "NoTriggers",
+                "nothing starts a run; set spec.triggers, or create runs by hand".to_owned(),
+            )
         } else if let Some((cause, _)) = &self.memo.failure {
             (false, "RunNotCreated", format!("cannot create a run: {cause}"))
         } else {
@@ -206,7 +246,13 @@ impl Visit<'_> {
             return;
         }
         // A plan can be made, and approved, at any time.
-        let start = |due| if rules.policy.mode == Mode::Enforce { rules.timing.opening(due) } else { Some(due) };
+        let start = |due| {
+            if rules.policy.mode == Mode::Enforce {
+                rules.timing.opening(due)
+            } else {
+                Some(due)
+            }
+        };
         let mut due = rules.timing.due(self.policy.id.created, last);
         let cause = match due {
             Some(due) if due <= self.now => Some((Trigger::Schedule, due)),
@@ -218,7 +264,9 @@ impl Visit<'_> {
                 Some(start) if start > self.now => self.wake_at(start),
                 Some(_) if self.create_run(trigger, at).await => {
                     status.last_trigger_time = Some(report::time(self.now));
-                    due = rules.timing.due(self.policy.id.created, Some(self.now.trunc_subsecs(0)));
+                    due = rules
+                        .timing
+                        .due(self.policy.id.created, Some(self.now.trunc_subsecs(0)));
                 }
                 _ => {}
             }
@@ -226,7 +274,9 @@ impl Visit<'_> {
         // A run that is overdue keeps its time, or the status would change on every pass.
         let next = due.and_then(|due| start(due.max(self.now)).map(|start| if start > self.now { start } else { due }));
         status.next_run_time = next.map(report::time);
-        next.filter(|next| *next > self.now).into_iter().for_each(|next| self.wake_at(next));
+        next.filter(|next| *next > self.now)
+            .into_iter()
+            .for_each(|next| self.wake_at(next));
     }
 
     fn is_busy(&mut self) -> bool {
@@ -245,7 +295,11 @@ impl Visit<'_> {
         let (id, operator) = (&self.policy.id, &self.term.operator);
         let stem: String = id.key.name.chars().take(240).collect();
         // Long names that begin alike must not collide once they are cut.
-        let stem = if stem.len() < id.key.name.len() { format!("{stem:.200}x{}", id.uid) } else { stem };
+        let stem = if stem.len() < id.key.name.len() {
+            format!("{stem:.200}x{}", id.uid)
+        } else {
+            stem
+        };
         let name = format!("{stem}-{}", due.timestamp());
         let owner = json!({
             "apiVersion": API_VERSION, "kind": Noun::Policy.kind(&id.key), "name": id.key.name, "uid": id.uid,
@@ -256,7 +310,13 @@ impl Visit<'_> {
         run.metadata.owner_references = serde_json::from_value(json!([owner])).ok();
         run.metadata.annotations = Some([(TRIGGER_ANNOTATION.to_owned(), trigger.to_string())].into());
 
-        match call(Noun::Run.api(&operator.client, &id.key).create(&PostParams::default(), &run)).await {
+        match call(
+            Noun::Run
+                .api(&operator.client, &id.key)
+                .create(&PostParams::default(), &run),
+        )
+        .await
+        {
             Err(error) if error.code() != Some(409) => {
                 self.complain("create_run", &error);
                 self.memo.failure = Some((error.to_string().replace(&name, "(new)"), self.now + RETRY));
@@ -273,16 +333,26 @@ impl Visit<'_> {
 
     /// Runs that were created by hand, or from Git, are never the policy's to delete.
     fn own_runs(&self) -> impl Iterator<Item = &Arc<RunEntry>> {
-        self.runs.iter().filter(|run| run.owner.as_ref() == Some(&self.policy.id.uid))
+        self.runs
+            .iter()
+            .filter(|run| run.owner.as_ref() == Some(&self.policy.id.uid))
     }
 
     async fn prune(&mut self, keep: usize) {
-        let finished = self.own_runs().filter(|run| run.summary.phase.is_finished() && !run.id.deleting);
+        let finished = self
+            .own_runs()
+            .filter(|run| run.summary.phase.is_finished() && !run.id.deleting);
         let mut finished: Vec<Arc<RunEntry>> = finished.cloned().collect();
         finished.sort_by_key(|run| std::cmp::Reverse(run.id.created));
         for run in finished.iter().skip(keep) {
-            let preconditions = Some(Preconditions { uid: Some(run.id.uid.clone()), resource_version: None });
-            let params = DeleteParams { preconditions, ..DeleteParams::default() };
+            let preconditions = Some(Preconditions {
+                uid: Some(run.id.uid.clone()),
+                resource_version: None,
+            });
+            let params = DeleteParams {
+                preconditions,
+                ..DeleteParams::default()
+            };
             let api = Noun::Run.api(&self.term.operator.client, &run.id.key);
             match call(api.delete(&run.id.key.name, &params)).await {
                 Err(error) if !matches!(error.code(), Some(404 | 409)) => return self.complain("delete_run", &error),

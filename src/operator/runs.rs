@@ -40,8 +40,9 @@ pub async fn supervise(term: &Term, surveying: Resuming) {
     let mut served: HashMap<String, Option<i64>> = HashMap::new();
     loop {
         changes.mark_unchanged();
-        let open =
-            operator.catalog.read(|contents| contents.runs.values().filter(|run| needs_work(run)).cloned().collect());
+        let open = operator
+            .catalog
+            .read(|contents| contents.runs.values().filter(|run| needs_work(run)).cloned().collect());
         if let Ok::<Vec<Arc<RunEntry>>, _>(open) = open {
             let uids: HashSet<&str> = open.iter().map(|run| &*run.id.uid).collect();
             served.retain(|uid, _| uids.contains(&**uid));
@@ -89,7 +90,13 @@ impl Driver {
     fn new(term: &Term, lines: &Lines, run: &RunEntry) -> Self {
         let host = RunHost::new(term.clone(), run);
         let resuming = (run.summary.phase == Phase::Running).then(|| term.engine.expect_resumption());
-        Self { term: term.clone(), job: host.assignment(), host, place: lines.join(run), resuming }
+        Self {
+            term: term.clone(),
+            job: host.assignment(),
+            host,
+            place: lines.join(run),
+            resuming,
+        }
     }
 
     /// After an interruption it starts again from the stored status, just as a new process would.
@@ -105,7 +112,14 @@ impl Driver {
             if let Err(error) = self.explain(&error).await {
                 tracing::debug!(%error, "cannot say so in its status");
             }
-            if self.term.operator.leaving.run_until_cancelled(sleep(pause)).await.is_none() {
+            if self
+                .term
+                .operator
+                .leaving
+                .run_until_cancelled(sleep(pause))
+                .await
+                .is_none()
+            {
                 return;
             }
             pause = LAST_RETRY.min(pause * 2);
@@ -116,12 +130,18 @@ impl Driver {
         let Some(mut status) = self.host.load().await?.filter(|status| !status.phase.is_finished()) else {
             return Ok(());
         };
-        let reason = if status.phase == Phase::Running { Reason::Running } else { Reason::WaitingForCluster };
+        let reason = if status.phase == Phase::Running {
+            Reason::Running
+        } else {
+            Reason::WaitingForCluster
+        };
         self.stand(&mut status, &Standing::new(reason, error.to_string())).await
     }
 
     async fn advance(&mut self) -> Result<(), Interrupted> {
-        let Some(mut status) = self.host.load().await? else { return Ok(()) };
+        let Some(mut status) = self.host.load().await? else {
+            return Ok(());
+        };
         if status.phase.is_finished() {
             // A finished run is never replayed. Only its observedGeneration follows an edit.
             return self.host.record(&status).await;
@@ -157,8 +177,11 @@ impl Driver {
                 Next::PublishPlan(policy) => {
                     status = self.term.engine.preview(&self.job, policy, &mut self.host).await?;
                     if status.evictions.is_empty() {
-                        self.stand(&mut status, &Standing::new(Reason::Succeeded, "there is nothing to approve"))
-                            .await?;
+                        self.stand(
+                            &mut status,
+                            &Standing::new(Reason::Succeeded, "there is nothing to approve"),
+                        )
+                        .await?;
                     } else {
                         (status.phase, status.completion_time, shown) = (Phase::Pending, None, None);
                     }
@@ -181,7 +204,10 @@ impl Driver {
             }
             next
         } else if let Err(ahead) = self.place.take_turn() {
-            wait(Reason::WaitingForTurn, format!("waiting for run {ahead} of the same policy"))
+            wait(
+                Reason::WaitingForTurn,
+                format!("waiting for run {ahead} of the same policy"),
+            )
         } else if let Err(stale) = self.term.operator.live.snapshot() {
             wait(Reason::WaitingForCluster, stale.to_string())
         } else {
@@ -202,7 +228,10 @@ impl Driver {
     }
 
     async fn execute(&mut self, policy: Arc<Policy>, status: RunStatus) -> Result<(), Interrupted> {
-        self.term.engine.execute(&self.job, policy, &mut self.host, status, self.resuming.take()).await
+        self.term
+            .engine
+            .execute(&self.job, policy, &mut self.host, status, self.resuming.take())
+            .await
     }
 
     async fn stand(&mut self, status: &mut RunStatus, standing: &Standing) -> Result<(), Interrupted> {
@@ -211,7 +240,12 @@ impl Driver {
     }
 
     async fn pause(&self) -> Result<(), Interrupted> {
-        self.term.operator.leaving.run_until_cancelled(sleep(POLL)).await.ok_or(Interrupted::Leaving)
+        self.term
+            .operator
+            .leaving
+            .run_until_cancelled(sleep(POLL))
+            .await
+            .ok_or(Interrupted::Leaving)
     }
 }
 

@@ -35,7 +35,11 @@ impl Workloads {
     pub fn check_settled(&self, view: &View<'_>, pod: &Pod) -> Result<(), Refusal> {
         let message = match self.standing(view, pod).as_deref() {
             _ if is_starting(pod, view.request.now) => "it is still starting".to_owned(),
-            Some(Standing { workload, unsettled: Some(state), .. }) => format!("{workload} is {state}"),
+            Some(Standing {
+                workload,
+                unsettled: Some(state),
+                ..
+            }) => format!("{workload} is {state}"),
             _ if would_change_revision(view, pod) => "it would come back at another revision".to_owned(),
             _ => return Ok(()),
         };
@@ -47,19 +51,34 @@ impl Workloads {
         let mut budgets = view.cluster.budgets_of(pod).filter(|_| pod.answers_to_budgets());
         match (budgets.next(), budgets.next()) {
             (Some(first), Some(second)) => {
-                let message = format!("the PodDisruptionBudgets {} and {} both select it", first.name, second.name);
+                let message = format!(
+                    "the PodDisruptionBudgets {} and {} both select it",
+                    first.name, second.name
+                );
                 return Err(Refusal::new(SkipReason::MultiplePdbs, message));
             }
             (Some(budget), None) if !budget.admits(pod) && !is_spent_by_moves(view, budget, pod) => {
-                let Budget { name, current_healthy: healthy, desired_healthy: needed, .. } = budget;
+                let Budget {
+                    name,
+                    current_healthy: healthy,
+                    desired_healthy: needed,
+                    ..
+                } = budget;
                 let message =
                     format!("PodDisruptionBudget {name} allows no disruption ({healthy} healthy, {needed} needed)");
                 return Err(Refusal::new(SkipReason::DisruptionBudget, message));
             }
             _ => {}
         }
-        let Some(standing) = self.standing(view, pod).filter(|_| pod.is_ready()) else { return Ok(()) };
-        let allowed = view.request.policy.limits.unavailable_per_workload().of(standing.desired);
+        let Some(standing) = self.standing(view, pod).filter(|_| pod.is_ready()) else {
+            return Ok(());
+        };
+        let allowed = view
+            .request
+            .policy
+            .limits
+            .unavailable_per_workload()
+            .of(standing.desired);
         let down = standing.desired.saturating_sub(standing.ready);
         if down < allowed {
             return Ok(());
@@ -78,7 +97,10 @@ impl Standing {
         let active = pods().count();
         let top = cluster.owner(&workload.namespace, &workload.kind, &workload.name);
         let owners = || top.into_iter().chain(cluster.replica_sets_of(&workload));
-        let revisions = cluster.replica_sets_of(&workload).filter(|set| set.replicas > 0).count();
+        let revisions = cluster
+            .replica_sets_of(&workload)
+            .filter(|set| set.replicas > 0)
+            .count();
         // Counts of pods and a controller's status are both off for a moment after an eviction.
         let calm = !view.in_motion.contains(&workload);
         let unsettled = match () {
@@ -89,12 +111,22 @@ impl Standing {
             () if pods().any(|pod| is_starting(pod, view.request.now)) => Some("starting a pod"),
             () => None,
         };
-        Self { workload, active, ready: availability.ready, desired: availability.desired, unsettled }
+        Self {
+            workload,
+            active,
+            ready: availability.ready,
+            desired: availability.desired,
+            unsettled,
+        }
     }
 }
 
 fn is_starting(pod: &Pod, now: DateTime<Utc>) -> bool {
-    let young = || pod.started.or(pod.created).is_some_and(|since| now - since < LONGEST_START);
+    let young = || {
+        pod.started
+            .or(pod.created)
+            .is_some_and(|since| now - since < LONGEST_START)
+    };
     !pod.is_ready()
         && pod.node.is_some()
         && pod.health.containers.iter().all(|container| container.restarts == 0)
@@ -106,8 +138,15 @@ fn would_change_revision(view: &View<'_>, pod: &Pod) -> bool {
     let Some((newest, partition)) = view.cluster.controller_of(pod).and_then(|owner| owner.update.as_ref()) else {
         return false;
     };
-    let ordinal = pod.name.rsplit('-').next().and_then(|digits| digits.parse::<usize>().ok());
-    let outdated = pod.labels.named("controller-revision-hash").is_some_and(|own| own != newest);
+    let ordinal = pod
+        .name
+        .rsplit('-')
+        .next()
+        .and_then(|digits| digits.parse::<usize>().ok());
+    let outdated = pod
+        .labels
+        .named("controller-revision-hash")
+        .is_some_and(|own| own != newest);
     outdated && ordinal.is_none_or(|ordinal| ordinal >= *partition)
 }
 
@@ -115,10 +154,18 @@ fn would_change_revision(view: &View<'_>, pod: &Pod) -> bool {
 fn is_spent_by_moves(view: &View<'_>, budget: &Budget, pod: &Pod) -> bool {
     let history = view.request.history;
     let guards = |other: &Pod| other.namespace == pod.namespace && budget.selects(other);
-    let healthy = || view.cluster.pods_in(&pod.namespace).filter(|other| other.is_ready() && guards(other)).count();
+    let healthy = || {
+        view.cluster
+            .pods_in(&pod.namespace)
+            .filter(|other| other.is_ready() && guards(other))
+            .count()
+    };
     let recently = history.underway.iter().any(|step| guards(&step.pod))
         || history.made.iter().any(|made| {
-            let replacement = made.replacement.as_ref().and_then(|name| view.cluster.pod(&made.namespace, name));
+            let replacement = made
+                .replacement
+                .as_ref()
+                .and_then(|name| view.cluster.pod(&made.namespace, name));
             replacement.is_some_and(|replacement| guards(replacement))
         });
     recently && healthy() as i64 > i64::from(budget.desired_healthy)

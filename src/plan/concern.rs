@@ -53,7 +53,10 @@ impl Want {
     /// Large pods are placed first, while there is room for them.
     pub fn largest_first(pod: &Pod) -> Self {
         // A core is about as scarce as 4 GiB.
-        Self { pressure: 0, aptness: pod.holds.requests.cpu() + (pod.holds.requests.memory() >> 22) }
+        Self {
+            pressure: 0,
+            aptness: pod.holds.requests.cpu() + (pod.holds.requests.memory() >> 22),
+        }
     }
 }
 

@@ -83,7 +83,10 @@ impl<'c> Planner<'c> {
             Check::None if matches!(goal, Goal::Obey(_)) => Vec::from_iter(ranking.best_where(|node| node != home)),
             Check::None => vec![scales.by_own_measure(&ranking)?],
         };
-        Ok(Destination { has_side_effects: nodes.iter().any(|node| scales.has_side_effects(*node)), nodes })
+        Ok(Destination {
+            has_side_effects: nodes.iter().any(|node| scales.has_side_effects(*node)),
+            nodes,
+        })
     }
 }
 
@@ -92,7 +95,10 @@ fn scoring(entry: &Entry<'_>, pod: &Pod) -> Result<Scoring, Refusal> {
     check_claims(entry, pod)?;
     match entry.placement.scoring_of(&pod.spec.scheduler) {
         None if entry.check == Check::Predict => {
-            let message = format!("its scheduler, {}, is not listed in placement.schedulers", pod.spec.scheduler);
+            let message = format!(
+                "its scheduler, {}, is not listed in placement.schedulers",
+                pod.spec.scheduler
+            );
             Err(Refusal::new(SkipReason::UnknownScheduler, message))
         }
         known => Ok(known.unwrap_or_default()),
@@ -101,7 +107,10 @@ fn scoring(entry: &Entry<'_>, pod: &Pod) -> Result<Scoring, Refusal> {
 
 fn check_claims(entry: &Entry<'_>, pod: &Pod) -> Result<(), Refusal> {
     if pod.spec.has_resource_claims && entry.check != Check::None {
-        return Err(Refusal::new(SkipReason::ResourceClaims, "where its resource claims can be met is not known"));
+        return Err(Refusal::new(
+            SkipReason::ResourceClaims,
+            "where its resource claims can be met is not known",
+        ));
     }
     Ok(())
 }
@@ -131,14 +140,28 @@ fn room(
             check_claims(entry, pod)?;
             let scoring = entry.placement.scoring_of(&pod.spec.scheduler).unwrap_or_default();
             let at_once = scheduler.rank(arrival, scoring).predicted();
-            if at_once.is_empty() { scheduler.rank(&arrival.after_old_pod(), scoring).predicted() } else { at_once }
+            if at_once.is_empty() {
+                scheduler.rank(&arrival.after_old_pod(), scoring).predicted()
+            } else {
+                at_once
+            }
         }
         _ => return Ok(Destination::default()),
     };
     if nodes.is_empty() && (to_other_node || entry.check != Check::None) {
-        return Err(fits_nowhere(draft, &if to_other_node { arrival.clone() } else { arrival.after_old_pod() }));
+        return Err(fits_nowhere(
+            draft,
+            &if to_other_node {
+                arrival.clone()
+            } else {
+                arrival.after_old_pod()
+            },
+        ));
     }
-    Ok(Destination { nodes, has_side_effects: false })
+    Ok(Destination {
+        nodes,
+        has_side_effects: false,
+    })
 }
 
 impl<'a, 'c> Scales<'a, 'c> {
@@ -146,11 +169,26 @@ impl<'a, 'c> Scales<'a, 'c> {
         let draft = &planner.draft;
         let (mut guards, mut lesser) = (Vec::new(), Vec::new());
         for other in planner.seekers.iter().filter(|other| !std::ptr::eq(*other, seeker)) {
-            let Some(change) = other.concern.change(draft, pod, home) else { continue };
-            if other.concern.goal().rank() <= Some(rank) { guards.push((other, change)) } else { lesser.push(change) }
+            let Some(change) = other.concern.change(draft, pod, home) else {
+                continue;
+            };
+            if other.concern.goal().rank() <= Some(rank) {
+                guards.push((other, change))
+            } else {
+                lesser.push(change)
+            }
         }
         let own = seeker.concern.change(draft, pod, home);
-        Self { draft, seeker, pod, home, trail: draft.trail_of(pod), own, guards, lesser }
+        Self {
+            draft,
+            seeker,
+            pod,
+            home,
+            trail: draft.trail_of(pod),
+            own,
+            guards,
+            lesser,
+        }
     }
 
     fn gain(&self, node: NodeId) -> i64 {
@@ -168,8 +206,12 @@ impl<'a, 'c> Scales<'a, 'c> {
     }
 
     fn objection(&self, node: NodeId) -> Option<Objection<'a, 'c>> {
-        let harmed =
-            || self.guards.iter().find(|(_, change)| change(node) > 0).map(|(other, _)| Objection::Adds(other));
+        let harmed = || {
+            self.guards
+                .iter()
+                .find(|(_, change)| change(node) > 0)
+                .map(|(other, _)| Objection::Adds(other))
+        };
         self.own_objection(node).or_else(harmed)
     }
 
@@ -183,7 +225,11 @@ impl<'a, 'c> Scales<'a, 'c> {
         if nodes.contains(&self.home) {
             return Err(comes_back(self.draft, self.seeker.entry, arrival, ranking, self.home));
         }
-        let lead = if nodes.len() == 1 { "the scheduler would choose" } else { "the scheduler may choose" };
+        let lead = if nodes.len() == 1 {
+            "the scheduler would choose"
+        } else {
+            "the scheduler may choose"
+        };
         match nodes.iter().find_map(|node| Some((*node, self.objection(*node)?))) {
             Some((node, objection)) => Err(self.refusal(lead, node, objection)),
             None => Ok(nodes),
@@ -192,7 +238,11 @@ impl<'a, 'c> Scales<'a, 'c> {
 
     /// Some node must pass the filters and help.
     fn fitting(&self, arrival: &Arrival<'_>, ranking: &Ranking) -> Result<NodeId, Refusal> {
-        let helping = ranking.nodes.iter().zip(&ranking.totals).filter(|(node, _)| self.objection(**node).is_none());
+        let helping = ranking
+            .nodes
+            .iter()
+            .zip(&ranking.totals)
+            .filter(|(node, _)| self.objection(**node).is_none());
         let best = helping.min_by_key(|(node, total)| (-self.gain(**node), self.has_side_effects(**node), -**total));
         best.map(|(node, _)| *node).ok_or_else(|| {
             let other = ranking.best_where(|node| node != self.home);
@@ -205,7 +255,12 @@ impl<'a, 'c> Scales<'a, 'c> {
 
     /// Some node must lessen the concern's own trouble. Of those, one that fits is taken to be the destination.
     fn by_own_measure(&self, ranking: &Ranking) -> Result<NodeId, Refusal> {
-        let total = |node: NodeId| ranking.nodes.binary_search(&node).map_or(-1, |place| ranking.totals[place]);
+        let total = |node: NodeId| {
+            ranking
+                .nodes
+                .binary_search(&node)
+                .map_or(-1, |place| ranking.totals[place])
+        };
         let helping = (0..self.draft.scheduler.nodes.len()).filter(|node| self.own_objection(*node).is_none());
         let best = helping.min_by_key(|node| (-self.gain(*node), -total(*node)));
         best.ok_or_else(|| Refusal::new(SkipReason::WouldNotHelp, "no other node would be better"))
@@ -220,14 +275,24 @@ impl<'a, 'c> Scales<'a, 'c> {
             Objection::NoGain => format!("where {}", drawback(self.seeker)),
             Objection::Adds(other) => format!("where {} ({})", drawback(other), other.entry.label),
         };
-        Refusal::new(SkipReason::WouldNotHelp, format!("{lead} {}, {clause}", self.draft.name_of(node)))
+        Refusal::new(
+            SkipReason::WouldNotHelp,
+            format!("{lead} {}, {clause}", self.draft.name_of(node)),
+        )
     }
 }
 
 fn fits_nowhere(draft: &Draft<'_>, arrival: &Arrival<'_>) -> Refusal {
     let tally = draft.scheduler.tally(arrival);
     let only_home = tally.starts_with("1/");
-    Refusal::new(SkipReason::NoNodeFits, if only_home { format!("only its own node fits: {tally}") } else { tally })
+    Refusal::new(
+        SkipReason::NoNodeFits,
+        if only_home {
+            format!("only its own node fits: {tally}")
+        } else {
+            tally
+        },
+    )
 }
 
 /// Names the score that pulls the replacement back, and what the user could do about it.
@@ -238,7 +303,10 @@ fn comes_back(draft: &Draft<'_>, entry: &Entry<'_>, arrival: &Arrival<'_>, ranki
         return Refusal::new(SkipReason::WouldComeBack, message);
     };
     let other = draft.name_of(rival);
-    let finding = match ranking.pull(home, rival).filter(|_| ranking.total(home) >= ranking.total(rival)) {
+    let finding = match ranking
+        .pull(home, rival)
+        .filter(|_| ranking.total(home) >= ranking.total(rival))
+    {
         Some((plugin, lead)) => {
             let cause = match plugin {
                 Plugin::TaintToleration => "the other nodes have PreferNoSchedule taints; a toleration would open them",
@@ -256,7 +324,10 @@ fn comes_back(draft: &Draft<'_>, entry: &Entry<'_>, arrival: &Arrival<'_>, ranki
         None if ranking.total(home) == ranking.total(rival) => format!("{own} ties with {other} for the best score"),
         None => format!("{own} is among the best few nodes, and the scheduler scores only a sample"),
     };
-    let message =
-        if entry.steers || draft.view.request.namespaces.is_some() { finding } else { format!("{finding}; {steer}") };
+    let message = if entry.steers || draft.view.request.namespaces.is_some() {
+        finding
+    } else {
+        format!("{finding}; {steer}")
+    };
     Refusal::new(SkipReason::WouldComeBack, message)
 }

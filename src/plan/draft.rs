@@ -42,14 +42,19 @@ impl<'c> Draft<'c> {
         };
         for made in &view.request.history.made {
             let hop = draft.hop(&made.from, &made.to);
-            made.workload.iter().for_each(|workload| draft.trails.entry(workload.clone()).or_default().push(hop));
+            made.workload
+                .iter()
+                .for_each(|workload| draft.trails.entry(workload.clone()).or_default().push(hop));
         }
         draft
     }
 
     pub fn hop(&self, from: &Option<Sym>, to: &Option<Sym>) -> Hop {
         let id = |name: &Option<Sym>| self.view.cluster.node_id(name.as_ref()?);
-        Hop { from: id(from), to: id(to) }
+        Hop {
+            from: id(from),
+            to: id(to),
+        }
     }
 
     pub fn name_of(&self, node: NodeId) -> &'c Sym {
@@ -71,14 +76,24 @@ impl<'c> Draft<'c> {
 
     /// The hops that the pod's workload has made in this run, leaving out those that ended where they began.
     pub fn trail_of(&self, pod: &Pod) -> SmallVec<[Hop; 4]> {
-        let hops = self.view.cluster.workload_of(pod).and_then(|workload| self.trails.get(&workload));
-        hops.into_iter().flatten().filter(|hop| hop.from != hop.to).copied().collect()
+        let hops = self
+            .view
+            .cluster
+            .workload_of(pod)
+            .and_then(|workload| self.trails.get(&workload));
+        hops.into_iter()
+            .flatten()
+            .filter(|hop| hop.from != hop.to)
+            .copied()
+            .collect()
     }
 
     /// Books a move. The caller reseats the pod.
     pub fn push(&mut self, step: Move) {
         let hop = self.hop(&step.pod.node, &step.assumed);
-        step.workload.iter().for_each(|workload| self.trails.entry(workload.clone()).or_default().push(hop));
+        step.workload
+            .iter()
+            .for_each(|workload| self.trails.entry(workload.clone()).or_default().push(hop));
         self.spending.book(&step.pod, self.view.entries[step.entry].label, 1);
         self.moved.insert(step.pod.id);
         self.moves.push(step);

@@ -31,14 +31,21 @@ impl<'r> Entry<'r> {
         let written = &policy.strategies[index];
         let scopes = [&policy.scope, &written.scope];
         let both = |selector: fn(&Scope) -> Selector| -> Selector {
-            scopes.map(selector).iter().flat_map(Selector::requirements).cloned().collect()
+            scopes
+                .map(selector)
+                .iter()
+                .flat_map(Selector::requirements)
+                .cloned()
+                .collect()
         };
         let node_selector = both(|scope| (&scope.node_selector).into());
         let namespace_selector = both(|scope| (&scope.namespace_selector).into());
         let in_scope = |namespace: &&Sym| {
             // Where the labels are not known, even a selector that only excludes cannot be answered.
             let labels = cluster.known_namespace_labels(namespace);
-            request.namespaces.is_none_or(|allowed| allowed.iter().any(|name| name == namespace.as_str()))
+            request
+                .namespaces
+                .is_none_or(|allowed| allowed.iter().any(|name| name == namespace.as_str()))
                 && scopes.iter().all(|scope| scope.namespaces.admits(namespace))
                 && (namespace_selector.is_empty() || labels.is_some_and(|labels| namespace_selector.matches(labels)))
         };
@@ -69,6 +76,8 @@ impl<'r> Entry<'r> {
 
     /// Whether the node selector takes a pod on this node, Ready or not, or on none.
     pub fn covers_node(&self, node: Option<&Node>) -> bool {
-        node.map_or(self.node_selector.is_empty(), |node| self.node_selector.matches(&node.labels))
+        node.map_or(self.node_selector.is_empty(), |node| {
+            self.node_selector.matches(&node.labels)
+        })
     }
 }

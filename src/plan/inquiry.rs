@@ -31,7 +31,10 @@ pub struct Assessment {
 pub fn recheck(request: &Request<'_>, pod: &Pod, entry: usize) -> Result<Move, Refusal> {
     let changed = |message: &str| Refusal::new(SkipReason::Changed, message);
     let view = View::new(request, OldPods::Stopping);
-    let pod = view.find(pod).filter(|pod| !pod.is_terminating()).ok_or_else(|| changed("the pod is gone already"))?;
+    let pod = view
+        .find(pod)
+        .filter(|pod| !pod.is_terminating())
+        .ok_or_else(|| changed("the pod is gone already"))?;
     if let Some(owner) = view.cluster.deleted_controller(pod) {
         return Err(changed(&format!(
             "its {} {} has been deleted, so nothing would replace it",
@@ -40,7 +43,9 @@ pub fn recheck(request: &Request<'_>, pod: &Pod, entry: usize) -> Result<Move, R
     }
     let planner = Planner::new(&view);
     let verdicts = planner.wanting(entry, pod).map(|seeker| planner.verdict(seeker, pod));
-    verdicts.reduce(Result::or).unwrap_or_else(|| Err(changed("the strategy no longer wants it")))
+    verdicts
+        .reduce(Result::or)
+        .unwrap_or_else(|| Err(changed("the strategy no longer wants it")))
 }
 
 /// One assessment for each entry of the policy.
@@ -51,9 +56,15 @@ pub fn assess(request: &Request<'_>, pod: &Pod) -> Vec<Assessment> {
     planner.steer(&planner.nodes_to_steer());
     let assessments = view.entries.iter().map(|entry| Assessment {
         strategy: entry.label.to_owned(),
-        wanted: planner.wanting(entry.index, pod).next().map(|seeker| seeker.concern.why(&planner.draft, pod)),
+        wanted: planner
+            .wanting(entry.index, pod)
+            .next()
+            .map(|seeker| seeker.concern.why(&planner.draft, pod)),
         protection: planner.check_free(entry, pod).err(),
-        verdict: planner.wanting(entry.index, pod).map(|seeker| planner.verdict(seeker, pod)).reduce(Result::or),
+        verdict: planner
+            .wanting(entry.index, pod)
+            .map(|seeker| planner.verdict(seeker, pod))
+            .reduce(Result::or),
     });
     assessments.collect()
 }
@@ -63,7 +74,9 @@ pub fn protection<'p>(request: &Request<'_>, pods: impl IntoIterator<Item = &'p 
     let view = View::new(request, OldPods::Gone);
     let draft = Draft::new(&view);
     let check = |pod| {
-        protect::check(&draft, view.entries.first()?, pod).and_then(|()| draft.workloads.check_spare(&view, pod)).err()
+        protect::check(&draft, view.entries.first()?, pod)
+            .and_then(|()| draft.workloads.check_spare(&view, pod))
+            .err()
     };
     pods.into_iter().map(check).collect()
 }
@@ -75,18 +88,30 @@ pub fn classes(request: &Request<'_>) -> Vec<(Sym, NodeClass)> {
     let Some(classing) = view.entries.iter().find_map(|entry| planner.baseline().of(entry.index)) else {
         return Vec::new();
     };
-    view.cluster.nodes().iter().map(|state| (state.node.name.clone(), classing.class_of(&state.node.name))).collect()
+    view.cluster
+        .nodes()
+        .iter()
+        .map(|state| (state.node.name.clone(), classing.class_of(&state.node.name)))
+        .collect()
 }
 
 impl<'c> Planner<'c> {
     fn wanting(&self, entry: usize, pod: &Pod) -> impl Iterator<Item = &Seeker<'c>> {
-        self.seekers.iter().filter(move |seeker| seeker.entry.index == entry && seeker.want(&self.draft, pod).is_some())
+        self.seekers
+            .iter()
+            .filter(move |seeker| seeker.entry.index == entry && seeker.want(&self.draft, pod).is_some())
     }
 
     fn verdict(&self, seeker: &Seeker<'c>, pod: &'c Arc<Pod>) -> Result<Move, Refusal> {
-        if let Some(blocker) = self.draft.scheduler.node_of(pod).and_then(|node| self.blocker(seeker, node)) {
+        if let Some(blocker) = self
+            .draft
+            .scheduler
+            .node_of(pod)
+            .and_then(|node| self.blocker(seeker, node))
+        {
             return Err(self.refusal_beside(seeker, pod, &blocker));
         }
-        self.judge(seeker, pod).map(|destination| self.describe(seeker, pod, &destination))
+        self.judge(seeker, pod)
+            .map(|destination| self.describe(seeker, pod, &destination))
     }
 }

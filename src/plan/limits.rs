@@ -25,7 +25,10 @@ enum Account<'r> {
 
 impl<'r> Spending<'r> {
     pub fn new(request: &'r Request<'r>) -> Self {
-        let mut spending = Self { request, counts: HashMap::new() };
+        let mut spending = Self {
+            request,
+            counts: HashMap::new(),
+        };
         for made in &request.history.made {
             spending.add(&made.namespace, made.from.as_ref(), &made.strategy, 1);
         }
@@ -37,8 +40,9 @@ impl<'r> Spending<'r> {
     }
 
     fn add(&mut self, namespace: &Sym, node: Option<&Sym>, label: &'r str, evictions: i64) {
-        let of_node =
-            node.into_iter().flat_map(|node| [Account::Node(node.clone()), Account::NodeBy(node.clone(), label)]);
+        let of_node = node
+            .into_iter()
+            .flat_map(|node| [Account::Node(node.clone()), Account::NodeBy(node.clone(), label)]);
         for account in of_node.chain([Account::Run, Account::Namespace(namespace.clone())]) {
             *self.counts.entry(account).or_default() += evictions;
         }
@@ -57,16 +61,29 @@ impl<'r> Spending<'r> {
         if (spent(Account::Run) as usize).saturating_sub(self.request.history.made.len()) >= allowance.moves {
             return refuse(allowance.cause);
         }
-        within("limits.perNamespace", limits.per_namespace, Account::Namespace(pod.namespace.clone()))?;
+        within(
+            "limits.perNamespace",
+            limits.per_namespace,
+            Account::Namespace(pod.namespace.clone()),
+        )?;
         let Some(node) = &pod.node else { return Ok(()) };
         within("limits.perNode", limits.per_node, Account::Node(node.clone()))?;
-        within("evictionLimits.node", own_node_limit(entry.strategy), Account::NodeBy(node.clone(), entry.label))
+        within(
+            "evictionLimits.node",
+            own_node_limit(entry.strategy),
+            Account::NodeBy(node.clone(), entry.label),
+        )
     }
 }
 
 fn own_node_limit(strategy: &Strategy) -> Option<u32> {
-    let Strategy::LowNodeUtilization(args) = strategy else { return None };
+    let Strategy::LowNodeUtilization(args) = strategy else {
+        return None;
+    };
     // A query says nothing of single pods, so the effect of one move is measured before the next.
-    let by_query = args.metrics_utilization.as_ref().is_some_and(|usage| usage.source == UsageSource::Prometheus);
+    let by_query = args
+        .metrics_utilization
+        .as_ref()
+        .is_some_and(|usage| usage.source == UsageSource::Prometheus);
     args.eviction_limits.node.or(by_query.then_some(1))
 }

@@ -44,10 +44,13 @@ impl<'c> Seeker<'c> {
     /// How much the concern wants the pod, if that is in scope and may still be evicted in this run.
     pub fn want(&self, draft: &Draft<'c>, pod: &Pod) -> Option<Want> {
         let on_node_in_scope = match self.concern.goal() {
-            Goal::Remove { .. } => {
-                self.entry.covers_node(pod.node.as_ref().and_then(|name| draft.view.cluster.node(name)))
-            }
-            _ => draft.scheduler.node_of(pod).is_some_and(|node| self.entry.nodes.contains(node)),
+            Goal::Remove { .. } => self
+                .entry
+                .covers_node(pod.node.as_ref().and_then(|name| draft.view.cluster.node(name))),
+            _ => draft
+                .scheduler
+                .node_of(pod)
+                .is_some_and(|node| self.entry.nodes.contains(node)),
         };
         (on_node_in_scope && self.entry.covers(pod) && draft.is_open(pod)).then(|| self.concern.want(draft, pod))?
     }
@@ -55,7 +58,9 @@ impl<'c> Seeker<'c> {
     /// The pods that it wants now.
     pub fn survey(&self, draft: &Draft<'c>) -> Vec<Spot<'c>> {
         let mut spots = self.concern.survey(draft);
-        spots.iter_mut().for_each(|spot| spot.retain(|pod| self.want(draft, pod).is_some()));
+        spots
+            .iter_mut()
+            .for_each(|spot| spot.retain(|pod| self.want(draft, pod).is_some()));
         spots.retain(|spot| !spot.is_empty());
         spots
     }
@@ -67,10 +72,23 @@ impl<'c> Planner<'c> {
         let mut baseline = view.request.history.baseline.clone().unwrap_or_default();
         let mut seekers = Vec::new();
         for entry in &view.entries {
-            let seeker = |concern| Seeker { entry, concern, suspects: HashSet::new(), refusals: HashMap::new() };
-            seekers.extend(strategies::concerns(&draft, entry, &mut baseline).into_iter().map(seeker));
+            let seeker = |concern| Seeker {
+                entry,
+                concern,
+                suspects: HashSet::new(),
+                refusals: HashMap::new(),
+            };
+            seekers.extend(
+                strategies::concerns(&draft, entry, &mut baseline)
+                    .into_iter()
+                    .map(seeker),
+            );
         }
-        Self { draft, seekers, baseline }
+        Self {
+            draft,
+            seekers,
+            baseline,
+        }
     }
 
     pub fn baseline(&self) -> &Baseline {
@@ -88,11 +106,20 @@ impl<'c> Planner<'c> {
             return Err(refusal.clone());
         }
         protect::check(draft, entry, pod)?;
-        if let Some(node) = draft.scheduler.node_of(pod).filter(|node| draft.scheduler.nodes[*node].is_draining()) {
+        if let Some(node) = draft
+            .scheduler
+            .node_of(pod)
+            .filter(|node| draft.scheduler.nodes[*node].is_draining())
+        {
             let message = format!("an autoscaler is draining {}", draft.name_of(node));
             return Err(Refusal::new(SkipReason::NodeDraining, message));
         }
-        let resting = || history.resting.get(&workload()?).filter(|_| !entry.strategy.is_clean_up());
+        let resting = || {
+            history
+                .resting
+                .get(&workload()?)
+                .filter(|_| !entry.strategy.is_clean_up())
+        };
         match history.refused.get(&pod.uid).or_else(resting) {
             Some(refusal) => Err(refusal.clone()),
             None => draft.workloads.check_spare(view, pod),
@@ -107,7 +134,11 @@ impl<'c> Planner<'c> {
     }
 
     pub fn describe(&self, seeker: &Seeker<'c>, pod: &Arc<Pod>, destination: &Destination) -> Move {
-        let names = destination.nodes.iter().take(NAMED_NODES).map(|node| self.draft.name_of(*node).clone());
+        let names = destination
+            .nodes
+            .iter()
+            .take(NAMED_NODES)
+            .map(|node| self.draft.name_of(*node).clone());
         let predicted: Vec<_> = names.collect();
         Move {
             pod: pod.clone(),
@@ -139,9 +170,14 @@ impl<'c> Planner<'c> {
     }
 
     fn reseat(&mut self, pod: &'c Arc<Pod>, to: Option<NodeId>) {
-        let hop = Hop { from: self.draft.scheduler.node_of(pod), to };
+        let hop = Hop {
+            from: self.draft.scheduler.node_of(pod),
+            to,
+        };
         self.draft.scheduler.relocate(pod, to);
-        self.seekers.iter_mut().for_each(|seeker| seeker.concern.reseated(pod, hop));
+        self.seekers
+            .iter_mut()
+            .for_each(|seeker| seeker.concern.reseated(pod, hop));
     }
 
     pub fn finish(mut self) -> Plan {
@@ -155,7 +191,11 @@ impl<'c> Planner<'c> {
         let mut skips = Vec::new();
         for seeker in &self.seekers {
             for (pod, refusal) in seeker.refusals.values().filter(|(pod, _)| seen.insert(pod.id)) {
-                skips.push(Skip { pod: Arc::clone(pod), entry: seeker.entry.index, refusal: refusal.clone() });
+                skips.push(Skip {
+                    pod: Arc::clone(pod),
+                    entry: seeker.entry.index,
+                    refusal: refusal.clone(),
+                });
             }
         }
         skips.sort_unstable_by(|a, b| a.pod.order().cmp(&b.pod.order()));
@@ -184,7 +224,9 @@ impl<'c> Planner<'c> {
             .map(|(id, (_, refusal))| (id, refusal.reason))
             .collect();
         let mut by_reason = BTreeMap::<SkipReason, usize>::new();
-        stayed.values().for_each(|reason| *by_reason.entry(*reason).or_default() += 1);
+        stayed
+            .values()
+            .for_each(|reason| *by_reason.entry(*reason).or_default() += 1);
         let mut by_reason = Vec::from_iter(by_reason);
         by_reason.sort_by_key(|(_, pods)| Reverse(*pods));
         let mut sentences: Vec<String> = match () {
@@ -192,18 +234,35 @@ impl<'c> Planner<'c> {
             () if entry.namespaces.is_empty() => vec!["no namespace is in scope".into()],
             () if stayed.is_empty() => seekers().map(|seeker| seeker.concern.at_rest(draft)).collect(),
             () => {
-                let reasons: Vec<_> = by_reason.iter().map(|(reason, pods)| format!("{reason} {pods}")).collect();
-                vec![format!("{} that it wanted must stay: {}", count(stayed.len(), "pod"), reasons.join(", "))]
+                let reasons: Vec<_> = by_reason
+                    .iter()
+                    .map(|(reason, pods)| format!("{reason} {pods}"))
+                    .collect();
+                vec![format!(
+                    "{} that it wanted must stay: {}",
+                    count(stayed.len(), "pod"),
+                    reasons.join(", ")
+                )]
             }
         };
         // Entries of one label cannot be told apart in the history, so the first of them has all of it.
         let is_first = view.entries.iter().position(|other| other.label == entry.label) == Some(entry.index);
-        let made = view.request.history.made.iter().filter(|made| is_first && made.strategy == entry.label).count();
+        let made = view
+            .request
+            .history
+            .made
+            .iter()
+            .filter(|made| is_first && made.strategy == entry.label)
+            .count();
         let planned = made + draft.moves().iter().filter(|step| step.entry == entry.index).count();
         if stayed.is_empty() && planned > 0 {
             sentences[0] = format!("after {}, {}", count(planned, "move"), sentences[0]);
         }
         sentences.extend(seekers().filter_map(|seeker| seeker.concern.caveat(draft)));
-        StrategyReport { name: entry.label.to_owned(), planned: planned as u32, message: sentences.join("; ") }
+        StrategyReport {
+            name: entry.label.to_owned(),
+            planned: planned as u32,
+            message: sentences.join("; "),
+        }
     }
 }

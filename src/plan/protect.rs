@@ -44,12 +44,20 @@ pub fn check(draft: &Draft<'_>, entry: &Entry<'_>, pod: &Pod) -> Result<(), Refu
     if !entry.strategy.is_clean_up() && protect.unsettled_workloads != Some(false) {
         draft.workloads.check_settled(draft.view, pod)?;
     }
-    if pod.annotations.evict.is_none() { replicas(draft, entry, pod) } else { Ok(()) }
+    if pod.annotations.evict.is_none() {
+        replicas(draft, entry, pod)
+    } else {
+        Ok(())
+    }
 }
 
 fn vetoes(draft: &Draft<'_>, protect: &Protect, pod: &Pod) -> Result<(), Refusal> {
     let annotations = &pod.annotations;
-    let is_false = |value: &Option<Sym>| value.as_ref().is_some_and(|value| value.trim().eq_ignore_ascii_case("false"));
+    let is_false = |value: &Option<Sym>| {
+        value
+            .as_ref()
+            .is_some_and(|value| value.trim().eq_ignore_ascii_case("false"))
+    };
     let heeds_autoscalers = protect.do_not_disrupt != Some(false);
     let veto = match () {
         () if is_false(&annotations.evict) => Some("descheduler.alpha.kubernetes.io/evict=false"),
@@ -79,12 +87,20 @@ fn priority(cluster: &Cluster, protect: &Protect, pod: &Pod) -> Result<(), Refus
     if protect.system_critical_pods != Some(false) && own >= SYSTEM_CRITICAL_PRIORITY {
         return refuse(SkipReason::Priority, "it is system-critical");
     }
-    let Some(threshold) = &protect.priority_threshold else { return Ok(()) };
+    let Some(threshold) = &protect.priority_threshold else {
+        return Ok(());
+    };
     let class = threshold.class_name.as_deref().unwrap_or_default();
     match threshold.value.or_else(|| cluster.priority_class(class)) {
         Some(lowest) if own < lowest => Ok(()),
-        Some(lowest) => refuse(SkipReason::Priority, format!("its priority {own} is not below the threshold {lowest}")),
-        None => refuse(SkipReason::Priority, format!("the threshold's PriorityClass {class} does not exist")),
+        Some(lowest) => refuse(
+            SkipReason::Priority,
+            format!("its priority {own} is not below the threshold {lowest}"),
+        ),
+        None => refuse(
+            SkipReason::Priority,
+            format!("the threshold's PriorityClass {class} does not exist"),
+        ),
     }
 }
 
@@ -92,7 +108,11 @@ fn ownership(entry: &Entry<'_>, pod: &Pod) -> Result<(), Refusal> {
     let protect = &entry.protect;
     let Some(owner) = pod.controller() else {
         let released = pod.health.phase == PodPhase::Failed && protect.failed_bare_pods == Some(false);
-        return if released { Ok(()) } else { refuse(SkipReason::NoController, "no controller would replace it") };
+        return if released {
+            Ok(())
+        } else {
+            refuse(SkipReason::NoController, "no controller would replace it")
+        };
     };
     let kind = owner.kind.as_str();
     let movable = match &protect.movable_owners {
@@ -103,7 +123,10 @@ fn ownership(entry: &Entry<'_>, pod: &Pod) -> Result<(), Refusal> {
     if movable || entry.strategy.is_clean_up() {
         return Ok(());
     }
-    refuse(SkipReason::UnmovableOwner, format!("its owner's kind, {kind}, is not in protect.movableOwners"))
+    refuse(
+        SkipReason::UnmovableOwner,
+        format!("its owner's kind, {kind}, is not in protect.movableOwners"),
+    )
 }
 
 fn storage(cluster: &Cluster, protect: &Protect, pod: &Pod) -> Result<(), Refusal> {
@@ -119,14 +142,23 @@ fn storage(cluster: &Cluster, protect: &Protect, pod: &Pod) -> Result<(), Refusa
         _ => false,
     };
     if let Some((name, kind)) = volumes.local.iter().find(keeps) {
-        let kind = if *kind == LocalKind::HostPath { "hostPath" } else { "emptyDir" };
+        let kind = if *kind == LocalKind::HostPath {
+            "hostPath"
+        } else {
+            "emptyDir"
+        };
         return refuse(SkipReason::LocalStorage, format!("it has the {kind} volume {name}"));
     }
     if protect.pvcs == Some(true) {
         let classes = protect.pvc_storage_classes.as_deref().unwrap_or_default();
-        let ephemeral = volumes.ephemeral.iter().map(|volume| Sym::from(format!("{}-{volume}", pod.name).as_str()));
+        let ephemeral = volumes
+            .ephemeral
+            .iter()
+            .map(|volume| Sym::from(format!("{}-{volume}", pod.name).as_str()));
         let guarded = |name: &Sym| {
-            let class = cluster.claim(&pod.namespace, name).and_then(|claim| claim.class.as_ref());
+            let class = cluster
+                .claim(&pod.namespace, name)
+                .and_then(|claim| claim.class.as_ref());
             classes.is_empty() || class.is_none_or(|class| classes.iter().any(|listed| class == listed.as_str()))
         };
         if let Some(name) = volumes.claims.iter().cloned().chain(ephemeral).find(guarded) {
@@ -140,7 +172,9 @@ fn storage(cluster: &Cluster, protect: &Protect, pod: &Pod) -> Result<(), Refusa
 }
 
 fn age(draft: &Draft<'_>, protect: &Protect, pod: &Pod) -> Result<(), Refusal> {
-    let Some(least) = protect.min_pod_age.filter(|least| *least > GoDuration::default()) else { return Ok(()) };
+    let Some(least) = protect.min_pod_age.filter(|least| *least > GoDuration::default()) else {
+        return Ok(());
+    };
     // A pod that never started would otherwise be too young for ever, and out of clean-up's reach.
     match pod.started.or(pod.created) {
         Some(since) if draft.view.request.now - since >= least.get() => Ok(()),
@@ -149,7 +183,9 @@ fn age(draft: &Draft<'_>, protect: &Protect, pod: &Pod) -> Result<(), Refusal> {
 }
 
 fn replicas(draft: &Draft<'_>, entry: &Entry<'_>, pod: &Pod) -> Result<(), Refusal> {
-    let Some(standing) = draft.workloads.standing(draft.view, pod).filter(|_| pod.is_active()) else { return Ok(()) };
+    let Some(standing) = draft.workloads.standing(draft.view, pod).filter(|_| pod.is_active()) else {
+        return Ok(());
+    };
     let (workload, least) = (&standing.workload, entry.protect.min_replicas.unwrap_or(0) as usize);
     if standing.active < least {
         let replicas = count(standing.active, "replica");
@@ -160,7 +196,10 @@ fn replicas(draft: &Draft<'_>, entry: &Entry<'_>, pod: &Pod) -> Result<(), Refus
     }
     let guarded = !entry.strategy.is_clean_up() && entry.protect.last_ready_replica != Some(false);
     if guarded && pod.is_ready() && standing.ready <= 1 {
-        return refuse(SkipReason::LastReadyReplica, format!("it is the only Ready pod of {workload}"));
+        return refuse(
+            SkipReason::LastReadyReplica,
+            format!("it is the only Ready pod of {workload}"),
+        );
     }
     Ok(())
 }

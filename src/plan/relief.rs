@@ -10,8 +10,12 @@ impl<'c> Planner<'c> {
     /// Says whether any was.
     pub(super) fn relieve(&mut self, seeker: usize, spots: Vec<Spot<'c>>, patient: bool) -> bool {
         let all = spots.len();
-        let due = spots.into_iter().filter(|spot| !patient || !spot.iter().any(|pod| self.awaits_a_node(seeker, pod)));
-        let mut due: Vec<_> = due.map(|mut spot| (self.sort(seeker, &mut spot, usize::MAX), spot)).collect();
+        let due = spots
+            .into_iter()
+            .filter(|spot| !patient || !spot.iter().any(|pod| self.awaits_a_node(seeker, pod)));
+        let mut due: Vec<_> = due
+            .map(|mut spot| (self.sort(seeker, &mut spot, usize::MAX), spot))
+            .collect();
         due.sort_unstable_by_key(|(turn, _)| *turn);
         let left_some = due.len() < all;
         due.into_iter().for_each(|(_, spot)| self.relieve_node(seeker, spot));
@@ -21,22 +25,41 @@ impl<'c> Planner<'c> {
     /// Whether a concern of a higher rank wants the pod, and only lacks a destination for it.
     fn awaits_a_node(&self, seeker: usize, pod: &Pod) -> bool {
         let rank = self.seekers[seeker].concern.goal().rank();
-        self.seekers.iter().filter(|other| other.concern.goal().rank() < rank).any(|other| {
-            let lacks_node = |refusal: &Refusal| {
-                matches!(refusal.reason, SkipReason::NoNodeFits | SkipReason::WouldComeBack | SkipReason::WouldNotHelp)
-            };
-            other.refusals.get(&pod.id).is_some_and(|(_, refusal)| lacks_node(refusal))
-                && other.want(&self.draft, pod).is_some()
-        })
+        self.seekers
+            .iter()
+            .filter(|other| other.concern.goal().rank() < rank)
+            .any(|other| {
+                let lacks_node = |refusal: &Refusal| {
+                    matches!(
+                        refusal.reason,
+                        SkipReason::NoNodeFits | SkipReason::WouldComeBack | SkipReason::WouldNotHelp
+                    )
+                };
+                other
+                    .refusals
+                    .get(&pod.id)
+                    .is_some_and(|(_, refusal)| lacks_node(refusal))
+                    && other.want(&self.draft, pod).is_some()
+            })
     }
 
     /// Small pods are evicted only if that gets the node within its target, or would but for a limit.
     fn relieve_node(&mut self, seeker: usize, spot: Spot<'c>) {
-        let (kept, node) = (self.draft.moves().len(), spot.first().and_then(|pod| self.draft.scheduler.node_of(pod)));
+        let (kept, node) = (
+            self.draft.moves().len(),
+            spot.first().and_then(|pod| self.draft.scheduler.node_of(pod)),
+        );
         let took_small = self.take(seeker, spot.clone(), true);
         let own = &self.seekers[seeker];
-        let is_limited = || spot.iter().any(|pod| self.draft.spending.check(own.entry, pod).is_err());
-        let is_over = own.concern.overload().zip(node).is_some_and(|(overload, node)| overload.is_over(node));
+        let is_limited = || {
+            spot.iter()
+                .any(|pod| self.draft.spending.check(own.entry, pod).is_err())
+        };
+        let is_over = own
+            .concern
+            .overload()
+            .zip(node)
+            .is_some_and(|(overload, node)| overload.is_over(node));
         if took_small && is_over && !is_limited() {
             self.roll_back(kept);
             self.take(seeker, spot, false);
@@ -50,7 +73,10 @@ impl<'c> Planner<'c> {
             && let Some(pod) = spot.pop()
         {
             let own = &self.seekers[seeker];
-            let is_small = own.concern.overload().is_some_and(|overload| overload.is_small(&self.draft, pod));
+            let is_small = own
+                .concern
+                .overload()
+                .is_some_and(|overload| overload.is_small(&self.draft, pod));
             let verdict = self.judge(own, pod).and_then(|to| match is_small && !small_too {
                 true => Err(Refusal::new(SkipReason::WouldNotHelp, TOO_SMALL)),
                 false => Ok(to),

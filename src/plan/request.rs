@@ -35,7 +35,10 @@ pub struct Allowance<'a> {
 }
 
 impl Allowance<'_> {
-    pub const UNLIMITED: Self = Self { moves: usize::MAX, cause: "" };
+    pub const UNLIMITED: Self = Self {
+        moves: usize::MAX,
+        cause: "",
+    };
 }
 
 /// What has happened that the cluster does not show. The default is that of a run that has not started.

@@ -59,19 +59,32 @@ pub struct Refusal {
 
 impl Refusal {
     pub fn new(reason: SkipReason, message: impl Into<Arc<str>>) -> Self {
-        Self { reason, message: message.into() }
+        Self {
+            reason,
+            message: message.into(),
+        }
     }
 }
 
 /// Each node's requests as whole percentages of allocatable, without those of terminating pods.
 pub fn utilisation(cluster: &Cluster) -> Vec<(Sym, BTreeMap<String, u32>)> {
-    cluster.nodes().iter().map(|state| (state.node.name.clone(), percentages(state, &state.load))).collect()
+    cluster
+        .nodes()
+        .iter()
+        .map(|state| (state.node.name.clone(), percentages(state, &state.load)))
+        .collect()
 }
 
 pub(super) fn percentages(state: &NodeState, load: &Load) -> BTreeMap<String, u32> {
     let percent = |resource: Resource| {
-        let used = load.requests.get(&resource).saturating_sub(state.stopping.get(&resource));
-        let share = used.saturating_mul(100).checked_div(state.node.allocatable.get(&resource)).unwrap_or(0);
+        let used = load
+            .requests
+            .get(&resource)
+            .saturating_sub(state.stopping.get(&resource));
+        let share = used
+            .saturating_mul(100)
+            .checked_div(state.node.allocatable.get(&resource))
+            .unwrap_or(0);
         (resource.to_string(), share.clamp(0, i32::MAX.into()) as u32)
     };
     [Resource::Cpu, Resource::Memory, Resource::Pods].map(percent).into()

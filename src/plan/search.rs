@@ -32,7 +32,9 @@ enum SideEffects {
 impl<'c> Planner<'c> {
     pub fn search(&mut self) {
         // Each survey holds until the next move.
-        let mut surveys: Vec<_> = (0..self.seekers.len()).map(|seeker| Some((0, self.survey(seeker)))).collect();
+        let mut surveys: Vec<_> = (0..self.seekers.len())
+            .map(|seeker| Some((0, self.survey(seeker))))
+            .collect();
         let mut settled_at = vec![None; self.seekers.len()];
         for round in 0..ROUNDS {
             for seeker in 0..self.seekers.len() {

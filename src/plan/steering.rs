@@ -34,9 +34,16 @@ pub fn plan(view: &View<'_>) -> Plan {
         steered = needed;
     }
     let steer = steered.ones().map(|node| planner.draft.name_of(node).clone()).collect();
-    let mut plan = Plan { steer, ..planner.finish() };
+    let mut plan = Plan {
+        steer,
+        ..planner.finish()
+    };
     // Such a pod would come back only because its node was given up. What made the plan give it up is the real cause.
-    for skip in plan.skips.iter_mut().filter(|skip| skip.refusal.reason == SkipReason::WouldComeBack) {
+    for skip in plan
+        .skips
+        .iter_mut()
+        .filter(|skip| skip.refusal.reason == SkipReason::WouldComeBack)
+    {
         if let Some(cause) = causes.remove(&(skip.pod.id, skip.entry)) {
             skip.refusal = cause;
         }
@@ -48,7 +55,10 @@ impl<'c> Seeker<'c> {
     /// A node that breaks a hard rule is closed to the replacement as it is.
     pub fn steers(&self) -> bool {
         self.entry.steers
-            && !matches!(self.concern.goal(), Goal::Obey(Rank::HardRule) | Goal::Remove { to_other_node: false })
+            && !matches!(
+                self.concern.goal(),
+                Goal::Obey(Rank::HardRule) | Goal::Remove { to_other_node: false }
+            )
     }
 }
 
@@ -57,7 +67,12 @@ impl<'c> Planner<'c> {
     pub(super) fn steer(&mut self, own: &NodeSet) {
         let view = self.draft.view;
         let mut all = self.draft.scheduler.nodes_where(|node| node.steered);
-        view.request.history.steered.iter().filter_map(|name| view.cluster.node_id(name)).for_each(|id| all.remove(id));
+        view.request
+            .history
+            .steered
+            .iter()
+            .filter_map(|name| view.cluster.node_id(name))
+            .for_each(|id| all.remove(id));
         all.union_with(own);
         self.draft.scheduler.steer(all);
     }
@@ -80,7 +95,10 @@ impl<'c> Planner<'c> {
         let draft = &self.draft;
         let steering = || self.seekers.iter().filter(|seeker| seeker.steers());
         let mut needed = draft.scheduler.no_nodes();
-        let moves = draft.moves().iter().filter(|step| steering().any(|seeker| seeker.entry.index == step.entry));
+        let moves = draft
+            .moves()
+            .iter()
+            .filter(|step| steering().any(|seeker| seeker.entry.index == step.entry));
         needed.extend(moves.filter_map(|step| draft.hop(&step.pod.node, &None).from));
         let relieves_any = !needed.is_clear();
         if !may_narrow {
@@ -88,7 +106,11 @@ impl<'c> Planner<'c> {
         }
         for packing in steering().filter_map(|seeker| seeker.concern.packing()) {
             // Room on the fuller half of the nodes that could not be emptied may be enough for the other half.
-            let left: Vec<NodeId> = packing.sources(draft).into_iter().filter(|node| steered.contains(*node)).collect();
+            let left: Vec<NodeId> = packing
+                .sources(draft)
+                .into_iter()
+                .filter(|node| steered.contains(*node))
+                .collect();
             needed.extend(left[..left.len() / 2].iter().copied());
             if relieves_any || !left.is_empty() {
                 needed.extend(packing.empty_nodes());

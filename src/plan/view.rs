@@ -33,14 +33,26 @@ pub struct View<'r> {
 impl<'r> View<'r> {
     pub fn new(request: &Request<'r>, old_pods: OldPods) -> Self {
         let (history, mut cluster) = (request.history, request.cluster.clone());
-        let mut replacements: HashSet<PodId> =
-            history.underway.iter().filter_map(|step| finish(&mut cluster, step, old_pods, request)).collect();
-        let earlier = history.made.iter().filter_map(|made| cluster.pod(&made.namespace, made.replacement.as_ref()?));
+        let mut replacements: HashSet<PodId> = history
+            .underway
+            .iter()
+            .filter_map(|step| finish(&mut cluster, step, old_pods, request))
+            .collect();
+        let earlier = history
+            .made
+            .iter()
+            .filter_map(|made| cluster.pod(&made.namespace, made.replacement.as_ref()?));
         replacements.extend(earlier.map(|pod| pod.id));
         Self {
             request: *request,
-            entries: (0..request.policy.strategies.len()).map(|index| Entry::new(request, index)).collect(),
-            in_motion: history.underway.iter().filter_map(|step| cluster.workload_of(&step.pod)).collect(),
+            entries: (0..request.policy.strategies.len())
+                .map(|index| Entry::new(request, index))
+                .collect(),
+            in_motion: history
+                .underway
+                .iter()
+                .filter_map(|step| cluster.workload_of(&step.pod))
+                .collect(),
             cluster,
             replacements,
         }
@@ -48,36 +60,62 @@ impl<'r> View<'r> {
 
     /// Whether the pod is left to a later run. Otherwise a run could chase its own replacements for ever.
     pub fn is_newcomer(&self, pod: &Pod) -> bool {
-        let after_start = self.request.history.started.is_some_and(|started| pod.created > Some(started));
-        let at_start = self.request.history.baseline.as_ref().and_then(|baseline| baseline.young_pods.as_ref());
+        let after_start = self
+            .request
+            .history
+            .started
+            .is_some_and(|started| pod.created > Some(started));
+        let at_start = self
+            .request
+            .history
+            .baseline
+            .as_ref()
+            .and_then(|baseline| baseline.young_pods.as_ref());
         let unseen = at_start.is_some_and(|uids| self.is_young(pod) && !uids.contains(&pod.uid));
         after_start || unseen || self.replacements.contains(&pod.id)
     }
 
     pub fn young_pods(&self) -> HashSet<Box<str>> {
-        let pods = self.request.history.started.into_iter().flat_map(|_| self.request.cluster.pods());
-        pods.filter(|pod| self.is_young(pod)).map(|pod| pod.uid.clone()).collect()
+        let pods = self
+            .request
+            .history
+            .started
+            .into_iter()
+            .flat_map(|_| self.request.cluster.pods());
+        pods.filter(|pod| self.is_young(pod))
+            .map(|pod| pod.uid.clone())
+            .collect()
     }
 
     fn is_young(&self, pod: &Pod) -> bool {
-        self.request.history.started.is_some_and(|started| pod.created > Some(started - CLOCK_DOUBT))
+        self.request
+            .history
+            .started
+            .is_some_and(|started| pod.created > Some(started - CLOCK_DOUBT))
     }
 
     /// The view's own copy of a pod, unless that is gone or has a successor of the same name.
     pub fn find(&self, pod: &Pod) -> Option<&Arc<Pod>> {
-        self.cluster.pod(&pod.namespace, &pod.name).filter(|found| found.uid == pod.uid)
+        self.cluster
+            .pod(&pod.namespace, &pod.name)
+            .filter(|found| found.uid == pod.uid)
     }
 }
 
 /// Ends the old pod and makes its replacement Ready. Returns the replacement.
 fn finish(cluster: &mut Cluster, step: &Underway, old_pods: OldPods, request: &Request<'_>) -> Option<PodId> {
     let (old, namespace) = (&step.pod, &step.pod.namespace);
-    if let Some(present) = cluster.pod(namespace, &old.name).filter(|pod| pod.uid == old.uid).cloned() {
+    if let Some(present) = cluster
+        .pod(namespace, &old.name)
+        .filter(|pod| pod.uid == old.uid)
+        .cloned()
+    {
         match old_pods {
             OldPods::Gone => cluster.remove(Kind::Pod, namespace, &old.name),
-            OldPods::Stopping => {
-                cluster.insert(Object::Pod(Pod { deleted: Some(request.now), ..Pod::clone(&present) }))
-            }
+            OldPods::Stopping => cluster.insert(Object::Pod(Pod {
+                deleted: Some(request.now),
+                ..Pod::clone(&present)
+            })),
         }
     }
     let known = step.replacement.as_ref().and_then(|name| cluster.pod(namespace, name));
@@ -85,7 +123,11 @@ fn finish(cluster: &mut Cluster, step: &Underway, old_pods: OldPods, request: &R
         Some(pod) => pod.running_on(pod.node.clone().or_else(|| step.assumed.clone())),
         None if old.is_finished() || old.controller().is_none() => return None,
         // No real pod has a tilde in its name.
-        None => Pod { name: format!("{}~", old.name).into(), uid: "".into(), ..old.running_on(step.assumed.clone()) },
+        None => Pod {
+            name: format!("{}~", old.name).into(),
+            uid: "".into(),
+            ..old.running_on(step.assumed.clone())
+        },
     };
     let name = replacement.name.clone();
     cluster.insert(Object::Pod(replacement));

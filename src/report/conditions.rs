@@ -64,7 +64,10 @@ pub struct Standing {
 
 impl Standing {
     pub fn new(reason: Reason, message: impl Into<String>) -> Self {
-        Self { reason, message: message.into() }
+        Self {
+            reason,
+            message: message.into(),
+        }
     }
 }
 
@@ -86,8 +89,22 @@ pub fn stand(status: &mut RunStatus, standing: &Standing, now: DateTime<Utc>) {
     let (evicted, skipped) = (pods_evicted(status), pods_skipped(status));
     let conditions = &mut status.conditions;
     if finished || status.start_time.is_some() {
-        set_condition(conditions, "PodsEvicted", status.totals.evicted > 0, evicted.0, &evicted.1, now);
-        set_condition(conditions, "PodsSkipped", status.totals.skipped > 0, skipped.0, &skipped.1, now);
+        set_condition(
+            conditions,
+            "PodsEvicted",
+            status.totals.evicted > 0,
+            evicted.0,
+            &evicted.1,
+            now,
+        );
+        set_condition(
+            conditions,
+            "PodsSkipped",
+            status.totals.skipped > 0,
+            skipped.0,
+            &skipped.1,
+            now,
+        );
     }
     let reason = standing.reason.into();
     set_condition(conditions, "Complete", finished, reason, &standing.message, now);
@@ -130,13 +147,24 @@ pub fn set_condition(
 }
 
 fn pods_evicted(status: &RunStatus) -> (&'static str, String) {
-    let evicted: Vec<&Eviction> = status.evictions.iter().filter(|row| row.outcome != Outcome::Planned).collect();
+    let evicted: Vec<&Eviction> = status
+        .evictions
+        .iter()
+        .filter(|row| row.outcome != Outcome::Planned)
+        .collect();
     if !evicted.is_empty() {
         let pods = listing(evicted.iter().map(|row| describe(row)), evicted.len(), LISTING_BYTES);
         ("Evicted", format!("{}: {pods}", count(evicted.len(), "pod")))
     } else if !status.evictions.is_empty() {
-        let pods = listing(status.evictions.iter().map(describe), status.evictions.len(), LISTING_BYTES);
-        ("Planned", format!("would evict {}: {pods}", count(status.evictions.len(), "pod")))
+        let pods = listing(
+            status.evictions.iter().map(describe),
+            status.evictions.len(),
+            LISTING_BYTES,
+        );
+        (
+            "Planned",
+            format!("would evict {}: {pods}", count(status.evictions.len(), "pod")),
+        )
     } else {
         ("NoneEvicted", "no pod was evicted".to_owned())
     }
@@ -144,7 +172,11 @@ fn pods_evicted(status: &RunStatus) -> (&'static str, String) {
 
 /// `shop/web-0 (RemoveDuplicates, n2 to n1)`
 fn describe(row: &Eviction) -> String {
-    let to = if row.outcome == Outcome::Planned { row.predicted.first() } else { row.to.as_ref() };
+    let to = if row.outcome == Outcome::Planned {
+        row.predicted.first()
+    } else {
+        row.to.as_ref()
+    };
     let path = match (&row.from, to) {
         (Some(from), Some(to)) => format!(", {from} to {to}"),
         (Some(from), None) => format!(", from {from}"),
@@ -168,7 +200,14 @@ fn pods_skipped(status: &RunStatus) -> (&'static str, String) {
             format!("{} {} ({pods})", group.reason, group.count)
         })
         .collect();
-    ("Skipped", format!("{}: {}", count(status.totals.skipped as usize, "pod"), groups.join(", ")))
+    (
+        "Skipped",
+        format!(
+            "{}: {}",
+            count(status.totals.skipped as usize, "pod"),
+            groups.join(", ")
+        ),
+    )
 }
 
 /// As many of the items as there is room for, and how many of `all` that leaves.

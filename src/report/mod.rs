@@ -30,7 +30,11 @@ pub fn planned(policy: &Policy, plan: &Plan, caps: Caps, now: DateTime<Utc>) -> 
         strategies: plan.strategies.clone(),
         ..RunStatus::default()
     };
-    set_skips(&mut status, plan.skips.iter().map(|skip| Stayed::of(policy, skip)), caps);
+    set_skips(
+        &mut status,
+        plan.skips.iter().map(|skip| Stayed::of(policy, skip)),
+        caps,
+    );
     set_nodes(&mut status, plan.nodes.clone(), caps);
     let message = format!("planned {}; nothing was evicted", count(plan.moves.len(), "move"));
     stand(&mut status, &Standing::new(Reason::DryRun, message), now);
@@ -64,8 +68,10 @@ pub fn set_nodes(status: &mut RunStatus, mut nodes: Vec<NodeChange>, caps: Caps)
     let all = nodes.len();
     if all > caps.nodes {
         let shift = |node: &NodeChange| {
-            let by_resource =
-                node.after.iter().map(|(name, after)| after.abs_diff(*node.before.get(name).unwrap_or(&0)));
+            let by_resource = node
+                .after
+                .iter()
+                .map(|(name, after)| after.abs_diff(*node.before.get(name).unwrap_or(&0)));
             by_resource.max()
         };
         let peak = |figures: &BTreeMap<String, u32>| figures.values().copied().max();
@@ -83,8 +89,9 @@ fn plan_id(evictions: &[Eviction]) -> String {
     let mut pods: Vec<[&str; 2]> = evictions.iter().map(|row| [&*row.pod, &*row.uid]).collect();
     pods.sort_unstable();
     let bytes = pods.iter().flatten().flat_map(|text| text.bytes().chain([0]));
-    let digest =
-        bytes.fold(0xcbf2_9ce4_8422_2325_u64, |digest, byte| (digest ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+    let digest = bytes.fold(0xcbf2_9ce4_8422_2325_u64, |digest, byte| {
+        (digest ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+    });
     // The letter keeps YAML from reading an id such as 123e45 as a number.
     format!("p{:010x}", (digest ^ digest >> 40) & 0xff_ffff_ffff)
 }

@@ -15,8 +15,13 @@ pub struct Caps {
 
 impl Caps {
     /// For a status that the API server stores. It leaves room within 1 MiB for a spec and metadata.
-    pub const STORED: Self =
-        Self { skips_per_reason: 20, nodes: 50, findings: 100, message_bytes: 600, bytes: 896 << 10 };
+    pub const STORED: Self = Self {
+        skips_per_reason: 20,
+        nodes: 50,
+        findings: 100,
+        message_bytes: 600,
+        bytes: 896 << 10,
+    };
 
     /// For a status that is printed.
     pub const NONE: Self = Self {
@@ -36,25 +41,38 @@ const SAVINGS: [fn(&mut RunStatus); 6] = [
     },
     |status| {
         status.evictions.iter_mut().for_each(|row| row.predicted.truncate(1));
-        state_cut(status, "evictions[].predicted", Some("only the likeliest node is named".into()));
+        state_cut(
+            status,
+            "evictions[].predicted",
+            Some("only the likeliest node is named".into()),
+        );
     },
     |status| {
         status.evictions.iter_mut().for_each(|row| row.why = clip(&row.why, 80));
         state_cut(status, "evictions[].why", Some("shortened".into()));
     },
     |status| {
-        status.evictions.iter_mut().for_each(|row| (row.why, row.predicted) = Default::default());
+        status
+            .evictions
+            .iter_mut()
+            .for_each(|row| (row.why, row.predicted) = Default::default());
         status.findings.clear();
         for part in ["evictions[].why", "evictions[].predicted", "findings"] {
             state_cut(status, part, Some("left out".into()));
         }
     },
     |status| {
-        status.evictions.iter_mut().for_each(|row| (row.workload, row.replacement) = (None, None));
+        status
+            .evictions
+            .iter_mut()
+            .for_each(|row| (row.workload, row.replacement) = (None, None));
         state_cut(status, "evictions[].workload and replacement", Some("left out".into()));
     },
     |status| {
-        status.evictions.iter_mut().for_each(|row| (row.from, row.to) = (None, None));
+        status
+            .evictions
+            .iter_mut()
+            .for_each(|row| (row.from, row.to) = (None, None));
         state_cut(status, "evictions[].from and to", Some("left out".into()));
     },
 ];
@@ -64,7 +82,11 @@ pub fn fit(status: &mut RunStatus, caps: Caps) {
     let findings = status.findings.len();
     if findings > caps.findings {
         status.findings.truncate(caps.findings);
-        state_cut(status, "findings", Some(format!("{} of {findings} are listed", caps.findings)));
+        state_cut(
+            status,
+            "findings",
+            Some(format!("{} of {findings} are listed", caps.findings)),
+        );
     }
     if caps.bytes == usize::MAX {
         return;

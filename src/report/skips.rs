@@ -49,12 +49,19 @@ pub fn set_skips<'a>(status: &mut RunStatus, skips: impl IntoIterator<Item = Sta
     }
     status.skipped = groups.into_values().collect();
     status.skipped.sort_by_key(|group| std::cmp::Reverse(group.count));
-    status.totals.skipped = status.skipped.iter().fold(0, |sum: u32, group| sum.saturating_add(group.count));
+    status.totals.skipped = status
+        .skipped
+        .iter()
+        .fold(0, |sum: u32, group| sum.saturating_add(group.count));
     state_cut(status);
 }
 
 pub(super) fn state_cut(status: &mut RunStatus) {
     let listed: usize = status.skipped.iter().map(|group| group.pods.len()).sum();
     let all = status.totals.skipped as usize;
-    size::state_cut(status, "skipped", (listed < all).then(|| format!("{listed} of {all} pods are listed")));
+    size::state_cut(
+        status,
+        "skipped",
+        (listed < all).then(|| format!("{listed} of {all} pods are listed")),
+    );
 }

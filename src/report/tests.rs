@@ -24,21 +24,47 @@ fn condition<'a>(status: &'a RunStatus, kind: &str) -> Option<(&'a str, &'a str)
 
 #[test]
 fn conditions_name_the_pods_and_follow_the_phase() {
-    let evictions =
-        vec![row("shop/a", Outcome::Moved), row("shop/b", Outcome::NotReady), row("shop/c", Outcome::Planned)];
-    let mut status = RunStatus { evictions, start_time: Some(time(DateTime::UNIX_EPOCH)), ..RunStatus::default() };
+    let evictions = vec![
+        row("shop/a", Outcome::Moved),
+        row("shop/b", Outcome::NotReady),
+        row("shop/c", Outcome::Planned),
+    ];
+    let mut status = RunStatus {
+        evictions,
+        start_time: Some(time(DateTime::UNIX_EPOCH)),
+        ..RunStatus::default()
+    };
     let refusal = Refusal::new(SkipReason::NoNodeFits, "full");
-    let stayed = ["db-0", "db-1"].map(|name| Stayed { namespace: "shop", name, strategy: "S", refusal: &refusal });
+    let stayed = ["db-0", "db-1"].map(|name| Stayed {
+        namespace: "shop",
+        name,
+        strategy: "S",
+        refusal: &refusal,
+    });
     set_skips(&mut status, stayed, Caps::STORED);
 
-    stand(&mut status, &Standing::new(Reason::Running, "busy"), DateTime::UNIX_EPOCH);
+    stand(
+        &mut status,
+        &Standing::new(Reason::Running, "busy"),
+        DateTime::UNIX_EPOCH,
+    );
     let evicted = "2 pods: shop/a (RemoveDuplicates, n2 to n1), shop/b (RemoveDuplicates, n2 to n1, NotReady)";
     assert_eq!(condition(&status, "PodsEvicted"), Some(("True", evicted)));
-    assert_eq!(condition(&status, "PodsSkipped"), Some(("True", "2 pods: NoNodeFits 2 (shop/db-0, shop/db-1)")));
+    assert_eq!(
+        condition(&status, "PodsSkipped"),
+        Some(("True", "2 pods: NoNodeFits 2 (shop/db-0, shop/db-1)"))
+    );
     assert_eq!(condition(&status, "Reconciling"), Some(("True", "busy")));
-    assert_eq!((status.totals.planned, status.totals.evicted, status.totals.moved), (3, 2, 1));
+    assert_eq!(
+        (status.totals.planned, status.totals.evicted, status.totals.moved),
+        (3, 2, 1)
+    );
 
-    stand(&mut status, &Standing::new(Reason::RepeatedMisses, "stopped"), DateTime::UNIX_EPOCH);
+    stand(
+        &mut status,
+        &Standing::new(Reason::RepeatedMisses, "stopped"),
+        DateTime::UNIX_EPOCH,
+    );
     assert_eq!(status.phase, Phase::Failed);
     assert_eq!(condition(&status, "Reconciling"), None);
     assert_eq!(condition(&status, "Stalled"), Some(("True", "stopped")));
@@ -47,7 +73,10 @@ fn conditions_name_the_pods_and_follow_the_phase() {
 #[test]
 fn a_plan_id_depends_on_the_pods_and_not_on_their_order() {
     let [a, b] = ["shop/a", "shop/b"].map(|pod| row(pod, Outcome::Planned));
-    let successor = Eviction { uid: "new".into(), ..b.clone() };
+    let successor = Eviction {
+        uid: "new".into(),
+        ..b.clone()
+    };
     assert_eq!(plan_id(&[a.clone(), b.clone()]), plan_id(&[b.clone(), a.clone()]));
     assert_ne!(plan_id(&[a.clone(), b]), plan_id(&[a, successor]));
 }
@@ -68,22 +97,50 @@ fn the_largest_run_stays_under_a_mebibyte_with_exact_totals() {
             to: Some(name.clone()),
             replacement: Some(name.clone()),
         };
-        let mut status = RunStatus { evictions: vec![long; 1000], ..RunStatus::default() };
-        let refusals: Vec<_> = SkipReason::iter().map(|reason| Refusal::new(reason, "m".repeat(2000))).collect();
+        let mut status = RunStatus {
+            evictions: vec![long; 1000],
+            ..RunStatus::default()
+        };
+        let refusals: Vec<_> = SkipReason::iter()
+            .map(|reason| Refusal::new(reason, "m".repeat(2000)))
+            .collect();
         let stayed = refusals.iter().cycle().take(50_000);
-        let stayed = stayed.map(|refusal| Stayed { namespace: &name[..60], name: &name, strategy: "S", refusal });
+        let stayed = stayed.map(|refusal| Stayed {
+            namespace: &name[..60],
+            name: &name,
+            strategy: "S",
+            refusal,
+        });
         set_skips(&mut status, stayed, Caps::STORED);
         let figures = BTreeMap::from([("cpu".to_owned(), 50)]);
-        let node = NodeChange { name: name.clone(), before: figures.clone(), after: figures };
+        let node = NodeChange {
+            name: name.clone(),
+            before: figures.clone(),
+            after: figures,
+        };
         set_nodes(&mut status, vec![node; 5000], Caps::STORED);
-        stand(&mut status, &Standing::new(Reason::Succeeded, "done"), DateTime::UNIX_EPOCH);
+        stand(
+            &mut status,
+            &Standing::new(Reason::Succeeded, "done"),
+            DateTime::UNIX_EPOCH,
+        );
         fit(&mut status, Caps::STORED);
 
-        assert!(serde_json::to_vec(&status).unwrap().len() <= Caps::STORED.bytes, "{length}");
-        assert_eq!((status.evictions.len(), status.totals.moved, status.totals.skipped), (1000, 1000, 50_000));
+        assert!(
+            serde_json::to_vec(&status).unwrap().len() <= Caps::STORED.bytes,
+            "{length}"
+        );
+        assert_eq!(
+            (status.evictions.len(), status.totals.moved, status.totals.skipped),
+            (1000, 1000, 50_000)
+        );
         assert_eq!(status.evictions[0].replacement.is_some(), length == 60);
         for cut in ["nodes: 50 of 5000", "of 50000 pods", "evictions[].why"] {
-            assert!(status.cuts.iter().any(|stated| stated.contains(cut)), "{cut} in {:?}", status.cuts);
+            assert!(
+                status.cuts.iter().any(|stated| stated.contains(cut)),
+                "{cut} in {:?}",
+                status.cuts
+            );
         }
     }
 }

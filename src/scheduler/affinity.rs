@@ -57,7 +57,11 @@ pub struct Bond<'c> {
 fn terms_of(spec: &Spec) -> impl Iterator<Item = (&Shared<AffinityTerm>, Tie)> {
     let attracting = spec.required_affinity.iter().map(|term| (term, Tie::Attracts));
     let repelling = spec.required_anti_affinity.iter().map(|term| (term, Tie::Repels));
-    attracting.chain(repelling).chain(spec.preferred_affinity.iter().map(|(term, weight)| (term, Tie::Weighs(*weight))))
+    attracting.chain(repelling).chain(
+        spec.preferred_affinity
+            .iter()
+            .map(|(term, weight)| (term, Tie::Weighs(*weight))),
+    )
 }
 
 impl<'c> HeldTerms<'c> {
@@ -71,7 +75,10 @@ impl<'c> HeldTerms<'c> {
         // Each term is filed under its rarest label, as many may share one such as the chart's name.
         let mut uses = HashMap::<_, usize>::new();
         let anchors = |term: &'c AffinityTerm| term.selector.iter().flat_map(|selector| selector.anchors());
-        holders.keys().flat_map(|(term, _)| anchors(term)).for_each(|anchor| *uses.entry(anchor).or_default() += 1);
+        holders
+            .keys()
+            .flat_map(|(term, _)| anchors(term))
+            .for_each(|anchor| *uses.entry(anchor).or_default() += 1);
         let mut held = Self::default();
         for ((term, tie), members) in holders {
             let place = held.terms.len();
@@ -106,7 +113,10 @@ impl<'c> Scheduler<'c> {
         let selected = |term, reading| self.selected(term, reading).len();
         let mut wide = terms_of(&arrival.spec).filter(|(term, _)| term.namespace_selector.is_some());
         wide.any(|(term, _)| selected(term, Reading::Lax) != selected(term, Reading::AsWritten))
-            .then(|| Arrival { reading: Reading::AsWritten, ..arrival.clone() })
+            .then(|| Arrival {
+                reading: Reading::AsWritten,
+                ..arrival.clone()
+            })
     }
 
     pub(super) fn incoming_bonds(&self, arrival: &Arrival<'_>) -> Vec<Bond<'c>> {
@@ -116,13 +126,19 @@ impl<'c> Scheduler<'c> {
     }
 
     fn own_bonds_of(&self, spec: &Spec, reading: Reading) -> Vec<Bond<'c>> {
-        terms_of(spec).map(|(term, tie)| self.bond(term, tie, true, self.selected(term, reading))).collect()
+        terms_of(spec)
+            .map(|(term, tie)| self.bond(term, tie, true, self.selected(term, reading)))
+            .collect()
     }
 
     fn add_others_bonds(&self, pod: &Pod, bonds: &mut Vec<Bond<'c>>) {
         let held = self.affinity.held.get_or_init(|| HeldTerms::of(self.cluster.pods()));
         let namespace_labels = self.cluster.namespace_labels(&pod.namespace);
-        let anchored = pod.labels.iter().filter_map(|(key, value)| held.by_label.get(&(key, value))).flatten();
+        let anchored = pod
+            .labels
+            .iter()
+            .filter_map(|(key, value)| held.by_label.get(&(key, value)))
+            .flatten();
         for (term, tie, holders) in anchored.chain(&held.unanchored).map(|place| &held.terms[*place]) {
             if term.covers(&pod.namespace, namespace_labels) && term.selects(&pod.labels) {
                 bonds.push(self.bond(term, *tie, false, holders.clone()));
@@ -131,7 +147,13 @@ impl<'c> Scheduler<'c> {
     }
 
     fn bond(&self, term: &AffinityTerm, tie: Tie, own: bool, others: Rc<Vec<Member<'c>>>) -> Bond<'c> {
-        Bond { tie, own, key: term.topology_key.clone(), topology: self.topology(&term.topology_key), others }
+        Bond {
+            tie,
+            own,
+            key: term.topology_key.clone(),
+            topology: self.topology(&term.topology_key),
+            others,
+        }
     }
 
     fn selected(&self, term: &Shared<AffinityTerm>, reading: Reading) -> Rc<Vec<Member<'c>>> {
@@ -139,8 +161,13 @@ impl<'c> Scheduler<'c> {
             (None, ..) => Rc::default(),
             (Some(selector), None, [namespace]) => self.matching(namespace, selector),
             (Some(selector), ..) => self.affinity.selected.get((term.clone(), reading), || {
-                let covered = self.cluster.namespaces().filter(|namespace| self.reaches(term, namespace, reading));
-                covered.flat_map(|namespace| Vec::clone(&self.matching(namespace, selector))).collect()
+                let covered = self
+                    .cluster
+                    .namespaces()
+                    .filter(|namespace| self.reaches(term, namespace, reading));
+                covered
+                    .flat_map(|namespace| Vec::clone(&self.matching(namespace, selector)))
+                    .collect()
             }),
         }
     }
@@ -156,7 +183,10 @@ impl<'c> Scheduler<'c> {
         arrival: &'a Arrival<'_>,
         bond: &'a Bond<'c>,
     ) -> impl Iterator<Item = (&'a Member<'c>, usize)> {
-        let met = bond.others.iter().filter(|member| arrival.lingers || member.id != arrival.pod.id);
+        let met = bond
+            .others
+            .iter()
+            .filter(|member| arrival.lingers || member.id != arrival.pod.id);
         met.filter_map(|member| Some((member, bond.topology.domain_of(self.node_of_member(member)?)?)))
     }
 
@@ -167,12 +197,19 @@ impl<'c> Scheduler<'c> {
         mut refuse: impl FnMut(Rejection, &NodeSet),
     ) {
         if !arrival.spec.required_affinity.is_empty() {
-            refuse(Rejection::PodAffinity, &complement(&self.beside_companions(arrival, bonds)));
+            refuse(
+                Rejection::PodAffinity,
+                &complement(&self.beside_companions(arrival, bonds)),
+            );
         }
-        for (own, rejection) in [(true, Rejection::PodAntiAffinity), (false, Rejection::ExistingAntiAffinity)] {
+        for (own, rejection) in [
+            (true, Rejection::PodAntiAffinity),
+            (false, Rejection::ExistingAntiAffinity),
+        ] {
             for bond in bonds.iter().filter(|bond| bond.tie == Tie::Repels && bond.own == own) {
                 let mut closed = self.no_nodes();
-                self.meetings(arrival, bond).for_each(|(_, domain)| bond.topology.mark(domain, &mut closed));
+                self.meetings(arrival, bond)
+                    .for_each(|(_, domain)| bond.topology.mark(domain, &mut closed));
                 refuse(rejection.clone(), &closed);
             }
         }
@@ -189,7 +226,10 @@ impl<'c> Scheduler<'c> {
         let (mut beside, mut labelled, mut any) = (everywhere.clone(), everywhere, false);
         for bond in bonds.iter().filter(|bond| bond.own && bond.tie == Tie::Attracts) {
             let mut near = self.no_nodes();
-            for (_, domain) in self.meetings(arrival, bond).filter(|(member, _)| matches_all(member.pod)) {
+            for (_, domain) in self
+                .meetings(arrival, bond)
+                .filter(|(member, _)| matches_all(member.pod))
+            {
                 bond.topology.mark(domain, &mut near);
                 any = true;
             }
@@ -197,7 +237,11 @@ impl<'c> Scheduler<'c> {
             labelled.intersect_with(&bond.topology.labelled);
         }
         // The first pod of a group that wants to stand together may go anywhere.
-        if !any && matches_all(arrival.pod) { labelled } else { beside }
+        if !any && matches_all(arrival.pod) {
+            labelled
+        } else {
+            beside
+        }
     }
 
     pub(super) fn score_affinity(
@@ -213,11 +257,15 @@ impl<'c> Scheduler<'c> {
                 Tie::Attracts if !bond.own => HARD_AFFINITY_WEIGHT,
                 _ => continue,
             };
-            let place = pulls.iter().position(|(first, _)| first.key == bond.key).unwrap_or_else(|| {
-                pulls.push((bond, vec![0; bond.topology.names.len()]));
-                pulls.len() - 1
-            });
-            self.meetings(arrival, bond).for_each(|(_, domain)| pulls[place].1[domain] += i64::from(weight));
+            let place = pulls
+                .iter()
+                .position(|(first, _)| first.key == bond.key)
+                .unwrap_or_else(|| {
+                    pulls.push((bond, vec![0; bond.topology.names.len()]));
+                    pulls.len() - 1
+                });
+            self.meetings(arrival, bond)
+                .for_each(|(_, domain)| pulls[place].1[domain] += i64::from(weight));
         }
         pulls.first()?;
         let mut raw = vec![0; nodes.len()];
@@ -226,8 +274,9 @@ impl<'c> Scheduler<'c> {
                 *sum += bond.topology.domain_of(*node).map_or(0, |domain| by_domain[domain]);
             }
         }
-        let (lowest, highest) =
-            raw.iter().fold((i64::MAX, i64::MIN), |(low, high), sum| (low.min(*sum), high.max(*sum)));
+        let (lowest, highest) = raw
+            .iter()
+            .fold((i64::MAX, i64::MIN), |(low, high), sum| (low.min(*sum), high.max(*sum)));
         let score = |sum: i64| (100.0 * ((sum - lowest) as f64 / (highest - lowest) as f64)) as i32;
         (highest > lowest).then(|| raw.into_iter().map(score).collect())
     }

@@ -26,7 +26,11 @@ pub struct Member<'c> {
 
 impl<'c> Member<'c> {
     pub(super) fn new(pod: &'c Arc<Pod>) -> Self {
-        Self { pod, id: pod.id, terminating: pod.is_terminating() }
+        Self {
+            pod,
+            id: pod.id,
+            terminating: pod.is_terminating(),
+        }
     }
 }
 
@@ -38,15 +42,30 @@ impl<'c> Scheduler<'c> {
             // Charts give all their pods some labels alike, so the rarest value is the one to search by.
             let candidates = selector.anchors().map(|anchor| {
                 let index = self.by_label(namespace, &anchor.key);
-                let count: usize = anchor.values.iter().filter_map(|value| index.get(value)).map(Vec::len).sum();
+                let count: usize = anchor
+                    .values
+                    .iter()
+                    .filter_map(|value| index.get(value))
+                    .map(Vec::len)
+                    .sum();
                 (count, anchor, index)
             });
             match candidates.min_by_key(|(count, ..)| *count) {
                 Some((_, anchor, index)) => {
-                    let pods = anchor.values.iter().filter_map(|value| index.get(value)).flatten().copied();
+                    let pods = anchor
+                        .values
+                        .iter()
+                        .filter_map(|value| index.get(value))
+                        .flatten()
+                        .copied();
                     pods.filter(matches).map(Member::new).collect()
                 }
-                None => self.cluster.pods_in(namespace).filter(matches).map(Member::new).collect(),
+                None => self
+                    .cluster
+                    .pods_in(namespace)
+                    .filter(matches)
+                    .map(Member::new)
+                    .collect(),
             }
         })
     }

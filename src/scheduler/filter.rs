@@ -26,7 +26,9 @@ impl<F: FnMut(&NodeSet, Rejection)> Sieve<F> {
 
     /// For a filter that may give a node several reasons.
     fn refuse_all(&mut self, refusals: &[(Rejection, NodeSet)]) {
-        refusals.iter().for_each(|(rejection, nodes)| self.report(rejection.clone(), nodes));
+        refusals
+            .iter()
+            .for_each(|(rejection, nodes)| self.report(rejection.clone(), nodes));
         refusals.iter().for_each(|(_, nodes)| self.open.difference_with(nodes));
     }
 
@@ -44,7 +46,8 @@ impl<'c> Scheduler<'c> {
     }
 
     pub(super) fn feasible_with(&self, arrival: &Arrival<'_>, bonds: &[Bond<'c>]) -> NodeSet {
-        self.sift(arrival, bonds, None::<fn(&NodeSet, Rejection)>).unwrap_or_else(|_| self.no_nodes())
+        self.sift(arrival, bonds, None::<fn(&NodeSet, Rejection)>)
+            .unwrap_or_else(|_| self.no_nodes())
     }
 
     /// By `NodeId`, what the first filter that refuses each node says. A node that passes has nothing.
@@ -65,14 +68,22 @@ impl<'c> Scheduler<'c> {
         };
         let (available, mut reasons) = match self.sift(arrival, &self.incoming_bonds(arrival), Some(count)) {
             _ if self.nodes.is_empty() => return "no nodes available to schedule pods".into(),
-            Ok(open) => {
-                (open.count_ones(..), counts.iter().map(|(rejection, count)| format!("{count} {rejection}")).collect())
-            }
+            Ok(open) => (
+                open.count_ones(..),
+                counts
+                    .iter()
+                    .map(|(rejection, count)| format!("{count} {rejection}"))
+                    .collect(),
+            ),
             Err(blocked) => (0, vec![blocked.to_string()]),
         };
         reasons.sort();
         let colon = if reasons.is_empty() { "" } else { ": " };
-        format!("{available}/{} nodes are available{colon}{}.", self.nodes.len(), reasons.join(", "))
+        format!(
+            "{available}/{} nodes are available{colon}{}.",
+            self.nodes.len(),
+            reasons.join(", ")
+        )
     }
 
     fn sift<F>(&self, arrival: &Arrival<'_>, bonds: &[Bond<'c>], listener: Option<F>) -> Result<NodeSet, Blocked>
@@ -81,7 +92,10 @@ impl<'c> Scheduler<'c> {
     {
         let rules = &arrival.spec.node_rules;
         let needs = self.volume_needs(arrival)?;
-        let mut sieve = Sieve { open: complement(&self.no_nodes()), listener };
+        let mut sieve = Sieve {
+            open: complement(&self.no_nodes()),
+            listener,
+        };
         if let Some(named) = self.named_by(rules) {
             sieve.refuse(Rejection::NotNamed, &complement(&named));
         }
@@ -99,7 +113,9 @@ impl<'c> Scheduler<'c> {
         if !needs.is_empty() || !arrival.pod.volumes.disks.is_empty() {
             let mut refused = HashMap::<Rejection, NodeSet>::new();
             for node in sieve.open.ones() {
-                let Some(rejection) = self.volume_rejection(arrival, &needs, node) else { continue };
+                let Some(rejection) = self.volume_rejection(arrival, &needs, node) else {
+                    continue;
+                };
                 refused.entry(rejection).or_insert_with(|| self.no_nodes()).insert(node);
             }
             sieve.refuse_all(&Vec::from_iter(refused));
@@ -110,8 +126,12 @@ impl<'c> Scheduler<'c> {
     }
 
     fn ports_taken(&self, arrival: &Arrival<'_>) -> NodeSet {
-        let listeners =
-            self.ports.0.get_or_init(|| self.cluster.pods().filter(|pod| !pod.spec.host_ports.is_empty()).collect());
+        let listeners = self.ports.0.get_or_init(|| {
+            self.cluster
+                .pods()
+                .filter(|pod| !pod.spec.host_ports.is_empty())
+                .collect()
+        });
         let clashes = |other: &Pod| {
             other
                 .spec

@@ -20,7 +20,11 @@ impl Scheduler<'_> {
             let mut index = HashMap::<_, (i64, Vec<u32>)>::new();
             for (id, node) in self.nodes.iter().enumerate() {
                 for (name, bytes) in &node.images {
-                    index.entry(name.as_str()).or_insert_with(|| (*bytes, Vec::new())).1.push(id as u32);
+                    index
+                        .entry(name.as_str())
+                        .or_insert_with(|| (*bytes, Vec::new()))
+                        .1
+                        .push(id as u32);
                 }
             }
             index
@@ -29,12 +33,18 @@ impl Scheduler<'_> {
         let mut held = Vec::new();
         for image in images() {
             let tagged = image.rfind(':') > image.rfind('/');
-            let known = if tagged { index.get(image.as_str()) } else { index.get(format!("{image}:latest").as_str()) };
+            let known = if tagged {
+                index.get(image.as_str())
+            } else {
+                index.get(format!("{image}:latest").as_str())
+            };
             let Some((bytes, holders)) = known else { continue };
             // An image that few nodes hold counts for less, so that its pods do not all crowd there.
             let scaled = (*bytes as f64 * (holders.len() as f64 / self.nodes.len() as f64)) as i64;
             held.resize(self.nodes.len(), 0_i64);
-            holders.iter().for_each(|node| held[*node as usize] = held[*node as usize].saturating_add(scaled));
+            holders
+                .iter()
+                .for_each(|node| held[*node as usize] = held[*node as usize].saturating_add(scaled));
         }
         let largest = LARGEST_BYTES_PER_CONTAINER * images().count() as i64;
         let score =

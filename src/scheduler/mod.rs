@@ -68,8 +68,9 @@ impl<'p> Arrival<'p> {
     /// The pod that would be created if this one were evicted.
     pub fn replacing(cluster: &Cluster, pod: &'p Arc<Pod>) -> Self {
         // These owners replace a pod as soon as it is terminating. Others wait until it is gone.
-        let eager =
-            pod.controller().is_some_and(|owner| owner.kind == "ReplicaSet" || owner.kind == "ReplicationController");
+        let eager = pod
+            .controller()
+            .is_some_and(|owner| owner.kind == "ReplicaSet" || owner.kind == "ReplicationController");
         Self {
             pod,
             spec: cluster.replacement_spec(pod),
@@ -82,7 +83,10 @@ impl<'p> Arrival<'p> {
 
     /// The same arrival once the old pod has stopped.
     pub fn after_old_pod(&self) -> Self {
-        Self { lingers: false, ..self.clone() }
+        Self {
+            lingers: false,
+            ..self.clone()
+        }
     }
 
     /// Whether a pod on some node is in the arrival's way, or by its side.

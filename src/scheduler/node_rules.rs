@@ -37,7 +37,11 @@ impl Scheduler<'_> {
             let marked =
                 || (0..self.nodes.len()).filter(|id| self.nodes[*id].cordoned || !self.nodes[*id].taints.is_empty());
             let enters_cordons = rules.tolerates(&Taint::bare("node.kubernetes.io/unschedulable", Effect::NoSchedule));
-            let mut view = TaintView { cordoned: self.no_nodes(), repelling: self.no_nodes(), reluctance: Vec::new() };
+            let mut view = TaintView {
+                cordoned: self.no_nodes(),
+                repelling: self.no_nodes(),
+                reluctance: Vec::new(),
+            };
             let mut deter = |id: NodeId| {
                 view.reluctance.resize(self.nodes.len(), 0);
                 view.reluctance[id] += 1;
@@ -46,7 +50,10 @@ impl Scheduler<'_> {
                 let node = self.nodes[id];
                 view.cordoned.set(id, node.cordoned && !enters_cordons);
                 view.repelling.set(id, rules.repelled_by(node).is_some());
-                let soft = node.taints.iter().filter(|taint| taint.effect == Effect::PreferNoSchedule);
+                let soft = node
+                    .taints
+                    .iter()
+                    .filter(|taint| taint.effect == Effect::PreferNoSchedule);
                 soft.filter(|taint| !rules.tolerates(taint)).for_each(|_| deter(id));
             }
             if !rules.tolerates(&Taint::bare(STEERING_TAINT, Effect::PreferNoSchedule)) {
@@ -70,8 +77,11 @@ impl Scheduler<'_> {
 
     /// The nodes to which the required affinity confines a pod by name, as a DaemonSet's does.
     pub(super) fn named_by(&self, rules: &NodeRules) -> Option<NodeSet> {
-        let terms =
-            &rules.required.as_ref().filter(|required| !required.node_selector_terms.is_empty())?.node_selector_terms;
+        let terms = &rules
+            .required
+            .as_ref()
+            .filter(|required| !required.node_selector_terms.is_empty())?
+            .node_selector_terms;
         let mut nodes = self.no_nodes();
         for term in terms {
             let names = term.match_fields.iter().find(|field| field.operator == Operator::In)?;
@@ -82,7 +92,12 @@ impl Scheduler<'_> {
 
     /// For each node, the summed weights of the preferred terms that it matches.
     pub fn preferences(&self, rules: &Shared<NodeRules>) -> Rc<Vec<i32>> {
-        let weigh = || self.nodes.iter().map(|node| rules.preference_for(node).clamp(0, 1 << 20) as i32).collect();
+        let weigh = || {
+            self.nodes
+                .iter()
+                .map(|node| rules.preference_for(node).clamp(0, 1 << 20) as i32)
+                .collect()
+        };
         self.node_rules.preferences.get(rules.clone(), weigh)
     }
 
@@ -99,7 +114,11 @@ impl Scheduler<'_> {
 
 /// Each node's value as a percentage of the highest among them. None if all are zero.
 fn shares_of_highest(values: &[i32], nodes: &[NodeId]) -> Option<Vec<i32>> {
-    let highest = nodes.iter().map(|node| values[*node]).max().filter(|highest| *highest > 0)?;
+    let highest = nodes
+        .iter()
+        .map(|node| values[*node])
+        .max()
+        .filter(|highest| *highest > 0)?;
     Some(nodes.iter().map(|node| 100 * values[*node] / highest).collect())
 }
 

@@ -48,8 +48,12 @@ impl Scheduler<'_> {
         let feasible = self.feasible_with(arrival, &bonds);
         let mut nodes = Vec::with_capacity(feasible.count_ones(..));
         nodes.extend(feasible.ones());
-        let mut ranking =
-            Ranking { totals: vec![0; nodes.len()], nodes, parts: Vec::new(), cluster_size: self.nodes.len() };
+        let mut ranking = Ranking {
+            totals: vec![0; nodes.len()],
+            nodes,
+            parts: Vec::new(),
+            cluster_size: self.nodes.len(),
+        };
         let (nodes, rules) = (&ranking.nodes, &arrival.spec.node_rules);
         if nodes.is_empty() {
             return ranking;
@@ -67,7 +71,11 @@ impl Scheduler<'_> {
         for (plugin, scores) in parts {
             let Some(scores) = scores else { continue };
             let weight = plugin.weight();
-            ranking.totals.iter_mut().zip(&scores).for_each(|(total, score)| *total += weight * score);
+            ranking
+                .totals
+                .iter_mut()
+                .zip(&scores)
+                .for_each(|(total, score)| *total += weight * score);
             ranking.parts.push((plugin, scores));
         }
         ranking
@@ -83,11 +91,20 @@ impl Ranking {
         let wanted = self.contenders();
         if wanted > 1 {
             let mut by_gap = vec![0; highest.max(0) as usize + 1];
-            self.totals.iter().for_each(|total| by_gap[(highest - total.max(&0)) as usize] += 1);
+            self.totals
+                .iter()
+                .for_each(|total| by_gap[(highest - total.max(&0)) as usize] += 1);
             let mut found = 0;
-            floor -= by_gap.iter().position(|count| (found += count, found >= wanted).1).unwrap_or(by_gap.len()) as i32;
+            floor -= by_gap
+                .iter()
+                .position(|count| (found += count, found >= wanted).1)
+                .unwrap_or(by_gap.len()) as i32;
         }
-        let scored = self.nodes.iter().zip(&self.totals).filter(|(_, total)| **total >= floor);
+        let scored = self
+            .nodes
+            .iter()
+            .zip(&self.totals)
+            .filter(|(_, total)| **total >= floor);
         let mut best: Vec<_> = scored.map(|(node, total)| (Reverse(*total), *node)).collect();
         best.sort();
         best.into_iter().map(|(_, node)| node).collect()
@@ -128,8 +145,13 @@ impl Ranking {
 
     /// Each plugin's weighted score for a feasible node.
     pub fn scores(&self, node: NodeId) -> Vec<(Plugin, i32)> {
-        let Ok(place) = self.nodes.binary_search(&node) else { return Vec::new() };
-        self.parts.iter().map(|(plugin, scores)| (*plugin, plugin.weight() * scores[place])).collect()
+        let Ok(place) = self.nodes.binary_search(&node) else {
+            return Vec::new();
+        };
+        self.parts
+            .iter()
+            .map(|(plugin, scores)| (*plugin, plugin.weight() * scores[place]))
+            .collect()
     }
 
     /// The plugin that favours one node most over another, and by how many weighted points.

@@ -46,9 +46,15 @@ type SharedTable<T> = RefCell<Table<T>>;
 
 impl<'c> Indexes<'c> {
     pub fn new(cluster: &'c Cluster) -> Self {
-        let nominees = cluster.unbound_pods().filter_map(|pod| Some((cluster.node_id(pod.nominated.as_ref()?)?, pod)));
+        let nominees = cluster
+            .unbound_pods()
+            .filter_map(|pod| Some((cluster.node_id(pod.nominated.as_ref()?)?, pod)));
         Self {
-            rooms: cluster.nodes().iter().map(|state| Room::new(&state.node, &state.load)).collect(),
+            rooms: cluster
+                .nodes()
+                .iter()
+                .map(|state| Room::new(&state.node, &state.load))
+                .collect(),
             nominees: nominees.collect(),
             lacking: Cache::default(),
             points: Cache::default(),
@@ -82,40 +88,74 @@ impl Room {
         for i in (0..2).filter(|i| self.capacity[*i] > 0) {
             let capacity = self.capacity[i];
             let used = self.padded[i].saturating_add(padded[i]).clamp(0, capacity);
-            sum += 100 * if scoring == Scoring::LeastAllocated { capacity - used } else { used } / capacity;
+            sum +=
+                100 * if scoring == Scoring::LeastAllocated {
+                    capacity - used
+                } else {
+                    used
+                } / capacity;
             shares[i] = (self.requested[i].saturating_add(asked[i]) as f64 / capacity as f64).min(1.0);
             counted += 1;
         }
-        let deviation = if counted == 2 { (shares[0] - shares[1]).abs() / 2.0 } else { 0.0 };
-        Points { fit: if counted == 2 { sum / 2 } else { sum } as u8, balance: ((1.0 - deviation) * 100.0) as u8 }
+        let deviation = if counted == 2 {
+            (shares[0] - shares[1]).abs() / 2.0
+        } else {
+            0.0
+        };
+        Points {
+            fit: if counted == 2 { sum / 2 } else { sum } as u8,
+            balance: ((1.0 - deviation) * 100.0) as u8,
+        }
     }
 }
 
 impl Scheduler<'_> {
     /// For each resource that the arrival requests, the nodes that have too little.
     pub(super) fn too_full(&self, arrival: &Arrival<'_>) -> Vec<(Rejection, NodeSet)> {
-        let special = self.resources.nominees.iter().map(|(node, _)| *node).chain(self.node_of(arrival.pod));
-        let adjusted: Vec<_> = special.filter_map(|node| Some((node, self.load_met(arrival, node)?))).collect();
+        let special = self
+            .resources
+            .nominees
+            .iter()
+            .map(|(node, _)| *node)
+            .chain(self.node_of(arrival.pod));
+        let adjusted: Vec<_> = special
+            .filter_map(|node| Some((node, self.load_met(arrival, node)?)))
+            .collect();
         let refusal = |(resource, amount): (&Resource, i64)| {
             let mut nodes = self.lacking(resource, amount);
-            adjusted.iter().for_each(|(node, load)| nodes.set(*node, amount > self.free(*node, load, resource)));
+            adjusted
+                .iter()
+                .for_each(|(node, load)| nodes.set(*node, amount > self.free(*node, load, resource)));
             match resource {
                 Resource::Pods => (Rejection::TooManyPods, nodes),
                 other => (Rejection::Insufficient(other.clone()), nodes),
             }
         };
-        arrival.spec.demand.requests.iter().filter(|(_, amount)| *amount > 0).map(refusal).collect()
+        arrival
+            .spec
+            .demand
+            .requests
+            .iter()
+            .filter(|(_, amount)| *amount > 0)
+            .map(refusal)
+            .collect()
     }
 
     fn lacking(&self, resource: &Resource, amount: i64) -> NodeSet {
-        let fresh = || RefCell::new(Table { rows: self.no_nodes(), seen: None });
+        let fresh = || {
+            RefCell::new(Table {
+                rows: self.no_nodes(),
+                seen: None,
+            })
+        };
         let table = self.resources.lacking.get((resource.clone(), amount), fresh);
         let free = |node: NodeId| match resource {
             Resource::Cpu => self.resources.rooms[node].free(0),
             Resource::Memory => self.resources.rooms[node].free(1),
             other => self.free(node, self.load(node), other),
         };
-        self.caught_up(&table, |rows, node| rows.set(node, amount > free(node))).clone()
+        self.caught_up(&table, |rows, node| rows.set(node, amount > free(node)))
+            .clone()
     }
 
     /// The node's load as the filter counts it, if an old pod or a nominated one makes that differ.
@@ -125,7 +165,9 @@ impl Scheduler<'_> {
         });
         let mut adjusted = self.load_without_old_pod(arrival, node);
         for (_, rival) in rivals {
-            adjusted.get_or_insert_with(|| self.load(node).clone()).add(&rival.holds);
+            adjusted
+                .get_or_insert_with(|| self.load(node).clone())
+                .add(&rival.holds);
         }
         adjusted
     }
@@ -140,7 +182,12 @@ impl Scheduler<'_> {
         let demand = &arrival.spec.demand;
         let asked = cpu_and_memory(&demand.requests);
         let points_in = |room: &Room| room.points(asked, demand.padded_incoming, scoring);
-        let fresh = || RefCell::new(Table { rows: vec![Points::default(); self.nodes.len()], seen: None });
+        let fresh = || {
+            RefCell::new(Table {
+                rows: vec![Points::default(); self.nodes.len()],
+                seen: None,
+            })
+        };
         let table = self.resources.points.get((demand.clone(), scoring), fresh);
         let rows = self.caught_up(&table, |rows, node| rows[node] = points_in(&self.resources.rooms[node]));
         let mut fit: Vec<_> = nodes.iter().map(|node| i32::from(rows[*node].fit)).collect();
@@ -156,7 +203,10 @@ impl Scheduler<'_> {
     }
 
     fn free(&self, node: NodeId, load: &Load, resource: &Resource) -> i64 {
-        self.nodes[node].allocatable.get(resource).saturating_sub(load.requests.get(resource))
+        self.nodes[node]
+            .allocatable
+            .get(resource)
+            .saturating_sub(load.requests.get(resource))
     }
 
     /// The node's load as the arrival finds it, if the old pod stood there and is gone by then.

@@ -86,7 +86,10 @@ impl<'c> Scheduler<'c> {
 
     /// The unfinished pods on a node, terminating ones too, in no order.
     pub fn pods_on(&self, node: NodeId) -> impl Iterator<Item = &'c Arc<Pod>> {
-        let residents = self.cluster.nodes()[node].pods.iter().filter(move |pod| self.node_of(pod) == Some(node));
+        let residents = self.cluster.nodes()[node]
+            .pods
+            .iter()
+            .filter(move |pod| self.node_of(pod) == Some(node));
         residents.chain(self.arrivals.get(&node).into_iter().flatten().copied())
     }
 
@@ -98,11 +101,16 @@ impl<'c> Scheduler<'c> {
     /// Supposes that a pod of this cluster stands on another node, or on none.
     pub fn relocate(&mut self, pod: &'c Arc<Pod>, to: Option<NodeId>) {
         let from = self.node_of(pod);
-        let Some(seat) = self.seats.get(pod.id as usize) else { return };
+        let Some(seat) = self.seats.get(pod.id as usize) else {
+            return;
+        };
         seat.set(Seat::of(to));
         if let Some(from) = from {
             self.loads[from].subtract(&pod.holds);
-            self.arrivals.entry(from).or_default().retain(|other| other.id != pod.id);
+            self.arrivals
+                .entry(from)
+                .or_default()
+                .retain(|other| other.id != pod.id);
         }
         if let Some(to) = to {
             self.loads[to].add(&pod.holds);

@@ -13,8 +13,11 @@ use crate::cluster::{
 /// The system's default constraints: each one's key and maxSkew.
 const DEFAULT_CONSTRAINTS: [(&str, i32); 2] = [(HOSTNAME_LABEL, 3), (ZONE_LABEL, 5)];
 /// Labels that differ among the pods of one StatefulSet.
-const PER_POD_LABELS: [&str; 3] =
-    ["statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index", "controller-revision-hash"];
+const PER_POD_LABELS: [&str; 3] = [
+    "statefulset.kubernetes.io/pod-name",
+    "apps.kubernetes.io/pod-index",
+    "controller-revision-hash",
+];
 
 type Keys = SmallVec<[Sym; 2]>;
 /// A pod's namespace, labels and owners, which decide who its siblings are.
@@ -56,21 +59,32 @@ impl<'c> Scheduler<'c> {
         all: &[SpreadConstraint],
         rules: &Shared<NodeRules>,
     ) -> Rc<Domains> {
-        let keys: Keys =
-            all.iter().filter(|other| other.hard == constraint.hard).map(|other| other.topology_key.clone()).collect();
+        let keys: Keys = all
+            .iter()
+            .filter(|other| other.hard == constraint.hard)
+            .map(|other| other.topology_key.clone())
+            .collect();
         let policies = [constraint.honours_affinity, constraint.honours_taints];
-        self.spread.domains.get((constraint.topology_key.clone(), keys.clone(), rules.clone(), policies), || {
-            let topology = self.topology(&constraint.topology_key);
-            let mut nodes = topology.labelled.clone();
-            keys.iter().for_each(|key| nodes.intersect_with(&self.topology(key).labelled));
-            if constraint.honours_affinity {
-                nodes.intersect_with(&self.accepted(rules));
-            }
-            if constraint.honours_taints {
-                nodes.difference_with(&self.taint_view(rules).repelling);
-            }
-            Domains { count: topology.domains_of(&nodes).count_ones(..), topology, nodes }
-        })
+        self.spread.domains.get(
+            (constraint.topology_key.clone(), keys.clone(), rules.clone(), policies),
+            || {
+                let topology = self.topology(&constraint.topology_key);
+                let mut nodes = topology.labelled.clone();
+                keys.iter()
+                    .for_each(|key| nodes.intersect_with(&self.topology(key).labelled));
+                if constraint.honours_affinity {
+                    nodes.intersect_with(&self.accepted(rules));
+                }
+                if constraint.honours_taints {
+                    nodes.difference_with(&self.taint_view(rules).repelling);
+                }
+                Domains {
+                    count: topology.domains_of(&nodes).count_ones(..),
+                    topology,
+                    nodes,
+                }
+            },
+        )
     }
 
     /// The nodes that each hard constraint refuses, in the scheduler's order.
@@ -78,13 +92,19 @@ impl<'c> Scheduler<'c> {
         for constraint in arrival.spec.spread.iter().filter(|constraint| constraint.hard) {
             let domains = self.domains(constraint, &arrival.spec.spread, &arrival.spec.node_rules);
             refuse(Rejection::SpreadLabelMissing, &complement(&domains.topology.labelled));
-            let counts = self.count(arrival.pod, constraint, domains.topology.names.len(), |node| domains.of(node));
+            let counts = self.count(arrival.pod, constraint, domains.topology.names.len(), |node| {
+                domains.of(node)
+            });
             let all_occupied =
                 counts.occupied.len() == domains.count && domains.count >= constraint.min_domains.max(0) as usize;
             let sizes = counts.occupied.iter().map(|domain| counts.by_domain[*domain]);
             let smallest = sizes.min().filter(|_| all_occupied).unwrap_or(0);
-            let itself =
-                i32::from(constraint.selector.as_ref().is_some_and(|selector| selector.matches(&arrival.pod.labels)));
+            let itself = i32::from(
+                constraint
+                    .selector
+                    .as_ref()
+                    .is_some_and(|selector| selector.matches(&arrival.pod.labels)),
+            );
             let mut skewed = self.no_nodes();
             for &domain in &counts.occupied {
                 if counts.by_domain[domain] + itself - smallest > constraint.max_skew {
@@ -98,7 +118,13 @@ impl<'c> Scheduler<'c> {
     pub(super) fn score_spread(&self, arrival: &Arrival<'_>, feasible: &NodeSet, nodes: &[NodeId]) -> Option<Vec<i32>> {
         let (own, rules) = (&arrival.spec.spread, &arrival.spec.node_rules);
         let defaults = own.is_empty().then(|| self.default_constraints(arrival.pod));
-        let soft = || defaults.as_deref().map_or(&own[..], Vec::as_slice).iter().filter(|constraint| !constraint.hard);
+        let soft = || {
+            defaults
+                .as_deref()
+                .map_or(&own[..], Vec::as_slice)
+                .iter()
+                .filter(|constraint| !constraint.hard)
+        };
         soft().next()?;
         // A node that lacks a key of the pod's own constraints is ignored. The defaults ignore none.
         let mut scored = feasible.clone();
@@ -114,21 +140,31 @@ impl<'c> Scheduler<'c> {
             if constraint.topology_key == HOSTNAME_LABEL {
                 let counts = self.count(arrival.pod, constraint, self.nodes.len(), Some).by_domain;
                 let weight = weight(scored.count_ones(..));
-                for (sum, &node) in sums.iter_mut().zip(nodes).filter(|(_, node)| topology.labelled.contains(**node)) {
+                for (sum, &node) in sums
+                    .iter_mut()
+                    .zip(nodes)
+                    .filter(|(_, node)| topology.labelled.contains(**node))
+                {
                     *sum += f64::from(counts[node]) * weight + slack;
                 }
             } else {
-                let counts =
-                    self.count(arrival.pod, constraint, topology.names.len(), |node| domains.of(node)).by_domain;
+                let counts = self
+                    .count(arrival.pod, constraint, topology.names.len(), |node| domains.of(node))
+                    .by_domain;
                 let unlabelled = usize::from(!scored.is_subset(&topology.labelled));
                 let weight = weight(topology.domains_of(&scored).count_ones(..) + unlabelled);
                 for (sum, &node) in sums.iter_mut().zip(nodes) {
-                    *sum += topology.domain_of(node).map_or(0.0, |domain| f64::from(counts[domain]) * weight + slack);
+                    *sum += topology
+                        .domain_of(node)
+                        .map_or(0.0, |domain| f64::from(counts[domain]) * weight + slack);
                 }
             }
         }
         let mut raw: Vec<i32> = sums.into_iter().map(|sum| (sum + 0.5) as i32).collect();
-        for ignored in feasible.difference(&scored).filter_map(|node| nodes.binary_search(&node).ok()) {
+        for ignored in feasible
+            .difference(&scored)
+            .filter_map(|node| nodes.binary_search(&node).ok())
+        {
             raw[ignored] = -1;
         }
         Some(normalised(raw))
@@ -142,15 +178,22 @@ impl<'c> Scheduler<'c> {
         size: usize,
         domain_of: impl Fn(NodeId) -> Option<usize>,
     ) -> Counts {
-        let mut counts = Counts { by_domain: vec![0; size], occupied: Vec::new() };
+        let mut counts = Counts {
+            by_domain: vec![0; size],
+            occupied: Vec::new(),
+        };
         let Some(selector) = constraint.selector.as_ref().filter(|selector| !selector.is_empty()) else {
             return counts;
         };
         let own: PodId = pod.id;
-        for member in
-            self.matching(&pod.namespace, selector).iter().filter(|member| !member.terminating && member.id != own)
+        for member in self
+            .matching(&pod.namespace, selector)
+            .iter()
+            .filter(|member| !member.terminating && member.id != own)
         {
-            let Some(domain) = self.node_of_member(member).and_then(&domain_of) else { continue };
+            let Some(domain) = self.node_of_member(member).and_then(&domain_of) else {
+                continue;
+            };
             if counts.by_domain[domain] == 0 {
                 counts.occupied.push(domain);
             }
@@ -161,26 +204,33 @@ impl<'c> Scheduler<'c> {
 
     /// A pod without constraints is spread among the pods that its Services and its controller all select.
     fn default_constraints(&self, pod: &Pod) -> Rc<Vec<SpreadConstraint>> {
-        self.spread.defaults.get((pod.namespace.clone(), pod.labels.clone(), pod.owners.clone()), || {
-            let selects = |selector: &&Labels| selector.iter().all(|(key, value)| pod.labels.get(key) == Some(value));
-            let pairs = self.cluster.service_selectors(&pod.namespace).filter(selects).flat_map(Labels::iter);
-            let of_services = pairs.map(|(key, value)| Requirement::equals(key.clone(), value.clone()));
-            let selector: Selector = of_services.chain(self.controller_requirements(pod)).collect();
-            if selector.is_empty() {
-                return Vec::new();
-            }
-            let selector = Some(Shared::new(selector));
-            let constraint = |(key, max_skew): (&str, i32)| SpreadConstraint {
-                topology_key: key.into(),
-                selector: selector.clone(),
-                max_skew,
-                min_domains: 1,
-                hard: false,
-                honours_affinity: true,
-                honours_taints: false,
-            };
-            DEFAULT_CONSTRAINTS.map(constraint).into()
-        })
+        self.spread
+            .defaults
+            .get((pod.namespace.clone(), pod.labels.clone(), pod.owners.clone()), || {
+                let selects =
+                    |selector: &&Labels| selector.iter().all(|(key, value)| pod.labels.get(key) == Some(value));
+                let pairs = self
+                    .cluster
+                    .service_selectors(&pod.namespace)
+                    .filter(selects)
+                    .flat_map(Labels::iter);
+                let of_services = pairs.map(|(key, value)| Requirement::equals(key.clone(), value.clone()));
+                let selector: Selector = of_services.chain(self.controller_requirements(pod)).collect();
+                if selector.is_empty() {
+                    return Vec::new();
+                }
+                let selector = Some(Shared::new(selector));
+                let constraint = |(key, max_skew): (&str, i32)| SpreadConstraint {
+                    topology_key: key.into(),
+                    selector: selector.clone(),
+                    max_skew,
+                    min_domains: 1,
+                    hard: false,
+                    honours_affinity: true,
+                    honours_taints: false,
+                };
+                DEFAULT_CONSTRAINTS.map(constraint).into()
+            })
     }
 
     fn controller_requirements(&self, pod: &Pod) -> Vec<Requirement> {
@@ -189,8 +239,13 @@ impl<'c> Scheduler<'c> {
             Some(owner) => owner.selector.requirements().to_vec(),
             // A dump of pods and nodes lacks the owner. The pod's own labels find the same siblings.
             None => {
-                let common = pod.labels.iter().filter(|(key, _)| !PER_POD_LABELS.contains(&key.as_str()));
-                common.map(|(key, value)| Requirement::equals(key.clone(), value.clone())).collect()
+                let common = pod
+                    .labels
+                    .iter()
+                    .filter(|(key, _)| !PER_POD_LABELS.contains(&key.as_str()));
+                common
+                    .map(|(key, value)| Requirement::equals(key.clone(), value.clone()))
+                    .collect()
             }
         }
     }
@@ -199,7 +254,10 @@ impl<'c> Scheduler<'c> {
 /// Turns raw values into scores, the lowest best. A negative one marks an ignored node, which scores zero.
 fn normalised(mut raw: Vec<i32>) -> Vec<i32> {
     let highest = raw.iter().copied().fold(0, i32::max);
-    let lowest = raw.iter().map(|value| if *value < 0 { highest } else { *value }).fold(highest, i32::min);
+    let lowest = raw
+        .iter()
+        .map(|value| if *value < 0 { highest } else { *value })
+        .fold(highest, i32::min);
     let score = |value: i32| match highest {
         0 => 100,
         _ => (100 * (i64::from(highest) - i64::from(value) + i64::from(lowest)) / i64::from(highest)) as i32,
@@ -210,7 +268,10 @@ fn normalised(mut raw: Vec<i32>) -> Vec<i32> {
         *value = if *value < 0 {
             0
         } else {
-            common.get((*value - lowest) as usize).copied().unwrap_or_else(|| score(*value))
+            common
+                .get((*value - lowest) as usize)
+                .copied()
+                .unwrap_or_else(|| score(*value))
         };
     }
     raw

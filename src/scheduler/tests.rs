@@ -17,7 +17,10 @@ fn replacement<T>(objects: Vec<Value>, ask: impl FnOnce(&Scheduler<'_>, &Arrival
 fn predicted(objects: Vec<Value>) -> Vec<String> {
     replacement(objects, |scheduler, arrival| {
         let nodes = scheduler.rank(arrival, Scoring::LeastAllocated).predicted();
-        nodes.into_iter().map(|id| scheduler.nodes[id].name.to_string()).collect()
+        nodes
+            .into_iter()
+            .map(|id| scheduler.nodes[id].name.to_string())
+            .collect()
     })
 }
 
@@ -34,7 +37,10 @@ fn default_spreading_pulls_a_replacement_back_to_the_node_that_it_left() {
 
 #[test]
 fn equal_nodes_tie() {
-    assert_eq!(predicted([three_nodes(), replica_set("web", &["a1"; 3], 100, json!({}))].concat()), ["a2", "a3"]);
+    assert_eq!(
+        predicted([three_nodes(), replica_set("web", &["a1"; 3], 100, json!({}))].concat()),
+        ["a2", "a3"]
+    );
 }
 
 #[test]
@@ -58,17 +64,30 @@ fn a_template_that_names_its_node_or_asks_for_more_is_believed() {
         [three_nodes(), web].concat()
     };
     assert_eq!(predicted(with_template(json!({"nodeName": "a1"}))), ["a1"]);
-    assert!(predicted(with_template(json!({"containers": [{"resources": {"requests": {"cpu": 5}}}]}))).is_empty());
+    assert!(
+        predicted(with_template(
+            json!({"containers": [{"resources": {"requests": {"cpu": 5}}}]})
+        ))
+        .is_empty()
+    );
 }
 
 #[test]
 fn a_what_if_move_takes_room_and_gives_it_back() {
-    let cluster =
-        cluster([vec![node("a1", 2000), node("a2", 1000)], replica_set("web", &["a1"; 2], 1000, json!({}))].concat());
+    let cluster = cluster(
+        [
+            vec![node("a1", 2000), node("a2", 1000)],
+            replica_set("web", &["a1"; 2], 1000, json!({})),
+        ]
+        .concat(),
+    );
     let [first, second] = ["web-0", "web-1"].map(|name| cluster.pod(&NAMESPACE.into(), name).unwrap());
     let mut scheduler = Scheduler::new(&cluster);
     let feasible = |scheduler: &Scheduler<'_>| {
-        scheduler.feasible(&Arrival::replacing(&cluster, second)).ones().collect::<Vec<_>>()
+        scheduler
+            .feasible(&Arrival::replacing(&cluster, second))
+            .ones()
+            .collect::<Vec<_>>()
     };
     assert_eq!(feasible(&scheduler), [1]);
     scheduler.relocate(first, Some(1));
@@ -82,7 +101,9 @@ fn a_what_if_move_takes_room_and_gives_it_back() {
 fn where_only_a_sample_is_scored_the_best_few_nodes_are_predicted() {
     let best_of = |count: i64| {
         // Each node is smaller than the one before, and the first ten differ enough not to tie.
-        let nodes = (0..count).map(|i| node(&format!("a{i:03}"), (2000 - 100 * i).max(1000))).collect();
+        let nodes = (0..count)
+            .map(|i| node(&format!("a{i:03}"), (2000 - 100 * i).max(1000)))
+            .collect();
         predicted([nodes, replica_set("web", &["a050"], 1000, json!({}))].concat())
     };
     assert_eq!(best_of(99), ["a000"]);

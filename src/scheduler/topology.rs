@@ -26,7 +26,9 @@ pub struct Topology {
 
 impl Topology {
     pub fn domain_of(&self, node: NodeId) -> Option<usize> {
-        Some(self.domain_of[node]).filter(|domain| *domain != NO_DOMAIN).map(|domain| domain as usize)
+        Some(self.domain_of[node])
+            .filter(|domain| *domain != NO_DOMAIN)
+            .map(|domain| domain as usize)
     }
 
     /// Adds the domain's nodes to the set.
@@ -71,9 +73,18 @@ impl Scheduler<'_> {
                 set.extend(nodes.iter().copied());
                 set
             };
-            let member_sets =
-                if names.len() <= FEW_DOMAINS { members.iter().map(as_set).collect() } else { Vec::new() };
-            Topology { names, labelled, domain_of, members, member_sets }
+            let member_sets = if names.len() <= FEW_DOMAINS {
+                members.iter().map(as_set).collect()
+            } else {
+                Vec::new()
+            };
+            Topology {
+                names,
+                labelled,
+                domain_of,
+                members,
+                member_sets,
+            }
         })
     }
 }

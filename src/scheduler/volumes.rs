@@ -60,7 +60,10 @@ impl<'c> Scheduler<'c> {
         let mut needs = Vec::new();
         for (place, name) in pod.claim_names().enumerate() {
             let ephemeral = place >= pod.volumes.claims.len();
-            let claim = self.cluster.claim(&pod.namespace, &name).ok_or_else(|| Blocked::ClaimMissing(name.clone()))?;
+            let claim = self
+                .cluster
+                .claim(&pod.namespace, &name)
+                .ok_or_else(|| Blocked::ClaimMissing(name.clone()))?;
             if ephemeral && arrival.is_replacement {
                 // The replacement gets a new claim of the same class. If that binds at once, its place cannot be known.
                 needs.extend(self.unbound_need(&name, claim));
@@ -72,7 +75,11 @@ impl<'c> Scheduler<'c> {
                     source: self.cluster.volume(volume).map_or(Source::Lost, Source::Bound),
                     slot: self.slot(&name, claim),
                     taken: claim.exclusive
-                        && self.cluster.pods_in(&pod.namespace).filter(uses).any(|other| self.node_of(other).is_some()),
+                        && self
+                            .cluster
+                            .pods_in(&pod.namespace)
+                            .filter(uses)
+                            .any(|other| self.node_of(other).is_some()),
                 });
             } else {
                 needs.push(self.unbound_need(&name, claim).ok_or(Blocked::UnboundImmediateClaim)?);
@@ -83,19 +90,36 @@ impl<'c> Scheduler<'c> {
 
     /// None unless the claim's class waits for a pod.
     fn unbound_need(&self, name: &Sym, claim: &Claim) -> Option<Need<'c>> {
-        let class = self.cluster.storage_class(claim.class.as_ref()?).filter(|class| class.waits_for_pod)?;
-        let unclaimed =
-            self.volumes.unclaimed.get_or_init(|| self.cluster.volumes().filter(|volume| volume.available).collect());
-        let candidates = unclaimed.iter().filter(|volume| volume.class == claim.class && volume.bytes >= claim.bytes);
+        let class = self
+            .cluster
+            .storage_class(claim.class.as_ref()?)
+            .filter(|class| class.waits_for_pod)?;
+        let unclaimed = self
+            .volumes
+            .unclaimed
+            .get_or_init(|| self.cluster.volumes().filter(|volume| volume.available).collect());
+        let candidates = unclaimed
+            .iter()
+            .filter(|volume| volume.class == claim.class && volume.bytes >= claim.bytes);
         let made_in = (class.provisioner != NO_PROVISIONER).then_some(class.topologies.as_ref());
-        let source = Source::Unbound { candidates: candidates.copied().collect(), made_in };
-        Some(Need { source, slot: Some((class.provisioner.clone(), name.clone())), taken: false })
+        let source = Source::Unbound {
+            candidates: candidates.copied().collect(),
+            made_in,
+        };
+        Some(Need {
+            source,
+            slot: Some((class.provisioner.clone(), name.clone())),
+            taken: false,
+        })
     }
 
     fn slot(&self, name: &Sym, claim: &Claim) -> Option<(Sym, Sym)> {
         match &claim.volume {
             Some(volume) => Some((self.cluster.volume(volume)?.driver.clone()?, volume.clone())),
-            None => Some((self.cluster.storage_class(claim.class.as_ref()?)?.provisioner.clone(), name.clone())),
+            None => Some((
+                self.cluster.storage_class(claim.class.as_ref()?)?.provisioner.clone(),
+                name.clone(),
+            )),
         }
     }
 
@@ -119,14 +143,19 @@ impl<'c> Scheduler<'c> {
         } else if self.lacks_slots(arrival, needs, id) {
             Some(Rejection::VolumeLimit)
         } else {
-            needs.iter().find_map(binding).or_else(|| needs.iter().any(elsewhere).then_some(Rejection::VolumeZone))
+            needs
+                .iter()
+                .find_map(binding)
+                .or_else(|| needs.iter().any(elsewhere).then_some(Rejection::VolumeZone))
         }
     }
 
     fn shares_a_disk(&self, arrival: &Arrival<'_>, node: NodeId) -> bool {
         arrival.pod.volumes.disks.iter().any(|disk| {
-            let mut others =
-                self.pods_on(node).filter(|other| arrival.meets(other)).flat_map(|other| &other.volumes.disks);
+            let mut others = self
+                .pods_on(node)
+                .filter(|other| arrival.meets(other))
+                .flat_map(|other| &other.volumes.disks);
             others.any(|other| other.id == disk.id && !(other.shareable && disk.shareable))
         })
     }
@@ -134,7 +163,9 @@ impl<'c> Scheduler<'c> {
     fn lacks_slots(&self, arrival: &Arrival<'_>, needs: &[Need<'c>], node: NodeId) -> bool {
         let slots = || needs.iter().filter_map(|need| need.slot.as_ref());
         slots().any(|(driver, _)| {
-            let Some(limit) = self.cluster.attach_limit(&self.nodes[node].name, driver) else { return false };
+            let Some(limit) = self.cluster.attach_limit(&self.nodes[node].name, driver) else {
+                return false;
+            };
             let in_use = self.volumes.in_use.get(node, || self.attached_to(node));
             if in_use.len() + needs.len() <= limit {
                 return false;
@@ -161,12 +192,21 @@ impl<'c> Scheduler<'c> {
         });
         let lingering = attachments.get(&self.nodes[node].name).into_iter().flatten();
         let mut attached: Vec<_> = lingering
-            .map(|&(driver, volume)| Attached { driver: driver.clone(), volume: volume.clone(), user: None })
+            .map(|&(driver, volume)| Attached {
+                driver: driver.clone(),
+                volume: volume.clone(),
+                user: None,
+            })
             .collect();
         for pod in self.pods_on(node) {
-            let slots =
-                pod.claim_names().filter_map(|name| self.slot(&name, self.cluster.claim(&pod.namespace, &name)?));
-            attached.extend(slots.map(|(driver, volume)| Attached { driver, volume, user: Some(pod.id) }));
+            let slots = pod
+                .claim_names()
+                .filter_map(|name| self.slot(&name, self.cluster.claim(&pod.namespace, &name)?));
+            attached.extend(slots.map(|(driver, volume)| Attached {
+                driver,
+                volume,
+                user: Some(pod.id),
+            }));
         }
         attached
     }
@@ -174,11 +214,22 @@ impl<'c> Scheduler<'c> {
 
 /// Whether the volume's zone and region labels admit the node. A node without any such label passes.
 fn in_zone(volume: &Volume, node: &Node) -> bool {
-    let label = |prefix: &str, name: &str| node.labels.iter().find(|(key, _)| key.strip_prefix(prefix) == Some(name));
-    let placed = || TOPOLOGY_PREFIXES.iter().any(|prefix| label(prefix, "zone").or(label(prefix, "region")).is_some());
+    let label = |prefix: &str, name: &str| {
+        node.labels
+            .iter()
+            .find(|(key, _)| key.strip_prefix(prefix) == Some(name))
+    };
+    let placed = || {
+        TOPOLOGY_PREFIXES
+            .iter()
+            .any(|prefix| label(prefix, "zone").or(label(prefix, "region")).is_some())
+    };
     let admits = |(key, values): &(Sym, Sym)| {
         let current = || Some(&label(TOPOLOGY_PREFIXES[0], key.strip_prefix(TOPOLOGY_PREFIXES[1])?)?.1);
-        node.labels.get(key).or_else(current).is_some_and(|own| values.split("__").any(|value| own == value))
+        node.labels
+            .get(key)
+            .or_else(current)
+            .is_some_and(|own| values.split("__").any(|value| own == value))
     };
     volume.topology.iter().all(admits) || !placed()
 }

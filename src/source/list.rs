@@ -36,17 +36,30 @@ pub struct Collection {
 
 impl Collection {
     pub fn of(kind: Kind) -> Self {
-        let root = if kind.api_version().contains('/') { "apis" } else { "api" };
-        Self { path: format!("/{root}/{}/{}", kind.api_version(), kind.plural()), name: kind.plural() }
+        let root = if kind.api_version().contains('/') {
+            "apis"
+        } else {
+            "api"
+        };
+        Self {
+            path: format!("/{root}/{}/{}", kind.api_version(), kind.plural()),
+            name: kind.plural(),
+        }
     }
 
     pub fn node_metrics() -> Self {
-        Self { path: "/apis/metrics.k8s.io/v1beta1/nodes".into(), name: "nodes.metrics.k8s.io".into() }
+        Self {
+            path: "/apis/metrics.k8s.io/v1beta1/nodes".into(),
+            name: "nodes.metrics.k8s.io".into(),
+        }
     }
 
     pub fn pod_metrics(namespace: Option<&str>) -> Self {
         let within = namespace.map(|name| format!("/namespaces/{name}")).unwrap_or_default();
-        Self { path: format!("/apis/metrics.k8s.io/v1beta1{within}/pods"), name: "pods.metrics.k8s.io".into() }
+        Self {
+            path: format!("/apis/metrics.k8s.io/v1beta1{within}/pods"),
+            name: "pods.metrics.k8s.io".into(),
+        }
     }
 }
 
@@ -84,7 +97,10 @@ impl From<kube::Error> for Failure {
 
 /// The outer layers of a connection error say only that it is one.
 pub(super) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().map(ToString::to_string).unwrap_or_default()
+    std::iter::successors(Some(error), |error| error.source())
+        .last()
+        .map(ToString::to_string)
+        .unwrap_or_default()
 }
 
 /// Lists every kind once. `progress` hears of each page's kind and size.
@@ -98,14 +114,27 @@ pub async fn load(client: &Client, progress: impl Fn(Kind, usize)) -> Result<Clu
             let Self(client, cluster, progress) = self;
             let take = move |objects: Vec<_>| {
                 progress(kind, objects.len());
-                objects.into_iter().for_each(|object| cluster.borrow_mut().insert(object));
+                objects
+                    .into_iter()
+                    .for_each(|object| cluster.borrow_mut().insert(object));
             };
-            list(client, Collection::of(kind), move |item: W| item.into_object(kind), take).boxed_local()
+            list(
+                client,
+                Collection::of(kind),
+                move |item: W| item.into_object(kind),
+                take,
+            )
+            .boxed_local()
         }
     }
 
     let cluster = RefCell::default();
-    try_join_all(Kind::VARIANTS.iter().map(|kind| kind.dispatch(Fill(client, &cluster, &progress)))).await?;
+    try_join_all(
+        Kind::VARIANTS
+            .iter()
+            .map(|kind| kind.dispatch(Fill(client, &cluster, &progress))),
+    )
+    .await?;
     Ok(cluster.into_inner())
 }
 
@@ -134,19 +163,30 @@ pub async fn list<W: DeserializeOwned, T: Send + 'static>(
             }
         }
     };
-    pages.await.map_err(|failure| ListError { collection: collection.name.clone(), failure })
+    pages.await.map_err(|failure| ListError {
+        collection: collection.name.clone(),
+        failure,
+    })
 }
 
 async fn fetch(client: &Client, path: &str, token: Option<String>, mut buffer: Vec<u8>) -> Result<Vec<u8>, Failure> {
-    let parameters = ListParams { limit: Some(PAGE_SIZE), continue_token: token, ..ListParams::default() };
-    let request = Request::new(path).list(&parameters).map_err(kube::Error::BuildRequest)?;
+    let parameters = ListParams {
+        limit: Some(PAGE_SIZE),
+        continue_token: token,
+        ..ListParams::default()
+    };
+    let request = Request::new(path)
+        .list(&parameters)
+        .map_err(kube::Error::BuildRequest)?;
     buffer.clear();
     buffer.reserve(PAGE_BYTES);
     let reading = async {
         futures::io::copy_buf(client.request_stream(request).await?, &mut buffer).await?;
         Ok::<_, Failure>(())
     };
-    tokio::time::timeout(PAGE_TIMEOUT, reading).await.map_err(|_| Failure::TimedOut)??;
+    tokio::time::timeout(PAGE_TIMEOUT, reading)
+        .await
+        .map_err(|_| Failure::TimedOut)??;
     Ok(buffer)
 }
 
@@ -157,7 +197,12 @@ pub fn decode<W: DeserializeOwned, T>(body: &[u8], convert: impl Fn(W) -> T) -> 
         items: Option<Vec<W>>,
     }
 
-    Ok(serde_json::from_slice::<Page<W>>(body)?.items.into_iter().flatten().map(convert).collect())
+    Ok(serde_json::from_slice::<Page<W>>(body)?
+        .items
+        .into_iter()
+        .flatten()
+        .map(convert)
+        .collect())
 }
 
 #[derive(Default, Deserialize)]

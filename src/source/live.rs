@@ -55,7 +55,12 @@ struct State {
 impl Live {
     pub fn start(client: Client) -> Self {
         let behind = Kind::VARIANTS.iter().map(|kind| (*kind, LISTING.to_owned())).collect();
-        let state = State { cluster: Cluster::default(), behind, nodes_listed: false, pods_heard: Instant::now() };
+        let state = State {
+            cluster: Cluster::default(),
+            behind,
+            nodes_listed: false,
+            pods_heard: Instant::now(),
+        };
         let cache = Arc::new(Cache {
             state: Mutex::new(state),
             changes: watch::Sender::new(0),
@@ -63,7 +68,10 @@ impl Live {
         });
         let mut tasks = JoinSet::new();
         for kind in Kind::VARIANTS {
-            tasks.spawn(kind.dispatch(Follower { client: client.clone(), cache: cache.clone() }));
+            tasks.spawn(kind.dispatch(Follower {
+                client: client.clone(),
+                cache: cache.clone(),
+            }));
         }
         tasks.spawn(async {
             loop {
@@ -72,14 +80,20 @@ impl Live {
                 let _ = tokio::task::spawn_blocking(cluster::sweep).await;
             }
         });
-        Self { cache, _tasks: Arc::new(tasks) }
+        Self {
+            cache,
+            _tasks: Arc::new(tasks),
+        }
     }
 
     /// The cluster as it is now. It shares its contents with the live one, so taking it is cheap.
     pub fn snapshot(&self) -> Result<Cluster, Stale> {
         let state = self.cache.lock();
         match Kind::VARIANTS.iter().find_map(|kind| state.behind.get_key_value(kind)) {
-            Some((kind, cause)) => Err(Stale { kind: *kind, cause: cause.clone() }),
+            Some((kind, cause)) => Err(Stale {
+                kind: *kind,
+                cause: cause.clone(),
+            }),
             None => Ok(state.cluster.clone()),
         }
     }

@@ -61,7 +61,9 @@ struct SeriesLabels {
 /// Each node's share. A node whose value is outside 0 to 1 is left out; one with several gets the highest.
 pub async fn query(cluster: &Client, query: &PrometheusQuery) -> Result<HashMap<Sym, f64>, QueryError> {
     // No redirect is followed, so the token goes only where the policy says.
-    let mut builder = reqwest::Client::builder().timeout(TIMEOUT).redirect(redirect::Policy::none());
+    let mut builder = reqwest::Client::builder()
+        .timeout(TIMEOUT)
+        .redirect(redirect::Policy::none());
     if let Some(bundle) = &query.ca_bundle {
         builder = builder.tls_certs_only(Certificate::from_pem_bundle(bundle.as_bytes())?);
     } else if query.url.starts_with("http://") {
@@ -87,9 +89,17 @@ pub async fn query(cluster: &Client, query: &PrometheusQuery) -> Result<HashMap<
     };
     let mut shares = HashMap::new();
     for series in vector {
-        let share = series.value.1.parse::<f64>().ok().filter(|share| (0.0..=1.0).contains(share));
+        let share = series
+            .value
+            .1
+            .parse::<f64>()
+            .ok()
+            .filter(|share| (0.0..=1.0).contains(share));
         if let Some((node, share)) = series.metric.instance.zip(share) {
-            shares.entry(node).and_modify(|known: &mut f64| *known = known.max(share)).or_insert(share);
+            shares
+                .entry(node)
+                .and_modify(|known: &mut f64| *known = known.max(share))
+                .or_insert(share);
         }
     }
     Ok(shares)
@@ -105,7 +115,9 @@ async fn read_token(cluster: &Client, reference: &SecretReference) -> Result<Str
         Err(elapsed) => return Err(QueryError::Secret(name(), elapsed.to_string())),
     };
     let bytes = secret.data.and_then(|mut data| data.remove(TOKEN_KEY));
-    let token = bytes.and_then(|bytes| String::from_utf8(bytes.0).ok()).ok_or_else(|| QueryError::NoToken(name()))?;
+    let token = bytes
+        .and_then(|bytes| String::from_utf8(bytes.0).ok())
+        .ok_or_else(|| QueryError::NoToken(name()))?;
     // A token that was put in with `echo` ends in a newline.
     Ok(token.trim().to_owned())
 }

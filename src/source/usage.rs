@@ -35,7 +35,10 @@ struct Smoothing {
 
 impl UsageReader {
     pub fn new(client: Client) -> Self {
-        Self { client, smoothing: Arc::default() }
+        Self {
+            client,
+            smoothing: Arc::default(),
+        }
     }
 
     /// The figures that the policy's strategies and reports need. A source that fails is noted in the result, for the plan to report.
@@ -49,11 +52,23 @@ impl UsageReader {
             })
             .collect();
         let wants_metrics = policy.reports.contains(&Report::Overcommit)
-            || sources.iter().any(|wanted| wanted.source == UsageSource::KubernetesMetrics);
-        let mut usage = if wants_metrics { self.metrics(namespace).await } else { Usage::default() };
+            || sources
+                .iter()
+                .any(|wanted| wanted.source == UsageSource::KubernetesMetrics);
+        let mut usage = if wants_metrics {
+            self.metrics(namespace).await
+        } else {
+            Usage::default()
+        };
         // A namespaced policy never points the operator at an address, whatever its schema lets through.
-        for query in sources.iter().filter_map(|wanted| wanted.prometheus.as_ref()).filter(|_| namespace.is_none()) {
-            let shares = prometheus::query(&self.client, query).await.map_err(|error| error.to_string());
+        for query in sources
+            .iter()
+            .filter_map(|wanted| wanted.prometheus.as_ref())
+            .filter(|_| namespace.is_none())
+        {
+            let shares = prometheus::query(&self.client, query)
+                .await
+                .map_err(|error| error.to_string());
             usage.queries.insert((query.url.clone(), query.query.clone()), shares);
         }
         usage
@@ -63,11 +78,26 @@ impl UsageReader {
     pub async fn metrics(&self, namespace: Option<&str>) -> Usage {
         let mut usage = Usage::default();
         let listed = async {
-            gather(&self.client, Collection::node_metrics(), Metrics::record_node, &mut usage).await?;
-            gather(&self.client, Collection::pod_metrics(namespace), Metrics::record_pod, &mut usage).await
+            gather(
+                &self.client,
+                Collection::node_metrics(),
+                Metrics::record_node,
+                &mut usage,
+            )
+            .await?;
+            gather(
+                &self.client,
+                Collection::pod_metrics(namespace),
+                Metrics::record_pod,
+                &mut usage,
+            )
+            .await
         };
         if let Err(error) = listed.await {
-            return Usage { failure: Some(error.to_string()), ..Usage::default() };
+            return Usage {
+                failure: Some(error.to_string()),
+                ..Usage::default()
+            };
         }
         let mut smoothing = lock(&self.smoothing);
         smoothing.absorb(&usage.nodes);
@@ -140,7 +170,11 @@ mod tests {
     fn average_after(samples: &[(i64, i64)]) -> i64 {
         let (mut smoothing, node) = (Smoothing::default(), Sym::from("n1"));
         for &(second, cpu) in samples {
-            let sample = Sample { cpu, memory: 0, taken: DateTime::from_timestamp(second, 0) };
+            let sample = Sample {
+                cpu,
+                memory: 0,
+                taken: DateTime::from_timestamp(second, 0),
+            };
             smoothing.absorb(&HashMap::from_iter([(node.clone(), sample)]));
         }
         smoothing.averages[&node].cpu

@@ -60,7 +60,9 @@ impl ForKind for Follower {
             let (mut version, mut pause) = (None, FIRST_RETRY);
             loop {
                 let started = Instant::now();
-                let Err(error) = self.follow::<W>(kind, &mut version).await else { continue };
+                let Err(error) = self.follow::<W>(kind, &mut version).await else {
+                    continue;
+                };
                 tracing::warn!(%error, "the watch will be started again");
                 self.cache.mark_behind(kind, error.failure.to_string());
                 if started.elapsed() > LAST_RETRY {
@@ -90,7 +92,10 @@ impl Follower {
             _ => false,
         };
         *version = (!must_relist).then_some(seen);
-        ended.map_err(|failure| ListError { collection: kind.plural(), failure })
+        ended.map_err(|failure| ListError {
+            collection: kind.plural(),
+            failure,
+        })
     }
 
     /// Updates the model in place and then drops what was not listed, so that it is never held twice.
@@ -151,7 +156,13 @@ impl Follower {
             // An error event holds a Status, which need not decode as this kind.
             other => {
                 return Err(match (serde_json::from_slice::<Event<Status>>(line), other) {
-                    (Ok(Event { change: Change::Error, object }), _) => Failure::Refused(object.boxed()),
+                    (
+                        Ok(Event {
+                            change: Change::Error,
+                            object,
+                        }),
+                        _,
+                    ) => Failure::Refused(object.boxed()),
                     (_, Err(error)) | (Err(error), _) => error.into(),
                     (Ok(event), Ok(_)) => Failure::Refused(event.object.boxed()),
                 });
@@ -161,9 +172,9 @@ impl Follower {
         seen.replace_range(.., &metadata.resource_version);
         match change {
             Change::Added | Change::Modified => self.cache.insert(kind, [object.into_object(kind)]),
-            Change::Deleted => {
-                self.cache.change(kind, |cluster| cluster.remove(kind, &metadata.namespace, &metadata.name))
-            }
+            Change::Deleted => self.cache.change(kind, |cluster| {
+                cluster.remove(kind, &metadata.namespace, &metadata.name)
+            }),
             Change::Bookmark | Change::Error => self.cache.change(kind, |_| {}),
         }
         Ok(())

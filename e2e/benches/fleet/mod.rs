@@ -55,8 +55,20 @@ impl Fleet {
             _ => ("16", number % 100 == 7),
         };
         let zone = ["east", "north", "west"][number % 3];
-        let node = node(&format!("node-{number}")).cpu(cores).memory("64Gi").zone(zone).label("pool", "standard");
-        objects::stored(if retiring { node.taint("retiring", "", "NoSchedule") } else { node }.object(), number)
+        let node = node(&format!("node-{number}"))
+            .cpu(cores)
+            .memory("64Gi")
+            .zone(zone)
+            .label("pool", "standard");
+        objects::stored(
+            if retiring {
+                node.taint("retiring", "", "NoSchedule")
+            } else {
+                node
+            }
+            .object(),
+            number,
+        )
     }
 
     fn apps(self) -> impl Iterator<Item = App> {
@@ -66,7 +78,11 @@ impl Fleet {
         (0..).map_while(move |number| {
             let room = Some(self.nodes * PODS_PER_NODE - pods).filter(|room| *room > 0)?;
             let is_huge = number == 0 && self.shape == Shape::OneHugeWorkload;
-            let replicas = if is_huge { self.nodes } else { room.min(*[2, 2, 3, 4, 6, 12, 40].choose(&mut dice)?) };
+            let replicas = if is_huge {
+                self.nodes
+            } else {
+                room.min(*[2, 2, 3, 4, 6, 12, 40].choose(&mut dice)?)
+            };
             let rule = match (self.shape, dice.random_range(0..20)) {
                 _ if is_huge => Rule::SpreadByZoneAndHost,
                 (Shape::AntiAffinityEverywhere, 0..10) | (_, 0) => Rule::Apart,
@@ -81,7 +97,9 @@ impl Fleet {
                 first_pod: pods - replicas,
                 namespace: format!("team-{}", dice.random_range(0..self.teams())),
                 millicores: *[50, 100, 200, 250, 500].choose(&mut dice)?,
-                nodes: (0..replicas).filter_map(|_| old_nodes.choose(&mut dice).copied()).collect(),
+                nodes: (0..replicas)
+                    .filter_map(|_| old_nodes.choose(&mut dice).copied())
+                    .collect(),
                 rule,
                 pods_differ: self.shape == Shape::EverySpecDifferent,
             })

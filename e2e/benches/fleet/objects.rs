@@ -30,7 +30,10 @@ pub struct App {
 }
 
 pub fn namespace(name: &str) -> Value {
-    stored(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}), 0)
+    stored(
+        json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}),
+        0,
+    )
 }
 
 /// Adds what the API server would. `serial` must differ among the objects of one kind.
@@ -60,9 +63,13 @@ fn field_set(value: &Value) -> Value {
         Some((format!("k:{}", json!({key: item[key]})), field_set(item)))
     };
     match value {
-        Value::Object(fields) => {
-            own.chain(fields.iter().map(|(name, field)| (format!("f:{name}"), field_set(field)))).collect()
-        }
+        Value::Object(fields) => own
+            .chain(
+                fields
+                    .iter()
+                    .map(|(name, field)| (format!("f:{name}"), field_set(field))),
+            )
+            .collect(),
         _ => value.items().iter().filter_map(keyed).collect(),
     }
 }

@@ -60,10 +60,21 @@ fn main() {
 
     heading("What an independent watch on the pods saw");
     let witness = cluster.witness();
-    let most_down = APPS.iter().map(|app| witness.most_down(&app.workload())).max().unwrap_or_default();
-    println!("Evictions: {}. Pods that found no node: {}.", witness.evictions.len(), witness.unschedulable.len());
+    let most_down = APPS
+        .iter()
+        .map(|app| witness.most_down(&app.workload()))
+        .max()
+        .unwrap_or_default();
+    println!(
+        "Evictions: {}. Pods that found no node: {}.",
+        witness.evictions.len(),
+        witness.unschedulable.len()
+    );
     println!("Most replicas of one workload down at once: {most_down}.");
-    assert!(run.phase() == "Succeeded" && run.total("moved") > 0 && run.evicted() == witness.evicted(), "{run}");
+    assert!(
+        run.phase() == "Succeeded" && run.total("moved") > 0 && run.evicted() == witness.evicted(),
+        "{run}"
+    );
 
     if env::args().any(|argument| argument == "--stay") {
         stay(&cluster, &run);
@@ -74,7 +85,11 @@ fn main() {
 fn draw_nodes(cluster: &Cluster) {
     let spreads = APPS.each_ref().map(|app| cluster.spread(&app.workload()));
     for node in 0..4 {
-        let pods = || APPS.iter().zip(&spreads).flat_map(|(app, spread)| vec![app; spread[node]]);
+        let pods = || {
+            APPS.iter()
+                .zip(&spreads)
+                .flat_map(|(app, spread)| vec![app; spread[node]])
+        };
         let width = |app: &App| app.millicores * BAR_WIDTH / NODE_MILLICORES;
         let block = |app: &App| paint(app.colour, &format!("[{:<1$.1$}]", app.name, 2 * width(app) - 2));
         let free = BAR_WIDTH.saturating_sub(pods().map(width).sum());
@@ -98,7 +113,12 @@ fn follow(cluster: &Cluster) -> Run {
                 ["pod", "outcome", "from", "to", "why"].map(|field| eviction[field].text());
             if !matches!(outcome, "Planned" | "Evicting") && !shown.contains(&eviction["pod"]) {
                 shown.push(eviction["pod"].clone());
-                println!("{} {pod}, {from} to {to}\n{:9}{}", paint("32", &format!("{outcome:8}")), "", paint("2", why));
+                println!(
+                    "{} {pod}, {from} to {to}\n{:9}{}",
+                    paint("32", &format!("{outcome:8}")),
+                    "",
+                    paint("2", why)
+                );
             }
         }
         run.is_finished().then_some(run)
@@ -106,7 +126,12 @@ fn follow(cluster: &Cluster) -> Run {
     for group in run["status"]["skipped"].items() {
         for pod in group["pods"].items() {
             let (name, reason, message) = (pod["pod"].text(), group["reason"].text(), pod["message"].text());
-            println!("{} {name}, {reason}\n{:9}{}", paint("33", "Stayed  "), "", paint("2", message));
+            println!(
+                "{} {name}, {reason}\n{:9}{}",
+                paint("33", "Stayed  "),
+                "",
+                paint("2", message)
+            );
         }
     }
     run
@@ -119,7 +144,10 @@ fn stay(cluster: &Cluster, run: &Run) {
     println!("export PATH={}:$PATH", folders.join(":"));
     println!("kubectl get clusterdeschedulingrun {} -o yaml", run.name());
     println!("reseat nodes");
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a tokio runtime");
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .expect("a tokio runtime");
     runtime.block_on(async {
         let [mut interrupt, mut terminate] =
             [SignalKind::interrupt(), SignalKind::terminate()].map(|kind| signal(kind).expect("a signal handler"));
@@ -131,14 +159,28 @@ fn stay(cluster: &Cluster, run: &Run) {
 }
 
 fn show(cluster: &Cluster, line: &str) {
-    print!("{}\n{}", paint("1", &format!("$ kubectl {line}")), cluster.kubectl(line).succeeds());
+    print!(
+        "{}\n{}",
+        paint("1", &format!("$ kubectl {line}")),
+        cluster.kubectl(line).succeeds()
+    );
 }
 
 fn heading(text: &str) {
-    println!("\n{}\n", paint("1;34", &format!("── {text} {}", "─".repeat(75_usize.saturating_sub(text.len())))));
+    println!(
+        "\n{}\n",
+        paint(
+            "1;34",
+            &format!("── {text} {}", "─".repeat(75_usize.saturating_sub(text.len())))
+        )
+    );
 }
 
 fn paint(style: &str, text: &str) -> String {
     let coloured = stdout().is_terminal() && env::var_os("NO_COLOR").is_none();
-    if coloured { format!("\x1b[{style}m{text}\x1b[0m") } else { text.to_owned() }
+    if coloured {
+        format!("\x1b[{style}m{text}\x1b[0m")
+    } else {
+        text.to_owned()
+    }
 }

@@ -33,13 +33,20 @@ impl fmt::Display for ApiError {
 
 impl From<reqwest::Error> for ApiError {
     fn from(error: reqwest::Error) -> Self {
-        Self { code: 0, message: format!("{error:?}") }
+        Self {
+            code: 0,
+            message: format!("{error:?}"),
+        }
     }
 }
 
 impl Api {
     pub(crate) fn new(url: &str, token: &str, pki: &Pki) -> Self {
-        Self { client: http_client(Some(pki)), url: url.into(), token: token.into() }
+        Self {
+            client: http_client(Some(pki)),
+            url: url.into(),
+            token: token.into(),
+        }
     }
 
     pub fn url(&self) -> &str {
@@ -55,7 +62,11 @@ impl Api {
     }
 
     pub(crate) async fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Value, ApiError> {
-        let content_type = if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
+        let content_type = if method == Method::PATCH {
+            "application/merge-patch+json"
+        } else {
+            "application/json"
+        };
         let mut request = self.request(method, path).timeout(PATIENCE);
         if let Some(body) = body {
             request = request.header("content-type", content_type).body(body.to_string());
@@ -69,7 +80,10 @@ impl Api {
             return Ok(value);
         }
         let message = value["message"].as_str().unwrap_or(value.text());
-        Err(ApiError { code: status.as_u16(), message: format!("{path}: {message}") })
+        Err(ApiError {
+            code: status.as_u16(),
+            message: format!("{path}: {message}"),
+        })
     }
 
     /// Any request, for a test that expects it may fail. A PATCH is a merge patch.
@@ -94,7 +108,14 @@ impl Api {
 
     /// The answer to a GET, undecoded.
     pub fn bytes(&self, path: &str) -> Bytes {
-        let fetch = async { self.request(Method::GET, path).send().await?.error_for_status()?.bytes().await };
+        let fetch = async {
+            self.request(Method::GET, path)
+                .send()
+                .await?
+                .error_for_status()?
+                .bytes()
+                .await
+        };
         accepted(runtime().block_on(fetch).map_err(ApiError::from))
     }
 
@@ -117,19 +138,29 @@ impl Api {
     /// Creates many objects, several at a time.
     #[track_caller]
     pub fn create_all(&self, objects: &[Value]) -> Vec<Value> {
-        let created = stream::iter(objects).map(|object| self.create_with_status(object)).buffered(16).try_collect();
+        let created = stream::iter(objects)
+            .map(|object| self.create_with_status(object))
+            .buffered(16)
+            .try_collect();
         accepted(runtime().block_on(created))
     }
 
     async fn create_with_status(&self, object: &Value) -> Result<Value, ApiError> {
         let collection = collection_of(object);
-        let created = self.send(Method::POST, &format!("{collection}?fieldValidation=Strict"), Some(object)).await?;
+        let created = self
+            .send(
+                Method::POST,
+                &format!("{collection}?fieldValidation=Strict"),
+                Some(object),
+            )
+            .await?;
         // Only a node may be created with a status.
         if object["status"].is_null() || object["kind"] == "Node" {
             return Ok(created);
         }
         let path = format!("{collection}/{}/status", created["metadata"]["name"].text());
-        self.send(Method::PATCH, &path, Some(&json!({"status": object["status"]}))).await
+        self.send(Method::PATCH, &path, Some(&json!({"status": object["status"]})))
+            .await
     }
 }
 

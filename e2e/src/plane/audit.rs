@@ -41,5 +41,8 @@ pub(super) fn read(log: &Path) -> Vec<AuditEntry> {
     };
     // The last line may be half written.
     let text = fs::read_to_string(log).unwrap_or_default();
-    text.lines().filter_map(|line| serde_json::from_str(line).ok()).map(entry).collect()
+    text.lines()
+        .filter_map(|line| serde_json::from_str(line).ok())
+        .map(entry)
+        .collect()
 }

@@ -30,13 +30,16 @@ pub(super) fn store(etcd: &Port, writes: impl Iterator<Item = Write>) {
     let (url, client) = (format!("http://{}", etcd.address()), http_client(None));
     let mut operations = writes.map(operation).peekable();
     if operations.peek().is_some() {
-        wait_until("etcd to be ready", || http_get(&format!("{url}/health")).is_some_and(|(code, _)| code == 200));
+        wait_until("etcd to be ready", || {
+            http_get(&format!("{url}/health")).is_some_and(|(code, _)| code == 200)
+        });
     }
     while operations.peek().is_some() {
         let transaction = json!({"success": operations.by_ref().take(BATCH).collect::<Value>()});
         let sent =
             runtime().block_on(async { client.post(format!("{url}/v3/kv/txn")).json(&transaction).send().await });
-        sent.and_then(reqwest::Response::error_for_status).expect("etcd takes the objects");
+        sent.and_then(reqwest::Response::error_for_status)
+            .expect("etcd takes the objects");
     }
 }
 

@@ -47,9 +47,16 @@ struct Settings {
 impl Kubelets {
     pub(crate) fn new(api: &Api) -> Self {
         // Stopping takes long enough that a ReplicaSet's replacement is scheduled first, as on a real cluster.
-        let settings =
-            Settings { start: Duration::from_millis(300), stop: Duration::from_secs(1), behaviours: HashMap::new() };
-        Self(Arc::new(Shared { api: api.clone(), settings: Mutex::new(settings), calls: Semaphore::new(16) }))
+        let settings = Settings {
+            start: Duration::from_millis(300),
+            stop: Duration::from_secs(1),
+            behaviours: HashMap::new(),
+        };
+        Self(Arc::new(Shared {
+            api: api.clone(),
+            settings: Mutex::new(settings),
+            calls: Semaphore::new(16),
+        }))
     }
 
     /// How long pods take from now on between being bound and being Ready.
@@ -71,7 +78,10 @@ impl Kubelets {
     #[track_caller]
     pub fn turn(&self, pod: &str, behaviour: Behaviour) {
         let path = pod_path(pod);
-        self.0.api.patch(&format!("{path}/status"), json!({"status": behaviour.status(&self.0.api.get(&path))}));
+        self.0.api.patch(
+            &format!("{path}/status"),
+            json!({"status": behaviour.status(&self.0.api.get(&path))}),
+        );
     }
 
     pub(super) fn observe(&self, before: Option<&Value>, pod: &Value) {
@@ -122,9 +132,11 @@ impl Behaviour {
             Self::Healthy | Self::NeverReady => ("Running", running, 0),
             Self::NeverStarts => ("Pending", json!({"waiting": {"reason": "ImagePullBackOff"}}), 0),
             Self::Crashing { restarts } => ("Running", json!({"waiting": {"reason": "CrashLoopBackOff"}}), restarts),
-            Self::Failed { reason, exit_code } => {
-                ("Failed", json!({"terminated": {"reason": reason, "exitCode": exit_code, "finishedAt": time}}), 0)
-            }
+            Self::Failed { reason, exit_code } => (
+                "Failed",
+                json!({"terminated": {"reason": reason, "exitCode": exit_code, "finishedAt": time}}),
+                0,
+            ),
         };
         let ready = self == Self::Healthy;
         let conditions = [("PodScheduled", true), ("Initialized", true), ("ContainersReady", ready), ("Ready", ready)]

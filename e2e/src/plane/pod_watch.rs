@@ -27,7 +27,11 @@ struct Seen {
 impl PodWatch {
     pub fn start(api: &Api, kubelets: &Kubelets) -> Self {
         let seen = Arc::<Mutex<Seen>>::default();
-        let follower = Follower { api: api.clone(), kubelets: kubelets.clone(), seen: seen.clone() };
+        let follower = Follower {
+            api: api.clone(),
+            kubelets: kubelets.clone(),
+            seen: seen.clone(),
+        };
         let task = runtime().spawn(async move {
             loop {
                 // An error means that the API server is down or has forgotten our place. Both call for a new list.
@@ -35,18 +39,28 @@ impl PodWatch {
                 tokio::time::sleep(Duration::from_millis(100)).await;
             }
         });
-        Self { api: api.clone(), seen, _task: AbortOnDropHandle::new(task) }
+        Self {
+            api: api.clone(),
+            seen,
+            _task: AbortOnDropHandle::new(task),
+        }
     }
 
     /// What has been seen, once the watch has caught up with the API server. `then` may change the record.
     pub fn witness<T>(&self, mut then: impl FnMut(&mut Witness) -> T) -> T {
         let list = self.api.get(&pods());
-        let listed: HashMap<&str, u64> = list["items"].items().iter().map(|pod| (uid(pod), version(pod))).collect();
+        let listed: HashMap<&str, u64> = list["items"]
+            .items()
+            .iter()
+            .map(|pod| (uid(pod), version(pod)))
+            .collect();
         wait_for("the pod watch to catch up", || {
             let mut seen = lock(&self.seen);
             let no_news = listed.values().all(|&listed| listed <= seen.witness.version);
-            let no_ghosts =
-                seen.pods.values().all(|pod| listed.contains_key(uid(pod)) || version(pod) > version(&list));
+            let no_ghosts = seen
+                .pods
+                .values()
+                .all(|pod| listed.contains_key(uid(pod)) || version(pod) > version(&list));
             (no_news && no_ghosts).then(|| then(&mut seen.witness))
         })
     }
@@ -62,10 +76,17 @@ impl Follower {
     async fn list_and_watch(&self) -> Result<(), ApiError> {
         let list = self.api.send(Method::GET, &pods(), None).await?;
         let listed: HashSet<&str> = list["items"].items().iter().map(uid).collect();
-        let gone: Vec<Value> =
-            lock(&self.seen).pods.values().filter(|pod| !listed.contains(uid(pod))).cloned().collect();
+        let gone: Vec<Value> = lock(&self.seen)
+            .pods
+            .values()
+            .filter(|pod| !listed.contains(uid(pod)))
+            .cloned()
+            .collect();
         gone.into_iter().for_each(|pod| self.record(pod, true));
-        list["items"].items().iter().for_each(|pod| self.record(pod.clone(), false));
+        list["items"]
+            .items()
+            .iter()
+            .for_each(|pod| self.record(pod.clone(), false));
 
         let path = format!("{}&watch=1&resourceVersion={}", pods(), version(&list));
         let mut response = self.api.request(Method::GET, &path).send().await?.error_for_status()?;

@@ -46,7 +46,11 @@ impl ControlPlane {
     /// Starts etcd and the API server, and waits for them.
     pub fn start(stored: impl Iterator<Item = Value>) -> Self {
         let directory = TempDir::with_prefix("reseat-e2e-").expect("a temporary directory");
-        let ports = Ports { api_server: Port::reserve(), etcd: Port::reserve(), etcd_peer: Port::reserve() };
+        let ports = Ports {
+            api_server: Port::reserve(),
+            etcd: Port::reserve(),
+            etcd_peer: Port::reserve(),
+        };
         let pki = Pki::generate().expect("certificates");
         let token = format!("{:032x}", rand::random::<u128>());
         let url = format!("https://{}", ports.api_server.address());
@@ -114,7 +118,8 @@ impl ControlPlane {
             "--kubeconfig=admin.kubeconfig --leader-elect=false --secure-port=0
              --kube-api-qps=500 --kube-api-burst=500 --controllers={CONTROLLERS}"
         );
-        self.clients.push(spawn(&self.directory, "kube-controller-manager", &flags));
+        self.clients
+            .push(spawn(&self.directory, "kube-controller-manager", &flags));
     }
 
     pub fn start_scheduler(&mut self) {
@@ -130,7 +135,11 @@ impl ControlPlane {
             ],
         });
         self.write("scheduler.json", &config.to_string());
-        self.clients.push(spawn(&self.directory, "kube-scheduler", "--config=scheduler.json --secure-port=0"));
+        self.clients.push(spawn(
+            &self.directory,
+            "kube-scheduler",
+            "--config=scheduler.json --secure-port=0",
+        ));
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -164,5 +173,8 @@ fn spawn(directory: &TempDir, name: &str, flags: &str) -> Process {
     // Collecting garbage less often saves a good part of the processor time that start-up takes.
     let invocation = Invocation::new(program(name)).words(flags).directory(directory.path());
     let invocation = invocation.env("GOGC", "400").env("GOMEMLIMIT", "6GiB");
-    Process::spawn(&mut invocation.into_command(), &directory.path().join(format!("{name}.log")))
+    Process::spawn(
+        &mut invocation.into_command(),
+        &directory.path().join(format!("{name}.log")),
+    )
 }

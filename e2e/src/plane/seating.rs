@@ -26,14 +26,19 @@ impl Seating {
         let shared = seats.clone();
         let webhook = webhook::start(plane, "seating", "pods", move |request| admit(&shared, request));
 
-        let seating = Self { seats, _webhook: webhook };
+        let seating = Self {
+            seats,
+            _webhook: webhook,
+        };
         seating.reserve("default/probe", vec!["probe".to_owned()]);
         let probe = json!({
             "metadata": {"name": "probe", "labels": {"app": "probe"}},
             "spec": {"containers": [{"name": "probe", "image": "probe"}]},
         });
         wait_until("the seating webhook to be called", || {
-            let created = plane.api.call("POST", "/api/v1/namespaces/default/pods?dryRun=All", Some(&probe));
+            let created = plane
+                .api
+                .call("POST", "/api/v1/namespaces/default/pods?dryRun=All", Some(&probe));
             created.is_ok_and(|pod| pod.node() == "probe")
         });
         seating
@@ -50,7 +55,9 @@ impl Seating {
 
 fn admit(seats: &Seats, request: &Value) -> Value {
     let pod = &request["object"];
-    let ordinal = pod["metadata"]["labels"]["apps.kubernetes.io/pod-index"].text().parse::<usize>();
+    let ordinal = pod["metadata"]["labels"]["apps.kubernetes.io/pod-index"]
+        .text()
+        .parse::<usize>();
     // A StatefulSet may try to create one pod twice, so its seats go by ordinal.
     let node = lock(seats).get_mut(&pod.workload()).and_then(|nodes| match ordinal {
         Ok(ordinal) => nodes.get(ordinal).cloned(),

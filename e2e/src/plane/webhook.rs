@@ -57,7 +57,10 @@ impl EvictionVeto {
         let path = format!("/api/v1/namespaces/{namespace}/pods/probe/eviction");
         let probe = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "probe"}});
         wait_until("the veto to be in force", || {
-            cluster.api().call("POST", &path, Some(&probe)).is_err_and(|error| error.message.contains(message))
+            cluster
+                .api()
+                .call("POST", &path, Some(&probe))
+                .is_err_and(|error| error.message.contains(message))
         });
         Self { _webhook: webhook }
     }

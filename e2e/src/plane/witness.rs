@@ -43,13 +43,19 @@ impl Witness {
     }
 
     pub fn evictions_of(&self, workload: &str) -> usize {
-        self.evictions.iter().filter(|eviction| eviction.workload == workload).count()
+        self.evictions
+            .iter()
+            .filter(|eviction| eviction.workload == workload)
+            .count()
     }
 
     /// The furthest that the workload's Ready pods ever fell below their peak. Scaling down counts as well.
     #[track_caller]
     pub fn most_down(&self, workload: &str) -> usize {
-        self.availability.get(workload).unwrap_or_else(|| panic!("no pod of {workload} was ever seen")).most_down
+        self.availability
+            .get(workload)
+            .unwrap_or_else(|| panic!("no pod of {workload} was ever seen"))
+            .most_down
     }
 
     /// Forgets the past, and takes the present as each workload's peak.

@@ -9,10 +9,17 @@ use crate::support::{Json, repository, wait_until};
 
 impl Cluster {
     pub fn install_crds(&self) {
-        self.kubectl("apply --server-side --validate=false -f").arg(repository("crds")).succeeds();
+        self.kubectl("apply --server-side --validate=false -f")
+            .arg(repository("crds"))
+            .succeeds();
         wait_until("the CRDs to be served", || {
             let served = self.api().find("/apis/reseat.dev/v1alpha1").unwrap_or_default();
-            served["resources"].items().iter().filter(|resource| !resource["name"].text().contains('/')).count() == 4
+            served["resources"]
+                .items()
+                .iter()
+                .filter(|resource| !resource["name"].text().contains('/'))
+                .count()
+                == 4
         });
     }
 
@@ -33,7 +40,9 @@ impl Cluster {
 
     /// Grants the optional permission to taint nodes.
     pub fn install_steering(&self) {
-        self.kubectl("apply -f").arg(repository("config/steering/rbac.yaml")).succeeds();
+        self.kubectl("apply -f")
+            .arg(repository("config/steering/rbac.yaml"))
+            .succeeds();
         self.wait_until_operator_may(json!({"verb": "patch", "resource": "nodes"}));
     }
 
@@ -43,6 +52,8 @@ impl Cluster {
             "kind": "SubjectAccessReview",
             "spec": {"user": "system:serviceaccount:reseat-system:reseat", "resourceAttributes": action},
         });
-        wait_until("the operator's permissions", || self.api().create(&review)["status"]["allowed"] == true);
+        wait_until("the operator's permissions", || {
+            self.api().create(&review)["status"]["allowed"] == true
+        });
     }
 }

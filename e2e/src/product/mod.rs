@@ -18,7 +18,11 @@ use crate::support::{Invocation, repository};
 pub fn reseat_binary() -> PathBuf {
     // A relative path is taken from the checkout's root, since cargo runs tests in e2e/.
     let path = repository(&env::var("RESEAT_BIN").unwrap_or("target/debug/reseat".to_owned()));
-    assert!(path.is_file(), "{} is missing: run `cargo build`, or set RESEAT_BIN", path.display());
+    assert!(
+        path.is_file(),
+        "{} is missing: run `cargo build`, or set RESEAT_BIN",
+        path.display()
+    );
     path
 }
 

@@ -21,7 +21,14 @@ pub struct OperatorBuilder<'a> {
 impl<'a> OperatorBuilder<'a> {
     pub(crate) fn new(cluster: &'a Cluster) -> Self {
         let (server, account) = (cluster.api().url().to_owned(), "reseat-system/reseat".to_owned());
-        Self { cluster, binary: None, server, account, arguments: String::new(), environment: Vec::new() }
+        Self {
+            cluster,
+            binary: None,
+            server,
+            account,
+            arguments: String::new(),
+            environment: Vec::new(),
+        }
     }
 
     /// More arguments, split at spaces.
@@ -65,13 +72,24 @@ impl<'a> OperatorBuilder<'a> {
         let port = Port::reserve();
         let binary = self.binary.unwrap_or_else(super::reseat_binary);
         let invocation =
-            self.cluster.command(&binary).words(&format!("operator --listen {} {}", port.address(), self.arguments));
-        let mut command =
-            invocation.env("KUBECONFIG", self.cluster.kubeconfig_of(&self.account, &self.server)).into_command();
+            self.cluster
+                .command(&binary)
+                .words(&format!("operator --listen {} {}", port.address(), self.arguments));
+        let mut command = invocation
+            .env("KUBECONFIG", self.cluster.kubeconfig_of(&self.account, &self.server))
+            .into_command();
         command.envs(self.environment);
-        let log = self.cluster.plane.path(&format!("operator-{:08x}.log", rand::random::<u32>()));
+        let log = self
+            .cluster
+            .plane
+            .path(&format!("operator-{:08x}.log", rand::random::<u32>()));
         let process = Signals(Arc::new(Mutex::new(Process::spawn(&mut command, &log))));
-        Operator { process, command: Mutex::new(command), log, port }
+        Operator {
+            process,
+            command: Mutex::new(command),
+            log,
+            port,
+        }
     }
 }
 

@@ -50,7 +50,11 @@ impl Run {
     }
 
     fn skip_group(&self, reason: &str) -> &Value {
-        self["status"]["skipped"].items().iter().find(|group| group["reason"] == reason).unwrap_or(&Value::Null)
+        self["status"]["skipped"]
+            .items()
+            .iter()
+            .find(|group| group["reason"] == reason)
+            .unwrap_or(&Value::Null)
     }
 
     /// What the strategy at this place in the policy said when it stopped.

@@ -17,12 +17,18 @@ pub struct Scope<'a> {
 
 impl<'a> Scope<'a> {
     pub(crate) fn new(cluster: &'a Cluster, namespace: Option<&str>) -> Self {
-        Self { cluster, namespace: namespace.map(str::to_owned) }
+        Self {
+            cluster,
+            namespace: namespace.map(str::to_owned),
+        }
     }
 
     /// The kind that `Policy` or `Run` is in this scope.
     pub fn kind(&self, noun: &str) -> String {
-        format!("{}Descheduling{noun}", if self.namespace.is_some() { "" } else { "Cluster" })
+        format!(
+            "{}Descheduling{noun}",
+            if self.namespace.is_some() { "" } else { "Cluster" }
+        )
     }
 
     /// The manifest of a `Policy` or a `Run`.
@@ -45,7 +51,8 @@ impl<'a> Scope<'a> {
 
     #[track_caller]
     pub fn apply_policy(&self, name: &str, spec: &str) {
-        self.cluster.apply(&self.manifest("Policy", name, yaml(spec)).to_string());
+        self.cluster
+            .apply(&self.manifest("Policy", name, yaml(spec)).to_string());
     }
 
     #[track_caller]
@@ -108,7 +115,9 @@ impl<'a> Scope<'a> {
     #[track_caller]
     pub fn wait_for_run(&self, name: &str, what: &str, holds: impl Fn(&Run) -> bool) -> Run {
         let path = self.path("Run", name);
-        wait_for(&format!("run {name}: {what}"), || self.cluster.api().find(&path).map(Run).filter(&holds))
+        wait_for(&format!("run {name}: {what}"), || {
+            self.cluster.api().find(&path).map(Run).filter(&holds)
+        })
     }
 
     /// Waits until the run has ended, in whichever way.

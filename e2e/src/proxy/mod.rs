@@ -32,7 +32,10 @@ pub struct Request {
 impl Request {
     /// `namespace/name` of the pod that this request would evict.
     pub fn evicts(&self) -> Option<String> {
-        let target = self.path.strip_prefix("/api/v1/namespaces/")?.strip_suffix("/eviction")?;
+        let target = self
+            .path
+            .strip_prefix("/api/v1/namespaces/")?
+            .strip_suffix("/eviction")?;
         Some(target.replacen("/pods/", "/", 1))
     }
 
@@ -42,7 +45,10 @@ impl Request {
     }
 
     fn watched(&self) -> Option<&str> {
-        let is_watch = self.query.split('&').any(|pair| matches!(pair, "watch=true" | "watch=1"));
+        let is_watch = self
+            .query
+            .split('&')
+            .any(|pair| matches!(pair, "watch=true" | "watch=1"));
         self.path.rsplit('/').next().filter(|_| is_watch)
     }
 }
@@ -71,7 +77,11 @@ pub enum Reply {
 impl Action {
     /// Answers with a Status object, as the API server words a refusal.
     pub fn refuse(code: u16, reason: &str, message: &str) -> Self {
-        Self::Answer { code, body: failure(code, reason, message).to_string(), retry_after: None }
+        Self::Answer {
+            code,
+            body: failure(code, reason, message).to_string(),
+            retry_after: None,
+        }
     }
 
     /// Answers as the API server does when it sheds load.
@@ -174,11 +184,15 @@ impl Proxy {
 
     /// Holds back the events of every watch on a resource, so that the client's cache goes stale unawares.
     pub fn stall_watches(&self, resource: &str) {
-        self.shared.faults.send_modify(|faults| _ = faults.stalled_watches.insert(resource.to_owned()));
+        self.shared
+            .faults
+            .send_modify(|faults| _ = faults.stalled_watches.insert(resource.to_owned()));
     }
 
     pub fn resume_watches(&self, resource: &str) {
-        self.shared.faults.send_modify(|faults| _ = faults.stalled_watches.remove(resource));
+        self.shared
+            .faults
+            .send_modify(|faults| _ = faults.stalled_watches.remove(resource));
     }
 
     /// Ends the open watches on a resource with 410 Gone. Events that were held back are lost.
@@ -213,17 +227,34 @@ impl Shared {
             Action::Forward => None,
             Action::ForwardThen(callback) => Some(callback),
             Action::DropRequest => return Err(io::ErrorKind::ConnectionAborted.into()),
-            Action::Answer { code, body, retry_after } => {
-                let mut response =
-                    respond(code, if body.starts_with('{') { "application/json" } else { "text/plain" }, body);
-                response.headers_mut().extend(retry_after.map(|seconds| (hyper::header::RETRY_AFTER, seconds.into())));
+            Action::Answer {
+                code,
+                body,
+                retry_after,
+            } => {
+                let mut response = respond(
+                    code,
+                    if body.starts_with('{') {
+                        "application/json"
+                    } else {
+                        "text/plain"
+                    },
+                    body,
+                );
+                response
+                    .headers_mut()
+                    .extend(retry_after.map(|seconds| (hyper::header::RETRY_AFTER, seconds.into())));
                 return Ok(response);
             }
         };
 
         let (mut head, body) = incoming.into_parts();
         head.headers.remove("host");
-        let forwarded = self.api.anonymous(head.method, &head.uri.to_string()).headers(head.headers).body(body);
+        let forwarded = self
+            .api
+            .anonymous(head.method, &head.uri.to_string())
+            .headers(head.headers)
+            .body(body);
         let upstream = forwarded.send().await.map_err(io::Error::other)?;
         let status = upstream.status();
         if let Some(callback) = callback
@@ -249,15 +280,32 @@ impl Shared {
             Link::Down => true,
             Link::Silent => false,
         };
-        let link = self.faults.subscribe().wait_for(open).await.map_err(io::Error::other)?.link;
-        if link == Link::Down { Err(io::ErrorKind::ConnectionReset.into()) } else { Ok(()) }
+        let link = self
+            .faults
+            .subscribe()
+            .wait_for(open)
+            .await
+            .map_err(io::Error::other)?
+            .link;
+        if link == Link::Down {
+            Err(io::ErrorKind::ConnectionReset.into())
+        } else {
+            Ok(())
+        }
     }
 
     fn relay_watch(self: Arc<Self>, resource: String, upstream: reqwest::Response) -> Body {
         let expiries = self.expiries.subscribe();
-        let relay = Relay { shared: self, resource, upstream, buffer: Vec::new() };
+        let relay = Relay {
+            shared: self,
+            resource,
+            upstream,
+            buffer: Vec::new(),
+        };
         let frames = stream::try_unfold(Some((relay, expiries)), async |state| {
-            let Some((mut relay, mut expiries)) = state else { return Ok(None) };
+            let Some((mut relay, mut expiries)) = state else {
+                return Ok(None);
+            };
             let resource = relay.resource.clone();
             let expired = async { while expiries.recv().await.ok().as_ref() != Some(&resource) {} };
             tokio::select! {

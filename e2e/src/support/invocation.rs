@@ -17,7 +17,13 @@ impl Invocation {
         let mut command = Command::new(program);
         // A developer's own cluster and proxy must be out of every test's reach.
         command.env("KUBECONFIG", "/dev/null").stdin(Stdio::null());
-        for name in ["KUBERNETES_SERVICE_HOST", "HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"] {
+        for name in [
+            "KUBERNETES_SERVICE_HOST",
+            "HTTPS_PROXY",
+            "https_proxy",
+            "HTTP_PROXY",
+            "http_proxy",
+        ] {
             command.env_remove(name);
         }
         Self(command)
@@ -46,7 +52,9 @@ impl Invocation {
 
     pub fn stdin(mut self, text: &str) -> Self {
         let mut file = tempfile::tempfile().expect("a temporary file");
-        file.write_all(text.as_bytes()).and_then(|()| file.rewind()).expect("room for a temporary file");
+        file.write_all(text.as_bytes())
+            .and_then(|()| file.rewind())
+            .expect("room for a temporary file");
         self.0.stdin(file);
         self
     }
@@ -59,9 +67,17 @@ impl Invocation {
     pub fn output(mut self) -> Output {
         let words: Vec<_> = [self.0.get_program()].into_iter().chain(self.0.get_args()).collect();
         let command = words.join(OsStr::new(" ")).to_string_lossy().into_owned();
-        let output = self.0.output().unwrap_or_else(|error| panic!("cannot run {command}: {error}"));
+        let output = self
+            .0
+            .output()
+            .unwrap_or_else(|error| panic!("cannot run {command}: {error}"));
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Output { command, code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Output {
+            command,
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 
     /// Runs it, expects success, and gives its standard output.
@@ -76,7 +92,10 @@ impl Invocation {
     #[track_caller]
     pub fn fails(self) -> String {
         let output = self.output();
-        assert!(output.code.is_some_and(|code| code != 0), "expected an error from {output}");
+        assert!(
+            output.code.is_some_and(|code| code != 0),
+            "expected an error from {output}"
+        );
         output.stderr
     }
 
@@ -104,6 +123,10 @@ impl Output {
 
 impl fmt::Display for Output {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "`{}`, exit code {:?}\n{}{}", self.command, self.code, self.stdout, self.stderr)
+        write!(
+            f,
+            "`{}`, exit code {:?}\n{}{}",
+            self.command, self.code, self.stdout, self.stderr
+        )
     }
 }

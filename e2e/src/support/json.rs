@@ -57,11 +57,17 @@ impl Json for Value {
 
     fn name(&self) -> String {
         let name = self["metadata"]["name"].text();
-        self["metadata"]["namespace"].as_str().map_or(name.to_owned(), |namespace| format!("{namespace}/{name}"))
+        self["metadata"]["namespace"]
+            .as_str()
+            .map_or(name.to_owned(), |namespace| format!("{namespace}/{name}"))
     }
 
     fn condition(&self, kind: &str) -> &Value {
-        self["status"]["conditions"].items().iter().find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
+        self["status"]["conditions"]
+            .items()
+            .iter()
+            .find(|condition| condition["type"] == kind)
+            .unwrap_or(&Value::Null)
     }
 
     fn node(&self) -> &str {
@@ -69,7 +75,11 @@ impl Json for Value {
     }
 
     fn workload(&self) -> String {
-        format!("{}/{}", self["metadata"]["namespace"].text(), self["metadata"]["labels"]["app"].text())
+        format!(
+            "{}/{}",
+            self["metadata"]["namespace"].text(),
+            self["metadata"]["labels"]["app"].text()
+        )
     }
 
     fn is_terminating(&self) -> bool {

@@ -21,8 +21,13 @@ pub use wait::{PATIENCE, holds_for, wait_for, wait_until, wait_within};
 
 /// Runs the watches and servers of every cluster in this process.
 pub fn runtime() -> &'static Runtime {
-    static RUNTIME: LazyLock<Runtime> =
-        LazyLock::new(|| Builder::new_multi_thread().worker_threads(2).enable_all().build().expect("a tokio runtime"));
+    static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+        Builder::new_multi_thread()
+            .worker_threads(2)
+            .enable_all()
+            .build()
+            .expect("a tokio runtime")
+    });
     &RUNTIME
 }
 
@@ -31,7 +36,11 @@ pub fn http_client(authority: Option<&Pki>) -> reqwest::Client {
     // Fails only when a provider is installed already.
     crypto().install_default().ok();
     let roots = authority.map(|pki| reqwest::Certificate::from_pem(pki.authority.as_bytes()).expect("a certificate"));
-    reqwest::Client::builder().no_proxy().tls_certs_only(roots).build().expect("an HTTP client")
+    reqwest::Client::builder()
+        .no_proxy()
+        .tls_certs_only(roots)
+        .build()
+        .expect("an HTTP client")
 }
 
 /// The status and body at `url`, or nothing if the server does not answer.
@@ -43,20 +52,28 @@ pub fn http_get(url: &str) -> Option<(u16, String)> {
     })
 }
 
-#[expect(deprecated, reason = "ring lacks post-quantum key exchange, which throwaway servers on loopback do not need")]
+#[expect(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, which throwaway servers on loopback do not need"
+)]
 fn crypto() -> CryptoProvider {
     rustls::crypto::ring::default_provider()
 }
 
 /// A path in the checkout.
 pub fn repository(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("e2e/ lies in the checkout").join(path)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .expect("e2e/ lies in the checkout")
+        .join(path)
 }
 
 /// The present time plus `offset` seconds, as the API writes times.
 pub fn now(offset: i64) -> String {
     use k8s_openapi::jiff::Timestamp;
-    Timestamp::from_second(Timestamp::now().as_second() + offset).expect("a time near the present").to_string()
+    Timestamp::from_second(Timestamp::now().as_second() + offset)
+        .expect("a time near the present")
+        .to_string()
 }
 
 /// Locks even after a test has panicked, so that clean-up still runs.
@@ -67,5 +84,7 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// Splits `namespace/name`.
 #[track_caller]
 pub fn split_name(qualified: &str) -> (&str, &str) {
-    qualified.split_once('/').unwrap_or_else(|| panic!("{qualified:?} should be written namespace/name"))
+    qualified
+        .split_once('/')
+        .unwrap_or_else(|| panic!("{qualified:?} should be written namespace/name"))
 }

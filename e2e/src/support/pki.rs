@@ -21,7 +21,9 @@ impl Pki {
         let new_key = || KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256);
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        params.distinguished_name.push(DnType::CommonName, "reseat-e2e authority");
+        params
+            .distinguished_name
+            .push(DnType::CommonName, "reseat-e2e authority");
         let authority = CertifiedIssuer::self_signed(params, new_key()?)?;
 
         let key = new_key()?;
@@ -29,7 +31,10 @@ impl Pki {
         let config = ServerConfig::builder_with_provider(Arc::new(super::crypto()))
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
-            .with_single_cert(vec![certificate.der().clone()], PrivatePkcs8KeyDer::from(key.serialize_der()).into())?;
+            .with_single_cert(
+                vec![certificate.der().clone()],
+                PrivatePkcs8KeyDer::from(key.serialize_der()).into(),
+            )?;
         Ok(Self {
             authority: authority.pem(),
             certificate: certificate.pem(),

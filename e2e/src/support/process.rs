@@ -20,8 +20,13 @@ pub fn program(name: &str) -> PathBuf {
 
 /// Sends a signal, such as `TERM`, to a child of this process.
 pub fn signal(pid: u32, name: &str) {
-    let sent = Command::new("sh").args(["-c", &format!("kill -s {name} {pid}")]).status();
-    assert!(sent.is_ok_and(|status| status.success()), "cannot send SIG{name} to process {pid}");
+    let sent = Command::new("sh")
+        .args(["-c", &format!("kill -s {name} {pid}")])
+        .status();
+    assert!(
+        sent.is_ok_and(|status| status.success()),
+        "cannot send SIG{name} to process {pid}"
+    );
 }
 
 /// A running program whose output goes to a file. Dropping it kills it.
@@ -34,7 +39,10 @@ impl Process {
     pub fn spawn(command: &mut Command, log: &Path) -> Self {
         let file = || File::options().create(true).append(true).open(log).expect("a log file");
         let child = command.stdin(Stdio::null()).stdout(file()).stderr(file()).spawn();
-        Self { child: child.unwrap_or_else(|error| panic!("cannot start {command:?}: {error}")), log: log.to_owned() }
+        Self {
+            child: child.unwrap_or_else(|error| panic!("cannot start {command:?}: {error}")),
+            log: log.to_owned(),
+        }
     }
 
     pub fn pid(&self) -> u32 {

@@ -23,7 +23,11 @@ pub type Body = UnsyncBoxBody<Bytes, io::Error>;
 
 pub fn respond(code: u16, content_type: &str, body: String) -> Response<Body> {
     let body = Full::new(Bytes::from(body)).map_err(io::Error::other).boxed_unsync();
-    Response::builder().status(code).header("content-type", content_type).body(body).expect("a valid status code")
+    Response::builder()
+        .status(code)
+        .header("content-type", content_type)
+        .body(body)
+        .expect("a valid status code")
 }
 
 /// Serves until it is dropped.
@@ -40,7 +44,9 @@ impl Server {
         H: Fn(Request<Bytes>) -> F + Clone + Send + Sync + 'static,
         F: Future<Output = io::Result<Response<Body>>> + Send + 'static,
     {
-        let listener = runtime().block_on(TcpListener::bind("127.0.0.1:0")).expect("a free port");
+        let listener = runtime()
+            .block_on(TcpListener::bind("127.0.0.1:0"))
+            .expect("a free port");
         let port = listener.local_addr().expect("a bound socket").port();
         let acceptor = tls.map(|pki| pki.acceptor.clone());
         let hang_up = Arc::new(Notify::new());
@@ -65,7 +71,11 @@ impl Server {
                 }
             }
         });
-        Self { port, hang_up, _task: AbortOnDropHandle::new(task) }
+        Self {
+            port,
+            hang_up,
+            _task: AbortOnDropHandle::new(task),
+        }
     }
 
     /// Closes every open connection, and goes on accepting new ones.
@@ -87,5 +97,8 @@ where
             handler(Request::from_parts(head, body)).await
         }
     });
-    http1::Builder::new().serve_connection(TokioIo::new(socket), service).await.ok()
+    http1::Builder::new()
+        .serve_connection(TokioIo::new(socket), service)
+        .await
+        .ok()
 }

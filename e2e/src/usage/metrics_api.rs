@@ -57,16 +57,23 @@ impl MetricsApi {
             },
         }));
         wait_until("metrics.k8s.io to be served", || {
-            let service = cluster.api().get("/apis/apiregistration.k8s.io/v1/apiservices/v1beta1.metrics.k8s.io");
+            let service = cluster
+                .api()
+                .get("/apis/apiregistration.k8s.io/v1/apiservices/v1beta1.metrics.k8s.io");
             service.condition("Available")["status"] == "True"
                 && cluster.api().find(&format!("/apis/{VERSION}")).is_some()
         });
-        Self { figures, _server: server }
+        Self {
+            figures,
+            _server: server,
+        }
     }
 
     /// Sets what each pod of a workload uses. The default is nothing.
     pub fn set_usage(&self, workload: &str, millicores: u64, mebibytes: u64) {
-        lock(&self.figures).usage.insert(workload.to_owned(), (millicores, mebibytes));
+        lock(&self.figures)
+            .usage
+            .insert(workload.to_owned(), (millicores, mebibytes));
     }
 
     /// Reports nothing for a node.
@@ -82,9 +89,13 @@ impl MetricsApi {
 
 impl Figures {
     async fn answer(&self, api: &Api, path: &str) -> io::Result<Option<Value>> {
-        let Some(rest) = path.strip_prefix(&format!("/apis/{VERSION}")) else { return Ok(None) };
+        let Some(rest) = path.strip_prefix(&format!("/apis/{VERSION}")) else {
+            return Ok(None);
+        };
         let list = async |path: &str| {
-            api.send(Method::GET, path, None).await.map_err(|error| io::Error::other(error.to_string()))
+            api.send(Method::GET, path, None)
+                .await
+                .map_err(|error| io::Error::other(error.to_string()))
         };
         let running = "fieldSelector=status.phase%3DRunning";
         let (kind, items): (_, Vec<Value>) = if rest.is_empty() {
@@ -95,16 +106,27 @@ impl Figures {
                 json!({"apiVersion": "v1", "kind": "APIResourceList", "groupVersion": VERSION, "resources": resources});
             return Ok(Some(index));
         } else if rest == "/nodes" {
-            let (nodes, pods) = (list("/api/v1/nodes").await?, list(&format!("/api/v1/pods?{running}")).await?);
+            let (nodes, pods) = (
+                list("/api/v1/nodes").await?,
+                list(&format!("/api/v1/pods?{running}")).await?,
+            );
             let of_node = |node: &Value| self.of_node(&node.name(), pods["items"].items());
-            ("NodeMetricsList", nodes["items"].items().iter().filter_map(of_node).collect())
+            (
+                "NodeMetricsList",
+                nodes["items"].items().iter().filter_map(of_node).collect(),
+            )
         } else if rest.ends_with("/pods") {
             let pods = list(&format!("/api/v1{rest}?{running}")).await?;
-            ("PodMetricsList", pods["items"].items().iter().map(|pod| self.of_pod(pod)).collect())
+            (
+                "PodMetricsList",
+                pods["items"].items().iter().map(|pod| self.of_pod(pod)).collect(),
+            )
         } else {
             return Ok(None);
         };
-        Ok(Some(json!({"apiVersion": VERSION, "kind": kind, "metadata": {}, "items": items})))
+        Ok(Some(
+            json!({"apiVersion": VERSION, "kind": kind, "metadata": {}, "items": items}),
+        ))
     }
 
     fn of_node(&self, node: &str, pods: &[Value]) -> Option<Value> {

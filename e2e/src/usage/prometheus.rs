@@ -31,13 +31,21 @@ impl Prometheus {
         }]});
         let port = Port::reserve();
         let mut command = Invocation::new(program("prometheus"))
-            .words(&format!("--web.listen-address={} --storage.tsdb.path=prometheus", port.address()))
+            .words(&format!(
+                "--web.listen-address={} --storage.tsdb.path=prometheus",
+                port.address()
+            ))
             .arg("--config.file")
             .arg(cluster.write("prometheus.yaml", &config.to_string()))
             .directory(&cluster.plane.path(""))
             .into_command();
         let process = Mutex::new(Process::spawn(&mut command, &cluster.plane.path("prometheus.log")));
-        Self { process, port, page, _exporter: exporter }
+        Self {
+            process,
+            port,
+            page,
+            _exporter: exporter,
+        }
     }
 
     pub fn url(&self) -> String {
@@ -46,8 +54,10 @@ impl Prometheus {
 
     /// Replaces every node's load, and waits until a query gives exactly these figures.
     pub fn set_loads(&self, loads: &[(&str, f64)]) {
-        *lock(&self.page) =
-            loads.iter().map(|(node, load)| format!("node_load{{instance=\"{node}\"}} {load}\n")).collect();
+        *lock(&self.page) = loads
+            .iter()
+            .map(|(node, load)| format!("node_load{{instance=\"{node}\"}} {load}\n"))
+            .collect();
         let is_set = |sample: &Value| {
             let load = sample["value"][1].text().parse().unwrap_or(f64::NAN);
             loads.contains(&(sample["metric"]["instance"].text(), load))
@@ -55,7 +65,9 @@ impl Prometheus {
         wait_until("Prometheus to scrape the figures", || {
             lock(&self.process).assert_running();
             let answer = http_get(&format!("{}/api/v1/query?query=node_load", self.url()));
-            let answer: Value = answer.and_then(|(_, body)| serde_json::from_str(&body).ok()).unwrap_or_default();
+            let answer: Value = answer
+                .and_then(|(_, body)| serde_json::from_str(&body).ok())
+                .unwrap_or_default();
             let samples = answer["data"]["result"].items();
             samples.len() == loads.len() && samples.iter().all(is_set)
         });

@@ -21,22 +21,46 @@ fn bad_policies() -> Vec<(String, &'static str)> {
         (entries("removeDuplicate: {}"), "removeDuplicate"),
         (entries(&["removeDuplicates: {}"; 65].join(", ")), "strategies"),
         (entries("podLifeTime: {}"), "podLifeTime"),
-        (entries("removePodsHavingTooManyRestarts: {podRestartThreshold: 0}"), "podRestartThreshold"),
-        (entries("removePodsViolatingNodeTaints: {includedTaints: [a], excludedTaints: [b]}"), "includedTaints"),
-        (low("thresholds: {cpu: -1}, targetThresholds: {cpu: 50}"), "thresholds.cpu"),
-        (low("thresholds: {cpu: 20}, targetThresholds: {cpu: 101}"), "targetThresholds.cpu"),
+        (
+            entries("removePodsHavingTooManyRestarts: {podRestartThreshold: 0}"),
+            "podRestartThreshold",
+        ),
+        (
+            entries("removePodsViolatingNodeTaints: {includedTaints: [a], excludedTaints: [b]}"),
+            "includedTaints",
+        ),
+        (
+            low("thresholds: {cpu: -1}, targetThresholds: {cpu: 50}"),
+            "thresholds.cpu",
+        ),
+        (
+            low("thresholds: {cpu: 20}, targetThresholds: {cpu: 101}"),
+            "targetThresholds.cpu",
+        ),
         (low("thresholds: {cpu: 60}, targetThresholds: {cpu: 50}"), "thresholds"),
-        (low("thresholds: {cpu: 50.5}, targetThresholds: {cpu: 50}"), "thresholds"),
-        (low("thresholds: {cpu: 20}, targetThresholds: {memory: 50}"), "targetThresholds"),
+        (
+            low("thresholds: {cpu: 50.5}, targetThresholds: {cpu: 50}"),
+            "thresholds",
+        ),
+        (
+            low("thresholds: {cpu: 20}, targetThresholds: {memory: 50}"),
+            "targetThresholds",
+        ),
         (with("scope: {namespaces: {include: [a], exclude: [b]}}"), "namespaces"),
-        (with("scope: {podSelector: {matchExpressions: [{key: a, operator: In}]}}"), "values"),
+        (
+            with("scope: {podSelector: {matchExpressions: [{key: a, operator: In}]}}"),
+            "values",
+        ),
         (with("mode: enforce"), "mode"),
         (with("historyLimit: -1"), "historyLimit"),
         (with("triggers: {interval: 30s}"), "interval"),
         (with("triggers: {interval: 5m, schedule: '* * * * *'}"), "triggers"),
         (with("limits: {unavailablePerWorkload: 0}"), "unavailablePerWorkload"),
         (with("limits: {readyTimeout: soon}"), "readyTimeout"),
-        (with("protect: {priorityThreshold: {value: 1, className: high}}"), "priorityThreshold"),
+        (
+            with("protect: {priorityThreshold: {value: 1, className: high}}"),
+            "priorityThreshold",
+        ),
     ]
 }
 
@@ -44,7 +68,10 @@ fn bad_policies() -> Vec<(String, &'static str)> {
 fn verdicts(cluster: &Cluster, manifest: &Value) -> [Output; 2] {
     cluster.write("manifest.yaml", &serde_saphyr::to_string(manifest).expect("YAML"));
     let file = cluster.kubeconfig().with_file_name("manifest.yaml");
-    [cluster.kubectl("create --dry-run=server -f manifest.yaml").output(), reseat("validate").arg(file).output()]
+    [
+        cluster.kubectl("create --dry-run=server -f manifest.yaml").output(),
+        reseat("validate").arg(file).output(),
+    ]
 }
 
 #[track_caller]
@@ -68,13 +95,22 @@ fn the_api_server_and_validate_refuse_the_same_specs_and_name_the_field() {
         assert_refused(&cluster, &whole.manifest("Policy", "bad", spec(&fields)), field);
     }
     for (fields, field) in [
-        (format!("scope: {{namespaces: {{include: [bank]}}}}, {ANY}"), "namespaces"),
+        (
+            format!("scope: {{namespaces: {{include: [bank]}}}}, {ANY}"),
+            "namespaces",
+        ),
         (format!("placement: {{steering: Taint}}, {ANY}"), "steering"),
-        ("strategies: [highNodeUtilization: {thresholds: {cpu: 20}}]".to_owned(), "highNodeUtilization"),
+        (
+            "strategies: [highNodeUtilization: {thresholds: {cpu: 20}}]".to_owned(),
+            "highNodeUtilization",
+        ),
     ] {
         assert_refused(&cluster, &tenant.manifest("Policy", "bad", spec(&fields)), field);
     }
-    for fields in ["dryRun: true".to_owned(), format!("policyRef: {{name: a}}, policy: {{{ANY}}}")] {
+    for fields in [
+        "dryRun: true".to_owned(),
+        format!("policyRef: {{name: a}}, policy: {{{ANY}}}"),
+    ] {
         assert_refused(&cluster, &tenant.manifest("Run", "bad", spec(&fields)), "policyRef");
     }
 
@@ -107,17 +143,26 @@ fn only_the_approval_and_the_cancellation_of_a_run_can_be_edited() {
     scope.create_run("inline", &format!("policy: {{{ANY}}}"));
     let edit = |run: &str, spec: &str| {
         let patch = json!({"spec": yaml(spec)}).to_string();
-        cluster.kubectl(&format!("patch dsr {run} --namespace shop --type merge --patch")).arg(patch)
+        cluster
+            .kubectl(&format!("patch dsr {run} --namespace shop --type merge --patch"))
+            .arg(patch)
     };
 
     for (run, spec, field) in [
         ("by-name", "policyRef: {name: other}", "spec.policyRef"),
         ("by-name", "dryRun: true", "spec.dryRun"),
-        ("by-name", "{policyRef: null, policy: {strategies: [removeFailedPods: {}]}}", "spec.policy"),
+        (
+            "by-name",
+            "{policyRef: null, policy: {strategies: [removeFailedPods: {}]}}",
+            "spec.policy",
+        ),
         ("inline", "policy: {limits: {total: 1}}", "spec.policy"),
     ] {
         let refusal = edit(run, spec).fails();
-        assert!(refusal.contains(field) && refusal.contains("immutable"), "{spec}: {refusal}");
+        assert!(
+            refusal.contains(field) && refusal.contains("immutable"),
+            "{spec}: {refusal}"
+        );
     }
     for run in ["by-name", "inline"] {
         edit(run, "{approvedPlan: 3f9a1c, cancel: true}").succeeds();

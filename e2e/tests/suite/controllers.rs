@@ -11,7 +11,9 @@ fn policy(fields: &str) -> String {
 }
 
 fn first_finished_run(scope: &Scope) -> Run {
-    wait_for("a triggered run to end", || scope.runs().into_iter().find(Run::is_finished))
+    wait_for("a triggered run to end", || {
+        scope.runs().into_iter().find(Run::is_finished)
+    })
 }
 
 /// The shortest period is a minute, so everything that needs one shares this test.
@@ -24,7 +26,11 @@ fn triggers_start_runs_that_their_policy_owns_and_prunes() {
     suspended.apply_policy("even", &policy(&format!("suspend: true, {every_minute}")));
     cron.apply_policy("even", &policy(every_minute));
     interval.apply_policy("even", &policy("triggers: {interval: 1m}, historyLimit: 1"));
-    assert!(cron.reconciled_policy("even")["status"]["nextRunTime"].text().ends_with(":00Z"));
+    assert!(
+        cron.reconciled_policy("even")["status"]["nextRunTime"]
+            .text()
+            .ends_with(":00Z")
+    );
 
     let first = first_finished_run(&interval);
     first.assert_evicted(2);
@@ -33,8 +39,13 @@ fn triggers_start_runs_that_their_policy_owns_and_prunes() {
     scheduled.assert_evicted(2);
     assert_eq!(scheduled["status"]["trigger"], "Schedule");
     let owner = &scheduled["metadata"]["ownerReferences"][0];
-    assert_eq!((&owner["uid"], &owner["controller"]), (&cron.policy("even")["metadata"]["uid"], &json!(true)));
-    wait_until("the policy to report its run", || cron.policy("even")["status"]["lastRun"]["phase"] == "Succeeded");
+    assert_eq!(
+        (&owner["uid"], &owner["controller"]),
+        (&cron.policy("even")["metadata"]["uid"], &json!(true))
+    );
+    wait_until("the policy to report its run", || {
+        cron.policy("even")["status"]["lastRun"]["phase"] == "Succeeded"
+    });
     let table = cluster.kubectl("get dsp --namespace cron").succeeds();
     assert!(table.contains("Enforce") && table.contains("* * * * *"), "{table}");
     cluster.kubectl("delete dsp even --namespace cron").succeeds();
@@ -56,10 +67,15 @@ fn schedules_that_were_missed_give_one_run() {
     let cluster = Cluster::builder().api_server_only().start();
     let scope = cluster.cluster_scope();
     let half_an_hour_away = &now(1800)[14..16];
-    scope.apply_policy("hourly", &policy(&format!("triggers: {{schedule: '{half_an_hour_away} * * * *'}}")));
+    scope.apply_policy(
+        "hourly",
+        &policy(&format!("triggers: {{schedule: '{half_an_hour_away} * * * *'}}")),
+    );
     // As an operator would have left it that stopped a day ago.
     let status = format!("{}/status", scope.path("Policy", "hourly"));
-    cluster.api().patch(&status, json!({"status": {"lastTriggerTime": now(-24 * 3600)}}));
+    cluster
+        .api()
+        .patch(&status, json!({"status": {"lastTriggerTime": now(-24 * 3600)}}));
 
     let operator = cluster.operator().start();
 
@@ -77,7 +93,10 @@ fn schedules_that_were_missed_give_one_run() {
 }
 
 fn seconds(time: &Value) -> i64 {
-    time.text().parse::<k8s_openapi::jiff::Timestamp>().expect("a time").as_second()
+    time.text()
+        .parse::<k8s_openapi::jiff::Timestamp>()
+        .expect("a time")
+        .as_second()
 }
 
 #[test]
@@ -92,15 +111,24 @@ fn a_dry_run_or_a_suspended_policy_evicts_nothing() {
     for run in [scope.run_policy("trial"), scope.finished("dry")] {
         run.assert_evicted(0);
         assert_eq!(run.total("planned"), 2, "{run}");
-        assert!(run.evictions().iter().all(|eviction| eviction["outcome"] == "Planned"), "{run}");
+        assert!(
+            run.evictions().iter().all(|eviction| eviction["outcome"] == "Planned"),
+            "{run}"
+        );
     }
-    assert_eq!(scope.reconciled_policy("even").condition("Ready")["reason"], "NoTriggers");
+    assert_eq!(
+        scope.reconciled_policy("even").condition("Ready")["reason"],
+        "NoTriggers"
+    );
 
     scope.apply_policy("even", &policy("suspend: true"));
     scope.reconciled_policy("even");
     scope.create_run("held", "policyRef: {name: even}");
     let says_why = |run: &Run| run["status"]["conditions"].to_string().contains("uspended");
-    assert_ne!(scope.wait_for_run("held", "word of the suspension", says_why).phase(), "Running");
+    assert_ne!(
+        scope.wait_for_run("held", "word of the suspension", says_why).phase(),
+        "Running"
+    );
     assert!(cluster.audit().iter().all(|entry| entry.resource != "pods/eviction"));
     assert_eq!(cluster.spread("shop/web"), [0, 3, 3]);
 }
@@ -118,7 +146,10 @@ fn runs_of_one_policy_take_turns() {
 
     let runs = wait_for("all three runs to end", || {
         let runs = scope.runs();
-        assert!(runs.iter().filter(|run| run.phase() == "Running").count() <= 1, "{runs:?}");
+        assert!(
+            runs.iter().filter(|run| run.phase() == "Running").count() <= 1,
+            "{runs:?}"
+        );
         runs.iter().all(Run::is_finished).then_some(runs)
     });
 
@@ -156,7 +187,9 @@ fn a_run_waits_a_while_for_its_policy_and_then_fails() {
     scope.create_run("orphan", "policyRef: {name: never}");
     scope.create_run("early", "policyRef: {name: late}");
 
-    let waiting = scope.wait_for_run("early", "word of the wait", |run| run["status"].to_string().contains("late"));
+    let waiting = scope.wait_for_run("early", "word of the wait", |run| {
+        run["status"].to_string().contains("late")
+    });
     assert_eq!(waiting.phase(), "Pending", "{waiting}");
     scope.apply_policy("late", &policy(""));
     scope.finished("early").assert_evicted(0);
@@ -173,23 +206,45 @@ fn a_malformed_resource_is_reported_and_stops_no_other() {
     // An object that another release stored may not decode. A looser schema lets one in.
     let mode = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/mode";
     let loosen = json!([{"op": "remove", "path": format!("{mode}/enum")}]).to_string();
-    cluster.kubectl("patch crd clusterdeschedulingpolicies.reseat.dev --type json --patch").arg(loosen).succeeds();
-    let alien = |name: &str| scope.manifest("Policy", name, yaml(&policy("mode: Telepathy"))).to_string();
-    wait_until("the looser schema", || cluster.kubectl("apply -f -").stdin(&alien("listed")).output().succeeded());
+    cluster
+        .kubectl("patch crd clusterdeschedulingpolicies.reseat.dev --type json --patch")
+        .arg(loosen)
+        .succeeds();
+    let alien = |name: &str| {
+        scope
+            .manifest("Policy", name, yaml(&policy("mode: Telepathy")))
+            .to_string()
+    };
+    wait_until("the looser schema", || {
+        cluster
+            .kubectl("apply -f -")
+            .stdin(&alien("listed"))
+            .output()
+            .succeeded()
+    });
     let operator = cluster.operator().start();
     cluster.apply(&alien("watched"));
     scope.apply_policy("bad-cron", &policy("triggers: {schedule: '61 * * * *'}"));
-    scope.apply_policy("bad-zone", &policy("triggers: {schedule: '0 * * * *'}, timeZone: Mars/Olympus"));
+    scope.apply_policy(
+        "bad-zone",
+        &policy("triggers: {schedule: '0 * * * *'}, timeZone: Mars/Olympus"),
+    );
     scope.apply_policy("good", &policy("triggers: {schedule: '0 0 1 1 *'}"));
 
     assert_eq!(scope.reconciled_policy("good").condition("Ready")["status"], "True");
     scope.run_policy("good").assert_evicted(0);
-    for (name, cause) in
-        [("bad-cron", "61"), ("bad-zone", "Mars/Olympus"), ("listed", "Telepathy"), ("watched", "Telepathy")]
-    {
+    for (name, cause) in [
+        ("bad-cron", "61"),
+        ("bad-zone", "Mars/Olympus"),
+        ("listed", "Telepathy"),
+        ("watched", "Telepathy"),
+    ] {
         let policy = scope.reconciled_policy(name);
         let ready = policy.condition("Ready");
-        assert!(ready["status"] == "False" && ready["message"].text().contains(cause), "{name}: {ready}");
+        assert!(
+            ready["status"] == "False" && ready["message"].text().contains(cause),
+            "{name}: {ready}"
+        );
     }
     assert_eq!(operator.get("/healthz").map(|(code, _)| code), Some(200));
 }
@@ -203,14 +258,21 @@ fn a_burst_of_node_changes_starts_one_run_and_the_steering_taint_none() {
     let _operator = cluster.operator().start();
     let scope = cluster.cluster_scope();
     scope.apply_policy("even", &policy("triggers: {nodeChanges: true}"));
-    assert_eq!(scope.reconciled_policy("even").condition("Ready")["reason"], "Scheduled");
+    assert_eq!(
+        scope.reconciled_policy("even").condition("Ready")["reason"],
+        "Scheduled"
+    );
 
     cluster.add(vec![node("n3"), node("n4")]);
     let run = first_finished_run(&scope);
     assert_eq!(run.assert_evicted(4)["status"]["trigger"], "NodeChange");
     assert_eq!(cluster.spread("shop/web"), [2, 2, 2, 2]);
 
-    cluster.kubectl("taint node n1 reseat.dev/steering:PreferNoSchedule").succeeds();
-    wait_until("the stray taint to be swept", || cluster.api().get("/api/v1/nodes/n1")["spec"]["taints"].is_null());
+    cluster
+        .kubectl("taint node n1 reseat.dev/steering:PreferNoSchedule")
+        .succeeds();
+    wait_until("the stray taint to be swept", || {
+        cluster.api().get("/api/v1/nodes/n1")["spec"]["taints"].is_null()
+    });
     holds_for(Duration::from_secs(12), "there is one run", || scope.runs().len() == 1);
 }

@@ -10,7 +10,11 @@ fn nodes_are_explained_by_the_commands_and_by_a_runs_reports() {
     cluster.add_nodes(3);
     let limits = "resources: {limits: {cpu: 2600m, memory: 10650Mi}}";
     cluster.add(vec![
-        deployment("shop/web").cpu("1840m").memory("7537Mi").container(limits).on(["n1", "n1"]),
+        deployment("shop/web")
+            .cpu("1840m")
+            .memory("7537Mi")
+            .container(limits)
+            .on(["n1", "n1"]),
         deployment("kube-system/dns").on(["n3"]),
         deployment("shop/huge").cpu("5").pending(),
         deployment("rival/hidden").cpu("6").pending(),
@@ -28,20 +32,36 @@ fn the_figures_are_kubectls(cluster: &Cluster) {
     let (_, allocated) = described.split_once("Allocated resources:").expect("kubectl's table");
     let table = cluster.reseat("nodes").succeeds();
     let figures = |text: &str, resource: &str| -> Vec<String> {
-        let row = text.lines().find(|line| line.trim_start().starts_with(resource)).expect("a row");
-        let words = row.split([' ', '(', ')']).filter(|word| word.starts_with(|first: char| first.is_ascii_digit()));
+        let row = text
+            .lines()
+            .find(|line| line.trim_start().starts_with(resource))
+            .expect("a row");
+        let words = row
+            .split([' ', '(', ')'])
+            .filter(|word| word.starts_with(|first: char| first.is_ascii_digit()));
         words.map(str::to_owned).collect()
     };
     for resource in ["cpu", "memory"] {
         let (theirs, ours) = (figures(allocated, resource), figures(&table, resource));
         assert_eq!([&theirs[1], &theirs[3]], ["92%", "130%"], "{described}");
-        assert_eq!([1, 0, 3, 2].map(|place| &ours[place]), [0, 1, 2, 3].map(|place| &theirs[place]), "{table}");
+        assert_eq!(
+            [1, 0, 3, 2].map(|place| &ours[place]),
+            [0, 1, 2, 3].map(|place| &theirs[place]),
+            "{table}"
+        );
     }
 
     let n1 = &cluster.reseat("nodes -o json").json()["nodes"][0];
-    assert_eq!(n1["resources"]["cpu"]["usage"], json!({"amount": 400, "percent": 10}), "{n1}");
+    assert_eq!(
+        n1["resources"]["cpu"]["usage"],
+        json!({"amount": 400, "percent": 10}),
+        "{n1}"
+    );
     let flags: Vec<&str> = n1["flags"].items().iter().map(|flag| flag["reason"].text()).collect();
-    assert_eq!(flags, ["LimitsAboveAllocatable", "UsageBelowRequests", "LimitsAboveAllocatable"]);
+    assert_eq!(
+        flags,
+        ["LimitsAboveAllocatable", "UsageBelowRequests", "LimitsAboveAllocatable"]
+    );
 }
 
 fn reports_reach_the_status_and_tenants_see_only_their_own(cluster: &Cluster) {
@@ -65,25 +85,40 @@ fn reports_reach_the_status_and_tenants_see_only_their_own(cluster: &Cluster) {
         "LimitsAboveAllocatable n1",
     ];
     assert_eq!(subjects(&run), expected, "{run}");
-    let manifest = cluster.cluster_scope().manifest("Policy", "reports", yaml(&everything)).to_string();
+    let manifest = cluster
+        .cluster_scope()
+        .manifest("Policy", "reports", yaml(&everything))
+        .to_string();
     let planned = cluster.reseat("plan --policy - -o json").stdin(&manifest).json();
     assert_eq!(planned["status"]["findings"], run["status"]["findings"]);
 
     let own = cluster.namespace_scope("shop").run(&policy("PendingPods"));
     assert_eq!(subjects(&own), [format!("Insufficient {huge}")], "{own}");
     let status = own["status"].to_string();
-    assert!(!["rival", "hidden", "kube-system"].iter().any(|other| status.contains(other)), "{own}");
+    assert!(
+        !["rival", "hidden", "kube-system"]
+            .iter()
+            .any(|other| status.contains(other)),
+        "{own}"
+    );
 }
 
 fn the_printed_budget_lifts_the_blocker(cluster: &Cluster) {
     let blockers = || cluster.reseat("explain node n3 -o json").json()["clusterAutoscaler"]["blockers"].take();
     let (held, pod) = (blockers(), cluster.pods("kube-system/dns")[0].name());
-    assert_eq!((held.items().len(), held[0]["pod"].text()), (1, pod.as_str()), "{held:#}");
+    assert_eq!(
+        (held.items().len(), held[0]["pod"].text()),
+        (1, pod.as_str()),
+        "{held:#}"
+    );
 
     let text = cluster.reseat("explain node n3").succeeds();
     assert!(text.contains(&format!("UnmovableKubeSystemPod: {pod}")), "{text}");
     let manifest: Vec<&str> = text.lines().skip_while(|line| !line.contains("apiVersion:")).collect();
-    let manifest: Vec<&str> = manifest.into_iter().take_while(|line| line.starts_with("      ")).collect();
+    let manifest: Vec<&str> = manifest
+        .into_iter()
+        .take_while(|line| line.starts_with("      "))
+        .collect();
     cluster.apply(&manifest.join("\n"));
 
     wait_until("the blocker to go", || blockers().items().is_empty());
@@ -92,8 +127,13 @@ fn the_printed_budget_lifts_the_blocker(cluster: &Cluster) {
 /// Of the nodes with this prefix, the fullest one's CPU requests less the emptiest one's, in points.
 fn spread_of_load(cluster: &Cluster, prefix: &str) -> u64 {
     let nodes = cluster.reseat("nodes -o json").json();
-    let pool = nodes["nodes"].items().iter().filter(|node| node["name"].text().starts_with(prefix));
-    let loads: Vec<u64> = pool.map(|node| node["resources"]["cpu"]["requests"]["percent"].count()).collect();
+    let pool = nodes["nodes"]
+        .items()
+        .iter()
+        .filter(|node| node["name"].text().starts_with(prefix));
+    let loads: Vec<u64> = pool
+        .map(|node| node["resources"]["cpu"]["requests"]["percent"].count())
+        .collect();
     loads.iter().max().unwrap_or(&0) - loads.iter().min().unwrap_or(&0)
 }
 
@@ -106,10 +146,16 @@ fn assert_suggestion_works(cluster: &Cluster, prefix: &str, settings: &str) {
     cluster.apply(&suggested);
 
     let first = scope.run_policy("balance");
-    assert!(first.phase() == "Succeeded" && first.total("moved") > 0, "{suggested}\n{first}");
+    assert!(
+        first.phase() == "Succeeded" && first.total("moved") > 0,
+        "{suggested}\n{first}"
+    );
     assert_eq!((first.total("cameBack"), first.total("stranded")), (0, 0), "{first}");
     let after = spread_of_load(cluster, prefix);
-    println!("{prefix}: the spread went from {before} to {after} points in {} moves", first.total("moved"));
+    println!(
+        "{prefix}: the spread went from {before} to {after} points in {} moves",
+        first.total("moved")
+    );
     assert!(after < before, "from {before} to {after}: {suggested}\n{first}");
     scope.run_policy("balance").assert_evicted(0);
 }
@@ -125,7 +171,12 @@ fn the_suggested_policy_is_accepted_narrows_the_spread_and_settles() {
     for (seed, pool) in [(1, "a"), (2, "b")] {
         let mut dice = StdRng::seed_from_u64(seed);
         let names: Vec<String> = (1..=3 * seed).map(|number| format!("{pool}{number}")).collect();
-        cluster.add(names.iter().map(|name| node(name).label("pool", pool)).collect::<Vec<_>>());
+        cluster.add(
+            names
+                .iter()
+                .map(|name| node(name).label("pool", pool))
+                .collect::<Vec<_>>(),
+        );
         let mut room = vec![3600; names.len() * 2 / 3];
         let mut workloads = Vec::new();
         for app in 0..3 * room.len() {

@@ -9,10 +9,21 @@ fn argocd_settings() -> Value {
     let folder = tempfile::tempdir().expect("a temporary folder");
     let write = |name: &str, text: &str| fs::write(folder.path().join(name), text).expect("a file");
     std::os::unix::fs::symlink(repository("config/argocd"), folder.path().join("health")).expect("a link");
-    write("argocd.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: argocd-cm}, data: {kept: 'yes'}}");
+    write(
+        "argocd.yaml",
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: argocd-cm}, data: {kept: 'yes'}}",
+    );
     write("kustomization.yaml", "{resources: [argocd.yaml], components: [health]}");
-    let settings = yaml(&Invocation::new(program("kubectl")).arg("kustomize").arg(folder.path()).succeeds());
-    assert_eq!((settings.name().as_str(), &settings["data"]["kept"]), ("argocd-cm", &json!("yes")));
+    let settings = yaml(
+        &Invocation::new(program("kubectl"))
+            .arg("kustomize")
+            .arg(folder.path())
+            .succeeds(),
+    );
+    assert_eq!(
+        (settings.name().as_str(), &settings["data"]["kept"]),
+        ("argocd-cm", &json!("yes"))
+    );
     settings
 }
 
@@ -22,9 +33,12 @@ fn to_lua(value: &Value) -> String {
         Value::Null => "nil".into(),
         Value::String(text) => format!("[==[{text}]==]"),
         Value::Array(items) => table(items.iter().map(to_lua).collect()),
-        Value::Object(fields) => {
-            table(fields.iter().map(|(key, value)| format!("[{key:?}] = {}", to_lua(value))).collect())
-        }
+        Value::Object(fields) => table(
+            fields
+                .iter()
+                .map(|(key, value)| format!("[{key:?}] = {}", to_lua(value)))
+                .collect(),
+        ),
         plain => plain.to_string(),
     }
 }
@@ -59,7 +73,10 @@ fn every_phase_of_a_run_has_a_health() {
             ),
             ("{observedGeneration: 2, phase: Succeeded}", "Healthy"),
             ("{observedGeneration: 2, phase: Cancelled}", "Healthy"),
-            ("{observedGeneration: 2, phase: Failed, conditions: [{type: Complete, message: why}]}", "Degraded: why"),
+            (
+                "{observedGeneration: 2, phase: Failed, conditions: [{type: Complete, message: why}]}",
+                "Degraded: why",
+            ),
         ] {
             let run = json!({"kind": kind, "metadata": {"generation": 2}, "spec": {}, "status": yaml(status)});
             let health = health(&settings, &run);
@@ -81,7 +98,9 @@ fn the_operators_own_statuses_get_the_right_health() {
         ("broken", "triggers: {schedule: often}", "Degraded"),
     ];
     for scope in &scopes {
-        cases.iter().for_each(|(name, spec, _)| scope.apply_policy(name, &format!("{{{spec}, {ANY}}}")));
+        cases
+            .iter()
+            .for_each(|(name, spec, _)| scope.apply_policy(name, &format!("{{{spec}, {ANY}}}")));
         assert!(health(&settings, &scope.policy("scheduled")).starts_with("Progressing"));
     }
 
@@ -106,24 +125,38 @@ fn what_comes_from_git_is_not_rewritten_pruned_or_replayed() {
         object["metadata"]["annotations"] = json!({"argocd.argoproj.io/tracking-id": "from-git"});
         object
     };
-    let policy = tracked("Policy", "{triggers: {interval: 1h}, strategies: [removeDuplicates: {}]}");
+    let policy = tracked(
+        "Policy",
+        "{triggers: {interval: 1h}, strategies: [removeDuplicates: {}]}",
+    );
     let run = tracked("Run", "policyRef: {name: even}");
     let operator = cluster.operator().start();
 
     // In the wrong order.
     cluster.apply(&run.to_string());
-    scope.wait_for_run("even", "a word on its policy", |run| run.condition("Complete")["reason"] == "WaitingForPolicy");
+    scope.wait_for_run("even", "a word on its policy", |run| {
+        run.condition("Complete")["reason"] == "WaitingForPolicy"
+    });
     cluster.apply(&policy.to_string());
     let finished = scope.finished("even");
     let scheduled = wait_for("a scheduled run", || {
-        scope.runs().into_iter().find(|run| run["status"]["trigger"] == "Schedule" && run.is_finished())
+        scope
+            .runs()
+            .into_iter()
+            .find(|run| run["status"]["trigger"] == "Schedule" && run.is_finished())
     });
-    assert!(!scheduled["metadata"].to_string().contains("from-git"), "{}", scheduled["metadata"]);
+    assert!(
+        !scheduled["metadata"].to_string().contains("from-git"),
+        "{}",
+        scheduled["metadata"]
+    );
     cluster.kubectl("diff -f -").stdin(&format!("{policy}{run}")).succeeds();
     assert_eq!(scope.policy("even")["metadata"]["generation"], 1);
 
     operator.restart();
-    cluster.api().patch(&scope.path("Policy", "even"), json!({"spec": {"historyLimit": 0}}));
+    cluster
+        .api()
+        .patch(&scope.path("Policy", "even"), json!({"spec": {"historyLimit": 0}}));
     wait_until("the scheduled run to be pruned", || scope.runs().len() == 1);
     assert_eq!(scope.get_run("even").0, finished.0);
 }

@@ -8,14 +8,21 @@ use reseat_e2e::*;
 fn evict(cluster: &Cluster, pod: &Value) -> Result<Value, ApiError> {
     let (namespace, name) = (pod["metadata"]["namespace"].text(), pod["metadata"]["name"].text());
     let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}});
-    cluster.api().call("POST", &format!("/api/v1/namespaces/{namespace}/pods/{name}/eviction"), Some(&eviction))
+    cluster.api().call(
+        "POST",
+        &format!("/api/v1/namespaces/{namespace}/pods/{name}/eviction"),
+        Some(&eviction),
+    )
 }
 
 #[test]
 fn the_witness_sees_evictions_outages_and_pending_pods() {
     let cluster = Cluster::builder().without_reseat().start();
     cluster.add_nodes(3);
-    cluster.add(vec![deployment("shop/web").spread([0, 3, 1]), stateful_set("shop/db").on(["n3", "n1"])]);
+    cluster.add(vec![
+        deployment("shop/web").spread([0, 3, 1]),
+        stateful_set("shop/db").on(["n3", "n1"]),
+    ]);
     cluster.add(pod("shop/huge").cpu("64").pending());
     cluster.add(budget("shop/db", "maxUnavailable: 0"));
     assert_eq!(cluster.spread("shop/web"), [0, 3, 1]);
@@ -27,8 +34,12 @@ fn the_witness_sees_evictions_outages_and_pending_pods() {
     let web = cluster.pods("shop/web");
     evict(&cluster, &web[0]).expect("no budget covers it");
     evict(&cluster, &web[1]).expect("no budget covers it");
-    wait_until("the replacements", || cluster.spread("shop/web").iter().sum::<usize>() == 4);
-    wait_until("the scheduler's verdict", || cluster.witness().unschedulable.contains("shop/huge"));
+    wait_until("the replacements", || {
+        cluster.spread("shop/web").iter().sum::<usize>() == 4
+    });
+    wait_until("the scheduler's verdict", || {
+        cluster.witness().unschedulable.contains("shop/huge")
+    });
     cluster.restart_api_server();
 
     let witness = cluster.witness();
@@ -41,15 +52,23 @@ fn the_witness_sees_evictions_outages_and_pending_pods() {
 fn get(proxy: &Proxy, target: &str) -> impl Iterator<Item = String> + use<> {
     let mut socket = TcpStream::connect(proxy.url().trim_start_matches("http://")).expect("the proxy listens");
     socket.set_read_timeout(Some(PATIENCE)).expect("a timeout");
-    write!(socket, "GET {target} HTTP/1.1\r\nhost: proxy\r\nconnection: close\r\n\r\n").expect("an open socket");
+    write!(
+        socket,
+        "GET {target} HTTP/1.1\r\nhost: proxy\r\nconnection: close\r\n\r\n"
+    )
+    .expect("an open socket");
     BufReader::new(socket).lines().map_while(Result::ok)
 }
 
 #[test]
 fn the_proxy_streams_watches_and_injects_faults() {
     let cluster = Cluster::builder().without_reseat().api_server_only().start();
-    cluster.kubectl("create clusterrole nodes --verb=list,watch --resource=nodes").succeeds();
-    cluster.kubectl("create clusterrolebinding nodes --clusterrole=nodes --user=system:anonymous").succeeds();
+    cluster
+        .kubectl("create clusterrole nodes --verb=list,watch --resource=nodes")
+        .succeeds();
+    cluster
+        .kubectl("create clusterrolebinding nodes --clusterrole=nodes --user=system:anonymous")
+        .succeeds();
     let proxy = Proxy::start(&cluster);
     let status = |target: &str| get(&proxy, target).next().unwrap_or_default();
     wait_until("the permission", || status("/api/v1/nodes").contains("200"));

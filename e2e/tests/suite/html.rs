@@ -60,7 +60,10 @@ fn the_page_holds_a_large_plan_stays_short_and_keeps_text_as_text() {
     write("policy.yaml", POLICY);
     write("cluster.json", &snapshot(1000).to_string());
     let plan = |format| {
-        reseat(&format!("plan --policy policy.yaml --snapshot cluster.json -o {format}")).directory(folder.path())
+        reseat(&format!(
+            "plan --policy policy.yaml --snapshot cluster.json -o {format}"
+        ))
+        .directory(folder.path())
     };
     let run = Run(plan("json").json());
     assert!(run.total("planned") >= 50 && run.total("skipped") >= 50, "{run}");
@@ -69,10 +72,23 @@ fn the_page_holds_a_large_plan_stays_short_and_keeps_text_as_text() {
     // What the browser made of it: there, text has its brackets escaped, and an element has not.
     let document = chromium(folder.path(), "--dump-dom");
     assert_eq!(document.matches(r#"<tr class="node">"#).count(), 1000);
-    assert_eq!(document.matches(r#"<tr class="move">"#).count() as u64, run.total("planned"));
-    let skipped = run["status"]["skipped"].items().iter().flat_map(|group| group["pods"].items());
-    assert!(skipped.chain(run.evictions()).all(|row| document.contains(row["pod"].text())));
-    assert!(document.contains(&MARKUP.replace('<', "&lt;").replace('>', "&gt;")), "{document:.9000}");
+    assert_eq!(
+        document.matches(r#"<tr class="move">"#).count() as u64,
+        run.total("planned")
+    );
+    let skipped = run["status"]["skipped"]
+        .items()
+        .iter()
+        .flat_map(|group| group["pods"].items());
+    assert!(
+        skipped
+            .chain(run.evictions())
+            .all(|row| document.contains(row["pod"].text()))
+    );
+    assert!(
+        document.contains(&MARKUP.replace('<', "&lt;").replace('>', "&gt;")),
+        "{document:.9000}"
+    );
     for outside in ["<img", "<script", "<link", "url(", "@import"] {
         assert!(!document.contains(outside), "{outside}");
     }

@@ -25,18 +25,25 @@ fn health_follows_the_work_and_each_edit() {
     let shop = cluster.namespace_scope("shop");
     shop.apply_policy("even", "strategies: [removeDuplicates: {}]");
 
-    let release = hold_first_move(&cluster, "shop/web", || shop.create_run("once", "policyRef: {name: even}"));
+    let release = hold_first_move(&cluster, "shop/web", || {
+        shop.create_run("once", "policyRef: {name: even}")
+    });
     assert_eq!(kstatus(&shop.get_run("once")), "InProgress");
     release();
     let done = shop.finished("once");
     assert_eq!(kstatus(done.assert_evicted(2)), "Current", "{done}");
 
-    cluster.api().patch(&shop.path("Run", "once"), json!({"spec": {"cancel": true}}));
+    cluster
+        .api()
+        .patch(&shop.path("Run", "once"), json!({"spec": {"cancel": true}}));
     let edited = shop.wait_for_run("once", "the edit to be seen", |run| kstatus(run) == "Current");
     assert_eq!((edited.phase(), edited.evictions()), ("Succeeded", done.evictions()));
 
     let schedule = |line: &str| {
-        cluster.api().patch(&shop.path("Policy", "even"), json!({"spec": {"triggers": {"schedule": line}}}));
+        cluster.api().patch(
+            &shop.path("Policy", "even"),
+            json!({"spec": {"triggers": {"schedule": line}}}),
+        );
         kstatus(&shop.reconciled_policy("even"))
     };
     assert_eq!(schedule("61 * * * *"), "Failed");
@@ -44,7 +51,14 @@ fn health_follows_the_work_and_each_edit() {
     assert_eq!(schedule("1 1 1 1 *"), "Current");
 
     for object in [shop.policy("even"), edited.0] {
-        let ours = object["metadata"]["managedFields"].items().iter().filter(|entry| entry["manager"] == "reseat");
-        assert_eq!(ours.map(|entry| entry["subresource"].text()).collect::<Vec<_>>(), ["status"], "{object}");
+        let ours = object["metadata"]["managedFields"]
+            .items()
+            .iter()
+            .filter(|entry| entry["manager"] == "reseat");
+        assert_eq!(
+            ours.map(|entry| entry["subresource"].text()).collect::<Vec<_>>(),
+            ["status"],
+            "{object}"
+        );
     }
 }

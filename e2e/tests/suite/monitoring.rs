@@ -9,13 +9,19 @@ fn read(name: &str) -> Value {
 }
 
 fn promtool(line: &str) -> Invocation {
-    Invocation::new(program("promtool")).directory(&repository("config/monitoring")).words(line)
+    Invocation::new(program("promtool"))
+        .directory(&repository("config/monitoring"))
+        .words(line)
 }
 
 /// The `expr` of each item under `inner`, in each item of `list`.
 fn expressions(list: &Value, inner: &str) -> Vec<String> {
-    let found: Vec<_> =
-        list.items().iter().flat_map(|item| item[inner].items()).map(|one| one["expr"].text().to_owned()).collect();
+    let found: Vec<_> = list
+        .items()
+        .iter()
+        .flat_map(|item| item[inner].items())
+        .map(|one| one["expr"].text().to_owned())
+        .collect();
     assert!(!found.is_empty());
     found
 }
@@ -26,8 +32,11 @@ fn promtool_takes_the_alerts_and_the_dashboards_queries() {
     promtool("test rules alerts-test.yaml").succeeds();
 
     let as_rule = |(index, query): (usize, String)| json!({"record": format!("panel_{index}"), "expr": query.replace("$__range", "1h").replace("$__interval", "5m")});
-    let rules: Vec<Value> =
-        expressions(&read("dashboard.json")["panels"], "targets").into_iter().enumerate().map(as_rule).collect();
+    let rules: Vec<Value> = expressions(&read("dashboard.json")["panels"], "targets")
+        .into_iter()
+        .enumerate()
+        .map(as_rule)
+        .collect();
     promtool("check rules /dev/stdin")
         .stdin(&json!({"groups": [{"name": "panels", "rules": rules}]}).to_string())
         .succeeds();
@@ -37,14 +46,23 @@ fn promtool_takes_the_alerts_and_the_dashboards_queries() {
 fn the_chart_ships_them_unchanged() {
     let flags =
         "--set monitoring.alerts=true,monitoring.dashboard=true,monitoring.serviceMonitor=true,crds.install=false";
-    let rendered =
-        Invocation::new(program("helm")).arg("template").arg(repository("config/helm/reseat")).words(flags).succeeds();
+    let rendered = Invocation::new(program("helm"))
+        .arg("template")
+        .arg(repository("config/helm/reseat"))
+        .words(flags)
+        .succeeds();
     let objects: Vec<Value> = serde_saphyr::from_multiple(&rendered).expect("YAML");
     let one = |kind: &str| objects.iter().find(|object| object["kind"] == kind).expect(kind);
 
     assert_eq!(one("PrometheusRule")["spec"], read("alerts.yaml"));
-    assert_eq!(yaml(one("ConfigMap")["data"]["reseat.json"].text()), read("dashboard.json"));
-    assert_eq!(one("ServiceMonitor")["spec"]["endpoints"][0]["port"], one("Service")["spec"]["ports"][0]["name"]);
+    assert_eq!(
+        yaml(one("ConfigMap")["data"]["reseat.json"].text()),
+        read("dashboard.json")
+    );
+    assert_eq!(
+        one("ServiceMonitor")["spec"]["endpoints"][0]["port"],
+        one("Service")["spec"]["ports"][0]["name"]
+    );
 }
 
 #[test]
@@ -53,7 +71,9 @@ fn the_operator_serves_every_series_that_they_name() {
     let operator = cluster.operator().start();
     let (_, served) = operator.get("/metrics").expect("metrics");
     let is_served = |name: &str, label: &str| {
-        served.lines().any(|line| line.split(['{', ' ']).next() == Some(name) && line.contains(label))
+        served
+            .lines()
+            .any(|line| line.split(['{', ' ']).next() == Some(name) && line.contains(label))
     };
 
     let queries = [
@@ -70,11 +90,15 @@ fn the_operator_serves_every_series_that_they_name() {
                 .expect("a name");
             assert!(is_served(name, ""), "{name} is not in:\n{served}");
             // Each selector here has at most one matcher, `label="value"` or `label=~"one|other"`.
-            let matcher =
-                selector[name.len()..].strip_prefix('{').and_then(|rest| rest.split_once("\"}")?.0.split_once('='));
+            let matcher = selector[name.len()..]
+                .strip_prefix('{')
+                .and_then(|rest| rest.split_once("\"}")?.0.split_once('='));
             if let Some((label, values)) = matcher {
                 for value in values.trim_start_matches(['~', '"']).split('|') {
-                    assert!(is_served(name, &format!("{label}=\"{value}\"")), "{name} has no {label} {value}");
+                    assert!(
+                        is_served(name, &format!("{label}=\"{value}\"")),
+                        "{name} has no {label} {value}"
+                    );
                 }
             }
             if let Some((label, _)) = query.split_once("by (").and_then(|(_, rest)| rest.split_once(')')) {

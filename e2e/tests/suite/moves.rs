@@ -8,7 +8,9 @@ use reseat_e2e::*;
 fn notes(cluster: &Cluster, kind: &str, name: &str) -> String {
     wait_for(&format!("an Event on {kind} {name}"), || {
         let events = cluster.events(kind, name);
-        let ours = events.iter().filter(|event| event["reportingController"] == "reseat.dev/operator");
+        let ours = events
+            .iter()
+            .filter(|event| event["reportingController"] == "reseat.dev/operator");
         Some(ours.map(|event| event["note"].text()).collect::<Vec<_>>().join("\n")).filter(|notes| !notes.is_empty())
     })
 }
@@ -16,12 +18,19 @@ fn notes(cluster: &Cluster, kind: &str, name: &str) -> String {
 /// Takes a workload from 0/3/3 to 2/2/2, checks all that a user would look at, and gives the run.
 fn mend_duplicates(cluster: &Cluster, scope: &Scope, workload: &str) -> Run {
     cluster.reset_witness();
-    scope.apply_policy("even", "{limits: {workloadCooldown: 0s}, strategies: [removeDuplicates: {}]}");
+    scope.apply_policy(
+        "even",
+        "{limits: {workloadCooldown: 0s}, strategies: [removeDuplicates: {}]}",
+    );
     let run = scope.run_policy("even");
 
     run.assert_evicted(2);
     assert_eq!(cluster.spread(workload), [2, 2, 2], "{run}");
-    assert_eq!((run.total("moved"), run.total("cameBack"), run.total("stranded")), (2, 0, 0), "{run}");
+    assert_eq!(
+        (run.total("moved"), run.total("cameBack"), run.total("stranded")),
+        (2, 0, 0),
+        "{run}"
+    );
     let witness = cluster.witness();
     assert_eq!(run.evicted(), witness.evicted());
     assert_eq!(witness.most_down(workload), 1);
@@ -32,10 +41,19 @@ fn mend_duplicates(cluster: &Cluster, scope: &Scope, workload: &str) -> Run {
     for eviction in run.evictions() {
         let pod = eviction["pod"].text();
         assert!(run.message("PodsEvicted").contains(pod), "{run}");
-        assert_eq!((&eviction["outcome"], &eviction["to"]), (&json!("Moved"), &json!("n1")), "{run}");
-        assert_eq!((&eviction["predicted"], &eviction["strategy"]), (&json!(["n1"]), &json!("RemoveDuplicates")));
+        assert_eq!(
+            (&eviction["outcome"], &eviction["to"]),
+            (&json!("Moved"), &json!("n1")),
+            "{run}"
+        );
+        assert_eq!(
+            (&eviction["predicted"], &eviction["strategy"]),
+            (&json!(["n1"]), &json!("RemoveDuplicates"))
+        );
         assert_eq!(eviction["workload"], format!("Deployment/{name}"));
-        let replacement = standing.iter().find(|pod| pod["metadata"]["name"] == eviction["replacement"]);
+        let replacement = standing
+            .iter()
+            .find(|pod| pod["metadata"]["name"] == eviction["replacement"]);
         assert_eq!(replacement.map(Json::node), Some("n1"), "{run}");
         notes(cluster, "Pod", pod.rsplit('/').next().unwrap_or_default());
     }
@@ -52,20 +70,37 @@ fn mend_duplicates(cluster: &Cluster, scope: &Scope, workload: &str) -> Run {
 fn duplicates_are_spread_in_each_scope_and_a_namespaced_policy_stays_at_home() {
     let cluster = Cluster::start();
     cluster.add_nodes(3);
-    cluster.add(vec![deployment("shop/web").spread([0, 3, 3]), deployment("bank/ledger").spread([0, 3, 3])]);
+    cluster.add(vec![
+        deployment("shop/web").spread([0, 3, 3]),
+        deployment("bank/ledger").spread([0, 3, 3]),
+    ]);
     let _operator = cluster.operator().start();
 
     mend_duplicates(&cluster, &cluster.namespace_scope("shop"), "shop/web");
     assert_eq!(cluster.spread("bank/ledger"), [0, 3, 3]);
-    let visible = cluster.kubectl("get descheduling,events --namespace shop -o yaml").succeeds();
+    let visible = cluster
+        .kubectl("get descheduling,events --namespace shop -o yaml")
+        .succeeds();
     assert!(!visible.contains("bank") && !visible.contains("ledger"), "{visible}");
 
     let run = mend_duplicates(&cluster, &cluster.cluster_scope(), "bank/ledger");
     let table = cluster.kubectl(&format!("get cdsr {}", run.name())).succeeds();
     let cells: Vec<&str> = table.split_whitespace().collect();
     let (heads, row) = cells.split_at(cells.len() / 2);
-    for cell in [("POLICY", "even"), ("PHASE", "Succeeded"), ("EVICTED", "2"), ("SKIPPED", "0")] {
-        assert!(heads.iter().copied().zip(row.iter().copied()).any(|found| found == cell), "{cell:?} in\n{table}");
+    for cell in [
+        ("POLICY", "even"),
+        ("PHASE", "Succeeded"),
+        ("EVICTED", "2"),
+        ("SKIPPED", "0"),
+    ] {
+        assert!(
+            heads
+                .iter()
+                .copied()
+                .zip(row.iter().copied())
+                .any(|found| found == cell),
+            "{cell:?} in\n{table}"
+        );
     }
     let refused: Vec<_> = cluster.audit().into_iter().filter(|entry| entry.code == 403).collect();
     assert!(refused.is_empty(), "the shipped permissions fall short: {refused:?}");
@@ -88,7 +123,11 @@ fn two_strategies_that_want_the_same_moves_make_them_once() {
     run.assert_evicted(2);
     assert_eq!(cluster.spread("shop/web"), [2, 2, 2]);
     let n1 = run["status"]["nodes"].items().iter().find(|node| node["name"] == "n1");
-    assert_eq!(n1.map(|node| (node["before"]["cpu"].count(), node["after"]["cpu"].count())), Some((70, 35)), "{run}");
+    assert_eq!(
+        n1.map(|node| (node["before"]["cpu"].count(), node["after"]["cpu"].count())),
+        Some((70, 35)),
+        "{run}"
+    );
 
     let again = cluster.cluster_scope().run(policy);
     again.assert_evicted(0);
@@ -98,18 +137,27 @@ fn two_strategies_that_want_the_same_moves_make_them_once() {
 /// Five replicas require a label, which then moves from their node to one with this much CPU.
 fn follow_a_label(new_node_cpu: &str) -> (Cluster, Run) {
     let cluster = Cluster::start();
-    cluster.add(vec![node("n1").cpu("8").label("tier", "front"), node("n2").cpu(new_node_cpu), node("n3")]);
+    cluster.add(vec![
+        node("n1").cpu("8").label("tier", "front"),
+        node("n2").cpu(new_node_cpu),
+        node("n3"),
+    ]);
     cluster.add(deployment("shop/web").cpu("1").requires("tier", "front").replicas(5));
     assert_eq!(cluster.spread("shop/web"), [5, 0, 0]);
     cluster.kubectl("label node n1 tier-").succeeds();
     cluster.kubectl("label node n2 tier=front").succeeds();
     let _operator = cluster.operator().start();
-    let run = cluster.cluster_scope().run("strategies: [removePodsViolatingNodeAffinity: {}]");
+    let run = cluster
+        .cluster_scope()
+        .run("strategies: [removePodsViolatingNodeAffinity: {}]");
 
     let witness = cluster.witness();
     assert_eq!(run.evicted(), witness.evicted());
     assert_eq!(witness.most_down("shop/web"), 1);
-    assert!(witness.unschedulable.is_empty() && witness.pending.is_empty(), "{witness:?}");
+    assert!(
+        witness.unschedulable.is_empty() && witness.pending.is_empty(),
+        "{witness:?}"
+    );
     (cluster, run)
 }
 
@@ -129,7 +177,9 @@ fn only_as_many_replicas_follow_as_have_room() {
     // The wording is the real scheduler's for one more such pod.
     cluster.add(pod("shop/probe").cpu("1").requires("tier", "front").pending());
     let verdict = wait_for("the scheduler's verdict", || {
-        cluster.pods("shop/probe")[0].condition("PodScheduled")["message"].as_str().map(str::to_owned)
+        cluster.pods("shop/probe")[0].condition("PodScheduled")["message"]
+            .as_str()
+            .map(str::to_owned)
     });
     let tally = verdict.split_once(". ").map_or(&*verdict, |(tally, _)| tally);
     assert!(tally.contains("1 Insufficient cpu"), "{verdict}");
@@ -144,7 +194,11 @@ fn each_pod_of_a_stateful_set_moves_once() {
     let cluster = Cluster::start();
     cluster.add_nodes(3);
     cluster.add(stateful_set("shop/db").spread([3, 0, 0]));
-    let originals: Vec<Value> = cluster.pods("shop/db").iter().map(|pod| pod["metadata"]["uid"].clone()).collect();
+    let originals: Vec<Value> = cluster
+        .pods("shop/db")
+        .iter()
+        .map(|pod| pod["metadata"]["uid"].clone())
+        .collect();
     cluster.kubectl("taint node n1 retiring=true:NoSchedule").succeeds();
     let proxy = Proxy::start(&cluster);
     let _operator = cluster.operator().through(&proxy).start();
@@ -161,17 +215,31 @@ fn each_pod_of_a_stateful_set_moves_once() {
     assert_eq!(witness.most_down("shop/db"), 1);
 
     // Only a precondition keeps a late or repeated request off the successor.
-    let evictions: Vec<Request> = proxy.requests().into_iter().filter(|request| request.evicts().is_some()).collect();
+    let evictions: Vec<Request> = proxy
+        .requests()
+        .into_iter()
+        .filter(|request| request.evicts().is_some())
+        .collect();
     assert_eq!(evictions.len(), 3);
-    assert!(evictions.iter().all(|request| originals.contains(&request.body["deleteOptions"]["preconditions"]["uid"])));
+    assert!(
+        evictions
+            .iter()
+            .all(|request| originals.contains(&request.body["deleteOptions"]["preconditions"]["uid"]))
+    );
 }
 
 #[test]
 fn a_budget_stops_or_paces_the_moves() {
     let cluster = Cluster::start();
     cluster.add_nodes(3);
-    cluster.add(vec![deployment("frozen/web").spread([0, 3, 3]), deployment("paced/web").spread([6, 0, 0])]);
-    cluster.add(vec![budget("frozen/web", "maxUnavailable: 0"), budget("paced/web", "maxUnavailable: 2")]);
+    cluster.add(vec![
+        deployment("frozen/web").spread([0, 3, 3]),
+        deployment("paced/web").spread([6, 0, 0]),
+    ]);
+    cluster.add(vec![
+        budget("frozen/web", "maxUnavailable: 0"),
+        budget("paced/web", "maxUnavailable: 2"),
+    ]);
     let _operator = cluster.operator().start();
     // With these timeouts, a run that waited for the frozen budget would outlast the test's patience.
     let policy = "{limits: {unavailablePerWorkload: 4, readyTimeout: 1h}, strategies: [removeDuplicates: {}]}";
@@ -183,7 +251,11 @@ fn a_budget_stops_or_paces_the_moves() {
     assert!(cluster.witness().evictions.is_empty());
 
     cluster.kubelets().set_start_delay(Duration::from_secs(2));
-    cluster.namespace_scope("paced").run(policy).assert_evicted(4).assert_skipped("DisruptionBudget", 0);
+    cluster
+        .namespace_scope("paced")
+        .run(policy)
+        .assert_evicted(4)
+        .assert_skipped("DisruptionBudget", 0);
     assert_eq!(cluster.spread("paced/web"), [2, 2, 2]);
     assert!(cluster.witness().most_down("paced/web") <= 2);
 }

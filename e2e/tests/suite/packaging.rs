@@ -11,30 +11,55 @@ fn documents(text: &str) -> Vec<Value> {
 }
 
 pub fn kustomize(path: &str) -> Vec<Value> {
-    documents(&Invocation::new(program("kubectl")).arg("kustomize").arg(repository(path)).succeeds())
+    documents(
+        &Invocation::new(program("kubectl"))
+            .arg("kustomize")
+            .arg(repository(path))
+            .succeeds(),
+    )
 }
 
 #[track_caller]
 pub fn one<'a>(objects: &'a [Value], kind: &str) -> &'a Value {
-    objects.iter().find(|object| object["kind"] == kind).unwrap_or_else(|| panic!("no {kind}"))
+    objects
+        .iter()
+        .find(|object| object["kind"] == kind)
+        .unwrap_or_else(|| panic!("no {kind}"))
 }
 
 /// The arguments of a pod's container.
 pub fn arguments(template: &Value) -> Vec<&str> {
-    template["spec"]["containers"][0]["args"].items().iter().map(Json::text).collect()
+    template["spec"]["containers"][0]["args"]
+        .items()
+        .iter()
+        .map(Json::text)
+        .collect()
 }
 
 pub fn may(cluster: &Cluster, user: &str, action: &str) -> bool {
-    cluster.kubectl(&format!("auth can-i {action} --as {user}")).output().stdout.trim() == "yes"
+    cluster
+        .kubectl(&format!("auth can-i {action} --as {user}"))
+        .output()
+        .stdout
+        .trim()
+        == "yes"
 }
 
 pub fn may_evict(cluster: &Cluster, namespace: &str) -> bool {
-    may(cluster, OPERATOR, &format!("create pods --subresource eviction --namespace {namespace}"))
+    may(
+        cluster,
+        OPERATOR,
+        &format!("create pods --subresource eviction --namespace {namespace}"),
+    )
 }
 
 fn helm(cluster: &Cluster, line: &str) -> Invocation {
     let home = cluster.kubeconfig().with_file_name("helm-home");
-    cluster.command(&program("helm")).env("HOME", home).words(line).words("--namespace reseat-system")
+    cluster
+        .command(&program("helm"))
+        .env("HOME", home)
+        .words(line)
+        .words("--namespace reseat-system")
 }
 
 #[test]
@@ -43,7 +68,10 @@ fn the_chart_installs_what_kustomize_does_and_leaves_the_policies_when_it_goes()
     let chart = repository("config/helm/reseat");
     helm(&cluster, "lint --strict").arg(&chart).succeeds();
     helm(&cluster, "package").arg(&chart).succeeds();
-    let package = format!("reseat-{}.tgz", reseat("--version").succeeds().trim().trim_start_matches("reseat "));
+    let package = format!(
+        "reseat-{}.tgz",
+        reseat("--version").succeeds().trim().trim_start_matches("reseat ")
+    );
 
     let rendered = documents(&helm(&cluster, &format!("template reseat {package}")).succeeds());
     let mut expected = kustomize("config");
@@ -51,8 +79,12 @@ fn the_chart_installs_what_kustomize_does_and_leaves_the_policies_when_it_goes()
     expected.extend(documents(&reseat("crds").succeeds()));
     assert_eq!(rendered.len(), expected.len());
     for wanted in &expected {
-        let twin = rendered.iter().find(|object| object["kind"] == wanted["kind"] && object.name() == wanted.name());
-        let mut twin = twin.unwrap_or_else(|| panic!("the chart lacks {} {}", wanted["kind"], wanted.name())).clone();
+        let twin = rendered
+            .iter()
+            .find(|object| object["kind"] == wanted["kind"] && object.name() == wanted.name());
+        let mut twin = twin
+            .unwrap_or_else(|| panic!("the chart lacks {} {}", wanted["kind"], wanted.name()))
+            .clone();
         twin["metadata"] = wanted["metadata"].clone();
         assert!(
             twin == *wanted,
@@ -67,13 +99,19 @@ fn the_chart_installs_what_kustomize_does_and_leaves_the_policies_when_it_goes()
     wait_until("the right to evict", || may_evict(&cluster, "default"));
     assert!(!may(&cluster, OPERATOR, "patch nodes"));
     wait_until("the CRDs", || {
-        cluster.kubectl("apply -f").arg(repository("config/samples/rebalance.yaml")).output().succeeded()
+        cluster
+            .kubectl("apply -f")
+            .arg(repository("config/samples/rebalance.yaml"))
+            .output()
+            .succeeded()
     });
 
     cluster.ensure_namespace("shop");
     let values = "{onlyNamespaces: [shop], steering: true, prometheusTokenSecrets: [{namespace: shop, name: token}], \
                   monitoring: {dashboard: true}, tolerations: [operator: Exists], env: [{name: RUST_LOG, value: debug}]}";
-    helm(&cluster, &format!("upgrade reseat {package} --values -")).stdin(values).succeeds();
+    helm(&cluster, &format!("upgrade reseat {package} --values -"))
+        .stdin(values)
+        .succeeds();
     wait_until("the new rights", || {
         may_evict(&cluster, "shop")
             && !may_evict(&cluster, "default")
@@ -81,20 +119,35 @@ fn the_chart_installs_what_kustomize_does_and_leaves_the_policies_when_it_goes()
             && may(&cluster, OPERATOR, "get secret/token --namespace shop")
     });
     assert!(!may(&cluster, OPERATOR, "get secret/other --namespace shop"));
-    let deployment = cluster.api().get("/apis/apps/v1/namespaces/reseat-system/deployments/reseat");
+    let deployment = cluster
+        .api()
+        .get("/apis/apps/v1/namespaces/reseat-system/deployments/reseat");
     assert!(arguments(&deployment["spec"]["template"]).contains(&"--only-namespaces=shop"));
-    assert!(helm(&cluster, &format!("template {package} --set onlyNamespace=shop")).fails().contains("onlyNamespace"));
+    assert!(
+        helm(&cluster, &format!("template {package} --set onlyNamespace=shop"))
+            .fails()
+            .contains("onlyNamespace")
+    );
 
     helm(&cluster, "uninstall reseat").succeeds();
-    assert!(cluster.api().find("/apis/apps/v1/namespaces/reseat-system/deployments/reseat").is_none());
+    assert!(
+        cluster
+            .api()
+            .find("/apis/apps/v1/namespaces/reseat-system/deployments/reseat")
+            .is_none()
+    );
     assert_eq!(cluster.cluster_scope().policy("rebalance")["spec"]["mode"], "DryRun");
 }
 
 #[test]
 fn the_api_server_takes_every_overlay_and_sample() {
     let cluster = Cluster::builder().api_server_only().start();
-    ["shop", "batch"].iter().for_each(|namespace| cluster.ensure_namespace(namespace));
-    cluster.kubectl("label namespace reseat-system pod-security.kubernetes.io/warn=restricted").succeeds();
+    ["shop", "batch"]
+        .iter()
+        .for_each(|namespace| cluster.ensure_namespace(namespace));
+    cluster
+        .kubectl("label namespace reseat-system pod-security.kubernetes.io/warn=restricted")
+        .succeeds();
     let version = reseat("--version").succeeds().trim().replace(' ', ":");
 
     for overlay in [
@@ -130,20 +183,32 @@ fn the_cron_jobs_command_makes_a_pass_with_the_rights_and_the_policy_that_it_shi
     cluster.add_nodes(2);
     cluster.add(deployment("shop/web").spread([2, 0]));
     let objects = kustomize("config/cronjob");
-    objects.iter().filter(|object| object["kind"] != "CronJob").for_each(|object| drop(cluster.api().create(object)));
+    objects
+        .iter()
+        .filter(|object| object["kind"] != "CronJob")
+        .for_each(|object| drop(cluster.api().create(object)));
     wait_until("the right to evict", || may_evict(&cluster, "shop"));
 
     let job = &one(&objects, "CronJob")["spec"]["jobTemplate"]["spec"];
     assert_eq!(job, &one(&kustomize("config/job"), "Job")["spec"]);
     let policy = one(&objects, "ConfigMap");
-    assert_eq!(job["template"]["spec"]["volumes"][0]["configMap"]["name"], policy["metadata"]["name"]);
-    cluster.write("policy.yaml", &policy["data"]["policy.yaml"].text().replace("mode: DryRun", ""));
+    assert_eq!(
+        job["template"]["spec"]["volumes"][0]["configMap"]["name"],
+        policy["metadata"]["name"]
+    );
+    cluster.write(
+        "policy.yaml",
+        &policy["data"]["policy.yaml"].text().replace("mode: DryRun", ""),
+    );
     let mount = job["template"]["spec"]["containers"][0]["volumeMounts"][0]["mountPath"].text();
     let command = arguments(&job["template"]).join(" ").replace(mount, ".");
 
     cluster
         .reseat(&command)
-        .env("KUBECONFIG", cluster.kubeconfig_of("reseat-system/reseat", cluster.api().url()))
+        .env(
+            "KUBECONFIG",
+            cluster.kubeconfig_of("reseat-system/reseat", cluster.api().url()),
+        )
         .succeeds();
 
     assert_eq!(cluster.spread("shop/web"), [1, 1]);
@@ -158,12 +223,17 @@ fn the_operator_runs_in_a_bare_read_only_root_on_its_service_account() {
     let root = tempfile::tempdir().expect("a temporary folder");
     let put = |path: &str, bytes: &[u8]| {
         let path = root.path().join(path.trim_start_matches('/'));
-        fs::create_dir_all(path.parent().expect("a folder")).and_then(|()| fs::write(&path, bytes)).expect("a file");
+        fs::create_dir_all(path.parent().expect("a folder"))
+            .and_then(|()| fs::write(&path, bytes))
+            .expect("a file");
         fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o555)).expect("a mode");
     };
     put("reseat", &fs::read(reseat_binary()).expect("the binary"));
-    for library in
-        Invocation::new("ldd").arg(reseat_binary()).succeeds().split_whitespace().filter(|word| word.starts_with('/'))
+    for library in Invocation::new("ldd")
+        .arg(reseat_binary())
+        .succeeds()
+        .split_whitespace()
+        .filter(|word| word.starts_with('/'))
     {
         put(library, &fs::read(library).expect("a library"));
     }
@@ -171,26 +241,44 @@ fn the_operator_runs_in_a_bare_read_only_root_on_its_service_account() {
     put(&format!("{account}/namespace"), b"reseat-system");
     put(
         &format!("{account}/token"),
-        cluster.kubectl("create token reseat --namespace reseat-system").succeeds().trim().as_bytes(),
+        cluster
+            .kubectl("create token reseat --namespace reseat-system")
+            .succeeds()
+            .trim()
+            .as_bytes(),
     );
-    put(&format!("{account}/ca.crt"), &fs::read(cluster.kubeconfig().with_file_name("ca.crt")).expect("the authority"));
+    put(
+        &format!("{account}/ca.crt"),
+        &fs::read(cluster.kubeconfig().with_file_name("ca.crt")).expect("the authority"),
+    );
 
     let port = Port::reserve();
     let base = kustomize("config/base");
     let pod = &one(&base, "Deployment")["spec"]["template"];
-    let (host, api_port) = cluster.api().url().trim_start_matches("https://").split_once(':').expect("a port");
+    let (host, api_port) = cluster
+        .api()
+        .url()
+        .trim_start_matches("https://")
+        .split_once(':')
+        .expect("a port");
     let enter = format!(
         "mount --bind \"$0\" \"$0\" && mount -o remount,bind,ro \"$0\" && \
          exec env -i KUBERNETES_SERVICE_HOST={host} KUBERNETES_SERVICE_PORT={api_port} \
          unshare --map-user=65532 --map-group=65532 --root=\"$0\" /reseat {}",
         arguments(pod).join(" ").replace("0.0.0.0:8080", &port.address())
     );
-    let command =
-        Invocation::new(program("unshare")).words("--map-root-user --mount sh -c").arg(enter).arg(root.path());
+    let command = Invocation::new(program("unshare"))
+        .words("--map-root-user --mount sh -c")
+        .arg(enter)
+        .arg(root.path());
     let mut operator = Process::spawn(&mut command.into_command(), &cluster.write("bare-root.log", ""));
 
     for probe in ["livenessProbe", "readinessProbe"] {
-        let url = format!("http://{}{}", port.address(), pod["spec"]["containers"][0][probe]["httpGet"]["path"].text());
+        let url = format!(
+            "http://{}{}",
+            port.address(),
+            pod["spec"]["containers"][0][probe]["httpGet"]["path"].text()
+        );
         wait_until(probe, || {
             operator.assert_running();
             http_get(&url).is_some_and(|(code, _)| code == 200)
@@ -202,7 +290,16 @@ fn the_operator_runs_in_a_bare_read_only_root_on_its_service_account() {
         "night",
         "{timeZone: Asia/Tokyo, triggers: {schedule: '0 9 1 1 *'}, strategies: [removeDuplicates: {}]}",
     );
-    assert!(scope.reconciled_policy("night")["status"]["nextRunTime"].text().ends_with("-01-01T00:00:00Z"));
+    assert!(
+        scope.reconciled_policy("night")["status"]["nextRunTime"]
+            .text()
+            .ends_with("-01-01T00:00:00Z")
+    );
     assert_eq!(scope.run_policy("night").phase(), "Succeeded");
-    assert!(cluster.api().find("/apis/coordination.k8s.io/v1/namespaces/reseat-system/leases/reseat").is_some());
+    assert!(
+        cluster
+            .api()
+            .find("/apis/coordination.k8s.io/v1/namespaces/reseat-system/leases/reseat")
+            .is_some()
+    );
 }

@@ -24,13 +24,24 @@ fn in_pool(pool: &str, workload: Workload) -> Workload {
 
 fn case(name: &'static str, cause: &'static str, action: &'static str, more_nodes_help: bool) -> Case {
     let pod = in_pool(name, pod(&format!("{name}/new"))).pending();
-    Case { name, nodes: Vec::new(), objects: Vec::new(), residents: Vec::new(), pod, cause, action, more_nodes_help }
+    Case {
+        name,
+        nodes: Vec::new(),
+        objects: Vec::new(),
+        residents: Vec::new(),
+        pod,
+        cause,
+        action,
+        more_nodes_help,
+    }
 }
 
 impl Case {
     /// Adds a node, named after the case with a number.
     fn node(mut self, edit: impl FnOnce(Node) -> Node) -> Self {
-        self.nodes.push(edit(node(&format!("{}{}", self.name, self.nodes.len() + 1)).label("pool", self.name)));
+        self.nodes.push(edit(
+            node(&format!("{}{}", self.name, self.nodes.len() + 1)).label("pool", self.name),
+        ));
         self
     }
 
@@ -41,7 +52,9 @@ impl Case {
     /// Adds the Deployment `old`, with one replica on each of the case's nodes of these numbers.
     fn resident(mut self, numbers: &[usize], edit: impl FnOnce(Workload) -> Workload) -> Self {
         let nodes = numbers.iter().map(|number| format!("{}{number}", self.name));
-        self.residents.push(edit(in_pool(self.name, deployment(&format!("{}/old", self.name))).on(nodes)));
+        self.residents.push(edit(
+            in_pool(self.name, deployment(&format!("{}/old", self.name))).on(nodes),
+        ));
         self
     }
 
@@ -50,7 +63,10 @@ impl Case {
     }
 
     fn pod(self, edit: impl FnOnce(Workload) -> Workload) -> Self {
-        Self { pod: edit(self.pod), ..self }
+        Self {
+            pod: edit(self.pod),
+            ..self
+        }
     }
 }
 
@@ -72,7 +88,9 @@ fn cases() -> Vec<Case> {
     let tainted = |node: Node| node.taint("dedicated", "batch", "NoSchedule");
     let listening = |pod: Workload| pod.container("ports: [{containerPort: 80, hostPort: 8080}]");
     vec![
-        case("cpu", "Insufficient cpu", "LowerRequest", false).node(|node| node.cpu("2")).pod(|pod| pod.cpu("2200m")),
+        case("cpu", "Insufficient cpu", "LowerRequest", false)
+            .node(|node| node.cpu("2"))
+            .pod(|pod| pod.cpu("2200m")),
         case("memory", "Insufficient memory", "LowerRequest", true)
             .plain_node()
             .resident(&[1], |old| old.memory("10001M"))
@@ -97,7 +115,10 @@ fn cases() -> Vec<Case> {
         case("toleration", "untolerated taint", "Tolerate", false).node(tainted),
         case("taint", "untolerated taint", "RemoveTaint", false).node(tainted),
         case("cordon", "were unschedulable", "Uncordon", true).node(Node::cordoned),
-        case("port", "free ports", "DropHostPort", true).plain_node().resident(&[1], listening).pod(listening),
+        case("port", "free ports", "DropHostPort", true)
+            .plain_node()
+            .resident(&[1], listening)
+            .pod(listening),
         case("friend", "pod affinity rules", "SoftenPodAffinity", false)
             .plain_node()
             .pod(|pod| pod.pod_spec(&affinity("podAffinity", "absent"))),
@@ -105,9 +126,14 @@ fn cases() -> Vec<Case> {
             .plain_node()
             .resident(&[1], |old| old)
             .pod(|pod| pod.pod_spec(&affinity("podAntiAffinity", "old"))),
-        case("shunned", "existing pods anti-affinity", "SoftenOthersAntiAffinity", true)
-            .plain_node()
-            .resident(&[1], |old| old.pod_spec(&affinity("podAntiAffinity", "new"))),
+        case(
+            "shunned",
+            "existing pods anti-affinity",
+            "SoftenOthersAntiAffinity",
+            true,
+        )
+        .plain_node()
+        .resident(&[1], |old| old.pod_spec(&affinity("podAntiAffinity", "new"))),
         case("skew", "topology spread constraints", "RaiseMaxSkew", true)
             .plain_node()
             .node(|node| node.cpu("10m"))
@@ -116,10 +142,15 @@ fn cases() -> Vec<Case> {
         case("rack", "missing required label", "SoftenSpread", false)
             .plain_node()
             .pod(|pod| pod.pod_spec(&spread_over("rack"))),
-        case("claim", "\"data\" not found", "CreateClaim", false).plain_node().pod(|pod| pod.claims("data")),
+        case("claim", "\"data\" not found", "CreateClaim", false)
+            .plain_node()
+            .pod(|pod| pod.claims("data")),
         case("volume", "PersistentVolume's node affinity", "ProvideVolume", false)
             .plain_node()
-            .objects(vec![volume("volume/data", Some(("pool", "gone"))), claim("volume/data")])
+            .objects(vec![
+                volume("volume/data", Some(("pool", "gone"))),
+                claim("volume/data"),
+            ])
             .pod(|pod| pod.claims("data")),
     ]
 }
@@ -145,9 +176,16 @@ fn each_cause_gets_the_schedulers_tally_and_a_remedy_that_works() {
         let remedy = remedy.unwrap_or_else(|| panic!("no {} in {explanation:#}", case.action));
         carry_out(&cluster, &case, remedy);
         let node = wait_for(&format!("{name} to get a node after {remedy}"), || {
-            cluster.pods(&name).pop().map(|pod| pod.node().to_owned()).filter(|node| !node.is_empty())
+            cluster
+                .pods(&name)
+                .pop()
+                .map(|pod| pod.node().to_owned())
+                .filter(|node| !node.is_empty())
         });
-        assert!(remedy["node"] == node && node.starts_with(case.name), "{node} after {remedy}");
+        assert!(
+            remedy["node"] == node && node.starts_with(case.name),
+            "{node} after {remedy}"
+        );
     }
 }
 
@@ -161,7 +199,9 @@ fn agreed_explanation(cluster: &Cluster, case: &Case) -> Value {
     let mut message = String::new();
     for _ in 0..5 {
         message = wait_for("the scheduler's refusal", || {
-            cluster.pods(&name)[0].condition("PodScheduled")["message"].as_str().map(str::to_owned)
+            cluster.pods(&name)[0].condition("PodScheduled")["message"]
+                .as_str()
+                .map(str::to_owned)
         });
         if in_common_words(&message).starts_with(tally) {
             return explanation;
@@ -178,7 +218,9 @@ fn in_common_words(message: &str) -> String {
 
 fn replace(cluster: &Cluster, pod: &Value) {
     let (namespace, name) = (pod["metadata"]["namespace"].text(), pod["metadata"]["name"].text());
-    cluster.api().delete(&format!("/api/v1/namespaces/{namespace}/pods/{name}"));
+    cluster
+        .api()
+        .delete(&format!("/api/v1/namespaces/{namespace}/pods/{name}"));
     cluster.api().create(pod);
 }
 
@@ -186,7 +228,9 @@ fn carry_out(cluster: &Cluster, case: &Case, remedy: &Value) {
     let (original, old) = (case.pod.object(), format!("{}/old", case.name));
     for command in remedy["commands"].items() {
         cluster.kubectl(command.text().trim_start_matches("kubectl")).succeeds();
-        wait_until("the other pods to be Ready", || cluster.pods(&old).iter().all(Json::is_ready));
+        wait_until("the other pods to be Ready", || {
+            cluster.pods(&old).iter().all(Json::is_ready)
+        });
     }
     let mut pod = original.clone();
     for change in remedy["changes"].items() {
@@ -195,7 +239,10 @@ fn carry_out(cluster: &Cluster, case: &Case, remedy: &Value) {
         match change["action"].text() {
             "LowerRequest" => {
                 let amount = json!({change["resource"].text(): change["to"]});
-                merge(&mut spec["containers"][0]["resources"], json!({"requests": amount, "limits": amount}));
+                merge(
+                    &mut spec["containers"][0]["resources"],
+                    json!({"requests": amount, "limits": amount}),
+                );
             }
             "Tolerate" => spec["tolerations"] = json!([change["taint"]]),
             "DropNodeAffinity" | "SoftenPodAffinity" | "SoftenAntiAffinity" => spec["affinity"] = Value::Null,
@@ -210,7 +257,9 @@ fn carry_out(cluster: &Cluster, case: &Case, remedy: &Value) {
             "RaisePodLimit" => {
                 let pods = json!({"pods": change["to"].to_string()});
                 let path = format!("/api/v1/nodes/{}/status", change["node"].text());
-                cluster.api().patch(&path, json!({"status": {"capacity": pods, "allocatable": pods}}));
+                cluster
+                    .api()
+                    .patch(&path, json!({"status": {"capacity": pods, "allocatable": pods}}));
             }
             "SoftenOthersAntiAffinity" => {
                 assert_eq!(change["of"], format!("Deployment {old}"));
@@ -218,7 +267,9 @@ fn carry_out(cluster: &Cluster, case: &Case, remedy: &Value) {
                 let spec = json!({"template": {"spec": {"affinity": null}}});
                 cluster.api().patch(&path, json!({"spec": spec}));
                 let pods = || cluster.api().list(&format!("/api/v1/namespaces/{}/pods", case.name));
-                wait_until("the rollout", || pods().iter().all(|pod| pod["spec"]["affinity"].is_null()));
+                wait_until("the rollout", || {
+                    pods().iter().all(|pod| pod["spec"]["affinity"].is_null())
+                });
                 // The end of another pod's anti-affinity does not wake a waiting pod; the scheduler's sweep does, in 5 minutes.
                 replace(cluster, &pod);
             }

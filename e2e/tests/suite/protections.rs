@@ -20,7 +20,10 @@ fn the_last_ready_replica_stays_until_the_policy_allows_it() {
     let scope = cluster.namespace_scope("shop");
 
     scope.apply_policy("retire", "strategies: [removePodsViolatingNodeTaints: {}]");
-    scope.run_policy("retire").assert_evicted(0).assert_skipped("LastReadyReplica", 1);
+    scope
+        .run_policy("retire")
+        .assert_evicted(0)
+        .assert_skipped("LastReadyReplica", 1);
     assert!(cluster.witness().evictions.is_empty());
 
     scope.apply_policy(
@@ -49,7 +52,9 @@ fn an_entry_that_overrides_one_protection_keeps_the_others() {
           protect: {localStorage: None}",
     );
 
-    run.assert_evicted(1).assert_skipped("TooFewReplicas", 1).assert_skipped("PersistentVolumeClaim", 1);
+    run.assert_evicted(1)
+        .assert_skipped("TooFewReplicas", 1)
+        .assert_skipped("PersistentVolumeClaim", 1);
     let witness = cluster.witness();
     assert_eq!((witness.evictions_of("shop/cache"), witness.evictions.len()), (1, 1));
 }
@@ -63,11 +68,20 @@ fn every_pod_that_stays_has_its_reason() {
         ("NoController", pod("shop/bare").on(["n1"])),
         ("UnmovableOwner", job("shop/batch").spread([1, 1, 0])),
         ("LocalStorage", pair("shop/cache").pod_spec(SCRATCH)),
-        ("Priority", pair("kube-system/dns").pod_spec("priorityClassName: system-cluster-critical")),
+        (
+            "Priority",
+            pair("kube-system/dns").pod_spec("priorityClassName: system-cluster-critical"),
+        ),
         ("OptedOut", pair("shop/vetoed").annotation(evict, "false")),
-        ("UnknownScheduler", pair("shop/exotic").pod_spec("schedulerName: exotic")),
+        (
+            "UnknownScheduler",
+            pair("shop/exotic").pod_spec("schedulerName: exotic"),
+        ),
         ("MultiplePdbs", pair("shop/twice")),
-        ("NoNodeFits", deployment("shop/pinned").claims("local").spread([2, 0, 0]).replicas(2)),
+        (
+            "NoNodeFits",
+            deployment("shop/pinned").claims("local").spread([2, 0, 0]).replicas(2),
+        ),
     ];
     let mut workloads: Vec<Workload> = stays.iter().map(|(_, workload)| workload.clone()).collect();
     workloads.push(pair("shop/willing").pod_spec(SCRATCH).annotation(evict, "true"));
@@ -75,9 +89,14 @@ fn every_pod_that_stays_has_its_reason() {
     let mut second_budget = budget("shop/twice", "minAvailable: 1");
     second_budget["metadata"]["name"] = json!("again");
     cluster.add(vec![budget("shop/twice", "maxUnavailable: 1"), second_budget]);
-    cluster.add(vec![volume("shop/local", Some(("kubernetes.io/hostname", "n1"))), claim("shop/local")]);
+    cluster.add(vec![
+        volume("shop/local", Some(("kubernetes.io/hostname", "n1"))),
+        claim("shop/local"),
+    ]);
 
-    let run = cluster.cluster_scope().run("strategies: [removePodsViolatingNodeTaints: {}]");
+    let run = cluster
+        .cluster_scope()
+        .run("strategies: [removePodsViolatingNodeTaints: {}]");
 
     run.assert_evicted(1);
     assert_eq!(cluster.witness().evictions_of("shop/willing"), 1);

@@ -6,7 +6,12 @@ use reseat_e2e::*;
 pub fn unbalanced(namespaces: &[&str]) -> Cluster {
     let cluster = Cluster::start();
     cluster.add_nodes(3);
-    cluster.add(namespaces.iter().map(|name| deployment(&format!("{name}/web")).spread([0, 3, 3])).collect::<Vec<_>>());
+    cluster.add(
+        namespaces
+            .iter()
+            .map(|name| deployment(&format!("{name}/web")).spread([0, 3, 3]))
+            .collect::<Vec<_>>(),
+    );
     cluster
 }
 
@@ -15,7 +20,10 @@ pub fn hold_first_move<'a>(cluster: &'a Cluster, workload: &str, start: impl FnO
     cluster.kubelets().start_as(workload, Behaviour::NeverReady);
     start();
     let replacement = wait_for("the first replacement to start", || {
-        cluster.pods(workload).into_iter().find(|pod| pod.condition("Ready")["status"] == "False")
+        cluster
+            .pods(workload)
+            .into_iter()
+            .find(|pod| pod.condition("Ready")["status"] == "False")
     });
     cluster.kubelets().start_as(workload, Behaviour::Healthy);
     Box::new(move || cluster.kubelets().turn(&replacement.name(), Behaviour::Healthy))

@@ -23,7 +23,11 @@ fn one_busy_node() -> Cluster {
 /// The keys of every node's taints.
 fn taints(cluster: &Cluster) -> Vec<String> {
     let nodes = cluster.api().list("/api/v1/nodes");
-    nodes.iter().flat_map(|node| node["spec"]["taints"].items()).map(|taint| taint["key"].text().to_owned()).collect()
+    nodes
+        .iter()
+        .flat_map(|node| node["spec"]["taints"].items())
+        .map(|taint| taint["key"].text().to_owned())
+        .collect()
 }
 
 #[test]
@@ -100,8 +104,17 @@ fn the_taint_goes_however_the_run_ends() {
             }
         }
 
-        wait_until(&format!("the taints to go once the run is {way}"), || taints(&cluster).is_empty());
-        assert_eq!(cluster.witness().evictions_of(&workload), if way == "resumed" { 3 } else { 1 });
-        cluster.kubectl(&format!("delete deployment {way} --namespace shop --cascade=foreground")).succeeds();
+        wait_until(&format!("the taints to go once the run is {way}"), || {
+            taints(&cluster).is_empty()
+        });
+        assert_eq!(
+            cluster.witness().evictions_of(&workload),
+            if way == "resumed" { 3 } else { 1 }
+        );
+        cluster
+            .kubectl(&format!(
+                "delete deployment {way} --namespace shop --cascade=foreground"
+            ))
+            .succeeds();
     }
 }

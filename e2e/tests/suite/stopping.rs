@@ -38,17 +38,45 @@ fn a_run_waits_for_its_window_and_stops_when_it_closes() {
     scope.apply_policy("even", &window(3));
 
     let run = stops_after_one_move(&scope, "window closed", release);
-    assert_eq!((ending(&run), run.total("moved")), (("Succeeded", "WindowClosed"), 1), "{run}");
+    assert_eq!(
+        (ending(&run), run.total("moved")),
+        (("Succeeded", "WindowClosed"), 1),
+        "{run}"
+    );
     assert_eq!(run.evicted(), cluster.witness().evicted());
 }
 
 #[test]
 fn a_timeout_a_cancellation_an_expiry_and_a_suspension_each_stop_a_run_halfway() {
     let cases = [
-        ("slow", "Policy", "limits: {runTimeout: 1s}", "runTimeout", ("Succeeded", "TimedOut")),
-        ("cancelled", "Run", "cancel: true", "spec.cancel", ("Cancelled", "Cancelled")),
-        ("expired", "Run", "notAfter: '2020-01-01T00:00:00Z'", "spec.notAfter", ("Cancelled", "Expired")),
-        ("suspended", "Policy", "suspend: true", "suspended", ("Cancelled", "PolicySuspended")),
+        (
+            "slow",
+            "Policy",
+            "limits: {runTimeout: 1s}",
+            "runTimeout",
+            ("Succeeded", "TimedOut"),
+        ),
+        (
+            "cancelled",
+            "Run",
+            "cancel: true",
+            "spec.cancel",
+            ("Cancelled", "Cancelled"),
+        ),
+        (
+            "expired",
+            "Run",
+            "notAfter: '2020-01-01T00:00:00Z'",
+            "spec.notAfter",
+            ("Cancelled", "Expired"),
+        ),
+        (
+            "suspended",
+            "Policy",
+            "suspend: true",
+            "suspended",
+            ("Cancelled", "PolicySuspended"),
+        ),
     ];
     let cluster = unbalanced(&cases.map(|case| case.0));
     let _operator = cluster.operator().start();
@@ -56,8 +84,12 @@ fn a_timeout_a_cancellation_an_expiry_and_a_suspension_each_stop_a_run_halfway()
     for (namespace, noun, edit, words, expected) in cases {
         let (scope, workload) = (cluster.namespace_scope(namespace), format!("{namespace}/web"));
         scope.apply_policy("run", EVEN);
-        let release = hold_first_move(&cluster, &workload, || scope.create_run("run", "policyRef: {name: run}"));
-        cluster.api().patch(&scope.path(noun, "run"), json!({"spec": yaml(edit)}));
+        let release = hold_first_move(&cluster, &workload, || {
+            scope.create_run("run", "policyRef: {name: run}")
+        });
+        cluster
+            .api()
+            .patch(&scope.path(noun, "run"), json!({"spec": yaml(edit)}));
 
         let run = stops_after_one_move(&scope, words, release);
         assert_eq!(ending(&run), expected, "{run}");
@@ -80,10 +112,16 @@ fn an_approval_covers_the_listed_pods_and_no_others() {
     scope.create_run("run", "policyRef: {name: even}");
     let plan = scope.wait_for_run("run", "its plan", |run| run.phase() == "AwaitingApproval");
     assert_eq!((plan.total("planned"), plan.total("evicted")), (4, 0), "{plan}");
-    let approve = |id: &Value| cluster.api().patch(&scope.path("Run", "run"), json!({"spec": {"approvedPlan": id}}));
+    let approve = |id: &Value| {
+        cluster
+            .api()
+            .patch(&scope.path("Run", "run"), json!({"spec": {"approvedPlan": id}}))
+    };
 
     approve(&json!("another"));
-    let refused = scope.wait_for_run("run", "word of the mismatch", |run| run.message("Complete").contains("another"));
+    let refused = scope.wait_for_run("run", "word of the mismatch", |run| {
+        run.message("Complete").contains("another")
+    });
     assert_eq!(refused.phase(), "AwaitingApproval");
     assert!(cluster.witness().evictions.is_empty());
 
@@ -95,18 +133,33 @@ fn an_approval_covers_the_listed_pods_and_no_others() {
     approve(&plan["status"]["planId"]);
 
     let run = scope.finished("run");
-    run.assert_evicted(2).assert_skipped("NotApproved", 2).assert_skipped("Changed", 2);
-    let listed: Vec<&str> = plan.evicted().into_iter().filter(|pod| pod.starts_with("shop/")).collect();
+    run.assert_evicted(2)
+        .assert_skipped("NotApproved", 2)
+        .assert_skipped("Changed", 2);
+    let listed: Vec<&str> = plan
+        .evicted()
+        .into_iter()
+        .filter(|pod| pod.starts_with("shop/"))
+        .collect();
     assert_eq!(cluster.witness().evicted(), listed);
     assert_eq!(cluster.spread("shop/web"), [2, 2, 2]);
 
     // A plan that nobody approves gives way to the next run.
-    scope.apply_policy("even", &format!("{{mode: Approve, limits: {{runTimeout: 2s}}, {EVEN}}}"));
+    scope.apply_policy(
+        "even",
+        &format!("{{mode: Approve, limits: {{runTimeout: 2s}}, {EVEN}}}"),
+    );
     scope.reconciled_policy("even");
     let names = ["first", "second"];
-    names.iter().for_each(|name| scope.create_run(name, "policyRef: {name: even}"));
+    names
+        .iter()
+        .for_each(|name| scope.create_run(name, "policyRef: {name: even}"));
     for run in names.map(|name| scope.finished(name)) {
-        assert_eq!((ending(&run), run.total("planned")), (("Cancelled", "NotApproved"), 2), "{run}");
+        assert_eq!(
+            (ending(&run), run.total("planned")),
+            (("Cancelled", "NotApproved"), 2),
+            "{run}"
+        );
     }
     assert_eq!(cluster.witness().evictions.len(), 2);
 }

@@ -29,14 +29,22 @@ fn usage_comes_from_the_metrics_api() {
     };
 
     cluster.cluster_scope().run(&policy("")).assert_evicted(0);
-    let run = cluster.cluster_scope().run(&policy("metricsUtilization: {source: KubernetesMetrics}"));
+    let run = cluster
+        .cluster_scope()
+        .run(&policy("metricsUtilization: {source: KubernetesMetrics}"));
 
     run.assert_evicted(2);
     assert_eq!(cluster.spread("shop/web"), [2, 1, 1, 0, 0]);
     assert_eq!(cluster.witness().evictions_of("shop/hog"), 0);
-    assert!(run.strategy_message(0).contains("silent") && run.strategy_message(0).contains("stale"), "{run}");
+    assert!(
+        run.strategy_message(0).contains("silent") && run.strategy_message(0).contains("stale"),
+        "{run}"
+    );
     let audit = cluster.audit();
-    let singly: Vec<_> = audit.iter().filter(|entry| entry.verb == "get" && entry.resource == "nodes").collect();
+    let singly: Vec<_> = audit
+        .iter()
+        .filter(|entry| entry.verb == "get" && entry.resource == "nodes")
+        .collect();
     assert!(singly.is_empty(), "figures are listed in bulk: {singly:?}");
 }
 
@@ -68,7 +76,10 @@ fn usage_comes_from_prometheus() {
     assert!(broken["status"].to_string().contains("parse error"), "{broken}");
 
     // What one pod uses is unknown, so a node loses one pod a run.
-    let run = scope.run(&by_prometheus(&prometheus.url(), r#"query: 'node_load{instance=~"n.+"} + 0'"#));
+    let run = scope.run(&by_prometheus(
+        &prometheus.url(),
+        r#"query: 'node_load{instance=~"n.+"} + 0'"#,
+    ));
     run.assert_evicted(1);
     assert_eq!(cluster.spread("shop/web"), [3, 1, 0]);
     assert!(run.strategy_message(0).contains("unmeasured"), "{run}");
@@ -93,9 +104,14 @@ fn prometheus_gets_no_credential_but_the_one_that_the_policy_names() {
     let (sender, heads) = mpsc::channel();
     thread::spawn(move || {
         for mut socket in listener.incoming().map_while(Result::ok) {
-            let lines = BufReader::new(&socket).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+            let lines = BufReader::new(&socket)
+                .lines()
+                .map_while(Result::ok)
+                .take_while(|line| !line.is_empty());
             sender.send(lines.collect::<Vec<_>>().join("\n").to_lowercase()).ok();
-            socket.write_all(b"HTTP/1.1 401 Unauthorized\r\nconnection: close\r\ncontent-length: 0\r\n\r\n").ok();
+            socket
+                .write_all(b"HTTP/1.1 401 Unauthorized\r\nconnection: close\r\ncontent-length: 0\r\n\r\n")
+                .ok();
         }
     });
     let sent_with = |more: &str| {
@@ -105,7 +121,10 @@ fn prometheus_gets_no_credential_but_the_one_that_the_policy_names() {
     };
 
     let anonymous = sent_with("query: node_load");
-    assert!(anonymous.contains("/api/v1/query") && !anonymous.contains("authorization"), "{anonymous}");
+    assert!(
+        anonymous.contains("/api/v1/query") && !anonymous.contains("authorization"),
+        "{anonymous}"
+    );
     let named = sent_with("query: node_load, authToken: {secretReference: {namespace: default, name: prometheus}}");
     assert!(named.contains("authorization: bearer sesame"), "{named}");
 }

@@ -70,13 +70,23 @@ impl Skyline {
             path += &format!("V{top}H{:.2}", drawn as f64 * 100.0 / percents.len() as f64);
         }
         let [highest, lowest] = [percents.first(), percents.last()].map(|end| end.copied().unwrap_or(0));
-        Self { path: path + "V100", lowest, highest }
+        Self {
+            path: path + "V100",
+            lowest,
+            highest,
+        }
     }
 }
 
 fn fold<T>(mut rows: Vec<T>, noun: &str) -> Vec<Fold<T>> {
     let rest = rows.split_off(rows.len().min(UNFOLDED));
-    let folds = [Fold { label: None, rows }, Fold { label: Some(count(rest.len(), noun)), rows: rest }];
+    let folds = [
+        Fold { label: None, rows },
+        Fold {
+            label: Some(count(rest.len(), noun)),
+            rows: rest,
+        },
+    ];
     folds.into_iter().filter(|fold| !fold.rows.is_empty()).collect()
 }
 
@@ -94,7 +104,10 @@ pub fn html(name: &str, status: &RunStatus) -> Result<String, askama::Error> {
     let mut nodes: Vec<&NodeChange> = status.nodes.iter().collect();
     nodes.sort_by_cached_key(|node| {
         let shares = || resources.iter().filter_map(|resource| shares(node, resource));
-        std::cmp::Reverse((shares().map(|(old, new)| old.abs_diff(new)).max(), shares().map(|(old, _)| old).max()))
+        std::cmp::Reverse((
+            shares().map(|(old, new)| old.abs_diff(new)).max(),
+            shares().map(|(old, _)| old).max(),
+        ))
     });
     let rows = nodes.iter().map(|node| NodeRow {
         name: &node.name,
@@ -110,8 +123,18 @@ pub fn html(name: &str, status: &RunStatus) -> Result<String, askama::Error> {
         name,
         status,
         summary: summary(status),
-        time: status.start_time.as_ref().map(|time| instant(time).to_string()).unwrap_or_default(),
-        charts: resources.iter().copied().take(2).filter(|_| !nodes.is_empty()).map(chart).collect(),
+        time: status
+            .start_time
+            .as_ref()
+            .map(|time| instant(time).to_string())
+            .unwrap_or_default(),
+        charts: resources
+            .iter()
+            .copied()
+            .take(2)
+            .filter(|_| !nodes.is_empty())
+            .map(chart)
+            .collect(),
         changed_nodes: nodes.iter().filter(|node| node.before != node.after).count(),
         nodes: fold(rows.collect(), "more node"),
         moves: fold(status.evictions.iter().collect(), "more move"),
@@ -119,5 +142,9 @@ pub fn html(name: &str, status: &RunStatus) -> Result<String, askama::Error> {
         resources,
     };
     // People print the page to a terminal too.
-    Ok(page.render()?.lines().map(|line| crate::cli::output::printable(line) + "\n").collect())
+    Ok(page
+        .render()?
+        .lines()
+        .map(|line| crate::cli::output::printable(line) + "\n")
+        .collect())
 }

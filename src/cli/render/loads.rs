@@ -30,34 +30,54 @@ pub fn loads(loads: &Loads, width: usize) -> String {
     let columns = if loads.usage_missing.is_some() { 2 } else { 3 };
     let cells = ((width - MARGIN) / columns).saturating_sub(FIGURES).clamp(2, 20);
     let row = |label: &str, entries: [String; 3]| {
-        let entries = entries.iter().take(columns).map(|entry| format!("{entry:0$}", cells + FIGURES));
+        let entries = entries
+            .iter()
+            .take(columns)
+            .map(|entry| format!("{entry:0$}", cells + FIGURES));
         format!("{label:MARGIN$}{}", entries.collect::<String>())
     };
     page.verbatim(0, &row("", TITLES.map(str::to_owned)));
     for node in &loads.nodes {
         page.paragraph(0, &title(node));
         for resource in [Resource::Cpu, Resource::Memory] {
-            let Some(load) = node.resources.get(resource.name()) else { continue };
+            let Some(load) = node.resources.get(resource.name()) else {
+                continue;
+            };
             let entry = |share: Option<Share>| match share {
                 Some(Share { amount, percent }) => {
-                    format!("{} {percent:3}% {}", bar(cells, percent, percent), resource.show(amount))
+                    format!(
+                        "{} {percent:3}% {}",
+                        bar(cells, percent, percent),
+                        resource.show(amount)
+                    )
                 }
                 None => "unknown".to_owned(),
             };
             let shares = [Some(load.requests), Some(load.limits), load.usage];
             page.verbatim(0, &row(&format!("  {resource}"), shares.map(entry)));
         }
-        node.resources.iter().filter_map(other_resource).for_each(|line| page.paragraph(2, &line));
+        node.resources
+            .iter()
+            .filter_map(other_resource)
+            .for_each(|line| page.paragraph(2, &line));
         node.flags.iter().for_each(|flag| page.labelled(2, "! ", &flag.message));
         page.gap();
     }
-    let fixes: BTreeSet<_> = loads.nodes.iter().flat_map(|node| &node.flags).map(|flag| flag.fix).collect();
+    let fixes: BTreeSet<_> = loads
+        .nodes
+        .iter()
+        .flat_map(|node| &node.flags)
+        .map(|flag| flag.fix)
+        .collect();
     if !fixes.is_empty() {
         page.heading("What would help");
     }
     fixes.iter().for_each(|fix| page.labelled(2, "- ", fix));
     page.gap();
-    loads.usage_missing.iter().for_each(|cause| page.paragraph(0, &format!("No usage figures: {cause}.")));
+    loads
+        .usage_missing
+        .iter()
+        .for_each(|cause| page.paragraph(0, &format!("No usage figures: {cause}.")));
     let flagged = loads.nodes.iter().filter(|node| !node.flags.is_empty()).count();
     page.paragraph(0, &format!("{}, {flagged} flagged.", count(loads.nodes.len(), "node")));
     page.finish()
@@ -69,10 +89,17 @@ fn title(node: &NodeLoad) -> String {
         |resource: Resource| resource.show(node.resources.get(resource.name()).map_or(0, |load| load.allocatable));
     let states = [(!node.ready, "NotReady"), (node.cordoned, "cordoned")];
     let mut parts: Vec<String> = node.class.iter().map(ToString::to_string).collect();
-    parts.extend(states.iter().filter(|(holds, _)| *holds).map(|(_, state)| (*state).to_owned()));
+    parts.extend(
+        states
+            .iter()
+            .filter(|(holds, _)| *holds)
+            .map(|(_, state)| (*state).to_owned()),
+    );
     parts.extend([format!("{} CPU", size(Resource::Cpu)), size(Resource::Memory)]);
     parts.extend(
-        node.resources.get("pods").map(|pods| format!("{} of {} pods", pods.requests.amount, pods.allocatable)),
+        node.resources
+            .get("pods")
+            .map(|pods| format!("{} of {} pods", pods.requests.amount, pods.allocatable)),
     );
     format!("{}: {}", node.name, parts.join(", "))
 }
@@ -82,7 +109,11 @@ fn other_resource((name, load): (&String, &ResourceLoad)) -> Option<String> {
     let resource = Resource::from(name.as_str());
     let Share { amount, percent } = load.requests;
     (matches!(resource, Resource::Other(_)) && (amount > 0 || name.contains('/'))).then(|| {
-        format!("{name}: {} of {} requested ({percent}%)", resource.show(amount), resource.show(load.allocatable))
+        format!(
+            "{name}: {} of {} requested ({percent}%)",
+            resource.show(amount),
+            resource.show(load.allocatable)
+        )
     })
 }
 
@@ -93,23 +124,41 @@ pub fn suggestion(suggested: &Suggested, width: usize) -> Result<String, Error> 
     let (shown, rest) = moves.split_at(moves.len().min(MOVES_SHOWN));
     run::moves(&mut page, shown);
     if !rest.is_empty() {
-        page.paragraph(2, &format!("and {}, which `reseat plan` lists", count(rest.len(), "more move")));
+        page.paragraph(
+            2,
+            &format!("and {}, which `reseat plan` lists", count(rest.len(), "more move")),
+        );
     }
     page.heading("Requests, from the emptiest node to the fullest");
     for (resource, spread) in &suggested.spread {
         let ([low, high], [new_low, new_high]) = (spread.before, spread.after);
-        page.paragraph(2, &format!("{resource}: now {low}% to {high}%; afterwards {new_low}% to {new_high}%"));
+        page.paragraph(
+            2,
+            &format!("{resource}: now {low}% to {high}%; afterwards {new_low}% to {new_high}%"),
+        );
     }
     page.heading(&run::summary(&suggested.plan));
-    let skips: Vec<_> =
-        suggested.plan.skipped.iter().map(|group| format!("{} {}", group.reason, group.count)).collect();
+    let skips: Vec<_> = suggested
+        .plan
+        .skipped
+        .iter()
+        .map(|group| format!("{} {}", group.reason, group.count))
+        .collect();
     if !skips.is_empty() {
         page.labelled(0, "Skipped: ", &skips.join(", "));
     }
-    suggested.plan.strategies.iter().for_each(|strategy| page.labelled(0, "Why it stops: ", &strategy.message));
+    suggested
+        .plan
+        .strategies
+        .iter()
+        .for_each(|strategy| page.labelled(0, "Why it stops: ", &strategy.message));
     if suggested.policy["spec"]["triggers"].is_null() {
         page.paragraph(0, "To run it by itself, add spec.triggers, such as {interval: 1h}.");
     }
-    let comments: String = page.finish().lines().map(|line| format!("# {line}").trim_end().to_owned() + "\n").collect();
+    let comments: String = page
+        .finish()
+        .lines()
+        .map(|line| format!("# {line}").trim_end().to_owned() + "\n")
+        .collect();
     Ok(format!("{}\n{comments}", output::yaml(&suggested.policy)?))
 }

@@ -12,21 +12,33 @@ pub fn node(explanation: &NodeExplanation, width: usize) -> Result<String, Error
     let (load, pods) = (&explanation.utilization, count(explanation.pods, "pod"));
     page.paragraph(
         0,
-        &format!("{} holds {pods}. Requests are {}% of its {}.", explanation.node, load.percent, load.resource),
+        &format!(
+            "{} holds {pods}. Requests are {}% of its {}.",
+            explanation.node, load.percent, load.resource
+        ),
     );
     if explanation.draining {
         page.paragraph(0, "An autoscaler is draining it already.");
     }
-    let mut verdicts = [("cluster-autoscaler", &explanation.cluster_autoscaler), ("Karpenter", &explanation.karpenter)];
+    let mut verdicts = [
+        ("cluster-autoscaler", &explanation.cluster_autoscaler),
+        ("Karpenter", &explanation.karpenter),
+    ];
     if explanation.managed_by_karpenter {
         verdicts.reverse();
     }
     let mut shown: Vec<&Blocker> = Vec::new();
     for (autoscaler, verdict) in verdicts {
-        let found =
-            if verdict.blockers.is_empty() { "no blocker".into() } else { count(verdict.blockers.len(), "blocker") };
+        let found = if verdict.blockers.is_empty() {
+            "no blocker".into()
+        } else {
+            count(verdict.blockers.len(), "blocker")
+        };
         page.heading(&format!("By {autoscaler}'s rules: {found}"));
-        let caveats = verdict.caveats.iter().map(|caveat| (caveat, ", in older releases only"));
+        let caveats = verdict
+            .caveats
+            .iter()
+            .map(|caveat| (caveat, ", in older releases only"));
         for (blocker, remark) in verdict.blockers.iter().map(|blocker| (blocker, "")).chain(caveats) {
             let pod = blocker.pod.as_ref().map(|pod| format!(": {pod}")).unwrap_or_default();
             page.paragraph(2, &format!("{}{remark}{pod}", blocker.reason));
@@ -34,7 +46,10 @@ pub fn node(explanation: &NodeExplanation, width: usize) -> Result<String, Error
             shown.push(blocker);
         }
         page.paragraph(2, "Not visible from the API:");
-        verdict.not_visible.iter().for_each(|unseen| page.labelled(4, "- ", unseen));
+        verdict
+            .not_visible
+            .iter()
+            .for_each(|unseen| page.labelled(4, "- ", unseen));
     }
     Ok(page.finish())
 }

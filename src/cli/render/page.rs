@@ -6,7 +6,11 @@ use crate::cli::output::printable;
 
 /// The terminal's width, within what is easy to read; 80 without a terminal.
 pub fn width() -> usize {
-    Table::new().width().filter(|columns| *columns > 0).map_or(80, usize::from).clamp(60, 120)
+    Table::new()
+        .width()
+        .filter(|columns| *columns > 0)
+        .map_or(80, usize::from)
+        .clamp(60, 120)
 }
 
 pub struct Page {
@@ -16,7 +20,10 @@ pub struct Page {
 
 impl Page {
     pub fn new(width: usize) -> Self {
-        Self { text: String::new(), width }
+        Self {
+            text: String::new(),
+            width,
+        }
     }
 
     pub fn finish(self) -> String {
@@ -70,13 +77,21 @@ impl Page {
     pub fn table(&mut self, indent: usize, header: &[&str], rows: &[Vec<String>]) {
         let lines = |from: usize| {
             let mut table = Table::new();
-            table.load_style(NOTHING).force_no_tty().add_row(header.iter().skip(from).map(|cell| printable(cell)));
+            table
+                .load_style(NOTHING)
+                .force_no_tty()
+                .add_row(header.iter().skip(from).map(|cell| printable(cell)));
             table.add_rows(rows.iter().map(|row| row.iter().skip(from).map(|cell| printable(cell))));
-            table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+            table
+                .column_iter_mut()
+                .for_each(|column| _ = column.set_padding((0, 2)));
             table.lines().collect::<Vec<_>>()
         };
         let whole = lines(0);
-        if whole.iter().all(|line| indent + line.trim_end().chars().count() <= self.width) {
+        if whole
+            .iter()
+            .all(|line| indent + line.trim_end().chars().count() <= self.width)
+        {
             return whole.iter().for_each(|line| self.verbatim(indent, line));
         }
         let names = rows.iter().map(|row| row.first().map_or("", String::as_str));
@@ -105,13 +120,25 @@ mod tests {
     #[test]
     fn a_bar_shows_what_stays_goes_and_comes() {
         let bars = [(0, 0), (1, 1), (80, 50), (20, 50), (130, 130)].map(|(before, after)| bar(10, before, after));
-        assert_eq!(bars, ["[          ]", "[#         ]", "[#####---  ]", "[##+++     ]", "[##########>"]);
+        assert_eq!(
+            bars,
+            [
+                "[          ]",
+                "[#         ]",
+                "[#####---  ]",
+                "[##+++     ]",
+                "[##########>"
+            ]
+        );
     }
 
     #[test]
     fn words_stay_whole_and_control_characters_stay_out() {
         let mut page = Page::new(20);
         page.labelled(1, "Fix: ", "move a-name-longer-than-a-line to \x1b[2J now");
-        assert_eq!(page.finish(), " Fix: move\n      a-name-longer-than-a-line\n      to \\u{1b}[2J\n      now\n");
+        assert_eq!(
+            page.finish(),
+            " Fix: move\n      a-name-longer-than-a-line\n      to \\u{1b}[2J\n      now\n"
+        );
     }
 }

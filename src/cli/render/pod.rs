@@ -10,15 +10,32 @@ use crate::{
 
 pub fn pod(explanation: &PodExplanation, width: usize) -> String {
     let mut page = Page::new(width);
-    let node = explanation.node.as_ref().map_or(", without a node".into(), |node| format!(" on {node}"));
+    let node = explanation
+        .node
+        .as_ref()
+        .map_or(", without a node".into(), |node| format!(" on {node}"));
     page.paragraph(0, &format!("{} is {}{node}.", explanation.pod, explanation.phase));
-    let requests: Vec<_> =
-        explanation.requests.iter().map(|(resource, amount)| format!("{resource} {amount}")).collect();
-    let requests = if requests.is_empty() { "nothing".into() } else { requests.join(", ") };
-    let owner = explanation.workload.as_ref().map(|workload| format!("{workload}; ")).unwrap_or_default();
+    let requests: Vec<_> = explanation
+        .requests
+        .iter()
+        .map(|(resource, amount)| format!("{resource} {amount}"))
+        .collect();
+    let requests = if requests.is_empty() {
+        "nothing".into()
+    } else {
+        requests.join(", ")
+    };
+    let owner = explanation
+        .workload
+        .as_ref()
+        .map(|workload| format!("{workload}; "))
+        .unwrap_or_default();
     page.paragraph(
         2,
-        &format!("{owner}QoS {}; priority {}; requests {requests}", explanation.qos, explanation.priority),
+        &format!(
+            "{owner}QoS {}; priority {}; requests {requests}",
+            explanation.qos, explanation.priority
+        ),
     );
     explanation.notes.iter().for_each(|note| page.labelled(2, "! ", note));
 
@@ -61,11 +78,22 @@ fn strategies(page: &mut Page, views: &[StrategyView]) {
             holds.push(hold);
         }
     }
-    page.heading(if holds.is_empty() { "Nothing protects it." } else { "What protects it" });
+    page.heading(if holds.is_empty() {
+        "Nothing protects it."
+    } else {
+        "What protects it"
+    });
     for hold in holds {
-        let bound: Vec<_> =
-            views.iter().filter(|view| view.protection.as_ref() == Some(hold)).map(|view| &view.name).collect();
-        let only = if bound.len() < views.len() { format!(" (from {})", some_of(bound)) } else { String::new() };
+        let bound: Vec<_> = views
+            .iter()
+            .filter(|view| view.protection.as_ref() == Some(hold))
+            .map(|view| &view.name)
+            .collect();
+        let only = if bound.len() < views.len() {
+            format!(" (from {})", some_of(bound))
+        } else {
+            String::new()
+        };
         page.paragraph(2, &format!("{}{only}", describe(hold)));
     }
 }
@@ -77,16 +105,34 @@ fn placement(page: &mut Page, subject: &str, placement: &Placement) {
     }
     let choice = if placement.predicted.len() > 1 { "one of " } else { "" };
     let feasible = count(placement.feasible_nodes, "node");
-    page.heading(&format!("{subject} fits on {feasible}, and would go to {choice}{}", some_of(&placement.predicted)));
+    page.heading(&format!(
+        "{subject} fits on {feasible}, and would go to {choice}{}",
+        some_of(&placement.predicted)
+    ));
     if placement.sampled {
-        page.paragraph(2, "The scheduler scores only a sample of so many nodes, so this is likely and not certain.");
+        page.paragraph(
+            2,
+            "The scheduler scores only a sample of so many nodes, so this is likely and not certain.",
+        );
     }
     // Node names can be long, so they label the rows, and the plugins get short titles.
-    let plugins: BTreeSet<&str> = placement.scores.iter().flat_map(|score| score.plugins.keys().copied()).collect();
-    let header: Vec<&str> = ["NODE", "SCORE"].into_iter().chain(plugins.iter().map(|plugin| title(plugin))).collect();
+    let plugins: BTreeSet<&str> = placement
+        .scores
+        .iter()
+        .flat_map(|score| score.plugins.keys().copied())
+        .collect();
+    let header: Vec<&str> = ["NODE", "SCORE"]
+        .into_iter()
+        .chain(plugins.iter().map(|plugin| title(plugin)))
+        .collect();
     let rows = placement.scores.iter().map(|score| {
-        let parts = plugins.iter().map(|plugin| score.plugins.get(plugin).copied().unwrap_or(0).to_string());
-        [score.node.to_string(), score.total.to_string()].into_iter().chain(parts).collect()
+        let parts = plugins
+            .iter()
+            .map(|plugin| score.plugins.get(plugin).copied().unwrap_or(0).to_string());
+        [score.node.to_string(), score.total.to_string()]
+            .into_iter()
+            .chain(parts)
+            .collect()
     });
     page.table(2, &header, &rows.collect::<Vec<_>>());
 }
@@ -104,7 +150,10 @@ fn title(plugin: &str) -> &str {
 }
 
 fn unschedulable(page: &mut Page, found: &Unschedulable) {
-    found.obstacles.iter().for_each(|obstacle| page.labelled(2, "- ", &format!("It {}.", obstacle.message)));
+    found
+        .obstacles
+        .iter()
+        .for_each(|obstacle| page.labelled(2, "- ", &format!("It {}.", obstacle.message)));
     page.heading(match found.remedies.len() {
         0 => "No change to the pod or to one node was found that would let it run.",
         1 => "This would let it run, as checked by simulation",

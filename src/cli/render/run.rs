@@ -14,7 +14,10 @@ pub fn run(status: &RunStatus, width: usize) -> String {
         page.heading("Strategies");
     }
     for strategy in &status.strategies {
-        page.paragraph(2, &format!("{}: {}", strategy.name, count(strategy.planned as usize, "move")));
+        page.paragraph(
+            2,
+            &format!("{}: {}", strategy.name, count(strategy.planned as usize, "move")),
+        );
         page.paragraph(6, &strategy.message);
     }
     moves(&mut page, &status.evictions);
@@ -38,7 +41,10 @@ pub(super) fn summary(status: &RunStatus) -> String {
     let skipped = count(status.totals.skipped as usize, "pod");
     match complete {
         Some(end) if end.reason != "DryRun" => format!("{}: {}", status.phase, end.message),
-        _ => format!("{} planned, {skipped} skipped. Nothing was evicted.", count(status.evictions.len(), "move")),
+        _ => format!(
+            "{} planned, {skipped} skipped. Nothing was evicted.",
+            count(status.evictions.len(), "move")
+        ),
     }
 }
 
@@ -65,23 +71,36 @@ fn route(row: &Eviction) -> String {
         [] => format!("from {from}"),
         nodes => format!("{from} -> {}", nodes.join(" or ")),
     };
-    if row.outcome == Outcome::Planned { route } else { format!("{route}  ({})", row.outcome) }
+    if row.outcome == Outcome::Planned {
+        route
+    } else {
+        format!("{route}  ({})", row.outcome)
+    }
 }
 
 /// The group's pods, gathered under what was said of them, in the order of each saying's first pod.
 pub(super) fn by_message(group: &SkipGroup) -> Vec<(String, Vec<&str>)> {
     let mut gathered: BTreeMap<(&str, &str), Vec<&str>> = BTreeMap::new();
     for row in &group.pods {
-        gathered.entry((&row.strategy, &row.message)).or_default().push(&row.pod);
+        gathered
+            .entry((&row.strategy, &row.message))
+            .or_default()
+            .push(&row.pod);
     }
-    let mut sayings: Vec<_> =
-        gathered.into_iter().map(|((strategy, message), pods)| (format!("{strategy}: {message}"), pods)).collect();
+    let mut sayings: Vec<_> = gathered
+        .into_iter()
+        .map(|((strategy, message), pods)| (format!("{strategy}: {message}"), pods))
+        .collect();
     sayings.sort_by_key(|(_, pods)| pods.first().copied());
     sayings
 }
 
 fn skips(page: &mut Page, group: &SkipGroup) {
-    page.heading(&format!("Skipped for {}: {}", group.reason, count(group.count as usize, "pod")));
+    page.heading(&format!(
+        "Skipped for {}: {}",
+        group.reason,
+        count(group.count as usize, "pod")
+    ));
     for (message, pods) in by_message(group) {
         page.paragraph(2, &pods.join(", "));
         page.paragraph(6, &message);
@@ -96,10 +115,16 @@ pub(super) fn shares(node: &NodeChange, resource: &str) -> Option<(u32, u32)> {
 
 /// CPU and memory, and whichever other resources the moves change.
 pub(super) fn resources_shown(nodes: &[NodeChange]) -> Vec<&str> {
-    let changed =
-        nodes.iter().flat_map(|node| node.after.iter().filter(|(name, after)| node.before.get(*name) != Some(after)));
+    let changed = nodes.iter().flat_map(|node| {
+        node.after
+            .iter()
+            .filter(|(name, after)| node.before.get(*name) != Some(after))
+    });
     let others: BTreeSet<&str> = changed.map(|(name, _)| name.as_str()).collect();
-    ["cpu", "memory"].into_iter().chain(others.into_iter().filter(|name| !matches!(*name, "cpu" | "memory"))).collect()
+    ["cpu", "memory"]
+        .into_iter()
+        .chain(others.into_iter().filter(|name| !matches!(*name, "cpu" | "memory")))
+        .collect()
 }
 
 fn nodes(page: &mut Page, nodes: &[NodeChange]) {
@@ -109,18 +134,34 @@ fn nodes(page: &mut Page, nodes: &[NodeChange]) {
     page.heading("Requests before and after  (# stays, - leaves, + arrives)");
     let resources = resources_shown(nodes);
     let cell = |node: &NodeChange, resource: &str| {
-        let Some((before, after)) = shares(node, resource) else { return "-".to_owned() };
-        let figures = if before == after { format!("{before:3}%") } else { format!("{before:3}% -> {after}%") };
-        if matches!(resource, "cpu" | "memory") { format!("{} {figures}", bar(10, before, after)) } else { figures }
+        let Some((before, after)) = shares(node, resource) else {
+            return "-".to_owned();
+        };
+        let figures = if before == after {
+            format!("{before:3}%")
+        } else {
+            format!("{before:3}% -> {after}%")
+        };
+        if matches!(resource, "cpu" | "memory") {
+            format!("{} {figures}", bar(10, before, after))
+        } else {
+            figures
+        }
     };
     // Three resources fill 80 columns, so any more get a table of their own.
     for (place, resources) in resources.chunks(3).enumerate() {
         if place > 0 {
             page.gap();
         }
-        let titles: Vec<String> = ["node"].iter().chain(resources).map(|title| title.to_uppercase()).collect();
+        let titles: Vec<String> = ["node"]
+            .iter()
+            .chain(resources)
+            .map(|title| title.to_uppercase())
+            .collect();
         let row = |node: &NodeChange| {
-            std::iter::once(node.name.clone()).chain(resources.iter().map(|resource| cell(node, resource))).collect()
+            std::iter::once(node.name.clone())
+                .chain(resources.iter().map(|resource| cell(node, resource)))
+                .collect()
         };
         let rows: Vec<Vec<String>> = nodes.iter().map(row).collect();
         page.table(2, &titles.iter().map(String::as_str).collect::<Vec<_>>(), &rows);
@@ -129,7 +170,10 @@ fn nodes(page: &mut Page, nodes: &[NodeChange]) {
 
 fn findings(page: &mut Page, findings: &[Finding]) {
     for report in findings.chunk_by(|a, b| a.report == b.report) {
-        page.heading(&format!("Report: {}", report.first().map_or("", |finding| &finding.report)));
+        page.heading(&format!(
+            "Report: {}",
+            report.first().map_or("", |finding| &finding.report)
+        ));
         for finding in report {
             page.paragraph(2, &format!("{}: {}", finding.subject, finding.reason));
             page.paragraph(6, &finding.message);

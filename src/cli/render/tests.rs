@@ -42,11 +42,20 @@ fn scene(prefix: &str) -> Vec<Value> {
         let usage = json!({"cpu": cpu, "memory": "3Gi"});
         json!({"kind": "NodeMetrics", "metadata": {"name": name}, "timestamp": now(), "usage": usage})
     };
-    let mut objects = vec![node(n1, 4000), node(n2, 4000), node(n3, 4000), merged(node(n4, 4000), retiring)];
+    let mut objects = vec![
+        node(n1, 4000),
+        node(n2, 4000),
+        node(n3, 4000),
+        merged(node(n4, 4000), retiring),
+    ];
     objects.extend(replica_set("web", &[n1, n1, n1, n1, n1, n2], 600, limited));
     objects.extend(replica_set("api", &[n1, n2], 680, json!({})));
     objects.extend(replica_set("queue", &[n2, n4], 200, scratch));
-    objects.extend(replica_set("dns", &[n4], 100, json!({})).into_iter().map(|object| merged(object, system.clone())));
+    objects.extend(
+        replica_set("dns", &[n4], 100, json!({}))
+            .into_iter()
+            .map(|object| merged(object, system.clone())),
+    );
     objects.push(merged(pod("search", "search", "", 500), waiting));
     objects.extend([(n1, "3300m"), (n2, "200m"), (n4, "250m")].map(usage));
     objects
@@ -62,20 +71,31 @@ fn view(objects: Vec<Value>) -> View {
     let folder = tempfile::tempdir().unwrap();
     let [policy, snapshot] = ["policy", "snapshot"].map(|name| folder.path().join(name));
     fs::write(&policy, POLICY).unwrap();
-    fs::write(&snapshot, json!({"kind": "List", "items": objects, "takenAt": now()}).to_string()).unwrap();
+    fs::write(
+        &snapshot,
+        json!({"kind": "List", "items": objects, "takenAt": now()}).to_string(),
+    )
+    .unwrap();
     let line = Line::parse_from(["reseat", "--snapshot", snapshot.to_str().unwrap()]);
     line.origin.view(Some(&Input::File(policy)), Figures::All).unwrap()
 }
 
 fn outputs(view: &View) -> [(&'static str, String); 7] {
     let request = view.request();
-    let pod =
-        |name| render::pod(&diagnose::explain_pod(&request, view.cluster.pod(&NAMESPACE.into(), name).unwrap()), WIDTH);
+    let pod = |name| {
+        render::pod(
+            &diagnose::explain_pod(&request, view.cluster.pod(&NAMESPACE.into(), name).unwrap()),
+            WIDTH,
+        )
+    };
     let node = diagnose::explain_node(&request, &view.cluster.nodes()[3], diagnose::DEFAULT_THRESHOLD);
     [
         ("plan", render::run(&plan::status(view), WIDTH)),
         ("nodes", render::loads(&nodes::loads(view), WIDTH)),
-        ("nodes_suggest", render::suggestion(&nodes::suggested(view).unwrap(), WIDTH).unwrap()),
+        (
+            "nodes_suggest",
+            render::suggestion(&nodes::suggested(view).unwrap(), WIDTH).unwrap(),
+        ),
         ("explain_pending_pod", pod("search")),
         ("explain_moving_pod", pod("web-0")),
         ("explain_protected_pod", pod("queue-1")),
@@ -91,7 +111,9 @@ fn assert_recorded(name: &str, text: &str) {
 
 #[test]
 fn each_command_reads_as_recorded() {
-    outputs(&view(scene(""))).iter().for_each(|(name, text)| assert_recorded(name, text));
+    outputs(&view(scene("")))
+        .iter()
+        .for_each(|(name, text)| assert_recorded(name, text));
 }
 
 /// Scripts rely on these names. The YAML has the JSON's fields, in fewer lines.
@@ -119,10 +141,18 @@ fn the_page_is_as_recorded() {
 
 #[test]
 fn lines_fit_also_with_the_names_that_clouds_give_nodes() {
-    for (name, text) in ["", "ip-10-120-143-201.eu-central-1.compute."].map(scene).map(view).iter().flat_map(outputs) {
+    for (name, text) in ["", "ip-10-120-143-201.eu-central-1.compute."]
+        .map(scene)
+        .map(view)
+        .iter()
+        .flat_map(outputs)
+    {
         // A command is never broken, so that it can be copied.
         let mut lines = text.lines().filter(|line| !line.trim_start().starts_with("kubectl "));
-        assert!(lines.all(|line| line.is_ascii() && line.len() <= WIDTH), "{name}:\n{text}");
+        assert!(
+            lines.all(|line| line.is_ascii() && line.len() <= WIDTH),
+            "{name}:\n{text}"
+        );
     }
 }
 

@@ -21,17 +21,28 @@ impl PodSpec {
         let padded_incoming = self.finish(padded_sum, &Resources::default());
         // With pod-level requests, a stand-in applies only to a resource that the pod names nowhere.
         let padded = STAND_INS.map(|(resource, _)| {
-            requests.stated(&resource).filter(|_| !pod_level.is_empty()).unwrap_or(padded_incoming.get(&resource))
+            requests
+                .stated(&resource)
+                .filter(|_| !pod_level.is_empty())
+                .unwrap_or(padded_incoming.get(&resource))
         });
         requests.set(&Resource::Pods, 1);
 
         let mut limits = self.sum(|container| container.resources.limits.clone());
-        self.resources.limits.iter().for_each(|(resource, amount)| limits.set(resource, amount));
+        self.resources
+            .limits
+            .iter()
+            .for_each(|(resource, amount)| limits.set(resource, amount));
         // Overhead raises only the limits that there are.
         let overhead = self.overhead.iter().filter(|(resource, _)| limits.get(resource) > 0);
         limits.add(&overhead.map(|(resource, amount)| (resource.clone(), amount)).collect());
 
-        Demand { requests, limits, padded, padded_incoming: [padded_incoming.cpu(), padded_incoming.memory()] }
+        Demand {
+            requests,
+            limits,
+            padded,
+            padded_incoming: [padded_incoming.cpu(), padded_incoming.memory()],
+        }
     }
 
     /// The larger of what the pod takes once it runs, and what it takes at any step of starting.
@@ -46,25 +57,40 @@ impl PodSpec {
                 starting.raise_to(&own);
             }
         }
-        self.containers.iter().for_each(|container| running.add(&amounts_of(container)));
+        self.containers
+            .iter()
+            .for_each(|container| running.add(&amounts_of(container)));
         running.raise_to(&starting);
         running
     }
 
     fn finish(&self, mut total: Resources, pod_level: &Resources) -> Resources {
-        pod_level.iter().for_each(|(resource, amount)| total.set(resource, amount));
+        pod_level
+            .iter()
+            .for_each(|(resource, amount)| total.set(resource, amount));
         total.add(&self.overhead);
         total
     }
 
     /// For a pod whose status does not say.
     pub(super) fn qos(&self) -> Qos {
-        let of_containers = self.containers.iter().chain(&self.init_containers).map(|container| &container.resources);
+        let of_containers = self
+            .containers
+            .iter()
+            .chain(&self.init_containers)
+            .map(|container| &container.resources);
         let pod_level = !(self.resources.requests.is_empty() && self.resources.limits.is_empty());
-        let parts: Vec<_> = if pod_level { vec![&self.resources] } else { of_containers.collect() };
+        let parts: Vec<_> = if pod_level {
+            vec![&self.resources]
+        } else {
+            of_containers.collect()
+        };
         let pairs = || {
             parts.iter().flat_map(|part| {
-                [(part.requests.cpu(), part.limits.cpu()), (part.requests.memory(), part.limits.memory())]
+                [
+                    (part.requests.cpu(), part.limits.cpu()),
+                    (part.requests.memory(), part.limits.memory()),
+                ]
             })
         };
         if pairs().all(|pair| pair == (0, 0)) {
@@ -121,7 +147,10 @@ mod tests {
         let spec = json!({"containers": [cpu("app", "2")]});
         let status = |running: &str, conditions: Value| json!({"conditions": conditions, "containerStatuses": [{"name": "app", "resources": {"requests": {"cpu": running}}}]});
         let shrinking = pod(spec.clone(), status("3", json!([])));
-        assert_eq!((shrinking.holds.requests.cpu(), shrinking.spec.demand.requests.cpu()), (3000, 2000));
+        assert_eq!(
+            (shrinking.holds.requests.cpu(), shrinking.spec.demand.requests.cpu()),
+            (3000, 2000)
+        );
         let refused = json!([{"type": "PodResizePending", "status": "True", "reason": "Infeasible"}]);
         assert_eq!(pod(spec, status("1", refused)).holds.requests.cpu(), 1000);
     }

@@ -23,7 +23,11 @@ impl Metrics {
     fn sample(&self) -> Sample {
         let mut total = self.usage.clone();
         self.containers.iter().for_each(|container| total.add(&container.usage));
-        Sample { cpu: total.cpu(), memory: total.memory(), taken: self.timestamp }
+        Sample {
+            cpu: total.cpu(),
+            memory: total.memory(),
+            taken: self.timestamp,
+        }
     }
 
     pub fn record_node(self, usage: &mut Usage) {
@@ -32,6 +36,10 @@ impl Metrics {
 
     pub fn record_pod(self, usage: &mut Usage) {
         let sample = self.sample();
-        usage.pods.entry(self.metadata.home()).or_default().insert(self.metadata.name, sample);
+        usage
+            .pods
+            .entry(self.metadata.home())
+            .or_default()
+            .insert(self.metadata.name, sample);
     }
 }

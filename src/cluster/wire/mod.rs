@@ -55,7 +55,11 @@ impl Metadata {
 
     /// A manifest may leave the namespace out.
     fn home(&self) -> Sym {
-        if self.namespace.is_empty() { "default".into() } else { self.namespace.clone() }
+        if self.namespace.is_empty() {
+            "default".into()
+        } else {
+            self.namespace.clone()
+        }
     }
 }
 
@@ -104,6 +108,10 @@ impl Kind {
     /// The name in paths and in RBAC rules.
     pub fn plural(self) -> String {
         let singular = self.to_string().to_lowercase();
-        if singular.ends_with('s') { singular + "es" } else { singular + "s" }
+        if singular.ends_with('s') {
+            singular + "es"
+        } else {
+            singular + "s"
+        }
     }
 }

@@ -204,17 +204,33 @@ macro_rules! decodes {
     };
 }
 
-decodes!(Namespace, |this| Object::Namespace(this.metadata.key(), this.metadata.labels));
+decodes!(Namespace, |this| Object::Namespace(
+    this.metadata.key(),
+    this.metadata.labels
+));
 
-decodes!(Service, |this| Object::Service(this.metadata.home(), this.metadata.key(), this.spec.selector));
+decodes!(Service, |this| Object::Service(
+    this.metadata.home(),
+    this.metadata.key(),
+    this.spec.selector
+));
 
-decodes!(PriorityClass, |this| Object::PriorityClass(this.metadata.key(), this.value));
+decodes!(PriorityClass, |this| Object::PriorityClass(
+    this.metadata.key(),
+    this.value
+));
 
 decodes!(Node, |this| {
-    let (steering, taints): (Vec<_>, _) = this.spec.taints.into_iter().partition(|taint| taint.key == STEERING_TAINT);
+    let (steering, taints): (Vec<_>, _) = this
+        .spec
+        .taints
+        .into_iter()
+        .partition(|taint| taint.key == STEERING_TAINT);
     let status = this.status;
-    let images =
-        status.images.into_iter().flat_map(|image| image.names.into_iter().map(move |name| (name, image.size_bytes)));
+    let images = status
+        .images
+        .into_iter()
+        .flat_map(|image| image.names.into_iter().map(move |name| (name, image.size_bytes)));
     Object::Node(cluster::Node {
         name: this.metadata.key(),
         labels: this.metadata.labels,
@@ -222,8 +238,15 @@ decodes!(Node, |this| {
         taints,
         steered: !steering.is_empty(),
         cordoned: this.spec.unschedulable,
-        ready: status.conditions.iter().all(|condition| condition.kind != "Ready" || condition.status == "True"),
-        allocatable: if status.allocatable.is_empty() { status.capacity } else { status.allocatable },
+        ready: status
+            .conditions
+            .iter()
+            .all(|condition| condition.kind != "Ready" || condition.status == "True"),
+        allocatable: if status.allocatable.is_empty() {
+            status.capacity
+        } else {
+            status.allocatable
+        },
         images: images.collect(),
     })
 });
@@ -236,7 +259,10 @@ decodes!(Budget, |this| {
         current_healthy: this.status.current_healthy,
         desired_healthy: this.status.desired_healthy,
         is_current: this.status.observed_generation >= this.metadata.generation,
-        always_allows_unhealthy: this.spec.unhealthy_pod_eviction_policy.is_some_and(|policy| policy == "AlwaysAllow"),
+        always_allows_unhealthy: this
+            .spec
+            .unhealthy_pod_eviction_policy
+            .is_some_and(|policy| policy == "AlwaysAllow"),
     };
     Object::Budget(this.metadata.home(), budget)
 });
@@ -254,12 +280,19 @@ decodes!(Claim, |this| {
 
 decodes!(Volume, |this| {
     let places = |key: &Sym| {
-        let name =
-            key.strip_prefix("topology.kubernetes.io/").or(key.strip_prefix("failure-domain.beta.kubernetes.io/"));
+        let name = key
+            .strip_prefix("topology.kubernetes.io/")
+            .or(key.strip_prefix("failure-domain.beta.kubernetes.io/"));
         matches!(name, Some("zone" | "region"))
     };
     let volume = cluster::Volume {
-        topology: this.metadata.labels.iter().filter(|(key, _)| places(key)).cloned().collect(),
+        topology: this
+            .metadata
+            .labels
+            .iter()
+            .filter(|(key, _)| places(key))
+            .cloned()
+            .collect(),
         affinity: this.spec.node_affinity.required,
         driver: this.spec.csi.map(|csi| csi.driver),
         class: stated(this.spec.storage_class_name),
@@ -270,12 +303,17 @@ decodes!(Volume, |this| {
 });
 
 decodes!(StorageClass, |this| {
-    let listed = |requirement| Requirement { operator: Operator::In, ..requirement };
+    let listed = |requirement| Requirement {
+        operator: Operator::In,
+        ..requirement
+    };
     let terms = this.allowed_topologies.into_iter().map(|topology| NodeTerm {
         match_expressions: topology.match_label_expressions.into_iter().map(listed).collect(),
         match_fields: Vec::new(),
     });
-    let topologies = NodeSelector { node_selector_terms: terms.collect() };
+    let topologies = NodeSelector {
+        node_selector_terms: terms.collect(),
+    };
     let class = storage::StorageClass {
         provisioner: this.provisioner,
         waits_for_pod: this.volume_binding_mode == "WaitForFirstConsumer",
@@ -285,14 +323,25 @@ decodes!(StorageClass, |this| {
 });
 
 decodes!(CsiNode, |this| {
-    let limits =
-        this.spec.drivers.into_iter().filter_map(|driver| Some((driver.name, driver.allocatable.count? as usize)));
+    let limits = this
+        .spec
+        .drivers
+        .into_iter()
+        .filter_map(|driver| Some((driver.name, driver.allocatable.count? as usize)));
     Object::CsiNode(this.metadata.key(), limits.collect())
 });
 
 decodes!(Attachment, |this| {
-    let AttachmentSpec { attacher, node_name, source } = this.spec;
-    let attachment = storage::Attachment { node: node_name, driver: attacher, volume: source.persistent_volume_name };
+    let AttachmentSpec {
+        attacher,
+        node_name,
+        source,
+    } = this.spec;
+    let attachment = storage::Attachment {
+        node: node_name,
+        driver: attacher,
+        volume: source.persistent_volume_name,
+    };
     Object::Attachment(this.metadata.key(), attachment)
 });
 
@@ -319,11 +368,17 @@ impl<S: OwnerSelector> Wire for Owner<S> {
 
     fn into_object(self, kind: Kind) -> Object {
         let Self { metadata, spec, status } = self;
-        let unseen = status.observed_generation.is_some_and(|observed| observed < metadata.generation);
+        let unseen = status
+            .observed_generation
+            .is_some_and(|observed| observed < metadata.generation);
         let replacing =
             kind == Kind::Deployment && status.updated_replicas.is_some_and(|updated| updated < status.replicas);
         let on_delete = spec.update_strategy.kind.is_some_and(|kind| kind == "OnDelete");
-        let partition = if on_delete { 0 } else { spec.update_strategy.rolling_update.partition as usize };
+        let partition = if on_delete {
+            0
+        } else {
+            spec.update_strategy.rolling_update.partition as usize
+        };
         let template = spec.template.spec;
         let owner = cluster::Owner {
             api_version: kind.api_version().into(),

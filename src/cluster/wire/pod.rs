@@ -191,10 +191,16 @@ impl Wire for Pod {
     }
 
     fn into_object(self, _: Kind) -> Object {
-        let Self { metadata, mut spec, status } = self;
+        let Self {
+            metadata,
+            mut spec,
+            status,
+        } = self;
         let namespace = metadata.home();
         let (node, volumes) = (stated(spec.node_name.take()), spec.volumes());
-        let resized = status.is_resizing(&spec).then(|| spec.demand(|container| status.held_by(container)));
+        let resized = status
+            .is_resizing(&spec)
+            .then(|| spec.demand(|container| status.held_by(container)));
         let spec = Shared::new(spec.into_model(&namespace, &metadata.labels, status.qos_class));
         let seconds = |instant: DateTime<Utc>| u32::try_from(instant.timestamp()).ok();
         Object::Pod(cluster::Pod {
@@ -227,10 +233,14 @@ impl PodSpec {
     fn into_model(self, namespace: &Sym, labels: &Labels, qos: Option<Qos>) -> Spec {
         let demand = Shared::new(self.demand(|container| container.resources.requests.clone()));
         let qos = qos.unwrap_or_else(|| self.qos());
-        let listening =
-            self.containers.iter().chain(self.init_containers.iter().filter(|container| container.is_sidecar()));
-        let host_ports =
-            listening.flat_map(|container| &container.ports).filter(|port| port.host_port > 0).map(|port| HostPort {
+        let listening = self
+            .containers
+            .iter()
+            .chain(self.init_containers.iter().filter(|container| container.is_sidecar()));
+        let host_ports = listening
+            .flat_map(|container| &container.ports)
+            .filter(|port| port.host_port > 0)
+            .map(|port| HostPort {
                 port: port.host_port,
                 protocol: stated(port.protocol.clone()).unwrap_or_else(|| "TCP".into()),
                 address: stated(port.host_ip.clone()).filter(|address| address != "0.0.0.0"),
@@ -239,12 +249,19 @@ impl PodSpec {
         let mut images: Box<[Sym]> = self.containers.into_iter().map(|container| container.image).collect();
         images.sort();
 
-        let Affinity { node_affinity, pod_affinity, pod_anti_affinity } = self.affinity;
+        let Affinity {
+            node_affinity,
+            pod_affinity,
+            pod_anti_affinity,
+        } = self.affinity;
         let required = |terms: Vec<Term>| terms.into_iter().map(|term| term.into_model(namespace)).collect();
         let preferred = |terms: Vec<WeightedTerm>, sign: i32| {
-            terms
-                .into_iter()
-                .map(move |term| (term.pod_affinity_term.into_model(namespace), sign * term.weight.clamp(0, 100)))
+            terms.into_iter().map(move |term| {
+                (
+                    term.pod_affinity_term.into_model(namespace),
+                    sign * term.weight.clamp(0, 100),
+                )
+            })
         };
         Spec {
             scheduler: stated(self.scheduler_name).unwrap_or_else(|| "default-scheduler".into()),
@@ -263,9 +280,17 @@ impl PodSpec {
             preferred_affinity: preferred(pod_affinity.preferred, 1)
                 .chain(preferred(pod_anti_affinity.preferred, -1))
                 .collect(),
-            spread: self.topology_spread_constraints.into_iter().map(|spread| spread.into_model(labels)).collect(),
+            spread: self
+                .topology_spread_constraints
+                .into_iter()
+                .map(|spread| spread.into_model(labels))
+                .collect(),
             images,
-            init_images: self.init_containers.into_iter().map(|container| container.image).collect(),
+            init_images: self
+                .init_containers
+                .into_iter()
+                .map(|container| container.image)
+                .collect(),
             has_resource_claims: !self.resource_claims.is_empty(),
             gated: !self.scheduling_gates.is_empty(),
             stops_at_once: self.termination_grace_period_seconds == Some(0),
@@ -276,20 +301,41 @@ impl PodSpec {
         let (mut claims, mut ephemeral, mut local, mut disks) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for volume in &self.volumes {
             let name = || Sym::from(&*volume.name);
-            claims.extend(volume.persistent_volume_claim.as_ref().map(|source| source.claim_name.clone()));
+            claims.extend(
+                volume
+                    .persistent_volume_claim
+                    .as_ref()
+                    .map(|source| source.claim_name.clone()),
+            );
             ephemeral.extend(volume.ephemeral.as_ref().map(|_| name()));
             local.extend(volume.host_path.as_ref().map(|_| (name(), LocalKind::HostPath)));
             local.extend(volume.empty_dir.as_ref().map(|dir| match &dir.medium {
                 Some(medium) if !medium.is_empty() => (name(), LocalKind::MemoryEmptyDir),
                 _ => (name(), LocalKind::DiskEmptyDir),
             }));
-            let inline = [&volume.aws_elastic_block_store, &volume.gce_persistent_disk, &volume.iscsi, &volume.rbd];
+            let inline = [
+                &volume.aws_elastic_block_store,
+                &volume.gce_persistent_disk,
+                &volume.iscsi,
+                &volume.rbd,
+            ];
             disks.extend(inline.into_iter().flatten().filter_map(|disk| {
-                let id = [&disk.volume_id, &disk.pd_name, &disk.iqn, &disk.image].into_iter().flatten().next()?;
-                Some(InlineDisk { id: id.clone(), shareable: disk.read_only && disk.volume_id.is_none() })
+                let id = [&disk.volume_id, &disk.pd_name, &disk.iqn, &disk.image]
+                    .into_iter()
+                    .flatten()
+                    .next()?;
+                Some(InlineDisk {
+                    id: id.clone(),
+                    shareable: disk.read_only && disk.volume_id.is_none(),
+                })
             }));
         }
-        Volumes { claims: claims.into(), ephemeral: ephemeral.into(), local: local.into(), disks: disks.into() }
+        Volumes {
+            claims: claims.into(),
+            ephemeral: ephemeral.into(),
+            local: local.into(),
+            disks: disks.into(),
+        }
     }
 }
 
@@ -315,8 +361,9 @@ impl Spread {
             .match_label_keys
             .iter()
             .filter_map(|key| Some(Requirement::equals(key.clone(), labels.get(key)?.clone())));
-        let selector =
-            self.label_selector.map(|selector| selector.requirements().iter().cloned().chain(own_values).collect());
+        let selector = self
+            .label_selector
+            .map(|selector| selector.requirements().iter().cloned().chain(own_values).collect());
         SpreadConstraint {
             topology_key: self.topology_key,
             selector: selector.map(Shared::new),
@@ -338,7 +385,11 @@ impl PodStatus {
     /// During a resize, a container holds the largest of what it asks for, what it was given and what it runs with.
     fn held_by(&self, container: &Container) -> Resources {
         let sidecars = self.init_container_statuses.iter().filter(|_| container.is_sidecar());
-        let status = self.container_statuses.iter().chain(sidecars).find(|status| status.name == container.name);
+        let status = self
+            .container_statuses
+            .iter()
+            .chain(sidecars)
+            .find(|status| status.name == container.name);
         let Some((status, running)) = status.and_then(|status| Some((status, status.resources.as_ref()?))) else {
             return container.resources.requests.clone();
         };
@@ -360,7 +411,11 @@ impl PodStatus {
                 role,
                 restarts: status.restart_count.max(0).unsigned_abs(),
                 exit_code: status.state.terminated.as_ref().map(|cause| cause.exit_code),
-                reason: status.state.waiting.or(status.state.terminated).and_then(|cause| cause.reason),
+                reason: status
+                    .state
+                    .waiting
+                    .or(status.state.terminated)
+                    .and_then(|cause| cause.reason),
             })
         };
         // A running pod whose readiness is not reported is taken to serve, so that it is protected like one that does.
@@ -372,7 +427,11 @@ impl PodStatus {
             conditions: self
                 .conditions
                 .into_iter()
-                .map(|condition| Condition { kind: condition.kind, status: condition.status, reason: condition.reason })
+                .map(|condition| Condition {
+                    kind: condition.kind,
+                    status: condition.status,
+                    reason: condition.reason,
+                })
                 .collect(),
             containers: states(self.container_statuses, ContainerRole::App)
                 .chain(states(self.init_container_statuses, ContainerRole::Init))

@@ -114,7 +114,13 @@ impl Change {
             Self::Uncordon { node } => vec![kubectl(&["uncordon", node])],
             Self::RemoveTaint { node, taint } => vec![kubectl(&["taint", "node", node, &format!("{taint}-")])],
             Self::LabelNode { node, key, value, .. } => {
-                vec![kubectl(&["label", "node", node, &format!("{key}={value}"), "--overwrite"])]
+                vec![kubectl(&[
+                    "label",
+                    "node",
+                    node,
+                    &format!("{key}={value}"),
+                    "--overwrite",
+                ])]
             }
             // The cordon keeps the replacements from taking the room back.
             Self::MovePods { node, moves } => {
@@ -133,16 +139,33 @@ impl fmt::Display for Change {
         match self {
             Self::Uncordon { node } => write!(f, "uncordon {node}"),
             Self::MovePods { node, moves } => {
-                let steps: Vec<String> = moves.iter().map(|step| format!("{} to {}", step.pod, step.to)).collect();
-                let pace = if moves.len() > 1 { ", each once the last is replaced" } else { "" };
-                write!(f, "move {} off {node}{pace}: {}", count(moves.len(), "pod"), steps.join(", "))
+                let steps: Vec<String> = moves
+                    .iter()
+                    .map(|step| format!("{} to {}", step.pod, step.to))
+                    .collect();
+                let pace = if moves.len() > 1 {
+                    ", each once the last is replaced"
+                } else {
+                    ""
+                };
+                write!(
+                    f,
+                    "move {} off {node}{pace}: {}",
+                    count(moves.len(), "pod"),
+                    steps.join(", ")
+                )
             }
             Self::Tolerate { taint } => write!(f, "give the pod a toleration for `{taint}`"),
             Self::RemoveTaint { node, taint } => write!(f, "remove the taint `{taint}` from {node}"),
             Self::RestoreNode { node, taint } => {
                 write!(f, "bring {node} back into service, so that it loses `{taint}`")
             }
-            Self::LabelNode { node, key, value, was: Some(was) } => {
+            Self::LabelNode {
+                node,
+                key,
+                value,
+                was: Some(was),
+            } => {
                 write!(f, "label {node} with `{key}={value}` in place of `{was}`")
             }
             Self::LabelNode { node, key, value, .. } => write!(f, "label {node} with `{key}={value}`"),
@@ -151,7 +174,11 @@ impl fmt::Display for Change {
                 write!(f, "drop `{requirement}` from the pod's required node affinity")
             }
             Self::DropHostPort { port } => write!(f, "drop the pod's hostPort {port}, or pick a free one"),
-            Self::LowerRequest { resource, cut_percent: 100, .. } => write!(f, "drop the pod's request for {resource}"),
+            Self::LowerRequest {
+                resource,
+                cut_percent: 100,
+                ..
+            } => write!(f, "drop the pod's request for {resource}"),
             Self::LowerRequest { resource, from, to, .. } => {
                 write!(f, "lower the pod's {resource} request from {from} to {to}")
             }

@@ -28,15 +28,29 @@ pub struct Grown {
 
 /// Whether a taint tells of one node's state, as against its kind.
 pub fn is_passing(taint: &Taint) -> bool {
-    let prefixes = ["node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "karpenter.sh/"];
+    let prefixes = [
+        "node.kubernetes.io/",
+        "node.cloudprovider.kubernetes.io/",
+        "karpenter.sh/",
+    ];
     prefixes.iter().any(|prefix| taint.key.starts_with(prefix)) || taint.key.ends_with("ClusterAutoscaler")
 }
 
 /// The node's labels, with `name` wherever they name the node itself.
 fn relabelled(node: &Node, name: &Sym) -> Labels {
     let hostname = node.labels.named(HOSTNAME_LABEL);
-    let renamed = |value: &Sym| if *value == node.name || Some(value) == hostname { name } else { value }.clone();
-    node.labels.iter().map(|(key, value)| (key.clone(), renamed(value))).collect()
+    let renamed = |value: &Sym| {
+        if *value == node.name || Some(value) == hostname {
+            name
+        } else {
+            value
+        }
+        .clone()
+    };
+    node.labels
+        .iter()
+        .map(|(key, value)| (key.clone(), renamed(value)))
+        .collect()
 }
 
 impl From<&Cluster> for Grown {
@@ -51,10 +65,24 @@ impl From<&Cluster> for Grown {
             // No real name holds a tilde, and these sort last, where adding a node is cheap.
             let name = Sym::from(format!("~{}", node.name).as_str());
             let labels = relabelled(node, &name);
-            let copy = Node { name: name.clone(), labels, taints, cordoned: false, ready: true, ..node.clone() };
+            let copy = Node {
+                name: name.clone(),
+                labels,
+                taints,
+                cordoned: false,
+                ready: true,
+                ..node.clone()
+            };
             cluster.insert(Object::Node(copy));
-            for daemon in state.pods.iter().filter(|pod| pod.is_active() && pod.has_owner_of_kind("DaemonSet")) {
-                let twin = Pod { name: format!("~{}", daemon.name).into(), ..daemon.running_on(Some(name.clone())) };
+            for daemon in state
+                .pods
+                .iter()
+                .filter(|pod| pod.is_active() && pod.has_owner_of_kind("DaemonSet"))
+            {
+                let twin = Pod {
+                    name: format!("~{}", daemon.name).into(),
+                    ..daemon.running_on(Some(name.clone()))
+                };
                 cluster.insert(Object::Pod(twin));
             }
             added.push((name, node.name.clone()));
@@ -67,7 +95,10 @@ impl Grown {
     pub fn judge(&self, pod: &Arc<Pod>) -> MoreNodes {
         let rejections = Scheduler::new(&self.cluster).rejections(&Arrival::pending(pod));
         let refusals = |name: &Sym| rejections.as_ref().ok()?.get(self.cluster.node_id(name)?);
-        let open = self.added.iter().filter(|(name, _)| refusals(name).is_some_and(Vec::is_empty));
+        let open = self
+            .added
+            .iter()
+            .filter(|(name, _)| refusals(name).is_some_and(Vec::is_empty));
         let like: Vec<Sym> = open.map(|(_, model)| model.clone()).collect();
         let message = if self.added.is_empty() {
             "The cluster has no node by which to judge new ones.".to_owned()
@@ -78,6 +109,10 @@ impl Grown {
         } else {
             format!("More nodes would help, but only new ones like {}.", some_of(&like))
         };
-        MoreNodes { helps: !like.is_empty(), like, message }
+        MoreNodes {
+            helps: !like.is_empty(),
+            like,
+            message,
+        }
     }
 }

@@ -38,7 +38,11 @@ pub struct Examiner<'c> {
 
 impl<'c> Examiner<'c> {
     pub fn new(request: &Request<'c>) -> Self {
-        Self { request: *request, scheduler: Scheduler::new(request.cluster), grown: OnceCell::new() }
+        Self {
+            request: *request,
+            scheduler: Scheduler::new(request.cluster),
+            grown: OnceCell::new(),
+        }
     }
 
     /// For a pod that has no node and fits on none.
@@ -46,7 +50,10 @@ impl<'c> Examiner<'c> {
         Unschedulable {
             obstacles: obstacles::of(self, pod),
             remedies: search::remedies(self, pod),
-            more_nodes: self.grown.get_or_init(|| growth::Grown::from(self.request.cluster)).judge(pod),
+            more_nodes: self
+                .grown
+                .get_or_init(|| growth::Grown::from(self.request.cluster))
+                .judge(pod),
         }
     }
 }

@@ -27,11 +27,19 @@ pub fn of(examiner: &Examiner<'_>, pod: &Arc<Pod>) -> Vec<Obstacle> {
         Ok(by_node) => by_node,
         Err(blocked) => {
             let message = explain_block(examiner.request.cluster, pod, &blocked);
-            return vec![Obstacle { reason: (&blocked).into(), nodes: examiner.scheduler.nodes.len(), message }];
+            return vec![Obstacle {
+                reason: (&blocked).into(),
+                nodes: examiner.scheduler.nodes.len(),
+                message,
+            }];
         }
     };
     let mut groups: Vec<(&Rejection, Vec<NodeId>)> = Vec::new();
-    for (node, rejection) in by_node.iter().enumerate().flat_map(|(node, all)| all.iter().map(move |one| (node, one))) {
+    for (node, rejection) in by_node
+        .iter()
+        .enumerate()
+        .flat_map(|(node, all)| all.iter().map(move |one| (node, one)))
+    {
         match groups.iter_mut().find(|(known, _)| *known == rejection) {
             Some((_, nodes)) => nodes.push(node),
             None => groups.push((rejection, vec![node])),
@@ -41,7 +49,12 @@ pub fn of(examiner: &Examiner<'_>, pod: &Arc<Pod>) -> Vec<Obstacle> {
     let obstacle = |(rejection, nodes): (&Rejection, Vec<NodeId>)| Obstacle {
         reason: rejection.into(),
         nodes: nodes.len(),
-        message: Refused { examiner, pod, nodes: &nodes }.explain(rejection),
+        message: Refused {
+            examiner,
+            pod,
+            nodes: &nodes,
+        }
+        .explain(rejection),
     };
     groups.into_iter().map(obstacle).collect()
 }
@@ -52,7 +65,9 @@ fn explain_block(cluster: &Cluster, pod: &Pod, blocked: &Blocked) -> String {
         Blocked::ClaimDeleted(claim) => format!("mounts the claim {claim}, which is being deleted"),
         Blocked::UnboundImmediateClaim => {
             let unbound = pod.claim_names().filter_map(|name| {
-                let claim = cluster.claim(&pod.namespace, &name).filter(|claim| claim.volume.is_none())?;
+                let claim = cluster
+                    .claim(&pod.namespace, &name)
+                    .filter(|claim| claim.volume.is_none())?;
                 Some(match &claim.class {
                     None => format!("{name} (no storage class)"),
                     Some(class) if cluster.storage_class(class).is_none() => {
@@ -92,7 +107,11 @@ impl<'c> Refused<'_, 'c> {
     }
 
     fn which_have(&self) -> String {
-        format!("{} {}", self.which(), if self.nodes.len() == 1 { "has" } else { "have" })
+        format!(
+            "{} {}",
+            self.which(),
+            if self.nodes.len() == 1 { "has" } else { "have" }
+        )
     }
 
     fn explain(&self, rejection: &Rejection) -> String {
@@ -106,16 +125,27 @@ impl<'c> Refused<'_, 'c> {
             Rejection::Taint => {
                 let taints = self.nodes().flat_map(|node| &node.taints);
                 let repelling = taints.filter(|taint| taint.is_hard() && !spec.node_rules.tolerates(taint));
-                format!("does not tolerate {}, which {have}", commonest(repelling.map(|taint| format!("`{taint}`"))))
+                format!(
+                    "does not tolerate {}, which {have}",
+                    commonest(repelling.map(|taint| format!("`{taint}`")))
+                )
             }
             Rejection::NodeAffinity => self.explain_labels(),
             Rejection::Ports => {
-                let ports = spec.host_ports.iter().map(|port| format!("{}/{}", port.port, port.protocol));
+                let ports = spec
+                    .host_ports
+                    .iter()
+                    .map(|port| format!("{}/{}", port.port, port.protocol));
                 format!("wants hostPort {}; {have} a pod that holds it", some_of(ports))
             }
             Rejection::TooManyPods => {
-                let limits = self.nodes().map(|node| node.allocatable.get(&Resource::Pods).to_string());
-                format!("needs a free slot; {have} reached the limit of {} pods", commonest(limits))
+                let limits = self
+                    .nodes()
+                    .map(|node| node.allocatable.get(&Resource::Pods).to_string());
+                format!(
+                    "needs a free slot; {have} reached the limit of {} pods",
+                    commonest(limits)
+                )
             }
             Rejection::Insufficient(resource) => self.explain_shortage(resource),
             Rejection::DiskConflict => format!("mounts a disk directly; {have} a pod that uses the same one"),
@@ -123,19 +153,32 @@ impl<'c> Refused<'_, 'c> {
             Rejection::VolumeLimit => format!("mounts {}; {have} no free slot to attach a volume", claims()),
             Rejection::VolumeMissing => format!("mounts {}, whose PersistentVolume does not exist", claims()),
             Rejection::NoVolumeToBind => {
-                format!("mounts {}; {have} no volume to bind, and none can be made there", claims())
+                format!(
+                    "mounts {}; {have} no volume to bind, and none can be made there",
+                    claims()
+                )
             }
             Rejection::VolumeAffinity | Rejection::VolumeZone => {
-                format!("mounts {}, whose volume is at {}, out of reach of {which}", claims(), self.volume_places())
+                format!(
+                    "mounts {}, whose volume is at {}, out of reach of {which}",
+                    claims(),
+                    self.volume_places()
+                )
             }
             Rejection::SpreadLabelMissing => {
                 let keys = hard_spread().map(|constraint| &constraint.topology_key);
                 let missing = keys.filter(|key| self.nodes().any(|node| node.labels.get(key).is_none()));
-                format!("must spread over {}; {have} no such label", some_of(missing.map(|key| format!("`{key}`"))))
+                format!(
+                    "must spread over {}; {have} no such label",
+                    some_of(missing.map(|key| format!("`{key}`")))
+                )
             }
             Rejection::Spread => {
                 let rules = hard_spread().map(|rule| format!("`{}` with maxSkew {}", rule.topology_key, rule.max_skew));
-                format!("must spread over {}; on {which} it would raise the skew past that", some_of(rules))
+                format!(
+                    "must spread over {}; on {which} it would raise the skew past that",
+                    some_of(rules)
+                )
             }
             Rejection::PodAffinity => format!("must stand by {}; {have} none near", terms(&spec.required_affinity)),
             Rejection::PodAntiAffinity => {
@@ -155,10 +198,21 @@ impl<'c> Refused<'_, 'c> {
     /// Only the nodes that come closest are described. The others are of another pool, as a rule.
     fn explain_labels(&self) -> String {
         let unmet = |id: &NodeId| unmet_labels(&self.pod.spec.node_rules, self.examiner.scheduler.nodes[*id]);
-        let Some(fewest) = self.nodes.iter().map(|id| unmet(id).len()).filter(|number| *number > 0).min() else {
+        let Some(fewest) = self
+            .nodes
+            .iter()
+            .map(|id| unmet(id).len())
+            .filter(|number| *number > 0)
+            .min()
+        else {
             return format!("has a required node affinity that rules out {}", self.which());
         };
-        let closest: Vec<NodeId> = self.nodes.iter().copied().filter(|id| unmet(id).len() == fewest).collect();
+        let closest: Vec<NodeId> = self
+            .nodes
+            .iter()
+            .copied()
+            .filter(|id| unmet(id).len() == fewest)
+            .collect();
         let (mut wanted, mut found) = (Vec::new(), Vec::new());
         for id in &closest {
             for requirement in unmet(id) {
@@ -169,17 +223,37 @@ impl<'c> Refused<'_, 'c> {
                 });
             }
         }
-        let rest = if closest.len() < self.nodes.len() { "; other nodes are further off" } else { "" };
-        let have = Refused { nodes: &closest, ..*self }.which_have();
+        let rest = if closest.len() < self.nodes.len() {
+            "; other nodes are further off"
+        } else {
+            ""
+        };
+        let have = Refused {
+            nodes: &closest,
+            ..*self
+        }
+        .which_have();
         format!("wants {}; {have} {}{rest}", commonest(wanted), commonest(found))
     }
 
     fn explain_shortage(&self, resource: &Resource) -> String {
         let (scheduler, amount) = (&self.examiner.scheduler, self.pod.spec.demand.requests.get(resource));
         let size = |id: &NodeId| scheduler.nodes[*id].allocatable.get(resource);
-        let free = |id: &NodeId| size(id).saturating_sub(scheduler.load(*id).requests.get(resource)).max(0);
-        let others = if self.nodes.len() == scheduler.nodes.len() { "" } else { " that it could use" };
-        let name = if *resource == Resource::Cpu { "CPU" } else { resource.name() };
+        let free = |id: &NodeId| {
+            size(id)
+                .saturating_sub(scheduler.load(*id).requests.get(resource))
+                .max(0)
+        };
+        let others = if self.nodes.len() == scheduler.nodes.len() {
+            ""
+        } else {
+            " that it could use"
+        };
+        let name = if *resource == Resource::Cpu {
+            "CPU"
+        } else {
+            resource.name()
+        };
         let largest = self.nodes.iter().map(size).max().unwrap_or(0);
         let found = if largest == 0 {
             format!("no node{others} has any")
@@ -189,16 +263,24 @@ impl<'c> Refused<'_, 'c> {
             let most = resource.show(self.nodes.iter().map(free).max().unwrap_or(0));
             let total = self.nodes.iter().map(free).fold(0, i64::saturating_add);
             let scattered = format!(", though {} is free in all", resource.show(total));
-            format!("no node{others} has more than {most} free{}", if total >= amount { &scattered } else { "" })
+            format!(
+                "no node{others} has more than {most} free{}",
+                if total >= amount { &scattered } else { "" }
+            )
         };
         format!("requests {} {name}; {found}", resource.show(amount))
     }
 
     fn volume_places(&self) -> String {
-        let volume_of =
-            |name: Sym| self.cluster().volume(self.cluster().claim(&self.pod.namespace, &name)?.volume.as_ref()?);
+        let volume_of = |name: Sym| {
+            self.cluster()
+                .volume(self.cluster().claim(&self.pod.namespace, &name)?.volume.as_ref()?)
+        };
         commonest(self.pod.claim_names().filter_map(volume_of).flat_map(|volume| {
-            let terms = volume.affinity.iter().flat_map(|affinity| &affinity.node_selector_terms);
+            let terms = volume
+                .affinity
+                .iter()
+                .flat_map(|affinity| &affinity.node_selector_terms);
             let wanted = terms.flat_map(|term| term.match_expressions.iter().chain(&term.match_fields));
             wanted
                 .map(|wanted| format!("`{wanted}`"))
@@ -219,17 +301,34 @@ fn commonest(items: impl IntoIterator<Item = String>) -> String {
 /// What the node lacks of the pod's nodeSelector, and of the nearest term of its required affinity.
 pub fn unmet_labels<'r>(rules: &'r NodeRules, node: &Node) -> Vec<&'r Requirement> {
     let required = rules.required.as_ref().filter(|required| !required.matches(node));
-    let of_affinity = required.and_then(|required| nearest_term(required, node)).into_iter().flat_map(|term| term.1);
-    rules.selector.requirements().iter().filter(|wanted| !wanted.matches(&node.labels)).chain(of_affinity).collect()
+    let of_affinity = required
+        .and_then(|required| nearest_term(required, node))
+        .into_iter()
+        .flat_map(|term| term.1);
+    rules
+        .selector
+        .requirements()
+        .iter()
+        .filter(|wanted| !wanted.matches(&node.labels))
+        .chain(of_affinity)
+        .collect()
 }
 
 /// The index of the term that the node comes closest to, and those of its label requirements that the node fails.
 pub fn nearest_term<'s>(required: &'s NodeSelector, node: &Node) -> Option<(usize, Vec<&'s Requirement>)> {
     let terms = required.node_selector_terms.iter().enumerate();
     let unmet = terms.map(|(place, term)| {
-        (place, term.match_expressions.iter().filter(|wanted| !wanted.matches(&node.labels)).collect::<Vec<_>>())
+        (
+            place,
+            term.match_expressions
+                .iter()
+                .filter(|wanted| !wanted.matches(&node.labels))
+                .collect::<Vec<_>>(),
+        )
     });
-    unmet.filter(|(_, unmet)| !unmet.is_empty()).min_by_key(|(_, unmet)| unmet.len())
+    unmet
+        .filter(|(_, unmet)| !unmet.is_empty())
+        .min_by_key(|(_, unmet)| unmet.len())
 }
 
 pub fn describe(term: &AffinityTerm) -> String {
@@ -251,7 +350,10 @@ pub fn owner_name(cluster: &Cluster, pod: &Pod) -> String {
 
 /// The pods whose own required anti-affinity closes one of these nodes to `pod`, in order.
 pub fn repelling(cluster: &Cluster, pod: &Pod, nodes: &[NodeId]) -> Vec<Arc<Pod>> {
-    let domains: HashSet<&(Sym, Sym)> = nodes.iter().flat_map(|id| cluster.nodes()[*id].node.labels.iter()).collect();
+    let domains: HashSet<&(Sym, Sym)> = nodes
+        .iter()
+        .flat_map(|id| cluster.nodes()[*id].node.labels.iter())
+        .collect();
     let namespace_labels = cluster.namespace_labels(&pod.namespace);
     let mut holders = Vec::new();
     for state in cluster.nodes() {
@@ -261,7 +363,13 @@ pub fn repelling(cluster: &Cluster, pod: &Pod, nodes: &[NodeId]) -> Vec<Arc<Pod>
                 && term.covers(&pod.namespace, namespace_labels)
                 && own_domain.any(|label| domains.contains(label))
         };
-        holders.extend(state.pods.iter().filter(|other| other.spec.required_anti_affinity.iter().any(repels)).cloned());
+        holders.extend(
+            state
+                .pods
+                .iter()
+                .filter(|other| other.spec.required_anti_affinity.iter().any(repels))
+                .cloned(),
+        );
     }
     holders.sort_by(|a, b| a.order().cmp(&b.order()));
     holders

@@ -24,10 +24,16 @@ pub struct Relocation {
 pub fn make(request: &Request<'_>, cluster: &Cluster, pod: &Pod, node: NodeId) -> Option<Vec<(Arc<Pod>, Sym)>> {
     let state = cluster.nodes().get(node)?;
     let (wanted, allocatable) = (&pod.spec.demand.requests, &state.node.allocatable);
-    if wanted.iter().any(|(resource, amount)| amount > allocatable.get(resource)) {
+    if wanted
+        .iter()
+        .any(|(resource, amount)| amount > allocatable.get(resource))
+    {
         return None;
     }
-    let residents = state.pods.iter().filter(|other| other.is_active() && may_name(request.namespaces, other));
+    let residents = state
+        .pods
+        .iter()
+        .filter(|other| other.is_active() && may_name(request.namespaces, other));
     let mut movable = free_to_go(request, residents.collect());
     let mut scheduler = Scheduler::new(cluster);
     let mut moves: Vec<(Arc<Pod>, Sym)> = Vec::new();
@@ -50,15 +56,19 @@ pub fn make(request: &Request<'_>, cluster: &Cluster, pod: &Pod, node: NodeId) -
         };
         movable.retain(|other| shares(other, 1.0) > 0.0);
         movable.sort_by(|a, b| {
-            let (covered, size) =
-                (shares(a, 1.0).total_cmp(&shares(b, 1.0)), shares(b, f64::MAX).total_cmp(&shares(a, f64::MAX)));
+            let (covered, size) = (
+                shares(a, 1.0).total_cmp(&shares(b, 1.0)),
+                shares(b, f64::MAX).total_cmp(&shares(a, f64::MAX)),
+            );
             covered.then(size).then_with(|| b.order().cmp(&a.order()))
         });
         let next = movable.pop().filter(|_| moves.len() < MOST_MOVES)?;
         let scoring = request.policy.placement.scoring_of(&next.spec.scheduler);
         let ranking = scoring.map(|scoring| scheduler.rank(&Arrival::replacing(cluster, next), scoring));
         let spent = |budget: &Budget| {
-            let taken = moves.iter().filter(|(moved, _)| moved.namespace == next.namespace && budget.selects(moved));
+            let taken = moves
+                .iter()
+                .filter(|(moved, _)| moved.namespace == next.namespace && budget.selects(moved));
             taken.count() as i32 >= budget.disruptions_allowed
         };
         if let Some(to) = ranking.and_then(|ranking| ranking.best_where(|other| other != node))
@@ -73,7 +83,20 @@ pub fn make(request: &Request<'_>, cluster: &Cluster, pod: &Pod, node: NodeId) -
 /// Those of the pods that the policy's protections would let a placement strategy move.
 fn free_to_go<'p>(request: &Request<'_>, pods: Vec<&'p Arc<Pod>>) -> Vec<&'p Arc<Pod>> {
     let strategies = vec![Strategy::RemoveDuplicates(Default::default()).into()];
-    let policy = Policy { strategies, ..request.policy.clone() };
-    let holds = plan::protection(&Request { policy: &policy, ..*request }, pods.iter().map(|pod| &***pod));
-    pods.into_iter().zip(holds).filter(|(_, hold)| hold.is_none()).map(|(pod, _)| pod).collect()
+    let policy = Policy {
+        strategies,
+        ..request.policy.clone()
+    };
+    let holds = plan::protection(
+        &Request {
+            policy: &policy,
+            ..*request
+        },
+        pods.iter().map(|pod| &***pod),
+    );
+    pods.into_iter()
+        .zip(holds)
+        .filter(|(_, hold)| hold.is_none())
+        .map(|(pod, _)| pod)
+        .collect()
 }

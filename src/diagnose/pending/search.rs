@@ -30,9 +30,12 @@ pub struct Remedy {
 }
 
 pub fn remedies(examiner: &Examiner<'_>, pod: &Arc<Pod>) -> Vec<Remedy> {
-    let attempts = nearest_nodes(examiner, pod).into_iter().flat_map(|node| [(node, Side::Pod), (node, Side::Cluster)]);
-    let mut found: Vec<(NodeId, Vec<Change>)> =
-        attempts.filter_map(|(node, side)| Some((node, Trial::run(examiner, pod, node, side)?))).collect();
+    let attempts = nearest_nodes(examiner, pod)
+        .into_iter()
+        .flat_map(|node| [(node, Side::Pod), (node, Side::Cluster)]);
+    let mut found: Vec<(NodeId, Vec<Change>)> = attempts
+        .filter_map(|(node, side)| Some((node, Trial::run(examiner, pod, node, side)?)))
+        .collect();
     found.sort_by_key(|(_, changes)| changes.iter().map(Change::cost).sum::<u32>());
 
     let mut remedies: Vec<Remedy> = Vec::new();
@@ -41,7 +44,11 @@ pub fn remedies(examiner: &Examiner<'_>, pod: &Arc<Pod>) -> Vec<Remedy> {
         let takes = |step: &Change| changes.iter().any(|own| <&str>::from(own) == <&str>::from(step));
         if remedies.len() < REMEDIES_SHOWN && !remedies.iter().any(|smaller| smaller.changes.iter().all(takes)) {
             remedies.push(Remedy {
-                summary: changes.iter().map(ToString::to_string).collect::<Vec<_>>().join(", and "),
+                summary: changes
+                    .iter()
+                    .map(ToString::to_string)
+                    .collect::<Vec<_>>()
+                    .join(", and "),
                 node: examiner.scheduler.nodes[node].name.clone(),
                 commands: changes.iter().flat_map(Change::commands).collect(),
                 changes,
@@ -57,20 +64,36 @@ fn nearest_nodes(examiner: &Examiner<'_>, pod: &Arc<Pod>) -> Vec<NodeId> {
     let first = scheduler.rejections(&Arrival::pending(pod)).unwrap_or_default();
     // The scheduler names only a node's first refusal. A pod that passes the early filters shows the later ones.
     let humble = with_spec(pod, |spec| {
-        let everything = Toleration { operator: TolerationOperator::Exists, ..Toleration::default() };
-        spec.node_rules = Shared::new(NodeRules { tolerations: Shared::new(vec![everything]), ..NodeRules::default() });
+        let everything = Toleration {
+            operator: TolerationOperator::Exists,
+            ..Toleration::default()
+        };
+        spec.node_rules = Shared::new(NodeRules {
+            tolerations: Shared::new(vec![everything]),
+            ..NodeRules::default()
+        });
         spec.demand = Shared::default();
     });
     let later = scheduler.rejections(&Arrival::pending(&humble)).unwrap_or_default();
 
     let distance = |id: NodeId| {
         let (node, rules, held) = (scheduler.nodes[id], &pod.spec.node_rules, &scheduler.load(id).requests);
-        let missing = pod.spec.demand.requests.iter().filter(|(_, amount)| *amount > 0).map(|(resource, amount)| {
-            let free = node.allocatable.get(resource).saturating_sub(held.get(resource));
-            (1.0 - free as f64 / amount as f64).clamp(0.0, 1.0)
-        });
+        let missing = pod
+            .spec
+            .demand
+            .requests
+            .iter()
+            .filter(|(_, amount)| *amount > 0)
+            .map(|(resource, amount)| {
+                let free = node.allocatable.get(resource).saturating_sub(held.get(resource));
+                (1.0 - free as f64 / amount as f64).clamp(0.0, 1.0)
+            });
         let refusals = usize::from(node.cordoned)
-            + node.taints.iter().filter(|taint| taint.is_hard() && !rules.tolerates(taint)).count()
+            + node
+                .taints
+                .iter()
+                .filter(|taint| taint.is_hard() && !rules.tolerates(taint))
+                .count()
             + obstacles::unmet_labels(rules, node).len()
             + 2 * later.get(id).map_or(0, Vec::len);
         refusals as f64 + missing.sum::<f64>()
@@ -80,8 +103,13 @@ fn nearest_nodes(examiner: &Examiner<'_>, pod: &Arc<Pod>) -> Vec<NodeId> {
 
     let mut chosen: Vec<NodeId> = Vec::new();
     for (_, id) in nodes {
-        let alike = chosen.iter().filter(|other| first.get(**other) == first.get(id)).count();
-        let excluded = first.get(id).is_some_and(|refusals| refusals.contains(&Rejection::NotNamed));
+        let alike = chosen
+            .iter()
+            .filter(|other| first.get(**other) == first.get(id))
+            .count();
+        let excluded = first
+            .get(id)
+            .is_some_and(|refusals| refusals.contains(&Rejection::NotNamed));
         if chosen.len() < NODES_TRIED && alike < NODES_TRIED_PER_REFUSAL && !excluded {
             chosen.push(id);
         }

@@ -38,18 +38,29 @@ pub struct Trial<'e, 'c> {
 pub fn with_spec(pod: &Pod, edit: impl FnOnce(&mut Spec)) -> Arc<Pod> {
     let mut spec = Spec::clone(&pod.spec);
     edit(&mut spec);
-    Arc::new(Pod { spec: Shared::new(spec), ..pod.clone() })
+    Arc::new(Pod {
+        spec: Shared::new(spec),
+        ..pod.clone()
+    })
 }
 
 fn with_volumes(pod: &Pod, keep: impl Fn(&Sym) -> bool) -> Arc<Pod> {
     let own = &pod.volumes;
     let volumes = Volumes {
         claims: own.claims.iter().filter(|claim| keep(claim)).cloned().collect(),
-        ephemeral: own.ephemeral.iter().filter(|volume| keep(&pod.ephemeral_claim(volume))).cloned().collect(),
+        ephemeral: own
+            .ephemeral
+            .iter()
+            .filter(|volume| keep(&pod.ephemeral_claim(volume)))
+            .cloned()
+            .collect(),
         disks: own.disks.iter().filter(|disk| keep(&disk.id)).cloned().collect(),
         ..Volumes::clone(own)
     };
-    Arc::new(Pod { volumes: Shared::new(volumes), ..pod.clone() })
+    Arc::new(Pod {
+        volumes: Shared::new(volumes),
+        ..pod.clone()
+    })
 }
 
 fn without<T: Clone + PartialEq>(items: &[T], dropped: &[T]) -> Box<[T]> {
@@ -59,12 +70,22 @@ fn without<T: Clone + PartialEq>(items: &[T], dropped: &[T]) -> Box<[T]> {
 impl<'e, 'c> Trial<'e, 'c> {
     /// The changes after which the scheduler accepts the pod on the target, if there are any.
     pub fn run(examiner: &'e Examiner<'c>, pod: &Arc<Pod>, target: NodeId, side: Side) -> Option<Vec<Change>> {
-        let mut trial = Self { examiner, target, side, pod: pod.clone(), cluster: None, changes: Vec::new() };
+        let mut trial = Self {
+            examiner,
+            target,
+            side,
+            pod: pod.clone(),
+            cluster: None,
+            changes: Vec::new(),
+        };
         for _ in 0..MOST_ROUNDS {
             let (refusals, made) = (trial.refusals(&trial.pod), trial.changes.len());
             match &refusals {
                 Ok(rejections) if rejections.is_empty() => return Some(trial.changes),
-                Ok(rejections) => rejections.iter().take(1).for_each(|first| trial.answer(first, &refusals)),
+                Ok(rejections) => rejections
+                    .iter()
+                    .take(1)
+                    .for_each(|first| trial.answer(first, &refusals)),
                 Err(_) => trial.answer_volumes(&refusals),
             }
             if trial.changes.len() == made {
@@ -93,7 +114,11 @@ impl<'e, 'c> Trial<'e, 'c> {
 
     /// The parts of the pod that are refused even when `alone` leaves it no other of their kind.
     fn culprits<T: Clone>(&self, parts: &[T], seen: &Refusals, alone: impl Fn(&T) -> Arc<Pod>) -> Vec<T> {
-        let guilty: Vec<T> = parts.iter().filter(|part| self.refusals(&alone(part)) == *seen).cloned().collect();
+        let guilty: Vec<T> = parts
+            .iter()
+            .filter(|part| self.refusals(&alone(part)) == *seen)
+            .cloned()
+            .collect();
         if guilty.is_empty() { parts.to_vec() } else { guilty }
     }
 
@@ -108,7 +133,9 @@ impl<'e, 'c> Trial<'e, 'c> {
     }
 
     fn insert(&mut self, object: Object) {
-        self.cluster.get_or_insert_with(|| self.examiner.request.cluster.clone()).insert(object);
+        self.cluster
+            .get_or_insert_with(|| self.examiner.request.cluster.clone())
+            .insert(object);
     }
 
     fn edit_node(&mut self, edit: impl FnOnce(&mut Node)) {
@@ -121,10 +148,13 @@ impl<'e, 'c> Trial<'e, 'c> {
         use Rejection::*;
         match rejection {
             Cordoned => {
-                self.changes.push(Change::Uncordon { node: self.node().name.clone() });
+                self.changes.push(Change::Uncordon {
+                    node: self.node().name.clone(),
+                });
                 self.edit_node(|node| {
                     node.cordoned = false;
-                    node.taints.retain(|taint| taint.key != "node.kubernetes.io/unschedulable");
+                    node.taints
+                        .retain(|taint| taint.key != "node.kubernetes.io/unschedulable");
                 });
             }
             Taint => self.answer_taints(),
@@ -149,7 +179,12 @@ impl<'e, 'c> Trial<'e, 'c> {
         for taint in node.taints.iter().filter(repels).cloned().collect::<Vec<_>>() {
             if self.side == Side::Pod && !is_passing(&taint) {
                 let Taint { key, value, effect } = taint.clone();
-                let toleration = Toleration { key, value, effect, operator: TolerationOperator::Equal };
+                let toleration = Toleration {
+                    key,
+                    value,
+                    effect,
+                    operator: TolerationOperator::Equal,
+                };
                 self.edit_rules(|rules| {
                     rules.tolerations = Shared::new(rules.tolerations.iter().cloned().chain([toleration]).collect());
                 });
@@ -167,23 +202,41 @@ impl<'e, 'c> Trial<'e, 'c> {
 
     fn answer_node_rules(&mut self) {
         let (node, rules) = (self.node(), self.pod.spec.node_rules.clone());
-        for unmet in rules.selector.requirements().iter().filter(|wanted| !wanted.matches(&node.labels)) {
+        for unmet in rules
+            .selector
+            .requirements()
+            .iter()
+            .filter(|wanted| !wanted.matches(&node.labels))
+        {
             if !self.label_node(unmet) {
                 self.edit_rules(|rules| {
-                    rules.selector =
-                        rules.selector.requirements().iter().filter(|own| *own != unmet).cloned().collect();
+                    rules.selector = rules
+                        .selector
+                        .requirements()
+                        .iter()
+                        .filter(|own| *own != unmet)
+                        .cloned()
+                        .collect();
                 });
                 self.changes.push(Change::DropNodeSelector { key: unmet.key.clone() });
             }
         }
         let node = self.node();
-        let Some(required) = rules.required.as_ref().filter(|required| !required.matches(&node)) else { return };
-        let Some((place, unmet)) = obstacles::nearest_term(required, &node) else { return };
+        let Some(required) = rules.required.as_ref().filter(|required| !required.matches(&node)) else {
+            return;
+        };
+        let Some((place, unmet)) = obstacles::nearest_term(required, &node) else {
+            return;
+        };
         let mut relaxed = required.clone();
         for requirement in unmet {
             if !self.label_node(requirement) {
-                relaxed.node_selector_terms[place].match_expressions.retain(|own| own != requirement);
-                self.changes.push(Change::DropNodeAffinity { requirement: requirement.to_string() });
+                relaxed.node_selector_terms[place]
+                    .match_expressions
+                    .retain(|own| own != requirement);
+                self.changes.push(Change::DropNodeAffinity {
+                    requirement: requirement.to_string(),
+                });
             }
         }
         // A term that asks for nothing is to be deleted with the others, since an empty one matches no node.
@@ -196,7 +249,9 @@ impl<'e, 'c> Trial<'e, 'c> {
         let prefix = wanted.key.split_once('/').map_or("", |(prefix, _)| prefix);
         let is_fact = prefix.ends_with("kubernetes.io") && !prefix.starts_with("node-role.");
         let free = self.side == Side::Cluster && wanted.operator == Operator::In && !is_fact;
-        let Some(value) = wanted.values.first().filter(|_| free) else { return false };
+        let Some(value) = wanted.values.first().filter(|_| free) else {
+            return false;
+        };
         let was = self.node().labels.get(&wanted.key).cloned();
         self.edit_node(|node| {
             let others = node.labels.iter().filter(|(key, _)| *key != wanted.key).cloned();
@@ -213,9 +268,11 @@ impl<'e, 'c> Trial<'e, 'c> {
 
     fn answer_ports(&mut self, seen: &Refusals) {
         let ports = &self.pod.spec.host_ports;
-        let taken =
-            self.culprits(ports, seen, |port| with_spec(&self.pod, |spec| spec.host_ports = [port.clone()].into()));
-        self.changes.extend(taken.iter().map(|port| Change::DropHostPort { port: port.port }));
+        let taken = self.culprits(ports, seen, |port| {
+            with_spec(&self.pod, |spec| spec.host_ports = [port.clone()].into())
+        });
+        self.changes
+            .extend(taken.iter().map(|port| Change::DropHostPort { port: port.port }));
         self.edit_spec(|spec| spec.host_ports = without(&spec.host_ports, &taken));
     }
 
@@ -223,24 +280,41 @@ impl<'e, 'c> Trial<'e, 'c> {
         let node = self.node();
         if self.side == Side::Cluster {
             let moves = room::make(&self.examiner.request, self.cluster(), &self.pod, self.target).unwrap_or_default();
-            let listed: Vec<_> =
-                moves.iter().map(|(pod, to)| room::Relocation { pod: pod.key(), to: to.clone() }).collect();
+            let listed: Vec<_> = moves
+                .iter()
+                .map(|(pod, to)| room::Relocation {
+                    pod: pod.key(),
+                    to: to.clone(),
+                })
+                .collect();
             if !listed.is_empty() {
-                self.changes.push(Change::MovePods { node: node.name.clone(), moves: listed });
-                return moves.into_iter().for_each(|(pod, to)| self.insert(Object::Pod(pod.running_on(Some(to)))));
+                self.changes.push(Change::MovePods {
+                    node: node.name.clone(),
+                    moves: listed,
+                });
+                return moves
+                    .into_iter()
+                    .for_each(|(pod, to)| self.insert(Object::Pod(pod.running_on(Some(to)))));
             }
         }
         for rejection in seen.iter().flatten() {
             let held = &self.cluster().nodes()[self.target].load.requests;
             let Rejection::Insufficient(resource) = rejection else {
                 let to = held.get(&Resource::Pods) + 1;
-                self.changes.push(Change::RaisePodLimit { node: node.name.clone(), to });
+                self.changes.push(Change::RaisePodLimit {
+                    node: node.name.clone(),
+                    to,
+                });
                 self.edit_node(|node| node.allocatable.set(&Resource::Pods, to));
                 continue;
             };
             let free = node.allocatable.get(resource).saturating_sub(held.get(resource)).max(0);
             // Bytes are shown in whole MiB, and what is shown must fit.
-            let to = if resource.show(free).ends_with('i') { free >> 20 << 20 } else { free };
+            let to = if resource.show(free).ends_with('i') {
+                free >> 20 << 20
+            } else {
+                free
+            };
             let mut demand = Demand::clone(&self.pod.spec.demand);
             let from = demand.requests.get(resource).max(1);
             demand.requests.set(resource, to);
@@ -256,16 +330,23 @@ impl<'e, 'c> Trial<'e, 'c> {
 
     /// A volume that is provided anew asks nothing of the target, so it is taken out of the pod.
     fn answer_volumes(&mut self, seen: &Refusals) {
-        let names: Vec<Sym> =
-            self.pod.claim_names().chain(self.pod.volumes.disks.iter().map(|disk| disk.id.clone())).collect();
+        let names: Vec<Sym> = self
+            .pod
+            .claim_names()
+            .chain(self.pod.volumes.disks.iter().map(|disk| disk.id.clone()))
+            .collect();
         let guilty = self.culprits(&names, seen, |name| with_volumes(&self.pod, |other| other == name));
         self.pod = with_volumes(&self.pod, |name| !guilty.contains(name));
         let node = self.node().name.clone();
-        self.changes.extend(guilty.into_iter().map(|claim| match seen.as_deref() {
-            Err(Blocked::ClaimMissing(_) | Blocked::ClaimDeleted(_)) => Change::CreateClaim { claim },
-            Ok([Rejection::ClaimInUse | Rejection::DiskConflict]) => Change::ReleaseVolume { volume: claim },
-            _ => Change::ProvideVolume { claim, node: node.clone() },
-        }));
+        self.changes
+            .extend(guilty.into_iter().map(|claim| match seen.as_deref() {
+                Err(Blocked::ClaimMissing(_) | Blocked::ClaimDeleted(_)) => Change::CreateClaim { claim },
+                Ok([Rejection::ClaimInUse | Rejection::DiskConflict]) => Change::ReleaseVolume { volume: claim },
+                _ => Change::ProvideVolume {
+                    claim,
+                    node: node.clone(),
+                },
+            }));
     }
 
     fn answer_spread(&mut self, seen: &Refusals) {
@@ -284,7 +365,8 @@ impl<'e, 'c> Trial<'e, 'c> {
                     spec.spread.iter_mut().for_each(|other| other.max_skew = i32::MAX);
                     spec.spread[place].max_skew = max_skew;
                 });
-                self.refusals(&pod).is_ok_and(|rejections| rejections == [Rejection::Spread])
+                self.refusals(&pod)
+                    .is_ok_and(|rejections| rejections == [Rejection::Spread])
             };
             if seen.as_deref() == Ok(&[Rejection::Spread]) && refused_at(constraint.max_skew) {
                 let (mut refused, mut to) = (constraint.max_skew, constraint.max_skew.saturating_add(1));
@@ -305,7 +387,9 @@ impl<'e, 'c> Trial<'e, 'c> {
         let terms = self.culprits(&self.pod.spec.required_affinity, seen, |term| {
             with_spec(&self.pod, |spec| spec.required_affinity = [term.clone()].into())
         });
-        self.changes.extend(terms.iter().map(|term| Change::SoftenPodAffinity { term: obstacles::describe(term) }));
+        self.changes.extend(terms.iter().map(|term| Change::SoftenPodAffinity {
+            term: obstacles::describe(term),
+        }));
         self.edit_spec(|spec| spec.required_affinity = without(&spec.required_affinity, &terms));
     }
 
@@ -313,7 +397,9 @@ impl<'e, 'c> Trial<'e, 'c> {
         let terms = self.culprits(&self.pod.spec.required_anti_affinity, seen, |term| {
             with_spec(&self.pod, |spec| spec.required_anti_affinity = [term.clone()].into())
         });
-        self.changes.extend(terms.iter().map(|term| Change::SoftenAntiAffinity { term: obstacles::describe(term) }));
+        self.changes.extend(terms.iter().map(|term| Change::SoftenAntiAffinity {
+            term: obstacles::describe(term),
+        }));
         self.edit_spec(|spec| spec.required_anti_affinity = without(&spec.required_anti_affinity, &terms));
     }
 

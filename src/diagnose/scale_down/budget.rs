@@ -27,16 +27,26 @@ pub fn exhausted(budget: &Budget, pod: &Pod) -> Blocker {
 /// A budget that lets one pod of this pod's workload go at a time. None if no label tells those pods from others.
 pub fn manifest_for(cluster: &Cluster, pod: &Pod) -> Option<Value> {
     let workload = cluster.workload_of(pod)?;
-    let owner = cluster.owner(&pod.namespace, &workload.kind, &workload.name).or(cluster.controller_of(pod));
+    let owner = cluster
+        .owner(&pod.namespace, &workload.kind, &workload.name)
+        .or(cluster.controller_of(pod));
     let own_labels = Selector::from(&*pod.labels);
-    let selector = owner.map(|owner| &*owner.selector).filter(|selector| !selector.is_empty()).unwrap_or(&own_labels);
-    let lasting = selector.requirements().iter().filter(|wanted| !PASSING_LABELS.contains(&wanted.key.as_str()));
+    let selector = owner
+        .map(|owner| &*owner.selector)
+        .filter(|selector| !selector.is_empty())
+        .unwrap_or(&own_labels);
+    let lasting = selector
+        .requirements()
+        .iter()
+        .filter(|wanted| !PASSING_LABELS.contains(&wanted.key.as_str()));
     let (labels, expressions): (Vec<&Requirement>, Vec<_>) =
         lasting.partition(|wanted| wanted.operator == Operator::In && wanted.values.len() == 1);
 
     let mut selector = Map::new();
     if !labels.is_empty() {
-        let pairs = labels.iter().map(|wanted| (wanted.key.to_string(), json!(wanted.values.first())));
+        let pairs = labels
+            .iter()
+            .map(|wanted| (wanted.key.to_string(), json!(wanted.values.first())));
         selector.insert("matchLabels".into(), pairs.collect());
     }
     if !expressions.is_empty() {
@@ -46,7 +56,11 @@ pub fn manifest_for(cluster: &Cluster, pod: &Pod) -> Option<Value> {
     let numbered = (2..).map(|number: u64| format!("{}-{number}", workload.name));
     let name = std::iter::once(workload.name.to_string())
         .chain(numbered)
-        .find(|name| cluster.budgets(&pod.namespace).all(|budget| budget.name != name.as_str()))?;
+        .find(|name| {
+            cluster
+                .budgets(&pod.namespace)
+                .all(|budget| budget.name != name.as_str())
+        })?;
     (!selector.is_empty()).then(|| {
         json!({
             "apiVersion": "policy/v1",

@@ -44,7 +44,11 @@ impl Utilization {
         let allocatable = &state.node.allocatable;
         let counts = |pod: &&Arc<Pod>| !is_expendable(pod) && pod.deleted.is_none_or(|at| now - at <= OVERDUE_AFTER);
         let measure = |resource: Resource| {
-            let requests = state.pods.iter().filter(counts).map(|pod| pod.holds.requests.get(&resource));
+            let requests = state
+                .pods
+                .iter()
+                .filter(counts)
+                .map(|pod| pod.holds.requests.get(&resource));
             let (amount, size) = (requests.fold(0, i64::saturating_add), allocatable.get(&resource));
             Self {
                 resource: resource.to_string(),
@@ -53,11 +57,19 @@ impl Utilization {
                 above_threshold: amount as f64 * 100.0 > threshold * size as f64,
             }
         };
-        if let Some(gpu) = GPUS.map(Resource::from).into_iter().find(|gpu| allocatable.get(gpu) > 0) {
+        if let Some(gpu) = GPUS
+            .map(Resource::from)
+            .into_iter()
+            .find(|gpu| allocatable.get(gpu) > 0)
+        {
             return measure(gpu);
         }
         let [cpu, memory] = [Resource::Cpu, Resource::Memory].map(measure);
-        if (memory.above_threshold, memory.percent) > (cpu.above_threshold, cpu.percent) { memory } else { cpu }
+        if (memory.above_threshold, memory.percent) > (cpu.above_threshold, cpu.percent) {
+            memory
+        } else {
+            cpu
+        }
     }
 }
 
@@ -73,11 +85,26 @@ pub fn judge(
     homeless: &[(&Arc<Pod>, String)],
 ) -> Verdict {
     let (mut blockers, mut caveats) = (Vec::new(), Vec::new());
-    if node.annotations.scale_down_disabled.as_ref().is_some_and(|value| value == "true") {
+    if node
+        .annotations
+        .scale_down_disabled
+        .as_ref()
+        .is_some_and(|value| value == "true")
+    {
         let key = format!("{PREFIX}/scale-down-disabled");
-        blockers.push(Blocker::node_annotation("ScaleDownDisabledAnnotation", &node.name, &key));
+        blockers.push(Blocker::node_annotation(
+            "ScaleDownDisabledAnnotation",
+            &node.name,
+            &key,
+        ));
     }
-    if let Utilization { resource, percent, threshold, above_threshold: true } = utilization {
+    if let Utilization {
+        resource,
+        percent,
+        threshold,
+        above_threshold: true,
+    } = utilization
+    {
         blockers.push(Blocker::new(
             "NotUnderutilized",
             format!("its pods request {percent}% of its {resource}, which is above the threshold of {threshold}%"),
@@ -92,9 +119,17 @@ pub fn judge(
         }
     }
     let fix = "make room on another node, or relax the rule that ties the pod to this one";
-    blockers
-        .extend(homeless.iter().filter(|(pod, _)| !is_expendable(pod)).map(|(pod, tally)| no_place(pod, tally, fix)));
-    Verdict { blockers, caveats, not_visible: NOT_VISIBLE }
+    blockers.extend(
+        homeless
+            .iter()
+            .filter(|(pod, _)| !is_expendable(pod))
+            .map(|(pod, tally)| no_place(pod, tally, fix)),
+    );
+    Verdict {
+        blockers,
+        caveats,
+        not_visible: NOT_VISIBLE,
+    }
 }
 
 enum Rule {
@@ -113,10 +148,17 @@ fn first_rule(cluster: &Cluster, pod: &Pod, now: DateTime<Utc>) -> Option<Rule> 
     // A dump may lack a whole kind of owner, which says nothing about this one.
     if let Some(owner) = pod.controller()
         && cluster.owner(&pod.namespace, &owner.kind, &owner.name).is_none()
-        && matches!(owner.kind.as_str(), "ReplicaSet" | "ReplicationController" | "StatefulSet")
+        && matches!(
+            owner.kind.as_str(),
+            "ReplicaSet" | "ReplicationController" | "StatefulSet"
+        )
         && cluster.holds_owners_of_kind(&owner.kind)
     {
-        return blocks("ControllerNotFound", &format!("its {} {} is gone", owner.kind, owner.name), "delete the pod");
+        return blocks(
+            "ControllerNotFound",
+            &format!("its {} {} is gone", owner.kind, owner.name),
+            "delete the pod",
+        );
     }
     if safe_to_evict == Some("true") {
         return None;
@@ -124,9 +166,19 @@ fn first_rule(cluster: &Cluster, pod: &Pod, now: DateTime<Utc>) -> Option<Rule> 
     match pod.controller().map(|owner| owner.kind.as_str()) {
         Some("ReplicationController" | "ReplicaSet" | "StatefulSet" | "Job") => {}
         Some(kind) => {
-            return blocks("NotReplicated", &format!("its controller, a {kind}, is not a built-in one"), &allow);
+            return blocks(
+                "NotReplicated",
+                &format!("its controller, a {kind}, is not a built-in one"),
+                &allow,
+            );
         }
-        None => return blocks("NotReplicated", "has no controller", &format!("run it from a Deployment or, {allow}")),
+        None => {
+            return blocks(
+                "NotReplicated",
+                "has no controller",
+                &format!("run it from a Deployment or, {allow}"),
+            );
+        }
     }
     if pod.namespace == "kube-system" && cluster.budgets_of(pod).next().is_none() {
         let is_old = pod.created.is_some_and(|created| now - created > SYSTEM_POD_BLOCKS_FOR);
@@ -137,22 +189,53 @@ fn first_rule(cluster: &Cluster, pod: &Pod, now: DateTime<Utc>) -> Option<Rule> 
         };
         let message = format!("runs in kube-system without a PodDisruptionBudget; {until}");
         let manifest = budget::manifest_for(cluster, pod);
-        let fix = if manifest.is_some() { "give it a PodDisruptionBudget with maxUnavailable: 1" } else { &allow };
-        let blocker = Blocker { manifest, ..Blocker::new("UnmovableKubeSystemPod", message, fix) };
-        return Some(if is_old { Rule::BlocksOlderReleases(blocker) } else { Rule::Blocks(blocker) });
+        let fix = if manifest.is_some() {
+            "give it a PodDisruptionBudget with maxUnavailable: 1"
+        } else {
+            &allow
+        };
+        let blocker = Blocker {
+            manifest,
+            ..Blocker::new("UnmovableKubeSystemPod", message, fix)
+        };
+        return Some(if is_old {
+            Rule::BlocksOlderReleases(blocker)
+        } else {
+            Rule::Blocks(blocker)
+        });
     }
     if safe_to_evict == Some("false") {
         let message = format!("has the annotation {PREFIX}/safe-to-evict=false");
-        return blocks("NotSafeToEvictAnnotation", &message, "remove the annotation from the pod's template");
+        return blocks(
+            "NotSafeToEvictAnnotation",
+            &message,
+            "remove the annotation from the pod's template",
+        );
     }
-    let named: Vec<&str> = pod.annotations.safe_local_volumes.iter().flat_map(|names| names.split(',')).collect();
-    let on_disk = pod.volumes.local.iter().filter(|(_, kind)| *kind != LocalKind::MemoryEmptyDir);
-    let unnamed: Vec<&str> = on_disk.map(|(name, _)| name.as_str()).filter(|name| !named.contains(name)).collect();
+    let named: Vec<&str> = pod
+        .annotations
+        .safe_local_volumes
+        .iter()
+        .flat_map(|names| names.split(','))
+        .collect();
+    let on_disk = pod
+        .volumes
+        .local
+        .iter()
+        .filter(|(_, kind)| *kind != LocalKind::MemoryEmptyDir);
+    let unnamed: Vec<&str> = on_disk
+        .map(|(name, _)| name.as_str())
+        .filter(|name| !named.contains(name))
+        .collect();
     if !unnamed.is_empty() {
         let all = [named, unnamed.clone()].concat().join(",");
         let fix =
             format!("if that data can be lost, annotate its template with {PREFIX}/safe-to-evict-local-volumes={all}");
-        return blocks("LocalStorageRequested", &format!("keeps data on the node, in {}", unnamed.join(", ")), &fix);
+        return blocks(
+            "LocalStorageRequested",
+            &format!("keeps data on the node, in {}", unnamed.join(", ")),
+            &fix,
+        );
     }
     let exhausted = cluster.budgets_of(pod).find(|budget| budget.disruptions_allowed < 1)?;
     Some(Rule::Blocks(budget::exhausted(exhausted, pod)))

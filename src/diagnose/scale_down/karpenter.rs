@@ -26,7 +26,11 @@ pub fn judge(request: &Request<'_>, node: &Node, pods: &[&Arc<Pod>], homeless: &
     let mut blockers = Vec::new();
     if !manages(node) {
         let message = format!("the node has no label {POOL_LABEL}, so Karpenter leaves it alone");
-        blockers.push(Blocker::new("NotManaged", message, "remove it through whatever made it"));
+        blockers.push(Blocker::new(
+            "NotManaged",
+            message,
+            "remove it through whatever made it",
+        ));
     } else if node.labels.named(INITIALIZED_LABEL).is_none_or(|value| value != "true") {
         let fix = "wait, or look for a start-up taint that stays or a resource that does not register";
         blockers.push(Blocker::new(
@@ -35,10 +39,19 @@ pub fn judge(request: &Request<'_>, node: &Node, pods: &[&Arc<Pod>], homeless: &
             fix,
         ));
     }
-    if node.annotations.do_not_disrupt.as_ref().is_some_and(|value| value == "true") {
+    if node
+        .annotations
+        .do_not_disrupt
+        .as_ref()
+        .is_some_and(|value| value == "true")
+    {
         blockers.push(Blocker::node_annotation("DoNotDisrupt", &node.name, DO_NOT_DISRUPT));
     }
-    if request.cluster.unbound_pods().any(|pod| pod.nominated.as_ref() == Some(&node.name)) {
+    if request
+        .cluster
+        .unbound_pods()
+        .any(|pod| pod.nominated.as_ref() == Some(&node.name))
+    {
         blockers.push(Blocker::new(
             "Nominated",
             "a Pending pod is nominated for the node",
@@ -48,27 +61,50 @@ pub fn judge(request: &Request<'_>, node: &Node, pods: &[&Arc<Pod>], homeless: &
     blockers.extend(pods.iter().filter_map(|pod| Some(pod_rule(request, pod)?.of(pod))));
     let fix = "make room on another node; without that, Karpenter can only swap this node for a cheaper one";
     blockers.extend(homeless.iter().map(|(pod, tally)| no_place(pod, tally, fix)));
-    Verdict { blockers, caveats: Vec::new(), not_visible: NOT_VISIBLE }
+    Verdict {
+        blockers,
+        caveats: Vec::new(),
+        not_visible: NOT_VISIBLE,
+    }
 }
 
 fn pod_rule(request: &Request<'_>, pod: &Pod) -> Option<Blocker> {
-    if let Some(value) = pod.annotations.do_not_disrupt.as_ref().filter(|_| pod.forbids_disruption(request.now)) {
+    if let Some(value) = pod
+        .annotations
+        .do_not_disrupt
+        .as_ref()
+        .filter(|_| pod.forbids_disruption(request.now))
+    {
         let fix = if value == "true" {
             "remove the annotation from the pod's template"
         } else {
             "wait until that time is up"
         };
-        return Some(Blocker::new("DoNotDisrupt", format!("has the annotation {DO_NOT_DISRUPT}={value}"), fix));
+        return Some(Blocker::new(
+            "DoNotDisrupt",
+            format!("has the annotation {DO_NOT_DISRUPT}={value}"),
+            fix,
+        ));
     }
-    let budgets: Vec<&Budget> = request.cluster.budgets_of(pod).filter(|_| !belongs_to_node(pod)).collect();
+    let budgets: Vec<&Budget> = request
+        .cluster
+        .budgets_of(pod)
+        .filter(|_| !belongs_to_node(pod))
+        .collect();
     match budgets.as_slice() {
         [] => None,
         [only] if only.disruptions_allowed > 0 || (only.always_allows_unhealthy && !pod.is_ready()) => None,
         [only] => Some(budget::exhausted(only, pod)),
         several => {
-            let message =
-                format!("has several PodDisruptionBudgets: {}", some_of(several.iter().map(|budget| &budget.name)));
-            Some(Blocker::new("MultiplePdbs", message, "narrow their selectors, so that one selects the pod"))
+            let message = format!(
+                "has several PodDisruptionBudgets: {}",
+                some_of(several.iter().map(|budget| &budget.name))
+            );
+            Some(Blocker::new(
+                "MultiplePdbs",
+                message,
+                "narrow their selectors, so that one selects the pod",
+            ))
         }
     }
 }

@@ -57,16 +57,31 @@ pub struct Blocker {
 
 impl Blocker {
     fn new(reason: &'static str, message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { reason, message: message.into(), fix: fix.into(), ..Self::default() }
+        Self {
+            reason,
+            message: message.into(),
+            fix: fix.into(),
+            ..Self::default()
+        }
     }
 
     fn of(self, pod: &Pod) -> Self {
-        Self { pod: Some(pod.key()), ..self }
+        Self {
+            pod: Some(pod.key()),
+            ..self
+        }
     }
 
     fn node_annotation(reason: &'static str, node: &Sym, key: &str) -> Self {
-        let blocker = Self::new(reason, format!("the node has the annotation {key}=true"), "remove the annotation");
-        Self { command: Some(kubectl(&["annotate", "node", node, &format!("{key}-")])), ..blocker }
+        let blocker = Self::new(
+            reason,
+            format!("the node has the annotation {key}=true"),
+            "remove the annotation",
+        );
+        Self {
+            command: Some(kubectl(&["annotate", "node", node, &format!("{key}-")])),
+            ..blocker
+        }
     }
 }
 
@@ -91,7 +106,11 @@ pub fn explain_node(request: &Request<'_>, state: &NodeState, threshold: f64) ->
 fn belongs_to_node(pod: &Pod) -> bool {
     pod.is_static()
         || pod.has_owner_of_kind("DaemonSet")
-        || pod.annotations.daemon_set_pod.as_ref().is_some_and(|value| value == "true")
+        || pod
+            .annotations
+            .daemon_set_pod
+            .as_ref()
+            .is_some_and(|value| value == "true")
 }
 
 /// Takes the node away and seats its pods elsewhere, the largest first. Gives those left over, with the tally of each.
@@ -103,7 +122,11 @@ fn homeless<'p>(request: &Request<'_>, state: &NodeState, pods: &[&'p Arc<Pod>])
     let (mut scheduler, mut left_over) = (Scheduler::new(&rest), Vec::new());
     for pod in leaving {
         let arrival = Arrival::replacing(&rest, pod).after_old_pod();
-        let scoring = request.policy.placement.scoring_of(&pod.spec.scheduler).unwrap_or_default();
+        let scoring = request
+            .policy
+            .placement
+            .scoring_of(&pod.spec.scheduler)
+            .unwrap_or_default();
         match scheduler.rank(&arrival, scoring).best_where(|_| true) {
             Some(node) => scheduler.relocate(pod, Some(node)),
             None => left_over.push((pod, scheduler.tally(&arrival))),

@@ -9,7 +9,10 @@ use crate::{
 
 fn pending(name: &str, millicores: i64, spec: Value) -> Value {
     let status = json!({"phase": "Pending", "conditions": []});
-    merged(merged(pod(name, "new", "", millicores), json!({"status": status})), json!({"spec": spec}))
+    merged(
+        merged(pod(name, "new", "", millicores), json!({"status": status})),
+        json!({"spec": spec}),
+    )
 }
 
 fn examine(objects: impl IntoIterator<Item = Value>, pod: Value) -> Unschedulable {
@@ -30,10 +33,16 @@ fn labelled(name: &str, labels: Value) -> Value {
 fn a_label_that_no_node_has_is_named_with_the_one_that_they_have() {
     let nodes = ["n1", "n2", "n3"].map(|name| labelled(name, json!({"disk": "hdd"})));
     let found = examine(nodes, pending("p", 100, json!({"nodeSelector": {"disk": "ssd"}})));
-    assert_eq!(found.obstacles[0].message, "wants `disk=ssd`; all 3 nodes have `disk=hdd`");
+    assert_eq!(
+        found.obstacles[0].message,
+        "wants `disk=ssd`; all 3 nodes have `disk=hdd`"
+    );
     assert_eq!(
         remedies(&found),
-        ["drop `disk` from the pod's nodeSelector", "label n1 with `disk=ssd` in place of `hdd`"]
+        [
+            "drop `disk` from the pod's nodeSelector",
+            "label n1 with `disk=ssd` in place of `hdd`"
+        ]
     );
     assert!(!found.more_nodes.helps);
 }
@@ -41,7 +50,10 @@ fn a_label_that_no_node_has_is_named_with_the_one_that_they_have() {
 #[test]
 fn a_pod_larger_than_any_node_is_not_helped_by_more_of_them() {
     let found = examine([node("n1", 1000), node("n2", 2000)], pending("p", 2200, json!({})));
-    assert_eq!(found.obstacles[0].message, "requests 2200m CPU; the largest node has 2000m");
+    assert_eq!(
+        found.obstacles[0].message,
+        "requests 2200m CPU; the largest node has 2000m"
+    );
     assert_eq!(remedies(&found), ["lower the pod's cpu request from 2200m to 2000m"]);
     assert!(!found.more_nodes.helps);
 }
@@ -49,15 +61,25 @@ fn a_pod_larger_than_any_node_is_not_helped_by_more_of_them() {
 #[test]
 fn a_new_node_starts_with_its_daemons() {
     let owner = json!({"kind": "DaemonSet", "name": "agent", "controller": true});
-    let daemon = merged(pod("agent", "agent", "n1", 500), json!({"metadata": {"ownerReferences": [owner]}}));
+    let daemon = merged(
+        pod("agent", "agent", "n1", 500),
+        json!({"metadata": {"ownerReferences": [owner]}}),
+    );
     let scene = [node("n1", 2000), daemon, pod("other", "other", "n1", 1000)];
-    let helps = |millicores| examine(scene.clone(), pending("p", millicores, json!({}))).more_nodes.helps;
+    let helps = |millicores| {
+        examine(scene.clone(), pending("p", millicores, json!({})))
+            .more_nodes
+            .helps
+    };
     assert_eq!([1500, 1501].map(helps), [true, false]);
 }
 
 #[test]
 fn a_remedy_answers_the_refusals_that_the_first_one_hides() {
-    let tainted = merged(node("n1", 2000), json!({"spec": {"taints": [{"key": "gpu", "effect": "NoSchedule"}]}}));
+    let tainted = merged(
+        node("n1", 2000),
+        json!({"spec": {"taints": [{"key": "gpu", "effect": "NoSchedule"}]}}),
+    );
     let found = examine([tainted], pending("p", 2200, json!({})));
     let both = "give the pod a toleration for `gpu:NoSchedule`, and lower the pod's cpu request from 2200m to 2000m";
     assert_eq!((found.obstacles.len(), remedies(&found)[0]), (1, both));
@@ -66,8 +88,9 @@ fn a_remedy_answers_the_refusals_that_the_first_one_hides() {
 #[test]
 fn scattered_room_is_gathered_only_by_pods_that_may_move() {
     let first_remedy = |patch: Value| {
-        let scene =
-            replica_set("web", &["n1", "n2"], 800, patch).into_iter().chain([node("n1", 2000), node("n2", 2000)]);
+        let scene = replica_set("web", &["n1", "n2"], 800, patch)
+            .into_iter()
+            .chain([node("n1", 2000), node("n2", 2000)]);
         remedies(&examine(scene, pending("p", 1500, json!({}))))[0].to_owned()
     };
     assert_eq!(first_remedy(json!({})), "move 1 pod off n1: shop/web-0 to n2");
@@ -81,9 +104,14 @@ fn the_skew_is_raised_no_further_than_needed() {
         "maxSkew": 1, "topologyKey": "kubernetes.io/hostname", "whenUnsatisfiable": "DoNotSchedule",
         "labelSelector": {"matchLabels": {"app": "new"}},
     });
-    let scene = replica_set("new", &["n1"; 5], 100, json!({})).into_iter().chain([node("n1", 2000), node("n2", 0)]);
+    let scene = replica_set("new", &["n1"; 5], 100, json!({}))
+        .into_iter()
+        .chain([node("n1", 2000), node("n2", 0)]);
     let found = examine(scene, pending("p", 100, json!({"topologySpreadConstraints": [rule]})));
-    assert_eq!(remedies(&found)[0], "raise the pod's maxSkew on `kubernetes.io/hostname` to 6");
+    assert_eq!(
+        remedies(&found)[0],
+        "raise the pod's maxSkew on `kubernetes.io/hostname` to 6"
+    );
 }
 
 #[test]
@@ -97,8 +125,13 @@ fn a_tenants_report_names_nothing_of_other_namespaces() {
     let others = others.chain([pending("secret", 9000, json!({}))]).map(foreign);
     let cluster = cluster(others.chain([node("n1", 2000), pending("p", 100, json!({}))]));
     let report = |namespaces| {
-        let found =
-            findings(&cluster, &policy(json!({"reports": ["PendingPods"]})), namespaces, now(), &Usage::default());
+        let found = findings(
+            &cluster,
+            &policy(json!({"reports": ["PendingPods"]})),
+            namespaces,
+            now(),
+            &Usage::default(),
+        );
         (found.len(), json!(found).to_string().contains("secret"))
     };
     let own = [NAMESPACE.to_owned()];
@@ -110,7 +143,20 @@ fn replicas_share_a_finding_and_a_long_report_states_its_cut() {
     let replicas = (0..40).map(|i| pending(&format!("a-{i}"), 3000, json!({})));
     let distinct = (0..30).map(|i| pending(&format!("b-{i}"), 4000 + i, json!({})));
     let cluster = cluster(replicas.chain(distinct).chain([node("n1", 2000)]));
-    let found = findings(&cluster, &policy(json!({"reports": ["PendingPods"]})), None, now(), &Usage::default());
-    assert!(found[0].message.ends_with("The same holds for 39 other pods."), "{}", found[0].message);
-    assert_eq!((found.len(), found[25].message.as_str()), (26, "left out: 6 more Pending pods"));
+    let found = findings(
+        &cluster,
+        &policy(json!({"reports": ["PendingPods"]})),
+        None,
+        now(),
+        &Usage::default(),
+    );
+    assert!(
+        found[0].message.ends_with("The same holds for 39 other pods."),
+        "{}",
+        found[0].message
+    );
+    assert_eq!(
+        (found.len(), found[25].message.as_str()),
+        (26, "left out: 6 more Pending pods")
+    );
 }

@@ -9,13 +9,22 @@ use crate::{
 /// Explains n1, which is Karpenter's, beside an empty n2.
 fn explain(objects: impl IntoIterator<Item = Value>) -> NodeExplanation {
     let labels = json!({"karpenter.sh/nodepool": "default", "karpenter.sh/initialized": "true"});
-    let nodes = [merged(node("n1", 2000), json!({"metadata": {"labels": labels}})), node("n2", 2000)];
+    let nodes = [
+        merged(node("n1", 2000), json!({"metadata": {"labels": labels}})),
+        node("n2", 2000),
+    ];
     let cluster = cluster(nodes.into_iter().chain(objects));
-    ask(&cluster, |request| explain_node(request, &cluster.nodes()[0], DEFAULT_THRESHOLD))
+    ask(&cluster, |request| {
+        explain_node(request, &cluster.nodes()[0], DEFAULT_THRESHOLD)
+    })
 }
 
 fn reasons(blockers: &[Blocker]) -> String {
-    blockers.iter().map(|blocker| blocker.reason).collect::<Vec<_>>().join(" ")
+    blockers
+        .iter()
+        .map(|blocker| blocker.reason)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 fn annotated(key: &str, value: &str) -> Value {
@@ -44,11 +53,17 @@ fn each_autoscaler_judges_a_pod_by_its_own_rules() {
         (annotated("karpenter.sh/do-not-disrupt", "true"), ["", "DoNotDisrupt"]),
         (annotated("karpenter.sh/do-not-disrupt", "1h"), ["", ""]),
         (tied.clone(), ["NoPlaceToMovePods", "NoPlaceToMovePods"]),
-        (merged(tied, json!({"spec": {"priority": -11}})), ["", "NoPlaceToMovePods"]),
+        (
+            merged(tied, json!({"spec": {"priority": -11}})),
+            ["", "NoPlaceToMovePods"],
+        ),
     ] {
         let found = explain(replica_set("web", &["n1"], 100, patch.clone()));
         assert_eq!(
-            [reasons(&found.cluster_autoscaler.blockers), reasons(&found.karpenter.blockers)],
+            [
+                reasons(&found.cluster_autoscaler.blockers),
+                reasons(&found.karpenter.blockers)
+            ],
             expected,
             "{patch}"
         );
@@ -57,8 +72,13 @@ fn each_autoscaler_judges_a_pod_by_its_own_rules() {
 
 #[test]
 fn exactly_the_threshold_is_still_idle() {
-    let held =
-        |millicores| reasons(&explain(replica_set("web", &["n1"], millicores, json!({}))).cluster_autoscaler.blockers);
+    let held = |millicores| {
+        reasons(
+            &explain(replica_set("web", &["n1"], millicores, json!({})))
+                .cluster_autoscaler
+                .blockers,
+        )
+    };
     assert_eq!([1000, 1001].map(held), ["", "NotUnderutilized"]);
 }
 
@@ -82,7 +102,13 @@ fn a_spent_budget_blocks_both_and_two_budgets_block_karpenter() {
         (vec![budget("a", 1), budget("b", 1)], ["", "MultiplePdbs"]),
     ] {
         let found = explain(replica_set("web", &["n1"], 100, json!({})).into_iter().chain(budgets));
-        assert_eq!([reasons(&found.cluster_autoscaler.blockers), reasons(&found.karpenter.blockers)], expected);
+        assert_eq!(
+            [
+                reasons(&found.cluster_autoscaler.blockers),
+                reasons(&found.karpenter.blockers)
+            ],
+            expected
+        );
     }
 }
 
@@ -94,8 +120,17 @@ fn a_system_pod_blocks_current_releases_only_for_an_hour() {
         explain(objects.map(|object| merged(object, place.clone()))).cluster_autoscaler
     };
     let (young, old) = (verdict("2026-01-31T23:30:00Z"), verdict("2026-01-31T22:30:00Z"));
-    assert_eq!([reasons(&young.blockers), reasons(&young.caveats)], ["UnmovableKubeSystemPod", ""]);
-    assert_eq!([reasons(&old.blockers), reasons(&old.caveats)], ["", "UnmovableKubeSystemPod"]);
+    assert_eq!(
+        [reasons(&young.blockers), reasons(&young.caveats)],
+        ["UnmovableKubeSystemPod", ""]
+    );
+    assert_eq!(
+        [reasons(&old.blockers), reasons(&old.caveats)],
+        ["", "UnmovableKubeSystemPod"]
+    );
     let spec = &old.caveats[0].manifest.as_ref().unwrap()["spec"];
-    assert_eq!(*spec, json!({"maxUnavailable": 1, "selector": {"matchLabels": {"app": "dns"}}}));
+    assert_eq!(
+        *spec,
+        json!({"maxUnavailable": 1, "selector": {"matchLabels": {"app": "dns"}}})
+    );
 }

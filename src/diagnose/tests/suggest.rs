@@ -12,10 +12,15 @@ use crate::{
 /// Nodes of two sizes, of which about a third have just joined.
 fn lopsided(seed: u64) -> Cluster {
     let mut dice = StdRng::seed_from_u64(seed);
-    let sizes: Vec<i64> = (0..dice.random_range(3..16)).map(|_| 4000 << dice.random_range(0..2)).collect();
+    let sizes: Vec<i64> = (0..dice.random_range(3..16))
+        .map(|_| 4000 << dice.random_range(0..2))
+        .collect();
     let names: Vec<String> = (0..sizes.len()).map(|i| format!("n{i}")).collect();
     let old = sizes.len() * 2 / 3;
-    let mut room: Vec<i64> = sizes[..old].iter().map(|size| size * dice.random_range(65..95) / 100).collect();
+    let mut room: Vec<i64> = sizes[..old]
+        .iter()
+        .map(|size| size * dice.random_range(65..95) / 100)
+        .collect();
     let mut objects: Vec<_> = names.iter().zip(&sizes).map(|(name, size)| node(name, *size)).collect();
     for app in 0..10 * old {
         let millicores = 50 * dice.random_range(2..12);
@@ -44,7 +49,12 @@ fn on_generated_clusters_the_suggestion_narrows_the_spread_and_settles() {
         for step in &suggestion.plan.moves {
             cluster.insert(Object::Pod(step.pod.running_on(step.assumed.clone())));
         }
-        let next = ask(&cluster, |request| plan::plan(&Request { policy: &suggestion.policy, ..*request }));
+        let next = ask(&cluster, |request| {
+            plan::plan(&Request {
+                policy: &suggestion.policy,
+                ..*request
+            })
+        });
         assert_eq!(next.moves.len(), 0, "seed {seed}");
     }
 }

@@ -71,14 +71,18 @@ impl Departure {
 pub fn intent(cluster: &Cluster, step: &Move, clean_up: bool) -> Intent {
     let siblings = || step.workload.iter().flat_map(|workload| cluster.pods_of(workload));
     let youngest = siblings().filter_map(|pod| pod.created).max();
-    let mut others: Vec<String> =
-        siblings().filter(|pod| pod.created == youngest).map(|pod| prefix(&pod.uid).to_owned()).collect();
+    let mut others: Vec<String> = siblings()
+        .filter(|pod| pod.created == youngest)
+        .map(|pod| prefix(&pod.uid).to_owned())
+        .collect();
     others.sort_unstable();
     let owner = step.pod.controller().map(|owner| IntentOwner {
         kind: owner.kind.to_string(),
         name: owner.name.to_string(),
         uid: owner.uid.to_string(),
-        replicas: cluster.owner(&step.pod.namespace, &owner.kind, &owner.name).map(|owner| owner.replicas as u32),
+        replicas: cluster
+            .owner(&step.pod.namespace, &owner.kind, &owner.name)
+            .map(|owner| owner.replicas as u32),
     });
     Intent {
         uid: step.pod.uid.to_string(),
@@ -118,7 +122,10 @@ impl Flight {
     }
 
     pub fn recalling(self, replacement: Option<String>) -> Self {
-        Self { recalled: replacement, ..self }
+        Self {
+            recalled: replacement,
+            ..self
+        }
     }
 
     pub fn is_underway(&self) -> bool {
@@ -132,12 +139,19 @@ impl Flight {
 
     /// Whether the scheduler has yet to try the replacement.
     pub fn awaits_scheduler(&self) -> bool {
-        self.is_underway() && self.replacement.as_ref().is_none_or(|pod| pod.node.is_none() && !pod.is_unschedulable())
+        self.is_underway()
+            && self
+                .replacement
+                .as_ref()
+                .is_none_or(|pod| pod.node.is_none() && !pod.is_unschedulable())
     }
 
     /// Whether the replacement is created at once, and not only after the old pod has stopped.
     pub fn is_replaced_at_once(&self) -> bool {
-        self.intent.owner.as_ref().is_some_and(|owner| matches!(&*owner.kind, "ReplicaSet" | "ReplicationController"))
+        self.intent
+            .owner
+            .as_ref()
+            .is_some_and(|owner| matches!(&*owner.kind, "ReplicaSet" | "ReplicationController"))
     }
 
     /// Whether the cache counts a pod of this move as Ready that should not be relied on.
@@ -147,7 +161,11 @@ impl Flight {
 
     /// Whether the move is heading for a miss.
     pub fn is_astray(&self) -> bool {
-        self.is_underway() && self.replacement.as_ref().is_some_and(|pod| self.came_back(pod) || pod.is_unschedulable())
+        self.is_underway()
+            && self
+                .replacement
+                .as_ref()
+                .is_some_and(|pod| self.came_back(pod) || pod.is_unschedulable())
     }
 
     pub fn is_overdue(&self, now: DateTime<Utc>) -> bool {
@@ -167,7 +185,9 @@ impl Flight {
 
     /// The evicted pod as the cache has it.
     pub fn old_pod<'a>(&self, cluster: &'a Cluster) -> Option<&'a Arc<Pod>> {
-        cluster.pod(&self.departure.namespace, &self.departure.name).filter(|pod| *pod.uid == *self.intent.uid)
+        cluster
+            .pod(&self.departure.namespace, &self.departure.name)
+            .filter(|pod| *pod.uid == *self.intent.uid)
     }
 
     /// Takes in the present state of the cluster.
@@ -195,9 +215,20 @@ impl Flight {
     }
 
     fn judge(&mut self, cluster: &Cluster, now: DateTime<Utc>) -> Option<Outcome> {
-        let Intent { was_ready, must_leave, clean_up, .. } = self.intent;
-        let unreplaced = if clean_up { Outcome::Removed } else { Outcome::NotReplaced };
-        let Some(owner) = self.intent.owner.clone() else { return Some(unreplaced) };
+        let Intent {
+            was_ready,
+            must_leave,
+            clean_up,
+            ..
+        } = self.intent;
+        let unreplaced = if clean_up {
+            Outcome::Removed
+        } else {
+            Outcome::NotReplaced
+        };
+        let Some(owner) = self.intent.owner.clone() else {
+            return Some(unreplaced);
+        };
         if clean_up && !was_ready && !must_leave {
             return Some(Outcome::Removed);
         }
@@ -244,7 +275,11 @@ impl Flight {
     /// Keeps to the pod that was found first. After a scale-up, though, any new pod may be the replacement, and one that
     /// went astray should not be blamed on the move while another did not.
     fn choose<'a>(&self, candidates: impl Iterator<Item = &'a Arc<Pod>>) -> Option<Arc<Pod>> {
-        let known = self.replacement.as_ref().map(|pod| &*pod.name).or(self.recalled.as_deref());
+        let known = self
+            .replacement
+            .as_ref()
+            .map(|pod| &*pod.name)
+            .or(self.recalled.as_deref());
         let best = candidates.min_by_key(|pod| {
             let astray = self.disturbed && (pod.node.is_none() || self.came_back(pod));
             let expected = pod.node.as_ref().map(Sym::as_str) == self.intent.assumed.as_deref();
@@ -259,12 +294,18 @@ impl Flight {
 
     fn is_new(&self, pod: &Pod) -> bool {
         *pod.uid != *self.intent.uid
-            && self.intent.created_since.as_ref().is_none_or(|since| pod.created >= Some(report::instant(since)))
+            && self
+                .intent
+                .created_since
+                .as_ref()
+                .is_none_or(|since| pod.created >= Some(report::instant(since)))
             && self.place_among_others(pod).is_err()
     }
 
     fn place_among_others(&self, pod: &Pod) -> Result<usize, usize> {
-        self.intent.others.binary_search_by(|other| other.as_str().cmp(prefix(&pod.uid)))
+        self.intent
+            .others
+            .binary_search_by(|other| other.as_str().cmp(prefix(&pod.uid)))
     }
 }
 

@@ -24,14 +24,28 @@ fn web(replicas: usize, patch: Value) -> Vec<Value> {
 fn step(cluster: &Cluster, name: &str) -> Move {
     let pod = cluster.pod(&NAMESPACE.into(), name).unwrap().clone();
     let (workload, assumed) = (cluster.workload_of(&pod), Some("n2".into()));
-    Move { pod, workload, entry: 0, why: String::new(), predicted: Vec::new(), assumed, must_leave: true }
+    Move {
+        pod,
+        workload,
+        entry: 0,
+        why: String::new(),
+        predicted: Vec::new(),
+        assumed,
+        must_leave: true,
+    }
 }
 
 impl Scene {
     fn sent() -> Self {
         let (cluster, now) = (testing::cluster(web(3, json!({}))), testing::now());
         let step = step(&cluster, "web-0");
-        let flight = Flight::new("run".into(), Departure::of(&step), intent(&cluster, &step, false), TIMEOUT, now);
+        let flight = Flight::new(
+            "run".into(),
+            Departure::of(&step),
+            intent(&cluster, &step, false),
+            TIMEOUT,
+            now,
+        );
         Self { cluster, flight, now }
     }
 
@@ -69,11 +83,18 @@ impl Scene {
     }
 
     fn view(&self) -> View {
-        View { cluster: self.cluster.clone(), flights: vec![Arc::new(self.flight.clone())], now: self.now }
+        View {
+            cluster: self.cluster.clone(),
+            flights: vec![Arc::new(self.flight.clone())],
+            now: self.now,
+        }
     }
 
     fn next_must_wait(&self, unavailable: u32) -> bool {
-        let limits = Limits { unavailable_per_workload: Some(CountOrPercent::Count(unavailable)), ..Limits::default() };
+        let limits = Limits {
+            unavailable_per_workload: Some(CountOrPercent::Count(unavailable)),
+            ..Limits::default()
+        };
         pacing::must_wait(&self.view(), &step(&self.cluster, "web-1"), &limits)
     }
 }

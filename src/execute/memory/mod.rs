@@ -23,7 +23,11 @@ pub struct Memory {
 
 impl Memory {
     pub fn new(client: Client) -> Self {
-        Self { config_maps: Api::default_namespaced(client), notes: Mutex::default(), version: Default::default() }
+        Self {
+            config_maps: Api::default_namespaced(client),
+            notes: Mutex::default(),
+            version: Default::default(),
+        }
     }
 
     pub fn with<T>(&self, use_notes: impl FnOnce(&mut Notes) -> T) -> T {
@@ -33,7 +37,9 @@ impl Memory {
     /// Takes in what others wrote or deleted, so that deleting the ConfigMap makes reseat forget.
     pub async fn load(&self) -> Result<(), CallError> {
         let mut version = self.version.lock().await;
-        persist(|| call(self.config_maps.get_opt(NAME))).await.map(|stored| self.adopt(stored.as_ref(), &mut version))
+        persist(|| call(self.config_maps.get_opt(NAME)))
+            .await
+            .map(|stored| self.adopt(stored.as_ref(), &mut version))
     }
 
     /// Stores what has changed here. What cannot be stored stays in force in this process, and is tried again.
@@ -71,10 +77,13 @@ impl Memory {
         }
         *version = found;
         let json = stored.and_then(|object| object.data.as_ref()?.get(KEY));
-        let base = json.map(|json| serde_json::from_str(json)).transpose().unwrap_or_else(|error| {
-            tracing::warn!(%error, "the ConfigMap {NAME} does not decode, and will be replaced");
-            None
-        });
+        let base = json
+            .map(|json| serde_json::from_str(json))
+            .transpose()
+            .unwrap_or_else(|error| {
+                tracing::warn!(%error, "the ConfigMap {NAME} does not decode, and will be replaced");
+                None
+            });
         self.with(|notes| notes.rebase(base.unwrap_or_default()));
     }
 }

@@ -75,22 +75,36 @@ fn key(workload: &Workload) -> String {
 /// The workload that a status calls `Kind/name`.
 pub fn workload_named(namespace: &str, name: &str) -> Option<Workload> {
     let (kind, name) = name.split_once('/')?;
-    Some(Workload { namespace: namespace.into(), kind: kind.into(), name: name.into() })
+    Some(Workload {
+        namespace: namespace.into(),
+        kind: kind.into(),
+        name: name.into(),
+    })
 }
 
 /// Noting.
 impl Notes {
     pub fn note_move(&mut self, workload: &Workload, run: &str, cooldown: TimeDelta, now: DateTime<Utc>) {
-        self.edit(workload, now + cooldown.max(RETENTION)).moved = Some(LastMove { at: now, run: run.to_owned() });
+        self.edit(workload, now + cooldown.max(RETENTION)).moved = Some(LastMove {
+            at: now,
+            run: run.to_owned(),
+        });
     }
 
     /// Starts a back-off, twice as long as the last one, and gives its length.
     pub fn note_miss(&mut self, workload: &Workload, last: Outcome, clean_up: bool, now: DateTime<Utc>) -> TimeDelta {
         let missed = &mut self.edit(workload, now + RETENTION).missed;
         // Moves that were under way together miss for one cause, and count once.
-        let count = missed.as_ref().map_or(1, |old| old.count.saturating_add(u32::from(old.until <= now)));
+        let count = missed
+            .as_ref()
+            .map_or(1, |old| old.count.saturating_add(u32::from(old.until <= now)));
         let length = (FIRST_BACK_OFF * (1 << count.saturating_sub(1).min(10))).min(LONGEST_BACK_OFF);
-        *missed = Some(Misses { count, last, until: (now + length).trunc_subsecs(0), clean_up });
+        *missed = Some(Misses {
+            count,
+            last,
+            until: (now + length).trunc_subsecs(0),
+            clean_up,
+        });
         length
     }
 
@@ -112,7 +126,8 @@ impl Notes {
         let counted_at = (now.timestamp() / slice + 1) * slice;
         let note = self.rates.entry(policy.to_owned()).or_default();
         note.expires = (now + rate.per.get() + TimeDelta::seconds(slice + 1)).trunc_subsecs(0);
-        note.evictions.retain(|(at, _)| *at > (now - rate.per.get()).timestamp());
+        note.evictions
+            .retain(|(at, _)| *at > (now - rate.per.get()).timestamp());
         match note.evictions.last_mut() {
             Some((at, count)) if *at == counted_at => *count = count.saturating_add(1),
             _ => note.evictions.push((counted_at, 1)),
@@ -146,7 +161,12 @@ impl Notes {
     /// How many more evictions the rate allows now.
     pub fn rate_left(&self, policy: &str, rate: Rate, now: DateTime<Utc>) -> usize {
         let since = (now - rate.per.get()).timestamp();
-        let recent = self.rates.get(policy).into_iter().flat_map(|note| &note.evictions).filter(|(at, _)| *at > since);
+        let recent = self
+            .rates
+            .get(policy)
+            .into_iter()
+            .flat_map(|note| &note.evictions)
+            .filter(|(at, _)| *at > since);
         recent.fold(rate.evictions, |left, (_, count)| left.saturating_sub(*count)) as usize
     }
 
@@ -157,8 +177,9 @@ impl Notes {
                 note.add_hold(history, workload, inquiry);
             }),
             None => self.workloads.iter().for_each(|(key, note)| {
-                if let Some(workload) =
-                    key.split_once('/').and_then(|(namespace, name)| workload_named(namespace, name))
+                if let Some(workload) = key
+                    .split_once('/')
+                    .and_then(|(namespace, name)| workload_named(namespace, name))
                 {
                     note.add_hold(history, &workload, inquiry);
                 }
@@ -170,16 +191,26 @@ impl Notes {
 impl WorkloadNote {
     fn add_hold(&self, history: &mut History, workload: &Workload, inquiry: &Inquiry<'_>) {
         let (holds, refusal) = if let Some(missed) = self.missed.as_ref().filter(|missed| missed.until > inquiry.now) {
-            let fate = if missed.last == Outcome::CameBack { "came back to its node" } else { "found no node" };
+            let fate = if missed.last == Outcome::CameBack {
+                "came back to its node"
+            } else {
+                "found no node"
+            };
             let message = format!(
                 "a replacement of {workload} {fate} (miss {}), so it is left alone until {}",
                 missed.count,
                 clock(missed.until)
             );
-            let holds = if missed.clean_up { &mut history.halted } else { &mut history.resting };
+            let holds = if missed.clean_up {
+                &mut history.halted
+            } else {
+                &mut history.resting
+            };
             (holds, Refusal::new(SkipReason::BackingOff, message))
-        } else if let Some(pod) =
-            self.unready.as_ref().filter(|pod| is_unready(inquiry.cluster, &workload.namespace, pod))
+        } else if let Some(pod) = self
+            .unready
+            .as_ref()
+            .filter(|pod| is_unready(inquiry.cluster, &workload.namespace, pod))
         {
             let message = format!("{pod}, which replaced an evicted pod of {workload}, is still not Ready");
             (&mut history.resting, Refusal::new(SkipReason::BackingOff, message))
@@ -197,13 +228,21 @@ impl WorkloadNote {
     }
 
     fn cooling_until(&self, inquiry: &Inquiry<'_>) -> Option<DateTime<Utc>> {
-        let moved = self.moved.as_ref().filter(|moved| moved.run != inquiry.run && !inquiry.cooldown.is_zero())?;
-        moved.at.checked_add_signed(inquiry.cooldown).filter(|until| *until > inquiry.now)
+        let moved = self
+            .moved
+            .as_ref()
+            .filter(|moved| moved.run != inquiry.run && !inquiry.cooldown.is_zero())?;
+        moved
+            .at
+            .checked_add_signed(inquiry.cooldown)
+            .filter(|until| *until > inquiry.now)
     }
 }
 
 fn is_unready(cluster: &Cluster, namespace: &Sym, name: &str) -> bool {
-    cluster.pod(namespace, name).is_some_and(|pod| !pod.is_ready() && !pod.is_terminating() && !pod.is_finished())
+    cluster
+        .pod(namespace, name)
+        .is_some_and(|pod| !pod.is_ready() && !pod.is_terminating() && !pod.is_finished())
 }
 
 /// Storing.
@@ -250,7 +289,9 @@ fn shed<T, W: Ord>(notes: &mut BTreeMap<String, T>, worth: impl Fn(&T) -> W) {
     let mut seen: HashMap<String, usize> = HashMap::new();
     let mut ranked: Vec<(usize, (String, T))> = (ranked.into_iter())
         .map(|entry| {
-            let rank = seen.entry_ref(entry.0.split('/').next().unwrap_or_default()).or_default();
+            let rank = seen
+                .entry_ref(entry.0.split('/').next().unwrap_or_default())
+                .or_default();
             *rank += 1;
             (*rank, entry)
         })
@@ -276,7 +317,12 @@ mod tests {
         notes.add_holds(
             &mut history,
             None,
-            &Inquiry { cluster: &Cluster::default(), run, cooldown: TimeDelta::minutes(5), now },
+            &Inquiry {
+                cluster: &Cluster::default(),
+                run,
+                cooldown: TimeDelta::minutes(5),
+                now,
+            },
         );
         history.resting.get(&web("shop")).map(|refusal| refusal.reason)
     }
@@ -309,7 +355,10 @@ mod tests {
 
     #[test]
     fn a_rate_is_never_exceeded_in_any_period() {
-        let rate = Rate { evictions: 3, per: TimeDelta::hours(1).into() };
+        let rate = Rate {
+            evictions: 3,
+            per: TimeDelta::hours(1).into(),
+        };
         let (mut notes, mut times) = (Notes::default(), Vec::new());
         for now in (0..600).map(|minute| START + TimeDelta::minutes(minute)) {
             if notes.rate_left("/p", rate, now) > 0 {
@@ -331,6 +380,9 @@ mod tests {
         }
         let (json, _) = notes.encode(START);
         assert!(json.len() <= MOST_BYTES);
-        assert_eq!(hold(&serde_json::from_str(&json).unwrap(), "c", 2), Some(SkipReason::Cooldown));
+        assert_eq!(
+            hold(&serde_json::from_str(&json).unwrap(), "c", 2),
+            Some(SkipReason::Cooldown)
+        );
     }
 }

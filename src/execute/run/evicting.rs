@@ -41,7 +41,9 @@ pub struct Doubt {
 
 impl<H: Host> Run<'_, H> {
     pub(super) async fn attempt(&mut self, index: usize) -> Result<(), Interrupted> {
-        let Some(mut step) = self.queue.steps.get(index).map(|step| step.planned.clone()) else { return Ok(()) };
+        let Some(mut step) = self.queue.steps.get(index).map(|step| step.planned.clone()) else {
+            return Ok(());
+        };
         if !self.intended.contains(&*step.pod.uid) {
             return self.record_intents(index).await;
         }
@@ -54,7 +56,11 @@ impl<H: Host> Run<'_, H> {
         let _turn = engine.evicting.take(job.lane()).await;
         let view = engine.ledger.look()?;
         self.follow(&view);
-        let still_queued = self.queue.steps.iter().any(|queued| queued.planned.pod.uid == step.pod.uid);
+        let still_queued = self
+            .queue
+            .steps
+            .iter()
+            .any(|queued| queued.planned.pod.uid == step.pod.uid);
         if !still_queued || pacing::cache_lags(&view) {
             return Ok(());
         }
@@ -64,7 +70,12 @@ impl<H: Host> Run<'_, H> {
             return Ok(());
         };
         step.pod = pod.clone();
-        if let Some(queued) = self.queue.steps.iter_mut().find(|queued| queued.planned.pod.uid == pod.uid) {
+        if let Some(queued) = self
+            .queue
+            .steps
+            .iter_mut()
+            .find(|queued| queued.planned.pod.uid == pod.uid)
+        {
             queued.planned.pod = pod.clone();
         }
         if !self.is_due(&view, &step) {
@@ -91,7 +102,12 @@ impl<H: Host> Run<'_, H> {
     }
 
     pub(super) fn intent(&self, cluster: &Cluster, step: &Move) -> Intent {
-        let clean_up = self.terms.policy.strategies.get(step.entry).is_some_and(|entry| entry.strategy.is_clean_up());
+        let clean_up = self
+            .terms
+            .policy
+            .strategies
+            .get(step.entry)
+            .is_some_and(|entry| entry.strategy.is_clean_up());
         flight::intent(cluster, step, clean_up)
     }
 
@@ -99,7 +115,9 @@ impl<H: Host> Run<'_, H> {
     fn namesakes(&self, entry: usize) -> Vec<usize> {
         let policy = &self.terms.policy;
         let later = entry + 1..if self.approved { policy.strategies.len() } else { 0 };
-        later.filter(|other| report::label(policy, *other) == report::label(policy, entry)).collect()
+        later
+            .filter(|other| report::label(policy, *other) == report::label(policy, entry))
+            .collect()
     }
 
     /// A pod that has gone is no longer wanted by any strategy, so it is mentioned only if someone approved its move.
@@ -124,11 +142,21 @@ impl<H: Host> Run<'_, H> {
     /// Whether the pod was evicted.
     async fn send(&mut self, step: &Move, intent: Intent) -> Result<bool, Interrupted> {
         let (pod, limits, ledger) = (&step.pod, &self.terms.policy.limits, &self.engine.ledger);
-        let flight = Flight::new(self.job.id.clone(), Departure::of(step), intent, limits.ready_timeout(), Utc::now());
+        let flight = Flight::new(
+            self.job.id.clone(),
+            Departure::of(step),
+            intent,
+            limits.ready_timeout(),
+            Utc::now(),
+        );
         let row = report::eviction(&self.terms.policy, step);
         // Entered first, or another run could see the pod stopping and not know why.
         ledger.launch(flight.clone());
-        let target = Target { namespace: pod.namespace.as_str(), name: &pod.name, uid: &pod.uid };
+        let target = Target {
+            namespace: pod.namespace.as_str(),
+            name: &pod.name,
+            uid: &pod.uid,
+        };
         let answer = evict::evict(&self.engine.client, target, limits.grace_period_seconds).await?;
 
         let (refusal, lost, final_) = match answer {
@@ -141,10 +169,18 @@ impl<H: Host> Run<'_, H> {
             Answer::Lost(refusal) => (refusal, true, false),
         };
         ledger.retract(&pod.uid);
-        self.host.notice(Notice::Refused { pod: &row.pod, reason: refusal.reason, message: &refusal.message });
+        self.host.notice(Notice::Refused {
+            pod: &row.pod,
+            reason: refusal.reason,
+            message: &refusal.message,
+        });
         if lost {
             self.doubts.retain(|doubt| doubt.row.uid != row.uid);
-            self.doubts.push(Doubt { flight, row, until: Utc::now() + DOUBT });
+            self.doubts.push(Doubt {
+                flight,
+                row,
+                until: Utc::now() + DOUBT,
+            });
         }
         self.note_refusal(step, refusal, final_);
         Ok(false)
@@ -202,8 +238,14 @@ impl<H: Host> Run<'_, H> {
             let view = self.engine.ledger.look()?;
             // A replacement that the scheduler has yet to place was predicted with the taints as they are.
             let placing = view.of_run(run).any(Flight::awaits_scheduler);
-            let wanted: BTreeSet<Sym> = if placing { &self.steer | &held } else { self.steer.clone() };
-            let missing = wanted.iter().filter(|name| view.cluster.node(name).is_some_and(|node| !node.steered));
+            let wanted: BTreeSet<Sym> = if placing {
+                &self.steer | &held
+            } else {
+                self.steer.clone()
+            };
+            let missing = wanted
+                .iter()
+                .filter(|name| view.cluster.node(name).is_some_and(|node| !node.steered));
             let edits: Vec<Sym> = missing.chain(held.difference(&wanted)).cloned().collect();
             (wanted, edits)
         };

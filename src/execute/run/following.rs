@@ -91,7 +91,11 @@ impl<H: Host> Run<'_, H> {
 
     fn resolve_doubts(&mut self, view: &View) {
         for doubt in std::mem::take(&mut self.doubts) {
-            if doubt.flight.old_pod(&view.cluster).is_none_or(|pod| pod.is_terminating()) {
+            if doubt
+                .flight
+                .old_pod(&view.cluster)
+                .is_none_or(|pod| pod.is_terminating())
+            {
                 self.engine.ledger.launch(doubt.flight.clone());
                 self.commit(&doubt.flight, doubt.row);
             } else if view.now < doubt.until {
@@ -101,13 +105,19 @@ impl<H: Host> Run<'_, H> {
     }
 
     fn entry_of(&mut self, flight: &Flight) -> Option<&mut (Eviction, Made)> {
-        self.evicted.iter_mut().rev().find(|(row, _)| row.uid == flight.intent.uid)
+        self.evicted
+            .iter_mut()
+            .rev()
+            .find(|(row, _)| row.uid == flight.intent.uid)
     }
 
     /// Keeps the move's entry in step with its replacement.
     fn update(&mut self, flight: &Flight) {
         let Some(entry) = self.entry_of(flight) else { return };
-        let (name, to) = (flight.replacement.as_ref().map(|pod| &*pod.name), flight.landed().map(Sym::as_str));
+        let (name, to) = (
+            flight.replacement.as_ref().map(|pod| &*pod.name),
+            flight.landed().map(Sym::as_str),
+        );
         if !flight.seen || (entry.0.replacement.as_deref(), entry.0.to.as_deref()) == (name, to) {
             return;
         }
@@ -128,11 +138,18 @@ impl<H: Host> Run<'_, H> {
         let trouble = flight.departure.workload.as_ref().and_then(|workload| {
             let trouble = self.draw_consequences(flight, &row, workload, view)?;
             let regarding = workload_reference(&view.cluster, &flight.departure, workload);
-            self.engine.events.publish(&regarding, Severity::Warning, &outcome.to_string(), &trouble);
+            self.engine
+                .events
+                .publish(&regarding, Severity::Warning, &outcome.to_string(), &trouble);
             self.queue.note_surprise();
             Some(trouble)
         });
-        let entry = self.terms.policy.strategies.iter().find(|entry| entry.label() == row.strategy);
+        let entry = self
+            .terms
+            .policy
+            .strategies
+            .iter()
+            .find(|entry| entry.label() == row.strategy);
         self.host.notice(Notice::Finished {
             row: &row,
             strategy: entry.map_or("Unknown", |entry| entry.strategy.name()),
@@ -194,19 +211,26 @@ impl<H: Host> Run<'_, H> {
             None => format!("no replacement of {} appeared", row.pod),
         };
         let message = format!("{failure} within limits.readyTimeout of {timeout}, so {workload} loses no further pod");
-        self.halted.insert(workload.clone(), Refusal::new(SkipReason::BackingOff, &*message));
+        self.halted
+            .insert(workload.clone(), Refusal::new(SkipReason::BackingOff, &*message));
         message
     }
 
     /// The pod's Event soon goes out of sight with the pod, so its workload gets one too.
     fn announce(&self, departure: &Departure, row: &Eviction) {
-        let from = row.from.as_ref().map(|node| format!(" from {node}")).unwrap_or_default();
+        let from = row
+            .from
+            .as_ref()
+            .map(|node| format!(" from {node}"))
+            .unwrap_or_default();
         let expected = match &row.predicted[..] {
             [] => String::new(),
             nodes => format!("; its replacement is expected on {}", nodes.join(" or ")),
         };
-        let note =
-            format!("{} evicted {}{from} for {}: {}{expected}", self.job.title, departure.name, row.strategy, row.why);
+        let note = format!(
+            "{} evicted {}{from} for {}: {}{expected}",
+            self.job.title, departure.name, row.strategy, row.why
+        );
         let pod = ObjectReference {
             api_version: Some("v1".into()),
             kind: Some("Pod".into()),
@@ -220,7 +244,9 @@ impl<H: Host> Run<'_, H> {
             .zip(departure.workload.as_ref())
             .map(|(view, workload)| workload_reference(&view.cluster, departure, workload));
         for regarding in [Some(pod), workload].iter().flatten() {
-            self.engine.events.publish(regarding, Severity::Normal, "Descheduled", &note);
+            self.engine
+                .events
+                .publish(regarding, Severity::Normal, "Descheduled", &note);
         }
     }
 }
@@ -228,8 +254,11 @@ impl<H: Host> Run<'_, H> {
 /// `kubectl describe` finds an object's Events only by its UID.
 fn workload_reference(cluster: &Cluster, departure: &Departure, workload: &Workload) -> ObjectReference {
     let watched = cluster.owner(&workload.namespace, &workload.kind, &workload.name);
-    let controller =
-        departure.pod.as_ref().and_then(|pod| pod.controller()).filter(|owner| owner.kind == workload.kind);
+    let controller = departure
+        .pod
+        .as_ref()
+        .and_then(|pod| pod.controller())
+        .filter(|owner| owner.kind == workload.kind);
     let (api_version, uid) = (watched.map(|owner| (owner.api_version.to_string(), owner.uid.to_string())))
         .or_else(|| controller.map(|owner| (owner.api_version.to_string(), owner.uid.to_string())))
         .unzip();

@@ -157,7 +157,10 @@ impl<H: Host> Run<'_, H> {
             let (action, placing) = match self.engine.ledger.look() {
                 Ok(view) => {
                     self.follow(&view);
-                    (self.decide(&view), view.of_run(&self.job.id).any(|flight| flight.awaits_scheduler()))
+                    (
+                        self.decide(&view),
+                        view.of_run(&self.job.id).any(|flight| flight.awaits_scheduler()),
+                    )
                 }
                 Err(stale) => (self.endure(stale.to_string(), now), true),
             };
@@ -234,7 +237,10 @@ impl<H: Host> Run<'_, H> {
 
     /// Waits out a broken cache, for as long as the run may last.
     fn endure(&mut self, cause: String, now: DateTime<Utc>) -> Action {
-        let over = self.stop.as_mut().filter(|stop| self.underway.is_empty() || now >= stop.abandon_at);
+        let over = self
+            .stop
+            .as_mut()
+            .filter(|stop| self.underway.is_empty() || now >= stop.abandon_at);
         let Some(stop) = over else {
             self.held = Some(cause);
             return Action::Wait;
@@ -248,7 +254,11 @@ impl<H: Host> Run<'_, H> {
     fn decide(&mut self, view: &View) -> Action {
         let idle = self.underway.is_empty() && self.doubts.is_empty();
         if let Some(stop) = &self.stop {
-            return if idle || view.now >= stop.abandon_at { Action::End } else { Action::Wait };
+            return if idle || view.now >= stop.abandon_at {
+                Action::End
+            } else {
+                Action::Wait
+            };
         }
         if self.held.is_some() || self.engine.ledger.is_resuming() || pacing::cache_lags(view) {
             return Action::Wait;

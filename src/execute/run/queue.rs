@@ -87,7 +87,10 @@ impl<H: Host> Run<'_, H> {
         if self.queue.is_unplanned() {
             return Action::Plan;
         }
-        let (outdated, progressed) = (self.queue.outdated && !self.approved, self.queue.progressed && !self.approved);
+        let (outdated, progressed) = (
+            self.queue.outdated && !self.approved,
+            self.queue.progressed && !self.approved,
+        );
         let rested = view.now >= self.queue.next_plan;
         if outdated && rested {
             return Action::Plan;
@@ -118,15 +121,28 @@ impl<H: Host> Run<'_, H> {
     /// Whether a pod was skipped for a reason that may go with the old pods.
     fn may_yet_find_room(&self) -> bool {
         use SkipReason::*;
-        let passing = [NoNodeFits, WouldComeBack, WouldNotHelp, NodeNotEmptied, DisruptionBudget, UnsettledWorkload];
-        self.queue.skips.iter().any(|skip| passing.contains(&skip.refusal.reason))
+        let passing = [
+            NoNodeFits,
+            WouldComeBack,
+            WouldNotHelp,
+            NodeNotEmptied,
+            DisruptionBudget,
+            UnsettledWorkload,
+        ];
+        self.queue
+            .skips
+            .iter()
+            .any(|skip| passing.contains(&skip.refusal.reason))
     }
 
     fn first_due(&self, view: &View) -> Option<usize> {
         // Pacing counts a workload's pods, which is too dear to repeat for each of a large workload's steps.
         let mut busy = HashSet::new();
         self.queue.steps.iter().position(|Step { planned, parked }| {
-            let kin = planned.workload.as_ref().map(|workload| (workload, planned.pod.is_ready()));
+            let kin = planned
+                .workload
+                .as_ref()
+                .map(|workload| (workload, planned.pod.is_ready()));
             if *parked || busy.contains(&kin) || !self.is_free(view, planned) {
                 return false;
             }
@@ -142,7 +158,10 @@ impl<H: Host> Run<'_, H> {
 
     fn is_free(&self, view: &View, step: &Move) -> bool {
         let uid = &*step.pod.uid;
-        self.queue.setbacks.get(uid).is_none_or(|setbacks| view.now >= setbacks.retry_at)
+        self.queue
+            .setbacks
+            .get(uid)
+            .is_none_or(|setbacks| view.now >= setbacks.retry_at)
             && !self.engine.ledger.is_reserved_by_another(&self.job.id, uid)
     }
 
@@ -160,11 +179,18 @@ impl<H: Host> Run<'_, H> {
         }
         // If the plan is fresh and moves are under way, planning again would only give the same move.
         self.queue.outdated |= quiet || !fresh;
-        self.queue.steps.iter_mut().filter(|step| *step.planned.pod.uid == *uid).for_each(|step| step.parked = true);
+        self.queue
+            .steps
+            .iter_mut()
+            .filter(|step| *step.planned.pod.uid == *uid)
+            .for_each(|step| step.parked = true);
     }
 
     pub(super) fn history(&self) -> History {
-        let refused = self.refused.iter().map(|(uid, refused)| (Box::from(&**uid), refused.refusal.clone()));
+        let refused = self
+            .refused
+            .iter()
+            .map(|(uid, refused)| (Box::from(&**uid), refused.refusal.clone()));
         History {
             started: Some(self.started),
             baseline: self.queue.baseline.clone(),
@@ -190,7 +216,10 @@ impl<H: Host> Run<'_, H> {
             // A resumed run knows better what the nodes were like at its start.
             for stored in &self.status.nodes {
                 if let Ok(at) = self.nodes.binary_search_by(|node| node.name.cmp(&stored.name)) {
-                    self.nodes.get_mut(at).into_iter().for_each(|node| node.before.clone_from(&stored.before));
+                    self.nodes
+                        .get_mut(at)
+                        .into_iter()
+                        .for_each(|node| node.before.clone_from(&stored.before));
                 }
             }
             report::set_nodes(&mut self.status, self.nodes.clone(), job.caps);
@@ -202,14 +231,23 @@ impl<H: Host> Run<'_, H> {
             let approved: HashSet<&str> = queue.steps.iter().map(|step| &*step.planned.pod.uid).collect();
             let refusal = Refusal::new(SkipReason::NotApproved, "the approved plan does not list this pod");
             let others = plan.moves.into_iter().filter(|step| !approved.contains(&*step.pod.uid));
-            queue.skips.extend(others.map(|step| Skip { pod: step.pod, entry: step.entry, refusal: refusal.clone() }));
+            queue.skips.extend(others.map(|step| Skip {
+                pod: step.pod,
+                entry: step.entry,
+                refusal: refusal.clone(),
+            }));
         } else {
             queue.steps = plan.moves.into_iter().map(Step::from).collect();
             self.steer = plan.steer.into_iter().filter(|_| job.tenant.is_none()).collect();
         }
         queue.baseline.get_or_insert(plan.baseline);
         (queue.progressed, queue.outdated) = (false, false);
-        queue.next_plan = Utc::now() + if took > CHEAP_PLAN { took * REST_AFTER_PLAN } else { Duration::ZERO };
+        queue.next_plan = Utc::now()
+            + if took > CHEAP_PLAN {
+                took * REST_AFTER_PLAN
+            } else {
+                Duration::ZERO
+            };
         self.unrecorded = true;
         Ok(())
     }
@@ -232,7 +270,13 @@ impl<H: Host> Run<'_, H> {
 
     /// Queues an approved move under the entry that now has the strategy's name.
     pub(super) fn enqueue_approved(&mut self, step: Move, strategy: &str) {
-        match self.terms.policy.strategies.iter().position(|entry| entry.label() == strategy) {
+        match self
+            .terms
+            .policy
+            .strategies
+            .iter()
+            .position(|entry| entry.label() == strategy)
+        {
             Some(entry) => self.queue.steps.push(Move { entry, ..step }.into()),
             None => {
                 let refusal = Refusal::new(SkipReason::Changed, format!("the policy no longer has {strategy}"));

@@ -31,11 +31,23 @@ pub struct Refused {
 impl<H: Host> Run<'_, H> {
     pub(super) fn refuse(&mut self, step: &Move, refusal: Refusal) {
         let policy = self.terms.policy.clone();
-        self.refuse_named(&step.pod.uid, &step.pod.key(), report::label(&policy, step.entry), refusal);
+        self.refuse_named(
+            &step.pod.uid,
+            &step.pod.key(),
+            report::label(&policy, step.entry),
+            refusal,
+        );
     }
 
     pub(super) fn refuse_named(&mut self, uid: &str, pod: &str, strategy: &str, refusal: Refusal) {
-        self.refused.insert(uid.to_owned(), Refused { pod: pod.to_owned(), strategy: strategy.to_owned(), refusal });
+        self.refused.insert(
+            uid.to_owned(),
+            Refused {
+                pod: pod.to_owned(),
+                strategy: strategy.to_owned(),
+                refusal,
+            },
+        );
         self.queue.remove(uid);
         self.queue.note_surprise();
         self.unrecorded = true;
@@ -47,7 +59,10 @@ impl<H: Host> Run<'_, H> {
         let mut seen = BTreeMap::<_, usize>::new();
         let mut ranked: Vec<_> = (self.queue.steps.iter().enumerate())
             .map(|(at, Step { planned, .. })| {
-                let round = seen.entry(&planned.workload).and_modify(|round| *round += 1).or_default();
+                let round = seen
+                    .entry(&planned.workload)
+                    .and_modify(|round| *round += 1)
+                    .or_default();
                 (at != index, *round, at, &*planned.pod.uid)
             })
             .collect();
@@ -66,7 +81,9 @@ impl<H: Host> Run<'_, H> {
         let view = self.engine.ledger.look().ok().filter(|_| self.stop.is_none());
         let steps = self.queue.steps.iter().map(|step| &step.planned);
         let intended = steps.filter(|step| self.intended.contains(&*step.pod.uid));
-        let next: Vec<Intent> = intended.filter_map(|step| Some(self.intent(&view.as_ref()?.cluster, step))).collect();
+        let next: Vec<Intent> = intended
+            .filter_map(|step| Some(self.intent(&view.as_ref()?.cluster, step)))
+            .collect();
         drop(view);
         self.intended = next.iter().map(|intent| intent.uid.clone()).collect();
         intents.extend(next);
@@ -122,9 +139,16 @@ impl<H: Host> Run<'_, H> {
         });
         let refused = self.refused.values().map(|refused| {
             let (namespace, name) = refused.pod.split_once('/').unwrap_or_default();
-            Stayed { namespace, name, strategy: &refused.strategy, refusal: &refused.refusal }
+            Stayed {
+                namespace,
+                name,
+                strategy: &refused.strategy,
+                refusal: &refused.refusal,
+            }
         });
-        let stayed: Vec<Stayed> = refused.chain(planned.map(|skip| Stayed::of(&self.terms.policy, skip))).collect();
+        let stayed: Vec<Stayed> = refused
+            .chain(planned.map(|skip| Stayed::of(&self.terms.policy, skip)))
+            .collect();
         report::set_skips(&mut status, stayed, self.job.caps);
         report::stand(&mut status, standing, now);
         report::fit(&mut status, self.job.caps);
@@ -145,24 +169,39 @@ impl<H: Host> Run<'_, H> {
         let doubted = self.doubts.iter().map(|doubt| doubt.row.clone());
         let queued = self.queue.steps.iter().map(|step| &step.planned);
         let queued = queued.filter(|step| self.doubts.iter().all(|doubt| *doubt.row.uid != *step.pod.uid));
-        made.chain(doubted).chain(queued.map(|step| report::eviction(&self.terms.policy, step))).collect()
+        made.chain(doubted)
+            .chain(queued.map(|step| report::eviction(&self.terms.policy, step)))
+            .collect()
     }
 
     /// The last plan's counts include moves that a stop or an approval has kept from being made.
     fn count_by_strategy(&mut self) {
-        let names: Vec<String> = self.status.strategies.iter().map(|strategy| strategy.name.clone()).collect();
+        let names: Vec<String> = self
+            .status
+            .strategies
+            .iter()
+            .map(|strategy| strategy.name.clone())
+            .collect();
         for strategy in &mut self.status.strategies {
             if names.iter().filter(|name| **name == strategy.name).count() == 1 {
-                strategy.planned = self.evicted.iter().filter(|(row, _)| row.strategy == strategy.name).count() as u32;
+                strategy.planned = self
+                    .evicted
+                    .iter()
+                    .filter(|(row, _)| row.strategy == strategy.name)
+                    .count() as u32;
             }
         }
     }
 
     /// Replaces the figures that were planned for the nodes with the real ones.
     fn measure_nodes(&mut self) {
-        let Some(view) = self.engine.ledger.look().ok().filter(|_| !self.nodes.is_empty()) else { return };
-        let mut real: BTreeMap<String, _> =
-            plan::utilisation(&view.cluster).into_iter().map(|(node, figures)| (node.to_string(), figures)).collect();
+        let Some(view) = self.engine.ledger.look().ok().filter(|_| !self.nodes.is_empty()) else {
+            return;
+        };
+        let mut real: BTreeMap<String, _> = plan::utilisation(&view.cluster)
+            .into_iter()
+            .map(|(node, figures)| (node.to_string(), figures))
+            .collect();
         let mut nodes = std::mem::take(&mut self.nodes);
         nodes.retain_mut(|node| real.remove(&node.name).map(|figures| node.after = figures).is_some());
         report::set_nodes(&mut self.status, nodes, self.job.caps);
@@ -174,7 +213,9 @@ impl<H: Host> Run<'_, H> {
         let mut refusals = self.refused.values().map(|refused| &refused.refusal);
         let cause = refusals.find(|refusal| matches!(refusal.reason, Forbidden | Throttled | ApiError))?;
         let message = format!("no eviction succeeded: {}", cause.message);
-        self.evicted.is_empty().then(|| Standing::new(Reason::EvictionsFailed, message))
+        self.evicted
+            .is_empty()
+            .then(|| Standing::new(Reason::EvictionsFailed, message))
     }
 
     fn progress(&self) -> String {
@@ -185,7 +226,11 @@ impl<H: Host> Run<'_, H> {
             self.queue.steps.len()
         );
         match (&self.stop, &self.held) {
-            (Some(stop), _) => format!("{}; following {}", stop.standing.message, count(self.underway.len(), "move")),
+            (Some(stop), _) => format!(
+                "{}; following {}",
+                stop.standing.message,
+                count(self.underway.len(), "move")
+            ),
             (None, Some(cause)) => format!("{counts}; paused: {cause}"),
             (None, None) => counts,
         }
@@ -203,7 +248,12 @@ impl<H: Host> Run<'_, H> {
             (Outcome::Evicting, "still under way"),
         ];
         let parts: Vec<String> = (fates.iter())
-            .map(|(outcome, fate)| (self.evicted.iter().filter(|(row, _)| row.outcome == *outcome).count(), fate))
+            .map(|(outcome, fate)| {
+                (
+                    self.evicted.iter().filter(|(row, _)| row.outcome == *outcome).count(),
+                    fate,
+                )
+            })
             .filter(|(number, _)| *number > 0)
             .map(|(number, fate)| format!("{number} {fate}"))
             .collect();
@@ -219,8 +269,9 @@ impl<H: Host> Run<'_, H> {
 fn shorten(mut intent: Intent) -> Intent {
     if intent.others.len() > MOST_OTHERS {
         intent.others.clear();
-        intent.created_since =
-            intent.created_since.map(|since| report::time(report::instant(&since) + TimeDelta::seconds(1)));
+        intent.created_since = intent
+            .created_since
+            .map(|since| report::time(report::instant(&since) + TimeDelta::seconds(1)));
     }
     intent
 }

@@ -29,7 +29,11 @@ impl<H: Host> Run<'_, H> {
                 continue;
             };
             let intent = journal.intents.iter().find(|intent| intent.uid == row.uid);
-            let target = Target { namespace, name, uid: &row.uid };
+            let target = Target {
+                namespace,
+                name,
+                uid: &row.uid,
+            };
             match (row.outcome, intent) {
                 (Outcome::Planned, Some(intent)) if evict::was_evicted(&engine.client, target).await? => {
                     let flight = self.relaunch(&cluster, &row, intent);
@@ -55,7 +59,10 @@ impl<H: Host> Run<'_, H> {
 
     fn relaunch(&self, cluster: &Cluster, row: &Eviction, intent: &Intent) -> Flight {
         let made = made(row, None);
-        let pod = cluster.pod(&made.namespace, &made.pod).filter(|pod| *pod.uid == *row.uid).cloned();
+        let pod = cluster
+            .pod(&made.namespace, &made.pod)
+            .filter(|pod| *pod.uid == *row.uid)
+            .cloned();
         let departure = Departure {
             namespace: made.namespace,
             name: made.pod.into(),
@@ -81,11 +88,19 @@ impl<H: Host> Run<'_, H> {
 
     fn requeue(&mut self, cluster: &Cluster, row: &Eviction) {
         let made = made(row, row.predicted.first().map(String::as_str));
-        let Some(pod) = cluster.pod(&made.namespace, &made.pod).filter(|pod| *pod.uid == *row.uid) else {
+        let Some(pod) = cluster
+            .pod(&made.namespace, &made.pod)
+            .filter(|pod| *pod.uid == *row.uid)
+        else {
             let refusal = Refusal::new(SkipReason::Changed, "the pod has gone");
             return self.refuse_named(&row.uid, &row.pod, &row.strategy, refusal);
         };
-        let entry = self.terms.policy.strategies.iter().find(|entry| entry.label() == row.strategy);
+        let entry = self
+            .terms
+            .policy
+            .strategies
+            .iter()
+            .find(|entry| entry.label() == row.strategy);
         let step = Move {
             pod: pod.clone(),
             workload: cluster.workload_of(pod),

@@ -27,7 +27,10 @@ profiles:
 ";
 
 fn old(strategies: &str) -> String {
-    format!("apiVersion: descheduler/v1alpha1\nkind: DeschedulerPolicy\nstrategies:\n{}", indent(strategies, 2))
+    format!(
+        "apiVersion: descheduler/v1alpha1\nkind: DeschedulerPolicy\nstrategies:\n{}",
+        indent(strategies, 2)
+    )
 }
 
 fn low(args: &str) -> String {
@@ -75,7 +78,12 @@ fn a_literal_import_turns_off_what_upstream_lacks() {
         "strategies": [{"removeDuplicates": {}}],
     });
     assert_eq!((json!(policy.spec), policy.differences.len()), (expected, 0));
-    assert!(convert(&duplicates(), Meaning::Reseat).differences.iter().any(|line| line.contains("lastReadyReplica")));
+    assert!(
+        convert(&duplicates(), Meaning::Reseat)
+            .differences
+            .iter()
+            .any(|line| line.contains("lastReadyReplica"))
+    );
 }
 
 #[test]
@@ -86,10 +94,20 @@ fn a_literal_import_checks_fit_where_upstream_did() {
         ("{}", "deschedule", "RemovePodsViolatingNodeAffinity", "{}", "Fit"),
         ("{}", "balance", SPREAD, "{}", "Fit"),
         ("{}", "balance", SPREAD, "{topologyBalanceNodeFit: false}", "None"),
-        ("{nodeFit: true}", "balance", SPREAD, "{topologyBalanceNodeFit: false}", "Fit"),
+        (
+            "{nodeFit: true}",
+            "balance",
+            SPREAD,
+            "{topologyBalanceNodeFit: false}",
+            "Fit",
+        ),
     ] {
         let text = one_plugin(evictor, point, plugin, args);
-        assert_eq!(json!(convert(&text, Meaning::Literal).spec)["placement"]["check"], check, "{text}");
+        assert_eq!(
+            json!(convert(&text, Meaning::Literal).spec)["placement"]["check"],
+            check,
+            "{text}"
+        );
     }
 }
 
@@ -106,7 +124,10 @@ fn every_protection_is_carried_over() {
         "priorityThreshold": {"className": "high"}, "minReplicas": 3, "preferNoEviction": false,
     });
     assert_eq!(spec["protect"], expected);
-    assert_eq!(spec["scope"], json!({"namespaceSelector": {"matchLabels": {"team": "a"}}}));
+    assert_eq!(
+        spec["scope"],
+        json!({"namespaceSelector": {"matchLabels": {"team": "a"}}})
+    );
 }
 
 #[test]
@@ -124,27 +145,41 @@ fn a_prometheus_query_is_joined_with_its_provider() {
     assert_refused(&low(args), "needs an entry of metricsProviders");
     let text = low(args) + "metricsProviders: [{source: Prometheus, prometheus: {url: 'http://prometheus:9090'}}]";
     let expected = json!({"source": "Prometheus", "prometheus": {"url": "http://prometheus:9090", "query": "load"}});
-    assert_eq!(spec(&text)["strategies"][0]["lowNodeUtilization"]["metricsUtilization"], expected);
+    assert_eq!(
+        spec(&text)["strategies"][0]["lowNodeUtilization"]["metricsUtilization"],
+        expected
+    );
     assert!(warnings(&text).contains("reseat sends none"));
 }
 
 #[test]
 fn a_resource_that_the_metrics_api_lacks_is_left_out_with_a_warning() {
     let both = "{pods: 5, example.com/gpu: 5}";
-    let text =
-        low(&format!("{{thresholds: {both}, targetThresholds: {both}, metricsUtilization: {{metricsServer: true}}}}"));
-    assert_eq!(spec(&text)["strategies"][0]["lowNodeUtilization"]["targetThresholds"], json!({"pods": 5}));
+    let text = low(&format!(
+        "{{thresholds: {both}, targetThresholds: {both}, metricsUtilization: {{metricsServer: true}}}}"
+    ));
+    assert_eq!(
+        spec(&text)["strategies"][0]["lowNodeUtilization"]["targetThresholds"],
+        json!({"pods": 5})
+    );
     assert!(warnings(&text).contains("example.com/gpu: left out"));
     assert_refused(&text.replace("pods: 5, ", ""), "measures only cpu, memory and pods");
 }
 
 #[test]
 fn the_first_spellings_of_v1alpha2_are_read() {
-    let text =
-        one_plugin("{}", "balance", "RemovePodsViolatingTopologySpreadConstraint", "{includeSoftConstraints: true}");
+    let text = one_plugin(
+        "{}",
+        "balance",
+        "RemovePodsViolatingTopologySpreadConstraint",
+        "{includeSoftConstraints: true}",
+    );
     let spec = spec(&text.replace("plugins: {", "plugins: {evict: {enabled: [DefaultEvictor]}, "));
     let expected = json!({"constraints": ["DoNotSchedule", "ScheduleAnyway"]});
-    assert_eq!(spec["strategies"][0]["removePodsViolatingTopologySpreadConstraint"], expected);
+    assert_eq!(
+        spec["strategies"][0]["removePodsViolatingTopologySpreadConstraint"],
+        expected
+    );
 }
 
 #[test]
@@ -154,15 +189,36 @@ fn slips_are_refused_with_the_likely_intent() {
             duplicates() + "maxNoOfPodsToEvictTotl: 1",
             "9: maxNoOfPodsToEvictTotl: unknown key; did you mean maxNoOfPodsToEvictTotal?",
         ),
-        (duplicates() + "nodeFit: true", "9: nodeFit: unknown key; nodeFit belongs under DefaultEvictor.args"),
-        (duplicates() + "nodeSelector: cores>4", "9: nodeSelector: cannot read the requirement \"cores>4\""),
-        (duplicates() + "strategies: {PodLifeTime: {enabled: true}}", "set apiVersion: descheduler/v1alpha1"),
-        (duplicates() + "nodeSelector: a\nNodeSelector: b", "10: NodeSelector: is given twice"),
-        (duplicates().replace("balance", "deschedule"), "it belongs under plugins.balance"),
-        (duplicates().replace("[RemoveDuplicates]", "[RemoveDuplicate]"), "did you mean RemoveDuplicates?"),
+        (
+            duplicates() + "nodeFit: true",
+            "9: nodeFit: unknown key; nodeFit belongs under DefaultEvictor.args",
+        ),
+        (
+            duplicates() + "nodeSelector: cores>4",
+            "9: nodeSelector: cannot read the requirement \"cores>4\"",
+        ),
+        (
+            duplicates() + "strategies: {PodLifeTime: {enabled: true}}",
+            "set apiVersion: descheduler/v1alpha1",
+        ),
+        (
+            duplicates() + "nodeSelector: a\nNodeSelector: b",
+            "10: NodeSelector: is given twice",
+        ),
+        (
+            duplicates().replace("balance", "deschedule"),
+            "it belongs under plugins.balance",
+        ),
+        (
+            duplicates().replace("[RemoveDuplicates]", "[RemoveDuplicate]"),
+            "did you mean RemoveDuplicates?",
+        ),
         (duplicates().replace("[RemoveDuplicates]", "[]"), "enables no strategy"),
         (duplicates().replace("v1alpha2", "v1beta1"), "1: apiVersion:"),
-        (one_plugin("{}", "balance", "RemoveDuplicates", "{namespaces: {include: [null]}}"), "include[0]: null is not"),
+        (
+            one_plugin("{}", "balance", "RemoveDuplicates", "{namespaces: {include: [null]}}"),
+            "include[0]: null is not",
+        ),
         (
             one_plugin("{minPodAge: 1d}", "balance", "RemoveDuplicates", "{}"),
             "6: profiles[0].pluginConfig[0].args.minPodAge:",
@@ -175,7 +231,10 @@ fn slips_are_refused_with_the_likely_intent() {
             low("{thresholds: {cpu: 1}, targetThresholds: {cpu: 2}, namespaces: {}}"),
             "did you mean evictableNamespaces?",
         ),
-        (low("{thresholds: {memroy: 1}, targetThresholds: {memroy: 2}}"), "did you mean memory?"),
+        (
+            low("{thresholds: {memroy: 1}, targetThresholds: {memroy: 2}}"),
+            "did you mean memory?",
+        ),
         (
             low("{thresholds: {cpu: 3}, targetThresholds: {cpu: 2}}"),
             "7: profiles[0].pluginConfig[1].args.thresholds: no threshold",
@@ -195,9 +254,16 @@ fn slips_are_refused_with_the_likely_intent() {
 
 #[test]
 fn what_has_no_equivalent_is_reported() {
-    let text = one_plugin("{nodeSelector: a=b}", "deschedule", "RemovePodsViolatingNodeTaints", "{includedTaints: []}")
-        .replace("  plugins: {", "  - name: RemoveDuplicates\n  plugins: {balance: {disabled: ['*']}, ")
-        + "tracing: {}\nevictionFailureEventNotification: true\nmetricsCollector: {enabled: true}";
+    let text = one_plugin(
+        "{nodeSelector: a=b}",
+        "deschedule",
+        "RemovePodsViolatingNodeTaints",
+        "{includedTaints: []}",
+    )
+    .replace(
+        "  plugins: {",
+        "  - name: RemoveDuplicates\n  plugins: {balance: {disabled: ['*']}, ",
+    ) + "tracing: {}\nevictionFailureEventNotification: true\nmetricsCollector: {enabled: true}";
     let warnings = warnings(&text);
     for word in [
         "args.nodeSelector",

@@ -10,10 +10,20 @@ use super::*;
 
 /// Converts a file, and checks that the printed result loads as the same policy.
 fn convert(text: &str, meaning: Meaning) -> Loaded {
-    let policy = import(text, &Options { meaning, ..Options::default() }).unwrap_or_else(|no| panic!("{}", lines(no)));
+    let policy = import(
+        text,
+        &Options {
+            meaning,
+            ..Options::default()
+        },
+    )
+    .unwrap_or_else(|no| panic!("{}", lines(no)));
     let manifest =
         <crate::api::ClusterDeschedulingPolicy as crate::api::Kind>::named(&policy.name, policy.spec.clone());
-    assert_eq!(load(&serde_saphyr::to_string(&manifest).unwrap()).unwrap().spec, policy.spec);
+    assert_eq!(
+        load(&serde_saphyr::to_string(&manifest).unwrap()).unwrap().spec,
+        policy.spec
+    );
     policy
 }
 
@@ -22,15 +32,30 @@ fn spec(text: &str) -> Value {
 }
 
 fn warnings(text: &str) -> String {
-    convert(text, Meaning::Reseat).warnings.iter().map(|warning| format!("{warning}\n")).collect()
+    convert(text, Meaning::Reseat)
+        .warnings
+        .iter()
+        .map(|warning| format!("{warning}\n"))
+        .collect()
 }
 
 fn strategies(text: &str) -> Vec<&'static str> {
-    convert(text, Meaning::Reseat).spec.policy.strategies.iter().map(|entry| entry.strategy.name()).collect()
+    convert(text, Meaning::Reseat)
+        .spec
+        .policy
+        .strategies
+        .iter()
+        .map(|entry| entry.strategy.name())
+        .collect()
 }
 
 fn lines(rejection: Rejection) -> String {
-    rejection.faults.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")
+    rejection
+        .faults
+        .iter()
+        .map(ToString::to_string)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 #[track_caller]

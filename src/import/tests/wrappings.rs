@@ -11,17 +11,26 @@ deschedulerPolicy:
 
 /// The policy starts on line 7.
 fn config_map(key: &str, text: &str) -> String {
-    format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: held}}\ndata:\n  {key}: |\n\n{}", indent(text, 4))
+    format!(
+        "apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: held}}\ndata:\n  {key}: |\n\n{}",
+        indent(text, 4)
+    )
 }
 
 fn flux(version: &str, rest: &str) -> String {
     let chart = format!("chart: {{spec: {{chart: descheduler, version: '{version}'}}}}");
-    format!("apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nspec:\n  {chart}\n{}", indent(rest, 2))
+    format!(
+        "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nspec:\n  {chart}\n{}",
+        indent(rest, 2)
+    )
 }
 
 fn argo(helm: &str) -> String {
     let sources = "  sources:\n  - {ref: values}\n  - chart: descheduler\n    helm:";
-    format!("apiVersion: argoproj.io/v1alpha1\nkind: Application\nspec:\n{sources}\n{}", indent(helm, 6))
+    format!(
+        "apiVersion: argoproj.io/v1alpha1\nkind: Application\nspec:\n{sources}\n{}",
+        indent(helm, 6)
+    )
 }
 
 #[test]
@@ -44,7 +53,10 @@ fn every_wrapping_gives_the_same_strategies() {
         flux("*", "valuesFrom: [{kind: ConfigMap, name: held}]") + "---\n" + &config_map("values.yaml", VALUES),
         argo(&nested("values: |")),
         argo(&nested("valuesObject:")),
-        format!("kind: Kustomization\nhelmCharts:\n- name: descheduler\n{}", indent(&nested("valuesInline:"), 2)),
+        format!(
+            "kind: Kustomization\nhelmCharts:\n- name: descheduler\n{}",
+            indent(&nested("valuesInline:"), 2)
+        ),
     ] {
         assert_eq!(strategies(&text), ["RemoveDuplicates"], "{text}");
     }
@@ -52,9 +64,18 @@ fn every_wrapping_gives_the_same_strategies() {
 
 #[test]
 fn a_fault_inside_a_string_has_the_files_line() {
-    assert_refused(&config_map("policy.yaml", &(duplicates() + "profils: []")), "15: profils: unknown key");
-    assert_refused(&config_map("policy.yaml", &(duplicates() + "kind: again")), "15: not valid YAML");
-    let quoted = format!("kind: ConfigMap\ndata:\n  policy.yaml: {}", json!(duplicates() + "profils: []"));
+    assert_refused(
+        &config_map("policy.yaml", &(duplicates() + "profils: []")),
+        "15: profils: unknown key",
+    );
+    assert_refused(
+        &config_map("policy.yaml", &(duplicates() + "kind: again")),
+        "15: not valid YAML",
+    );
+    let quoted = format!(
+        "kind: ConfigMap\ndata:\n  policy.yaml: {}",
+        json!(duplicates() + "profils: []")
+    );
     assert_refused(&quoted, "3: profils: unknown key");
 }
 
@@ -84,10 +105,16 @@ values:
       LowNodeUtilization: {params: {nodeResourceUtilizationThresholds: {thresholds: {cpu: 5, pods: null}, targetThresholds: {pods: null}}}}";
     let spec = spec(&flux("0.29.0", values));
     assert_eq!(spec["strategies"].as_array().unwrap().len(), 5);
-    assert_eq!(spec["strategies"][3]["lowNodeUtilization"]["thresholds"], json!({"cpu": 5, "memory": 20}));
+    assert_eq!(
+        spec["strategies"][3]["lowNodeUtilization"]["thresholds"],
+        json!({"cpu": 5, "memory": 20})
+    );
     assert!(warnings(&flux("0.29.0", values)).contains("also enable RemovePodsHavingTooManyRestarts"));
     let enabled = values.replace("enabled: false", "enabled: true");
-    assert_refused(&flux("0.33.0", &enabled), "set deschedulerPolicyAPIVersion: descheduler/v1alpha1");
+    assert_refused(
+        &flux("0.33.0", &enabled),
+        "set deschedulerPolicyAPIVersion: descheduler/v1alpha1",
+    );
 }
 
 #[test]
@@ -101,9 +128,18 @@ fn the_charts_timing_and_dry_run_are_kept() {
             "schedule: CRON_TZ=Asia/Tokyo @hourly",
             json!({"triggers": {"schedule": "@hourly"}, "timeZone": "Asia/Tokyo"}),
         ),
-        ("schedule: '@every 2h'\ncmdOptions: {dry-run: false}", json!({"triggers": {"interval": "2h"}})),
-        ("kind: Deployment\ncmdOptions: {dry-run: null}", json!({"triggers": {"interval": "5m"}, "mode": "DryRun"})),
-        ("kind: Deployment\ncmdOptions: {descheduling-interval: 10s}", json!({"triggers": {"interval": "1m"}})),
+        (
+            "schedule: '@every 2h'\ncmdOptions: {dry-run: false}",
+            json!({"triggers": {"interval": "2h"}}),
+        ),
+        (
+            "kind: Deployment\ncmdOptions: {dry-run: null}",
+            json!({"triggers": {"interval": "5m"}, "mode": "DryRun"}),
+        ),
+        (
+            "kind: Deployment\ncmdOptions: {descheduling-interval: 10s}",
+            json!({"triggers": {"interval": "1m"}}),
+        ),
     ] {
         let mut spec = spec(&format!("{VALUES}{values}"));
         spec.as_object_mut().unwrap().remove("strategies");
@@ -118,8 +154,14 @@ fn a_workload_beside_the_config_map_gives_the_timing() {
     let job = json!({"spec": {"template": {"spec": {"containers": [container]}}}});
     let cron_job =
         json!({"apiVersion": "batch/v1", "kind": "CronJob", "spec": {"schedule": "5 * * * *", "jobTemplate": job}});
-    let spec = spec(&format!("{cron_job}\n---\n{}", config_map("policy.yaml", &duplicates())));
-    assert_eq!((&spec["triggers"]["schedule"], &spec["mode"]), (&json!("5 * * * *"), &json!("DryRun")));
+    let spec = spec(&format!(
+        "{cron_job}\n---\n{}",
+        config_map("policy.yaml", &duplicates())
+    ));
+    assert_eq!(
+        (&spec["triggers"]["schedule"], &spec["mode"]),
+        (&json!("5 * * * *"), &json!("DryRun"))
+    );
 }
 
 #[test]
@@ -131,21 +173,39 @@ fn argo_parameters_override_the_values() {
         indent(VALUES, 2)
     )));
     assert_eq!(spec["mode"], "DryRun");
-    assert_eq!(spec["strategies"], json!([{"removeDuplicates": {"excludeOwnerKinds": ["Job", "Rollout"]}}]));
+    assert_eq!(
+        spec["strategies"],
+        json!([{"removeDuplicates": {"excludeOwnerKinds": ["Job", "Rollout"]}}])
+    );
 }
 
 #[test]
 fn values_that_could_be_misread_are_refused() {
     for (text, expected) in [
-        (format!("{VALUES}shedule: '@daily'"), "5: shedule: unknown key; did you mean schedule?"),
+        (
+            format!("{VALUES}shedule: '@daily'"),
+            "5: shedule: unknown key; did you mean schedule?",
+        ),
         (format!("{VALUES}dryRun: true"), "dry-run belongs under cmdOptions"),
         (format!("{VALUES}cmdOptions: {{dryrun: true}}"), "did you mean dry-run?"),
-        (format!("{VALUES}maxNoOfPodsToEvictTotal: 1"), "belongs under deschedulerPolicy"),
-        (VALUES.replace("deschedulerPolicy", "deschedularPolicy"), "did you mean deschedulerPolicy?"),
-        (flux("*", "valuesFrom: [{kind: ConfigMap, name: absent}]"), "kept outside this file"),
+        (
+            format!("{VALUES}maxNoOfPodsToEvictTotal: 1"),
+            "belongs under deschedulerPolicy",
+        ),
+        (
+            VALUES.replace("deschedulerPolicy", "deschedularPolicy"),
+            "did you mean deschedulerPolicy?",
+        ),
+        (
+            flux("*", "valuesFrom: [{kind: ConfigMap, name: absent}]"),
+            "kept outside this file",
+        ),
         (argo("valueFiles: [$values/descheduler.yaml]"), "kept outside this file"),
         (format!("{0}---\n{0}", duplicates()), "a second policy"),
-        ("apiVersion: apps/v1\nkind: Deployment".to_owned(), "found no policy; the file holds only Deployment"),
+        (
+            "apiVersion: apps/v1\nkind: Deployment".to_owned(),
+            "found no policy; the file holds only Deployment",
+        ),
     ] {
         assert_refused(&text, expected);
     }

@@ -18,10 +18,17 @@ use crate::{
 };
 
 pub fn policy(upstream: UpstreamPolicy, launch: Launch, options: &Options, place: &Place) -> Result<Loaded, Rejection> {
-    let UpstreamPolicy { node_selector, limits, steps } = upstream;
+    let UpstreamPolicy {
+        node_selector,
+        limits,
+        steps,
+    } = upstream;
     let mut policy = Policy {
         mode: if launch.dry_run { Mode::DryRun } else { Mode::Enforce },
-        scope: Scope { node_selector, ..Scope::default() },
+        scope: Scope {
+            node_selector,
+            ..Scope::default()
+        },
         limits,
         strategies: steps.iter().map(|step| entry(step, &steps, options.meaning)).collect(),
         ..Policy::default()
@@ -33,8 +40,19 @@ pub fn policy(upstream: UpstreamPolicy, launch: Launch, options: &Options, place
             Vec::new()
         }
     };
-    let Launch { triggers, time_zone, suspend, .. } = launch;
-    let mut spec = json!(PolicySpec { suspend, triggers, time_zone, policy, ..PolicySpec::default() });
+    let Launch {
+        triggers,
+        time_zone,
+        suspend,
+        ..
+    } = launch;
+    let mut spec = json!(PolicySpec {
+        suspend,
+        triggers,
+        time_zone,
+        policy,
+        ..PolicySpec::default()
+    });
     for section in ["scope", "protect", "placement"] {
         hoist(&mut spec, section);
     }
@@ -49,13 +67,19 @@ pub fn policy(upstream: UpstreamPolicy, launch: Launch, options: &Options, place
             .zip(&steps)
             .for_each(|(entry, step)| *entry = Node::from_json(&step.place, &entry.to_json()));
     }
-    let loaded = native::check(&manifest)?.into_policy().ok_or_else(|| place.refuse(Cause::NoStrategies))?;
+    let loaded = native::check(&manifest)?
+        .into_policy()
+        .ok_or_else(|| place.refuse(Cause::NoStrategies))?;
     Ok(Loaded { differences, ..loaded })
 }
 
 fn entry(step: &Step, all: &[Step], meaning: Meaning) -> StrategyEntry {
     let Step { evictor, plugin, .. } = step;
-    let fit = if evictor.node_fit || plugin.checks_fit { Check::Fit } else { Check::None };
+    let fit = if evictor.node_fit || plugin.checks_fit {
+        Check::Fit
+    } else {
+        Check::None
+    };
     StrategyEntry {
         name: name(step, all),
         strategy: plugin.strategy.clone(),
@@ -66,7 +90,10 @@ fn entry(step: &Step, all: &[Step], meaning: Meaning) -> StrategyEntry {
             ..Scope::default()
         },
         protect: evictor.protect(meaning),
-        placement: Placement { check: (meaning == Meaning::Literal).then_some(fit), ..Placement::default() },
+        placement: Placement {
+            check: (meaning == Meaning::Literal).then_some(fit),
+            ..Placement::default()
+        },
     }
 }
 
@@ -82,14 +109,20 @@ fn name(step: &Step, all: &[Step]) -> Option<String> {
             .take(62 - strategy.len())
             .collect::<String>()
     };
-    let alike: Vec<&Step> = all.iter().filter(|other| other.plugin.strategy.name() == strategy).collect();
+    let alike: Vec<&Step> = all
+        .iter()
+        .filter(|other| other.plugin.strategy.name() == strategy)
+        .collect();
     let own = suffix(step);
     if alike.len() == 1 {
         None
     } else if !own.is_empty() && alike.iter().filter(|other| suffix(other) == own).count() == 1 {
         Some(format!("{strategy}-{own}"))
     } else {
-        alike.iter().position(|other| std::ptr::eq(*other, step)).map(|index| format!("{strategy}-{}", index + 1))
+        alike
+            .iter()
+            .position(|other| std::ptr::eq(*other, step))
+            .map(|index| format!("{strategy}-{}", index + 1))
     }
 }
 
@@ -109,7 +142,9 @@ fn turn_off_what_upstream_lacks(policy: &mut Policy) {
 fn hoist(spec: &mut Value, section: &str) {
     let first = spec["strategies"][0][section].as_object().cloned().unwrap_or_default();
     for (field, value) in first {
-        let Some(entries) = spec["strategies"].as_array_mut() else { return };
+        let Some(entries) = spec["strategies"].as_array_mut() else {
+            return;
+        };
         if entries.iter().all(|entry| entry[section][&field] == value) {
             for own in entries.iter_mut().filter_map(|entry| entry[section].as_object_mut()) {
                 own.shift_remove(&field);
@@ -136,9 +171,18 @@ fn differences(entries: &[StrategyEntry]) -> Vec<&'static str> {
             any(|entry| entry.strategy.is_clean_up()),
             "placement.check: clean-up removes a Ready pod only if its replacement has room",
         ),
-        (moves, "protect.lastReadyReplica: a workload's last Ready pod is not moved, so single replicas stay"),
-        (moves, "protect.unsettledWorkloads: a workload that is rolling out or starting is not moved"),
-        (moves, "protect.movableOwners: only pods of ReplicaSets, ReplicationControllers and StatefulSets are moved"),
+        (
+            moves,
+            "protect.lastReadyReplica: a workload's last Ready pod is not moved, so single replicas stay",
+        ),
+        (
+            moves,
+            "protect.unsettledWorkloads: a workload that is rolling out or starting is not moved",
+        ),
+        (
+            moves,
+            "protect.movableOwners: only pods of ReplicaSets, ReplicationControllers and StatefulSets are moved",
+        ),
         (
             any(|entry| entry.protect.local_storage.is_none()),
             "protect.localStorage: memory-backed emptyDir and a service mesh's scratch volumes no longer keep a pod",
@@ -147,9 +191,20 @@ fn differences(entries: &[StrategyEntry]) -> Vec<&'static str> {
             any(|entry| entry.protect.prefer_no_eviction.is_none()),
             "protect.preferNoEviction: the prefer-no-eviction annotation is a veto",
         ),
-        (true, "protect.doNotDisrupt: Karpenter's do-not-disrupt and the autoscaler's safe-to-evict=false are vetoes"),
-        (true, "limits.unavailablePerWorkload: one pod of a workload is down at a time"),
-        (moves, "limits.workloadCooldown: a workload is not moved again within 10m"),
+        (
+            true,
+            "protect.doNotDisrupt: Karpenter's do-not-disrupt and the autoscaler's safe-to-evict=false are vetoes",
+        ),
+        (
+            true,
+            "limits.unavailablePerWorkload: one pod of a workload is down at a time",
+        ),
+        (
+            moves,
+            "limits.workloadCooldown: a workload is not moved again within 10m",
+        ),
     ];
-    all.into_iter().filter_map(|(applies, difference)| applies.then_some(difference)).collect()
+    all.into_iter()
+        .filter_map(|(applies, difference)| applies.then_some(difference))
+        .collect()
 }

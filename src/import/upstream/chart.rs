@@ -43,9 +43,20 @@ impl ChartVersion {
     /// A range such as `>=0.29.0` is unknown; `0.29.x` and `~0.29.1` are not.
     pub fn of(version: Option<&Node>) -> Self {
         let minor = version.and_then(Node::text).and_then(|text| {
-            text.trim_start_matches(['v', '~', '^', '=']).strip_prefix("0.")?.split('.').next()?.parse::<u32>().ok()
+            text.trim_start_matches(['v', '~', '^', '='])
+                .strip_prefix("0.")?
+                .split('.')
+                .next()?
+                .parse::<u32>()
+                .ok()
         });
-        minor.map_or(Self::Unknown, |minor| if minor < 30 { Self::WithStrategies } else { Self::WithProfiles })
+        minor.map_or(Self::Unknown, |minor| {
+            if minor < 30 {
+                Self::WithStrategies
+            } else {
+                Self::WithProfiles
+            }
+        })
     }
 }
 
@@ -58,13 +69,21 @@ pub fn looks_like_values(node: &Node) -> bool {
     node.is_kind("CronJob")
         || node.is_kind("Deployment")
         || node.text_at("schedule").is_some()
-        || node.text_at("image.repository").is_some_and(|image| image.ends_with("/descheduler"))
-        || node.entries().iter().any(|(key, _)| hint::nearest(key, own_keys).is_some())
+        || node
+            .text_at("image.repository")
+            .is_some_and(|image| image.ends_with("/descheduler"))
+        || node
+            .entries()
+            .iter()
+            .any(|(key, _)| hint::nearest(key, own_keys).is_some())
 }
 
 pub fn read(values: &Node, chart: ChartVersion) -> Result<Found, Rejection> {
     let mut warnings = Vec::from_iter(other_values(values)?);
-    let written = values.at(POLICY).cloned().unwrap_or_else(|| Node::new(&values.place, Content::Map(Vec::new())));
+    let written = values
+        .at(POLICY)
+        .cloned()
+        .unwrap_or_else(|| Node::new(&values.place, Content::Map(Vec::new())));
     if !matches!(written.content, Content::Map(_)) {
         return Err(written.refuse(Cause::Invalid(format!("must be a map, not {}", written.describe()))));
     }
@@ -84,57 +103,109 @@ pub fn read(values: &Node, chart: ChartVersion) -> Result<Found, Rejection> {
     let inherited = Node::from_json(&written.place, &inherited);
     warnings.extend(inheritance(&written, &inherited));
     let launch = launch(values, &mut warnings)?;
-    Ok(Found { policy: written.over(&inherited), version, version_key: VERSION, launch, warnings })
+    Ok(Found {
+        policy: written.over(&inherited),
+        version,
+        version_key: VERSION,
+        launch,
+        warnings,
+    })
 }
 
 fn inheritance(written: &Node, inherited: &Node) -> Option<Warning> {
     if inherited.at("profiles").is_some() && written.entry("profiles").is_none() {
-        return Some(written.place.warn("no profiles are set, so the chart's default profile is imported"));
+        return Some(
+            written
+                .place
+                .warn("no profiles are set, so the chart's default profile is imported"),
+        );
     }
-    let unmentioned = |name: &&str| written.at("strategies").is_none_or(|strategies| strategies.entry(name).is_none());
-    let names: Vec<&str> =
-        inherited.at("strategies")?.entries().iter().map(|(name, _)| name.as_str()).filter(unmentioned).collect();
-    let message = format!("charts up to 0.29 also enable {}, so these are imported too", names.join(", "));
+    let unmentioned = |name: &&str| {
+        written
+            .at("strategies")
+            .is_none_or(|strategies| strategies.entry(name).is_none())
+    };
+    let names: Vec<&str> = inherited
+        .at("strategies")?
+        .entries()
+        .iter()
+        .map(|(name, _)| name.as_str())
+        .filter(unmentioned)
+        .collect();
+    let message = format!(
+        "charts up to 0.29 also enable {}, so these are imported too",
+        names.join(", ")
+    );
     (!names.is_empty()).then(|| written.place.warn(message))
 }
 
 /// Charts take any key, so only those are refused that look like a slip for one that matters.
 fn other_values(values: &Node) -> Result<Option<Warning>, Rejection> {
     let is_read = |key: &str| READ.iter().any(|read| read.eq_ignore_ascii_case(key));
-    let others: Vec<&(String, Node)> =
-        values.entries().iter().filter(|(key, value)| !is_read(key) && !value.is_null()).collect();
+    let others: Vec<&(String, Node)> = values
+        .entries()
+        .iter()
+        .filter(|(key, value)| !is_read(key) && !value.is_null())
+        .collect();
     let slip = |key: &str| {
-        let belongs =
-            |key: &str, place: &str| Hint::Elsewhere { key: key.to_owned(), places: vec![format!("under {place}")] };
+        let belongs = |key: &str, place: &str| Hint::Elsewhere {
+            key: key.to_owned(),
+            places: vec![format!("under {place}")],
+        };
         let lower = key.to_ascii_lowercase();
-        let of_policy =
-            ["profiles", "strategies", "maxnoofpods", "evict", "ignorepvc", "metricsproviders", "graceperiod"];
+        let of_policy = [
+            "profiles",
+            "strategies",
+            "maxnoofpods",
+            "evict",
+            "ignorepvc",
+            "metricsproviders",
+            "graceperiod",
+        ];
         match hint::nearest(key, READ) {
             // The chart has a value of this name too.
             Some("schedule") if lower == "scheduler" => None,
             Some(meant) => Some(Hint::Spelling(meant.to_owned())),
             None if lower.starts_with("deschedulerpolic") || lower == "policy" => Some(Hint::Spelling(POLICY.into())),
             None if lower == "dryrun" || lower == "dry-run" => Some(belongs("dry-run", "cmdOptions")),
-            None => of_policy.iter().any(|start| lower.starts_with(start)).then(|| belongs(key, POLICY)),
+            None => of_policy
+                .iter()
+                .any(|start| lower.starts_with(start))
+                .then(|| belongs(key, POLICY)),
         }
     };
-    let faults = others.iter().filter_map(|(key, value)| Some(value.place.fault(Cause::UnknownKey(slip(key)?))));
+    let faults = others
+        .iter()
+        .filter_map(|(key, value)| Some(value.place.fault(Cause::UnknownKey(slip(key)?))));
     Rejection::unless_empty(faults.collect())?;
     let names: Vec<&str> = others.iter().map(|(key, _)| key.as_str()).take(40).collect();
-    let message = format!("left out, since they set up upstream's own pod and not its policy: {}", names.join(", "));
+    let message = format!(
+        "left out, since they set up upstream's own pod and not its policy: {}",
+        names.join(", ")
+    );
     Ok((!names.is_empty()).then(|| values.place.warn(message)))
 }
 
 fn launch(values: &Node, warnings: &mut Vec<Warning>) -> Result<Launch, Rejection> {
-    let or_default =
-        |key: &str, default: &str| values.at(key).cloned().unwrap_or_else(|| Node::of_text(&values.place, default));
+    let or_default = |key: &str, default: &str| {
+        values
+            .at(key)
+            .cloned()
+            .unwrap_or_else(|| Node::of_text(&values.place, default))
+    };
     let mut workload = Workload::default();
     let unused: &[&str] = if values.is_kind("Deployment") {
-        workload.flags.push(("descheduling-interval".into(), or_default("deschedulingInterval", "5m")));
+        workload
+            .flags
+            .push(("descheduling-interval".into(), or_default("deschedulingInterval", "5m")));
         workload.replicas = values.at("replicas").cloned();
         &["schedule", "timeZone", "suspend"]
     } else if let Some(kind) = values.at("kind").filter(|_| !values.is_kind("CronJob")) {
-        return Err(unknown_value(&kind.place, &kind.scalar().unwrap_or_default(), &["CronJob", "Deployment"]));
+        return Err(unknown_value(
+            &kind.place,
+            &kind.scalar().unwrap_or_default(),
+            &["CronJob", "Deployment"],
+        ));
     } else {
         workload.schedule = Some(or_default("schedule", "*/2 * * * *"));
         (workload.time_zone, workload.suspend) = (values.at("timeZone").cloned(), values.at("suspend").cloned());
@@ -156,7 +227,10 @@ fn launch(values: &Node, warnings: &mut Vec<Warning>) -> Result<Launch, Rejectio
 fn default_plugins() -> [(Plugin, Value); 7] {
     let percent = |value: u32| json!({"cpu": value, "memory": value, "pods": value});
     [
-        (Plugin::RemovePodsHavingTooManyRestarts, json!({"podRestartThreshold": 100, "includingInitContainers": true})),
+        (
+            Plugin::RemovePodsHavingTooManyRestarts,
+            json!({"podRestartThreshold": 100, "includingInitContainers": true}),
+        ),
         (Plugin::RemovePodsViolatingNodeTaints, json!({})),
         (
             Plugin::RemovePodsViolatingNodeAffinity,
@@ -165,16 +239,24 @@ fn default_plugins() -> [(Plugin, Value); 7] {
         (Plugin::RemovePodsViolatingInterPodAntiAffinity, json!({})),
         (Plugin::RemoveDuplicates, json!({})),
         (Plugin::RemovePodsViolatingTopologySpreadConstraint, json!({})),
-        (Plugin::LowNodeUtilization, json!({"thresholds": percent(20), "targetThresholds": percent(50)})),
+        (
+            Plugin::LowNodeUtilization,
+            json!({"thresholds": percent(20), "targetThresholds": percent(50)}),
+        ),
     ]
 }
 
 fn default_profile() -> Value {
     let evictor = json!({"name": "DefaultEvictor", "args": {"evictLocalStoragePods": true, "ignorePvcPods": true}});
     let plugins = default_plugins();
-    let configs = plugins.iter().map(|(plugin, args)| json!({"name": plugin.name(), "args": args}));
+    let configs = plugins
+        .iter()
+        .map(|(plugin, args)| json!({"name": plugin.name(), "args": args}));
     let enabled = |point: &str| {
-        let names = plugins.iter().filter(|(plugin, _)| plugin.point() == point).map(|(plugin, _)| plugin.name());
+        let names = plugins
+            .iter()
+            .filter(|(plugin, _)| plugin.point() == point)
+            .map(|(plugin, _)| plugin.name());
         json!({"enabled": names.collect::<Vec<_>>()})
     };
     json!({"profiles": [{

@@ -110,7 +110,10 @@ impl Evictor {
             reader.warn(args.place_of("priorityThreshold"), message);
         }
         if protect.pvcs.is_none() && !evictor.pod_protections.config.pvcs.protected_storage_classes.is_empty() {
-            reader.warn(args.place_of("podProtections.config"), "left out: PodsWithPVC is not enabled");
+            reader.warn(
+                args.place_of("podProtections.config"),
+                "left out: PodsWithPVC is not enabled",
+            );
         }
         Ok(evictor)
     }
@@ -122,9 +125,17 @@ impl Evictor {
         let on = |flag: bool, name| (flag || lists.extra_enabled.contains(&name)).then_some(true);
         let literal = meaning == Meaning::Literal;
         let pvcs = on(self.ignore_pvc_pods, OffByDefault::Pvcs);
-        let classes: Vec<String> =
-            lists.config.pvcs.protected_storage_classes.iter().map(|class| class.name.clone()).collect();
-        let Threshold { value, name: class_name } = self.priority_threshold.clone();
+        let classes: Vec<String> = lists
+            .config
+            .pvcs
+            .protected_storage_classes
+            .iter()
+            .map(|class| class.name.clone())
+            .collect();
+        let Threshold {
+            value,
+            name: class_name,
+        } = self.priority_threshold.clone();
         Protect {
             daemon_set_pods: off(self.evict_daemon_set_pods, OnByDefault::DaemonSetPods),
             system_critical_pods: off(self.evict_system_critical_pods, OnByDefault::SystemCriticalPods),

@@ -38,7 +38,10 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { name: "descheduler".into(), meaning: Meaning::Reseat }
+        Self {
+            name: "descheduler".into(),
+            meaning: Meaning::Reseat,
+        }
     }
 }
 
@@ -84,7 +87,9 @@ impl Version {
 
     fn parse(node: &Node) -> Result<Self, Rejection> {
         let written = node.scalar().unwrap_or_else(|| node.describe());
-        let known = Self::ALL.into_iter().find(|version| version.name().eq_ignore_ascii_case(&written));
+        let known = Self::ALL
+            .into_iter()
+            .find(|version| version.name().eq_ignore_ascii_case(&written));
         known.ok_or_else(|| unknown_value(&node.place, &written, &Self::ALL.map(Self::name)))
     }
 
@@ -115,9 +120,18 @@ impl Reader {
     /// A null stands for a map with nothing in it.
     fn conform(&mut self, node: &Node, schema: &Value) -> Result<Node, Rejection> {
         let version = self.version;
-        let dialect = Dialect { lenient: true, directory: &|| version.directory(), wider: &Value::Null };
+        let dialect = Dialect {
+            lenient: true,
+            directory: &|| version.directory(),
+            wider: &Value::Null,
+        };
         let empty = Node::new(&node.place, Content::Map(Vec::new()));
-        shape::conform(if node.is_null() { &empty } else { node }, schema, &dialect, &mut self.warnings)
+        shape::conform(
+            if node.is_null() { &empty } else { node },
+            schema,
+            &dialect,
+            &mut self.warnings,
+        )
     }
 
     fn read<T: JsonSchema + DeserializeOwned>(&mut self, node: &Node) -> Result<T, Rejection> {
@@ -131,8 +145,13 @@ impl Reader {
 
 /// The one upstream policy among the documents, if there is one.
 pub fn convert(documents: &[Node], options: &Options) -> Result<Option<Loaded>, Rejection> {
-    let Some(found) = wrapping::find(documents)? else { return Ok(None) };
-    let mut reader = Reader { version: found.version, warnings: found.warnings };
+    let Some(found) = wrapping::find(documents)? else {
+        return Ok(None);
+    };
+    let mut reader = Reader {
+        version: found.version,
+        warnings: found.warnings,
+    };
     let policy = without_other_version(&mut reader, &found.policy, found.version_key)?;
     let upstream = match found.version {
         Version::V1alpha1 => v1alpha1::read(&mut reader, &policy)?,
@@ -155,13 +174,21 @@ fn without_other_version(reader: &mut Reader, policy: &Node, version_key: &str) 
         Version::V1alpha1 => ("profiles", Version::V1alpha2),
         Version::V1alpha2 => ("strategies", Version::V1alpha1),
     };
-    let Some(stray) = policy.entry(key) else { return Ok(policy.clone()) };
+    let Some(stray) = policy.entry(key) else {
+        return Ok(policy.clone());
+    };
     let enabled = |(_, strategy): &(String, Node)| {
-        strategy.at("enabled").and_then(Node::scalar).is_some_and(|flag| flag != "false")
+        strategy
+            .at("enabled")
+            .and_then(Node::scalar)
+            .is_some_and(|flag| flag != "false")
     };
     if !stray.items().is_empty() || stray.entries().iter().any(enabled) {
         let remedy = format!("{version_key}: {}", other.name());
-        return Err(stray.refuse(Cause::OtherVersion { used: reader.version.name(), remedy }));
+        return Err(stray.refuse(Cause::OtherVersion {
+            used: reader.version.name(),
+            remedy,
+        }));
     }
     if !stray.entries().is_empty() {
         reader.warn(&stray.place, "left out: it enables nothing");
@@ -170,7 +197,10 @@ fn without_other_version(reader: &mut Reader, policy: &Node, version_key: &str) 
 }
 
 fn unknown_value(place: &Place, value: &str, known: &[&str]) -> Rejection {
-    place.refuse(Cause::UnknownValue { value: shorten(value), hint: hint::among(value, known) })
+    place.refuse(Cause::UnknownValue {
+        value: shorten(value),
+        hint: hint::among(value, known),
+    })
 }
 
 /// Upstream's counts have no ceiling. Any above reseat's are as good as no limit.

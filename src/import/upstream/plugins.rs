@@ -44,7 +44,12 @@ pub struct Configured {
 
 impl Configured {
     pub fn new(strategy: Strategy, namespaces: NameFilter) -> Self {
-        Self { strategy, namespaces, pod_selector: LabelSelector::default(), checks_fit: false }
+        Self {
+            strategy,
+            namespaces,
+            pod_selector: LabelSelector::default(),
+            checks_fit: false,
+        }
     }
 }
 
@@ -148,7 +153,10 @@ impl Plugin {
                     checks_fit = spread.topology_balance_node_fit.unwrap_or(true);
                     Strategy::RemovePodsViolatingTopologySpreadConstraint(spread.own)
                 })?;
-                Ok(Configured { checks_fit, ..configured })
+                Ok(Configured {
+                    checks_fit,
+                    ..configured
+                })
             }
         }
     }
@@ -159,6 +167,12 @@ fn selecting<T: JsonSchema + DeserializeOwned>(
     args: &Node,
     strategy: impl FnOnce(T) -> Strategy,
 ) -> Result<Configured, Rejection> {
-    let Selecting { rest: InNamespaces { own, namespaces }, label_selector } = reader.read(args)?;
-    Ok(Configured { pod_selector: label_selector, ..Configured::new(strategy(own), namespaces) })
+    let Selecting {
+        rest: InNamespaces { own, namespaces },
+        label_selector,
+    } = reader.read(args)?;
+    Ok(Configured {
+        pod_selector: label_selector,
+        ..Configured::new(strategy(own), namespaces)
+    })
 }

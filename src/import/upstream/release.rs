@@ -18,16 +18,21 @@ pub struct Release {
 impl Release {
     fn new(owner: &Node, version: Option<&Node>) -> Self {
         let values = Node::new(&owner.place, Content::Map(Vec::new()));
-        Self { values, version: ChartVersion::of(version), warnings: Vec::new() }
+        Self {
+            values,
+            version: ChartVersion::of(version),
+            warnings: Vec::new(),
+        }
     }
 
     /// Lays values, given as a map or as YAML in a string, over those so far.
     fn add(&mut self, values: Option<&Node>) -> Result<(), Rejection> {
         for layer in values.map_or(Ok(Vec::new()), Node::embedded)? {
             if !matches!(layer.content, Content::Map(_)) {
-                return Err(
-                    layer.refuse(Cause::Invalid(format!("Helm values must be a map, not {}", layer.describe())))
-                );
+                return Err(layer.refuse(Cause::Invalid(format!(
+                    "Helm values must be a map, not {}",
+                    layer.describe()
+                ))));
             }
             self.values = layer.over(&self.values);
         }
@@ -36,8 +41,11 @@ impl Release {
 
     /// A parent chart's release has the values one level down.
     fn unnested(mut self) -> Self {
-        let nested =
-            self.values.entries().iter().find(|(key, child)| key == "descheduler" || chart::holds_policy(child));
+        let nested = self
+            .values
+            .entries()
+            .iter()
+            .find(|(key, child)| key == "descheduler" || chart::holds_policy(child));
         if let Some((_, child)) = nested.filter(|_| !chart::holds_policy(&self.values)) {
             (self.values, self.version) = (child.clone(), ChartVersion::Unknown);
         }
@@ -49,7 +57,11 @@ impl Release {
         if !chart::holds_policy(&self.values) {
             return Err(reference.refuse(Cause::ValuesElsewhere));
         }
-        self.warnings.push(reference.place.warn("these values are not in the file, so they are left out"));
+        self.warnings.push(
+            reference
+                .place
+                .warn("these values are not in the file, so they are left out"),
+        );
         Ok(())
     }
 }
@@ -65,25 +77,36 @@ pub fn of_the_chart(document: &Node, objects: &[&Node]) -> Result<Option<Release
         Some("HelmChart") => return document.at("spec").map_or(Ok(None), of_a_chart_list),
         _ => None,
     };
-    let sources = spec.into_iter().flat_map(|spec| spec.at("source").into_iter().chain(spec.items_at("sources")));
+    let sources = spec
+        .into_iter()
+        .flat_map(|spec| spec.at("source").into_iter().chain(spec.items_at("sources")));
     sources.filter_map(|source| argo(source).transpose()).next().transpose()
 }
 
 /// An entry of kustomize's `helmCharts`, or the spec of a k3s HelmChart.
 pub fn of_a_chart_list(entry: &Node) -> Result<Option<Release>, Rejection> {
     let values = entry.at("valuesInline").or(entry.at("valuesContent"));
-    if values.is_none() || !entry.text_at("chart").or(entry.text_at("name")).is_some_and(names_the_chart) {
+    if values.is_none()
+        || !entry
+            .text_at("chart")
+            .or(entry.text_at("name"))
+            .is_some_and(names_the_chart)
+    {
         return Ok(None);
     }
     let mut release = Release::new(entry, entry.at("version"));
     release.add(values)?;
-    entry.at("valuesFile").map_or(Ok(()), |file| release.note_unread(file))?;
+    entry
+        .at("valuesFile")
+        .map_or(Ok(()), |file| release.note_unread(file))?;
     Ok(Some(release))
 }
 
 /// The objects that a release of the chart takes values from. They are no policies of their own.
 pub fn value_sources<'a>(objects: &[&'a Node]) -> Vec<&'a Node> {
-    let releases = objects.iter().filter(|object| object.is_kind("HelmRelease") && flux_chart(object, objects).0);
+    let releases = objects
+        .iter()
+        .filter(|object| object.is_kind("HelmRelease") && flux_chart(object, objects).0);
     releases
         .flat_map(|release| release.items_at("spec.valuesFrom"))
         .filter_map(|from| referent(from, objects))
@@ -99,34 +122,52 @@ fn flux(document: &Node, objects: &[&Node]) -> Result<Option<Release>, Rejection
     let mut unread = Vec::from_iter(document.at("spec.chart.spec.valuesFiles"));
     for from in document.items_at("spec.valuesFrom") {
         let key = from.text_at("valuesKey").unwrap_or("values.yaml");
-        let values = referent(from, objects)
-            .and_then(|source| source.at("stringData").or(source.at("data").filter(|_| source.is_kind("ConfigMap"))));
-        match values.and_then(|data| data.entry(key)).filter(|_| from.at("targetPath").is_none()) {
+        let values = referent(from, objects).and_then(|source| {
+            source
+                .at("stringData")
+                .or(source.at("data").filter(|_| source.is_kind("ConfigMap")))
+        });
+        match values
+            .and_then(|data| data.entry(key))
+            .filter(|_| from.at("targetPath").is_none())
+        {
             Some(values) => release.add(Some(values))?,
             None => unread.push(from),
         }
     }
     release.add(document.at("spec.values"))?;
     let mut release = release.unnested();
-    unread.into_iter().try_for_each(|reference| release.note_unread(reference))?;
+    unread
+        .into_iter()
+        .try_for_each(|reference| release.note_unread(reference))?;
     Ok(Some(release))
 }
 
 /// Whether a HelmRelease is of upstream's chart, and of which version.
 fn flux_chart<'a>(release: &'a Node, objects: &[&'a Node]) -> (bool, Option<&'a Node>) {
-    let source = release.at("spec.chartRef").and_then(|reference| referent(reference, objects));
+    let source = release
+        .at("spec.chartRef")
+        .and_then(|reference| referent(reference, objects));
     let first = |node: Option<&'a Node>, paths: &[&str]| paths.iter().find_map(|path| node?.at(path));
-    let name = first(source, &["spec.url", "spec.chart"])
-        .or(first(Some(release), &["spec.chart.spec.chart", "spec.chart.name", "spec.chartRef.name"]));
+    let name = first(source, &["spec.url", "spec.chart"]).or(first(
+        Some(release),
+        &["spec.chart.spec.chart", "spec.chart.name", "spec.chartRef.name"],
+    ));
     let version = first(source, &["spec.ref.tag", "spec.ref.semver", "spec.version"])
         .or(first(Some(release), &["spec.chart.spec.version", "spec.chart.version"]));
     let by_name = name.and_then(Node::text).is_some_and(names_the_chart);
-    (by_name || release.at("spec.values").is_some_and(chart::holds_policy), version)
+    (
+        by_name || release.at("spec.values").is_some_and(chart::holds_policy),
+        version,
+    )
 }
 
 fn referent<'a>(reference: &Node, objects: &[&'a Node]) -> Option<&'a Node> {
     let (kind, name) = (reference.text_at("kind")?, reference.text_at("name")?);
-    objects.iter().copied().find(|object| object.is_kind(kind) && object.text_at("metadata.name") == Some(name))
+    objects
+        .iter()
+        .copied()
+        .find(|object| object.is_kind(kind) && object.text_at("metadata.name") == Some(name))
 }
 
 fn argo(source: &Node) -> Result<Option<Release>, Rejection> {
@@ -144,18 +185,31 @@ fn argo(source: &Node) -> Result<Option<Release>, Rejection> {
     let mut release = Release::new(source, source.at("chart").and(source.at("targetRevision")));
     release.add(values)?;
     if let (Some(_), Some(unused)) = (source.at("helm.valuesObject"), source.at("helm.values")) {
-        release.warnings.push(unused.place.warn("left out: Argo CD reads only valuesObject"));
+        release
+            .warnings
+            .push(unused.place.warn("left out: Argo CD reads only valuesObject"));
     }
-    source.items_at("helm.parameters").iter().try_for_each(|parameter| set(&mut release.values, parameter))?;
+    source
+        .items_at("helm.parameters")
+        .iter()
+        .try_for_each(|parameter| set(&mut release.values, parameter))?;
     let mut release = release.unnested();
-    let files = ["helm.valueFiles", "helm.fileParameters"].into_iter().flat_map(|key| source.items_at(key).first());
-    files.chain(source.at("path")).try_for_each(|reference| release.note_unread(reference))?;
+    let files = ["helm.valueFiles", "helm.fileParameters"]
+        .into_iter()
+        .flat_map(|key| source.items_at(key).first());
+    files
+        .chain(source.at("path"))
+        .try_for_each(|reference| release.note_unread(reference))?;
     Ok(Some(release))
 }
 
 /// Applies a parameter as `helm --set` would. Values stay text, since the policy's reader takes quoted ones.
 fn set(values: &mut Node, parameter: &Node) -> Result<(), Rejection> {
-    let malformed = || parameter.refuse(Cause::Missing("a name such as a.b[0].c, whose indices leave no gap".into()));
+    let malformed = || {
+        parameter.refuse(Cause::Missing(
+            "a name such as a.b[0].c, whose indices leave no gap".into(),
+        ))
+    };
     let path = parameter.text_at("name").ok_or_else(malformed)?.replace("\\.", "\0");
     let steps: Vec<&str> = path.split(['.', '[']).collect();
     if steps.len() > MAX_STEPS {
@@ -164,16 +218,25 @@ fn set(values: &mut Node, parameter: &Node) -> Result<(), Rejection> {
     let mut node = values;
     for step in steps {
         node = match step.strip_suffix(']') {
-            Some(index) => index.parse().ok().and_then(|index| item(node, index)).ok_or_else(malformed)?,
+            Some(index) => index
+                .parse()
+                .ok()
+                .and_then(|index| item(node, index))
+                .ok_or_else(malformed)?,
             None => node.slot(&step.replace('\0', ".")),
         };
     }
     let place = parameter.place_of("value");
     let text = parameter.at("value").and_then(Node::scalar).unwrap_or_default();
     *node = match text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) {
-        Some(list) => {
-            Node::new(place, Content::List(list.split_terminator(',').map(|item| Node::of_text(place, item)).collect()))
-        }
+        Some(list) => Node::new(
+            place,
+            Content::List(
+                list.split_terminator(',')
+                    .map(|item| Node::of_text(place, item))
+                    .collect(),
+            ),
+        ),
         None if text == "null" => Node::new(place, Content::Null),
         None => Node::of_text(place, &text),
     };
@@ -185,13 +248,21 @@ fn item(list: &mut Node, index: usize) -> Option<&mut Node> {
     if list.is_null() {
         list.content = Content::List(Vec::new());
     }
-    let Content::List(items) = &mut list.content else { return None };
+    let Content::List(items) = &mut list.content else {
+        return None;
+    };
     if index == items.len() {
-        items.push(Node::new(&list.place.child(Step::Index(index), list.place.line()), Content::Null));
+        items.push(Node::new(
+            &list.place.child(Step::Index(index), list.place.line()),
+            Content::Null,
+        ));
     }
     items.get_mut(index)
 }
 
 fn names_the_chart(name: &str) -> bool {
-    name.trim_end_matches('/').rsplit('/').next().is_some_and(|last| last.contains("descheduler"))
+    name.trim_end_matches('/')
+        .rsplit('/')
+        .next()
+        .is_some_and(|last| last.contains("descheduler"))
 }

@@ -11,7 +11,9 @@ use crate::{
 /// Reads a selector such as `a=b,c in (d,e),!f`.
 pub fn parse(node: Option<&Node>) -> Result<LabelSelector, Rejection> {
     let mut selector = LabelSelector::default();
-    let Some((node, text)) = node.and_then(|node| Some((node, node.text()?.trim()))) else { return Ok(selector) };
+    let Some((node, text)) = node.and_then(|node| Some((node, node.text()?.trim()))) else {
+        return Ok(selector);
+    };
     let mut in_set = false;
     let ends_a_requirement = |character| {
         in_set = character == '(' || (in_set && character != ')');
@@ -29,7 +31,10 @@ pub fn parse(node: Option<&Node>) -> Result<LabelSelector, Rejection> {
 
 /// The selector that matches what both match.
 pub fn both(mut first: LabelSelector, second: LabelSelector) -> LabelSelector {
-    second.match_labels.into_iter().for_each(|(key, value)| require(&mut first, key, value));
+    second
+        .match_labels
+        .into_iter()
+        .for_each(|(key, value)| require(&mut first, key, value));
     for requirement in second.match_expressions {
         if !first.match_expressions.contains(&requirement) {
             first.match_expressions.push(requirement);
@@ -40,8 +45,17 @@ pub fn both(mut first: LabelSelector, second: LabelSelector) -> LabelSelector {
 
 /// A second value for a key must not replace the first: together they match nothing.
 fn require(selector: &mut LabelSelector, key: String, value: String) {
-    if *selector.match_labels.entry(key.clone()).or_insert_with(|| value.clone()) != value {
-        selector.match_expressions.push(LabelRequirement { key, operator: LabelOperator::In, values: vec![value] });
+    if *selector
+        .match_labels
+        .entry(key.clone())
+        .or_insert_with(|| value.clone())
+        != value
+    {
+        selector.match_expressions.push(LabelRequirement {
+            key,
+            operator: LabelOperator::In,
+            values: vec![value],
+        });
     }
 }
 
@@ -65,8 +79,10 @@ fn requirement(text: &str) -> Option<LabelRequirement> {
     };
     let key = key.trim().to_owned();
     let values: Vec<String> = values.into_iter().map(|value| value.trim().to_owned()).collect();
-    let is_label =
-        |text: &str| text.chars().all(|character| character.is_ascii_alphanumeric() || "-_.".contains(character));
+    let is_label = |text: &str| {
+        text.chars()
+            .all(|character| character.is_ascii_alphanumeric() || "-_.".contains(character))
+    };
     let valid =
         key.splitn(2, '/').all(|part| !part.is_empty() && is_label(part)) && values.iter().all(|value| is_label(value));
     valid.then_some(LabelRequirement { key, operator, values })

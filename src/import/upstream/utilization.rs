@@ -99,24 +99,41 @@ pub fn low(reader: &mut Reader, args: &Node, providers: &Providers) -> Result<Co
     // Only releases that read v1alpha1 ever took a threshold above its target.
     if reader.version == Version::V1alpha1 && !strategy.use_deviation_thresholds {
         for (resource, threshold) in &mut strategy.thresholds {
-            if let Some(target) = strategy.target_thresholds.get(resource).filter(|target| *target < threshold) {
+            if let Some(target) = strategy
+                .target_thresholds
+                .get(resource)
+                .filter(|target| *target < threshold)
+            {
                 let message = format!("lowered from {} to its target, {}", threshold.0, target.0);
                 reader.warn(&args.closest(["thresholds", resource]).place, message);
                 *threshold = *target;
             }
         }
     }
-    if strategy.metrics_utilization.as_ref().is_some_and(|usage| usage.source == UsageSource::KubernetesMetrics) {
+    if strategy
+        .metrics_utilization
+        .as_ref()
+        .is_some_and(|usage| usage.source == UsageSource::KubernetesMetrics)
+    {
         drop_unmeasured(reader, &mut strategy, args);
     }
     check_rules(reader, &strategy, args)?;
-    Ok(Configured::new(Strategy::LowNodeUtilization(strategy), low.evictable_namespaces))
+    Ok(Configured::new(
+        Strategy::LowNodeUtilization(strategy),
+        low.evictable_namespaces,
+    ))
 }
 
 pub fn high(reader: &mut Reader, args: &Node) -> Result<Configured, Rejection> {
-    let High { mut own, evictable_namespaces } = reader.read(args)?;
+    let High {
+        mut own,
+        evictable_namespaces,
+    } = reader.read(args)?;
     own.thresholds = respelt(own.thresholds, args.closest(["thresholds"]))?;
-    Ok(Configured::new(Strategy::HighNodeUtilization(own), evictable_namespaces))
+    Ok(Configured::new(
+        Strategy::HighNodeUtilization(own),
+        evictable_namespaces,
+    ))
 }
 
 /// Upstream takes thresholds for resources that the metrics API lacks, and then fails on every cycle.
@@ -141,7 +158,9 @@ fn check_rules(reader: &mut Reader, strategy: &api::LowNodeUtilization, args: &N
     for key in ["thresholds", "targetThresholds"] {
         built.slot(key).place = args.place_of(key).clone();
     }
-    reader.conform(&built, &shape::schema_of::<api::LowNodeUtilization>()).map(drop)
+    reader
+        .conform(&built, &shape::schema_of::<api::LowNodeUtilization>())
+        .map(drop)
 }
 
 /// No node has a misspelt resource, so its threshold would quietly hold for every node.
@@ -174,8 +193,13 @@ fn usage(
         .metrics_server
         .then_some(UsageSource::KubernetesMetrics)
         .or(usage.prometheus.as_ref().map(|_| UsageSource::Prometheus));
-    let Some(source) = usage.source.or(implied) else { return Ok(None) };
-    let provider = providers.metrics_providers.iter().find(|provider| provider.source == source);
+    let Some(source) = usage.source.or(implied) else {
+        return Ok(None);
+    };
+    let provider = providers
+        .metrics_providers
+        .iter()
+        .find(|provider| provider.source == source);
     let prometheus = match (source, usage.prometheus) {
         (UsageSource::KubernetesMetrics, None) => {
             if provider.is_none() && !providers.metrics_collector.enabled {
@@ -191,8 +215,14 @@ fn usage(
         }
         (UsageSource::Prometheus, None) => return Err(place.refuse(Cause::Missing("prometheus.query".into()))),
         (UsageSource::Prometheus, Some(Query { query })) => {
-            let missing = || place.refuse(Cause::Missing("an entry of metricsProviders with prometheus.url".into()));
-            let server = provider.and_then(|provider| provider.prometheus.as_ref()).ok_or_else(missing)?;
+            let missing = || {
+                place.refuse(Cause::Missing(
+                    "an entry of metricsProviders with prometheus.url".into(),
+                ))
+            };
+            let server = provider
+                .and_then(|provider| provider.prometheus.as_ref())
+                .ok_or_else(missing)?;
             reader.warn(place, match server.auth_token {
                 Some(_) => "the operator needs the right to read the token's Secret; see docs/install.md",
                 None => "upstream sent its service account's token to Prometheus; reseat sends none unless authToken names one",

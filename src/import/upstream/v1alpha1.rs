@@ -14,8 +14,13 @@ use crate::{
     },
 };
 
-const EVICTOR_FLAGS: [&str; 5] =
-    ["evictLocalStoragePods", "evictSystemCriticalPods", "evictFailedBarePods", "evictDaemonSetPods", "ignorePvcPods"];
+const EVICTOR_FLAGS: [&str; 5] = [
+    "evictLocalStoragePods",
+    "evictSystemCriticalPods",
+    "evictFailedBarePods",
+    "evictDaemonSetPods",
+    "ignorePvcPods",
+];
 
 /// The key under `params` that holds a strategy's own arguments, if they do not stand there directly.
 pub fn group_of(plugin: Plugin) -> Option<&'static str> {
@@ -31,15 +36,21 @@ pub fn group_of(plugin: Plugin) -> Option<&'static str> {
 
 fn own_keys(plugin: Plugin) -> &'static [&'static str] {
     match plugin {
-        Plugin::LowNodeUtilization | Plugin::HighNodeUtilization => {
-            &["thresholds", "targetThresholds", "useDeviationThresholds", "numberOfNodes"]
-        }
+        Plugin::LowNodeUtilization | Plugin::HighNodeUtilization => &[
+            "thresholds",
+            "targetThresholds",
+            "useDeviationThresholds",
+            "numberOfNodes",
+        ],
         Plugin::RemoveDuplicates => &["excludeOwnerKinds"],
         Plugin::RemovePodsHavingTooManyRestarts => &["podRestartThreshold", "includingInitContainers"],
         Plugin::PodLifeTime => &["maxPodLifeTimeSeconds", "podStatusPhases", "states"],
-        Plugin::RemoveFailedPods => {
-            &["excludeOwnerKinds", "minPodLifetimeSeconds", "reasons", "includingInitContainers"]
-        }
+        Plugin::RemoveFailedPods => &[
+            "excludeOwnerKinds",
+            "minPodLifetimeSeconds",
+            "reasons",
+            "includingInitContainers",
+        ],
         Plugin::RemovePodsViolatingNodeAffinity => &["nodeAffinityType"],
         Plugin::RemovePodsViolatingNodeTaints => &["includePreferNoSchedule", "excludedTaints", "includedTaints"],
         Plugin::RemovePodsViolatingTopologySpreadConstraint => &["includeSoftConstraints"],
@@ -58,7 +69,12 @@ fn params_schema(plugin: Plugin) -> Value {
         Some(group) => json!({group: {"type": "object", "properties": own}}),
         None => own,
     };
-    for key in ["namespaces", "thresholdPriority", "thresholdPriorityClassName", "nodeFit"] {
+    for key in [
+        "namespaces",
+        "thresholdPriority",
+        "thresholdPriorityClassName",
+        "nodeFit",
+    ] {
         fields[key] = json!({});
     }
     fields["labelSelector"] = shape::schema_of::<LabelSelector>();
@@ -90,7 +106,9 @@ fn schema() -> Value {
 
 pub fn directory() -> Directory {
     let start = Directory::default().with("", &schema());
-    Plugin::iter().fold(start, |all, plugin| all.with(&format!("{}.params", plugin.name()), &params_schema(plugin)))
+    Plugin::iter().fold(start, |all, plugin| {
+        all.with(&format!("{}.params", plugin.name()), &params_schema(plugin))
+    })
 }
 
 pub fn read(reader: &mut Reader, policy: &Node) -> Result<UpstreamPolicy, Rejection> {
@@ -98,7 +116,9 @@ pub fn read(reader: &mut Reader, policy: &Node) -> Result<UpstreamPolicy, Reject
     // Upstream has no order among strategies, but for `deschedule` before `balance`.
     let mut steps = Vec::new();
     for plugin in Plugin::iter() {
-        let Some(strategy) = policy.at("strategies").and_then(|all| all.at(plugin.name())) else { continue };
+        let Some(strategy) = policy.at("strategies").and_then(|all| all.at(plugin.name())) else {
+            continue;
+        };
         match strategy.at("enabled").map(|flag| &flag.content) {
             Some(Content::Bool(true)) => steps.push(read_strategy(reader, plugin, strategy, &policy)?),
             Some(_) => {}
@@ -108,14 +128,24 @@ pub fn read(reader: &mut Reader, policy: &Node) -> Result<UpstreamPolicy, Reject
     if let Some(total) = policy.at("maxNoOfPodsToEvictTotal") {
         reader.warn(&total.place, "v1alpha1 had no such limit; reseat keeps to it");
     }
-    let limit = |key: &str| policy.at(key).map(shape::decode).transpose().map(|limit| limit.map(count));
+    let limit = |key: &str| {
+        policy
+            .at(key)
+            .map(shape::decode)
+            .transpose()
+            .map(|limit| limit.map(count))
+    };
     let limits = Limits {
         total: limit("maxNoOfPodsToEvictTotal")?,
         per_node: limit("maxNoOfPodsToEvictPerNode")?,
         per_namespace: limit("maxNoOfPodsToEvictPerNamespace")?,
         ..Limits::default()
     };
-    Ok(UpstreamPolicy { node_selector: selector::parse(policy.at("nodeSelector"))?, limits, steps })
+    Ok(UpstreamPolicy {
+        node_selector: selector::parse(policy.at("nodeSelector"))?,
+        limits,
+        steps,
+    })
 }
 
 fn read_strategy(reader: &mut Reader, plugin: Plugin, strategy: &Node, policy: &Node) -> Result<Step, Rejection> {
@@ -129,8 +159,14 @@ fn read_strategy(reader: &mut Reader, plugin: Plugin, strategy: &Node, policy: &
     let mut configured = plugin.read(reader, &args, &Providers::default())?;
     if let Some(labels) = params.at("labelSelector") {
         configured.pod_selector = shape::decode(labels)?;
-        if matches!(plugin, Plugin::RemoveDuplicates | Plugin::LowNodeUtilization | Plugin::HighNodeUtilization) {
-            reader.warn(&labels.place, "upstream ignored this on this strategy; reseat keeps to it");
+        if matches!(
+            plugin,
+            Plugin::RemoveDuplicates | Plugin::LowNodeUtilization | Plugin::HighNodeUtilization
+        ) {
+            reader.warn(
+                &labels.place,
+                "upstream ignored this on this strategy; reseat keeps to it",
+            );
         }
     }
     Ok(Step {
@@ -164,7 +200,11 @@ fn plugin_args(reader: &mut Reader, plugin: Plugin, params: &Node) -> Node {
     let own = group_of(plugin).and_then(|group| params.at(group)).unwrap_or(params);
     let mut args = own.filtered(|_| false);
     let mut states = Vec::new();
-    for (key, value) in own.entries().iter().filter(|(key, _)| own_keys(plugin).contains(&key.as_str())) {
+    for (key, value) in own
+        .entries()
+        .iter()
+        .filter(|(key, _)| own_keys(plugin).contains(&key.as_str()))
+    {
         match (plugin, key.as_str()) {
             (Plugin::HighNodeUtilization, "targetThresholds" | "useDeviationThresholds") => {
                 reader.warn(&value.place, "left out: HighNodeUtilization does not read it");

@@ -46,8 +46,10 @@ fn schema() -> Value {
     let list = |item: Value| json!({"type": "array", "items": item});
     let names = list(json!({"type": "string"}));
     let point = object(json!({"enabled": names, "disabled": names}));
-    let points =
-        [&PLUGIN_POINTS[..], &EVICTOR_POINTS, &UNUSED_POINTS].concat().into_iter().map(|name| (name, point.clone()));
+    let points = [&PLUGIN_POINTS[..], &EVICTOR_POINTS, &UNUSED_POINTS]
+        .concat()
+        .into_iter()
+        .map(|name| (name, point.clone()));
     let config =
         json!({"type": "object", "required": ["name"], "properties": {"name": {"type": "string"}, "args": {}}});
     let profile = object(json!({"name": {}, "pluginConfig": list(config), "plugins": object(points.collect())}));
@@ -60,8 +62,12 @@ fn schema() -> Value {
 }
 
 pub fn directory() -> Directory {
-    let start = Directory::default().with("", &schema()).with("DefaultEvictor.args", &schema_of::<Evictor>());
-    Plugin::iter().fold(start, |all, plugin| all.with(&format!("{}.args", plugin.name()), &plugin.schema()))
+    let start = Directory::default()
+        .with("", &schema())
+        .with("DefaultEvictor.args", &schema_of::<Evictor>());
+    Plugin::iter().fold(start, |all, plugin| {
+        all.with(&format!("{}.args", plugin.name()), &plugin.schema())
+    })
 }
 
 pub fn read(reader: &mut Reader, policy: &Node) -> Result<UpstreamPolicy, Rejection> {
@@ -77,14 +83,19 @@ pub fn read(reader: &mut Reader, policy: &Node) -> Result<UpstreamPolicy, Reject
 
     if settings.eviction_failure_event_notification {
         let place = policy.place_of("evictionFailureEventNotification");
-        reader.warn(place, "left out: each run's status names the pods that could not be evicted, and why");
+        reader.warn(
+            place,
+            "left out: each run's status names the pods that could not be evicted, and why",
+        );
     }
     if let Some(tracing) = policy.at("tracing") {
         reader.warn(&tracing.place, "left out: reseat exports no traces");
     }
     let reads_usage = |step: &Step| matches!(&step.plugin.strategy, Strategy::LowNodeUtilization(low) if low.metrics_utilization.is_some());
-    if let Some(unused) =
-        policy.at("metricsProviders").or(policy.at("metricsCollector")).filter(|_| !steps.iter().any(reads_usage))
+    if let Some(unused) = policy
+        .at("metricsProviders")
+        .or(policy.at("metricsCollector"))
+        .filter(|_| !steps.iter().any(reads_usage))
     {
         reader.warn(&unused.place, "left out: no enabled plugin sets metricsUtilization");
     }
@@ -95,7 +106,11 @@ pub fn read(reader: &mut Reader, policy: &Node) -> Result<UpstreamPolicy, Reject
         grace_period_seconds: settings.grace_period_seconds.map(count),
         ..Limits::default()
     };
-    Ok(UpstreamPolicy { node_selector: selector::parse(policy.at("nodeSelector"))?, limits, steps })
+    Ok(UpstreamPolicy {
+        node_selector: selector::parse(policy.at("nodeSelector"))?,
+        limits,
+        steps,
+    })
 }
 
 /// A name in `pluginConfig` or in a point's list.
@@ -112,7 +127,9 @@ impl Name {
             return Ok(Self::Evictor);
         }
         let known = [Plugin::VARIANTS, &[evictor::NAME]].concat();
-        text.parse().map(Self::Plugin).map_err(|_| unknown_value(&node.place, text, &known))
+        text.parse()
+            .map(Self::Plugin)
+            .map_err(|_| unknown_value(&node.place, text, &known))
     }
 }
 
@@ -135,14 +152,21 @@ fn read_profile(
     let step = |(plugin, mention): (Plugin, &Node)| {
         let none = Node::new(&mention.place, Content::Null);
         let args = args_of(Name::Plugin(plugin)).unwrap_or_else(|| {
-            reader
-                .warn(&mention.place, "upstream did not run this profile, since the plugin has no pluginConfig entry");
+            reader.warn(
+                &mention.place,
+                "upstream did not run this profile, since the plugin has no pluginConfig entry",
+            );
             &none
         });
         let configured = plugin.read(reader, args, providers)?;
         Ok((
             plugin.point(),
-            Step { profile: name.clone(), evictor: evictor.clone(), plugin: configured, place: args.place.clone() },
+            Step {
+                profile: name.clone(),
+                evictor: evictor.clone(),
+                plugin: configured,
+                place: args.place.clone(),
+            },
         ))
     };
     enabled.into_iter().map(step).collect()
@@ -156,7 +180,13 @@ fn configs(reader: &mut Reader, profile: &Node) -> Result<Vec<(Name, Node)>, Rej
         if configs.iter().any(|(seen, _)| *seen == name) {
             reader.warn(&config.place, "left out: upstream reads only a plugin's first entry");
         } else {
-            configs.push((name, config.at("args").cloned().unwrap_or_else(|| Node::new(&config.place, Content::Null))));
+            configs.push((
+                name,
+                config
+                    .at("args")
+                    .cloned()
+                    .unwrap_or_else(|| Node::new(&config.place, Content::Null)),
+            ));
         }
     }
     Ok(configs)
@@ -166,7 +196,10 @@ fn enabled<'a>(reader: &mut Reader, profile: &'a Node) -> Result<Vec<(Plugin, &'
     let mut enabled = Vec::new();
     for (point, lists) in profile.at("plugins").map_or(&[][..], Node::entries) {
         if !lists.items_at("disabled").is_empty() {
-            reader.warn(lists.place_of("disabled"), "left out: upstream never reads this list, so it disables nothing");
+            reader.warn(
+                lists.place_of("disabled"),
+                "left out: upstream never reads this list, so it disables nothing",
+            );
         }
         for mention in lists.items_at("enabled") {
             if UNUSED_POINTS.contains(&point.as_str()) {
@@ -176,11 +209,17 @@ fn enabled<'a>(reader: &mut Reader, profile: &'a Node) -> Result<Vec<(Plugin, &'
             match Name::read(mention)? {
                 Name::Evictor if EVICTOR_POINTS.contains(&point.as_str()) => {}
                 Name::Evictor => {
-                    return Err(mention.refuse(Cause::WrongPoint { plugin: evictor::NAME, point: "filter" }));
+                    return Err(mention.refuse(Cause::WrongPoint {
+                        plugin: evictor::NAME,
+                        point: "filter",
+                    }));
                 }
                 Name::Plugin(plugin) if plugin.point() == point => enabled.push((plugin, mention)),
                 Name::Plugin(plugin) => {
-                    return Err(mention.refuse(Cause::WrongPoint { plugin: plugin.name(), point: plugin.point() }));
+                    return Err(mention.refuse(Cause::WrongPoint {
+                        plugin: plugin.name(),
+                        point: plugin.point(),
+                    }));
                 }
             }
         }

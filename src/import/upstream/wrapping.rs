@@ -36,9 +36,16 @@ pub fn find(documents: &[Node]) -> Result<Option<Found>, Rejection> {
             _ => std::slice::from_ref(document),
         })
         .collect();
-    let mut search = Search { objects: &objects, found: None, embedded: 0 };
+    let mut search = Search {
+        objects: &objects,
+        found: None,
+        embedded: 0,
+    };
     let sources = release::value_sources(&objects);
-    for object in objects.iter().filter(|object| !sources.iter().any(|source| std::ptr::eq(*source, **object))) {
+    for object in objects
+        .iter()
+        .filter(|object| !sources.iter().any(|source| std::ptr::eq(*source, **object)))
+    {
         search.document(object)?;
     }
     Ok(search.found)
@@ -53,7 +60,10 @@ struct Search<'a> {
 impl Search<'_> {
     fn document(&mut self, document: &Node) -> Result<(), Rejection> {
         let untyped = document.at("apiVersion").is_none();
-        let nests_values = document.entries().iter().any(|(key, child)| key == SUBCHART || chart::holds_policy(child));
+        let nests_values = document
+            .entries()
+            .iter()
+            .any(|(key, child)| key == SUBCHART || chart::holds_policy(child));
         if let Some(release) = release::of_the_chart(document, self.objects)? {
             let mut found = chart::read(&release.values, release.version)?;
             found.warnings.extend(release.warnings);
@@ -67,7 +77,9 @@ impl Search<'_> {
         } else {
             self.descend(document, untyped)?;
             // A parent chart's values may do no more than switch the chart on.
-            match document.at(SUBCHART).filter(|values| untyped && self.found.is_none() && !values.entries().is_empty())
+            match document
+                .at(SUBCHART)
+                .filter(|values| untyped && self.found.is_none() && !values.entries().is_empty())
             {
                 Some(values) => self.add(chart::read(values, ChartVersion::Unknown)?),
                 None => Ok(()),
@@ -80,7 +92,11 @@ impl Search<'_> {
         if chart::holds_policy(node) {
             return self.add(chart::read(node, ChartVersion::Unknown)?);
         }
-        if node.is_kind(KIND) || node.text_at("apiVersion").is_some_and(|version| version.starts_with("descheduler/")) {
+        if node.is_kind(KIND)
+            || node
+                .text_at("apiVersion")
+                .is_some_and(|version| version.starts_with("descheduler/"))
+        {
             return self.add(self.bare(node)?);
         }
         if node.text().is_some_and(is_embedded_policy) {
@@ -91,17 +107,23 @@ impl Search<'_> {
             return node.embedded()?.iter().try_for_each(|document| self.document(document));
         }
         // kubectl keeps a second copy of an object in its annotations.
-        for (key, child) in node.entries().iter().filter(|(key, _)| key != "metadata" && key != "status") {
+        for (key, child) in node
+            .entries()
+            .iter()
+            .filter(|(key, _)| key != "metadata" && key != "status")
+        {
             if in_values && key.contains(SUBCHART) && chart::looks_like_values(child) {
                 self.add(chart::read(child, ChartVersion::Unknown)?)?;
             } else {
                 self.descend(child, in_values || key.starts_with("values"))?;
             }
         }
-        node.items().iter().try_for_each(|item| match release::of_a_chart_list(item)? {
-            Some(release) => self.add(chart::read(&release.values, release.version)?),
-            None => self.descend(item, in_values),
-        })
+        node.items()
+            .iter()
+            .try_for_each(|item| match release::of_a_chart_list(item)? {
+                Some(release) => self.add(chart::read(&release.values, release.version)?),
+                None => self.descend(item, in_values),
+            })
     }
 
     fn bare(&self, document: &Node) -> Result<Found, Rejection> {
@@ -109,12 +131,19 @@ impl Search<'_> {
             return Err(unknown_value(&kind.place, &kind.scalar().unwrap_or_default(), &[KIND]));
         }
         let mut warnings = Vec::from_iter(
-            document.at("metadata").map(|unused| unused.place.warn("left out: upstream does not read it")),
+            document
+                .at("metadata")
+                .map(|unused| unused.place.warn("left out: upstream does not read it")),
         );
         Ok(Found {
-            policy: document
-                .filtered(|key| !["apiVersion", "kind", "metadata"].iter().any(|own| own.eq_ignore_ascii_case(key))),
-            version: document.at("apiVersion").map_or(Ok(Version::by_keys(document)), Version::parse)?,
+            policy: document.filtered(|key| {
+                !["apiVersion", "kind", "metadata"]
+                    .iter()
+                    .any(|own| own.eq_ignore_ascii_case(key))
+            }),
+            version: document
+                .at("apiVersion")
+                .map_or(Ok(Version::by_keys(document)), Version::parse)?,
             version_key: "apiVersion",
             launch: Launch::of_workload(self.objects, &mut warnings)?,
             warnings,
@@ -123,7 +152,9 @@ impl Search<'_> {
 
     fn add(&mut self, found: Found) -> Result<(), Rejection> {
         if let Some(first) = &self.found {
-            return Err(found.policy.refuse(Cause::SeveralPolicies { first_line: first.policy.place.line() }));
+            return Err(found.policy.refuse(Cause::SeveralPolicies {
+                first_line: first.policy.place.line(),
+            }));
         }
         self.found = Some(found);
         Ok(())
@@ -131,7 +162,10 @@ impl Search<'_> {
 }
 
 fn has_policy_keys(document: &Node) -> bool {
-    document.items_at("profiles").iter().any(|profile| profile.at("pluginConfig").is_some())
+    document
+        .items_at("profiles")
+        .iter()
+        .any(|profile| profile.at("pluginConfig").is_some())
         || document
             .at("strategies")
             .is_some_and(|strategies| strategies.entries().iter().any(|(_, one)| one.at("enabled").is_some()))
@@ -140,5 +174,7 @@ fn has_policy_keys(document: &Node) -> bool {
 fn is_embedded_policy(text: &str) -> bool {
     let is_a_file = text.trim().contains('\n') || text.starts_with('{');
     is_a_file
-        && ["DeschedulerPolicy", "deschedulerPolicy", "descheduler/v1alpha"].iter().any(|mark| text.contains(mark))
+        && ["DeschedulerPolicy", "deschedulerPolicy", "descheduler/v1alpha"]
+            .iter()
+            .any(|mark| text.contains(mark))
 }

@@ -71,7 +71,10 @@ impl Situation {
         }
         match rules.and_then(|rules| rules.timing.closed(now)) {
             Some(closed) => stand(Reason::WaitingForWindow, &closed),
-            None => Next::Evict { policy: policy.clone(), approved: status.plan_id.is_some() },
+            None => Next::Evict {
+                policy: policy.clone(),
+                approved: status.plan_id.is_some(),
+            },
         }
     }
 
@@ -85,7 +88,10 @@ impl Situation {
         if rules.is_some_and(|rules| rules.spec.suspend) {
             stop(Reason::PolicySuspended, "the policy was suspended")
         } else if policy.mode == Mode::DryRun || (policy.mode == Mode::Approve && plan_id.is_none()) {
-            stop(Reason::PolicyChanged, &format!("the policy's mode is now {:?}", policy.mode))
+            stop(
+                Reason::PolicyChanged,
+                &format!("the policy's mode is now {:?}", policy.mode),
+            )
         } else if plan_id.is_some() && spec.approved_plan.as_deref() != plan_id {
             stop(Reason::NotApproved, "the approval was withdrawn")
         } else if rules.is_some_and(|rules| rules.timing.closed(now).is_some()) {
@@ -104,29 +110,62 @@ impl Situation {
     fn govern(&self, started: bool, now: DateTime<Utc>) -> Result<Governed<'_>, Standing> {
         let run = self.run.as_ref().filter(|run| !run.id.deleting);
         let run = run.ok_or_else(|| Standing::new(Reason::Cancelled, "the run was deleted"))?;
-        let spec = run.spec.as_ref().map_err(|cause| Standing::new(Reason::InvalidSpec, cause))?;
+        let spec = run
+            .spec
+            .as_ref()
+            .map_err(|cause| Standing::new(Reason::InvalidSpec, cause))?;
         if spec.cancel {
             return Err(Standing::new(Reason::Cancelled, "cancelled through spec.cancel"));
         }
-        if let Some(limit) = spec.not_after.as_ref().map(report::instant).filter(|limit| now > *limit) {
-            return Err(Standing::new(Reason::Expired, format!("spec.notAfter passed at {}", clock(limit))));
+        if let Some(limit) = spec
+            .not_after
+            .as_ref()
+            .map(report::instant)
+            .filter(|limit| now > *limit)
+        {
+            return Err(Standing::new(
+                Reason::Expired,
+                format!("spec.notAfter passed at {}", clock(limit)),
+            ));
         }
         if let Some(excluded) = &self.excluded {
             return Err(Standing::new(Reason::NamespaceNotServed, excluded));
         }
         if let Some(policy) = &run.inline {
-            return Ok(Governed { spec, policy, rules: None });
+            return Ok(Governed {
+                spec,
+                policy,
+                rules: None,
+            });
         }
         let name = spec.policy_ref.as_ref().map_or("", |reference| &reference.name);
-        match self.policy.as_ref().filter(|policy| !policy.id.deleting).map(|policy| &policy.rules) {
-            Some(Ok(rules)) => Ok(Governed { spec, policy: &rules.policy, rules: Some(rules) }),
-            Some(Err(cause)) => Err(Standing::new(Reason::InvalidSpec, format!("policy {name} is not valid: {cause}"))),
-            None if started => Err(Standing::new(Reason::PolicyDeleted, format!("policy {name} was deleted"))),
+        match self
+            .policy
+            .as_ref()
+            .filter(|policy| !policy.id.deleting)
+            .map(|policy| &policy.rules)
+        {
+            Some(Ok(rules)) => Ok(Governed {
+                spec,
+                policy: &rules.policy,
+                rules: Some(rules),
+            }),
+            Some(Err(cause)) => Err(Standing::new(
+                Reason::InvalidSpec,
+                format!("policy {name} is not valid: {cause}"),
+            )),
+            None if started => Err(Standing::new(
+                Reason::PolicyDeleted,
+                format!("policy {name} was deleted"),
+            )),
             None if now < self.since + POLICY_PATIENCE => Err(Standing::new(
                 Reason::WaitingForPolicy,
                 format!("waiting for policy {name}, which does not exist yet"),
             )),
-            None => Err(Standing::new(Reason::PolicyNotFound, format!("policy {name} does not exist"))),
+            None => Err(Standing::new(
+                Reason::PolicyNotFound,
+                format!("policy {name} does not exist"),
+            )),
         }
     }
 }
@@ -139,11 +178,16 @@ fn await_approval(
     now: DateTime<Utc>,
 ) -> Standing {
     if now >= published + limit {
-        let message = format!("plan {id} was not approved within limits.runTimeout of {}", GoDuration::from(limit));
+        let message = format!(
+            "plan {id} was not approved within limits.runTimeout of {}",
+            GoDuration::from(limit)
+        );
         return Standing::new(Reason::NotApproved, message);
     }
-    let mismatch =
-        spec.approved_plan.as_ref().map(|other| format!("spec.approvedPlan is {other:?}, which is not this plan; "));
+    let mismatch = spec
+        .approved_plan
+        .as_ref()
+        .map(|other| format!("spec.approvedPlan is {other:?}, which is not this plan; "));
     let message = format!(
         "{}set spec.approvedPlan to {id} before {} to evict the listed pods",
         mismatch.unwrap_or_default(),

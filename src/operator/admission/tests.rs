@@ -15,16 +15,44 @@ const SHUT: &str = "windows: [{schedule: '0 12 * * *', duration: 1h}]";
 
 /// A run with these fields, of a policy with those, if there is one.
 fn situation(run: &str, policy: Option<&str>) -> Situation {
-    let key = Key { namespace: None, name: "p".into() };
-    let id = Identity { key, uid: "u".into(), generation: Some(1), created: now(), deleting: false };
+    let key = Key {
+        namespace: None,
+        name: "p".into(),
+    };
+    let id = Identity {
+        key,
+        uid: "u".into(),
+        generation: Some(1),
+        created: now(),
+        deleting: false,
+    };
     let policy = policy.map(|fields| {
         let spec = serde_saphyr::from_str(&format!("{{strategies: [], {fields}}}")).unwrap();
-        let status = StoredStatus { version: String::new(), json: Value::Null };
-        Arc::new(PolicyEntry { id: id.clone(), rules: Rules::new(spec).map(Arc::new), status })
+        let status = StoredStatus {
+            version: String::new(),
+            json: Value::Null,
+        };
+        Arc::new(PolicyEntry {
+            id: id.clone(),
+            rules: Rules::new(spec).map(Arc::new),
+            status,
+        })
     });
     let spec = Ok(serde_saphyr::from_str(&format!("{{policyRef: {{name: p}}, {run}}}")).unwrap());
-    let run = RunEntry { id, spec, inline: None, owner: None, trigger: Trigger::Manual, summary: Summary::default() };
-    Situation { run: Some(Arc::new(run)), policy, excluded: None, since: now() }
+    let run = RunEntry {
+        id,
+        spec,
+        inline: None,
+        owner: None,
+        trigger: Trigger::Manual,
+        summary: Summary::default(),
+    };
+    Situation {
+        run: Some(Arc::new(run)),
+        policy,
+        excluded: None,
+        since: now(),
+    }
 }
 
 fn next(situation: &Situation, plan: Option<&str>, minutes: i64) -> String {
@@ -52,7 +80,11 @@ fn the_stricter_of_run_and_policy_wins() {
         ("notAfter: '2026-01-31T23:59:59Z'", "", "Expired"),
         ("", "timeZone: Mars/Olympus", "InvalidSpec"),
     ] {
-        assert_eq!(next(&situation(run, Some(policy)), None, 0), expected, "{run} under {policy}");
+        assert_eq!(
+            next(&situation(run, Some(policy)), None, 0),
+            expected,
+            "{run} under {policy}"
+        );
     }
 }
 
@@ -64,14 +96,22 @@ fn only_the_published_plan_can_be_approved_and_not_for_ever() {
         ("approvedPlan: p1", 0, "evict the listed"),
         ("", 60, "NotApproved"),
     ] {
-        assert_eq!(next(&situation(run, Some("mode: Approve")), Some("p1"), minutes), expected, "{run}");
+        assert_eq!(
+            next(&situation(run, Some("mode: Approve")), Some("p1"), minutes),
+            expected,
+            "{run}"
+        );
     }
 }
 
 #[test]
 fn a_missing_policy_is_waited_for_only_before_the_start() {
     let orphan = situation("", None);
-    let found = [next(&orphan, None, 0), next(&orphan, None, 1), next(&orphan, Some("p1"), 0)];
+    let found = [
+        next(&orphan, None, 0),
+        next(&orphan, None, 1),
+        next(&orphan, Some("p1"), 0),
+    ];
     assert_eq!(found, ["WaitingForPolicy", "PolicyNotFound", "PolicyDeleted"]);
 }
 

@@ -41,22 +41,35 @@ struct Aversion<'c> {
 
 impl Aversion<'_> {
     fn others_at(&self, node: NodeId) -> i64 {
-        let Some(domain) = self.crowd.bond.topology.domain_of(node) else { return 0 };
+        let Some(domain) = self.crowd.bond.topology.domain_of(node) else {
+            return 0;
+        };
         self.crowd.by_domain.get(&domain).copied().unwrap_or(0) - i64::from(self.itself == Some(domain))
     }
 }
 
 fn trouble(aversions: &[Aversion<'_>], node: NodeId) -> i64 {
-    aversions.iter().map(|aversion| aversion.weight * aversion.others_at(node)).sum()
+    aversions
+        .iter()
+        .map(|aversion| aversion.weight * aversion.others_at(node))
+        .sum()
 }
 
 impl<'c> AntiAffinity<'c> {
     pub fn required(entry: &'c Entry<'c>) -> Self {
-        Self { entry, required: true, crowds: Cache::default() }
+        Self {
+            entry,
+            required: true,
+            crowds: Cache::default(),
+        }
     }
 
     pub fn preferred(entry: &'c Entry<'c>) -> Self {
-        Self { entry, required: false, crowds: Cache::default() }
+        Self {
+            entry,
+            required: false,
+            crowds: Cache::default(),
+        }
     }
 
     fn has_terms(&self, pod: &Pod) -> bool {
@@ -75,17 +88,25 @@ impl<'c> AntiAffinity<'c> {
                 Tie::Weighs(weight) if !self.required && weight < 0 => -i64::from(weight),
                 _ => return None,
             };
-            let crowd = self.crowds.get((Rc::as_ptr(&bond.others).addr(), bond.key.clone()), || {
-                let (mut by_domain, mut ids) = (HashMap::new(), hashbrown::HashSet::new());
-                for member in bond.others.iter().filter(|member| !member.terminating) {
-                    let domain = draft.scheduler.node_of_member(member).and_then(|node| bond.topology.domain_of(node));
-                    domain.into_iter().for_each(|domain| *by_domain.entry(domain).or_default() += 1);
-                    ids.insert(member.id);
-                }
-                Crowd { bond, by_domain, ids }
-            });
-            let itself =
-                home.filter(|_| crowd.ids.contains(&pod.id)).and_then(|home| crowd.bond.topology.domain_of(home));
+            let crowd = self
+                .crowds
+                .get((Rc::as_ptr(&bond.others).addr(), bond.key.clone()), || {
+                    let (mut by_domain, mut ids) = (HashMap::new(), hashbrown::HashSet::new());
+                    for member in bond.others.iter().filter(|member| !member.terminating) {
+                        let domain = draft
+                            .scheduler
+                            .node_of_member(member)
+                            .and_then(|node| bond.topology.domain_of(node));
+                        domain
+                            .into_iter()
+                            .for_each(|domain| *by_domain.entry(domain).or_default() += 1);
+                        ids.insert(member.id);
+                    }
+                    Crowd { bond, by_domain, ids }
+                });
+            let itself = home
+                .filter(|_| crowd.ids.contains(&pod.id))
+                .and_then(|home| crowd.bond.topology.domain_of(home));
             Some(Aversion { crowd, weight, itself })
         };
         bonds.into_iter().filter_map(aversion).collect()
@@ -106,29 +127,54 @@ impl<'c> AntiAffinity<'c> {
 
 impl<'c> Concern<'c> for AntiAffinity<'c> {
     fn goal(&self) -> Goal {
-        if self.required { Goal::Obey(Rank::HardRule) } else { Goal::Balance(Rank::Preference) }
+        if self.required {
+            Goal::Obey(Rank::HardRule)
+        } else {
+            Goal::Balance(Rank::Preference)
+        }
     }
 
     fn survey(&self, draft: &Draft<'c>) -> Vec<Spot<'c>> {
-        let pods = self.entry.namespaces.iter().flat_map(|namespace| draft.view.cluster.pods_in(namespace));
+        let pods = self
+            .entry
+            .namespaces
+            .iter()
+            .flat_map(|namespace| draft.view.cluster.pods_in(namespace));
         spots_by(pods.filter_map(|pod| {
             let (aversions, home) = self.broken(draft, pod)?;
-            Some(((&pod.namespace, &pod.owners, aversions.first()?.crowd.bond.topology.domain_of(home)), pod))
+            Some((
+                (
+                    &pod.namespace,
+                    &pod.owners,
+                    aversions.first()?.crowd.bond.topology.domain_of(home),
+                ),
+                pod,
+            ))
         }))
     }
 
     fn want(&self, draft: &Draft<'c>, pod: &Pod) -> Option<Want> {
         let (aversions, home) = self.broken(draft, pod)?;
-        Some(Want { pressure: trouble(&aversions, home), aptness: 0 })
+        Some(Want {
+            pressure: trouble(&aversions, home),
+            aptness: 0,
+        })
     }
 
     fn why(&self, draft: &Draft<'c>, pod: &Pod) -> String {
-        let Some((aversions, home)) = self.broken(draft, pod) else { return String::new() };
+        let Some((aversions, home)) = self.broken(draft, pod) else {
+            return String::new();
+        };
         let describe = |aversion: &Aversion<'c>| {
             let Bond { key, topology, .. } = &aversion.crowd.bond;
-            let domain = topology.domain_of(home).map_or("", |domain| topology.names[domain].as_str());
+            let domain = topology
+                .domain_of(home)
+                .map_or("", |domain| topology.names[domain].as_str());
             let others = count(aversion.others_at(home) as usize, "pod");
-            format!("it shares {key}={domain} with {others} that its {} anti-affinity selects", self.kind())
+            format!(
+                "it shares {key}={domain} with {others} that its {} anti-affinity selects",
+                self.kind()
+            )
         };
         aversions.first().map(describe).unwrap_or_default()
     }

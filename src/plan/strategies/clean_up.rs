@@ -32,16 +32,27 @@ pub struct CleanUp<'c, C> {
 
 impl<'c, C: Criteria> Concern<'c> for CleanUp<'c, C> {
     fn goal(&self) -> Goal {
-        Goal::Remove { to_other_node: self.criteria.needs_other_node() }
+        Goal::Remove {
+            to_other_node: self.criteria.needs_other_node(),
+        }
     }
 
     fn survey(&self, draft: &Draft<'c>) -> Vec<Spot<'c>> {
-        let pods = self.entry.namespaces.iter().flat_map(|namespace| draft.view.cluster.pods_in(namespace));
-        pods.filter(|pod| self.want(draft, pod).is_some()).map(|pod| vec![pod]).collect()
+        let pods = self
+            .entry
+            .namespaces
+            .iter()
+            .flat_map(|namespace| draft.view.cluster.pods_in(namespace));
+        pods.filter(|pod| self.want(draft, pod).is_some())
+            .map(|pod| vec![pod])
+            .collect()
     }
 
     fn want(&self, draft: &Draft<'c>, pod: &Pod) -> Option<Want> {
-        Some(Want { pressure: self.criteria.urgency(pod, draft.view.request.now)?, aptness: 0 })
+        Some(Want {
+            pressure: self.criteria.urgency(pod, draft.view.request.now)?,
+            aptness: 0,
+        })
     }
 
     fn why(&self, draft: &Draft<'c>, pod: &Pod) -> String {
@@ -55,27 +66,38 @@ impl<'c, C: Criteria> Concern<'c> for CleanUp<'c, C> {
 
 /// The app containers, and the others that are asked for.
 pub fn containers(pod: &Pod, init: bool, ephemeral: bool) -> impl Iterator<Item = &ContainerState> {
-    pod.health.containers.iter().filter(move |container| match container.role {
-        ContainerRole::App => true,
-        ContainerRole::Init => init,
-        ContainerRole::Ephemeral => ephemeral,
-    })
+    pod.health
+        .containers
+        .iter()
+        .filter(move |container| match container.role {
+            ContainerRole::App => true,
+            ContainerRole::Init => init,
+            ContainerRole::Ephemeral => ephemeral,
+        })
 }
 
 /// The pod's own reason, and why each container is waiting or terminated.
 pub fn reasons(pod: &Pod, init: bool, ephemeral: bool) -> impl Iterator<Item = &str> {
     let of_containers = containers(pod, init, ephemeral).filter_map(|container| container.reason.as_ref());
-    pod.health.reason.iter().chain(of_containers).map(|reason| reason.as_str())
+    pod.health
+        .reason
+        .iter()
+        .chain(of_containers)
+        .map(|reason| reason.as_str())
 }
 
 /// The first of the pod's exit codes that is listed.
 pub fn exit_code(pod: &Pod, listed: &[i32], init: bool) -> Option<i32> {
-    containers(pod, init, false).filter_map(|container| container.exit_code).find(|code| listed.contains(code))
+    containers(pod, init, false)
+        .filter_map(|container| container.exit_code)
+        .find(|code| listed.contains(code))
 }
 
 /// Whole seconds since the pod was created. None if that is unknown, or in the future.
 pub fn age(pod: &Pod, now: DateTime<Utc>) -> Option<i64> {
-    pod.created.filter(|created| *created <= now).map(|created| (now - created).num_seconds())
+    pod.created
+        .filter(|created| *created <= now)
+        .map(|created| (now - created).num_seconds())
 }
 
 /// A number of seconds, as a policy would write it.

@@ -34,7 +34,12 @@ struct Group {
 
 fn key_of(pod: &Pod) -> Option<GroupKey> {
     let owner = pod.controller()?;
-    Some((pod.namespace.clone(), owner.kind.clone(), owner.name.clone(), pod.spec.images.clone()))
+    Some((
+        pod.namespace.clone(),
+        owner.kind.clone(),
+        owner.name.clone(),
+        pod.spec.images.clone(),
+    ))
 }
 
 impl Group {
@@ -45,7 +50,12 @@ impl Group {
 
 impl<'c> Duplicates<'c> {
     pub fn new(entry: &'c Entry<'c>, args: &'c RemoveDuplicates) -> Self {
-        Self { entry, args, homes: Cache::default(), groups: Cache::default() }
+        Self {
+            entry,
+            args,
+            homes: Cache::default(),
+            groups: Cache::default(),
+        }
     }
 
     fn homes(&self, draft: &Draft<'c>, pod: &Pod) -> Rc<(NodeSet, usize)> {
@@ -62,14 +72,27 @@ impl<'c> Duplicates<'c> {
 
     /// The pod's group and its even share. None if the strategy leaves the pod alone.
     fn group_of(&self, draft: &Draft<'c>, pod: &Pod) -> Option<(Rc<Group>, i64)> {
-        if self.args.exclude_owner_kinds.iter().any(|kind| pod.has_owner_of_kind(kind)) {
+        if self
+            .args
+            .exclude_owner_kinds
+            .iter()
+            .any(|kind| pod.has_owner_of_kind(kind))
+        {
             return None;
         }
         let owner = pod.controller()?;
         let group = self.groups.get(key_of(pod)?, || {
-            let siblings = draft.view.cluster.pods_controlled_by(&pod.namespace, &owner.kind, &owner.name);
-            let alike = siblings.iter().filter(|other| other.is_active() && other.spec.images == pod.spec.images);
-            let mut group = Group { by_node: HashMap::new(), size: 0 };
+            let siblings = draft
+                .view
+                .cluster
+                .pods_controlled_by(&pod.namespace, &owner.kind, &owner.name);
+            let alike = siblings
+                .iter()
+                .filter(|other| other.is_active() && other.spec.images == pod.spec.images);
+            let mut group = Group {
+                by_node: HashMap::new(),
+                size: 0,
+            };
             for node in alike.filter_map(|other| draft.scheduler.node_of(other)) {
                 *group.by_node.entry(node).or_default() += 1;
                 group.size += i64::from(self.entry.nodes.contains(node));
@@ -90,9 +113,18 @@ impl<'c> Concern<'c> for Duplicates<'c> {
     fn survey(&self, draft: &Draft<'c>) -> Vec<Spot<'c>> {
         let cluster = &draft.view.cluster;
         let (mut spots, mut seats) = (Vec::new(), Vec::<(NodeId, &Arc<Pod>)>::new());
-        for siblings in self.entry.namespaces.iter().flat_map(|namespace| cluster.pods_by_controller(namespace)) {
+        for siblings in self
+            .entry
+            .namespaces
+            .iter()
+            .flat_map(|namespace| cluster.pods_by_controller(namespace))
+        {
             seats.clear();
-            seats.extend(siblings.iter().filter_map(|pod| Some((draft.scheduler.node_of(pod)?, pod))));
+            seats.extend(
+                siblings
+                    .iter()
+                    .filter_map(|pod| Some((draft.scheduler.node_of(pod)?, pod))),
+            );
             seats.sort_unstable_by_key(|(node, _)| *node);
             for together in seats.chunk_by(|a, b| a.0 == b.0).filter(|together| together.len() > 1) {
                 spots.extend(spots_by(together.iter().map(|(_, pod)| (&pod.spec.images, *pod))));
@@ -104,7 +136,10 @@ impl<'c> Concern<'c> for Duplicates<'c> {
     fn want(&self, draft: &Draft<'c>, pod: &Pod) -> Option<Want> {
         let (group, share) = self.group_of(draft, pod)?;
         let excess = group.on(draft.scheduler.node_of(pod)?) - share;
-        (excess > 0).then(|| Want { pressure: excess, ..Want::largest_first(pod) })
+        (excess > 0).then(|| Want {
+            pressure: excess,
+            ..Want::largest_first(pod)
+        })
     }
 
     fn why(&self, draft: &Draft<'c>, pod: &Pod) -> String {
@@ -129,7 +164,11 @@ impl<'c> Concern<'c> for Duplicates<'c> {
         Some(Box::new(move |to| {
             let change = i64::from(group.on(to) >= share) - relief;
             // Only the scheduler's own choice may lie outside the nodes that are compared.
-            if self.entry.check == Check::Predict || homes.0.contains(to) { change } else { change.max(0) }
+            if self.entry.check == Check::Predict || homes.0.contains(to) {
+                change
+            } else {
+                change.max(0)
+            }
         }))
     }
 

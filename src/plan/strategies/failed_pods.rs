@@ -26,7 +26,10 @@ impl Criteria for FailedPods {
     }
 
     fn why(&self, pod: &Pod, now: DateTime<Utc>) -> String {
-        let reason = reasons(pod, true, false).next().map(|reason| format!(" ({reason})")).unwrap_or_default();
+        let reason = reasons(pod, true, false)
+            .next()
+            .map(|reason| format!(" ({reason})"))
+            .unwrap_or_default();
         format!("it has failed{reason}, and is {} old", span(age(pod, now).unwrap_or(0)))
     }
 }

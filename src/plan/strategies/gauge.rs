@@ -103,7 +103,11 @@ pub struct Reading {
 
 impl Reading {
     pub fn percent(&self, resource: usize, amount: i64) -> f64 {
-        if self.capacity[resource] > 0 { amount as f64 * 100.0 / self.capacity[resource] as f64 } else { 0.0 }
+        if self.capacity[resource] > 0 {
+            amount as f64 * 100.0 / self.capacity[resource] as f64
+        } else {
+            0.0
+        }
     }
 }
 
@@ -120,12 +124,22 @@ impl<'c> Gauge<'c> {
             },
         };
         let resources = thresholds.keys().map(|name| name.as_str().into()).collect();
-        let mut gauge = Self { view, source, resources, readings: Vec::new(), failure };
+        let mut gauge = Self {
+            view,
+            source,
+            resources,
+            readings: Vec::new(),
+            failure,
+        };
         gauge.readings = (0..view.cluster.nodes().len()).map(|node| gauge.read(node)).collect();
         // Real usage was read before this run's moves; requests and the number of pods are current.
         for made in view.request.history.made.iter().filter(|_| usage.is_some()) {
             let measured = |resource| gauge.measured(resource, &made.namespace, &made.pod, made.from.as_ref());
-            let amounts = gauge.resources.iter().map(|resource| measured(resource).unwrap_or(0)).collect();
+            let amounts = gauge
+                .resources
+                .iter()
+                .map(|resource| measured(resource).unwrap_or(0))
+                .collect();
             gauge.shift(&amounts, draft.hop(&made.from, &made.to));
         }
         gauge
@@ -151,7 +165,9 @@ impl<'c> Gauge<'c> {
 
     pub fn shift(&mut self, amounts: &Amounts, hop: Hop) {
         for (node, sign) in [(hop.from, -1), (hop.to, 1)] {
-            let Some(reading) = node.and_then(|node| self.readings[node].as_mut()) else { continue };
+            let Some(reading) = node.and_then(|node| self.readings[node].as_mut()) else {
+                continue;
+            };
             for figures in [&mut reading.at_least, &mut reading.at_most] {
                 figures
                     .iter_mut()
@@ -163,16 +179,25 @@ impl<'c> Gauge<'c> {
 
     /// The resource in which a node is furthest above some percentages, or least below them, and by how many points.
     pub fn furthest(&self, reading: &Reading, amounts: &Amounts, limits: &Percents) -> (usize, f64) {
-        let gaps =
-            amounts.iter().zip(limits).enumerate().map(|(i, (amount, limit))| (i, reading.percent(i, *amount) - limit));
+        let gaps = amounts
+            .iter()
+            .zip(limits)
+            .enumerate()
+            .map(|(i, (amount, limit))| (i, reading.percent(i, *amount) - limit));
         gaps.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or((0, 0.0))
     }
 
     /// Such as `cpu 39%, threshold 20%`, for the resource that `furthest` finds.
     pub fn describe(&self, reading: &Reading, amounts: &Amounts, limits: &Percents, limit_name: &str) -> String {
         let (i, _) = self.furthest(reading, amounts, limits);
-        let (Some(resource), Some(limit)) = (self.resources.get(i), limits.get(i)) else { return String::new() };
-        format!("{resource} {}, {limit_name} {}", show(reading.percent(i, amounts[i])), show(*limit))
+        let (Some(resource), Some(limit)) = (self.resources.get(i), limits.get(i)) else {
+            return String::new();
+        };
+        format!(
+            "{resource} {}, {limit_name} {}",
+            show(reading.percent(i, amounts[i])),
+            show(*limit)
+        )
     }
 
     /// Says that none of these nodes is under-used, and which comes nearest.
@@ -197,7 +222,10 @@ impl<'c> Gauge<'c> {
             Source::Metrics => self.view.request.usage.of_pod_named(namespace, pod)?.get(resource),
             // A query knows only nodes, so each of a node's pods is taken to cause an equal part.
             Source::Query(shares) => {
-                let pods = self.view.cluster.nodes()[self.view.cluster.node_id(node?)?].pods.len().max(1);
+                let pods = self.view.cluster.nodes()[self.view.cluster.node_id(node?)?]
+                    .pods
+                    .len()
+                    .max(1);
                 Some((shares?.get(node?)? * FULL as f64) as i64 / pods as i64)
             }
         }
@@ -206,15 +234,35 @@ impl<'c> Gauge<'c> {
     fn read(&self, node: NodeId) -> Option<Reading> {
         let (state, request) = (&self.view.cluster.nodes()[node], &self.view.request);
         let name = &state.node.name;
-        let mut reading = Reading { capacity: Amounts::new(), at_least: Amounts::new(), at_most: Amounts::new() };
+        let mut reading = Reading {
+            capacity: Amounts::new(),
+            at_least: Amounts::new(),
+            at_most: Amounts::new(),
+        };
         for resource in &self.resources {
-            let requested = state.load.requests.get(resource).saturating_sub(state.stopping.get(resource));
+            let requested = state
+                .load
+                .requests
+                .get(resource)
+                .saturating_sub(state.stopping.get(resource));
             let allocatable = state.node.allocatable.get(resource);
             let (capacity, latest, average) = match self.source {
                 Source::Requests => (allocatable, requested, None),
                 Source::Metrics => {
-                    let latest = request.usage.of_node(name, request.now)?.get(resource).unwrap_or(requested);
-                    (allocatable, latest, request.usage.averages.get(name).and_then(|average| average.get(resource)))
+                    let latest = request
+                        .usage
+                        .of_node(name, request.now)?
+                        .get(resource)
+                        .unwrap_or(requested);
+                    (
+                        allocatable,
+                        latest,
+                        request
+                            .usage
+                            .averages
+                            .get(name)
+                            .and_then(|average| average.get(resource)),
+                    )
                 }
                 Source::Query(shares) => (FULL, (shares?.get(name)? * FULL as f64).round() as i64, None),
             };

@@ -43,32 +43,69 @@ impl<'c> Packing<'c> {
                 let is_under = gauge.furthest(reading, &reading.at_most, &low).1 <= 0.0;
                 Some((
                     draft.name_of(node).clone(),
-                    (if is_under { NodeClass::UnderUsed } else { NodeClass::InBand }, 0.0),
+                    (
+                        if is_under {
+                            NodeClass::UnderUsed
+                        } else {
+                            NodeClass::InBand
+                        },
+                        0.0,
+                    ),
                 ))
             });
-            Classing { nodes: nodes.collect(), low, ..Classing::default() }
+            Classing {
+                nodes: nodes.collect(),
+                low,
+                ..Classing::default()
+            }
         });
         let mut under = classing.nodes_of(draft, NodeClass::UnderUsed);
         if under.count_ones(..) <= args.number_of_nodes as usize {
             under.clear();
         }
         let nodes = draft.view.cluster.nodes();
-        let mut packing =
-            Self { entry, args, gauge, classing, under, occupancy: Vec::new(), arrivals: vec![0; nodes.len()] };
-        let occupancy = nodes.iter().map(|state| state.pods.iter().filter(|pod| packing.occupies(pod)).count() as i64);
+        let mut packing = Self {
+            entry,
+            args,
+            gauge,
+            classing,
+            under,
+            occupancy: Vec::new(),
+            arrivals: vec![0; nodes.len()],
+        };
+        let occupancy = nodes
+            .iter()
+            .map(|state| state.pods.iter().filter(|pod| packing.occupies(pod)).count() as i64);
         packing.occupancy = occupancy.collect();
-        let earlier = draft.view.request.history.made.iter().map(|made| draft.hop(&made.from, &made.to));
-        earlier.filter_map(|hop| hop.to).for_each(|node| packing.arrivals[node] += 1);
+        let earlier = draft
+            .view
+            .request
+            .history
+            .made
+            .iter()
+            .map(|made| draft.hop(&made.from, &made.to));
+        earlier
+            .filter_map(|hop| hop.to)
+            .for_each(|node| packing.arrivals[node] += 1);
         packing
     }
 
     /// Whether the pod must go for its node to count as empty. An autoscaler overlooks the node's own agents.
     fn occupies(&self, pod: &Pod) -> bool {
-        let requests_any = || self.gauge.resources.iter().any(|resource| pod.holds.requests.stated(resource).is_some());
+        let requests_any = || {
+            self.gauge
+                .resources
+                .iter()
+                .any(|resource| pod.holds.requests.stated(resource).is_some())
+        };
         pod.is_active()
             && !pod.is_static()
             && !pod.has_owner_of_kind("DaemonSet")
-            && (!self.args.eviction_modes.contains(&EvictionMode::OnlyThresholdingResources) || requests_any())
+            && (!self
+                .args
+                .eviction_modes
+                .contains(&EvictionMode::OnlyThresholdingResources)
+                || requests_any())
     }
 
     /// The largest first, since those are the hardest to place.
@@ -85,7 +122,13 @@ impl<'c> Packing<'c> {
     /// The nodes to empty: cordoned ones first, as they can take no pod, then the least used.
     pub fn sources(&self, draft: &Draft<'c>) -> Vec<NodeId> {
         let mut nodes: Vec<_> = self.under.ones().filter(|node| self.is_source(*node)).collect();
-        nodes.sort_by_key(|node| (!draft.scheduler.nodes[*node].cordoned, self.fullness(*node), self.occupancy[*node]));
+        nodes.sort_by_key(|node| {
+            (
+                !draft.scheduler.nodes[*node].cordoned,
+                self.fullness(*node),
+                self.occupancy[*node],
+            )
+        });
         nodes
     }
 
@@ -109,8 +152,13 @@ impl<'c> Packing<'c> {
         for node in self.sources(draft).into_iter().filter(|node| can_be_emptied(*node)) {
             let mut left = room.clone();
             left.subtract(&room_on(node));
-            self.occupants(draft, node).iter().for_each(|pod| left.subtract(&pod.holds.requests));
-            if [Resource::Cpu, Resource::Memory, Resource::Pods].iter().all(|resource| left.get(resource) >= 0) {
+            self.occupants(draft, node)
+                .iter()
+                .for_each(|pod| left.subtract(&pod.holds.requests));
+            if [Resource::Cpu, Resource::Memory, Resource::Pods]
+                .iter()
+                .all(|resource| left.get(resource) >= 0)
+            {
                 room = left;
                 spare.push(node);
             }
@@ -123,8 +171,14 @@ impl<'c> Packing<'c> {
 
     /// The node's highest percentage, in thousandths of a point.
     fn fullness(&self, node: NodeId) -> i64 {
-        let Some(reading) = self.gauge.reading(node) else { return 0 };
-        let shares = reading.at_most.iter().enumerate().map(|(i, amount)| reading.percent(i, *amount));
+        let Some(reading) = self.gauge.reading(node) else {
+            return 0;
+        };
+        let shares = reading
+            .at_most
+            .iter()
+            .enumerate()
+            .map(|(i, amount)| reading.percent(i, *amount));
         (shares.fold(0.0, f64::max) * 1e3) as i64
     }
 
@@ -140,7 +194,10 @@ impl<'c> Concern<'c> for Packing<'c> {
     }
 
     fn survey(&self, draft: &Draft<'c>) -> Vec<Spot<'c>> {
-        self.sources(draft).into_iter().map(|node| self.occupants(draft, node)).collect()
+        self.sources(draft)
+            .into_iter()
+            .map(|node| self.occupants(draft, node))
+            .collect()
     }
 
     fn want(&self, draft: &Draft<'c>, pod: &Pod) -> Option<Want> {
@@ -150,19 +207,29 @@ impl<'c> Concern<'c> for Packing<'c> {
     fn why(&self, draft: &Draft<'c>, pod: &Pod) -> String {
         let describe = |node| {
             let reading = self.gauge.reading(node)?;
-            let figures = self.gauge.describe(reading, &reading.at_most, &self.classing.low, "threshold");
-            Some(format!("{} is under-used ({figures}), and is to be emptied", draft.name_of(node)))
+            let figures = self
+                .gauge
+                .describe(reading, &reading.at_most, &self.classing.low, "threshold");
+            Some(format!(
+                "{} is under-used ({figures}), and is to be emptied",
+                draft.name_of(node)
+            ))
         };
         draft.scheduler.node_of(pod).and_then(describe).unwrap_or_default()
     }
 
     fn at_rest(&self, draft: &Draft<'c>) -> String {
-        let (under, needed) =
-            (self.classing.nodes_of(draft, NodeClass::UnderUsed).count_ones(..), self.args.number_of_nodes);
+        let (under, needed) = (
+            self.classing.nodes_of(draft, NodeClass::UnderUsed).count_ones(..),
+            self.args.number_of_nodes,
+        );
         match under {
             0 => self.gauge.none_under(self.entry.nodes.ones(), &self.classing.low),
             _ if under <= needed as usize => {
-                format!("{} under-used; numberOfNodes asks for more than {needed}", count(under, "node"))
+                format!(
+                    "{} under-used; numberOfNodes asks for more than {needed}",
+                    count(under, "node")
+                )
             }
             _ => format!(
                 "{} of {} empty; any other is kept, or holds no pod in scope",
@@ -177,9 +244,15 @@ impl<'c> Concern<'c> for Packing<'c> {
         if !self.is_source(from) {
             // Another strategy's move is in vain if it ends on a node that would still be emptied.
             return Some(Box::new(move |to| {
-                let Some(reading) = self.gauge.reading(to).filter(|_| self.under.contains(to)) else { return 0 };
-                let after =
-                    reading.at_most.iter().zip(&weight).map(|(used, added)| used.saturating_add(*added)).collect();
+                let Some(reading) = self.gauge.reading(to).filter(|_| self.under.contains(to)) else {
+                    return 0;
+                };
+                let after = reading
+                    .at_most
+                    .iter()
+                    .zip(&weight)
+                    .map(|(used, added)| used.saturating_add(*added))
+                    .collect();
                 i64::from(self.gauge.furthest(reading, &after, &self.classing.low).1 <= 0.0)
             }));
         }
@@ -194,13 +267,20 @@ impl<'c> Concern<'c> for Packing<'c> {
         Some(Box::new(move |to| {
             let helps = self.is_kept(draft, to) && (self.entry.check != Check::None || takes(to));
             // Where there is a choice, a node that stays anyway comes first, then the fullest.
-            if helps { -1 - i64::from(!self.is_source(to)) * (1 << 32) - self.fullness(to) } else { 1 }
+            if helps {
+                -1 - i64::from(!self.is_source(to)) * (1 << 32) - self.fullness(to)
+            } else {
+                1
+            }
         }))
     }
 
     fn drawback(&self, _: &Draft<'c>, _: &Pod, to: NodeId) -> String {
-        let state =
-            if self.occupancy[to] == 0 { "an empty node in use" } else { "a node in use that is to be emptied" };
+        let state = if self.occupancy[to] == 0 {
+            "an empty node in use"
+        } else {
+            "a node in use that is to be emptied"
+        };
         let advice = if self.entry.steers {
             ""
         } else {
@@ -213,7 +293,9 @@ impl<'c> Concern<'c> for Packing<'c> {
         self.gauge.shift(&self.gauge.weight(pod), hop);
         let origin = self.gauge.home_of(pod);
         for (node, step) in [(hop.from, -1), (hop.to, 1)] {
-            let Some(node) = node.filter(|_| self.occupies(pod)) else { continue };
+            let Some(node) = node.filter(|_| self.occupies(pod)) else {
+                continue;
+            };
             self.occupancy[node] += step;
             self.arrivals[node] += if Some(node) == origin { 0 } else { step };
         }

@@ -23,7 +23,10 @@ pub struct Preferred<'c> {
 }
 
 fn each_alone<'c>(draft: &Draft<'c>, entry: &Entry<'_>, test: impl Fn(&Arc<Pod>) -> bool) -> Vec<Spot<'c>> {
-    let pods = entry.namespaces.iter().flat_map(|namespace| draft.view.cluster.pods_in(namespace));
+    let pods = entry
+        .namespaces
+        .iter()
+        .flat_map(|namespace| draft.view.cluster.pods_in(namespace));
     pods.filter(|pod| test(pod)).map(|pod| vec![pod]).collect()
 }
 
@@ -37,7 +40,9 @@ impl<'c> Concern<'c> for Required<'c> {
     }
 
     fn survey(&self, draft: &Draft<'c>) -> Vec<Spot<'c>> {
-        each_alone(draft, self.entry, |pod| is_choosy(&pod.spec.node_rules) && self.want(draft, pod).is_some())
+        each_alone(draft, self.entry, |pod| {
+            is_choosy(&pod.spec.node_rules) && self.want(draft, pod).is_some()
+        })
     }
 
     fn want(&self, draft: &Draft<'c>, pod: &Pod) -> Option<Want> {
@@ -51,8 +56,11 @@ impl<'c> Concern<'c> for Required<'c> {
         };
         let rules = &pod.spec.node_rules;
         let terms = rules.required.iter().flat_map(|required| &required.node_selector_terms);
-        let mut requirements =
-            rules.selector.requirements().iter().chain(terms.flat_map(|term| &term.match_expressions));
+        let mut requirements = rules
+            .selector
+            .requirements()
+            .iter()
+            .chain(terms.flat_map(|term| &term.match_expressions));
         match requirements.find(|requirement| !requirement.matches(&node.labels)) {
             Some(requirement) => format!("it requires {requirement}, which {} does not meet", node.name),
             None => format!("its required node affinity does not accept {}", node.name),
@@ -66,7 +74,9 @@ impl<'c> Concern<'c> for Required<'c> {
     fn change<'a>(&'a self, draft: &'a Draft<'c>, pod: &'a Pod, from: NodeId) -> Option<Change<'a>> {
         let rules = Some(&pod.spec.node_rules).filter(|rules| is_choosy(rules) && self.entry.covers(pod))?;
         let accepted = draft.scheduler.accepted(rules);
-        Some(Box::new(move |to| i64::from(accepted.contains(from)) - i64::from(accepted.contains(to))))
+        Some(Box::new(move |to| {
+            i64::from(accepted.contains(from)) - i64::from(accepted.contains(to))
+        }))
     }
 
     fn drawback(&self, _: &Draft<'c>, _: &Pod, _: NodeId) -> String {
@@ -76,16 +86,26 @@ impl<'c> Concern<'c> for Required<'c> {
 
 impl<'c> Preferred<'c> {
     pub fn new(entry: &'c Entry<'c>) -> Self {
-        Self { entry, best: Cache::default() }
+        Self {
+            entry,
+            best: Cache::default(),
+        }
     }
 
     /// The weight that the pod's node earns, and the best to be had.
     fn weights(&self, draft: &Draft<'c>, pod: &Pod) -> Option<(i64, i64)> {
-        let (scheduler, rules) =
-            (&draft.scheduler, Some(&pod.spec.node_rules).filter(|rules| !rules.preferred.is_empty())?);
+        let (scheduler, rules) = (
+            &draft.scheduler,
+            Some(&pod.spec.node_rules).filter(|rules| !rules.preferred.is_empty())?,
+        );
         let best = self.best.get(rules.clone(), || {
             let (weights, accepted) = (scheduler.preferences(rules), scheduler.accepted(rules));
-            self.entry.nodes.intersection(&accepted).map(|node| weights[node].into()).max().unwrap_or(0)
+            self.entry
+                .nodes
+                .intersection(&accepted)
+                .map(|node| weights[node].into())
+                .max()
+                .unwrap_or(0)
         });
         Some((rules.preference_for(scheduler.nodes[scheduler.node_of(pod)?]), *best))
     }
@@ -102,7 +122,10 @@ impl<'c> Concern<'c> for Preferred<'c> {
 
     fn want(&self, draft: &Draft<'c>, pod: &Pod) -> Option<Want> {
         let (own, best) = self.weights(draft, pod)?;
-        (best > own).then_some(Want { pressure: best - own, aptness: 0 })
+        (best > own).then_some(Want {
+            pressure: best - own,
+            aptness: 0,
+        })
     }
 
     fn why(&self, draft: &Draft<'c>, pod: &Pod) -> String {

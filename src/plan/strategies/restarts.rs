@@ -35,6 +35,8 @@ impl Criteria for TooManyRestarts {
 
 impl TooManyRestarts {
     fn restarts_of(&self, pod: &Pod) -> i64 {
-        containers(pod, self.including_init_containers, false).map(|container| i64::from(container.restarts)).sum()
+        containers(pod, self.including_init_containers, false)
+            .map(|container| i64::from(container.restarts))
+            .sum()
     }
 }

@@ -23,7 +23,10 @@ pub struct Changes {
 
 impl Changes {
     pub fn to(&self, size: Option<i64>) -> i64 {
-        self.by_size.iter().find(|(own, _)| Some(*own) == size).map_or(self.outside, |(_, change)| *change)
+        self.by_size
+            .iter()
+            .find(|(own, _)| Some(*own) == size)
+            .map_or(self.outside, |(_, change)| *change)
     }
 }
 
@@ -41,7 +44,10 @@ impl Levels {
 
     /// The size from which the skew is measured.
     pub fn floor(&self) -> i64 {
-        self.sizes.first().filter(|_| !self.too_few_domains).map_or(0, |(size, _)| *size)
+        self.sizes
+            .first()
+            .filter(|_| !self.too_few_domains)
+            .map_or(0, |(size, _)| *size)
     }
 
     pub fn holds(&self) -> bool {
@@ -62,9 +68,14 @@ impl Levels {
 
     pub fn changes(&self, from: Option<i64>) -> Changes {
         let now = self.distance();
-        let others = self.sizes.iter().filter(|(size, domains)| Some(*size) != from || *domains > 1);
+        let others = self
+            .sizes
+            .iter()
+            .filter(|(size, domains)| Some(*size) != from || *domains > 1);
         Changes {
-            by_size: others.map(|(size, _)| (*size, self.after(from, Some(*size)).distance() - now)).collect(),
+            by_size: others
+                .map(|(size, _)| (*size, self.after(from, Some(*size)).distance() - now))
+                .collect(),
             outside: (self.after(from, None).distance() - now).max(0),
         }
     }
@@ -75,9 +86,17 @@ impl Levels {
         if self.holds() {
             return 0;
         }
-        let sum =
-            |each: &dyn Fn(i64) -> i64| self.sizes.iter().map(|(size, domains)| each(*size) * domains).sum::<i64>();
-        let mean = if self.too_few_domains { 0 } else { sum(&|size| size) / sum(&|_| 1) };
+        let sum = |each: &dyn Fn(i64) -> i64| {
+            self.sizes
+                .iter()
+                .map(|(size, domains)| each(*size) * domains)
+                .sum::<i64>()
+        };
+        let mean = if self.too_few_domains {
+            0
+        } else {
+            sum(&|size| size) / sum(&|_| 1)
+        };
         // In the end, all sizes lie between some floor and that floor plus `maxSkew`.
         let moves = ((mean - self.max_skew).max(0)..=mean)
             .map(|floor| sum(&|size| (size - floor - self.max_skew).max(0)).max(sum(&|size| (floor - size).max(0))));
@@ -85,7 +104,9 @@ impl Levels {
     }
 
     fn excess_skew(&self) -> i64 {
-        self.sizes.last().map_or(0, |(largest, _)| (largest - self.floor() - self.max_skew).max(0))
+        self.sizes
+            .last()
+            .map_or(0, |(largest, _)| (largest - self.floor() - self.max_skew).max(0))
     }
 
     fn after(&self, from: Option<i64>, to: Option<i64>) -> Self {

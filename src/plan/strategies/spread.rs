@@ -59,7 +59,8 @@ impl<'c> Group<'c> {
     fn census(&self, draft: &Draft<'c>) -> Rc<Census> {
         let take = || {
             let mut by_domain = HashMap::<usize, i64>::new();
-            self.seats(draft).for_each(|(domain, _)| *by_domain.entry(domain).or_default() += 1);
+            self.seats(draft)
+                .for_each(|(domain, _)| *by_domain.entry(domain).or_default() += 1);
             let levels = Levels::new(by_domain.values().copied(), self.domains.count, self.constraint);
             Rc::new(Census { by_domain, levels })
         };
@@ -75,11 +76,19 @@ impl<'c> Group<'c> {
 
 impl<'c> Spread<'c> {
     pub fn new(entry: &'c Entry<'c>, args: &'c TopologySpread) -> Self {
-        Self { entry, args, namespaces: Cache::default() }
+        Self {
+            entry,
+            args,
+            namespaces: Cache::default(),
+        }
     }
 
     fn heeds(&self, constraint: &SpreadConstraint) -> bool {
-        let kind = if constraint.hard { WhenUnsatisfiable::DoNotSchedule } else { WhenUnsatisfiable::ScheduleAnyway };
+        let kind = if constraint.hard {
+            WhenUnsatisfiable::DoNotSchedule
+        } else {
+            WhenUnsatisfiable::ScheduleAnyway
+        };
         self.args.constraints.contains(&kind) || (self.args.constraints.is_empty() && constraint.hard)
     }
 
@@ -89,15 +98,27 @@ impl<'c> Spread<'c> {
             let mut holders: Vec<_> = draft.view.cluster.pods_in(namespace).filter(declares).collect();
             holders.sort_unstable_by_key(|pod| &pod.name);
             let (mut groups, mut by_pod, mut seen) = (Vec::new(), HashMap::<_, SmallVec<_>>::new(), HashSet::new());
-            for spec in holders.iter().map(|pod| &pod.spec).filter(|spec| seen.insert((&spec.spread, &spec.node_rules)))
+            for spec in holders
+                .iter()
+                .map(|pod| &pod.spec)
+                .filter(|spec| seen.insert((&spec.spread, &spec.node_rules)))
             {
                 for constraint in spec.spread.iter().filter(|constraint| self.heeds(constraint)) {
                     // The scheduler counts no pod for an empty selector.
-                    let Some(selector) = constraint.selector.as_ref().filter(|own| !own.is_empty()) else { continue };
+                    let Some(selector) = constraint.selector.as_ref().filter(|own| !own.is_empty()) else {
+                        continue;
+                    };
                     let members = draft.scheduler.matching(namespace, selector);
-                    members.iter().for_each(|member| by_pod.entry(member.id).or_default().push(groups.len() as u32));
+                    members
+                        .iter()
+                        .for_each(|member| by_pod.entry(member.id).or_default().push(groups.len() as u32));
                     let domains = draft.scheduler.domains(constraint, &spec.spread, &spec.node_rules);
-                    groups.push(Group { constraint, domains, members, census: None.into() });
+                    groups.push(Group {
+                        constraint,
+                        domains,
+                        members,
+                        census: None.into(),
+                    });
                 }
             }
             Constraints { groups, by_pod }
@@ -107,7 +128,11 @@ impl<'c> Spread<'c> {
 
 impl<'c> Constraints<'c> {
     fn counting(&self, pod: &Pod) -> impl Iterator<Item = &Group<'c>> {
-        self.by_pod.get(&pod.id).into_iter().flatten().map(|group| &self.groups[*group as usize])
+        self.by_pod
+            .get(&pod.id)
+            .into_iter()
+            .flatten()
+            .map(|group| &self.groups[*group as usize])
     }
 }
 
@@ -120,7 +145,11 @@ impl<'c> Concern<'c> for Spread<'c> {
         let mut spots = Vec::new();
         for namespace in &self.entry.namespaces {
             let (constraints, mut taken) = (self.constraints(draft, namespace), HashSet::new());
-            for group in constraints.groups.iter().filter(|group| !group.census(draft).levels.holds()) {
+            for group in constraints
+                .groups
+                .iter()
+                .filter(|group| !group.census(draft).levels.holds())
+            {
                 spots.extend(spots_by(group.seats(draft).filter(|(_, pod)| taken.insert(pod.id))));
             }
         }
@@ -129,18 +158,28 @@ impl<'c> Concern<'c> for Spread<'c> {
 
     fn want(&self, draft: &Draft<'c>, pod: &Pod) -> Option<Want> {
         let (constraints, home) = (self.constraints(draft, &pod.namespace), draft.scheduler.node_of(pod)?);
-        let sizes = constraints.counting(pod).filter_map(|group| group.crowding(draft, home));
+        let sizes = constraints
+            .counting(pod)
+            .filter_map(|group| group.crowding(draft, home));
         let (mended, crowding) = sizes.fold((0, 0), |(mended, sum), size| (mended + 1, sum + size));
         // First the pods that several constraints want gone, and among them those in the fullest domains.
-        (mended > 0).then_some(Want { pressure: (mended << 32) + crowding, aptness: 0 })
+        (mended > 0).then_some(Want {
+            pressure: (mended << 32) + crowding,
+            aptness: 0,
+        })
     }
 
     fn why(&self, draft: &Draft<'c>, pod: &Pod) -> String {
         let (constraints, home) = (self.constraints(draft, &pod.namespace), draft.scheduler.node_of(pod));
         let describe = |group: &Group<'c>| {
             let (size, domain) = (group.crowding(draft, home?)?, group.domains.of(home?)?);
-            let SpreadConstraint { topology_key, max_skew, .. } = group.constraint;
-            let (name, fewest) = (&group.domains.topology.names[domain], group.census(draft).levels.floor());
+            let SpreadConstraint {
+                topology_key, max_skew, ..
+            } = group.constraint;
+            let (name, fewest) = (
+                &group.domains.topology.names[domain],
+                group.census(draft).levels.floor(),
+            );
             Some(format!(
                 "{topology_key}={name} holds {size} of its pods, and the emptiest {fewest}; maxSkew is {max_skew}"
             ))
@@ -165,7 +204,13 @@ impl<'c> Concern<'c> for Spread<'c> {
         let changes = Some(constraints.counting(pod).map(prepare).collect::<Vec<_>>()).filter(|all| !all.is_empty())?;
         Some(Box::new(move |to| {
             let each = changes.iter().map(|change| change(to));
-            each.fold(0, |sum, change| if sum > 0 || change > 0 { sum.max(change) } else { sum + change })
+            each.fold(0, |sum, change| {
+                if sum > 0 || change > 0 {
+                    sum.max(change)
+                } else {
+                    sum + change
+                }
+            })
         }))
     }
 

@@ -41,32 +41,53 @@ impl<'c> Taints<'c> {
             () if !args.included_taints.is_empty() => lists(&args.included_taints, taint),
             () => !taint.key.starts_with(CONDITION_TAINTS) && !lists(&args.excluded_taints, taint),
         };
-        let heeded = draft.scheduler.nodes.iter().map(|node| node.taints.iter().filter(heeds).collect());
-        Self { entry, effect, heeded: heeded.collect() }
+        let heeded = draft
+            .scheduler
+            .nodes
+            .iter()
+            .map(|node| node.taints.iter().filter(heeds).collect());
+        Self {
+            entry,
+            effect,
+            heeded: heeded.collect(),
+        }
     }
 
     fn violated(&self, pod: &Pod, node: NodeId) -> Option<&'c Taint> {
-        self.heeded[node].iter().copied().find(|taint| !pod.spec.node_rules.tolerates(taint))
+        self.heeded[node]
+            .iter()
+            .copied()
+            .find(|taint| !pod.spec.node_rules.tolerates(taint))
     }
 
     fn complaint(&self, pod: &Pod, node: Option<NodeId>) -> String {
         let taint = node.and_then(|node| self.violated(pod, node));
-        taint.map(|taint| format!("it does not tolerate the taint {taint}")).unwrap_or_default()
+        taint
+            .map(|taint| format!("it does not tolerate the taint {taint}"))
+            .unwrap_or_default()
     }
 }
 
 impl<'c> Concern<'c> for Taints<'c> {
     fn goal(&self) -> Goal {
-        Goal::Obey(if self.effect == Effect::NoSchedule { Rank::HardRule } else { Rank::Preference })
+        Goal::Obey(if self.effect == Effect::NoSchedule {
+            Rank::HardRule
+        } else {
+            Rank::Preference
+        })
     }
 
     fn survey(&self, draft: &Draft<'c>) -> Vec<Spot<'c>> {
         let tainted = self.entry.nodes.ones().filter(|node| !self.heeded[*node].is_empty());
-        tainted.flat_map(|node| draft.scheduler.pods_on(node)).map(|pod| vec![pod]).collect()
+        tainted
+            .flat_map(|node| draft.scheduler.pods_on(node))
+            .map(|pod| vec![pod])
+            .collect()
     }
 
     fn want(&self, draft: &Draft<'c>, pod: &Pod) -> Option<Want> {
-        self.violated(pod, draft.scheduler.node_of(pod)?).map(|_| Want::largest_first(pod))
+        self.violated(pod, draft.scheduler.node_of(pod)?)
+            .map(|_| Want::largest_first(pod))
     }
 
     fn why(&self, draft: &Draft<'c>, pod: &Pod) -> String {
@@ -80,7 +101,9 @@ impl<'c> Concern<'c> for Taints<'c> {
     fn change<'a>(&'a self, _: &'a Draft<'c>, pod: &'a Pod, from: NodeId) -> Option<Change<'a>> {
         let trouble = move |node| i64::from(self.violated(pod, node).is_some());
         let now = trouble(from);
-        self.entry.covers(pod).then(|| Box::new(move |to| trouble(to) - now) as Change<'a>)
+        self.entry
+            .covers(pod)
+            .then(|| Box::new(move |to| trouble(to) - now) as Change<'a>)
     }
 
     fn drawback(&self, _: &Draft<'c>, pod: &Pod, to: NodeId) -> String {

@@ -15,7 +15,11 @@ impl Scene {
     fn begin(&mut self, step: &Move) {
         let pod = &step.pod;
         self.cluster.remove(Kind::Pod, &pod.namespace, &pod.name);
-        self.history.underway.push(Underway { pod: pod.clone(), replacement: None, assumed: step.assumed.clone() });
+        self.history.underway.push(Underway {
+            pod: pod.clone(),
+            replacement: None,
+            assumed: step.assumed.clone(),
+        });
         self.history.made.push(Made {
             namespace: pod.namespace.clone(),
             pod: pod.name.clone(),
@@ -34,22 +38,34 @@ fn a_move_under_way_holds_its_room_and_is_no_reason_to_skip() {
         "kind": "PodDisruptionBudget", "metadata": {"name": "db", "namespace": NAMESPACE},
         "spec": {"selector": {}}, "status": {"disruptionsAllowed": 1, "currentHealthy": 3, "desiredHealthy": 2},
     });
-    let objects =
-        [tainted("a1", "old"), vec![node("a2", 2500), budget.clone()], replica_set("db", &["a1"; 3], 1000, json!({}))];
+    let objects = [
+        tainted("a1", "old"),
+        vec![node("a2", 2500), budget.clone()],
+        replica_set("db", &["a1"; 3], 1000, json!({})),
+    ];
     let mut scene = Scene::new(objects, "strategies: [removePodsViolatingNodeTaints: {}]");
     scene.begin(&scene.plan().moves[0]);
-    let spent = crate::testing::merged(budget, json!({"status": {"disruptionsAllowed": 0, "currentHealthy": 2}}));
+    let spent = crate::testing::merged(
+        budget,
+        json!({"status": {"disruptionsAllowed": 0, "currentHealthy": 2}}),
+    );
     scene.cluster.insert(crate::testing::decode(spent));
 
     let plan = scene.plan();
-    assert_eq!((evicted(&plan), reasons(&plan)), (vec!["db-1"], vec![SkipReason::NoNodeFits]));
+    assert_eq!(
+        (evicted(&plan), reasons(&plan)),
+        (vec!["db-1"], vec![SkipReason::NoNodeFits])
+    );
     assert_eq!(plan.strategies[0].planned, 2);
 }
 
 #[test]
 fn nodes_are_classed_once() {
     let policy = "strategies: [lowNodeUtilization: {thresholds: {cpu: 10}, targetThresholds: {cpu: 50}}]";
-    let mut scene = Scene::new([nodes(&["a1", "a2"]), replica_set("web", &["a1"; 6], 500, json!({}))], policy);
+    let mut scene = Scene::new(
+        [nodes(&["a1", "a2"]), replica_set("web", &["a1"; 6], 500, json!({}))],
+        policy,
+    );
     let first = scene.plan();
     scene.begin(&first.moves[0]);
     assert!(scene.plan().moves.is_empty());
@@ -60,9 +76,18 @@ fn nodes_are_classed_once() {
 #[test]
 fn a_pod_born_in_the_runs_first_second_is_a_newcomer_unless_the_first_plan_saw_it() {
     let born_now = |pod| crate::testing::merged(pod, json!({"metadata": {"creationTimestamp": crate::testing::now()}}));
-    let mut objects: Vec<_> = replica_set("web", &["a1"; 2], 100, json!({})).into_iter().map(born_now).collect();
-    let late = objects.extract_if(.., |object| object["metadata"]["name"] == "web-1").next().unwrap();
-    let mut scene = Scene::new([nodes(&["a1"]), objects], "strategies: [podLifeTime: {states: [Running]}]");
+    let mut objects: Vec<_> = replica_set("web", &["a1"; 2], 100, json!({}))
+        .into_iter()
+        .map(born_now)
+        .collect();
+    let late = objects
+        .extract_if(.., |object| object["metadata"]["name"] == "web-1")
+        .next()
+        .unwrap();
+    let mut scene = Scene::new(
+        [nodes(&["a1"]), objects],
+        "strategies: [podLifeTime: {states: [Running]}]",
+    );
     scene.history.started = Some(crate::testing::now());
     scene.history.baseline = Some(scene.plan().baseline);
 
@@ -77,11 +102,16 @@ fn a_check_refuses_what_has_gone_stale() {
     let mut scene = Scene::new(objects, "strategies: [removeDuplicates: {}]");
     let step = scene.plan().moves.remove(0);
     let verdict = |scene: &Scene| {
-        recheck(&scene.request(), &step.pod, 0).map(|step| step.assumed).map_err(|refusal| refusal.reason)
+        recheck(&scene.request(), &step.pod, 0)
+            .map(|step| step.assumed)
+            .map_err(|refusal| refusal.reason)
     };
     assert_eq!(verdict(&scene), Ok(Some("a2".into())));
 
-    scene.history.resting.insert(step.workload.clone().unwrap(), Refusal::new(SkipReason::Cooldown, ""));
+    scene
+        .history
+        .resting
+        .insert(step.workload.clone().unwrap(), Refusal::new(SkipReason::Cooldown, ""));
     assert_eq!(verdict(&scene), Err(SkipReason::Cooldown));
 
     scene.cluster.remove(Kind::Pod, &step.pod.namespace, "web-1");
@@ -97,5 +127,8 @@ fn a_check_refuses_a_pod_that_has_outlived_its_owner() {
     scene.cluster.remove(Kind::ReplicaSet, &step.pod.namespace, "web");
 
     let refusal = recheck(&scene.request(), &step.pod, 0).unwrap_err();
-    assert_eq!(&*refusal.message, "its ReplicaSet web has been deleted, so nothing would replace it");
+    assert_eq!(
+        &*refusal.message,
+        "its ReplicaSet web has been deleted, so nothing would replace it"
+    );
 }

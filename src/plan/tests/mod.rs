@@ -32,8 +32,21 @@ impl Scene {
     }
 
     fn request(&self) -> Request<'_> {
-        let Self { cluster, policy, usage, history } = self;
-        Request { cluster, policy, namespaces: None, now: now(), usage, history, allowance: Allowance::UNLIMITED }
+        let Self {
+            cluster,
+            policy,
+            usage,
+            history,
+        } = self;
+        Request {
+            cluster,
+            policy,
+            namespaces: None,
+            now: now(),
+            usage,
+            history,
+            allowance: Allowance::UNLIMITED,
+        }
     }
 
     fn plan(&self) -> Plan {
@@ -51,14 +64,20 @@ fn nodes(names: &[&str]) -> Vec<Value> {
 }
 
 fn tainted(name: &str, key: &str) -> Vec<Value> {
-    vec![merged(node(name, 4000), json!({"spec": {"taints": [{"key": key, "effect": "NoSchedule"}]}}))]
+    vec![merged(
+        node(name, 4000),
+        json!({"spec": {"taints": [{"key": key, "effect": "NoSchedule"}]}}),
+    )]
 }
 
 /// Each move as `from>to`, sorted.
 fn hops(plan: &Plan) -> Vec<String> {
     let name = |node: &Option<crate::cluster::Sym>| node.as_ref().map_or("-".to_owned(), ToString::to_string);
-    let mut hops: Vec<_> =
-        plan.moves.iter().map(|step| format!("{}>{}", name(&step.pod.node), name(&step.assumed))).collect();
+    let mut hops: Vec<_> = plan
+        .moves
+        .iter()
+        .map(|step| format!("{}>{}", name(&step.pod.node), name(&step.assumed)))
+        .collect();
     hops.sort();
     hops
 }

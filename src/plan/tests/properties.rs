@@ -21,9 +21,13 @@ const ZONE: &str = "topology.kubernetes.io/zone";
 
 /// Workloads whose name begins with `kept` have some protection.
 fn draw_cluster(dice: &mut StdRng) -> Vec<Value> {
-    let names: Vec<String> = (0..dice.random_range(2..12)).map(|i| format!("{}{i}", ["a", "b", "c"][i % 3])).collect();
-    let mut free: HashMap<&str, i64> =
-        names.iter().map(|name| (&**name, *[2000, 4000, 8000].choose(dice).unwrap())).collect();
+    let names: Vec<String> = (0..dice.random_range(2..12))
+        .map(|i| format!("{}{i}", ["a", "b", "c"][i % 3]))
+        .collect();
+    let mut free: HashMap<&str, i64> = names
+        .iter()
+        .map(|name| (&**name, *[2000, 4000, 8000].choose(dice).unwrap()))
+        .collect();
     let mut objects = Vec::new();
     for name in &names {
         let spec = match dice.random_range(0..12) {
@@ -68,13 +72,18 @@ fn draw_protection(dice: &mut StdRng) -> Value {
 }
 
 fn draw_rules(dice: &mut StdRng, app: &str) -> Value {
-    let (key, zone) = (*[HOST, ZONE].choose(dice).unwrap(), *["a", "b", "c"].choose(dice).unwrap());
+    let (key, zone) = (
+        *[HOST, ZONE].choose(dice).unwrap(),
+        *["a", "b", "c"].choose(dice).unwrap(),
+    );
     let other = format!("app{}", dice.random_range(0..6));
     let term = json!({"topologyKey": key, "labelSelector": {"matchLabels": {"app": if dice.random() { app } else { &other }}}});
     let spread = |when: &str| merged(term.clone(), json!({"maxSkew": 1, "whenUnsatisfiable": when}));
     let in_zone = json!({"matchExpressions": [{"key": ZONE, "operator": "In", "values": [zone]}]});
-    let (required, preferred) =
-        ("requiredDuringSchedulingIgnoredDuringExecution", "preferredDuringSchedulingIgnoredDuringExecution");
+    let (required, preferred) = (
+        "requiredDuringSchedulingIgnoredDuringExecution",
+        "preferredDuringSchedulingIgnoredDuringExecution",
+    );
     match dice.random_range(0..10) {
         0 => json!({"nodeSelector": {ZONE: zone}}),
         1 => json!({"affinity": {"nodeAffinity": {preferred: [{"weight": 50, "preference": in_zone}]}}}),
@@ -111,13 +120,19 @@ fn for_each_seed(limits: &str, check: impl Fn(u64, Vec<Value>, &str) -> usize) {
         let dice = &mut StdRng::seed_from_u64(seed);
         check(seed, draw_cluster(dice), &draw_policy(dice, limits))
     });
-    assert!(moves.sum::<usize>() as u64 > 2 * SEEDS, "too few moves to prove anything");
+    assert!(
+        moves.sum::<usize>() as u64 > 2 * SEEDS,
+        "too few moves to prove anything"
+    );
 }
 
 impl Scene {
     fn apply(&mut self, plan: &Plan) {
         for step in &plan.moves {
-            self.cluster.insert(Object::Pod(Pod { node: step.assumed.clone(), ..Pod::clone(&step.pod) }));
+            self.cluster.insert(Object::Pod(Pod {
+                node: step.assumed.clone(),
+                ..Pod::clone(&step.pod)
+            }));
         }
     }
 }
@@ -129,10 +144,23 @@ fn no_protected_pod_is_evicted_and_no_node_overdrawn() {
         let plan = scene.plan();
         for step in &plan.moves {
             assert!(!step.pod.name.starts_with("kept"), "seed {seed}");
-            assert_eq!(plan.moves.iter().filter(|other| other.pod.name == step.pod.name).count(), 1, "seed {seed}");
-            assert!(plan.skips.iter().all(|skip| skip.pod.name != step.pod.name), "seed {seed}");
+            assert_eq!(
+                plan.moves
+                    .iter()
+                    .filter(|other| other.pod.name == step.pod.name)
+                    .count(),
+                1,
+                "seed {seed}"
+            );
+            assert!(
+                plan.skips.iter().all(|skip| skip.pod.name != step.pod.name),
+                "seed {seed}"
+            );
             assert!(step.assumed.is_some() && step.assumed != step.pod.node, "seed {seed}");
-            scene.apply(&Plan { moves: vec![step.clone()], ..Plan::default() });
+            scene.apply(&Plan {
+                moves: vec![step.clone()],
+                ..Plan::default()
+            });
             for state in scene.cluster.nodes() {
                 assert!(state.load.requests.cpu() <= state.node.allocatable.cpu(), "seed {seed}");
             }
@@ -146,7 +174,10 @@ fn no_limit_is_overdrawn() {
     for_each_seed("total: 5, perNode: 2", |seed, objects, policy| {
         let moves = Scene::new([objects], policy).plan().moves;
         let from = |node: &Option<Sym>| moves.iter().filter(|step| step.pod.node == *node).count();
-        assert!(moves.len() <= 5 && moves.iter().all(|step| from(&step.pod.node) <= 2), "seed {seed}");
+        assert!(
+            moves.len() <= 5 && moves.iter().all(|step| from(&step.pod.node) <= 2),
+            "seed {seed}"
+        );
         moves.len()
     });
 }
@@ -154,14 +185,27 @@ fn no_limit_is_overdrawn() {
 #[test]
 fn the_order_of_the_input_does_not_matter() {
     let outline = |plan: &Plan| {
-        let moves = plan.moves.iter().map(|step| format!("{} {} {:?}", step.pod.name, step.why, step.predicted));
-        let skips = plan.skips.iter().map(|skip| format!("{} {} {:?}", skip.pod.name, skip.entry, skip.refusal));
-        moves.chain(skips).chain([format!("{:?} {:?}", plan.strategies, plan.steer)]).collect::<Vec<_>>()
+        let moves = plan
+            .moves
+            .iter()
+            .map(|step| format!("{} {} {:?}", step.pod.name, step.why, step.predicted));
+        let skips = plan
+            .skips
+            .iter()
+            .map(|skip| format!("{} {} {:?}", skip.pod.name, skip.entry, skip.refusal));
+        moves
+            .chain(skips)
+            .chain([format!("{:?} {:?}", plan.strategies, plan.steer)])
+            .collect::<Vec<_>>()
     };
     for_each_seed("total: 12", |seed, mut objects, policy| {
         let plan = Scene::new([objects.clone()], policy).plan();
         objects.shuffle(&mut StdRng::seed_from_u64(seed));
-        assert_eq!(outline(&plan), outline(&Scene::new([objects], policy).plan()), "seed {seed}");
+        assert_eq!(
+            outline(&plan),
+            outline(&Scene::new([objects], policy).plan()),
+            "seed {seed}"
+        );
         plan.moves.len()
     });
 }

@@ -51,7 +51,13 @@ fn each_protection_holds_until_it_is_turned_off_and_consent_lifts_only_some() {
             OptedOut,
             false,
         ),
-        (annotated("karpenter.sh/do-not-disrupt", "true"), "", "doNotDisrupt: false", OptedOut, false),
+        (
+            annotated("karpenter.sh/do-not-disrupt", "true"),
+            "",
+            "doNotDisrupt: false",
+            OptedOut,
+            false,
+        ),
         (
             annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"),
             "",
@@ -60,13 +66,49 @@ fn each_protection_holds_until_it_is_turned_off_and_consent_lifts_only_some() {
             false,
         ),
         (owned_by("DaemonSet"), "", "daemonSetPods: false", DaemonSet, false),
-        (json!({"spec": {"priority": 2_000_000_000}}), "", "systemCriticalPods: false", Priority, false),
-        (none.clone(), "priorityThreshold: {value: 0}", "priorityThreshold: {value: 1}", Priority, false),
-        (none.clone(), "priorityThreshold: {className: missing}", "", Priority, false),
+        (
+            json!({"spec": {"priority": 2_000_000_000}}),
+            "",
+            "systemCriticalPods: false",
+            Priority,
+            false,
+        ),
+        (
+            none.clone(),
+            "priorityThreshold: {value: 0}",
+            "priorityThreshold: {value: 1}",
+            Priority,
+            false,
+        ),
+        (
+            none.clone(),
+            "priorityThreshold: {className: missing}",
+            "",
+            Priority,
+            false,
+        ),
         (owned_by("Job"), "", "movableOwners: [Job]", UnmovableOwner, true),
-        (volume(json!({"name": "cache", "emptyDir": {}})), "", "localStorage: HostPath", LocalStorage, true),
-        (volume(json!({"name": "istio-data", "emptyDir": {}})), "localStorage: All", "", LocalStorage, true),
-        (volume(json!({"name": "logs", "hostPath": {}})), "", "localStorage: None", LocalStorage, true),
+        (
+            volume(json!({"name": "cache", "emptyDir": {}})),
+            "",
+            "localStorage: HostPath",
+            LocalStorage,
+            true,
+        ),
+        (
+            volume(json!({"name": "istio-data", "emptyDir": {}})),
+            "localStorage: All",
+            "",
+            LocalStorage,
+            true,
+        ),
+        (
+            volume(json!({"name": "logs", "hostPath": {}})),
+            "",
+            "localStorage: None",
+            LocalStorage,
+            true,
+        ),
         (claim, "pvcs: true", "", PersistentVolumeClaim, true),
         (claims, "resourceClaims: true", "", ResourceClaims, true),
         (none.clone(), "podsWithoutPdb: true", "", NoPdb, true),
@@ -82,19 +124,33 @@ fn each_protection_holds_until_it_is_turned_off_and_consent_lifts_only_some() {
     ];
     for (pod, on, off, reason, lifted) in table {
         let kept = |pod: &Value, protect| {
-            kept(pod, Vec::new(), &format!("placement: {{check: None}}\nprotect: {{{protect}}}"))
+            kept(
+                pod,
+                Vec::new(),
+                &format!("placement: {{check: None}}\nprotect: {{{protect}}}"),
+            )
         };
         assert_eq!(kept(&pod, on), Some(reason), "{pod} {on}");
         assert_eq!(kept(&pod, off), None, "{pod} {off}");
-        assert_eq!(kept(&merged(pod.clone(), annotated(EVICT, "")), on), (!lifted).then_some(reason), "{pod} {on}");
+        assert_eq!(
+            kept(&merged(pod.clone(), annotated(EVICT, "")), on),
+            (!lifted).then_some(reason),
+            "{pod} {on}"
+        );
     }
 }
 
 #[test]
 fn some_pods_stay_under_any_settings() {
     assert_eq!(kept(&annotated(EVICT, "false"), Vec::new(), ""), Some(OptedOut));
-    assert_eq!(kept(&annotated("kubernetes.io/config.mirror", "x"), Vec::new(), ""), Some(StaticPod));
-    assert_eq!(kept(&json!({"metadata": {"ownerReferences": []}}), Vec::new(), ""), Some(NoController));
+    assert_eq!(
+        kept(&annotated("kubernetes.io/config.mirror", "x"), Vec::new(), ""),
+        Some(StaticPod)
+    );
+    assert_eq!(
+        kept(&json!({"metadata": {"ownerReferences": []}}), Vec::new(), ""),
+        Some(NoController)
+    );
 }
 
 #[test]
@@ -102,31 +158,51 @@ fn what_cannot_be_predicted_is_not_guessed() {
     let elsewhere = json!({"spec": {"schedulerName": "volcano"}});
     assert_eq!(kept(&elsewhere, Vec::new(), ""), Some(UnknownScheduler));
     assert_eq!(
-        kept(&elsewhere, Vec::new(), "placement: {schedulers: [{name: volcano, scoring: MostAllocated}]}"),
+        kept(
+            &elsewhere,
+            Vec::new(),
+            "placement: {schedulers: [{name: volcano, scoring: MostAllocated}]}"
+        ),
         None
     );
-    assert_eq!(kept(&json!({"spec": {"resourceClaims": [{"name": "gpu"}]}}), Vec::new(), ""), Some(ResourceClaims));
+    assert_eq!(
+        kept(&json!({"spec": {"resourceClaims": [{"name": "gpu"}]}}), Vec::new(), ""),
+        Some(ResourceClaims)
+    );
 }
 
 #[test]
 fn a_budget_sets_the_pace_and_not_the_number() {
     assert_eq!(kept(&json!({}), vec![budget("one", 1)], ""), None);
     assert_eq!(kept(&json!({}), vec![budget("none", 0)], ""), Some(DisruptionBudget));
-    assert_eq!(kept(&json!({}), vec![budget("one", 1), budget("other", 1)], ""), Some(MultiplePdbs));
+    assert_eq!(
+        kept(&json!({}), vec![budget("one", 1), budget("other", 1)], ""),
+        Some(MultiplePdbs)
+    );
 }
 
 #[test]
 fn pods_that_are_down_already_count() {
-    let wants_three =
-        || vec![merged(replica_set("web", &[], 0, json!({})).remove(0), json!({"spec": {"replicas": 3}}))];
+    let wants_three = || {
+        vec![merged(
+            replica_set("web", &[], 0, json!({})).remove(0),
+            json!({"spec": {"replicas": 3}}),
+        )]
+    };
     assert_eq!(kept(&json!({}), wants_three(), ""), Some(WorkloadUnavailable));
-    assert_eq!(kept(&json!({}), wants_three(), "limits: {unavailablePerWorkload: 2}"), None);
+    assert_eq!(
+        kept(&json!({}), wants_three(), "limits: {unavailablePerWorkload: 2}"),
+        None
+    );
 }
 
 #[test]
 fn each_limit_binds() {
     for limit in ["total", "perNode", "perNamespace"] {
-        assert_eq!(kept(&json!({}), Vec::new(), &format!("limits: {{{limit}: 1}}")), Some(LimitReached));
+        assert_eq!(
+            kept(&json!({}), Vec::new(), &format!("limits: {{{limit}: 1}}")),
+            Some(LimitReached)
+        );
         assert_eq!(kept(&json!({}), Vec::new(), &format!("limits: {{{limit}: 2}}")), None);
     }
 }
@@ -141,8 +217,14 @@ strategies:
   protect: {lastReadyReplica: false}
   scope: {podSelector: {matchExpressions: [{key: app, operator: NotIn, values: [cache]}]}}";
     let plan = plan(
-        ["api", "cache", "db", "web"].map(single).into_iter().chain([tainted("a1", "old"), nodes(&["a2"])]),
+        ["api", "cache", "db", "web"]
+            .map(single)
+            .into_iter()
+            .chain([tainted("a1", "old"), nodes(&["a2"])]),
         policy,
     );
-    assert_eq!((super::evicted(&plan), plan.skips.len(), reasons(&plan)), (vec!["web-0"], 1, vec![Priority]));
+    assert_eq!(
+        (super::evicted(&plan), plan.skips.len(), reasons(&plan)),
+        (vec!["web-0"], 1, vec![Priority])
+    );
 }

@@ -41,7 +41,13 @@ fn prefers_zone(zone: &str) -> Value {
 
 #[test]
 fn duplicates_end_at_an_even_share() {
-    let plan = plan([nodes(&["a1", "a2", "a3"]), plain("web", &["a2", "a2", "a2", "a3", "a3", "a3"], 100)], DUPLICATES);
+    let plan = plan(
+        [
+            nodes(&["a1", "a2", "a3"]),
+            plain("web", &["a2", "a2", "a2", "a3", "a3", "a3"], 100),
+        ],
+        DUPLICATES,
+    );
     assert_eq!(hops(&plan), ["a2>a1", "a3>a1"]);
     assert_eq!(plan.moves[0].why, "3 of 6 replicas stand on a2; an even share is 2");
     assert!(plan.skips.is_empty());
@@ -49,23 +55,42 @@ fn duplicates_end_at_an_even_share() {
 
 #[test]
 fn room_is_not_promised_twice() {
-    let plan = plan([tainted("a1", "old"), vec![node("a2", 2500)], plain("db", &["a1"; 4], 1000)], TAINTS);
+    let plan = plan(
+        [
+            tainted("a1", "old"),
+            vec![node("a2", 2500)],
+            plain("db", &["a1"; 4], 1000),
+        ],
+        TAINTS,
+    );
     assert_eq!(hops(&plan), ["a1>a2", "a1>a2"]);
     assert_eq!((plan.skips.len(), reasons(&plan)), (2, vec![NoNodeFits]));
-    assert!(plan.skips[0].refusal.message.starts_with("0/2 nodes are available: 1 Insufficient cpu"));
+    assert!(
+        plan.skips[0]
+            .refusal
+            .message
+            .starts_with("0/2 nodes are available: 1 Insufficient cpu")
+    );
 }
 
 #[test]
 fn without_a_check_a_broken_rule_needs_no_node() {
-    let plan =
-        plan([tainted("a1", "old"), plain("db", &["a1"; 2], 100)], &format!("placement: {{check: None}}\n{TAINTS}"));
+    let plan = plan(
+        [tainted("a1", "old"), plain("db", &["a1"; 2], 100)],
+        &format!("placement: {{check: None}}\n{TAINTS}"),
+    );
     assert_eq!(hops(&plan), ["a1>-", "a1>-"]);
 }
 
 #[test]
 fn a_cordon_is_no_drain_unless_its_taint_is_named() {
-    let objects =
-        || [tainted("a1", "node.kubernetes.io/unschedulable"), nodes(&["a2"]), plain("web", &["a1", "a2"], 100)];
+    let objects = || {
+        [
+            tainted("a1", "node.kubernetes.io/unschedulable"),
+            nodes(&["a2"]),
+            plain("web", &["a1", "a2"], 100),
+        ]
+    };
     assert!(plan(objects(), TAINTS).moves.is_empty());
     let named = "strategies: [removePodsViolatingNodeTaints: {includedTaints: [node.kubernetes.io/unschedulable]}]";
     assert_eq!(hops(&plan(objects(), named)), ["a1>a2"]);
@@ -73,17 +98,33 @@ fn a_cordon_is_no_drain_unless_its_taint_is_named() {
 
 #[test]
 fn a_draining_node_is_left_to_its_autoscaler() {
-    let plan =
-        plan([tainted("a1", "karpenter.sh/disrupted"), nodes(&["a2"]), plain("web", &["a1", "a2"], 100)], TAINTS);
+    let plan = plan(
+        [
+            tainted("a1", "karpenter.sh/disrupted"),
+            nodes(&["a2"]),
+            plain("web", &["a1", "a2"], 100),
+        ],
+        TAINTS,
+    );
     assert_eq!((plan.moves.len(), reasons(&plan)), (0, vec![NodeDraining]));
 }
 
 #[test]
 fn a_pod_that_would_return_names_the_score_and_steering_outweighs_it() {
-    let objects = || [nodes(&["a1", "b1"]), replica_set("cache", &["a1"; 5], 450, prefers_zone("a"))];
+    let objects = || {
+        [
+            nodes(&["a1", "b1"]),
+            replica_set("cache", &["a1"; 5], 450, prefers_zone("a")),
+        ]
+    };
     let unsteered = plan(objects(), LOAD);
     assert_eq!((unsteered.moves.len(), reasons(&unsteered)), (0, vec![WouldComeBack]));
-    assert!(unsteered.skips[0].refusal.message.starts_with("NodeAffinity gives a1 200 points more than b1"));
+    assert!(
+        unsteered.skips[0]
+            .refusal
+            .message
+            .starts_with("NodeAffinity gives a1 200 points more than b1")
+    );
 
     let steered = plan(objects(), &format!("placement: {{steering: Taint}}\n{LOAD}"));
     assert_eq!(hops(&steered), ["a1>b1"]);
@@ -93,8 +134,14 @@ fn a_pod_that_would_return_names_the_score_and_steering_outweighs_it() {
 #[test]
 fn the_smallest_pod_that_is_enough_relieves_a_node() {
     let idle = json!({"spec": {"containers": [{"name": "app"}]}});
-    let workloads = [plain("large", &["a1"], 1500), plain("middle", &["a1"], 600), plain("small", &["a1"], 300)];
-    let objects = workloads.into_iter().chain([nodes(&["a1", "a2"]), replica_set("idle", &["a1"; 2], 0, idle)]);
+    let workloads = [
+        plain("large", &["a1"], 1500),
+        plain("middle", &["a1"], 600),
+        plain("small", &["a1"], 300),
+    ];
+    let objects = workloads
+        .into_iter()
+        .chain([nodes(&["a1", "a2"]), replica_set("idle", &["a1"; 2], 0, idle)]);
     assert_eq!(evicted(&plan(objects, LOAD)), ["middle-0"]);
 }
 
@@ -109,7 +156,14 @@ fn small_pods_go_only_if_together_they_are_enough() {
 
     let in_vain = beside(2900);
     assert!(in_vain.moves.is_empty());
-    assert_eq!(in_vain.skips.iter().filter(|skip| skip.refusal.reason == WouldNotHelp).count(), 4);
+    assert_eq!(
+        in_vain
+            .skips
+            .iter()
+            .filter(|skip| skip.refusal.reason == WouldNotHelp)
+            .count(),
+        4
+    );
 }
 
 #[test]
@@ -121,16 +175,36 @@ fn load_is_not_moved_to_where_it_would_be_too_much() {
 
 #[test]
 fn with_no_node_under_the_thresholds_the_nearest_is_named() {
-    let plan = plan([nodes(&["a1", "a2"]), plain("one", &["a1"], 3000), plain("two", &["a2"], 1560)], LOAD);
-    assert_eq!(plan.strategies[0].message, "no node is under every threshold; nearest is a2 (cpu 39%, threshold 20%)");
+    let plan = plan(
+        [
+            nodes(&["a1", "a2"]),
+            plain("one", &["a1"], 3000),
+            plain("two", &["a2"], 1560),
+        ],
+        LOAD,
+    );
+    assert_eq!(
+        plan.strategies[0].message,
+        "no node is under every threshold; nearest is a2 (cpu 39%, threshold 20%)"
+    );
 }
 
 #[test]
 fn real_usage_leaves_out_a_node_with_stale_figures() {
-    let policy = LOAD.replace("{cpu: 50}", "{cpu: 50}, metricsUtilization: {source: KubernetesMetrics}");
+    let policy = LOAD.replace(
+        "{cpu: 50}",
+        "{cpu: 50}, metricsUtilization: {source: KubernetesMetrics}",
+    );
     let busy = vec![pod("agent", "agent", "a3", 2000)];
-    let mut scene = Scene::new([nodes(&["a1", "a2", "a3"]), plain("web", &["a1"; 3], 10), busy], &policy);
-    let sample = |cpu, minutes| Sample { cpu, memory: 0, taken: Some(now() - chrono::TimeDelta::minutes(minutes)) };
+    let mut scene = Scene::new(
+        [nodes(&["a1", "a2", "a3"]), plain("web", &["a1"; 3], 10), busy],
+        &policy,
+    );
+    let sample = |cpu, minutes| Sample {
+        cpu,
+        memory: 0,
+        taken: Some(now() - chrono::TimeDelta::minutes(minutes)),
+    };
     scene.usage.nodes.extend([
         ("a1".into(), sample(2700, 0)),
         ("a2".into(), sample(0, 0)),
@@ -140,7 +214,11 @@ fn real_usage_leaves_out_a_node_with_stale_figures() {
     scene.usage.pods.insert(NAMESPACE.into(), pods.into());
     let plan = scene.plan();
     assert_eq!(evicted(&plan), ["web-1"]);
-    assert!(plan.strategies[0].message.ends_with("1 node left out for missing or stale figures: a3"));
+    assert!(
+        plan.strategies[0]
+            .message
+            .ends_with("1 node left out for missing or stale figures: a3")
+    );
 }
 
 #[test]
@@ -149,7 +227,15 @@ fn a_pod_may_leave_a_tainted_node_for_a_busy_one_but_load_may_not_add_a_duplicat
     let policy = format!("strategies: [removePodsViolatingNodeTaints: {{}}, removeDuplicates: {{}}, {load}]");
     let busy = vec![pod("agent", "agent", "a2", 1900)];
     assert_eq!(
-        hops(&plan([tainted("a1", "old"), nodes(&["a2"]), busy, plain("web", &["a1", "a2"], 500)], &policy)),
+        hops(&plan(
+            [
+                tainted("a1", "old"),
+                nodes(&["a2"]),
+                busy,
+                plain("web", &["a1", "a2"], 500)
+            ],
+            &policy
+        )),
         ["a1>a2"]
     );
 
@@ -162,7 +248,14 @@ fn a_pod_may_leave_a_tainted_node_for_a_busy_one_but_load_may_not_add_a_duplicat
 fn one_move_mends_two_troubles() {
     let policy = "protect: {lastReadyReplica: false}
 strategies: [lowNodeUtilization: {thresholds: {cpu: 20}, targetThresholds: {cpu: 50}}, removeDuplicates: {}]";
-    let plan = plan([nodes(&["a1", "a2"]), plain("api", &["a1"], 700), plain("web", &["a1"; 2], 800)], policy);
+    let plan = plan(
+        [
+            nodes(&["a1", "a2"]),
+            plain("api", &["a1"], 700),
+            plain("web", &["a1"; 2], 800),
+        ],
+        policy,
+    );
     assert_eq!(evicted(&plan), ["web-0"]);
 }
 
@@ -170,7 +263,10 @@ strategies: [lowNodeUtilization: {thresholds: {cpu: 20}, targetThresholds: {cpu:
 fn spread_constraints_are_mended_together() {
     let homes = ["a1", "a1", "a1", "a1", "a2", "a2", "a2", "a2"];
     let plan = plan(
-        [nodes(&["a1", "a2", "b1", "b2"]), replica_set("web", &homes, 100, spread(&[ZONE, HOST], json!({})))],
+        [
+            nodes(&["a1", "a2", "b1", "b2"]),
+            replica_set("web", &homes, 100, spread(&[ZONE, HOST], json!({}))),
+        ],
         SPREAD,
     );
     assert_eq!(hops(&plan), ["a1>b1", "a1>b1", "a2>b2", "a2>b2"]);
@@ -178,7 +274,12 @@ fn spread_constraints_are_mended_together() {
 
 #[test]
 fn with_too_few_domains_no_pod_is_stranded() {
-    let web = replica_set("web", &["a1", "a1", "b1", "b1"], 100, spread(&[ZONE], json!({"minDomains": 3})));
+    let web = replica_set(
+        "web",
+        &["a1", "a1", "b1", "b1"],
+        100,
+        spread(&[ZONE], json!({"minDomains": 3})),
+    );
     let plan = plan([nodes(&["a1", "b1"]), web], SPREAD);
     assert_eq!((plan.moves.len(), reasons(&plan)), (0, vec![NoNodeFits]));
 }
@@ -188,9 +289,21 @@ fn soft_anti_affinity_is_mended_only_when_asked() {
     let term = json!({"weight": 100, "podAffinityTerm": {"topologyKey": HOST, "labelSelector": {"matchLabels": {"app": "web"}}}});
     let apart =
         json!({"spec": {"affinity": {"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [term]}}}});
-    let objects = || [nodes(&["a1", "a2", "a3"]), replica_set("web", &["a1"; 3], 100, apart.clone())];
-    assert!(plan(objects(), "strategies: [removePodsViolatingInterPodAntiAffinity: {}]").moves.is_empty());
-    let asked = plan(objects(), "strategies: [removePodsViolatingInterPodAntiAffinity: {includePreferred: true}]");
+    let objects = || {
+        [
+            nodes(&["a1", "a2", "a3"]),
+            replica_set("web", &["a1"; 3], 100, apart.clone()),
+        ]
+    };
+    assert!(
+        plan(objects(), "strategies: [removePodsViolatingInterPodAntiAffinity: {}]")
+            .moves
+            .is_empty()
+    );
+    let asked = plan(
+        objects(),
+        "strategies: [removePodsViolatingInterPodAntiAffinity: {includePreferred: true}]",
+    );
     assert_eq!(hops(&asked), ["a1>a2", "a1>a3"]);
 }
 
@@ -226,9 +339,16 @@ fn packing_works_when_every_node_is_idle() {
 
 #[test]
 fn packing_empties_a_node_wholly_or_not_at_all() {
-    let objects = [nodes(&["a1", "a2"]), plain("base", &["a1"], 3500), plain("web", &["a2"; 2], 300)];
+    let objects = [
+        nodes(&["a1", "a2"]),
+        plain("base", &["a1"], 3500),
+        plain("web", &["a2"; 2], 300),
+    ];
     let plan = plan(objects, &format!("placement: {{check: Fit, steering: Taint}}\n{PACK}"));
-    assert_eq!((plan.moves.len(), reasons(&plan)), (0, vec![NoNodeFits, NodeNotEmptied]));
+    assert_eq!(
+        (plan.moves.len(), reasons(&plan)),
+        (0, vec![NoNodeFits, NodeNotEmptied])
+    );
     assert!(plan.steer.is_empty());
     assert_eq!(plan.nodes[0].before, plan.nodes[0].after);
 }
@@ -236,10 +356,22 @@ fn packing_empties_a_node_wholly_or_not_at_all() {
 #[test]
 fn clean_up_needs_room_only_for_a_ready_pod() {
     let policy = "strategies: [podLifeTime: {maxPodLifeTimeSeconds: 60}]";
-    assert_eq!(hops(&plan([nodes(&["a1"]), plain("web", &["a1"], 3000)], policy)), ["a1>a1"]);
-    assert_eq!(reasons(&plan([tainted("a1", "old"), plain("web", &["a1"], 100)], policy)), [NoNodeFits]);
+    assert_eq!(
+        hops(&plan([nodes(&["a1"]), plain("web", &["a1"], 3000)], policy)),
+        ["a1>a1"]
+    );
+    assert_eq!(
+        reasons(&plan([tainted("a1", "old"), plain("web", &["a1"], 100)], policy)),
+        [NoNodeFits]
+    );
     let unbound = json!({"spec": {"nodeName": null}, "status": {"phase": "Pending", "conditions": []}});
-    assert_eq!(hops(&plan([tainted("a1", "old"), replica_set("web", &["a1"], 100, unbound)], policy)), ["->-"]);
+    assert_eq!(
+        hops(&plan(
+            [tainted("a1", "old"), replica_set("web", &["a1"], 100, unbound)],
+            policy
+        )),
+        ["->-"]
+    );
 }
 
 #[test]
@@ -264,8 +396,16 @@ fn a_move_must_help_however_the_scheduler_reads_a_namespace_selector() {
         let rule = json!({"spec": {"affinity": {kind: {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}}});
         let namespace = json!({"kind": "Namespace", "metadata": {"name": NAMESPACE, "labels": {"team": team}}});
         let others = vec![namespace, node("a2", 4000), pod("db", "db", "a2", 100)];
-        plan([tainted("a1", "old"), others, replica_set("web", &["a1"; 2], 100, rule)], TAINTS).moves.len()
+        plan(
+            [tainted("a1", "old"), others, replica_set("web", &["a1"; 2], 100, rule)],
+            TAINTS,
+        )
+        .moves
+        .len()
     };
     assert_eq!(moves("support", "podAffinity"), 2);
-    assert_eq!((moves("sales", "podAffinity"), moves("sales", "podAntiAffinity")), (0, 0));
+    assert_eq!(
+        (moves("sales", "podAffinity"), moves("sales", "podAntiAffinity")),
+        (0, 0)
+    );
 }

@@ -24,7 +24,9 @@ pub struct Document {
 
 impl Document {
     fn add<E: de::Error>(&mut self, record: Result<Record, Fault>) -> Result<(), E> {
-        record.map(|record| self.records.push(record)).map_err(|fault| self.fail(fault))
+        record
+            .map(|record| self.records.push(record))
+            .map_err(|fault| self.fail(fault))
     }
 
     fn fail<E: de::Error>(&mut self, fault: Fault) -> E {
@@ -37,7 +39,12 @@ impl Document {
 impl<'de> Deserialize<'de> for Document {
     fn deserialize<D: Deserializer<'de>>(parser: D) -> Result<Self, D::Error> {
         let mut document = Self::default();
-        match (Reader { format: Yaml, document: &mut document }).deserialize(parser) {
+        match (Reader {
+            format: Yaml,
+            document: &mut document,
+        })
+        .deserialize(parser)
+        {
             Err(error) if document.fault.is_none() => Err(error),
             _ => Ok(document),
         }
@@ -67,11 +74,19 @@ impl<'de, F: Format> Visitor<'de> for Reader<'_, F> {
     // The default would quote the whole text.
     fn visit_str<E: de::Error>(self, text: &str) -> Result<(), E> {
         let start: String = text.chars().take(30).collect();
-        Err(E::custom(format!("found the text {start:?}, not Kubernetes objects; give kubectl `-o json` or `-o yaml`")))
+        Err(E::custom(format!(
+            "found the text {start:?}, not Kubernetes objects; give kubectl `-o json` or `-o yaml`"
+        )))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut array: A) -> Result<(), A::Error> {
-        while array.next_element_seed(Reader { format: self.format, document: self.document })?.is_some() {}
+        while array
+            .next_element_seed(Reader {
+                format: self.format,
+                document: self.document,
+            })?
+            .is_some()
+        {}
         Ok(())
     }
 
@@ -81,22 +96,36 @@ impl<'de, F: Format> Visitor<'de> for Reader<'_, F> {
         while let Some(key) = map.next_key::<String>()? {
             if key == "items" {
                 let implied = Head::of_items(&fields);
-                unnamed = Some(map.next_value_seed(Items { format, document, implied })?);
+                unnamed = Some(map.next_value_seed(Items {
+                    format,
+                    document,
+                    implied,
+                })?);
             } else {
                 fields.insert(key, map.next_value()?);
             }
         }
         let Some(unnamed) = unnamed else {
-            return document.add(Tree { value: Value::Object(fields), line }.record(None));
+            return document.add(
+                Tree {
+                    value: Value::Object(fields),
+                    line,
+                }
+                .record(None),
+            );
         };
         if let Some(taken) = fields.get(TAKEN_AT) {
-            let unreadable =
-                |error: serde_json::Error| Cause::Object { object: TAKEN_AT.into(), problem: error.to_string() };
+            let unreadable = |error: serde_json::Error| Cause::Object {
+                object: TAKEN_AT.into(),
+                problem: error.to_string(),
+            };
             let taken = Deserialize::deserialize(taken).map_err(|error| document.fail((line, unreadable(error))))?;
             document.taken = document.taken.max(taken);
         }
         let implied = Head::of_items(&fields);
-        unnamed.iter().try_for_each(|item| document.add(item.record(implied.as_ref())))
+        unnamed
+            .iter()
+            .try_for_each(|item| document.add(item.record(implied.as_ref())))
     }
 }
 

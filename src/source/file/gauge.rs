@@ -27,7 +27,14 @@ struct JsonNesting {
 
 impl<'a, R: BufRead> Gauge<'a, R> {
     pub fn new(text: R, is_json: bool, line: &'a Cell<usize>) -> Self {
-        Self { text, line, line_ended: false, bytes: 0, nesting: is_json.then(JsonNesting::default), refusal: None }
+        Self {
+            text,
+            line,
+            line_ended: false,
+            bytes: 0,
+            nesting: is_json.then(JsonNesting::default),
+            refusal: None,
+        }
     }
 
     /// Why reading was stopped. It explains whatever the parser made of that.
@@ -56,7 +63,11 @@ impl<'a, R: BufRead> Gauge<'a, R> {
         }
         self.text.consume(length);
         (self.line_ended, self.bytes) = (ended, self.bytes + length as u64);
-        if self.bytes > MAX_GIB << 30 { Err(Cause::TooLarge) } else { Ok(length) }
+        if self.bytes > MAX_GIB << 30 {
+            Err(Cause::TooLarge)
+        } else {
+            Ok(length)
+        }
     }
 }
 

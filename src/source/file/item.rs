@@ -43,7 +43,10 @@ impl Format for Json<'_> {
     type Item = Text;
 
     fn item(self, json: Box<RawValue>) -> Text {
-        Text { json, last_line: self.line.get() }
+        Text {
+            json,
+            last_line: self.line.get(),
+        }
     }
 
     fn line(self) -> Option<usize> {
@@ -59,7 +62,10 @@ impl Format for Yaml {
     type Item = Tree;
 
     fn item(self, written: Spanned<Value>) -> Tree {
-        Tree { value: written.value, line: Some(written.referenced.line() as usize) }
+        Tree {
+            value: written.value,
+            line: Some(written.referenced.line() as usize),
+        }
     }
 
     fn line(self) -> Option<usize> {
@@ -77,7 +83,11 @@ pub struct Head {
 impl Head {
     /// What a typed list, such as a PodList, says of its items.
     pub fn of_items(list: &Map<String, Value>) -> Option<Self> {
-        let kind = list.get("kind")?.as_str()?.strip_suffix("List").filter(|kind| !kind.is_empty())?;
+        let kind = list
+            .get("kind")?
+            .as_str()?
+            .strip_suffix("List")
+            .filter(|kind| !kind.is_empty())?;
         Some(Self {
             api_version: list.get("apiVersion").and_then(Value::as_str).map(Into::into),
             kind: Some(kind.into()),
@@ -87,7 +97,9 @@ impl Head {
     /// Other groups have kinds of the same names, such as Knative's Service and Longhorn's Node.
     fn is_in_group_of(&self, api_version: &str) -> bool {
         let group = |version: &'_ str| version.split_once('/').map_or(String::new(), |(group, _)| group.into());
-        self.api_version.as_deref().is_none_or(|own| own == api_version || group(own) == group(api_version))
+        self.api_version
+            .as_deref()
+            .is_none_or(|own| own == api_version || group(own) == group(api_version))
     }
 }
 
@@ -105,7 +117,10 @@ pub trait Item: Sized {
             (_, Ok(kind)) if head.is_in_group_of(kind.api_version()) => kind.dispatch(Decode(self)).map(Record::Object),
             ("NodeMetrics", _) => self.decode_as(name).map(Record::NodeMetrics),
             ("PodMetrics", _) => self.decode_as(name).map(Record::PodMetrics),
-            _ if name.strip_suffix("List").is_some_and(|of| of.is_empty() || of.parse::<Kind>().is_ok()) => {
+            _ if name
+                .strip_suffix("List")
+                .is_some_and(|of| of.is_empty() || of.parse::<Kind>().is_ok()) =>
+            {
                 Err((self.first_line(), Cause::NestedList))
             }
             _ => Ok(Record::Other(brief(name))),
@@ -118,7 +133,13 @@ pub trait Item: Sized {
             let parts =
                 ["/metadata/namespace", "/metadata/name"].map(|path| value.pointer(path).and_then(Value::as_str));
             let name = parts.into_iter().flatten().collect::<Vec<_>>().join("/");
-            (line, Cause::Object { object: brief(format!("{kind} {name}").trim_end()), problem: brief(&problem) })
+            (
+                line,
+                Cause::Object {
+                    object: brief(format!("{kind} {name}").trim_end()),
+                    problem: brief(&problem),
+                },
+            )
         })
     }
 }
@@ -131,7 +152,10 @@ impl<I: Item> ForKind for Decode<'_, I> {
     fn run<W: Wire>(self, kind: Kind) -> Self::Output {
         let written: W = self.0.decode_as(kind.into())?;
         if written.metadata().name.is_empty() {
-            let cause = Cause::Object { object: format!("a {kind}"), problem: "it has no metadata.name".into() };
+            let cause = Cause::Object {
+                object: format!("a {kind}"),
+                problem: "it has no metadata.name".into(),
+            };
             return Err((self.0.first_line(), cause));
         }
         Ok(written.into_object(kind))
@@ -149,7 +173,11 @@ impl Item for Text {
         serde_json::from_str(self.json.get()).or_else(|_| {
             serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(self.json.get())).map_err(
                 |error| {
-                    (self.first_line().map(|first| first + error.inner().line().saturating_sub(1)), problem(&error))
+                    (
+                        self.first_line()
+                            .map(|first| first + error.inner().line().saturating_sub(1)),
+                        problem(&error),
+                    )
                 },
             )
         })
@@ -177,11 +205,18 @@ impl Item for Tree {
 
 fn problem(error: &serde_path_to_error::Error<serde_json::Error>) -> String {
     let cause = without_position(error.inner());
-    if error.path().iter().next().is_none() { cause } else { format!("{}: {cause}", error.path()) }
+    if error.path().iter().next().is_none() {
+        cause
+    } else {
+        format!("{}: {cause}", error.path())
+    }
 }
 
 pub fn without_position(error: &serde_json::Error) -> String {
-    let (message, position) = (error.to_string(), format!(" at line {} column {}", error.line(), error.column()));
+    let (message, position) = (
+        error.to_string(),
+        format!(" at line {} column {}", error.line(), error.column()),
+    );
     brief(message.strip_suffix(&position).unwrap_or(&message))
 }
 

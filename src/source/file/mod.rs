@@ -79,7 +79,10 @@ enum Cause {
 
 impl Cause {
     fn at(self, line: usize) -> SnapshotError {
-        SnapshotError { line: line.max(1), cause: self }
+        SnapshotError {
+            line: line.max(1),
+            cause: self,
+        }
     }
 }
 
@@ -95,8 +98,11 @@ impl Snapshot {
         let is_json = matches!(start.trim_ascii_start().first(), Some(b'{' | b'['));
         let (line, mut snapshot) = (Cell::new(1), Self::default());
         let mut gauge = Gauge::new(text, is_json, &line);
-        let documents =
-            if is_json { snapshot.read_json(&mut gauge, &line) } else { snapshot.read_yaml(&mut gauge, &line) };
+        let documents = if is_json {
+            snapshot.read_json(&mut gauge, &line)
+        } else {
+            snapshot.read_yaml(&mut gauge, &line)
+        };
         if let Some(refusal) = gauge.into_refusal() {
             return Err(refusal);
         }
@@ -111,7 +117,8 @@ impl Snapshot {
 
     /// When the file was made, as far as it tells: the time that it records, or else that of its newest node metrics.
     pub fn time(&self) -> Option<DateTime<Utc>> {
-        self.taken.or_else(|| self.usage.nodes.values().filter_map(|sample| sample.taken).max())
+        self.taken
+            .or_else(|| self.usage.nodes.values().filter_map(|sample| sample.taken).max())
     }
 
     /// What the file lacks or holds in vain. Each is the rest of a sentence whose subject is the file.
@@ -138,7 +145,10 @@ impl Snapshot {
     fn other_kinds(&self) -> String {
         const NAMED: usize = 8;
         let named = self.other_kinds.iter().take(NAMED).map(String::as_str);
-        named.chain((self.other_kinds.len() > NAMED).then_some("...")).collect::<Vec<_>>().join(", ")
+        named
+            .chain((self.other_kinds.len() > NAMED).then_some("..."))
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 
     fn read_json(&mut self, text: impl Read, line: &Cell<usize>) -> Result<usize, SnapshotError> {
@@ -146,7 +156,11 @@ impl Snapshot {
         let mut documents = 0;
         while parser.end().is_err() {
             let mut document = Document::default();
-            let parsed = Reader { format: Json { line }, document: &mut document }.deserialize(&mut parser);
+            let parsed = Reader {
+                format: Json { line },
+                document: &mut document,
+            }
+            .deserialize(&mut parser);
             self.absorb(document, line.get())?;
             parsed.map_err(|error| Cause::Syntax(item::without_position(&error)).at(error.line()))?;
             documents += 1;
@@ -208,7 +222,9 @@ fn yaml_cause(error: &serde_saphyr::Error) -> Cause {
     match error {
         Error::AliasError { error, .. } => yaml_cause(error),
         Error::AliasReplayLimitExceeded { .. } => Cause::TooManyAliases,
-        Error::Budget { breach: Depth { .. }, .. } => Cause::TooDeep,
+        Error::Budget {
+            breach: Depth { .. }, ..
+        } => Cause::TooDeep,
         Error::Budget {
             breach: Aliases { .. } | Anchors { .. } | MergeKeys { .. } | RecordedAnchorEvents { .. },
             ..

@@ -36,11 +36,20 @@ fn every_wrapping_gives_the_same_cluster() {
         format!("{node}{pod}"),
         json!([nodes, pod]).to_string(),
         yaml(&list),
-        format!("\u{feff}# saved by hand\n---\n{}---\n---\n{}---\n{}", yaml(&pods), yaml(&node), yaml(&none))
-            .replace('\n', "\r\n"),
+        format!(
+            "\u{feff}# saved by hand\n---\n{}---\n---\n{}---\n{}",
+            yaml(&pods),
+            yaml(&node),
+            yaml(&none)
+        )
+        .replace('\n', "\r\n"),
     ] {
         let cluster = read(&text).cluster;
-        let loads: Vec<_> = cluster.nodes().iter().map(|n| (n.node.name.as_str(), n.load.requests.cpu())).collect();
+        let loads: Vec<_> = cluster
+            .nodes()
+            .iter()
+            .map(|n| (n.node.name.as_str(), n.load.requests.cpu()))
+            .collect();
         assert_eq!(loads, [("n1", 500)], "{text}");
     }
 }
@@ -53,7 +62,14 @@ items:
 - {kind: Node, metadata: {name: n}, status: &size {allocatable: {cpu: 1.5, pods: 110}}}
 - {kind: Node, metadata: {name: y}, status: {<<: *size}}";
     let cluster = read(text).cluster;
-    assert_eq!(cluster.nodes().iter().map(|state| state.node.allocatable.cpu()).collect::<Vec<_>>(), [1500, 1500]);
+    assert_eq!(
+        cluster
+            .nodes()
+            .iter()
+            .map(|state| state.node.allocatable.cpu())
+            .collect::<Vec<_>>(),
+        [1500, 1500]
+    );
 }
 
 #[test]
@@ -93,7 +109,10 @@ fn a_fault_names_its_line_its_object_and_its_field() {
         "{kind: Node, metadata: {name: n1}}",
         "{kind: Node, metadata: {name: n2}, status: {allocatable: {cpu: lots}}}",
     );
-    assert_eq!(refusal(format!("items:\n- {good}\n- {bad}\n- {good}\nkind: List")), format!("3: {cause}"));
+    assert_eq!(
+        refusal(format!("items:\n- {good}\n- {bad}\n- {good}\nkind: List")),
+        format!("3: {cause}")
+    );
     assert_eq!(refusal(format!("---\n{good}\n---\n{bad}")), format!("4: {cause}"));
 }
 
@@ -103,7 +122,10 @@ fn what_is_no_snapshot_is_refused_with_the_cause() {
         (&b"# nothing\n"[..], "1: the file is empty"),
         (b"NAME  READY\nweb   1/1\n", "found the text \"NAME  READY"),
         (b"{\"items\": [\n{\"kind\": \"Pod\",\n", "EOF while parsing"),
-        (b"{\"kind\": \"List\", \"items\": [\n{\"metadata\": {}}]}", "2: this is not a Kubernetes object"),
+        (
+            b"{\"kind\": \"List\", \"items\": [\n{\"metadata\": {}}]}",
+            "2: this is not a Kubernetes object",
+        ),
         (b"kind: Pod\n", "1: a Pod cannot be read: it has no metadata.name"),
         (b"kind: ConfigMap\n", "only ConfigMap"),
         (b"items:\n- {kind: List, items: []}\n", "2: a list inside a list"),
@@ -126,7 +148,10 @@ fn a_file_past_a_limit_is_refused_without_reading_on() {
 #[test]
 fn aliases_that_multiply_are_refused() {
     let level = |i: usize| format!("a{}: &a{0} [{}]\n", i + 1, vec![format!("*a{i}"); 9].join(","));
-    let text = format!("a0: &a0 [x,x,x,x,x,x,x,x,x]\n{}", (0..11).map(level).collect::<String>());
+    let text = format!(
+        "a0: &a0 [x,x,x,x,x,x,x,x,x]\n{}",
+        (0..11).map(level).collect::<String>()
+    );
     let message = refusal(text);
     assert!(message.contains("expand too far"), "{message}");
 }

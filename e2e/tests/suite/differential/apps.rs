@@ -57,7 +57,14 @@ impl App {
             request_at_pod_level(dice, &mut spec);
         }
         let labels = json!({"app": name, "tier": dice.pick(&["front", "back", "data"])});
-        Self { namespace: dice.pick(&NAMESPACES).0, name, labels, spec, owner: None, has_claims: dice.percent(20) }
+        Self {
+            namespace: dice.pick(&NAMESPACES).0,
+            name,
+            labels,
+            spec,
+            owner: None,
+            has_claims: dice.percent(20),
+        }
     }
 
     /// The scheduler spreads a controller's pods by default. No controller runs here, so the owner creates none.
@@ -115,7 +122,11 @@ fn container(dice: &mut Dice) -> Value {
     if dice.percent(4) {
         resources["limits"] = json!({GPU: "1"});
     }
-    let image = if dice.percent(50) { dice.pick(&IMAGES).trim_end_matches(":latest") } else { "app.example/other:1" };
+    let image = if dice.percent(50) {
+        dice.pick(&IMAGES).trim_end_matches(":latest")
+    } else {
+        "app.example/other:1"
+    };
     json!({"image": image, "resources": resources})
 }
 
@@ -141,7 +152,10 @@ fn request_at_pod_level(dice: &mut Dice, spec: &mut Value) {
     spec["resources"] = json!({"requests": {resource: whole}});
     for list in ["containers", "initContainers"] {
         for container in spec[list].as_array_mut().into_iter().flatten() {
-            merge(&mut container["resources"]["requests"], json!({resource: dice.maybe(40, |_| part)}));
+            merge(
+                &mut container["resources"]["requests"],
+                json!({resource: dice.maybe(40, |_| part)}),
+            );
         }
     }
 }

@@ -54,7 +54,10 @@ fn play(seed: u64, nodes: RangeInclusive<usize>, count: usize, readings: &mut Re
 
         if !readings.record(&explanation, &answer, old.is_some()) {
             let old = old.as_ref().map(Json::name);
-            println!("seed {seed}: {answer:?}, but predicted {}\n  replacing {old:?}: {pod}", explanation["placement"]);
+            println!(
+                "seed {seed}: {answer:?}, but predicted {}\n  replacing {old:?}: {pod}",
+                explanation["placement"]
+            );
         }
         match answer {
             Answer::Node(_) => scene.residents.push(pod),
@@ -69,7 +72,10 @@ fn assert_exact(score: &Score) {
     println!("{score}");
     assert!(score.all.hit_rate() >= 0.99 && score.nowhere_agrees(), "{score}");
     // A wide set proves nothing, and neither does a cluster that is always full or never.
-    assert!(score.all.mean_set_size() < 2.5 && score.replacements.placed > 0, "{score}");
+    assert!(
+        score.all.mean_set_size() < 2.5 && score.replacements.placed > 0,
+        "{score}"
+    );
     assert!(score.nowhere > 0 && score.all.placed > score.nowhere, "{score}");
 }
 
@@ -86,7 +92,12 @@ fn the_prediction_holds_the_schedulers_choice() {
 fn under_100_nodes_at_length() {
     let mut readings = Readings::default();
     for seed in 100.. {
-        play(seed, [3..=8, 8..=24, 8..=24, 25..=99][seed as usize % 4].clone(), 100, &mut readings);
+        play(
+            seed,
+            [3..=8, 8..=24, 8..=24, 25..=99][seed as usize % 4].clone(),
+            100,
+            &mut readings,
+        );
         if readings.score().all.placed >= 2000 {
             break;
         }

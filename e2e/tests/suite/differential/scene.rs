@@ -9,8 +9,12 @@ use super::dice::Dice;
 
 pub const ZONE: &str = "topology.kubernetes.io/zone";
 pub const ZONES: [&str; 3] = ["a", "b", "c"];
-pub const IMAGES: [&str; 4] =
-    ["app.example/small:1", "app.example/medium:1", "app.example/large:latest", "app.example/huge:2"];
+pub const IMAGES: [&str; 4] = [
+    "app.example/small:1",
+    "app.example/medium:1",
+    "app.example/large:latest",
+    "app.example/huge:2",
+];
 pub const GPU: &str = "example.com/gpu";
 pub const CLAIMS_PER_NAMESPACE: usize = 10;
 
@@ -50,7 +54,11 @@ impl Scene {
         api.create_all(&objects);
 
         // These were not placed by the rules, as pods are not once labels and taints have changed.
-        let mut scene = Self { apps, residents: Vec::new(), pods_made: 0 };
+        let mut scene = Self {
+            apps,
+            residents: Vec::new(),
+            pods_made: 0,
+        };
         let mut residents = dice.some(size..=2 * size, |dice| {
             let mut pod = scene.next_pod(dice);
             pod["spec"]["nodeName"] = json!(dice.pick(&names));
@@ -78,17 +86,27 @@ impl Scene {
     pub fn evict(&mut self, old: &Value, api: &Api) -> Value {
         let owner = old["metadata"]["ownerReferences"][0]["kind"].text();
         let waits = !matches!(owner, "ReplicaSet" | "ReplicationController");
-        api.delete(&format!("{}{}", path_of(old), if waits { "?gracePeriodSeconds=0" } else { "" }));
+        api.delete(&format!(
+            "{}{}",
+            path_of(old),
+            if waits { "?gracePeriodSeconds=0" } else { "" }
+        ));
         self.pods_made += 1;
         let mut pod = old.clone();
-        pod["metadata"]["name"] = json!(format!("{}-{}", old["metadata"]["labels"]["app"].text(), self.pods_made));
+        pod["metadata"]["name"] = json!(format!(
+            "{}-{}",
+            old["metadata"]["labels"]["app"].text(),
+            self.pods_made
+        ));
         pod["spec"]["nodeName"] = Value::Null;
         pod
     }
 
     /// Sometimes ends or resizes a pod. No kubelet runs here, so a deleted pod stays terminating.
     pub fn stir(&mut self, dice: &mut Dice, api: &Api) {
-        let Some(pod) = dice.maybe(35, |dice| self.take_resident(dice)).flatten() else { return };
+        let Some(pod) = dice.maybe(35, |dice| self.take_resident(dice)).flatten() else {
+            return;
+        };
         let path = path_of(&pod);
         let set_status = |status: Value| _ = api.patch(&format!("{path}/status"), json!({"status": status}));
         match dice.between(0..=9) {
@@ -113,7 +131,11 @@ impl Scene {
 }
 
 pub fn path_of(pod: &Value) -> String {
-    format!("/api/v1/namespaces/{}/pods/{}", pod["metadata"]["namespace"].text(), pod["metadata"]["name"].text())
+    format!(
+        "/api/v1/namespaces/{}/pods/{}",
+        pod["metadata"]["namespace"].text(),
+        pod["metadata"]["name"].text()
+    )
 }
 
 /// A node, and perhaps the CSINode that limits its volumes.
@@ -153,7 +175,9 @@ fn draw_node(dice: &mut Dice, name: &str, zoned: u32) -> Vec<Value> {
     }
     let mut node = node.object();
     let images = IMAGES.iter().zip([10_u64, 300, 900, 2500]).filter(|_| dice.percent(35));
-    node["status"]["images"] = images.map(|(image, size)| json!({"names": [image], "sizeBytes": size << 20})).collect();
+    node["status"]["images"] = images
+        .map(|(image, size)| json!({"names": [image], "sizeBytes": size << 20}))
+        .collect();
 
     let limit = dice.maybe(75, |dice| {
         let driver = json!({"name": "disk.example.com", "nodeID": name, "allocatable": {"count": dice.between(1..=3)}});
@@ -194,6 +218,10 @@ fn service(namespace: &str, name: &str, selector: Value) -> Value {
 }
 
 fn has_host_port(pod: &Value) -> bool {
-    let containers = ["containers", "initContainers"].into_iter().flat_map(|list| pod["spec"][list].items());
-    containers.flat_map(|container| container["ports"].items()).any(|port| !port["hostPort"].is_null())
+    let containers = ["containers", "initContainers"]
+        .into_iter()
+        .flat_map(|list| pod["spec"][list].items());
+    containers
+        .flat_map(|container| container["ports"].items())
+        .any(|port| !port["hostPort"].is_null())
 }

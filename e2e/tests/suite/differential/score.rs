@@ -63,12 +63,19 @@ impl Readings {
     pub fn record(&mut self, explanation: &Value, answer: &Answer, is_replacement: bool) -> bool {
         let (Self([lax, as_written]), placement) = (self, &explanation["placement"]);
         lax.record(placement, answer, is_replacement)
-            | as_written.record(explanation.get("placementAsWritten").unwrap_or(placement), answer, is_replacement)
+            | as_written.record(
+                explanation.get("placementAsWritten").unwrap_or(placement),
+                answer,
+                is_replacement,
+            )
     }
 
     /// The score of the reading that this scheduler has.
     pub fn score(&self) -> &Score {
-        self.0.iter().min_by_key(|score| score.all.placed - score.all.hits + score.disputes).expect("two readings")
+        self.0
+            .iter()
+            .min_by_key(|score| score.all.placed - score.all.hits + score.disputes)
+            .expect("two readings")
     }
 }
 
@@ -108,12 +115,18 @@ impl Score {
 /// The count of nodes for each reason. Kubernetes releases word two of them differently, so those go by a keyword.
 fn tally(message: &str) -> BTreeMap<&str, usize> {
     let first_sentence = message.split(". ").next().unwrap_or_default().trim_end_matches('.');
-    let reasons = first_sentence.split_once("available: ").map_or("", |(_, reasons)| reasons);
+    let reasons = first_sentence
+        .split_once("available: ")
+        .map_or("", |(_, reasons)| reasons);
     let mut counts = BTreeMap::new();
     for entry in reasons.split(", ") {
-        let counted = entry.split_once(' ').and_then(|(count, reason)| Some((count.parse().ok()?, reason)));
+        let counted = entry
+            .split_once(' ')
+            .and_then(|(count, reason)| Some((count.parse().ok()?, reason)));
         let (count, reason) = counted.unwrap_or((0, entry));
-        let keyword = ["untolerated taint", "ReadWriteOncePod"].into_iter().find(|keyword| reason.contains(keyword));
+        let keyword = ["untolerated taint", "ReadWriteOncePod"]
+            .into_iter()
+            .find(|keyword| reason.contains(keyword));
         *counts.entry(keyword.unwrap_or(reason)).or_default() += count;
     }
     counts
@@ -122,16 +135,28 @@ fn tally(message: &str) -> BTreeMap<&str, usize> {
 impl fmt::Display for Placements {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (percent, size) = (100.0 * self.hit_rate(), self.mean_set_size());
-        write!(f, "{} of {} as predicted ({percent:.2}%), mean set size {size:.2}", self.hits, self.placed)
+        write!(
+            f,
+            "{} of {} as predicted ({percent:.2}%), mean set size {size:.2}",
+            self.hits, self.placed
+        )
     }
 }
 
 impl fmt::Display for Score {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let groups = [("placed", &self.all), ("replacements", &self.replacements), ("sampled", &self.sampled)];
+        let groups = [
+            ("placed", &self.all),
+            ("replacements", &self.replacements),
+            ("sampled", &self.sampled),
+        ];
         for (name, group) in groups.into_iter().filter(|(_, group)| group.placed > 0) {
             writeln!(f, "{name:14}{group}")?;
         }
-        write!(f, "fits nowhere  {} pods, {} disagreements on that or on the tally", self.nowhere, self.disputes)
+        write!(
+            f,
+            "fits nowhere  {} pods, {} disagreements on that or on the tally",
+            self.nowhere, self.disputes
+        )
     }
 }

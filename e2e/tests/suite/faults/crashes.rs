@@ -25,7 +25,10 @@ fn a_run_survives_sigkill_before_and_after_each_eviction() {
 
     let run = scope.finished(&name);
     assert_all_moved(&run, 6);
-    assert_eq!([cluster.spread("shop/web"), cluster.spread("shop/db")], [[2, 2, 2], [1, 1, 1]]);
+    assert_eq!(
+        [cluster.spread("shop/web"), cluster.spread("shop/db")],
+        [[2, 2, 2], [1, 1, 1]]
+    );
     let replacements: BTreeSet<&str> = run.evictions().iter().map(|row| row["replacement"].text()).collect();
     assert_eq!(replacements.len(), 6, "{run}");
     assert_promises_kept(&cluster, &[run], |_| 1);
@@ -36,7 +39,10 @@ fn a_standby_takes_over_and_the_old_leader_evicts_nothing_when_it_returns() {
     let cluster = lopsided(&["shop"], 6);
     let replica = || {
         let proxy = Proxy::start(&cluster);
-        let (evictions, operator) = (proxy.checkpoint(), cluster.operator().args("--leader-elect").through(&proxy));
+        let (evictions, operator) = (
+            proxy.checkpoint(),
+            cluster.operator().args("--leader-elect").through(&proxy),
+        );
         (operator.start(), evictions, proxy)
     };
     let leads = |operator: &Operator| metric(operator, "reseat_leader") == 1.0;
@@ -55,13 +61,19 @@ fn a_standby_takes_over_and_the_old_leader_evicts_nothing_when_it_returns() {
 
     due.carry_out(|| second_proxy.set_link(Link::Silent));
     let due = first_evictions.next();
-    assert!(!leads(&second), "a leader that is cut off stands by before its lease has expired");
+    assert!(
+        !leads(&second),
+        "a leader that is cut off stands by before its lease has expired"
+    );
     second_proxy.set_link(Link::Up);
     drop((due, first_evictions, second_evictions));
 
     let run = scope.finished(&name);
     assert_all_moved(&run, 4);
-    assert_eq!((attempts(&first_proxy, "shop"), attempts(&second_proxy, "shop")), (3, 1));
+    assert_eq!(
+        (attempts(&first_proxy, "shop"), attempts(&second_proxy, "shop")),
+        (3, 1)
+    );
     assert_eq!(cluster.spread("shop/web"), [2, 2, 2]);
     assert_promises_kept(&cluster, &[run], |_| 1);
 }

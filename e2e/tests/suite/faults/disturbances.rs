@@ -14,10 +14,20 @@ fn a_workload_whose_replacement_never_turns_ready_loses_no_further_pod() {
     let run = scope.run(&policy);
 
     run.assert_evicted(3);
-    let row = run.evictions().iter().find(|row| row["workload"] == "Deployment/web").expect("its move");
+    let row = run
+        .evictions()
+        .iter()
+        .find(|row| row["workload"] == "Deployment/web")
+        .expect("its move");
     assert_eq!(row["outcome"], "NotReady", "{run}");
-    let why = run.skipped_pods("BackingOff").first().map_or("", |skip| skip["message"].text());
-    assert!(why.contains(row["replacement"].text()) && why.contains("readyTimeout"), "{run}");
+    let why = run
+        .skipped_pods("BackingOff")
+        .first()
+        .map_or("", |skip| skip["message"].text());
+    assert!(
+        why.contains(row["replacement"].text()) && why.contains("readyTimeout"),
+        "{run}"
+    );
     assert_eq!(cluster.spread("shop/healthy"), [1, 1, 1]);
 
     let next = scope.run(&policy);
@@ -44,17 +54,29 @@ fn a_workload_that_is_scaled_rolled_or_deleted_meanwhile_causes_no_miss() {
     for (namespace, change, _) in CHANGES {
         let evictions = proxy.checkpoint();
         let name = scope.start_run(&even_out(namespace));
-        evictions.next().carry_out(|| drop(cluster.kubectl(change).words("--namespace").arg(namespace).succeeds()));
+        evictions
+            .next()
+            .carry_out(|| drop(cluster.kubectl(change).words("--namespace").arg(namespace).succeeds()));
         drop(evictions);
 
         let run = scope.finished(&name);
         let misses = run.total("cameBack") + run.total("stranded") + run.skipped("BackingOff");
         assert_eq!((run.phase(), misses), ("Succeeded", 0), "{namespace}: {run}");
-        assert!(run.evictions().iter().all(|row| matches!(row["outcome"].text(), "Moved" | "NotReplaced")), "{run}");
+        assert!(
+            run.evictions()
+                .iter()
+                .all(|row| matches!(row["outcome"].text(), "Moved" | "NotReplaced")),
+            "{run}"
+        );
     }
 
     assert_eq!(metric(&operator, "reseat_moves_in_flight"), 0.0);
-    let own_doing = |workload: &str| CHANGES.iter().find(|case| workload.starts_with(case.0)).map_or(0, |case| case.2);
+    let own_doing = |workload: &str| {
+        CHANGES
+            .iter()
+            .find(|case| workload.starts_with(case.0))
+            .map_or(0, |case| case.2)
+    };
     assert_promises_kept(&cluster, &scope.runs(), |workload| own_doing(workload) + 1);
 }
 
@@ -65,7 +87,11 @@ fn a_run_ends_cleanly_when_it_or_its_policy_or_its_namespace_is_deleted() {
     let operator = cluster.operator().start();
     let (scope, tenant) = (cluster.cluster_scope(), cluster.namespace_scope("namespace"));
     // Each run then waits at its first move.
-    namespaces.iter().for_each(|name| cluster.kubelets().start_as(&format!("{name}/web"), Behaviour::NeverReady));
+    namespaces.iter().for_each(|name| {
+        cluster
+            .kubelets()
+            .start_as(&format!("{name}/web"), Behaviour::NeverReady)
+    });
     scope.apply_policy("even", &even_out("policy"));
     scope.create_run("policy", "policyRef: {name: even}");
     scope.create_run("run", &format!("policy: {}", even_out("run")));
@@ -75,24 +101,44 @@ fn a_run_ends_cleanly_when_it_or_its_policy_or_its_namespace_is_deleted() {
         .map(|(scope, name)| scope.wait_for_run(name, "its first move", waiting));
     assert!(is_steering(&cluster));
 
-    cluster.kubectl("delete cdsp/even cdsr/run namespace/namespace --wait=false").succeeds();
+    cluster
+        .kubectl("delete cdsp/even cdsr/run namespace/namespace --wait=false")
+        .succeeds();
     wait_until("the deletions to be noticed", || {
-        ["policy even was deleted", "the run was deleted"].iter().all(|cause| operator.log().contains(cause))
+        ["policy even was deleted", "the run was deleted"]
+            .iter()
+            .all(|cause| operator.log().contains(cause))
     });
     for name in ["policy/web", "run/web"] {
         cluster.kubelets().start_as(name, Behaviour::Healthy);
         wait_until("the replacement to start", || {
             cluster.pods(name).iter().all(|pod| pod["status"]["phase"] == "Running")
         });
-        cluster.pods(name).iter().for_each(|pod| cluster.kubelets().turn(&pod.name(), Behaviour::Healthy));
+        cluster
+            .pods(name)
+            .iter()
+            .for_each(|pod| cluster.kubelets().turn(&pod.name(), Behaviour::Healthy));
     }
 
     let orphan = scope.finished("policy");
-    assert_eq!((orphan.phase(), orphan.condition("Complete")["reason"].text()), ("Cancelled", "PolicyDeleted"));
-    wait_until("the namespace to go", || cluster.api().find("/api/v1/namespaces/namespace").is_none());
-    wait_until("the moves to be settled", || metric(&operator, "reseat_moves_in_flight") == 0.0);
+    assert_eq!(
+        (orphan.phase(), orphan.condition("Complete")["reason"].text()),
+        ("Cancelled", "PolicyDeleted")
+    );
+    wait_until("the namespace to go", || {
+        cluster.api().find("/api/v1/namespaces/namespace").is_none()
+    });
+    wait_until("the moves to be settled", || {
+        metric(&operator, "reseat_moves_in_flight") == 0.0
+    });
     for outcome in ["CameBack", "Stranded"] {
-        assert_eq!(metric(&operator, &format!("reseat_prediction_misses_total{{outcome=\"{outcome}\"}}")), 0.0);
+        assert_eq!(
+            metric(
+                &operator,
+                &format!("reseat_prediction_misses_total{{outcome=\"{outcome}\"}}")
+            ),
+            0.0
+        );
     }
     // The deleted run holds on to no pod: another finishes its work.
     let successor = scope.run(&even_out("run"));

@@ -19,7 +19,12 @@ fn lopsided(namespaces: &[&str], replicas: usize) -> Cluster {
     let cluster = Cluster::start();
     cluster.install_steering();
     cluster.add_nodes(3);
-    let web = |namespace| deployment(&format!("{namespace}/web")).cpu("10m").memory("16Mi").spread([replicas]);
+    let web = |namespace| {
+        deployment(&format!("{namespace}/web"))
+            .cpu("10m")
+            .memory("16Mi")
+            .spread([replicas])
+    };
     cluster.add(namespaces.iter().map(web).collect::<Vec<_>>());
     cluster
 }
@@ -39,7 +44,10 @@ fn even_out_within(namespace: &str, limits: &str) -> String {
 
 fn is_steering(cluster: &Cluster) -> bool {
     let nodes = cluster.api().list("/api/v1/nodes");
-    nodes.iter().flat_map(|node| node["spec"]["taints"].items()).any(|taint| taint["key"] == "reseat.dev/steering")
+    nodes
+        .iter()
+        .flat_map(|node| node["spec"]["taints"].items())
+        .any(|taint| taint["key"] == "reseat.dev/steering")
 }
 
 /// How many evictions the proxy was asked for in a namespace, whatever became of them.
@@ -52,7 +60,9 @@ fn attempts(proxy: &Proxy, namespace: &str) -> usize {
 #[track_caller]
 fn metric(operator: &Operator, series: &str) -> f64 {
     let (_, text) = operator.get("/metrics").expect("metrics");
-    let value = text.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok());
+    let value = text
+        .lines()
+        .find_map(|line| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok());
     value.unwrap_or_else(|| panic!("no {series} in:\n{text}"))
 }
 
@@ -70,20 +80,49 @@ fn assert_promises_kept(cluster: &Cluster, runs: &[Run], budget: impl Fn(&str) -
     let witness = cluster.witness();
     // The API server also grants the eviction of a pod that is stopping, and a watch would not show that one.
     let mut ungranted: BTreeSet<&str> = witness.evicted().into_iter().collect();
-    assert_eq!(ungranted.len(), witness.evictions.len(), "a name is there twice: {:?}", witness.evicted());
-    for request in cluster.audit().iter().filter(|request| request.resource == "pods/eviction" && request.code == 201) {
-        assert!(ungranted.remove(&*request.object), "{} was evicted twice, or unseen", request.object);
+    assert_eq!(
+        ungranted.len(),
+        witness.evictions.len(),
+        "a name is there twice: {:?}",
+        witness.evicted()
+    );
+    for request in cluster
+        .audit()
+        .iter()
+        .filter(|request| request.resource == "pods/eviction" && request.code == 201)
+    {
+        assert!(
+            ungranted.remove(&*request.object),
+            "{} was evicted twice, or unseen",
+            request.object
+        );
     }
 
-    let rows = || runs.iter().flat_map(Run::evictions).filter(|row| row["outcome"] != "Planned");
+    let rows = || {
+        runs.iter()
+            .flat_map(Run::evictions)
+            .filter(|row| row["outcome"] != "Planned")
+    };
     let mut recorded: Vec<_> = rows().map(|row| (row["pod"].text(), row["uid"].text())).collect();
-    let mut seen: Vec<_> = witness.evictions.iter().map(|eviction| (&*eviction.pod, &*eviction.uid)).collect();
+    let mut seen: Vec<_> = witness
+        .evictions
+        .iter()
+        .map(|eviction| (&*eviction.pod, &*eviction.uid))
+        .collect();
     recorded.sort_unstable();
     seen.sort_unstable();
     assert_eq!(recorded, seen, "the statuses, and what happened");
-    assert_eq!(runs.iter().map(|run| run.total("evicted")).sum::<u64>(), seen.len() as u64);
+    assert_eq!(
+        runs.iter().map(|run| run.total("evicted")).sum::<u64>(),
+        seen.len() as u64
+    );
 
-    for workload in witness.evictions.iter().map(|eviction| &*eviction.workload).collect::<BTreeSet<_>>() {
+    for workload in witness
+        .evictions
+        .iter()
+        .map(|eviction| &*eviction.workload)
+        .collect::<BTreeSet<_>>()
+    {
         let down = witness.most_down(workload);
         assert!(down <= budget(workload), "{down} pods of {workload} were down at once");
     }

@@ -38,7 +38,10 @@ fn each_refusal_has_its_reason_and_a_lost_answer_is_resolved_by_looking() {
         match pod.split('/').next().unwrap_or_default() {
             "throttled" => Action::throttle(),
             "broken" => failure(),
-            "flaky" => [Action::throttle(), failure()].into_iter().nth(earlier(0)).unwrap_or(Action::Forward),
+            "flaky" => [Action::throttle(), failure()]
+                .into_iter()
+                .nth(earlier(0))
+                .unwrap_or(Action::Forward),
             "lost-request" if earlier(1) == 0 => Action::DropRequest,
             "lost-reply" => Action::drop_reply(),
             // Too late for the operator to have known.
@@ -58,14 +61,31 @@ fn each_refusal_has_its_reason_and_a_lost_answer_is_resolved_by_looking() {
     for (namespace, phase, reason, most_tries) in REFUSED {
         let run = scope.finished(namespace);
         assert_eq!((run.phase(), run.total("evicted")), (phase, 0), "{run}");
-        assert!(run.skipped(reason) > 0 && run.skipped(reason) == run.total("skipped"), "{reason} in {run}");
+        assert!(
+            run.skipped(reason) > 0 && run.skipped(reason) == run.total("skipped"),
+            "{reason} in {run}"
+        );
         for pod in cluster.pods(&format!("{namespace}/web")) {
-            let tries = proxy.requests().iter().filter(|request| request.evicts() == Some(pod.name())).count();
+            let tries = proxy
+                .requests()
+                .iter()
+                .filter(|request| request.evicts() == Some(pod.name()))
+                .count();
             assert!(tries <= most_tries, "{tries} tries for {}", pod.name());
         }
-        assert!(metric(&operator, &format!("reseat_eviction_refusals_total{{reason=\"{reason}\"}}")) > 0.0, "{reason}");
+        assert!(
+            metric(
+                &operator,
+                &format!("reseat_eviction_refusals_total{{reason=\"{reason}\"}}")
+            ) > 0.0,
+            "{reason}"
+        );
     }
-    assert!(scope.get_run("vetoed").skipped_pods("WebhookRefused")[0]["message"].text().contains("being migrated"));
+    assert!(
+        scope.get_run("vetoed").skipped_pods("WebhookRefused")[0]["message"]
+            .text()
+            .contains("being migrated")
+    );
     for (namespace, requests) in OVERCOME {
         assert_all_moved(&scope.finished(namespace), 1);
         assert_eq!(attempts(&proxy, namespace), requests, "{namespace}");
@@ -86,7 +106,9 @@ fn a_pod_whose_fate_is_unknown_is_left_to_the_run_that_asked_for_it() {
     let _operator = cluster.operator().through(&proxy).start();
     let scope = cluster.cluster_scope();
     let asker = scope.start_run(&even_out("shop"));
-    scope.wait_for_run(&asker, "word of the doubt", |run| run.message("Complete").contains("cannot tell whether"));
+    scope.wait_for_run(&asker, "word of the doubt", |run| {
+        run.message("Complete").contains("cannot tell whether")
+    });
 
     let other = scope.start_run(&even_out("shop"));
     scope.wait_for_run(&other, "its plan", |run| run.total("planned") == 1);

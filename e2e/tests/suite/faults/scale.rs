@@ -13,7 +13,10 @@ fn two_hundred_tenant_policies_and_a_cluster_one_share_each_workloads_budget() {
         "{triggers: {interval: 1h}, limits: {unavailablePerWorkload: 2, workloadCooldown: 0s},
           strategies: [removeDuplicates: {}]}",
     );
-    let tenants: Vec<Scope> = namespaces.iter().map(|namespace| cluster.namespace_scope(namespace)).collect();
+    let tenants: Vec<Scope> = namespaces
+        .iter()
+        .map(|namespace| cluster.namespace_scope(namespace))
+        .collect();
     let policy = |index: usize| tenants[index % 10].manifest("Policy", &format!("even-{index}"), spec.clone());
     let mut policies: Vec<Value> = (0..200).map(policy).collect();
     policies.push(cluster.cluster_scope().manifest("Policy", "even", spec.clone()));
@@ -24,15 +27,33 @@ fn two_hundred_tenant_policies_and_a_cluster_one_share_each_workloads_budget() {
     let operator = cluster.operator().start();
 
     let ended = |phase| metric(&operator, &format!("reseat_runs_total{{phase=\"{phase}\"}}"));
-    wait_until("every run to end", || ended("Succeeded") + ended("Failed") + ended("Cancelled") >= 201.0);
-    let runs: Vec<Run> = tenants.iter().chain([&cluster.cluster_scope()]).flat_map(Scope::runs).collect();
+    wait_until("every run to end", || {
+        ended("Succeeded") + ended("Failed") + ended("Cancelled") >= 201.0
+    });
+    let runs: Vec<Run> = tenants
+        .iter()
+        .chain([&cluster.cluster_scope()])
+        .flat_map(Scope::runs)
+        .collect();
     assert_eq!(runs.len(), 201);
-    runs.iter()
-        .for_each(|run| assert_eq!((run.phase(), run.total("moved")), ("Succeeded", run.total("evicted")), "{run}"));
+    runs.iter().for_each(|run| {
+        assert_eq!(
+            (run.phase(), run.total("moved")),
+            ("Succeeded", run.total("evicted")),
+            "{run}"
+        )
+    });
     for workload in namespaces.iter().map(|namespace| format!("{namespace}/web")) {
-        assert_eq!((cluster.spread(&workload), cluster.witness().evictions_of(&workload)), (vec![2, 2, 2], 4));
+        assert_eq!(
+            (cluster.spread(&workload), cluster.witness().evictions_of(&workload)),
+            (vec![2, 2, 2], 4)
+        );
     }
-    assert_promises_kept(&cluster, &runs, |workload| if guarded.contains(&workload) { 1 } else { 2 });
+    assert_promises_kept(
+        &cluster,
+        &runs,
+        |workload| if guarded.contains(&workload) { 1 } else { 2 },
+    );
 }
 
 fn long(name: &str, length: usize) -> String {
@@ -55,7 +76,11 @@ fn a_run_of_1_000_moves_and_50_000_skips_stays_under_a_mebibyte() {
     let roomy = |name: &str| node(name).cpu("10000").memory("10000Gi").resource("pods", "60000");
     cluster.add(["a", "b", "c"].map(|name| roomy(&long(name, 60))).to_vec());
     let retiring = (0..50).map(crowded).chain([old.clone()]);
-    cluster.add(retiring.map(|name| roomy(&name).taint("retiring", "true", "NoSchedule")).collect::<Vec<_>>());
+    cluster.add(
+        retiring
+            .map(|name| roomy(&name).taint("retiring", "true", "NoSchedule"))
+            .collect::<Vec<_>>(),
+    );
     // A pod's name is six characters longer than its ReplicaSet's.
     let workload = |number| replica_set(&format!("{namespace}/{}", long(&format!("web-{number}"), 54))).on([&old; 50]);
     cluster.add((0..20).map(workload).collect::<Vec<_>>());
@@ -77,9 +102,24 @@ fn a_run_of_1_000_moves_and_50_000_skips_stays_under_a_mebibyte() {
         run.is_finished().then_some(run)
     });
     run.assert_evicted(1000).assert_skipped("NoController", 50_000);
-    assert_eq!((run.evictions().len(), run.total("moved"), run.total("skipped")), (1000, 1000, 50_000), "{run}");
-    let cut = format!("skipped: {} of 50000 pods are listed", run.skipped_pods("NoController").len());
-    assert!(run["status"]["cuts"].items().contains(&json!(cut)), "{}", run["status"]["cuts"]);
-    assert!(run.message("PodsEvicted").ends_with(" more"), "{}", run.message("PodsEvicted"));
+    assert_eq!(
+        (run.evictions().len(), run.total("moved"), run.total("skipped")),
+        (1000, 1000, 50_000),
+        "{run}"
+    );
+    let cut = format!(
+        "skipped: {} of 50000 pods are listed",
+        run.skipped_pods("NoController").len()
+    );
+    assert!(
+        run["status"]["cuts"].items().contains(&json!(cut)),
+        "{}",
+        run["status"]["cuts"]
+    );
+    assert!(
+        run.message("PodsEvicted").ends_with(" more"),
+        "{}",
+        run.message("PodsEvicted")
+    );
     assert_promises_kept(&cluster, &[run], |_| 10);
 }

@@ -6,7 +6,9 @@ use super::*;
 fn first_destination(cluster: &Cluster, workload: &str) -> String {
     wait_for("a Ready replacement", || {
         let pods = cluster.pods(workload);
-        pods.iter().find(|pod| pod.is_ready() && pod.node() != "n1").map(|pod| pod.node().to_owned())
+        pods.iter()
+            .find(|pod| pod.is_ready() && pod.node() != "n1")
+            .map(|pod| pod.node().to_owned())
     })
 }
 
@@ -40,10 +42,18 @@ fn nothing_is_evicted_on_a_stale_cache_and_the_run_goes_on_afterwards() {
         });
         let seen = proxy.requests().len();
         proxy.expire_watches("nodes");
-        wait_until("a new listing", || proxy.requests()[seen..].iter().any(|request| request.path == "/api/v1/nodes"));
+        wait_until("a new listing", || {
+            proxy.requests()[seen..]
+                .iter()
+                .any(|request| request.path == "/api/v1/nodes")
+        });
     });
     scope.wait_for_run(&name, "a pause", paused);
-    let unused = if first_destination(&cluster, "expired/web") == "n2" { "n3" } else { "n2" };
+    let unused = if first_destination(&cluster, "expired/web") == "n2" {
+        "n3"
+    } else {
+        "n2"
+    };
     cluster.kubectl(&format!("cordon {unused}")).succeeds();
     holds_for(A_WHILE, "one eviction", || attempts(&proxy, "expired") == 1);
     proxy.on_request(|_| Action::Forward);

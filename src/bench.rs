@@ -12,7 +12,7 @@ use crate::{
     },
     import,
     plan::{self, Allowance, History, Request},
-    scheduler::{Arrival, Scheduler},
+    scheduler::{IncomingPod, Scheduler},
     source,
 };
 
@@ -44,7 +44,7 @@ impl Model {
         let (scheduler, pods) = (Scheduler::new(&self.0), Vec::from_iter(self.0.pods()));
         let mut pods = pods.into_iter().cycle();
         move || {
-            let arrival = pods.next().map(|pod| Arrival::replacing(&self.0, pod));
+            let arrival = pods.next().map(|pod| IncomingPod::replacing(&self.0, pod));
             arrival.map_or(0, |arrival| {
                 scheduler.rank(&arrival, Scoring::LeastAllocated).predicted().len()
             })

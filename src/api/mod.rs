@@ -4,6 +4,7 @@
 //! "Cluster kinds only." is left out of the namespaced kinds' schema (see `schema`).
 
 mod duration;
+mod journal;
 mod kinds;
 mod policy;
 mod protect;
@@ -15,6 +16,7 @@ mod status;
 mod strategy;
 
 pub use duration::GoDuration;
+pub use journal::*;
 pub use kinds::*;
 pub use policy::*;
 pub use protect::*;

@@ -9,7 +9,7 @@ use super::{
     Error,
     explain::Inquiry,
     render,
-    view::{Figures, View},
+    view::{Figures, LoadedCluster},
 };
 use crate::{
     api::{ClusterDeschedulingPolicy, DeschedulingPolicy, Kind, PolicySpec, RunStatus},
@@ -70,7 +70,7 @@ pub fn run(Args { suggest, inquiry }: Args) -> Result<(), Error> {
     inquiry.print(&loads(&view), |loads, width| Ok(render::loads(loads, width)))
 }
 
-pub(super) fn loads(view: &View) -> Loads {
+pub(super) fn loads(view: &LoadedCluster) -> Loads {
     let nodes = diagnose::node_loads(&view.request());
     let measured = nodes
         .iter()
@@ -87,7 +87,7 @@ pub(super) fn loads(view: &View) -> Loads {
     }
 }
 
-pub(super) fn suggested(view: &View) -> Result<Suggested, Error> {
+pub(super) fn suggested(view: &LoadedCluster) -> Result<Suggested, Error> {
     let suggestion = diagnose::suggest(&view.request());
     let plan = report::planned(&suggestion.policy, &suggestion.plan, Caps::NONE, view.now);
     let spec = PolicySpec {

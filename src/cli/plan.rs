@@ -4,7 +4,7 @@ use super::{
     Error,
     input::Input,
     output, render,
-    view::{Figures, Origin, View},
+    view::{Figures, LoadedCluster, Origin},
 };
 use crate::{
     api::{ClusterDeschedulingRun, DeschedulingRun, Kind, RunSpec, RunStatus},
@@ -55,7 +55,7 @@ pub fn run(args: Args) -> Result<(), Error> {
     print_run(&view.name, view.namespace, spec, status, args.output)
 }
 
-pub(super) fn status(view: &View) -> RunStatus {
+pub(super) fn status(view: &LoadedCluster) -> RunStatus {
     let request = view.request();
     let mut status = report::planned(request.policy, &plan::plan(&request), Caps::NONE, view.now);
     status.findings = diagnose::findings(

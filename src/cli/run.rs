@@ -17,10 +17,10 @@ use super::{
 };
 use crate::{
     api::{Mode, Phase, Policy, RunSpec, RunStatus},
-    execute::{Assignment, Engine, Events, Host, Interrupted, Notice, Orders, clear_to_evict},
+    execute::{Directive, Engine, Events, Interrupted, RunEvent, RunIdentity, RunOwner, clear_to_evict},
     import::Reach,
-    report::{self, Caps, Reason, Standing},
-    source::{Live, Stale},
+    report::{self, Caps, Reason, RunState},
+    source::{ClusterCache, Stale},
     timing::Timing,
 };
 
@@ -74,7 +74,7 @@ pub fn run(args: Args) -> Result<(), Error> {
         Reach::Cluster => None,
         Reach::Namespace(named) => Some(args.connection.namespace(named.as_deref(), args.namespace.as_deref())?),
     };
-    let job = Assignment {
+    let job = RunIdentity {
         id: identity().into(),
         title: format!("A pass of policy {}", file.name),
         namespaces: tenant.clone().map(|own| vec![own]),
@@ -124,7 +124,7 @@ pub fn run(args: Args) -> Result<(), Error> {
 }
 
 impl Pass {
-    async fn make(&mut self, server: &Server, job: &Assignment, args: &Args) -> Result<(), Error> {
+    async fn make(&mut self, server: &Server, job: &RunIdentity, args: &Args) -> Result<(), Error> {
         let (mode, approved_plan) = (self.policy.mode, args.approved_plan.as_deref());
         if mode == Mode::Approve && approved_plan.is_none() {
             return Err(Error::ApprovalNeeded);
@@ -133,14 +133,17 @@ impl Pass {
         let closed = self.timing.closed(Utc::now()).filter(|_| mode != Mode::DryRun);
         let suspended = self
             .suspended
-            .then(|| Standing::new(Reason::Succeeded, "the policy is suspended"));
-        if let Some(standing) = suspended.or(closed.map(|closed| Standing::new(Reason::WindowClosed, closed))) {
-            report::stand(&mut self.status, &standing, Utc::now());
+            .then(|| RunState::new(Reason::Succeeded, "the policy is suspended"));
+        if let Some(state) = suspended.or(closed.map(|closed| RunState::new(Reason::WindowClosed, closed))) {
+            report::set_state(&mut self.status, &state, Utc::now());
             return Ok(());
         }
 
         let client = server.impatient_client()?;
-        let (live, events) = (Live::start(client.clone()), Events::start(client.clone(), &job.id));
+        let (live, events) = (
+            ClusterCache::start(client.clone()),
+            Events::start(client.clone(), &job.id),
+        );
         let listing = self
             .interrupted
             .run_until_cancelled(listed(&live))
@@ -164,9 +167,9 @@ impl Pass {
             .filter(|(a, b)| a != b)
         {
             let message = format!("plan {approved:?} was approved, but the plan is now {found}");
-            report::stand(
+            report::set_state(
                 &mut self.status,
-                &Standing::new(Reason::NotApproved, message),
+                &RunState::new(Reason::NotApproved, message),
                 Utc::now(),
             );
             return Ok(());
@@ -183,7 +186,7 @@ impl Pass {
 }
 
 /// Waits for the first listing, however long it takes, unless it keeps failing.
-async fn listed(live: &Live) -> Result<(), Stale> {
+async fn listed(live: &ClusterCache) -> Result<(), Stale> {
     let mut failing_since = None;
     while let Err(stale) = live.snapshot() {
         failing_since = stale.is_failure().then(|| failing_since.unwrap_or_else(Instant::now));
@@ -202,14 +205,14 @@ async fn sweep_taints(engine: &Engine) {
     }
 }
 
-impl Host for Pass {
-    fn orders(&self, now: DateTime<Utc>) -> Orders {
+impl RunOwner for Pass {
+    fn directive(&self, now: DateTime<Utc>) -> Directive {
         if self.interrupted.is_cancelled() {
-            Orders::Stop(Standing::new(Reason::Cancelled, "the process was asked to stop"))
+            Directive::Stop(RunState::new(Reason::Cancelled, "the process was asked to stop"))
         } else if self.timing.closed(now).is_some() {
-            Orders::Stop(Standing::new(Reason::WindowClosed, "the policy's window closed"))
+            Directive::Stop(RunState::new(Reason::WindowClosed, "the policy's window closed"))
         } else {
-            Orders::Go(self.policy.clone())
+            Directive::Go(self.policy.clone())
         }
     }
 
@@ -218,7 +221,7 @@ impl Host for Pass {
         Ok(())
     }
 
-    fn notice(&mut self, notice: Notice<'_>) {
-        notice.log();
+    fn observe(&mut self, event: RunEvent<'_>) {
+        event.log();
     }
 }

@@ -47,7 +47,7 @@ pub enum Figures {
 }
 
 /// A cluster at one moment, and the policy by which it is judged.
-pub struct View {
+pub struct LoadedCluster {
     // The process ends with the command, and freeing a large model would take longer than planning on it.
     pub cluster: ManuallyDrop<Cluster>,
     pub usage: ManuallyDrop<Usage>,
@@ -70,7 +70,7 @@ impl Origin {
     }
 
     /// Reads the policy, and then the cluster with the usage figures that the two need.
-    pub fn view(&self, policy: Option<&Input>, figures: Figures) -> Result<View, Error> {
+    pub fn view(&self, policy: Option<&Input>, figures: Figures) -> Result<LoadedCluster, Error> {
         if policy == Some(&Input::Stdin) && self.snapshot == Some(Input::Stdin) {
             return Err(Error::StdinTwice);
         }
@@ -97,7 +97,7 @@ impl Origin {
         };
         let (cluster, usage) = (ManuallyDrop::new(cluster), ManuallyDrop::new(usage));
         let now = self.now.or(time).unwrap_or_else(present);
-        Ok(View {
+        Ok(LoadedCluster {
             cluster,
             usage,
             now,
@@ -109,7 +109,7 @@ impl Origin {
     }
 }
 
-impl View {
+impl LoadedCluster {
     /// A first run of the policy, with no cap on its moves but the policy's own.
     pub fn request(&self) -> Request<'_> {
         Request {

@@ -15,7 +15,7 @@ use crate::{
     api::{Finding, Policy, Report},
     cluster::{Cluster, Pod, Usage},
     plan::{Allowance, History, Request},
-    scheduler::Arrival,
+    scheduler::IncomingPod,
 };
 
 /// Each report lists this many findings, and then one that says what is left out.
@@ -108,7 +108,7 @@ fn pending_pods(request: &Request<'_>, list: &mut List) -> LeftOut {
     }
     let (examiner, mut left_out) = (Examiner::new(request), 0);
     for (pod, alike) in groups {
-        let arrival = Arrival::pending(pod);
+        let arrival = IncomingPod::pending(pod);
         let fits = !examiner.scheduler.feasible(&arrival).is_clear();
         let doubt = super::pod::doubts(request, pod).into_iter().next();
         let others = if alike > 1 {

@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::{
     api::Scoring,
     cluster::{NodeId, Sym},
-    scheduler::{Arrival, Scheduler},
+    scheduler::{IncomingPod, Scheduler},
 };
 
 const NODES_SCORED: usize = 4;
@@ -36,7 +36,7 @@ pub struct NodeScore {
 }
 
 impl Placement {
-    pub fn of(scheduler: &Scheduler<'_>, arrival: &Arrival<'_>, scoring: Scoring) -> Self {
+    pub fn of(scheduler: &Scheduler<'_>, arrival: &IncomingPod<'_>, scoring: Scoring) -> Self {
         let ranking = scheduler.rank(arrival, scoring);
         let name = |node: NodeId| scheduler.nodes[node].name.clone();
         let mut best: Vec<(NodeId, i32)> = ranking

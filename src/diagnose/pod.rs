@@ -9,7 +9,7 @@ use crate::{
     api::SkipReason,
     cluster::{Pod, Qos, Resource, Sym},
     plan::{self, Refusal, Request},
-    scheduler::Arrival,
+    scheduler::IncomingPod,
 };
 
 #[serde_with::apply(Option => #[serde(skip_serializing_if = "Option::is_none")])]
@@ -76,9 +76,9 @@ pub fn explain_pod(request: &Request<'_>, pod: &Arc<Pod>) -> PodExplanation {
         .scoring_of(&pod.spec.scheduler)
         .unwrap_or_default();
     let arrival = if pod.node.is_none() {
-        Arrival::pending(pod)
+        IncomingPod::pending(pod)
     } else {
-        Arrival::replacing(cluster, pod)
+        IncomingPod::replacing(cluster, pod)
     };
     let placement = (!pod.is_finished()).then(|| Placement::of(&examiner.scheduler, &arrival, scoring));
     let fits_nowhere = placement

@@ -12,12 +12,12 @@ use tokio::sync::watch;
 use super::{flight::Flight, lock};
 use crate::{
     cluster::{Cluster, Sym},
-    plan::Underway,
-    source::{Live, Stale},
+    plan::InFlightMove,
+    source::{ClusterCache, Stale},
 };
 
 pub struct Ledger {
-    live: Live,
+    live: ClusterCache,
     state: Mutex<State>,
     /// Shared with each `Resuming` and each `Watcher`, to count them.
     resuming: Arc<()>,
@@ -33,7 +33,7 @@ struct State {
 }
 
 /// The cluster and the moves, as of one moment. Do not keep it: while it lives, the watches copy what they change.
-pub struct View {
+pub struct LedgerSnapshot {
     pub cluster: Cluster,
     pub flights: Vec<Arc<Flight>>,
     pub now: DateTime<Utc>,
@@ -50,7 +50,7 @@ pub struct Watcher {
 }
 
 impl Ledger {
-    pub fn new(live: Live) -> Self {
+    pub fn new(live: ClusterCache) -> Self {
         Self {
             live,
             state: Mutex::default(),
@@ -60,7 +60,7 @@ impl Ledger {
     }
 
     /// Brings every move up to date with the cluster.
-    pub fn look(&self) -> Result<View, Stale> {
+    pub fn look(&self) -> Result<LedgerSnapshot, Stale> {
         let mut state = lock(&self.state);
         // Taken under the lock, so that no move is ever shown an older cluster than it has seen.
         let (cluster, now) = (self.live.snapshot()?, Utc::now());
@@ -84,7 +84,7 @@ impl Ledger {
             }
         }
         flights.retain(|flight| flight.lingering || !flight.acknowledged);
-        Ok(View {
+        Ok(LedgerSnapshot {
             cluster,
             flights: flights.clone(),
             now,
@@ -167,7 +167,7 @@ impl Ledger {
     }
 }
 
-impl View {
+impl LedgerSnapshot {
     pub fn of_run<'a>(&'a self, run: &'a str) -> impl Iterator<Item = &'a Flight> {
         self.flights
             .iter()
@@ -183,9 +183,9 @@ impl View {
     }
 
     /// The unfinished moves, as the planner takes them.
-    pub fn for_planner(&self) -> Vec<Underway> {
+    pub fn for_planner(&self) -> Vec<InFlightMove> {
         let known = self.underway().filter_map(|flight| {
-            Some(Underway {
+            Some(InFlightMove {
                 pod: flight.departure.pod.clone()?,
                 replacement: flight.replacement.as_ref().map(|pod| Box::from(&*pod.name)),
                 assumed: flight.intent.assumed.as_deref().map(Sym::from),

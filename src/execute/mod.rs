@@ -1,7 +1,7 @@
 //! Carries out plans: paces the moves, checks each again, evicts, and follows every replacement.
 //!
 //! One [`Engine`] serves all the runs of a process, so that they share one ledger of moves, one memory and one turn to
-//! evict. What a run is told, and where its status goes, is up to its [`Host`]: the operator, or `reseat run`.
+//! evict. What a run is told, and where its status goes, is up to its [`RunOwner`]: the operator, or `reseat run`.
 
 mod call;
 mod events;
@@ -30,8 +30,8 @@ pub use run::clear_to_evict;
 use self::{ledger::Ledger, memory::Memory, steering::Steering, turns::Turns};
 use crate::{
     api::{Eviction, Policy, RunStatus, SkipReason},
-    report::{Caps, Standing},
-    source::{Live, Stale, UsageReader},
+    report::{Caps, RunState},
+    source::{ClusterCache, Stale, UsageReader},
 };
 
 /// How many plans are worked out at once. Each takes a core, and memory for its draft.
@@ -51,7 +51,7 @@ pub struct Engine {
 
 /// Which run this is, and how far it may reach.
 #[derive(Clone, Debug)]
-pub struct Assignment {
+pub struct RunIdentity {
     /// Tells this run from all others, across restarts.
     pub id: Arc<str>,
     /// What Events call the run, such as `DeschedulingRun even-1767225600`.
@@ -66,30 +66,30 @@ pub struct Assignment {
 }
 
 /// Whoever a run answers to.
-pub trait Host: Send + Sync {
+pub trait RunOwner: Send + Sync {
     /// Asked before every step, and last of all just before each eviction.
-    fn orders(&self, now: DateTime<Utc>) -> Orders;
+    fn directive(&self, now: DateTime<Utc>) -> Directive;
 
     /// Stores the status. No pod is evicted until a status that holds the intent is stored.
     fn record(&mut self, status: &RunStatus) -> impl Future<Output = Result<(), Interrupted>> + Send;
 
-    fn notice(&mut self, notice: Notice<'_>);
+    fn observe(&mut self, event: RunEvent<'_>);
 }
 
-pub enum Orders {
+pub enum Directive {
     /// Go on, under the policy as it now stands.
     Go(Arc<Policy>),
     /// Evict nothing for the moment.
     Hold(String),
     /// Evict nothing more, and end in this way.
-    Stop(Standing),
+    Stop(RunState),
     /// Leave the run unfinished, for another process to resume.
     Leave,
 }
 
 /// Something that happened in a run.
 #[derive(Clone, Copy)]
-pub enum Notice<'a> {
+pub enum RunEvent<'a> {
     Planned(Duration),
     Evicted(&'a Eviction),
     /// The API server did not carry out an eviction.
@@ -108,7 +108,7 @@ pub enum Notice<'a> {
     },
 }
 
-impl Notice<'_> {
+impl RunEvent<'_> {
     pub fn log(self) {
         match self {
             Self::Planned(_) => {}
@@ -156,7 +156,7 @@ pub enum Interrupted {
 impl Engine {
     /// `client` must not retry by itself: a retried eviction could land minutes after it was decided on. The memory is
     /// kept in the client's default namespace.
-    pub fn new(client: Client, live: Live, events: Events) -> Self {
+    pub fn new(client: Client, live: ClusterCache, events: Events) -> Self {
         Self {
             events,
             usage: UsageReader::new(client.clone()),
@@ -195,7 +195,7 @@ impl Engine {
 
     /// Lets other runs have the pods that this one meant to evict. An interrupted run keeps them until it is resumed,
     /// since it will count each that has gone by then as its own eviction.
-    pub fn release_pods(&self, job: &Assignment) {
+    pub fn release_pods(&self, job: &RunIdentity) {
         self.ledger.release(&job.id, |_| false);
     }
 
@@ -204,7 +204,7 @@ impl Engine {
     }
 }
 
-impl Assignment {
+impl RunIdentity {
     /// Runs in one lane queue behind each other for a turn, so that many runs of one tenant crowd out nobody else.
     fn lane(&self) -> &str {
         self.tenant.as_deref().unwrap_or(&self.id)

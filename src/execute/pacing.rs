@@ -2,24 +2,24 @@
 
 use chrono::TimeDelta;
 
-use super::{flight::Flight, ledger::View};
+use super::{flight::Flight, ledger::LedgerSnapshot};
 use crate::{api::Limits, plan::Move};
 
 /// Longer than a silent watch takes to be given up and reopened.
 const CACHE_PATIENCE: TimeDelta = TimeDelta::minutes(6);
 
 /// Whether the cache has yet to show one of our own evictions. If so it lags, and nothing can be decided on it.
-pub fn cache_lags(view: &View) -> bool {
+pub fn cache_lags(view: &LedgerSnapshot) -> bool {
     view.underway()
         .any(|flight| !flight.seen && view.now - flight.sent < CACHE_PATIENCE)
 }
 
 /// Whether one more eviction would take more from the pod's workload or budget than they can spare just now.
-pub fn must_wait(view: &View, step: &Move, limits: &Limits) -> bool {
+pub fn must_wait(view: &LedgerSnapshot, step: &Move, limits: &Limits) -> bool {
     workload_is_busy(view, step, limits) || budget_is_busy(view, step)
 }
 
-fn workload_is_busy(view: &View, step: &Move, limits: &Limits) -> bool {
+fn workload_is_busy(view: &LedgerSnapshot, step: &Move, limits: &Limits) -> bool {
     let Some(workload) = &step.workload else { return false };
     let flights: Vec<&Flight> = view
         .underway()
@@ -44,7 +44,7 @@ fn workload_is_busy(view: &View, step: &Move, limits: &Limits) -> bool {
     down >= limits.unavailable_per_workload().of(availability.desired) || ready <= 1
 }
 
-fn budget_is_busy(view: &View, step: &Move) -> bool {
+fn budget_is_busy(view: &LedgerSnapshot, step: &Move) -> bool {
     let mut spent = view
         .cluster
         .budgets_of(&step.pod)

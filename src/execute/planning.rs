@@ -8,7 +8,7 @@ use std::{
 use chrono::{DateTime, Utc};
 use tokio::task::spawn_blocking;
 
-use super::{Assignment, Engine, Host, Interrupted, Notice, ledger::View, memory::Inquiry};
+use super::{Engine, Interrupted, RunEvent, RunIdentity, RunOwner, ledger::LedgerSnapshot, memory::Inquiry};
 use crate::{
     api::{Finding, Journal, Policy, RunStatus, SkipReason},
     cluster::{Cluster, Usage, Workload},
@@ -69,7 +69,7 @@ impl Question {
 
 impl Engine {
     /// Reads what a run needs before its first plan.
-    pub(super) async fn terms(&self, job: &Assignment, policy: Arc<Policy>) -> Result<Terms, Interrupted> {
+    pub(super) async fn terms(&self, job: &RunIdentity, policy: Arc<Policy>) -> Result<Terms, Interrupted> {
         self.memory.load().await.map_err(Interrupted::Memory)?;
         let usage = Arc::new(self.usage.read(&policy, job.tenant.as_deref()).await);
         Ok(Terms { policy, usage })
@@ -78,17 +78,17 @@ impl Engine {
     /// Completes the run's own history with the moves of all runs and the holds on `only` that workload, or on all.
     pub(super) fn question(
         &self,
-        job: &Assignment,
+        job: &RunIdentity,
         terms: &Terms,
-        view: &View,
+        view: &LedgerSnapshot,
         mut history: History,
         only: Option<&Workload>,
     ) -> Question {
         let (limits, now) = (&terms.policy.limits, view.now);
-        history.underway = view.for_planner();
+        history.in_flight = view.for_planner();
         history.steered = self.steering.held_alone(&job.id);
         let mut allowance = (
-            MOST_MOVES.saturating_sub(history.made.len()),
+            MOST_MOVES.saturating_sub(history.evictions.len()),
             format!("a run makes at most {MOST_MOVES} moves"),
         );
         self.memory.with(|notes| {
@@ -122,7 +122,7 @@ impl Engine {
     pub(super) async fn plan(
         &self,
         lane: &str,
-        question: impl FnOnce(&View) -> Question,
+        question: impl FnOnce(&LedgerSnapshot) -> Question,
     ) -> Result<(Plan, Duration), Interrupted> {
         let turn = self.planning.take(lane).await;
         let question = question(&self.ledger.look()?);
@@ -134,12 +134,12 @@ impl Engine {
     }
 
     /// What the policy's `reports` find.
-    pub(super) async fn findings(&self, job: &Assignment, terms: &Terms) -> Result<Vec<Finding>, Interrupted> {
+    pub(super) async fn findings(&self, job: &RunIdentity, terms: &Terms) -> Result<Vec<Finding>, Interrupted> {
         if terms.policy.reports.is_empty() {
             return Ok(Vec::new());
         }
         let turn = self.planning.take(job.lane()).await;
-        let View { cluster, now, .. } = self.ledger.look()?;
+        let LedgerSnapshot { cluster, now, .. } = self.ledger.look()?;
         let (policy, usage, namespaces) = (terms.policy.clone(), terms.usage.clone(), job.namespaces.clone());
         let work = move || {
             let _turn = turn;
@@ -151,9 +151,9 @@ impl Engine {
     /// Plans, and evicts nothing. The status is a finished dry run's, but for the journal that an approval would need.
     pub async fn preview(
         &self,
-        job: &Assignment,
+        job: &RunIdentity,
         policy: Arc<Policy>,
-        host: &mut impl Host,
+        host: &mut impl RunOwner,
     ) -> Result<RunStatus, Interrupted> {
         let terms = self.terms(job, policy).await?;
         let started = Utc::now();
@@ -162,7 +162,7 @@ impl Engine {
                 self.question(job, &terms, view, History::default(), None)
             })
             .await?;
-        host.notice(Notice::Planned(took));
+        host.observe(RunEvent::Planned(took));
         if job.tenant.is_some() {
             plan.nodes.clear();
         }

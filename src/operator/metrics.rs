@@ -17,7 +17,7 @@ use strum::{IntoEnumIterator, VariantNames};
 use super::Operator;
 use crate::{
     api::{Outcome, Phase, RunStatus, SkipReason, Strategy},
-    execute::{Notice, lock},
+    execute::{RunEvent, lock},
     report,
 };
 
@@ -171,12 +171,12 @@ impl Metrics {
             .inc_by(amount);
     }
 
-    pub fn observe(&self, notice: Notice<'_>) {
-        match notice {
-            Notice::Planned(took) => self.plan_seconds.observe(took.as_secs_f64()),
-            Notice::Evicted(_) => {}
-            Notice::Refused { reason, .. } => add(&self.refusals, "reason", reason, 1),
-            Notice::Finished {
+    pub fn observe(&self, event: RunEvent<'_>) {
+        match event {
+            RunEvent::Planned(took) => self.plan_seconds.observe(took.as_secs_f64()),
+            RunEvent::Evicted(_) => {}
+            RunEvent::Refused { reason, .. } => add(&self.refusals, "reason", reason, 1),
+            RunEvent::Finished {
                 row,
                 strategy,
                 took,

@@ -5,7 +5,6 @@
 
 mod admission;
 mod catalog;
-mod host;
 mod http;
 mod lease;
 mod line;
@@ -13,6 +12,7 @@ mod metrics;
 mod node_changes;
 mod objects;
 mod policies;
+mod run_object;
 mod runs;
 
 use std::{
@@ -31,7 +31,7 @@ use self::{
 };
 use crate::{
     execute::{Engine, Events, lock},
-    source::Live,
+    source::ClusterCache,
 };
 
 const SWEEP_EVERY: Duration = Duration::from_secs(3);
@@ -50,7 +50,7 @@ pub struct Options {
 struct Operator {
     options: Options,
     client: Client,
-    live: Live,
+    live: ClusterCache,
     catalog: Catalog,
     events: Events,
     metrics: Metrics,
@@ -71,7 +71,7 @@ struct Term {
 /// Runs until `leaving` is cancelled. `client` must not retry by itself.
 pub async fn serve(client: Client, listener: TcpListener, options: Options, leaving: CancellationToken) {
     let operator = Arc::new(Operator {
-        live: Live::start(client.clone()),
+        live: ClusterCache::start(client.clone()),
         catalog: Catalog::start(&client),
         events: Events::start(client.clone(), &options.identity),
         metrics: Metrics::new(),

@@ -14,13 +14,13 @@ use super::{
     Term,
     admission::Next,
     catalog::RunEntry,
-    host::RunHost,
     line::{Lines, Place},
+    run_object::RunObject,
 };
 use crate::{
     api::{Phase, Policy, RunStatus},
-    execute::{Assignment, Host, Interrupted, Resuming, clear_to_evict},
-    report::{self, Reason, Standing},
+    execute::{Interrupted, Resuming, RunIdentity, RunOwner, clear_to_evict},
+    report::{self, Reason, RunState},
 };
 
 /// How often a waiting run looks at what it waits for. Looking makes no request.
@@ -80,20 +80,20 @@ fn needs_work(run: &RunEntry) -> bool {
 
 struct Driver {
     term: Term,
-    host: RunHost,
-    job: Assignment,
+    object: RunObject,
+    job: RunIdentity,
     place: Place,
     resuming: Option<Resuming>,
 }
 
 impl Driver {
     fn new(term: &Term, lines: &Lines, run: &RunEntry) -> Self {
-        let host = RunHost::new(term.clone(), run);
+        let object = RunObject::new(term.clone(), run);
         let resuming = (run.summary.phase == Phase::Running).then(|| term.engine.expect_resumption());
         Self {
             term: term.clone(),
-            job: host.assignment(),
-            host,
+            job: object.assignment(),
+            object,
             place: lines.join(run),
             resuming,
         }
@@ -127,7 +127,7 @@ impl Driver {
     }
 
     async fn explain(&mut self, error: &Interrupted) -> Result<(), Interrupted> {
-        let Some(mut status) = self.host.load().await?.filter(|status| !status.phase.is_finished()) else {
+        let Some(mut status) = self.object.load().await?.filter(|status| !status.phase.is_finished()) else {
             return Ok(());
         };
         let reason = if status.phase == Phase::Running {
@@ -135,16 +135,17 @@ impl Driver {
         } else {
             Reason::WaitingForCluster
         };
-        self.stand(&mut status, &Standing::new(reason, error.to_string())).await
+        self.show_state(&mut status, &RunState::new(reason, error.to_string()))
+            .await
     }
 
     async fn advance(&mut self) -> Result<(), Interrupted> {
-        let Some(mut status) = self.host.load().await? else {
+        let Some(mut status) = self.object.load().await? else {
             return Ok(());
         };
         if status.phase.is_finished() {
             // A finished run is never replayed. Only its observedGeneration follows an edit.
-            return self.host.record(&status).await;
+            return self.object.record(&status).await;
         }
         if status.phase == Phase::Running {
             return self.resume(status).await;
@@ -153,33 +154,33 @@ impl Driver {
         // What the stored status says, and of which generation of the spec.
         let mut shown = None;
         while !status.phase.is_finished() {
-            let Ok(situation) = self.host.situation() else {
+            let Ok(situation) = self.object.situation() else {
                 self.pause().await?;
                 continue;
             };
             match self.when_free(situation.next(&status, Utc::now()), status.start_time.is_some()) {
-                Next::Stand(standing) => {
-                    let news = Some((standing.clone(), situation.run.map(|run| run.id.generation)));
+                Next::Report(state) => {
+                    let news = Some((state.clone(), situation.run.map(|run| run.id.generation)));
                     if news == shown {
                         self.pause().await?;
                     } else {
-                        self.stand(&mut status, &standing).await?;
+                        self.show_state(&mut status, &state).await?;
                         shown = news;
                     }
                 }
                 Next::DryRun(policy) => {
                     status = RunStatus {
                         journal: None,
-                        ..self.term.engine.preview(&self.job, policy, &mut self.host).await?
+                        ..self.term.engine.preview(&self.job, policy, &mut self.object).await?
                     };
-                    self.host.record(&status).await?;
+                    self.object.record(&status).await?;
                 }
                 Next::PublishPlan(policy) => {
-                    status = self.term.engine.preview(&self.job, policy, &mut self.host).await?;
+                    status = self.term.engine.preview(&self.job, policy, &mut self.object).await?;
                     if status.evictions.is_empty() {
-                        self.stand(
+                        self.show_state(
                             &mut status,
-                            &Standing::new(Reason::Succeeded, "there is nothing to approve"),
+                            &RunState::new(Reason::Succeeded, "there is nothing to approve"),
                         )
                         .await?;
                     } else {
@@ -197,8 +198,8 @@ impl Driver {
 
     /// Turns a step into a wait unless the run has its policy's turn and the cluster can be seen.
     fn when_free(&self, next: Next, started: bool) -> Next {
-        let wait = |reason, message| Next::Stand(Standing::new(reason, message));
-        if matches!(next, Next::Stand(_)) {
+        let wait = |reason, message| Next::Report(RunState::new(reason, message));
+        if matches!(next, Next::Report(_)) {
             if !started {
                 self.place.step_aside();
             }
@@ -218,7 +219,7 @@ impl Driver {
     async fn resume(&mut self, status: RunStatus) -> Result<(), Interrupted> {
         tracing::info!("resuming");
         let policy = loop {
-            match (self.host.situation(), self.term.operator.live.snapshot().is_ok()) {
+            match (self.object.situation(), self.term.operator.live.snapshot().is_ok()) {
                 // Without its policy it will evict nothing more, but its moves are still to be recorded.
                 (Ok(situation), true) => break situation.policy().unwrap_or_default(),
                 _ => self.pause().await?,
@@ -230,13 +231,13 @@ impl Driver {
     async fn execute(&mut self, policy: Arc<Policy>, status: RunStatus) -> Result<(), Interrupted> {
         self.term
             .engine
-            .execute(&self.job, policy, &mut self.host, status, self.resuming.take())
+            .execute(&self.job, policy, &mut self.object, status, self.resuming.take())
             .await
     }
 
-    async fn stand(&mut self, status: &mut RunStatus, standing: &Standing) -> Result<(), Interrupted> {
-        report::stand(status, standing, Utc::now());
-        self.host.record(status).await
+    async fn show_state(&mut self, status: &mut RunStatus, state: &RunState) -> Result<(), Interrupted> {
+        report::set_state(status, state, Utc::now());
+        self.object.record(status).await
     }
 
     async fn pause(&self) -> Result<(), Interrupted> {

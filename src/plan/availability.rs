@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use chrono::{DateTime, TimeDelta, Utc};
 
-use super::{Refusal, count, view::View};
+use super::{Refusal, count, view::ProjectedCluster};
 use crate::{
     api::SkipReason,
     cluster::{Budget, Pod, PodPhase, Workload},
@@ -27,12 +27,12 @@ pub struct Standing {
 }
 
 impl Workloads {
-    pub fn standing(&self, view: &View<'_>, pod: &Pod) -> Option<Rc<Standing>> {
+    pub fn standing(&self, view: &ProjectedCluster<'_>, pod: &Pod) -> Option<Rc<Standing>> {
         let workload = view.cluster.workload_of(pod)?;
         Some(self.0.get(workload.clone(), || Standing::of(view, workload)))
     }
 
-    pub fn check_settled(&self, view: &View<'_>, pod: &Pod) -> Result<(), Refusal> {
+    pub fn check_settled(&self, view: &ProjectedCluster<'_>, pod: &Pod) -> Result<(), Refusal> {
         let message = match self.standing(view, pod).as_deref() {
             _ if is_starting(pod, view.request.now) => "it is still starting".to_owned(),
             Some(Standing {
@@ -47,7 +47,7 @@ impl Workloads {
     }
 
     /// Refuses a pod that a budget, or the policy's own limit, needs where it is.
-    pub fn check_spare(&self, view: &View<'_>, pod: &Pod) -> Result<(), Refusal> {
+    pub fn check_spare(&self, view: &ProjectedCluster<'_>, pod: &Pod) -> Result<(), Refusal> {
         let mut budgets = view.cluster.budgets_of(pod).filter(|_| pod.answers_to_budgets());
         match (budgets.next(), budgets.next()) {
             (Some(first), Some(second)) => {
@@ -90,7 +90,7 @@ impl Workloads {
 }
 
 impl Standing {
-    fn of(view: &View<'_>, workload: Workload) -> Self {
+    fn of(view: &ProjectedCluster<'_>, workload: Workload) -> Self {
         let cluster = &view.cluster;
         let availability = cluster.availability(&workload);
         let pods = || cluster.pods_of(&workload).filter(|pod| pod.is_active());
@@ -134,7 +134,7 @@ fn is_starting(pod: &Pod, now: DateTime<Utc>) -> bool {
 }
 
 /// Whether the pod is a StatefulSet's that has yet to be updated, as under `OnDelete`.
-fn would_change_revision(view: &View<'_>, pod: &Pod) -> bool {
+fn would_change_revision(view: &ProjectedCluster<'_>, pod: &Pod) -> bool {
     let Some((newest, partition)) = view.cluster.controller_of(pod).and_then(|owner| owner.update.as_ref()) else {
         return false;
     };
@@ -151,7 +151,7 @@ fn would_change_revision(view: &View<'_>, pod: &Pod) -> bool {
 }
 
 /// Whether the budget is closed only by reseat's own moves, or its status has yet to see the end of one.
-fn is_spent_by_moves(view: &View<'_>, budget: &Budget, pod: &Pod) -> bool {
+fn is_spent_by_moves(view: &ProjectedCluster<'_>, budget: &Budget, pod: &Pod) -> bool {
     let history = view.request.history;
     let guards = |other: &Pod| other.namespace == pod.namespace && budget.selects(other);
     let healthy = || {
@@ -160,8 +160,8 @@ fn is_spent_by_moves(view: &View<'_>, budget: &Budget, pod: &Pod) -> bool {
             .filter(|other| other.is_ready() && guards(other))
             .count()
     };
-    let recently = history.underway.iter().any(|step| guards(&step.pod))
-        || history.made.iter().any(|made| {
+    let recently = history.in_flight.iter().any(|step| guards(&step.pod))
+        || history.evictions.iter().any(|made| {
             let replacement = made
                 .replacement
                 .as_ref()

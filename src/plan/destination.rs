@@ -14,7 +14,7 @@ use super::{
 use crate::{
     api::{Check, Scoring, SkipReason},
     cluster::{NodeId, Pod},
-    scheduler::{Arrival, Plugin, Ranking},
+    scheduler::{IncomingPod, Plugin, Ranking},
 };
 
 #[derive(Default)]
@@ -51,7 +51,7 @@ struct Scales<'a, 'c> {
 
 impl<'c> Planner<'c> {
     pub(super) fn destination(&self, seeker: &Seeker<'c>, pod: &'c Arc<Pod>) -> Result<Destination, Refusal> {
-        let arrival = Arrival::replacing(&self.draft.view.cluster, pod);
+        let arrival = IncomingPod::replacing(&self.draft.view.cluster, pod);
         let mut destination = self.destination_of(seeker, &arrival)?;
         // Which way the cluster's scheduler reads the pod is not known, so the move must be worth it both ways.
         if let Some(as_written) = self.draft.scheduler.as_written(&arrival) {
@@ -63,7 +63,7 @@ impl<'c> Planner<'c> {
         Ok(destination)
     }
 
-    fn destination_of(&self, seeker: &Seeker<'c>, arrival: &Arrival<'c>) -> Result<Destination, Refusal> {
+    fn destination_of(&self, seeker: &Seeker<'c>, arrival: &IncomingPod<'c>) -> Result<Destination, Refusal> {
         let (draft, entry, goal, pod) = (&self.draft, seeker.entry, seeker.concern.goal(), arrival.pod);
         let (Some(rank), Some(home)) = (goal.rank(), draft.scheduler.node_of(pod)) else {
             return room(draft, entry, arrival, goal == Goal::Remove { to_other_node: true });
@@ -119,7 +119,7 @@ fn check_claims(entry: &Entry<'_>, pod: &Pod) -> Result<(), Refusal> {
 fn room(
     draft: &Draft<'_>,
     entry: &Entry<'_>,
-    arrival: &Arrival<'_>,
+    arrival: &IncomingPod<'_>,
     to_other_node: bool,
 ) -> Result<Destination, Refusal> {
     let (scheduler, pod) = (&draft.scheduler, arrival.pod);
@@ -220,7 +220,7 @@ impl<'a, 'c> Scales<'a, 'c> {
     }
 
     /// Every node that the scheduler may choose must help.
-    fn predicted(&self, arrival: &Arrival<'_>, ranking: &Ranking) -> Result<Vec<NodeId>, Refusal> {
+    fn predicted(&self, arrival: &IncomingPod<'_>, ranking: &Ranking) -> Result<Vec<NodeId>, Refusal> {
         let nodes = ranking.predicted();
         if nodes.contains(&self.home) {
             return Err(comes_back(self.draft, self.seeker.entry, arrival, ranking, self.home));
@@ -237,7 +237,7 @@ impl<'a, 'c> Scales<'a, 'c> {
     }
 
     /// Some node must pass the filters and help.
-    fn fitting(&self, arrival: &Arrival<'_>, ranking: &Ranking) -> Result<NodeId, Refusal> {
+    fn fitting(&self, arrival: &IncomingPod<'_>, ranking: &Ranking) -> Result<NodeId, Refusal> {
         let helping = ranking
             .nodes
             .iter()
@@ -282,7 +282,7 @@ impl<'a, 'c> Scales<'a, 'c> {
     }
 }
 
-fn fits_nowhere(draft: &Draft<'_>, arrival: &Arrival<'_>) -> Refusal {
+fn fits_nowhere(draft: &Draft<'_>, arrival: &IncomingPod<'_>) -> Refusal {
     let tally = draft.scheduler.tally(arrival);
     let only_home = tally.starts_with("1/");
     Refusal::new(
@@ -296,7 +296,13 @@ fn fits_nowhere(draft: &Draft<'_>, arrival: &Arrival<'_>) -> Refusal {
 }
 
 /// Names the score that pulls the replacement back, and what the user could do about it.
-fn comes_back(draft: &Draft<'_>, entry: &Entry<'_>, arrival: &Arrival<'_>, ranking: &Ranking, home: NodeId) -> Refusal {
+fn comes_back(
+    draft: &Draft<'_>,
+    entry: &Entry<'_>,
+    arrival: &IncomingPod<'_>,
+    ranking: &Ranking,
+    home: NodeId,
+) -> Refusal {
     let (own, steer) = (draft.name_of(home), "placement.steering: Taint would outweigh that");
     let Some(rival) = ranking.best_where(|node| node != home) else {
         let message = format!("only {own} fits: {}", draft.scheduler.tally(arrival));

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
 
-use super::{Move, availability::Workloads, limits::Spending, view::View};
+use super::{Move, availability::Workloads, limits::Spending, view::ProjectedCluster};
 use crate::{
     cluster::{NodeId, Pod, PodId, Sym, Workload},
     scheduler::Scheduler,
 };
 
 pub struct Draft<'c> {
-    pub view: &'c View<'c>,
+    pub view: &'c ProjectedCluster<'c>,
     pub scheduler: Scheduler<'c>,
     pub workloads: Workloads,
     pub spending: Spending<'c>,
@@ -30,7 +30,7 @@ pub struct Hop {
 }
 
 impl<'c> Draft<'c> {
-    pub fn new(view: &'c View<'c>) -> Self {
+    pub fn new(view: &'c ProjectedCluster<'c>) -> Self {
         let mut draft = Self {
             view,
             scheduler: Scheduler::new(&view.cluster),
@@ -40,7 +40,7 @@ impl<'c> Draft<'c> {
             moved: HashSet::new(),
             trails: HashMap::new(),
         };
-        for made in &view.request.history.made {
+        for made in &view.request.history.evictions {
             let hop = draft.hop(&made.from, &made.to);
             made.workload
                 .iter()

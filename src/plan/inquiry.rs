@@ -7,7 +7,7 @@ use super::{
     draft::Draft,
     planner::{Planner, Seeker},
     protect,
-    view::{OldPods, View},
+    view::{OldPods, ProjectedCluster},
 };
 use crate::{
     api::SkipReason,
@@ -30,7 +30,7 @@ pub struct Assessment {
 /// Judges one move on the cluster as it is now, with only the steering taints that it really has.
 pub fn recheck(request: &Request<'_>, pod: &Pod, entry: usize) -> Result<Move, Refusal> {
     let changed = |message: &str| Refusal::new(SkipReason::Changed, message);
-    let view = View::new(request, OldPods::Stopping);
+    let view = ProjectedCluster::new(request, OldPods::Stopping);
     let pod = view
         .find(pod)
         .filter(|pod| !pod.is_terminating())
@@ -50,7 +50,7 @@ pub fn recheck(request: &Request<'_>, pod: &Pod, entry: usize) -> Result<Move, R
 
 /// One assessment for each entry of the policy.
 pub fn assess(request: &Request<'_>, pod: &Pod) -> Vec<Assessment> {
-    let view = View::new(request, OldPods::Gone);
+    let view = ProjectedCluster::new(request, OldPods::Gone);
     let Some(pod) = view.find(pod) else { return Vec::new() };
     let mut planner = Planner::new(&view);
     planner.steer(&planner.nodes_to_steer());
@@ -71,7 +71,7 @@ pub fn assess(request: &Request<'_>, pod: &Pod) -> Vec<Assessment> {
 
 /// For each of these pods, the protection of the policy's first entry that keeps it, if any.
 pub fn protection<'p>(request: &Request<'_>, pods: impl IntoIterator<Item = &'p Pod>) -> Vec<Option<Refusal>> {
-    let view = View::new(request, OldPods::Gone);
+    let view = ProjectedCluster::new(request, OldPods::Gone);
     let draft = Draft::new(&view);
     let check = |pod| {
         protect::check(&draft, view.entries.first()?, pod)
@@ -83,7 +83,7 @@ pub fn protection<'p>(request: &Request<'_>, pods: impl IntoIterator<Item = &'p 
 
 /// Each node's class under the policy's first utilisation strategy. Empty if it has none.
 pub fn classes(request: &Request<'_>) -> Vec<(Sym, NodeClass)> {
-    let view = View::new(request, OldPods::Gone);
+    let view = ProjectedCluster::new(request, OldPods::Gone);
     let planner = Planner::new(&view);
     let Some(classing) = view.entries.iter().find_map(|entry| planner.baseline().of(entry.index)) else {
         return Vec::new();

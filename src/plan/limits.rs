@@ -29,7 +29,7 @@ impl<'r> Spending<'r> {
             request,
             counts: HashMap::new(),
         };
-        for made in &request.history.made {
+        for made in &request.history.evictions {
             spending.add(&made.namespace, made.from.as_ref(), &made.strategy, 1);
         }
         spending
@@ -58,7 +58,7 @@ impl<'r> Spending<'r> {
         };
         let (limits, allowance) = (&self.request.policy.limits, self.request.allowance);
         within("limits.total", limits.total, Account::Run)?;
-        if (spent(Account::Run) as usize).saturating_sub(self.request.history.made.len()) >= allowance.moves {
+        if (spent(Account::Run) as usize).saturating_sub(self.request.history.evictions.len()) >= allowance.moves {
             return refuse(allowance.cause);
         }
         within(

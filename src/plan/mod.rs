@@ -26,13 +26,13 @@ mod view;
 mod tests;
 
 pub use inquiry::{Assessment, assess, classes, protection, recheck};
-pub use request::{Allowance, History, Made, Request, Underway};
+pub use request::{Allowance, History, InFlightMove, PastEviction, Request};
 pub use result::{Move, Plan, Refusal, Skip, utilisation};
 pub use strategies::{Baseline, NodeClass};
-use view::{OldPods, View};
+use view::{OldPods, ProjectedCluster};
 
 pub fn plan(request: &Request<'_>) -> Plan {
-    let view = View::new(request, OldPods::Gone);
+    let view = ProjectedCluster::new(request, OldPods::Gone);
     let mut plan = steering::plan(&view);
     plan.baseline.young_pods.get_or_insert_with(|| view.young_pods().into());
     plan

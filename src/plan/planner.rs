@@ -14,7 +14,7 @@ use super::{
     protect,
     result::percentages,
     strategies,
-    view::View,
+    view::ProjectedCluster,
 };
 use crate::{
     api::{NodeChange, SkipReason, StrategyReport},
@@ -67,7 +67,7 @@ impl<'c> Seeker<'c> {
 }
 
 impl<'c> Planner<'c> {
-    pub fn new(view: &'c View<'c>) -> Self {
+    pub fn new(view: &'c ProjectedCluster<'c>) -> Self {
         let draft = Draft::new(view);
         let mut baseline = view.request.history.baseline.clone().unwrap_or_default();
         let mut seekers = Vec::new();
@@ -100,8 +100,8 @@ impl<'c> Planner<'c> {
         let (draft, view) = (&self.draft, self.draft.view);
         let (history, workload) = (view.request.history, || view.cluster.workload_of(pod));
         // A failed replacement also makes its workload look unsettled, which would hide the cause.
-        if !history.halted.is_empty()
-            && let Some(refusal) = workload().and_then(|workload| history.halted.get(&workload))
+        if !history.blocked.is_empty()
+            && let Some(refusal) = workload().and_then(|workload| history.blocked.get(&workload))
         {
             return Err(refusal.clone());
         }
@@ -116,7 +116,7 @@ impl<'c> Planner<'c> {
         }
         let resting = || {
             history
-                .resting
+                .cooling_down
                 .get(&workload()?)
                 .filter(|_| !entry.strategy.is_clean_up())
         };
@@ -250,7 +250,7 @@ impl<'c> Planner<'c> {
         let made = view
             .request
             .history
-            .made
+            .evictions
             .iter()
             .filter(|made| is_first && made.strategy == entry.label)
             .count();

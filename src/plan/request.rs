@@ -49,22 +49,22 @@ pub struct History {
     /// The run's first plan's `baseline`.
     pub baseline: Option<Baseline>,
     /// This run's evictions so far, finished or not.
-    pub made: Vec<Made>,
+    pub evictions: Vec<PastEviction>,
     /// The unfinished moves of all runs, this one's too.
-    pub underway: Vec<Underway>,
+    pub in_flight: Vec<InFlightMove>,
     /// The nodes that carry a steering taint for this run alone.
     pub steered: Vec<Sym>,
     /// Workloads that placement strategies must leave alone, as in a cooldown.
-    pub resting: HashMap<Workload, Refusal>,
+    pub cooling_down: HashMap<Workload, Refusal>,
     /// Workloads that every strategy must leave alone, as after a replacement that never turned Ready.
-    pub halted: HashMap<Workload, Refusal>,
+    pub blocked: HashMap<Workload, Refusal>,
     /// Pods, by UID, that this run has given up on.
     pub refused: HashMap<Box<str>, Refusal>,
 }
 
 /// An eviction that this run has made.
 #[derive(Clone, Debug)]
-pub struct Made {
+pub struct PastEviction {
     pub namespace: Sym,
     pub pod: Box<str>,
     pub workload: Option<Workload>,
@@ -80,7 +80,7 @@ pub struct Made {
 /// A pod that was evicted, and whose replacement is not yet Ready. The planner takes the move as finished, since
 /// disruption from reseat's own moves is a reason to wait and not to skip.
 #[derive(Clone, Debug)]
-pub struct Underway {
+pub struct InFlightMove {
     /// The evicted pod, as it was.
     pub pod: Arc<Pod>,
     /// The replacement's name, once it exists.

@@ -14,7 +14,7 @@ pub struct Plan {
     pub moves: Vec<Move>,
     /// The pods that a strategy wanted and did not get, each once, sorted by namespace and name.
     pub skips: Vec<Skip>,
-    /// One for each entry of the policy. `planned` counts the moves of `History::made` too.
+    /// One for each entry of the policy. `planned` counts the moves of `History::evictions` too.
     pub strategies: Vec<StrategyReport>,
     /// The nodes that must carry the steering taint while the moves are made.
     pub steer: Vec<Sym>,

@@ -9,14 +9,14 @@ use super::{
     Plan,
     concern::{Goal, Rank},
     planner::{Planner, Seeker},
-    view::View,
+    view::ProjectedCluster,
 };
 use crate::{api::SkipReason, cluster::NodeId, scheduler::NodeSet};
 
 /// After this many plans, a node may stay tainted in vain. That is harmless, since the plan allows for it.
 const ATTEMPTS: usize = 6;
 
-pub fn plan(view: &View<'_>) -> Plan {
+pub fn plan(view: &ProjectedCluster<'_>) -> Plan {
     let mut planner = Planner::new(view);
     let mut steered = planner.nodes_to_steer();
     let mut causes = HashMap::new();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 use hashbrown::HashSet;
 
-use super::{Request, Underway, entry::Entry};
+use super::{InFlightMove, Request, entry::Entry};
 use crate::cluster::{Cluster, Kind, Object, Pod, PodId, Workload};
 
 /// A pod that seems up to this much older than a run may be younger: its timestamp has whole seconds, by another clock.
@@ -20,7 +20,7 @@ pub enum OldPods {
     Stopping,
 }
 
-pub struct View<'r> {
+pub struct ProjectedCluster<'r> {
     /// Its own `cluster` is the one without these changes.
     pub request: Request<'r>,
     pub cluster: Cluster,
@@ -30,16 +30,16 @@ pub struct View<'r> {
     replacements: HashSet<PodId>,
 }
 
-impl<'r> View<'r> {
+impl<'r> ProjectedCluster<'r> {
     pub fn new(request: &Request<'r>, old_pods: OldPods) -> Self {
         let (history, mut cluster) = (request.history, request.cluster.clone());
         let mut replacements: HashSet<PodId> = history
-            .underway
+            .in_flight
             .iter()
             .filter_map(|step| finish(&mut cluster, step, old_pods, request))
             .collect();
         let earlier = history
-            .made
+            .evictions
             .iter()
             .filter_map(|made| cluster.pod(&made.namespace, made.replacement.as_ref()?));
         replacements.extend(earlier.map(|pod| pod.id));
@@ -49,7 +49,7 @@ impl<'r> View<'r> {
                 .map(|index| Entry::new(request, index))
                 .collect(),
             in_motion: history
-                .underway
+                .in_flight
                 .iter()
                 .filter_map(|step| cluster.workload_of(&step.pod))
                 .collect(),
@@ -103,7 +103,7 @@ impl<'r> View<'r> {
 }
 
 /// Ends the old pod and makes its replacement Ready. Returns the replacement.
-fn finish(cluster: &mut Cluster, step: &Underway, old_pods: OldPods, request: &Request<'_>) -> Option<PodId> {
+fn finish(cluster: &mut Cluster, step: &InFlightMove, old_pods: OldPods, request: &Request<'_>) -> Option<PodId> {
     let (old, namespace) = (&step.pod, &step.pod.namespace);
     if let Some(present) = cluster
         .pod(namespace, &old.name)

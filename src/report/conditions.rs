@@ -57,12 +57,12 @@ impl Reason {
 
 /// What a run is doing or waiting for, or how it ended.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Standing {
+pub struct RunState {
     pub reason: Reason,
     pub message: String,
 }
 
-impl Standing {
+impl RunState {
     pub fn new(reason: Reason, message: impl Into<String>) -> Self {
         Self {
             reason,
@@ -72,8 +72,8 @@ impl Standing {
 }
 
 /// Sets the phase, and brings the totals and the conditions into line with the lists.
-pub fn stand(status: &mut RunStatus, standing: &Standing, now: DateTime<Utc>) {
-    status.phase = standing.reason.phase();
+pub fn set_state(status: &mut RunStatus, state: &RunState, now: DateTime<Utc>) {
+    status.phase = state.reason.phase();
     let finished = status.phase.is_finished();
     if finished {
         status.completion_time = Some(time(now));
@@ -106,12 +106,12 @@ pub fn stand(status: &mut RunStatus, standing: &Standing, now: DateTime<Utc>) {
             now,
         );
     }
-    let reason = standing.reason.into();
-    set_condition(conditions, "Complete", finished, reason, &standing.message, now);
+    let reason = state.reason.into();
+    set_condition(conditions, "Complete", finished, reason, &state.message, now);
     // The two that kstatus reads, and so Flux. By its convention they are absent unless True.
     for (kind, holds) in [("Reconciling", !finished), ("Stalled", status.phase == Phase::Failed)] {
         if holds {
-            set_condition(conditions, kind, true, reason, &standing.message, now);
+            set_condition(conditions, kind, true, reason, &state.message, now);
         } else {
             conditions.retain(|condition| condition.type_ != kind);
         }

@@ -10,9 +10,9 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, Utc};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-pub use conditions::{Reason, Standing, set_condition, stand};
+pub use conditions::{Reason, RunState, set_condition, set_state};
 pub use size::{Caps, clip, fit};
-pub use skips::{Stayed, set_skips};
+pub use skips::{SkipEntry, set_skips};
 
 pub use crate::plan::count;
 use crate::{
@@ -32,12 +32,12 @@ pub fn planned(policy: &Policy, plan: &Plan, caps: Caps, now: DateTime<Utc>) -> 
     };
     set_skips(
         &mut status,
-        plan.skips.iter().map(|skip| Stayed::of(policy, skip)),
+        plan.skips.iter().map(|skip| SkipEntry::of(policy, skip)),
         caps,
     );
     set_nodes(&mut status, plan.nodes.clone(), caps);
     let message = format!("planned {}; nothing was evicted", count(plan.moves.len(), "move"));
-    stand(&mut status, &Standing::new(Reason::DryRun, message), now);
+    set_state(&mut status, &RunState::new(Reason::DryRun, message), now);
     fit(&mut status, caps);
     status
 }

@@ -10,14 +10,14 @@ use crate::{
 
 /// A pod that a strategy wanted and did not get.
 #[derive(Clone, Copy)]
-pub struct Stayed<'a> {
+pub struct SkipEntry<'a> {
     pub namespace: &'a str,
     pub name: &'a str,
     pub strategy: &'a str,
     pub refusal: &'a Refusal,
 }
 
-impl<'a> Stayed<'a> {
+impl<'a> SkipEntry<'a> {
     pub fn of(policy: &'a Policy, skip: &'a Skip) -> Self {
         Self {
             namespace: skip.pod.namespace.as_str(),
@@ -29,7 +29,7 @@ impl<'a> Stayed<'a> {
 }
 
 /// Sets the groups, largest first, and their total.
-pub fn set_skips<'a>(status: &mut RunStatus, skips: impl IntoIterator<Item = Stayed<'a>>, caps: Caps) {
+pub fn set_skips<'a>(status: &mut RunStatus, skips: impl IntoIterator<Item = SkipEntry<'a>>, caps: Caps) {
     let mut groups: BTreeMap<SkipReason, SkipGroup> = BTreeMap::new();
     for skip in skips {
         let reason = skip.refusal.reason;

@@ -35,7 +35,7 @@ fn conditions_name_the_pods_and_follow_the_phase() {
         ..RunStatus::default()
     };
     let refusal = Refusal::new(SkipReason::NoNodeFits, "full");
-    let stayed = ["db-0", "db-1"].map(|name| Stayed {
+    let stayed = ["db-0", "db-1"].map(|name| SkipEntry {
         namespace: "shop",
         name,
         strategy: "S",
@@ -43,9 +43,9 @@ fn conditions_name_the_pods_and_follow_the_phase() {
     });
     set_skips(&mut status, stayed, Caps::STORED);
 
-    stand(
+    set_state(
         &mut status,
-        &Standing::new(Reason::Running, "busy"),
+        &RunState::new(Reason::Running, "busy"),
         DateTime::UNIX_EPOCH,
     );
     let evicted = "2 pods: shop/a (RemoveDuplicates, n2 to n1), shop/b (RemoveDuplicates, n2 to n1, NotReady)";
@@ -60,9 +60,9 @@ fn conditions_name_the_pods_and_follow_the_phase() {
         (3, 2, 1)
     );
 
-    stand(
+    set_state(
         &mut status,
-        &Standing::new(Reason::RepeatedMisses, "stopped"),
+        &RunState::new(Reason::RepeatedMisses, "stopped"),
         DateTime::UNIX_EPOCH,
     );
     assert_eq!(status.phase, Phase::Failed);
@@ -105,7 +105,7 @@ fn the_largest_run_stays_under_a_mebibyte_with_exact_totals() {
             .map(|reason| Refusal::new(reason, "m".repeat(2000)))
             .collect();
         let stayed = refusals.iter().cycle().take(50_000);
-        let stayed = stayed.map(|refusal| Stayed {
+        let stayed = stayed.map(|refusal| SkipEntry {
             namespace: &name[..60],
             name: &name,
             strategy: "S",
@@ -119,9 +119,9 @@ fn the_largest_run_stays_under_a_mebibyte_with_exact_totals() {
             after: figures,
         };
         set_nodes(&mut status, vec![node; 5000], Caps::STORED);
-        stand(
+        set_state(
             &mut status,
-            &Standing::new(Reason::Succeeded, "done"),
+            &RunState::new(Reason::Succeeded, "done"),
             DateTime::UNIX_EPOCH,
         );
         fit(&mut status, Caps::STORED);

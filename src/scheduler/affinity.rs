@@ -4,7 +4,9 @@ use std::{cell::OnceCell, rc::Rc, sync::Arc};
 
 use hashbrown::HashMap;
 
-use super::{Arrival, NodeSet, Rejection, Scheduler, Topology, cache::Cache, census::Member, node_rules::complement};
+use super::{
+    IncomingPod, NodeSet, Rejection, Scheduler, Topology, cache::Cache, census::Member, node_rules::complement,
+};
 use crate::cluster::{AffinityTerm, Labels, NodeId, Pod, Shared, Spec, Sym};
 
 /// What another pod's required affinity for the arrival adds to its domain's score.
@@ -109,17 +111,17 @@ impl<'c> Scheduler<'c> {
     }
 
     /// The arrival for a scheduler that reads its namespace selectors as written, if that brings other pods into play.
-    pub fn as_written<'p>(&self, arrival: &Arrival<'p>) -> Option<Arrival<'p>> {
+    pub fn as_written<'p>(&self, arrival: &IncomingPod<'p>) -> Option<IncomingPod<'p>> {
         let selected = |term, reading| self.selected(term, reading).len();
         let mut wide = terms_of(&arrival.spec).filter(|(term, _)| term.namespace_selector.is_some());
         wide.any(|(term, _)| selected(term, Reading::Lax) != selected(term, Reading::AsWritten))
-            .then(|| Arrival {
+            .then(|| IncomingPod {
                 reading: Reading::AsWritten,
                 ..arrival.clone()
             })
     }
 
-    pub(super) fn incoming_bonds(&self, arrival: &Arrival<'_>) -> Vec<Bond<'c>> {
+    pub(super) fn incoming_bonds(&self, arrival: &IncomingPod<'_>) -> Vec<Bond<'c>> {
         let mut bonds = self.own_bonds_of(&arrival.spec, arrival.reading);
         self.add_others_bonds(arrival.pod, &mut bonds);
         bonds
@@ -180,7 +182,7 @@ impl<'c> Scheduler<'c> {
     /// The domains in which the arrival meets the bond's other pods, once for each pod.
     fn meetings<'a>(
         &'a self,
-        arrival: &'a Arrival<'_>,
+        arrival: &'a IncomingPod<'_>,
         bond: &'a Bond<'c>,
     ) -> impl Iterator<Item = (&'a Member<'c>, usize)> {
         let met = bond
@@ -192,7 +194,7 @@ impl<'c> Scheduler<'c> {
 
     pub(super) fn refused_by_affinity(
         &self,
-        arrival: &Arrival<'_>,
+        arrival: &IncomingPod<'_>,
         bonds: &[Bond<'c>],
         mut refuse: impl FnMut(Rejection, &NodeSet),
     ) {
@@ -216,7 +218,7 @@ impl<'c> Scheduler<'c> {
     }
 
     /// The nodes that meet the required affinity. Only a pod that matches all of its terms counts for any of them.
-    fn beside_companions(&self, arrival: &Arrival<'_>, bonds: &[Bond<'c>]) -> NodeSet {
+    fn beside_companions(&self, arrival: &IncomingPod<'_>, bonds: &[Bond<'c>]) -> NodeSet {
         let matches_all = |pod: &Pod| {
             let matches =
                 |term: &AffinityTerm| term.selects(&pod.labels) && self.reaches(term, &pod.namespace, arrival.reading);
@@ -246,7 +248,7 @@ impl<'c> Scheduler<'c> {
 
     pub(super) fn score_affinity(
         &self,
-        arrival: &Arrival<'_>,
+        arrival: &IncomingPod<'_>,
         bonds: &[Bond<'c>],
         nodes: &[NodeId],
     ) -> Option<Vec<i32>> {

@@ -4,7 +4,7 @@ use std::{cell::OnceCell, sync::Arc};
 
 use hashbrown::HashMap;
 
-use super::{Arrival, Blocked, NodeSet, Rejection, Scheduler, affinity::Bond, node_rules::complement};
+use super::{Blocked, IncomingPod, NodeSet, Rejection, Scheduler, affinity::Bond, node_rules::complement};
 use crate::cluster::Pod;
 
 /// The pods that have host ports.
@@ -41,17 +41,17 @@ impl<F: FnMut(&NodeSet, Rejection)> Sieve<F> {
 
 impl<'c> Scheduler<'c> {
     /// The nodes that pass every filter.
-    pub fn feasible(&self, arrival: &Arrival<'_>) -> NodeSet {
+    pub fn feasible(&self, arrival: &IncomingPod<'_>) -> NodeSet {
         self.feasible_with(arrival, &self.incoming_bonds(arrival))
     }
 
-    pub(super) fn feasible_with(&self, arrival: &Arrival<'_>, bonds: &[Bond<'c>]) -> NodeSet {
+    pub(super) fn feasible_with(&self, arrival: &IncomingPod<'_>, bonds: &[Bond<'c>]) -> NodeSet {
         self.sift(arrival, bonds, None::<fn(&NodeSet, Rejection)>)
             .unwrap_or_else(|_| self.no_nodes())
     }
 
     /// By `NodeId`, what the first filter that refuses each node says. A node that passes has nothing.
-    pub fn rejections(&self, arrival: &Arrival<'_>) -> Result<Vec<Vec<Rejection>>, Blocked> {
+    pub fn rejections(&self, arrival: &IncomingPod<'_>) -> Result<Vec<Vec<Rejection>>, Blocked> {
         let mut by_node = vec![Vec::new(); self.nodes.len()];
         let note =
             |nodes: &NodeSet, rejection: Rejection| nodes.ones().for_each(|node| by_node[node].push(rejection.clone()));
@@ -60,7 +60,7 @@ impl<'c> Scheduler<'c> {
     }
 
     /// The scheduler's FailedScheduling message, without what it adds about preemption.
-    pub fn tally(&self, arrival: &Arrival<'_>) -> String {
+    pub fn tally(&self, arrival: &IncomingPod<'_>) -> String {
         let mut counts: Vec<(Rejection, usize)> = Vec::new();
         let count = |nodes: &NodeSet, rejection| match counts.iter_mut().find(|(known, _)| *known == rejection) {
             Some((_, count)) => *count += nodes.count_ones(..),
@@ -86,7 +86,7 @@ impl<'c> Scheduler<'c> {
         )
     }
 
-    fn sift<F>(&self, arrival: &Arrival<'_>, bonds: &[Bond<'c>], listener: Option<F>) -> Result<NodeSet, Blocked>
+    fn sift<F>(&self, arrival: &IncomingPod<'_>, bonds: &[Bond<'c>], listener: Option<F>) -> Result<NodeSet, Blocked>
     where
         F: FnMut(&NodeSet, Rejection),
     {
@@ -125,7 +125,7 @@ impl<'c> Scheduler<'c> {
         Ok(sieve.open)
     }
 
-    fn ports_taken(&self, arrival: &Arrival<'_>) -> NodeSet {
+    fn ports_taken(&self, arrival: &IncomingPod<'_>) -> NodeSet {
         let listeners = self.ports.0.get_or_init(|| {
             self.cluster
                 .pods()

@@ -39,7 +39,7 @@ pub type NodeSet = fixedbitset::FixedBitSet;
 
 /// A pod that the scheduler is asked to place.
 #[derive(Clone, Debug)]
-pub struct Arrival<'p> {
+pub struct IncomingPod<'p> {
     /// The pod itself, or the one that it replaces. Its labels, namespace and volumes are the arrival's.
     pub pod: &'p Arc<Pod>,
     pub spec: Shared<Spec>,
@@ -52,7 +52,7 @@ pub struct Arrival<'p> {
     reading: Reading,
 }
 
-impl<'p> Arrival<'p> {
+impl<'p> IncomingPod<'p> {
     /// A pod that has no node yet. Scheduling gates are not read.
     pub fn pending(pod: &'p Arc<Pod>) -> Self {
         Self {

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::{Arrival, Scheduler};
+use super::{IncomingPod, Scheduler};
 use crate::{api::Scoring, cluster::NodeId};
 
 /// Below this many nodes the scheduler scores them all.
@@ -43,7 +43,7 @@ pub struct Ranking {
 }
 
 impl Scheduler<'_> {
-    pub fn rank(&self, arrival: &Arrival<'_>, scoring: Scoring) -> Ranking {
+    pub fn rank(&self, arrival: &IncomingPod<'_>, scoring: Scoring) -> Ranking {
         let bonds = self.incoming_bonds(arrival);
         let feasible = self.feasible_with(arrival, &bonds);
         let mut nodes = Vec::with_capacity(feasible.count_ones(..));

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Arrival, NodeSet, Rejection, Scheduler, cache::Cache};
+use super::{IncomingPod, NodeSet, Rejection, Scheduler, cache::Cache};
 use crate::{
     api::Scoring,
     cluster::{Cluster, Demand, Load, Node, NodeId, Pod, Resource, Resources, Shared},
@@ -111,7 +111,7 @@ impl Room {
 
 impl Scheduler<'_> {
     /// For each resource that the arrival requests, the nodes that have too little.
-    pub(super) fn too_full(&self, arrival: &Arrival<'_>) -> Vec<(Rejection, NodeSet)> {
+    pub(super) fn too_full(&self, arrival: &IncomingPod<'_>) -> Vec<(Rejection, NodeSet)> {
         let special = self
             .resources
             .nominees
@@ -159,7 +159,7 @@ impl Scheduler<'_> {
     }
 
     /// The node's load as the filter counts it, if an old pod or a nominated one makes that differ.
-    fn load_met(&self, arrival: &Arrival<'_>, node: NodeId) -> Option<Load> {
+    fn load_met(&self, arrival: &IncomingPod<'_>, node: NodeId) -> Option<Load> {
         let rivals = self.resources.nominees.iter().filter(|(target, rival)| {
             *target == node && rival.id != arrival.pod.id && rival.spec.priority >= arrival.spec.priority
         });
@@ -175,7 +175,7 @@ impl Scheduler<'_> {
     /// The NodeResourcesFit scores, and the BalancedAllocation ones unless the arrival requests nothing.
     pub(super) fn score_resources(
         &self,
-        arrival: &Arrival<'_>,
+        arrival: &IncomingPod<'_>,
         scoring: Scoring,
         nodes: &[NodeId],
     ) -> [Option<Vec<i32>>; 2] {
@@ -210,7 +210,7 @@ impl Scheduler<'_> {
     }
 
     /// The node's load as the arrival finds it, if the old pod stood there and is gone by then.
-    fn load_without_old_pod(&self, arrival: &Arrival<'_>, node: NodeId) -> Option<Load> {
+    fn load_without_old_pod(&self, arrival: &IncomingPod<'_>, node: NodeId) -> Option<Load> {
         (!arrival.lingers && self.node_of(arrival.pod) == Some(node)).then(|| {
             let mut load = self.load(node).clone();
             load.subtract(&arrival.pod.holds);

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use super::{Arrival, NodeSet, Rejection, Scheduler, Topology, cache::Cache, node_rules::complement};
+use super::{IncomingPod, NodeSet, Rejection, Scheduler, Topology, cache::Cache, node_rules::complement};
 use crate::cluster::{
     HOSTNAME_LABEL, Labels, NodeId, NodeRules, OwnerRef, Pod, PodId, Requirement, Selector, Shared, SpreadConstraint,
     Sym, ZONE_LABEL,
@@ -88,7 +88,7 @@ impl<'c> Scheduler<'c> {
     }
 
     /// The nodes that each hard constraint refuses, in the scheduler's order.
-    pub(super) fn refused_by_spread(&self, arrival: &Arrival<'_>, mut refuse: impl FnMut(Rejection, &NodeSet)) {
+    pub(super) fn refused_by_spread(&self, arrival: &IncomingPod<'_>, mut refuse: impl FnMut(Rejection, &NodeSet)) {
         for constraint in arrival.spec.spread.iter().filter(|constraint| constraint.hard) {
             let domains = self.domains(constraint, &arrival.spec.spread, &arrival.spec.node_rules);
             refuse(Rejection::SpreadLabelMissing, &complement(&domains.topology.labelled));
@@ -115,7 +115,12 @@ impl<'c> Scheduler<'c> {
         }
     }
 
-    pub(super) fn score_spread(&self, arrival: &Arrival<'_>, feasible: &NodeSet, nodes: &[NodeId]) -> Option<Vec<i32>> {
+    pub(super) fn score_spread(
+        &self,
+        arrival: &IncomingPod<'_>,
+        feasible: &NodeSet,
+        nodes: &[NodeId],
+    ) -> Option<Vec<i32>> {
         let (own, rules) = (&arrival.spec.spread, &arrival.spec.node_rules);
         let defaults = own.is_empty().then(|| self.default_constraints(arrival.pod));
         let soft = || {

@@ -8,10 +8,10 @@ use crate::{
     testing::{NAMESPACE, cluster, merged, node, replica_set},
 };
 
-fn replacement<T>(objects: Vec<Value>, ask: impl FnOnce(&Scheduler<'_>, &Arrival<'_>) -> T) -> T {
+fn replacement<T>(objects: Vec<Value>, ask: impl FnOnce(&Scheduler<'_>, &IncomingPod<'_>) -> T) -> T {
     let cluster = cluster(objects);
     let pod = cluster.pod(&NAMESPACE.into(), "web-0").unwrap();
-    ask(&Scheduler::new(&cluster), &Arrival::replacing(&cluster, pod))
+    ask(&Scheduler::new(&cluster), &IncomingPod::replacing(&cluster, pod))
 }
 
 fn predicted(objects: Vec<Value>) -> Vec<String> {
@@ -85,7 +85,7 @@ fn a_what_if_move_takes_room_and_gives_it_back() {
     let mut scheduler = Scheduler::new(&cluster);
     let feasible = |scheduler: &Scheduler<'_>| {
         scheduler
-            .feasible(&Arrival::replacing(&cluster, second))
+            .feasible(&IncomingPod::replacing(&cluster, second))
             .ones()
             .collect::<Vec<_>>()
     };

@@ -4,7 +4,7 @@ use std::{cell::OnceCell, sync::Arc};
 
 use hashbrown::HashMap;
 
-use super::{Arrival, Blocked, Rejection, Scheduler, cache::Cache};
+use super::{Blocked, IncomingPod, Rejection, Scheduler, cache::Cache};
 use crate::cluster::{Claim, Node, NodeId, NodeSelector, Pod, PodId, Sym, Volume};
 
 /// The provisioner of classes whose volumes are all made by hand.
@@ -55,7 +55,7 @@ enum Source<'c> {
 }
 
 impl<'c> Scheduler<'c> {
-    pub(super) fn volume_needs(&self, arrival: &Arrival<'_>) -> Result<Vec<Need<'c>>, Blocked> {
+    pub(super) fn volume_needs(&self, arrival: &IncomingPod<'_>) -> Result<Vec<Need<'c>>, Blocked> {
         let pod = arrival.pod;
         let mut needs = Vec::new();
         for (place, name) in pod.claim_names().enumerate() {
@@ -124,7 +124,12 @@ impl<'c> Scheduler<'c> {
     }
 
     /// Why the arrival's volumes keep it off a node, if they do.
-    pub(super) fn volume_rejection(&self, arrival: &Arrival<'_>, needs: &[Need<'c>], id: NodeId) -> Option<Rejection> {
+    pub(super) fn volume_rejection(
+        &self,
+        arrival: &IncomingPod<'_>,
+        needs: &[Need<'c>],
+        id: NodeId,
+    ) -> Option<Rejection> {
         let node = self.nodes[id];
         let reachable = |volume: &Volume| volume.affinity.as_ref().is_none_or(|affinity| affinity.matches(node));
         let binding = |need: &Need<'_>| match &need.source {
@@ -150,7 +155,7 @@ impl<'c> Scheduler<'c> {
         }
     }
 
-    fn shares_a_disk(&self, arrival: &Arrival<'_>, node: NodeId) -> bool {
+    fn shares_a_disk(&self, arrival: &IncomingPod<'_>, node: NodeId) -> bool {
         arrival.pod.volumes.disks.iter().any(|disk| {
             let mut others = self
                 .pods_on(node)
@@ -160,7 +165,7 @@ impl<'c> Scheduler<'c> {
         })
     }
 
-    fn lacks_slots(&self, arrival: &Arrival<'_>, needs: &[Need<'c>], node: NodeId) -> bool {
+    fn lacks_slots(&self, arrival: &IncomingPod<'_>, needs: &[Need<'c>], node: NodeId) -> bool {
         let slots = || needs.iter().filter_map(|need| need.slot.as_ref());
         slots().any(|(driver, _)| {
             let Some(limit) = self.cluster.attach_limit(&self.nodes[node].name, driver) else {

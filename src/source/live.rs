@@ -18,7 +18,7 @@ const LISTING: &str = "they are still being listed";
 
 /// The watches end when the last clone is dropped.
 #[derive(Clone)]
-pub struct Live {
+pub struct ClusterCache {
     cache: Arc<Cache>,
     _tasks: Arc<JoinSet<()>>,
 }
@@ -52,7 +52,7 @@ struct State {
     pods_heard: Instant,
 }
 
-impl Live {
+impl ClusterCache {
     pub fn start(client: Client) -> Self {
         let behind = Kind::VARIANTS.iter().map(|kind| (*kind, LISTING.to_owned())).collect();
         let state = State {

@@ -11,5 +11,5 @@ pub use file::{Snapshot, SnapshotError, TAKEN_AT};
 #[cfg(feature = "bench")]
 pub use list::decode;
 pub use list::{Collection, ListError, list, load};
-pub use live::{Live, Stale};
+pub use live::{ClusterCache, Stale};
 pub use usage::UsageReader;

@@ -9,7 +9,7 @@ use crate::{
     cli::{
         input::Input,
         nodes, output, plan, render,
-        view::{Figures, Origin, View},
+        view::{Figures, LoadedCluster, Origin},
     },
     diagnose,
     testing::*,
@@ -61,7 +61,7 @@ fn scene(prefix: &str) -> Vec<Value> {
     objects
 }
 
-fn view(objects: Vec<Value>) -> View {
+fn view(objects: Vec<Value>) -> LoadedCluster {
     #[derive(Parser)]
     struct Line {
         #[command(flatten)]
@@ -80,7 +80,7 @@ fn view(objects: Vec<Value>) -> View {
     line.origin.view(Some(&Input::File(policy)), Figures::All).unwrap()
 }
 
-fn outputs(view: &View) -> [(&'static str, String); 7] {
+fn outputs(view: &LoadedCluster) -> [(&'static str, String); 7] {
     let request = view.request();
     let pod = |name| {
         render::pod(

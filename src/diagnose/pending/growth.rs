@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::{
     cluster::{Cluster, HOSTNAME_LABEL, Labels, Node, Object, Pod, Sym, Taint},
     diagnose::words::some_of,
-    scheduler::{Arrival, Scheduler},
+    scheduler::{IncomingPod, Scheduler},
 };
 
 #[derive(Debug, Serialize)]
@@ -93,7 +93,7 @@ impl From<&Cluster> for Grown {
 
 impl Grown {
     pub fn judge(&self, pod: &Arc<Pod>) -> MoreNodes {
-        let rejections = Scheduler::new(&self.cluster).rejections(&Arrival::pending(pod));
+        let rejections = Scheduler::new(&self.cluster).rejections(&IncomingPod::pending(pod));
         let refusals = |name: &Sym| rejections.as_ref().ok()?.get(self.cluster.node_id(name)?);
         let open = self
             .added

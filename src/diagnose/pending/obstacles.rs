@@ -9,7 +9,7 @@ use super::Examiner;
 use crate::{
     cluster::{AffinityTerm, Cluster, Node, NodeId, NodeRules, NodeSelector, Pod, Requirement, Resource, Shared, Sym},
     diagnose::words::{count, may_name, some_of},
-    scheduler::{Arrival, Blocked, Rejection},
+    scheduler::{Blocked, IncomingPod, Rejection},
 };
 
 #[derive(Debug, Serialize)]
@@ -23,7 +23,7 @@ pub struct Obstacle {
 
 /// The obstacles, from the one that most nodes raise.
 pub fn of(examiner: &Examiner<'_>, pod: &Arc<Pod>) -> Vec<Obstacle> {
-    let by_node = match examiner.scheduler.rejections(&Arrival::pending(pod)) {
+    let by_node = match examiner.scheduler.rejections(&IncomingPod::pending(pod)) {
         Ok(by_node) => by_node,
         Err(blocked) => {
             let message = explain_block(examiner.request.cluster, pod, &blocked);

@@ -9,7 +9,7 @@ use crate::{
     cluster::{Budget, Cluster, NodeId, Pod, Resource, Sym},
     diagnose::words::may_name,
     plan::{self, Request},
-    scheduler::{Arrival, Scheduler},
+    scheduler::{IncomingPod, Scheduler},
 };
 
 const MOST_MOVES: usize = 8;
@@ -64,7 +64,7 @@ pub fn make(request: &Request<'_>, cluster: &Cluster, pod: &Pod, node: NodeId) -
         });
         let next = movable.pop().filter(|_| moves.len() < MOST_MOVES)?;
         let scoring = request.policy.placement.scoring_of(&next.spec.scheduler);
-        let ranking = scoring.map(|scoring| scheduler.rank(&Arrival::replacing(cluster, next), scoring));
+        let ranking = scoring.map(|scoring| scheduler.rank(&IncomingPod::replacing(cluster, next), scoring));
         let spent = |budget: &Budget| {
             let taken = moves
                 .iter()

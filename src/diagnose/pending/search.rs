@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     cluster::{NodeId, NodeRules, Pod, Shared, Sym, Toleration, TolerationOperator},
-    scheduler::{Arrival, Rejection},
+    scheduler::{IncomingPod, Rejection},
 };
 
 const NODES_TRIED: usize = 8;
@@ -61,7 +61,7 @@ pub fn remedies(examiner: &Examiner<'_>, pod: &Arc<Pod>) -> Vec<Remedy> {
 /// The nodes that look easiest to open, from each of the ways in which nodes refuse the pod.
 fn nearest_nodes(examiner: &Examiner<'_>, pod: &Arc<Pod>) -> Vec<NodeId> {
     let scheduler = &examiner.scheduler;
-    let first = scheduler.rejections(&Arrival::pending(pod)).unwrap_or_default();
+    let first = scheduler.rejections(&IncomingPod::pending(pod)).unwrap_or_default();
     // The scheduler names only a node's first refusal. A pod that passes the early filters shows the later ones.
     let humble = with_spec(pod, |spec| {
         let everything = Toleration {
@@ -74,7 +74,7 @@ fn nearest_nodes(examiner: &Examiner<'_>, pod: &Arc<Pod>) -> Vec<NodeId> {
         });
         spec.demand = Shared::default();
     });
-    let later = scheduler.rejections(&Arrival::pending(&humble)).unwrap_or_default();
+    let later = scheduler.rejections(&IncomingPod::pending(&humble)).unwrap_or_default();
 
     let distance = |id: NodeId| {
         let (node, rules, held) = (scheduler.nodes[id], &pod.spec.node_rules, &scheduler.load(id).requests);

@@ -9,7 +9,7 @@ use crate::{
         Taint, Toleration, TolerationOperator, Volumes,
     },
     diagnose::words::may_name,
-    scheduler::{Arrival, Blocked, Rejection, Scheduler},
+    scheduler::{Blocked, IncomingPod, Rejection, Scheduler},
 };
 
 /// No remedy has more steps than the scheduler has filters.
@@ -104,7 +104,7 @@ impl<'e, 'c> Trial<'e, 'c> {
     }
 
     fn refusals(&self, pod: &Arc<Pod>) -> Refusals {
-        let arrival = Arrival::pending(pod);
+        let arrival = IncomingPod::pending(pod);
         let by_node = match &self.cluster {
             Some(changed) => Scheduler::new(changed).rejections(&arrival),
             None => self.examiner.scheduler.rejections(&arrival),

@@ -14,7 +14,7 @@ use super::words::kubectl;
 use crate::{
     cluster::{NodeState, Pod, Sym},
     plan::Request,
-    scheduler::{Arrival, Scheduler},
+    scheduler::{IncomingPod, Scheduler},
 };
 
 #[derive(Debug, Serialize)]
@@ -121,7 +121,7 @@ fn homeless<'p>(request: &Request<'_>, state: &NodeState, pods: &[&'p Arc<Pod>])
     leaving.sort_by_key(|pod| Reverse((pod.spec.priority, pod.holds.requests.cpu(), pod.holds.requests.memory())));
     let (mut scheduler, mut left_over) = (Scheduler::new(&rest), Vec::new());
     for pod in leaving {
-        let arrival = Arrival::replacing(&rest, pod).after_old_pod();
+        let arrival = IncomingPod::replacing(&rest, pod).after_old_pod();
         let scoring = request
             .policy
             .placement

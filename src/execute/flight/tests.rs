@@ -4,7 +4,7 @@ use super::*;
 use crate::{
     api::{CountOrPercent, Limits},
     cluster::Kind,
-    execute::{ledger::View, pacing},
+    execute::{ledger::LedgerSnapshot, pacing},
     testing::{self, NAMESPACE, merged},
 };
 
@@ -82,8 +82,8 @@ impl Scene {
         self.flight.outcome
     }
 
-    fn view(&self) -> View {
-        View {
+    fn view(&self) -> LedgerSnapshot {
+        LedgerSnapshot {
             cluster: self.cluster.clone(),
             flights: vec![Arc::new(self.flight.clone())],
             now: self.now,

@@ -202,9 +202,9 @@ impl WorkloadNote {
                 clock(missed.until)
             );
             let holds = if missed.clean_up {
-                &mut history.halted
+                &mut history.blocked
             } else {
-                &mut history.resting
+                &mut history.cooling_down
             };
             (holds, Refusal::new(SkipReason::BackingOff, message))
         } else if let Some(pod) = self
@@ -213,14 +213,14 @@ impl WorkloadNote {
             .filter(|pod| is_unready(inquiry.cluster, &workload.namespace, pod))
         {
             let message = format!("{pod}, which replaced an evicted pod of {workload}, is still not Ready");
-            (&mut history.resting, Refusal::new(SkipReason::BackingOff, message))
+            (&mut history.cooling_down, Refusal::new(SkipReason::BackingOff, message))
         } else if let Some(until) = self.cooling_until(inquiry) {
             let cooldown = GoDuration::from(inquiry.cooldown);
             let message = format!(
                 "another run moved {workload}; its workloadCooldown of {cooldown} lasts until {}",
                 clock(until)
             );
-            (&mut history.resting, Refusal::new(SkipReason::Cooldown, message))
+            (&mut history.cooling_down, Refusal::new(SkipReason::Cooldown, message))
         } else {
             return;
         };
@@ -324,7 +324,7 @@ mod tests {
                 now,
             },
         );
-        history.resting.get(&web("shop")).map(|refusal| refusal.reason)
+        history.cooling_down.get(&web("shop")).map(|refusal| refusal.reason)
     }
 
     #[test]

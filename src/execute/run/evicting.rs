@@ -12,13 +12,13 @@ use crate::{
     api::{Eviction, Intent, SkipReason},
     cluster::{Cluster, Sym},
     execute::{
-        Host, Interrupted, Notice,
+        Interrupted, RunEvent, RunOwner,
         evict::{self, Answer, Target},
         flight::{self, Departure, Flight},
         pacing,
     },
     plan::{Move, Refusal},
-    report::{self, Reason, Standing},
+    report::{self, Reason, RunState},
 };
 
 /// How long all runs wait for a replacement to be bound. After that its room is only reserved.
@@ -39,7 +39,7 @@ pub struct Doubt {
     pub until: DateTime<Utc>,
 }
 
-impl<H: Host> Run<'_, H> {
+impl<H: RunOwner> Run<'_, H> {
     pub(super) async fn attempt(&mut self, index: usize) -> Result<(), Interrupted> {
         let Some(mut step) = self.queue.steps.get(index).map(|step| step.planned.clone()) else {
             return Ok(());
@@ -169,7 +169,7 @@ impl<H: Host> Run<'_, H> {
             Answer::Lost(refusal) => (refusal, true, false),
         };
         ledger.retract(&pod.uid);
-        self.host.notice(Notice::Refused {
+        self.host.observe(RunEvent::Refused {
             pod: &row.pod,
             reason: refusal.reason,
             message: &refusal.message,
@@ -207,7 +207,7 @@ impl<H: Host> Run<'_, H> {
         self.failures = if server_trouble { self.failures + 1 } else { 0 };
         if self.failures >= FAILURES {
             let message = format!("the eviction of {FAILURES} pods in a row failed: {}", refusal.message);
-            self.stop(Standing::new(Reason::EvictionsFailed, message), now);
+            self.stop(RunState::new(Reason::EvictionsFailed, message), now);
         }
         self.refuse(step, refusal);
     }
@@ -259,7 +259,7 @@ impl<H: Host> Run<'_, H> {
             Err(error) => {
                 let message =
                     format!("placement.steering needs the optional permission to get and patch nodes: {error}");
-                self.stop(Standing::new(Reason::SteeringFailed, message), Utc::now());
+                self.stop(RunState::new(Reason::SteeringFailed, message), Utc::now());
             }
         }
         tokio::time::sleep(SCHEDULER_LAG).await;

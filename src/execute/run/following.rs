@@ -8,13 +8,13 @@ use crate::{
     api::{Eviction, GoDuration, Outcome, SkipReason},
     cluster::{Cluster, Sym, Workload},
     execute::{
-        Host, Notice, Severity,
+        RunEvent, RunOwner, Severity,
         flight::{Departure, Flight},
-        ledger::View,
+        ledger::LedgerSnapshot,
         memory::workload_named,
     },
-    plan::{Made, Refusal},
-    report::{Reason, Standing},
+    plan::{PastEviction, Refusal},
+    report::{Reason, RunState},
 };
 
 /// A run stops at so many misses, if they are also one in `MISS_SHARE` of its moves. On a large cluster the
@@ -27,9 +27,9 @@ pub fn too_many_misses(misses: usize, moves: usize) -> bool {
 }
 
 /// What the planner needs to know of an entry in the status.
-pub fn made(row: &Eviction, assumed: Option<&str>) -> Made {
+pub fn made(row: &Eviction, assumed: Option<&str>) -> PastEviction {
     let (namespace, pod) = row.pod.split_once('/').unwrap_or_default();
-    Made {
+    PastEviction {
         namespace: namespace.into(),
         pod: pod.into(),
         workload: row.workload.as_deref().and_then(|name| workload_named(namespace, name)),
@@ -40,7 +40,7 @@ pub fn made(row: &Eviction, assumed: Option<&str>) -> Made {
     }
 }
 
-impl<H: Host> Run<'_, H> {
+impl<H: RunOwner> Run<'_, H> {
     /// Enters an eviction that has happened.
     pub(super) fn commit(&mut self, flight: &Flight, mut row: Eviction) {
         let (job, now, limits) = (self.job, Utc::now(), &self.terms.policy.limits);
@@ -54,7 +54,7 @@ impl<H: Host> Run<'_, H> {
             }
         });
         self.announce(&flight.departure, &row);
-        self.host.notice(Notice::Evicted(&row));
+        self.host.observe(RunEvent::Evicted(&row));
 
         self.queue.remove(&row.uid);
         self.refused.remove(&row.uid);
@@ -66,7 +66,7 @@ impl<H: Host> Run<'_, H> {
         (self.failures, self.unrecorded) = (0, true);
     }
 
-    pub(super) fn follow(&mut self, view: &View) {
+    pub(super) fn follow(&mut self, view: &LedgerSnapshot) {
         let job = self.job;
         let mut lingered = self.lingering;
         self.underway.clear();
@@ -89,7 +89,7 @@ impl<H: Host> Run<'_, H> {
         self.resolve_doubts(view);
     }
 
-    fn resolve_doubts(&mut self, view: &View) {
+    fn resolve_doubts(&mut self, view: &LedgerSnapshot) {
         for doubt in std::mem::take(&mut self.doubts) {
             if doubt
                 .flight
@@ -104,7 +104,7 @@ impl<H: Host> Run<'_, H> {
         }
     }
 
-    fn entry_of(&mut self, flight: &Flight) -> Option<&mut (Eviction, Made)> {
+    fn entry_of(&mut self, flight: &Flight) -> Option<&mut (Eviction, PastEviction)> {
         self.evicted
             .iter_mut()
             .rev()
@@ -131,7 +131,7 @@ impl<H: Host> Run<'_, H> {
         self.unrecorded = true;
     }
 
-    fn settle(&mut self, flight: &Flight, outcome: Outcome, view: &View) {
+    fn settle(&mut self, flight: &Flight, outcome: Outcome, view: &LedgerSnapshot) {
         let Some((row, _)) = self.entry_of(flight) else { return };
         row.outcome = outcome;
         let row = row.clone();
@@ -150,7 +150,7 @@ impl<H: Host> Run<'_, H> {
             .strategies
             .iter()
             .find(|entry| entry.label() == row.strategy);
-        self.host.notice(Notice::Finished {
+        self.host.observe(RunEvent::Finished {
             row: &row,
             strategy: entry.map_or("Unknown", |entry| entry.strategy.name()),
             took: (view.now - flight.sent).to_std().unwrap_or_default(),
@@ -167,7 +167,7 @@ impl<H: Host> Run<'_, H> {
                 "{} of {moves} replacements came back or found no node, so the scheduler does not behave as predicted",
                 self.misses
             );
-            self.stop(Standing::new(Reason::RepeatedMisses, message), view.now);
+            self.stop(RunState::new(Reason::RepeatedMisses, message), view.now);
         }
     }
 
@@ -177,7 +177,7 @@ impl<H: Host> Run<'_, H> {
         flight: &Flight,
         row: &Eviction,
         workload: &Workload,
-        view: &View,
+        view: &LedgerSnapshot,
     ) -> Option<String> {
         let (memory, now) = (&self.engine.memory, view.now);
         let replacement = row.replacement.as_deref().unwrap_or_default();

@@ -19,16 +19,16 @@ use hashbrown::HashMap;
 
 use self::{evicting::Doubt, following::too_many_misses, queue::Queue, recording::Refused};
 use super::{
-    Assignment, Engine, Host, Interrupted, Orders, Resuming,
-    ledger::{View, Watcher},
+    Directive, Engine, Interrupted, Resuming, RunIdentity, RunOwner,
+    ledger::{LedgerSnapshot, Watcher},
     pacing,
     planning::Terms,
 };
 use crate::{
     api::{Eviction, GoDuration, Intent, NodeChange, Phase, Policy, RunStatus},
     cluster::{Sym, Workload},
-    plan::{Made, Refusal},
-    report::{self, Reason, Standing},
+    plan::{PastEviction, Refusal},
+    report::{self, Reason, RunState},
 };
 
 /// How long a cancelled run still follows its moves.
@@ -44,7 +44,7 @@ pub fn clear_to_evict(status: &mut RunStatus, approved: bool, now: DateTime<Utc>
 
 struct Run<'a, H> {
     engine: &'a Engine,
-    job: &'a Assignment,
+    job: &'a RunIdentity,
     host: &'a mut H,
     watcher: Watcher,
     terms: Terms,
@@ -60,7 +60,7 @@ struct Run<'a, H> {
     /// Every node as the first plan had it.
     nodes: Vec<NodeChange>,
     /// The evictions so far: each one's entry in the status, and the same for the planner.
-    evicted: Vec<(Eviction, Made)>,
+    evicted: Vec<(Eviction, PastEviction)>,
     /// By UID.
     refused: BTreeMap<String, Refused>,
     halted: HashMap<Workload, Refusal>,
@@ -85,7 +85,7 @@ struct Run<'a, H> {
 }
 
 struct Stop {
-    standing: Standing,
+    standing: RunState,
     /// Moves that have not finished by then are left as they are.
     abandon_at: DateTime<Utc>,
 }
@@ -100,9 +100,9 @@ enum Action {
 
 impl Engine {
     /// Carries out a run that `clear_to_evict` has marked, or resumes it from its journal, and stores its last status.
-    pub async fn execute<H: Host>(
+    pub async fn execute<H: RunOwner>(
         &self,
-        job: &Assignment,
+        job: &RunIdentity,
         policy: Arc<Policy>,
         host: &mut H,
         mut status: RunStatus,
@@ -146,7 +146,7 @@ impl Engine {
     }
 }
 
-impl<H: Host> Run<'_, H> {
+impl<H: RunOwner> Run<'_, H> {
     async fn carry_out(&mut self) -> Result<(), Interrupted> {
         loop {
             let (was_held, now) = (self.held.take(), Utc::now());
@@ -202,23 +202,23 @@ impl<H: Host> Run<'_, H> {
 
     /// False if the process is leaving.
     fn take_orders(&mut self, now: DateTime<Utc>) -> bool {
-        match self.host.orders(now) {
-            Orders::Go(policy) if Arc::ptr_eq(&policy, &self.terms.policy) => {}
-            Orders::Go(policy) => self.adopt(policy),
-            Orders::Hold(why) => self.held = Some(why),
-            Orders::Stop(standing) => self.stop(standing, now),
-            Orders::Leave => return false,
+        match self.host.directive(now) {
+            Directive::Go(policy) if Arc::ptr_eq(&policy, &self.terms.policy) => {}
+            Directive::Go(policy) => self.adopt(policy),
+            Directive::Hold(why) => self.held = Some(why),
+            Directive::Stop(standing) => self.stop(standing, now),
+            Directive::Leave => return false,
         }
         let timeout = self.terms.policy.limits.run_timeout();
         if now >= self.evicting_since + timeout {
             let message = format!("stopped at limits.runTimeout of {}", GoDuration::from(timeout));
-            self.stop(Standing::new(Reason::TimedOut, message), now);
+            self.stop(RunState::new(Reason::TimedOut, message), now);
         }
         true
     }
 
     /// The first cause to stop is the one that is reported, but a cancellation always shortens the wait.
-    fn stop(&mut self, standing: Standing, now: DateTime<Utc>) {
+    fn stop(&mut self, standing: RunState, now: DateTime<Utc>) {
         let limits = &self.terms.policy.limits;
         let abandon_at = match standing.reason.phase() {
             Phase::Cancelled => now + CANCEL_PATIENCE,
@@ -246,12 +246,12 @@ impl<H: Host> Run<'_, H> {
             return Action::Wait;
         };
         if stop.standing.reason == Reason::TimedOut {
-            stop.standing = Standing::new(Reason::ClusterUnreadable, format!("{}: {cause}", stop.standing.message));
+            stop.standing = RunState::new(Reason::ClusterUnreadable, format!("{}: {cause}", stop.standing.message));
         }
         Action::End
     }
 
-    fn decide(&mut self, view: &View) -> Action {
+    fn decide(&mut self, view: &LedgerSnapshot) -> Action {
         let idle = self.underway.is_empty() && self.doubts.is_empty();
         if let Some(stop) = &self.stop {
             return if idle || view.now >= stop.abandon_at {

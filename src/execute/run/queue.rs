@@ -8,7 +8,7 @@ use hashbrown::{HashMap, HashSet};
 use super::{Action, Run};
 use crate::{
     api::{Policy, SkipReason},
-    execute::{Host, Interrupted, Notice, ledger::View, pacing},
+    execute::{Interrupted, RunEvent, RunOwner, ledger::LedgerSnapshot, pacing},
     plan::{Baseline, History, Move, Refusal, Skip},
     report,
 };
@@ -81,9 +81,9 @@ impl Queue {
     }
 }
 
-impl<H: Host> Run<'_, H> {
+impl<H: RunOwner> Run<'_, H> {
     /// `idle` says that none of this run's moves is under way.
-    pub(super) fn next_in_queue(&mut self, view: &View, idle: bool) -> Action {
+    pub(super) fn next_in_queue(&mut self, view: &LedgerSnapshot, idle: bool) -> Action {
         if self.queue.is_unplanned() {
             return Action::Plan;
         }
@@ -135,7 +135,7 @@ impl<H: Host> Run<'_, H> {
             .any(|skip| passing.contains(&skip.refusal.reason))
     }
 
-    fn first_due(&self, view: &View) -> Option<usize> {
+    fn first_due(&self, view: &LedgerSnapshot) -> Option<usize> {
         // Pacing counts a workload's pods, which is too dear to repeat for each of a large workload's steps.
         let mut busy = HashSet::new();
         self.queue.steps.iter().position(|Step { planned, parked }| {
@@ -152,11 +152,11 @@ impl<H: Host> Run<'_, H> {
         })
     }
 
-    pub(super) fn is_due(&self, view: &View, step: &Move) -> bool {
+    pub(super) fn is_due(&self, view: &LedgerSnapshot, step: &Move) -> bool {
         self.is_free(view, step) && !pacing::must_wait(view, step, &self.terms.policy.limits)
     }
 
-    fn is_free(&self, view: &View, step: &Move) -> bool {
+    fn is_free(&self, view: &LedgerSnapshot, step: &Move) -> bool {
         let uid = &*step.pod.uid;
         self.queue
             .setbacks
@@ -194,8 +194,8 @@ impl<H: Host> Run<'_, H> {
         History {
             started: Some(self.started),
             baseline: self.queue.baseline.clone(),
-            made: self.evicted.iter().map(|(_, made)| made.clone()).collect(),
-            halted: self.halted.clone(),
+            evictions: self.evicted.iter().map(|(_, made)| made.clone()).collect(),
+            blocked: self.halted.clone(),
             refused: refused.collect(),
             ..History::default()
         }
@@ -203,12 +203,12 @@ impl<H: Host> Run<'_, H> {
 
     pub(super) async fn plan(&mut self) -> Result<(), Interrupted> {
         let (engine, job) = (self.engine, self.job);
-        let question = |view: &View| {
+        let question = |view: &LedgerSnapshot| {
             self.follow(view);
             engine.question(job, &self.terms, view, self.history(), None)
         };
         let (plan, took) = engine.plan(job.lane(), question).await?;
-        self.host.notice(Notice::Planned(took));
+        self.host.observe(RunEvent::Planned(took));
         tracing::debug!(moves = plan.moves.len(), skips = plan.skips.len(), ?took, "planned");
 
         if self.nodes.is_empty() && job.tenant.is_none() {

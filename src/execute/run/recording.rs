@@ -8,9 +8,9 @@ use hashbrown::HashSet;
 use super::{Run, queue::Step};
 use crate::{
     api::{Eviction, Intent, Journal, Outcome, SkipReason},
-    execute::{Host, Interrupted},
+    execute::{Interrupted, RunOwner},
     plan::{self, Move, Refusal},
-    report::{self, Reason, Standing, Stayed, count},
+    report::{self, Reason, RunState, SkipEntry, count},
 };
 
 /// How many evictions one write of the status allows. After a crash, a pod among them that someone else deleted cannot
@@ -28,7 +28,7 @@ pub struct Refused {
     pub refusal: Refusal,
 }
 
-impl<H: Host> Run<'_, H> {
+impl<H: RunOwner> Run<'_, H> {
     pub(super) fn refuse(&mut self, step: &Move, refusal: Refusal) {
         let policy = self.terms.policy.clone();
         self.refuse_named(
@@ -95,7 +95,7 @@ impl<H: Host> Run<'_, H> {
             steer: self.steer.iter().map(ToString::to_string).collect(),
             intents: intents.into_iter().map(shorten).collect(),
         });
-        self.store(&Standing::new(Reason::Running, self.progress())).await?;
+        self.store(&RunState::new(Reason::Running, self.progress())).await?;
         self.engine.ledger.release(&self.job.id, |uid| listed.contains(uid));
         Ok(())
     }
@@ -122,13 +122,13 @@ impl<H: Host> Run<'_, H> {
             Err(error) => tracing::warn!(%error, "cannot make the policy's reports"),
         }
         let standing = match stop.or_else(|| self.failure()) {
-            Some(stop) => Standing::new(stop.reason, format!("{}; {}", stop.message, self.tally())),
-            None => Standing::new(Reason::Succeeded, self.tally()),
+            Some(stop) => RunState::new(stop.reason, format!("{}; {}", stop.message, self.tally())),
+            None => RunState::new(Reason::Succeeded, self.tally()),
         };
         self.store(&standing).await
     }
 
-    async fn store(&mut self, standing: &Standing) -> Result<(), Interrupted> {
+    async fn store(&mut self, standing: &RunState) -> Result<(), Interrupted> {
         let now = Utc::now();
         let mut status = self.status.clone();
         status.evictions = self.rows();
@@ -139,18 +139,18 @@ impl<H: Host> Run<'_, H> {
         });
         let refused = self.refused.values().map(|refused| {
             let (namespace, name) = refused.pod.split_once('/').unwrap_or_default();
-            Stayed {
+            SkipEntry {
                 namespace,
                 name,
                 strategy: &refused.strategy,
                 refusal: &refused.refusal,
             }
         });
-        let stayed: Vec<Stayed> = refused
-            .chain(planned.map(|skip| Stayed::of(&self.terms.policy, skip)))
+        let stayed: Vec<SkipEntry> = refused
+            .chain(planned.map(|skip| SkipEntry::of(&self.terms.policy, skip)))
             .collect();
         report::set_skips(&mut status, stayed, self.job.caps);
-        report::stand(&mut status, standing, now);
+        report::set_state(&mut status, standing, now);
         report::fit(&mut status, self.job.caps);
 
         // The memory goes first, since an eviction that the status shows as made is not noted again after a crash.
@@ -208,14 +208,14 @@ impl<H: Host> Run<'_, H> {
     }
 
     /// A run that was able to evict nothing of what it set out to has not done its job.
-    fn failure(&self) -> Option<Standing> {
+    fn failure(&self) -> Option<RunState> {
         use SkipReason::{ApiError, Forbidden, Throttled};
         let mut refusals = self.refused.values().map(|refused| &refused.refusal);
         let cause = refusals.find(|refusal| matches!(refusal.reason, Forbidden | Throttled | ApiError))?;
         let message = format!("no eviction succeeded: {}", cause.message);
         self.evicted
             .is_empty()
-            .then(|| Standing::new(Reason::EvictionsFailed, message))
+            .then(|| RunState::new(Reason::EvictionsFailed, message))
     }
 
     fn progress(&self) -> String {

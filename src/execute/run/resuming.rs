@@ -7,14 +7,14 @@ use crate::{
     api::{Eviction, Intent, Journal, Outcome, SkipReason},
     cluster::{Cluster, Sym},
     execute::{
-        Host, Interrupted,
+        Interrupted, RunOwner,
         evict::{self, Target},
         flight::{Departure, Flight},
     },
     plan::{Move, Refusal},
 };
 
-impl<H: Host> Run<'_, H> {
+impl<H: RunOwner> Run<'_, H> {
     pub(super) async fn resume(&mut self, rows: Vec<Eviction>, journal: Journal) -> Result<(), Interrupted> {
         let (engine, job) = (self.engine, self.job);
         let cluster = engine.ledger.look()?.cluster;

@@ -7,8 +7,8 @@ use chrono::{DateTime, TimeDelta, Utc};
 use super::catalog::{PolicyEntry, Rules, RunEntry};
 use crate::{
     api::{GoDuration, Mode, Policy, RunSpec, RunStatus},
-    execute::Orders,
-    report::{self, Reason, Standing},
+    execute::Directive,
+    report::{self, Reason, RunState},
     timing::clock,
 };
 
@@ -30,7 +30,7 @@ pub struct Situation {
 #[derive(Debug, PartialEq)]
 pub enum Next {
     /// Wait or end, as the reason's phase says.
-    Stand(Standing),
+    Report(RunState),
     DryRun(Arc<Policy>),
     PublishPlan(Arc<Policy>),
     Evict {
@@ -51,26 +51,26 @@ impl Situation {
     pub fn next(&self, status: &RunStatus, now: DateTime<Utc>) -> Next {
         let Governed { spec, policy, rules } = match self.govern(status.start_time.is_some(), now) {
             Ok(governed) => governed,
-            Err(standing) => return Next::Stand(standing),
+            Err(state) => return Next::Report(state),
         };
-        let stand = |reason, message: &str| Next::Stand(Standing::new(reason, message));
+        let show_state = |reason, message: &str| Next::Report(RunState::new(reason, message));
         if rules.is_some_and(|rules| rules.spec.suspend) {
-            return stand(Reason::Suspended, "the policy is suspended");
+            return show_state(Reason::Suspended, "the policy is suspended");
         }
         match (&status.plan_id, spec.dry_run || policy.mode == Mode::DryRun) {
             (None, true) => return Next::DryRun(policy.clone()),
-            (Some(_), true) => return stand(Reason::PolicyChanged, "the policy's mode is now DryRun"),
+            (Some(_), true) => return show_state(Reason::PolicyChanged, "the policy's mode is now DryRun"),
             (None, false) if policy.mode == Mode::Approve || spec.approved_plan.is_some() => {
                 return Next::PublishPlan(policy.clone());
             }
             (Some(id), false) if spec.approved_plan.as_ref() != Some(id) => {
                 let published = status.start_time.as_ref().map_or(self.since, report::instant);
-                return Next::Stand(await_approval(id, spec, published, policy.limits.run_timeout(), now));
+                return Next::Report(await_approval(id, spec, published, policy.limits.run_timeout(), now));
             }
             (_, false) => {}
         }
         match rules.and_then(|rules| rules.timing.closed(now)) {
-            Some(closed) => stand(Reason::WaitingForWindow, &closed),
+            Some(closed) => show_state(Reason::WaitingForWindow, &closed),
             None => Next::Evict {
                 policy: policy.clone(),
                 approved: status.plan_id.is_some(),
@@ -79,12 +79,12 @@ impl Situation {
     }
 
     /// For a run that is evicting, and keeps to the plan of this id if it has one.
-    pub fn orders(&self, plan_id: Option<&str>, now: DateTime<Utc>) -> Orders {
+    pub fn directive(&self, plan_id: Option<&str>, now: DateTime<Utc>) -> Directive {
         let Governed { spec, policy, rules } = match self.govern(true, now) {
             Ok(governed) => governed,
-            Err(standing) => return Orders::Stop(standing),
+            Err(state) => return Directive::Stop(state),
         };
-        let stop = |reason, message: &str| Orders::Stop(Standing::new(reason, message));
+        let stop = |reason, message: &str| Directive::Stop(RunState::new(reason, message));
         if rules.is_some_and(|rules| rules.spec.suspend) {
             stop(Reason::PolicySuspended, "the policy was suspended")
         } else if policy.mode == Mode::DryRun || (policy.mode == Mode::Approve && plan_id.is_none()) {
@@ -97,7 +97,7 @@ impl Situation {
         } else if rules.is_some_and(|rules| rules.timing.closed(now).is_some()) {
             stop(Reason::WindowClosed, "the policy's window closed")
         } else {
-            Orders::Go(policy.clone())
+            Directive::Go(policy.clone())
         }
     }
 
@@ -107,15 +107,15 @@ impl Situation {
         inline.or_else(|| Some(self.policy.as_ref()?.rules.as_ref().ok()?.policy.clone()))
     }
 
-    fn govern(&self, started: bool, now: DateTime<Utc>) -> Result<Governed<'_>, Standing> {
+    fn govern(&self, started: bool, now: DateTime<Utc>) -> Result<Governed<'_>, RunState> {
         let run = self.run.as_ref().filter(|run| !run.id.deleting);
-        let run = run.ok_or_else(|| Standing::new(Reason::Cancelled, "the run was deleted"))?;
+        let run = run.ok_or_else(|| RunState::new(Reason::Cancelled, "the run was deleted"))?;
         let spec = run
             .spec
             .as_ref()
-            .map_err(|cause| Standing::new(Reason::InvalidSpec, cause))?;
+            .map_err(|cause| RunState::new(Reason::InvalidSpec, cause))?;
         if spec.cancel {
-            return Err(Standing::new(Reason::Cancelled, "cancelled through spec.cancel"));
+            return Err(RunState::new(Reason::Cancelled, "cancelled through spec.cancel"));
         }
         if let Some(limit) = spec
             .not_after
@@ -123,13 +123,13 @@ impl Situation {
             .map(report::instant)
             .filter(|limit| now > *limit)
         {
-            return Err(Standing::new(
+            return Err(RunState::new(
                 Reason::Expired,
                 format!("spec.notAfter passed at {}", clock(limit)),
             ));
         }
         if let Some(excluded) = &self.excluded {
-            return Err(Standing::new(Reason::NamespaceNotServed, excluded));
+            return Err(RunState::new(Reason::NamespaceNotServed, excluded));
         }
         if let Some(policy) = &run.inline {
             return Ok(Governed {
@@ -150,19 +150,19 @@ impl Situation {
                 policy: &rules.policy,
                 rules: Some(rules),
             }),
-            Some(Err(cause)) => Err(Standing::new(
+            Some(Err(cause)) => Err(RunState::new(
                 Reason::InvalidSpec,
                 format!("policy {name} is not valid: {cause}"),
             )),
-            None if started => Err(Standing::new(
+            None if started => Err(RunState::new(
                 Reason::PolicyDeleted,
                 format!("policy {name} was deleted"),
             )),
-            None if now < self.since + POLICY_PATIENCE => Err(Standing::new(
+            None if now < self.since + POLICY_PATIENCE => Err(RunState::new(
                 Reason::WaitingForPolicy,
                 format!("waiting for policy {name}, which does not exist yet"),
             )),
-            None => Err(Standing::new(
+            None => Err(RunState::new(
                 Reason::PolicyNotFound,
                 format!("policy {name} does not exist"),
             )),
@@ -176,13 +176,13 @@ fn await_approval(
     published: DateTime<Utc>,
     limit: TimeDelta,
     now: DateTime<Utc>,
-) -> Standing {
+) -> RunState {
     if now >= published + limit {
         let message = format!(
             "plan {id} was not approved within limits.runTimeout of {}",
             GoDuration::from(limit)
         );
-        return Standing::new(Reason::NotApproved, message);
+        return RunState::new(Reason::NotApproved, message);
     }
     let mismatch = spec
         .approved_plan
@@ -193,7 +193,7 @@ fn await_approval(
         mismatch.unwrap_or_default(),
         clock(published + limit)
     );
-    Standing::new(Reason::AwaitingApproval, message)
+    RunState::new(Reason::AwaitingApproval, message)
 }
 
 #[cfg(test)]

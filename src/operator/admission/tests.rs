@@ -58,7 +58,7 @@ fn situation(run: &str, policy: Option<&str>) -> Situation {
 fn next(situation: &Situation, plan: Option<&str>, minutes: i64) -> String {
     let status = serde_json::from_value(json!({"planId": plan, "startTime": plan.map(|_| now())})).unwrap();
     match situation.next(&status, now() + TimeDelta::minutes(minutes)) {
-        Next::Stand(standing) => standing.reason.to_string(),
+        Next::Report(state) => state.reason.to_string(),
         Next::DryRun(_) => "plan".into(),
         Next::PublishPlan(_) => "publish".into(),
         Next::Evict { approved, .. } => if approved { "evict the listed" } else { "evict" }.into(),
@@ -126,8 +126,8 @@ fn an_edit_that_makes_the_rules_stricter_stops_a_run() {
         ("", "suspend: true", None, Some(Reason::PolicySuspended)),
         ("", SHUT, None, Some(Reason::WindowClosed)),
     ] {
-        let stop = match situation(run, Some(policy)).orders(plan, now()) {
-            Orders::Stop(standing) => Some(standing.reason),
+        let stop = match situation(run, Some(policy)).directive(plan, now()) {
+            Directive::Stop(state) => Some(state.reason),
             _ => None,
         };
         assert_eq!(stop, expected, "{run} under {policy}");

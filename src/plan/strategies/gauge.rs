@@ -10,7 +10,7 @@ use crate::{
     cluster::{NodeId, Pod, Resource, Sym},
     plan::{
         draft::{Draft, Hop},
-        view::View,
+        view::ProjectedCluster,
     },
     scheduler::NodeSet,
 };
@@ -83,8 +83,8 @@ enum Source<'c> {
     Query(Option<&'c HashMap<Sym, f64>>),
 }
 
-pub struct Gauge<'c> {
-    view: &'c View<'c>,
+pub struct Utilization<'c> {
+    view: &'c ProjectedCluster<'c>,
     source: Source<'c>,
     pub resources: Vec<Resource>,
     /// By node. None if it has no figures.
@@ -111,7 +111,7 @@ impl Reading {
     }
 }
 
-impl<'c> Gauge<'c> {
+impl<'c> Utilization<'c> {
     pub fn new(draft: &Draft<'c>, thresholds: &Thresholds, usage: Option<&MetricsUtilization>) -> Self {
         let (view, figures) = (draft.view, draft.view.request.usage);
         let (source, failure) = match usage.map(|usage| &usage.prometheus) {
@@ -133,7 +133,7 @@ impl<'c> Gauge<'c> {
         };
         gauge.readings = (0..view.cluster.nodes().len()).map(|node| gauge.read(node)).collect();
         // Real usage was read before this run's moves; requests and the number of pods are current.
-        for made in view.request.history.made.iter().filter(|_| usage.is_some()) {
+        for made in view.request.history.evictions.iter().filter(|_| usage.is_some()) {
             let measured = |resource| gauge.measured(resource, &made.namespace, &made.pod, made.from.as_ref());
             let amounts = gauge
                 .resources

@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, sync::Arc};
 
-use super::gauge::{Baseline, Classing, Gauge, NodeClass, percents};
+use super::gauge::{Baseline, Classing, NodeClass, Utilization, percents};
 use crate::{
     api::{Check, EvictionMode, HighNodeUtilization},
     cluster::{NodeId, Pod, Resource, Resources},
@@ -18,7 +18,7 @@ use crate::{
 pub struct Packing<'c> {
     entry: &'c Entry<'c>,
     args: &'c HighNodeUtilization,
-    gauge: Gauge<'c>,
+    gauge: Utilization<'c>,
     classing: Arc<Classing>,
     /// Empty unless enough nodes are under-used.
     under: NodeSet,
@@ -35,7 +35,7 @@ impl<'c> Packing<'c> {
         args: &'c HighNodeUtilization,
         baseline: &mut Baseline,
     ) -> Self {
-        let gauge = Gauge::new(draft, &args.thresholds, None);
+        let gauge = Utilization::new(draft, &args.thresholds, None);
         let classing = baseline.settle(entry.index, || {
             let low = percents(&args.thresholds);
             let nodes = entry.nodes.ones().filter_map(|node| {
@@ -81,7 +81,7 @@ impl<'c> Packing<'c> {
             .view
             .request
             .history
-            .made
+            .evictions
             .iter()
             .map(|made| draft.hop(&made.from, &made.to));
         earlier

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::gauge::{Amounts, Baseline, Classing, Gauge, NodeClass, Percents, Reading, percents};
+use super::gauge::{Amounts, Baseline, Classing, NodeClass, Percents, Reading, Utilization, percents};
 use crate::{
     api::{Check, LowNodeUtilization},
     cluster::{NodeId, Pod, Resource},
@@ -25,7 +25,7 @@ const NAMED_NODES: usize = 3;
 pub struct Overload<'c> {
     entry: &'c Entry<'c>,
     args: &'c LowNodeUtilization,
-    gauge: Gauge<'c>,
+    gauge: Utilization<'c>,
     classing: Arc<Classing>,
     under: NodeSet,
     /// Empty unless enough nodes are under-used.
@@ -34,7 +34,7 @@ pub struct Overload<'c> {
     ceilings: Vec<Amounts>,
 }
 
-fn class(draft: &Draft<'_>, entry: &Entry<'_>, args: &LowNodeUtilization, gauge: &Gauge<'_>) -> Classing {
+fn class(draft: &Draft<'_>, entry: &Entry<'_>, args: &LowNodeUtilization, gauge: &Utilization<'_>) -> Classing {
     let compared = || {
         let staying = entry
             .nodes
@@ -81,7 +81,7 @@ fn ceilings(reading: &Reading, high: &Percents) -> Amounts {
 
 impl<'c> Overload<'c> {
     pub fn new(draft: &Draft<'c>, entry: &'c Entry<'c>, args: &'c LowNodeUtilization, baseline: &mut Baseline) -> Self {
-        let gauge = Gauge::new(draft, &args.thresholds, args.metrics_utilization.as_ref());
+        let gauge = Utilization::new(draft, &args.thresholds, args.metrics_utilization.as_ref());
         let classing = baseline.settle(entry.index, || class(draft, entry, args, &gauge));
         let under = classing.nodes_of(draft, NodeClass::UnderUsed);
         let mut sources = classing.nodes_of(draft, NodeClass::OverUsed);

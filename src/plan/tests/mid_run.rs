@@ -6,7 +6,7 @@ use super::{Scene, evicted, hops, nodes, reasons, tainted};
 use crate::{
     api::SkipReason,
     cluster::Kind,
-    plan::{Made, Move, Refusal, Underway, recheck},
+    plan::{InFlightMove, Move, PastEviction, Refusal, recheck},
     testing::{NAMESPACE, node, replica_set},
 };
 
@@ -15,12 +15,12 @@ impl Scene {
     fn begin(&mut self, step: &Move) {
         let pod = &step.pod;
         self.cluster.remove(Kind::Pod, &pod.namespace, &pod.name);
-        self.history.underway.push(Underway {
+        self.history.in_flight.push(InFlightMove {
             pod: pod.clone(),
             replacement: None,
             assumed: step.assumed.clone(),
         });
-        self.history.made.push(Made {
+        self.history.evictions.push(PastEviction {
             namespace: pod.namespace.clone(),
             pod: pod.name.clone(),
             workload: step.workload.clone(),
@@ -110,7 +110,7 @@ fn a_check_refuses_what_has_gone_stale() {
 
     scene
         .history
-        .resting
+        .cooling_down
         .insert(step.workload.clone().unwrap(), Refusal::new(SkipReason::Cooldown, ""));
     assert_eq!(verdict(&scene), Err(SkipReason::Cooldown));
 

@@ -3,8 +3,8 @@
 //! A dump can be gigabytes, so it is streamed, and only one item's text is held at a time.
 
 mod document;
-mod gauge;
 mod item;
+mod limited_reader;
 #[cfg(test)]
 mod tests;
 
@@ -25,8 +25,8 @@ use crate::{
     text,
 };
 use document::{Document, Reader};
-use gauge::Gauge;
 use item::{Json, Record};
+use limited_reader::LimitedReader;
 
 /// kubectl's JSON for 5,000 nodes and 150,000 pods comes to about 3 GiB.
 const MAX_GIB: u64 = 8;
@@ -97,13 +97,13 @@ impl Snapshot {
         // JSON is YAML too, but its own parser is many times faster.
         let is_json = matches!(start.trim_ascii_start().first(), Some(b'{' | b'['));
         let (line, mut snapshot) = (Cell::new(1), Self::default());
-        let mut gauge = Gauge::new(text, is_json, &line);
+        let mut reader = LimitedReader::new(text, is_json, &line);
         let documents = if is_json {
-            snapshot.read_json(&mut gauge, &line)
+            snapshot.read_json(&mut reader, &line)
         } else {
-            snapshot.read_yaml(&mut gauge, &line)
+            snapshot.read_yaml(&mut reader, &line)
         };
-        if let Some(refusal) = gauge.into_refusal() {
+        if let Some(refusal) = reader.into_refusal() {
             return Err(refusal);
         }
         if documents? == 0 {
@@ -231,7 +231,7 @@ fn yaml_cause(error: &serde_saphyr::Error) -> Cause {
         } => Cause::TooManyAliases,
         // The scanner meets nested brackets before the budget does.
         Error::ExternalMessage { msg, .. } if msg.contains("recursion limit") => Cause::TooDeep,
-        // The gauge keeps the real errors of reading, so this one is about the encoding.
+        // The reader keeps the real errors of reading, so this one is about the encoding.
         Error::IOError { .. } => Cause::NotText,
         _ => Cause::Syntax(item::brief(&UserMessageFormatter.format_message(error))),
     }

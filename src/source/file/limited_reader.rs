@@ -7,7 +7,7 @@ use std::{
 
 use super::{Cause, MAX_DEPTH, MAX_GIB, SnapshotError};
 
-pub struct Gauge<'a, R> {
+pub struct LimitedReader<'a, R> {
     text: R,
     /// The line that was handed out last. No read goes past the end of a line, so a parser's buffer is never ahead.
     line: &'a Cell<usize>,
@@ -25,7 +25,7 @@ struct JsonNesting {
     escaped: bool,
 }
 
-impl<'a, R: BufRead> Gauge<'a, R> {
+impl<'a, R: BufRead> LimitedReader<'a, R> {
     pub fn new(text: R, is_json: bool, line: &'a Cell<usize>) -> Self {
         Self {
             text,
@@ -71,7 +71,7 @@ impl<'a, R: BufRead> Gauge<'a, R> {
     }
 }
 
-impl<R: BufRead> Read for Gauge<'_, R> {
+impl<R: BufRead> Read for LimitedReader<'_, R> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         if self.refusal.is_none() {
             match self.next_line(into) {

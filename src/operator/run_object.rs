@@ -13,14 +13,14 @@ use super::{
 };
 use crate::{
     api::{Phase, RunStatus, Trigger},
-    execute::{Assignment, CallError, Host, Interrupted, Notice, Orders, Severity, call, persist},
+    execute::{CallError, Directive, Interrupted, RunEvent, RunIdentity, RunOwner, Severity, call, persist},
     report::Caps,
 };
 
 /// So many of a run's troubles get an Event. Its status has them all.
 const WARNINGS: usize = 10;
 
-pub struct RunHost {
+pub struct RunObject {
     term: Term,
     key: Key,
     uid: String,
@@ -37,7 +37,7 @@ pub struct RunHost {
     warnings: usize,
 }
 
-impl RunHost {
+impl RunObject {
     pub fn new(term: Term, run: &RunEntry) -> Self {
         Self {
             api: Noun::Run.api(&term.operator.client, &run.id.key),
@@ -55,9 +55,9 @@ impl RunHost {
         }
     }
 
-    pub fn assignment(&self) -> Assignment {
+    pub fn assignment(&self) -> RunIdentity {
         let tenant = self.key.namespace.clone();
-        Assignment {
+        RunIdentity {
             id: self.uid.as_str().into(),
             title: format!("{} {}", Noun::Run.kind(&self.key), self.key.name),
             namespaces: tenant
@@ -202,13 +202,14 @@ impl RunHost {
     }
 }
 
-impl Host for RunHost {
-    fn orders(&self, now: DateTime<Utc>) -> Orders {
+impl RunOwner for RunObject {
+    fn directive(&self, now: DateTime<Utc>) -> Directive {
         if self.term.operator.leaving.is_cancelled() {
-            return Orders::Leave;
+            return Directive::Leave;
         }
-        self.situation()
-            .map_or_else(Orders::Hold, |situation| situation.orders(self.plan_id.as_deref(), now))
+        self.situation().map_or_else(Directive::Hold, |situation| {
+            situation.directive(self.plan_id.as_deref(), now)
+        })
     }
 
     async fn record(&mut self, status: &RunStatus) -> Result<(), Interrupted> {
@@ -231,16 +232,16 @@ impl Host for RunHost {
         Ok(())
     }
 
-    fn notice(&mut self, notice: Notice<'_>) {
-        notice.log();
-        self.term.operator.metrics.observe(notice);
-        match notice {
-            Notice::Finished {
+    fn observe(&mut self, event: RunEvent<'_>) {
+        event.log();
+        self.term.operator.metrics.observe(event);
+        match event {
+            RunEvent::Finished {
                 row,
                 trouble: Some(trouble),
                 ..
             } => self.warn(&row.outcome.to_string(), trouble),
-            Notice::Refused { pod, message, .. } => self.warn("EvictionRefused", &format!("{pod}: {message}")),
+            RunEvent::Refused { pod, message, .. } => self.warn("EvictionRefused", &format!("{pod}: {message}")),
             _ => {}
         }
     }

@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-/// A century. Longer spans are cut to it, so that adding one to an instant cannot overflow.
+/// A century. Longer durations are clamped to it, so that adding one to an instant cannot overflow.
 const LONGEST: TimeDelta = TimeDelta::days(36_500);
 
 /// A length of time that is not negative, such as `90s` or `1h30m`.
@@ -110,14 +110,14 @@ mod tests {
     }
 
     #[test]
-    fn refuses_what_is_no_length_of_time() {
+    fn rejects_invalid_durations() {
         for text in ["", "-5m", "1d", "10"] {
             assert!(text.parse::<GoDuration>().is_err(), "{text}");
         }
     }
 
     #[test]
-    fn cuts_a_span_that_no_clock_could_add() {
+    fn clamps_a_duration_that_would_overflow() {
         assert_eq!("999999999h".parse::<GoDuration>().unwrap().get(), LONGEST);
     }
 }

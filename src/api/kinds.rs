@@ -1,4 +1,4 @@
-//! The four kinds. Each scope's pair wraps the same specs, and the trait here lets one implementation serve both.
+//! The four kinds. The namespaced and the cluster-scoped kinds wrap the same specs, so one implementation serves both.
 
 use std::fmt::Debug;
 
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{PolicySpec, PolicyStatus, RunSpec, RunStatus};
 
-/// What a kind must be for one implementation to serve both scopes.
+/// What generic code needs of a policy kind or a run kind.
 pub trait Kind:
     Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwned + Send + Sync + 'static
 {
@@ -100,7 +100,7 @@ policy_kind!(
 run_kind!(
     DeschedulingRun,
     DeschedulingRunSpec,
-    "One pass of a policy over its own namespace: what was evicted, where it went, and why other pods stayed.",
+    "One pass of a policy over its own namespace: what was evicted, where it went, and why other pods were skipped.",
     kind = "DeschedulingRun",
     shortname = "dsr",
     namespaced
@@ -109,7 +109,7 @@ run_kind!(
 run_kind!(
     ClusterDeschedulingRun,
     ClusterDeschedulingRunSpec,
-    "One pass of a policy over the cluster: what was evicted, where it went, and why other pods stayed.",
+    "One pass of a policy over the cluster: what was evicted, where it went, and why other pods were skipped.",
     kind = "ClusterDeschedulingRun",
     shortname = "cdsr"
 );

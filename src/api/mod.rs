@@ -35,7 +35,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-/// A CEL rule as it stands in a schema's `x-kubernetes-validations`.
+/// A CEL rule, as an item of a schema's `x-kubernetes-validations`.
 fn rule(expression: &str, message: &str) -> serde_json::Value {
     serde_json::json!({"rule": expression, "message": message})
 }

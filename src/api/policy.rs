@@ -16,10 +16,10 @@ pub struct PolicySpec {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(extend("default" = false))]
     pub suspend: bool,
-    /// What starts a run. With none, runs are created by hand.
+    /// What starts a run. Without triggers, the policy runs only when you create a run for it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub triggers: Triggers,
-    /// Pods are evicted only inside one of these windows. With none, at any time.
+    /// Pods are evicted only inside one of these windows. Without windows, pods may be evicted at any time.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 16))]
     pub windows: Vec<Window>,
@@ -41,31 +41,33 @@ impl PolicySpec {
     }
 }
 
-/// What to evict and within which limits: a policy's spec without its timing.
+/// What to evict and within which limits: a policy's spec without its triggers and windows.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Policy {
     /// Enforce evicts. DryRun only plans. With Approve, each run publishes its plan and waits for `spec.approvedPlan`.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(extend("default" = "Enforce"))]
     pub mode: Mode,
-    /// Which pods may be evicted. Pods outside the scope still count as load and as neighbours.
+    /// Which pods may be evicted. Pods outside the scope still count toward node utilisation, affinity and topology
+    /// spread.
     #[serde(default, skip_serializing_if = "is_default")]
     pub scope: Scope,
-    /// Pods that stay whatever a strategy wants.
+    /// Which pods are never evicted, even if a strategy selects them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub protect: Protect,
     /// How many pods are evicted, and how fast.
     #[serde(default, skip_serializing_if = "is_default")]
     pub limits: Limits,
-    /// What must be known about a replacement's node before a pod is moved.
+    /// How reseat checks, before it evicts a pod, where the replacement would be scheduled.
     #[serde(default, skip_serializing_if = "is_default")]
     pub placement: Placement,
-    /// Findings to put in each run's status. PendingPods: why pods have no node. On the cluster kinds also
-    /// ScaleDownBlockers: what keeps an autoscaler from removing idle nodes; and Overcommit: nodes that promise too much.
+    /// Findings to put in each run's status. PendingPods: why pods cannot be scheduled. The cluster kinds also take
+    /// ScaleDownBlockers: what keeps an autoscaler from removing idle nodes; and Overcommit: nodes whose limits or
+    /// usage are far from their requests or capacity.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 3))]
     pub reports: Vec<Report>,
-    /// The troubles to look for, in order. Each entry holds exactly one strategy.
+    /// The strategies that select pods for eviction, applied in this order. Each entry holds exactly one strategy.
     #[schemars(length(min = 1, max = 64))]
     pub strategies: Vec<StrategyEntry>,
 }
@@ -103,7 +105,7 @@ pub struct Triggers {
     pub node_changes: bool,
 }
 
-/// A recurring stretch of time in which pods may be evicted.
+/// A recurring period in which pods may be evicted.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-kubernetes-validations" = [
     field_rule("duration", "duration(self.duration) > duration('0s')", "must be longer than 0s"),
@@ -125,7 +127,7 @@ pub struct Window {
     field_rule("runTimeout", "!has(self.runTimeout) || duration(self.runTimeout) > duration('0s')", "must be longer than 0s"),
 ]))]
 pub struct Limits {
-    /// The most evictions in one run. Unset: 1,000, which no run exceeds.
+    /// The most evictions in one run. No run makes more than 1,000, which is also the default.
     #[schemars(range(max = 1_000_000))]
     pub total: Option<u32>,
     /// The most evictions from one node in one run. Unset: no limit.
@@ -134,19 +136,22 @@ pub struct Limits {
     /// The most evictions from one namespace in one run. Unset: no limit.
     #[schemars(range(max = 1_000_000))]
     pub per_namespace: Option<u32>,
-    /// The most evictions in a stretch of time, across this policy's runs. Unset: no limit.
+    /// The most evictions in a period, such as 20 per hour, across all runs of this policy. Unset: no limit.
     pub rate: Option<Rate>,
     /// How many of a workload's pods may be down at once: a number, or a percentage such as "10%", rounded down but to
-    /// at least 1. Pods that are already down count, but evicting one of those is free. Default: 1.
+    /// at least 1. Pods that are already down count toward it, but such a pod may itself be evicted at any time.
+    /// Default: 1.
     pub unavailable_per_workload: Option<CountOrPercent>,
-    /// No placement strategy moves a workload's pod so soon after another run, of any policy, moved that workload.
+    /// How long a workload is left alone after a run of any policy has moved one of its pods. It does not apply within
+    /// that run, or to the clean-up strategies: podLifeTime, removePodsHavingTooManyRestarts and removeFailedPods.
     /// Default: 10m.
     pub workload_cooldown: Option<GoDuration>,
-    /// The most moves of one run that are under way at once. Default: 10.
+    /// The most moves that one run has in progress at once. A move lasts from the eviction until the replacement is
+    /// Ready. Default: 10.
     #[schemars(range(min = 1, max = 1000))]
     pub in_flight: Option<u32>,
-    /// How long a replacement has to turn Ready, from when the old pod is gone. The owner's minReadySeconds is waited
-    /// out too. Default: 5m.
+    /// How long a replacement has to turn Ready, counted from when the evicted pod is gone. A Ready replacement is then
+    /// watched for the workload's minReadySeconds, even past this timeout. Default: 5m.
     pub ready_timeout: Option<GoDuration>,
     /// How long a run may go on evicting. Default: 1h.
     pub run_timeout: Option<GoDuration>,
@@ -177,20 +182,20 @@ impl Limits {
     }
 }
 
-/// A number of evictions in a sliding stretch of time.
+/// A number of evictions in a sliding period.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-kubernetes-validations" = [
     field_rule("per", "duration(self.per) > duration('0s')", "must be longer than 0s"),
 ]))]
 pub struct Rate {
-    /// The most evictions.
+    /// The most evictions in the period.
     #[schemars(range(min = 1, max = 1_000_000))]
     pub evictions: u32,
-    /// The stretch of time.
+    /// The length of the period, such as 1h.
     pub per: GoDuration,
 }
 
-/// A number of pods, outright or as a share of a workload.
+/// A number of pods, either absolute or as a percentage of a workload's replicas.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "NumberOrText", into = "NumberOrText")]
 pub enum CountOrPercent {
@@ -250,7 +255,8 @@ impl JsonSchema for CountOrPercent {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        // The bounds bind a number and the pattern a string. A CEL rule would need `type`, which `validate` lacks.
+        // The bounds apply to a number and the pattern to a string. A CEL rule would need `type`, which `validate`
+        // lacks.
         json_schema!({
             "x-kubernetes-int-or-string": true,
             "minimum": 1,
@@ -260,21 +266,24 @@ impl JsonSchema for CountOrPercent {
     }
 }
 
-/// What must be known about a replacement's node before a pod is moved.
+/// How reseat checks, before it evicts a pod, where the replacement would be scheduled.
 // No schema defaults, for the same reason as in `Protect`.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Placement {
-    /// Predict (default): every node that the scheduler is predicted to choose must help. Fit: some other node must pass
-    /// the scheduler's filters and help. None: a broken rule is mended without looking for a node, as a user of a node
-    /// autoscaler may want, and balancing needs a node that helps by its own measure alone.
+    /// Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce
+    /// the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None:
+    /// a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with
+    /// a node autoscaler; a strategy that balances still needs a better node by its own measure, but ignores the
+    /// scheduler's filters.
     pub check: Option<Check>,
-    /// How each schedulerName scores resources, for Predict. Known already: default-scheduler (LeastAllocated) and
+    /// How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and
     /// gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are not moved.
     #[schemars(length(max = 16))]
     pub schedulers: Option<Vec<SchedulerProfile>>,
-    /// Taint keeps replacements off the nodes being relieved, with a PreferNoSchedule taint that lasts for the run; the
-    /// operator needs the optional right to patch nodes. Default: None. Cluster kinds only.
+    /// With Taint, the nodes that a run moves pods off get a PreferNoSchedule taint for the length of the run, so that
+    /// replacements are scheduled elsewhere. The operator then needs the optional permission to patch nodes. Default:
+    /// None. Cluster kinds only.
     pub steering: Option<Steering>,
 }
 
@@ -311,10 +320,10 @@ pub enum Check {
     None,
 }
 
-/// How one scheduler scores.
+/// How one scheduler scores nodes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SchedulerProfile {
-    /// The schedulerName that pods give.
+    /// The scheduler's name, as in a pod's spec.schedulerName.
     #[schemars(length(min = 1, max = 253))]
     pub name: String,
     /// LeastAllocated favours empty nodes; MostAllocated favours full ones.

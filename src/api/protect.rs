@@ -1,55 +1,58 @@
-//! Which pods stay whatever a strategy wants.
+//! Protections: which pods are never evicted.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{GoDuration, is_default, rule};
 
-/// Pods that stay whatever a strategy wants.
+/// Which pods are never evicted, even if a strategy selects them.
 // No field has a schema default: one filled into a strategy's entry would override what the policy says.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Protect {
-    /// Keep the pods of DaemonSets. Default: true.
+    /// Protect the pods of DaemonSets. Default: true.
     pub daemon_set_pods: Option<bool>,
-    /// Keep pods of the system-cluster-critical and system-node-critical priorities. Default: true.
+    /// Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true.
     pub system_critical_pods: Option<bool>,
-    /// Which node-local volumes keep a pod. Data (default): hostPath and on-disk emptyDir, except a service mesh's
-    /// scratch volumes and those that the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation
-    /// names. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume does.
+    /// Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes,
+    /// except those that a service mesh injects and those listed in the pod's
+    /// cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir.
+    /// HostPath: hostPath only. None: no volume protects a pod.
     pub local_storage: Option<LocalStorage>,
-    /// Keep Failed pods that have no controller. Other pods without a controller always stay. Default: true.
+    /// Protect Failed pods that have no controller. Other pods without a controller are always protected. Default:
+    /// true.
     pub failed_bare_pods: Option<bool>,
-    /// Keep pods that use a PersistentVolumeClaim. Default: false.
+    /// Protect pods that use a PersistentVolumeClaim. Default: false.
     pub pvcs: Option<bool>,
     /// Narrows `pvcs` to claims of these storage classes, and those whose class is unknown. Default: every class.
     #[schemars(length(max = 64), inner(length(min = 1, max = 253)))]
     pub pvc_storage_classes: Option<Vec<String>>,
-    /// Keep pods that no PodDisruptionBudget selects. Default: false.
+    /// Protect pods that no PodDisruptionBudget selects. Default: false.
     pub pods_without_pdb: Option<bool>,
-    /// Keep pods that have resource claims. Default: false.
+    /// Protect pods that have resource claims. Default: false.
     pub resource_claims: Option<bool>,
-    /// Keep pods of this priority or a higher one. Default: no threshold.
+    /// Protect pods of this priority or a higher one. Default: no threshold.
     pub priority_threshold: Option<PriorityThreshold>,
-    /// Keep the pods of workloads that have fewer replicas than this. Default: 0.
+    /// Protect the pods of workloads that have fewer replicas than this. Default: 0.
     #[schemars(range(max = 1_000_000))]
     pub min_replicas: Option<u32>,
-    /// Keep pods that started less than this long ago. Default: 0s.
+    /// Protect pods that started less than this long ago. Default: 0s.
     pub min_pod_age: Option<GoDuration>,
-    /// Keep pods annotated descheduler.alpha.kubernetes.io/prefer-no-eviction. If false, they are only chosen last.
-    /// Default: true.
+    /// Protect pods annotated descheduler.alpha.kubernetes.io/prefer-no-eviction. If false, they may be evicted, but
+    /// other pods are chosen first. Default: true.
     pub prefer_no_eviction: Option<bool>,
-    /// Keep pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false.
+    /// Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false.
     /// Default: true.
     pub do_not_disrupt: Option<bool>,
-    /// Keep a workload's last Ready pod. Binds placement strategies only. Default: true.
+    /// Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true.
     pub last_ready_replica: Option<bool>,
-    /// Keep the pods of workloads that are rolling out or starting, and pods that would come back at another revision.
-    /// Binds placement strategies only. Default: true.
+    /// Protect the pods of workloads that are rolling out or starting, and pods whose replacement would be of another
+    /// revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true.
     pub unsettled_workloads: Option<bool>,
-    /// The kinds of controller whose pods may be moved; "*" stands for any. The pods of others, such as Jobs, would lose
-    /// work. Binds placement strategies only. Default: ReplicaSet, ReplicationController, StatefulSet.
+    /// The kinds of controller whose pods may be moved; "*" means any. The pods of other kinds, such as Jobs, are
+    /// protected because they would lose work. The clean-up strategies, such as podLifeTime, ignore this. Default:
+    /// ReplicaSet, ReplicationController, StatefulSet.
     #[schemars(length(max = 64), inner(length(min = 1, max = 63)))]
     pub movable_owners: Option<Vec<String>>,
 }
@@ -102,10 +105,11 @@ pub enum LocalStorage {
     "set exactly one of value and className",
 )]))]
 pub struct PriorityThreshold {
-    /// The lowest priority that is kept.
+    /// The lowest priority that is protected.
     #[schemars(range(min = -2_147_483_648, max = 2_147_483_647))]
     pub value: Option<i32>,
-    /// The PriorityClass whose value is the lowest priority that is kept. While it does not exist, every pod is kept.
+    /// The PriorityClass whose value is the lowest priority that is protected. While it does not exist, every pod is
+    /// protected.
     #[schemars(length(min = 1, max = 253))]
     pub class_name: Option<String>,
 }

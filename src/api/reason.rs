@@ -1,4 +1,4 @@
-//! Why a pod that a strategy wanted stayed where it is.
+//! Why a pod that a strategy selected was not evicted.
 
 /// Statuses hold these as plain strings, so that later releases can add to them.
 #[derive(
@@ -18,23 +18,24 @@
     strum::IntoStaticStr,
 )]
 pub enum SkipReason {
-    /// An annotation on the pod vetoes its eviction.
+    /// An annotation on the pod forbids its eviction.
     OptedOut,
-    /// The kubelet runs the pod from a file, so an eviction would change nothing.
+    /// It is a static pod, which the kubelet runs from a file, so an eviction would change nothing.
     StaticPod,
     /// The pod belongs to a DaemonSet (`protect.daemonSetPods`).
     DaemonSet,
     /// The pod's priority is protected (`protect.systemCriticalPods`, `protect.priorityThreshold`).
     Priority,
-    /// Nothing would replace the pod.
+    /// The pod has no controller, so nothing would replace it.
     NoController,
-    /// The pod's kind of controller would lose work (`protect.movableOwners`).
+    /// The pod's controller is of a kind, such as Job, that would lose work (`protect.movableOwners`).
     UnmovableOwner,
     /// The pod keeps data on its node (`protect.localStorage`).
     LocalStorage,
     /// The pod uses a PersistentVolumeClaim (`protect.pvcs`).
     PersistentVolumeClaim,
-    /// The pod has resource claims, which are protected (`protect.resourceClaims`) or whose placement cannot be judged.
+    /// The pod has resource claims, and either those are protected (`protect.resourceClaims`) or reseat cannot predict
+    /// where its replacement would fit.
     ResourceClaims,
     /// No PodDisruptionBudget selects the pod (`protect.podsWithoutPdb`).
     NoPdb,
@@ -50,31 +51,32 @@ pub enum SkipReason {
     DisruptionBudget,
     /// More than one PodDisruptionBudget selects the pod, so the API server refuses to evict it.
     MultiplePdbs,
-    /// As many of the workload's pods are down as may be (`limits.unavailablePerWorkload`).
+    /// The workload already has the most unavailable pods allowed (`limits.unavailablePerWorkload`).
     WorkloadUnavailable,
     /// An autoscaler is draining the pod's node.
     NodeDraining,
-    /// The replacement would pass the scheduler's filters on no node.
+    /// No node would pass the scheduler's filters for the replacement.
     NoNodeFits,
     /// The scheduler would put the replacement back on the same node.
     WouldComeBack,
-    /// The replacement would go where the trouble is no smaller, or where it causes another as bad.
+    /// On the replacement's node the violation would be no smaller, or the move would cause another that is as bad.
     WouldNotHelp,
     /// Another pod must stay on the node, so moving this one would not empty it.
     NodeNotEmptied,
-    /// How the pod's scheduler scores is not known (`placement.schedulers`).
+    /// reseat does not know how the pod's scheduler scores nodes (`placement.schedulers`).
     UnknownScheduler,
-    /// A limit on the number of evictions is used up.
+    /// A limit on the number of evictions has been reached.
     LimitReached,
     /// Another run moved this workload a short while ago (`limits.workloadCooldown`).
     Cooldown,
-    /// An earlier move of this workload missed, so it is left alone for a while.
+    /// An earlier move of this workload went wrong, so the workload is left alone for a while.
     BackingOff,
     /// The pod or the cluster changed between the plan and the eviction.
     Changed,
     /// The pod is not in the approved plan.
     NotApproved,
-    /// The run stopped first: it was cancelled or suspended, its time ran out, or its window closed.
+    /// The run stopped before it reached the pod: it was cancelled or suspended, its time ran out, or its window
+    /// closed.
     RunStopped,
     /// The API server kept throttling the eviction.
     Throttled,
@@ -82,6 +84,6 @@ pub enum SkipReason {
     Forbidden,
     /// An admission webhook refused the eviction.
     WebhookRefused,
-    /// The API server kept failing the eviction.
+    /// The API server kept answering the eviction with an error.
     ApiError,
 }

@@ -25,19 +25,21 @@ use super::{Policy, field_rule, is_default, rule};
     field_rule("dryRun", "self.dryRun == oldSelf.dryRun", "is immutable"),
 ]))]
 pub struct RunSpec {
-    /// The policy to run, of the same scope and namespace. Its mode, suspension and windows bind the run. Immutable.
+    /// The policy to run: a DeschedulingPolicy in the run's namespace or, for a ClusterDeschedulingRun, a
+    /// ClusterDeschedulingPolicy. Its `mode`, `suspend` and `windows` apply to the run. Immutable.
     pub policy_ref: Option<PolicyRef>,
-    /// A policy written out in place, without timing. Immutable.
+    /// An inline policy, instead of `policyRef`. It has no triggers or windows. Immutable.
     pub policy: Option<Policy>,
-    /// Only plan. Immutable.
+    /// If true, the run only plans, and evicts nothing. Immutable.
     #[schemars(extend("default" = false))]
     pub dry_run: bool,
-    /// Set this to `status.planId` to approve exactly the listed pods. Each is checked again, and none is added.
+    /// Set this to `status.planId` to approve exactly the listed pods. Each pod is checked again before its eviction,
+    /// and no other pod is evicted.
     #[schemars(length(max = 64))]
     pub approved_plan: Option<String>,
     /// Evict nothing after this time, so that a cluster rebuilt from Git does not replay an old run.
     pub not_after: Option<Time>,
-    /// Stop evicting. Moves that are under way are still recorded.
+    /// Set this to true to stop evicting. Moves that are in progress are still recorded.
     pub cancel: bool,
 }
 

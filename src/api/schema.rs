@@ -107,7 +107,8 @@ fn remove_cluster_only_fields(schema: &mut Map<String, Value>) {
     }
 }
 
-/// Replaces a strategy entry's `oneOf`, for which the API server has only cryptic words, with a rule that says what to do.
+/// Replaces a strategy entry's `oneOf`, for which the API server's error message is cryptic, with a rule that says what
+/// to do.
 fn explain_choice_of_strategy(schema: &mut Map<String, Value>) {
     let Some(Value::Array(choices)) = schema.shift_remove("oneOf") else {
         return;

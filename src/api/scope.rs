@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{field_rule, is_default, rule};
 
-/// Which pods may be evicted. Pods outside the scope still count as load and as neighbours.
+/// Which pods may be evicted. Pods outside the scope still count toward node utilisation, affinity and topology spread.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Scope {
-    /// Only pods on these nodes are evicted, and only these nodes are compared and averaged. The scheduler may still
-    /// pick any node.
+    /// Only pods on these nodes are evicted, and only these nodes count when a strategy compares nodes. The scheduler
+    /// may still put a replacement on any node.
     pub node_selector: LabelSelector,
     /// Only pods with these labels are evicted.
     pub pod_selector: LabelSelector,
@@ -23,7 +23,7 @@ pub struct Scope {
     pub namespaces: NameFilter,
 }
 
-/// Names to take, or names to leave out.
+/// Names to include, or names to exclude.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-kubernetes-validations" = [rule(
@@ -31,10 +31,10 @@ pub struct Scope {
     "set include or exclude, not both",
 )]))]
 pub struct NameFilter {
-    /// Only these. Empty: all.
+    /// Only these names. Empty: all names.
     #[schemars(length(max = 1024), inner(length(min = 1, max = 253)))]
     pub include: Vec<String>,
-    /// All but these.
+    /// All names except these.
     #[schemars(length(max = 1024), inner(length(min = 1, max = 253)))]
     pub exclude: Vec<String>,
 }
@@ -46,7 +46,7 @@ impl NameFilter {
     }
 }
 
-/// A label selector. All its parts must hold; an empty one matches everything.
+/// A label selector. All its requirements must be met; an empty one matches everything.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

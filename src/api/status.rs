@@ -15,7 +15,7 @@ use super::{Journal, is_default};
 pub struct PolicyStatus {
     /// The generation of the spec that this status describes.
     pub observed_generation: Option<i64>,
-    /// Ready says whether the policy is valid, and what will start its runs.
+    /// The Ready condition says whether the policy is valid, and what will start its runs.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
     /// The run that started last.
@@ -31,30 +31,31 @@ pub struct PolicyStatus {
 pub struct LastRun {
     /// The run's name.
     pub name: String,
-    /// Its phase.
+    /// The run's phase.
     pub phase: Phase,
-    /// When it started.
+    /// When the run started.
     #[serde(default, skip_serializing_if = "is_default")]
     pub start_time: Option<Time>,
-    /// Its totals.
+    /// The run's counts of evicted and skipped pods.
     #[serde(default)]
     pub totals: Totals,
 }
 
-/// What a run evicted, where the pods went, and why the others stayed.
+/// What a run evicted, where the pods went, and why other pods were skipped.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RunStatus {
     /// The generation of the spec that this status describes.
     #[serde(default, skip_serializing_if = "is_default")]
     pub observed_generation: Option<i64>,
-    /// Where the run stands. Skipping pods is a success; Failed means that the run could not do its job.
+    /// The run's phase. A run that skips pods still ends as Succeeded. Failed means that it could not do its job, and
+    /// the Complete condition says why.
     #[serde(default)]
     pub phase: Phase,
     /// What started the run.
     #[serde(default)]
     pub trigger: Trigger,
-    /// Identifies the planned pods. Copy it to `spec.approvedPlan` to approve them.
+    /// An ID for the set of pods that the run plans to evict. Copy it to `spec.approvedPlan` to approve that plan.
     #[serde(default, skip_serializing_if = "is_default")]
     pub plan_id: Option<String>,
     /// When the run started.
@@ -63,33 +64,34 @@ pub struct RunStatus {
     /// When the run ended.
     #[serde(default, skip_serializing_if = "is_default")]
     pub completion_time: Option<Time>,
-    /// PodsEvicted and PodsSkipped list the pods. Complete says what the run waits for or, once it is True, how the run
-    /// ended. Reconciling is present until then, and Stalled if the run failed.
+    /// PodsEvicted and PodsSkipped name the pods. While Complete is False it says what the run is waiting for; once
+    /// True, how the run ended. For GitOps tools, Reconciling is present until the run ends, and Stalled if it failed.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
-    /// Exact counts, even where a list is cut.
+    /// Counts of pods. They are exact even when a list in this status is truncated.
     #[serde(default)]
     pub totals: Totals,
-    /// Every move, in order.
+    /// Every move, in order. A move is the eviction of one pod and the start of its replacement.
     #[serde(default, skip_serializing_if = "is_default")]
     pub evictions: Vec<Eviction>,
-    /// The pods that a strategy wanted to evict and that stayed, grouped by reason.
+    /// The pods that a strategy selected but that were not evicted, grouped by reason.
     #[serde(default, skip_serializing_if = "is_default")]
     pub skipped: Vec<SkipGroup>,
     /// What each strategy did, and why it stopped.
     #[serde(default, skip_serializing_if = "is_default")]
     pub strategies: Vec<StrategyReport>,
-    /// The nodes that changed or matter most, with their utilisation before and after. Cluster kinds only.
+    /// The nodes that the run affects most, with their utilisation before and after. Cluster kinds only.
     #[serde(default, skip_serializing_if = "is_default")]
     pub nodes: Vec<NodeChange>,
     /// What the policy's `reports` found.
     #[serde(default, skip_serializing_if = "is_default")]
     pub findings: Vec<Finding>,
-    /// What was left out to keep this object small.
+    /// Which lists were truncated to keep this object small.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cuts: Vec<String>,
-    /// The operator's notes, from which it resumes an unfinished run. Their form may change with any release.
+    /// Internal state, from which the operator resumes an unfinished run after a restart. Its format may change with
+    /// any release.
     #[serde(default, skip_serializing_if = "is_default")]
     pub journal: Option<Journal>,
 }
@@ -123,46 +125,48 @@ pub enum Trigger {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Totals {
-    /// Moves that were made or are still to come.
+    /// Moves that were made or are still planned.
     pub planned: u32,
     /// Pods that were evicted.
     pub evicted: u32,
-    /// Pods that a strategy wanted to evict and that stayed.
+    /// Pods that a strategy selected but that were not evicted.
     pub skipped: u32,
     /// Replacements that turned Ready on another node.
     pub moved: u32,
-    /// Replacements that returned to the node that they were meant to leave.
+    /// Replacements that were scheduled back onto the node that the evicted pod had to leave.
     pub came_back: u32,
-    /// Replacements that found no node.
+    /// Replacements that stayed Pending because no node could take them.
     pub stranded: u32,
 }
 
-/// One move.
+/// One move: the eviction of a pod, and what became of its replacement.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Eviction {
     /// The pod, as namespace/name.
     pub pod: String,
-    /// The pod's UID, which tells it from a successor of the same name.
+    /// The pod's UID, which distinguishes it from a replacement of the same name, as in a StatefulSet.
     #[serde(default, skip_serializing_if = "is_default")]
     pub uid: String,
-    /// Its workload, as Kind/name.
+    /// The pod's workload, as Kind/name, such as Deployment/web.
     #[serde(default, skip_serializing_if = "is_default")]
     pub workload: Option<String>,
-    /// The strategy that wanted it.
+    /// The strategy that selected the pod.
     pub strategy: String,
-    /// The trouble that the move mends.
+    /// Why the strategy selected the pod, such as the taint that it does not tolerate.
     #[serde(default)]
     pub why: String,
-    /// The node that it leaves.
+    /// The node that the pod is evicted from.
     #[serde(default, skip_serializing_if = "is_default")]
     pub from: Option<String>,
-    /// Where the replacement is expected. At most three nodes are named.
+    /// The nodes that the scheduler is predicted to choose from for the replacement. At most three are listed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub predicted: Vec<String>,
-    /// Planned: not evicted. Evicting: under way, or so it was when the run was cancelled. Moved: the replacement is on
-    /// another node, and Ready if the pod was. CameBack: it is on the same node. Stranded: it found no node. NotReady: it
-    /// did not turn Ready in time. NotReplaced: none appeared. Removed: a clean-up strategy removed the pod.
+    /// Planned: not evicted. Evicting: the move is in progress, or was when the run was cancelled. Moved: the
+    /// replacement runs on another node, and is Ready if the evicted pod was. CameBack: the replacement was scheduled
+    /// onto the same node. Stranded: no node could take the replacement. NotReady: the replacement did not turn Ready
+    /// in time. NotReplaced: no replacement was created. Removed: a clean-up strategy such as podLifeTime evicted the
+    /// pod, so any node will do for its replacement.
     #[serde(default)]
     pub outcome: Outcome,
     /// The replacement's node.
@@ -186,14 +190,14 @@ pub enum Outcome {
     Removed,
 }
 
-/// The pods that stayed for one reason.
+/// The pods that were skipped for one reason.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SkipGroup {
     /// The reason, such as NoNodeFits. Later releases may add reasons.
     pub reason: String,
-    /// How many pods stayed for it.
+    /// How many pods were skipped for this reason.
     pub count: u32,
-    /// Those pods. Where `count` is larger, the list is cut.
+    /// The skipped pods. If there are fewer than `count`, the list was truncated.
     #[serde(default)]
     pub pods: Vec<SkippedPod>,
 }
@@ -202,19 +206,19 @@ pub struct SkipGroup {
 pub struct SkippedPod {
     /// The pod, as namespace/name.
     pub pod: String,
-    /// The strategy that wanted it.
+    /// The strategy that selected the pod.
     pub strategy: String,
-    /// The particulars.
+    /// The details, in a sentence.
     pub message: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct StrategyReport {
-    /// The entry's name, or else the strategy's.
+    /// The `name` of the entry in the policy's `strategies`, or else the name of its strategy.
     pub name: String,
-    /// How many moves it planned.
+    /// How many moves the strategy planned.
     pub planned: u32,
-    /// Why it stopped.
+    /// Why the strategy planned no further moves.
     pub message: String,
 }
 
@@ -224,7 +228,7 @@ pub struct NodeChange {
     pub name: String,
     /// Requests as whole percentages of allocatable, by resource, when the run started.
     pub before: BTreeMap<String, u32>,
-    /// The same when it ended, or as planned.
+    /// The same percentages when the run ended. In a plan, the predicted ones.
     pub after: BTreeMap<String, u32>,
 }
 
@@ -233,13 +237,13 @@ pub struct NodeChange {
 pub struct Finding {
     /// The report that found it.
     pub report: String,
-    /// The pod, as namespace/name, or the node that it is about.
+    /// What the finding is about: a pod, as namespace/name, or a node.
     pub subject: String,
     /// The kind of finding.
     pub reason: String,
-    /// The particulars.
+    /// The details, in a sentence.
     pub message: String,
-    /// What would mend it.
+    /// A suggested fix.
     #[serde(default, skip_serializing_if = "is_default")]
     pub fix: Option<String>,
 }

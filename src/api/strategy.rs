@@ -10,7 +10,7 @@ use super::{NameFilter, Placement, Protect, Scope, field_rule, is_default, rule}
 /// One strategy, with any settings of its own.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct StrategyEntry {
-    /// What runs call this entry. Default: the strategy's name.
+    /// The name of this entry in a run's status. Default: the strategy's name.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(min = 1, max = 63))]
     pub name: Option<String>,
@@ -28,7 +28,7 @@ pub struct StrategyEntry {
 }
 
 impl StrategyEntry {
-    /// What runs call this entry.
+    /// The name of this entry in a run's status.
     pub fn label(&self) -> &str {
         self.name.as_deref().unwrap_or(self.strategy.name())
     }
@@ -49,19 +49,20 @@ impl From<Strategy> for StrategyEntry {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr, strum::VariantNames)]
 #[serde(rename_all = "camelCase")]
 pub enum Strategy {
-    /// Spreads a workload's replicas, so that no node holds more than an even share.
+    /// Spreads a workload's replicas, so that no node runs more than an even share.
     RemoveDuplicates(RemoveDuplicates),
     /// Moves pods off over-used nodes while some node is under-used.
     LowNodeUtilization(LowNodeUtilization),
     /// Empties under-used nodes, so that an autoscaler can remove them. Cluster kinds only.
     HighNodeUtilization(HighNodeUtilization),
-    /// Moves pods off nodes that their node affinity no longer accepts, or to nodes that it prefers.
+    /// Moves pods off nodes that no longer match their required node affinity, or to nodes that better match their
+    /// preferred one.
     RemovePodsViolatingNodeAffinity(NodeAffinity),
     /// Moves pods off nodes whose taints they do not tolerate.
     RemovePodsViolatingNodeTaints(NodeTaints),
-    /// Parts pods whose anti-affinity rules say that they should not stand together.
+    /// Separates pods that run together in violation of their anti-affinity rules.
     RemovePodsViolatingInterPodAntiAffinity(InterPodAntiAffinity),
-    /// Moves pods until their topology spread constraints hold again.
+    /// Moves pods until their topology spread constraints are satisfied again.
     RemovePodsViolatingTopologySpreadConstraint(TopologySpread),
     /// Removes pods by age, state, condition or exit code.
     PodLifeTime(PodLifeTime),
@@ -77,7 +78,7 @@ impl Strategy {
         self.into()
     }
 
-    /// Whether it removes pods for what they are, not for where they stand.
+    /// Whether it selects pods by their own state, such as their age, and not by the node that they run on.
     pub fn is_clean_up(&self) -> bool {
         matches!(
             self,
@@ -90,7 +91,7 @@ impl Strategy {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RemoveDuplicates {
-    /// Leave the pods of these kinds of owner alone.
+    /// Do not evict pods whose owner is of one of these kinds, such as Job.
     #[schemars(length(max = 64), inner(length(max = 63)))]
     pub exclude_owner_kinds: Vec<String>,
 }
@@ -165,7 +166,8 @@ pub struct LowNodeUtilization {
     /// A node is over-used when any of these resources is above its percentage.
     #[schemars(extend("minProperties" = 1, "maxProperties" = 8))]
     pub target_thresholds: Thresholds,
-    /// Read `thresholds` as points below the nodes' mean, and `targetThresholds` as points above it. Default: false.
+    /// Read `thresholds` as percentage points below the nodes' mean utilisation, and `targetThresholds` as points above
+    /// it. Default: false.
     #[serde(default, skip_serializing_if = "is_default")]
     pub use_deviation_thresholds: bool,
     /// Act only when more nodes than this are under-used. Default: 0.
@@ -175,7 +177,7 @@ pub struct LowNodeUtilization {
     /// Limits for this strategy alone.
     #[serde(default, skip_serializing_if = "is_default")]
     pub eviction_limits: EvictionLimits,
-    /// Judge nodes by real usage. Unset: by their pods' requests.
+    /// Measure utilisation by real usage. Unset: by the requests of each node's pods.
     #[serde(default, skip_serializing_if = "is_default")]
     pub metrics_utilization: Option<MetricsUtilization>,
 }
@@ -268,7 +270,8 @@ pub enum EvictionMode {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NodeAffinity {
-    /// The kinds of affinity to mend. The required kind covers a pod's nodeSelector too. Default: the required kind.
+    /// The kinds of node affinity to enforce. The required kind covers a pod's nodeSelector too. Default: the required
+    /// kind.
     #[schemars(length(max = 2))]
     pub node_affinity_type: Vec<NodeAffinityType>,
 }
@@ -292,7 +295,7 @@ pub enum NodeAffinityType {
 pub struct NodeTaints {
     /// Act on PreferNoSchedule taints as well as on NoSchedule ones. Default: false.
     pub include_prefer_no_schedule: bool,
-    /// Taints to overlook, each as `key` or `key=value`.
+    /// Taints to ignore, each as `key` or `key=value`.
     #[schemars(length(max = 128), inner(length(max = 381)))]
     pub excluded_taints: Vec<String>,
     /// The only taints to act on, each as `key` or `key=value`. Empty: all.
@@ -304,14 +307,14 @@ pub struct NodeTaints {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct InterPodAntiAffinity {
-    /// Mend preferred anti-affinity rules as well as required ones. Default: false.
+    /// Enforce preferred anti-affinity rules as well as required ones. Default: false.
     pub include_preferred: bool,
 }
 
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TopologySpread {
-    /// The constraints to mend, by their whenUnsatisfiable. Default: DoNotSchedule.
+    /// Which constraints to enforce, by their whenUnsatisfiable value. Default: DoNotSchedule.
     #[schemars(length(max = 2))]
     pub constraints: Vec<WhenUnsatisfiable>,
 }
@@ -331,24 +334,24 @@ pub enum WhenUnsatisfiable {
     "set at least one of maxPodLifeTimeSeconds, states, conditions and exitCodes",
 )]))]
 pub struct PodLifeTime {
-    /// The pod was created more than this many seconds ago. Every criterion that is set must hold.
+    /// Select pods that were created more than this many seconds ago. A pod must match every criterion that is set.
     #[schemars(range(max = 4_294_967_295_u32))]
     pub max_pod_life_time_seconds: Option<u32>,
-    /// One of these is the pod's phase, its status.reason, or the reason that one of its containers is waiting or
-    /// terminated, such as Pending, Evicted or ImagePullBackOff.
+    /// Select pods whose phase, status.reason, or container waiting or termination reason is one of these, such as
+    /// Pending, Evicted or ImagePullBackOff.
     #[schemars(length(max = 64), inner(regex(pattern = "^[A-Z][A-Za-z]*$"), length(max = 128)))]
     pub states: Vec<String>,
-    /// One of these describes one of the pod's conditions.
+    /// Select pods that have a condition that matches one of these.
     #[schemars(length(max = 16))]
     pub conditions: Vec<ConditionFilter>,
-    /// A container is terminated with one of these exit codes.
+    /// Select pods with a container that has terminated with one of these exit codes.
     #[schemars(length(max = 256), inner(range(min = -2_147_483_648, max = 2_147_483_647)))]
     pub exit_codes: Vec<i32>,
-    /// The kinds of owner to take, or to leave alone.
+    /// The kinds of owner, such as Job, whose pods are included or excluded.
     pub owner_kinds: NameFilter,
-    /// Read init containers too, for `states` and `exitCodes`. Default: false.
+    /// Check init containers too, for `states` and `exitCodes`. Default: false.
     pub including_init_containers: bool,
-    /// Read ephemeral containers too, for `states`. Default: false.
+    /// Check ephemeral containers too, for `states`. Default: false.
     pub including_ephemeral_containers: bool,
 }
 
@@ -376,13 +379,13 @@ pub struct ConditionFilter {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TooManyRestarts {
-    /// A pod is removed when its containers have restarted this many times in sum.
+    /// A pod is removed when its containers have restarted this many times in total.
     #[schemars(range(min = 1, max = 2_147_483_647))]
     pub pod_restart_threshold: u32,
     /// Count init containers too. Default: false.
     #[serde(default, skip_serializing_if = "is_default")]
     pub including_init_containers: bool,
-    /// Remove only pods in one of these states. Empty: in any.
+    /// Remove only pods in one of these states. Empty: any state.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 2))]
     pub states: Vec<RestartState>,
@@ -401,18 +404,18 @@ pub enum RestartState {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct FailedPods {
-    /// Leave the pods of these kinds of owner alone.
+    /// Do not evict pods whose owner is of one of these kinds, such as Job.
     #[schemars(length(max = 64), inner(length(max = 63)))]
     pub exclude_owner_kinds: Vec<String>,
-    /// The pod was created at least this many seconds ago. Default: 3600.
+    /// Select pods that were created at least this many seconds ago. Default: 3600.
     #[schemars(range(max = 4_294_967_295_u32))]
     pub min_pod_lifetime_seconds: Option<u32>,
-    /// One of these is the pod's status.reason, or the reason that one of its containers is waiting or terminated.
+    /// Select pods whose status.reason, or container waiting or termination reason, is one of these, such as OOMKilled.
     #[schemars(length(max = 64), inner(length(max = 1024)))]
     pub reasons: Vec<String>,
-    /// A container is terminated with one of these exit codes.
+    /// Select pods with a container that has terminated with one of these exit codes.
     #[schemars(length(max = 256), inner(range(min = -2_147_483_648, max = 2_147_483_647)))]
     pub exit_codes: Vec<i32>,
-    /// Read init containers too, for `reasons` and `exitCodes`. Default: false.
+    /// Check init containers too, for `reasons` and `exitCodes`. Default: false.
     pub including_init_containers: bool,
 }

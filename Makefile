@@ -30,16 +30,16 @@ help:
 build: ## Build reseat and the demo, unoptimised
 	cargo build --workspace
 
-demo: build $(CONTROL_PLANE) ## Unbalance a local control plane, and watch reseat mend it
+demo: build $(CONTROL_PLANE) ## Start a local control plane with an unbalanced cluster, and watch reseat rebalance it
 	@target/debug/demo
 
 demo-up: build $(CONTROL_PLANE) ## The same, then leave the cluster up and print its KUBECONFIG
 	@target/debug/demo --stay
 
-test: build tools ## Run every test; ONLY=word picks by name
+test: build tools ## Run every test; ONLY=word runs those whose name contains the word
 	cargo test --workspace --no-fail-fast -- --test-threads=$(JOBS) $(ONLY)
 
-test-install: build $(CONTROL_PLANE) ## Install from the package and from Git, outside the checkout, and try both
+test-install: build $(CONTROL_PLANE) ## Install from the package and from Git, outside the checkout, and test both binaries
 	cargo test --workspace --test suite -- --ignored install::
 
 differential: build $(CONTROL_PLANE) ## Compare thousands of predictions with the real scheduler's choices
@@ -62,7 +62,7 @@ crds: build ## Write crds/ from the types
 reference: build ## Write docs/reference.md from the types
 	$(RESEAT) reference > docs/reference.md
 
-drift: build ## Check that those two are up to date
+drift: build ## Check that crds/ and docs/reference.md are up to date
 	$(RESEAT) crds | diff -u crds/reseat.yaml - || { echo "crds/ is out of date: run make crds"; exit 1; }
 	$(RESEAT) reference | diff -u docs/reference.md - || { echo "docs/reference.md is out of date: run make reference"; exit 1; }
 

@@ -1,4 +1,4 @@
-//! Unbalances a local control plane, applies a policy with kubectl, and shows what reseat makes of it.
+//! Unbalances a local control plane, applies a policy with kubectl, and shows what reseat does.
 
 use std::env;
 use std::io::{IsTerminal, stdout};
@@ -35,8 +35,8 @@ fn main() {
 
     heading("Before");
     draw_nodes(&cluster);
-    println!("\nn1 is crowded, n3 has just joined, and n4 is tainted for retirement.");
-    println!("A budget forbids disrupting mail, and db has a single replica.");
+    println!("\nn1 is nearly full, n3 has just joined, and n4 has a taint because it is being retired.");
+    println!("A PodDisruptionBudget forbids evicting mail, and db has a single replica.");
 
     heading("The policy");
     let _operator = cluster.operator().start();
@@ -66,7 +66,7 @@ fn main() {
         .max()
         .unwrap_or_default();
     println!(
-        "Evictions: {}. Pods that found no node: {}.",
+        "Evictions: {}. Pods that could not be scheduled: {}.",
         witness.evictions.len(),
         witness.unschedulable.len()
     );
@@ -103,7 +103,7 @@ fn draw_nodes(cluster: &Cluster) {
     }
 }
 
-/// Prints each move as it ends, and then the pods that stayed.
+/// Prints each move as it ends, and then the pods that were skipped.
 fn follow(cluster: &Cluster) -> Run {
     let mut shown = Vec::new();
     let run = wait_for("the run to end", || {
@@ -128,7 +128,7 @@ fn follow(cluster: &Cluster) -> Run {
             let (name, reason, message) = (pod["pod"].text(), group["reason"].text(), pod["message"].text());
             println!(
                 "{} {name}, {reason}\n{:9}{}",
-                paint("33", "Stayed  "),
+                paint("33", "Skipped "),
                 "",
                 paint("2", message)
             );

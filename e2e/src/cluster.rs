@@ -8,7 +8,7 @@ use std::thread;
 use serde_json::{Value, json};
 
 use crate::fixtures::{Fixture, node};
-use crate::plane::{Api, AuditEntry, ControlPlane, Kubelets, PodWatch, Seating, Witness, Write, crowd_member};
+use crate::plane::{Api, AuditEntry, ControlPlane, InitialPlacement, Kubelets, PodWatch, Witness, Write, crowd_member};
 use crate::product::{self, OperatorBuilder, Scope};
 use crate::support::{Invocation, Json, lock, program, split_name};
 
@@ -16,7 +16,7 @@ use crate::support::{Invocation, Json, lock, program, split_name};
 pub struct Cluster {
     kubelets: Kubelets,
     pod_watch: Option<PodWatch>,
-    seating: OnceLock<Seating>,
+    initial_placement: OnceLock<InitialPlacement>,
     namespaces: Mutex<HashSet<String>>,
     pub(crate) plane: ControlPlane,
 }
@@ -42,8 +42,8 @@ impl ClusterBuilder {
         self
     }
 
-    /// Starts with these pods, Ready, where there are too many to create one by one. The kubelets and the witness
-    /// pass over them.
+    /// Starts with these pods, Ready, where there are too many to create one by one. The simulated kubelets and the
+    /// witness ignore them.
     pub fn crowd(self, pods: impl Iterator<Item = Value> + 'static) -> Self {
         self.stored(pods.enumerate().map(crowd_member))
     }
@@ -60,7 +60,7 @@ impl ClusterBuilder {
         let mut cluster = Cluster {
             kubelets,
             pod_watch: None,
-            seating: OnceLock::new(),
+            initial_placement: OnceLock::new(),
             namespaces: Mutex::default(),
             plane,
         };
@@ -114,7 +114,7 @@ impl Cluster {
     }
 }
 
-/// Acting.
+/// Changing the cluster.
 impl Cluster {
     pub fn api(&self) -> &Api {
         &self.plane.api
@@ -175,7 +175,7 @@ impl Cluster {
         fixture.settle(self);
     }
 
-    /// Changes objects in etcd, behind the API server's back. Its watches report them as any others.
+    /// Changes objects directly in etcd. The API server's watches report these changes like any others.
     pub fn store(&self, writes: impl Iterator<Item = Write>) {
         self.plane.store(writes);
     }
@@ -213,12 +213,13 @@ impl Cluster {
         Scope::new(self, Some(namespace))
     }
 
-    pub(crate) fn seating(&self) -> &Seating {
-        self.seating.get_or_init(|| Seating::start(&self.plane))
+    pub(crate) fn initial_placement(&self) -> &InitialPlacement {
+        self.initial_placement
+            .get_or_init(|| InitialPlacement::start(&self.plane))
     }
 }
 
-/// Looking.
+/// Reading the cluster.
 impl Cluster {
     /// A workload's pods, by name, without those that are terminating.
     pub fn pods(&self, workload: &str) -> Vec<Value> {
@@ -230,7 +231,7 @@ impl Cluster {
         pods
     }
 
-    /// How many of a workload's pods stand on each node, in the order of the nodes' names.
+    /// How many of a workload's pods run on each node, in the order of the nodes' names.
     pub fn spread(&self, workload: &str) -> Vec<usize> {
         let pods = self.pods(workload);
         let on = |node: &Value| pods.iter().filter(|pod| pod.node() == node.name()).count();
@@ -264,7 +265,7 @@ impl Cluster {
             .expect("a cluster with only an API server has no witness")
     }
 
-    /// Prints the state of the scene. It must not panic, since it runs during one.
+    /// Prints the state of the cluster. It must not panic, since it runs during one.
     fn print_post_mortem(&self) {
         let list = |path: &str| self.api().find(path).unwrap_or_default();
         let mut nodes = BTreeMap::<String, Vec<String>>::new();

@@ -14,7 +14,8 @@ const PODS_PER_NODE: usize = 30;
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[allow(dead_code, reason = "each benchmark uses some of these")]
 pub enum Shape {
-    /// Four nodes in a hundred are new and empty, and one is being retired. Pods stand at random on all but the new.
+    /// Four nodes in a hundred are new and empty, and one is being retired. Pods are placed at random on all but the
+    /// new.
     Typical,
     /// One workload has as many replicas as there are nodes, and spreads them by zone and by host.
     OneHugeWorkload,

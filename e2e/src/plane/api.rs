@@ -1,4 +1,4 @@
-//! An administrator's client, for setting the scene and looking at it.
+//! An administrator's client, for setting up a test's objects and reading them.
 
 use std::fmt;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Json, PATIENCE, Pki, http_client, runtime, split_name};
 
-/// Speaks to the API server by path. Clones are cheap, and may be moved into a proxy's hook.
+/// Calls the API server by path. Clones are cheap, and may be moved into a proxy's hook.
 #[derive(Clone)]
 pub struct Api {
     client: reqwest::Client,
@@ -18,7 +18,7 @@ pub struct Api {
     token: Arc<str>,
 }
 
-/// A refusal. Its code is 0 if no answer came.
+/// A failed request. Its code is 0 if no response came.
 #[derive(Debug)]
 pub struct ApiError {
     pub code: u16,

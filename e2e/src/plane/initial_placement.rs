@@ -1,4 +1,4 @@
-//! Puts a new workload's pods where a test wants them.
+//! Binds a new workload's first pods to the nodes that a test names.
 //!
 //! An admission webhook sets `nodeName` on those first pods. The real controllers create them from an ordinary
 //! template, so their replacements are the real scheduler's to place.
@@ -12,57 +12,59 @@ use serde_json::{Value, json};
 use super::{ControlPlane, webhook};
 use crate::support::{Json, Server, lock, wait_until};
 
-type Seats = Mutex<HashMap<String, Vec<String>>>;
+type Reservations = Mutex<HashMap<String, Vec<String>>>;
 
-pub struct Seating {
+pub struct InitialPlacement {
     /// The nodes still to be given out, by workload.
-    seats: Arc<Seats>,
+    reservations: Arc<Reservations>,
     _webhook: Server,
 }
 
-impl Seating {
+impl InitialPlacement {
     pub fn start(plane: &ControlPlane) -> Self {
-        let seats = Arc::<Seats>::default();
-        let shared = seats.clone();
-        let webhook = webhook::start(plane, "seating", "pods", move |request| admit(&shared, request));
+        let reservations = Arc::<Reservations>::default();
+        let shared = reservations.clone();
+        let webhook = webhook::start(plane, "placement", "pods", move |request| admit(&shared, request));
 
-        let seating = Self {
-            seats,
+        let placement = Self {
+            reservations,
             _webhook: webhook,
         };
-        seating.reserve("default/probe", vec!["probe".to_owned()]);
+        placement.reserve("default/probe", vec!["probe".to_owned()]);
         let probe = json!({
             "metadata": {"name": "probe", "labels": {"app": "probe"}},
             "spec": {"containers": [{"name": "probe", "image": "probe"}]},
         });
-        wait_until("the seating webhook to be called", || {
+        wait_until("the placement webhook to be called", || {
             let created = plane
                 .api
                 .call("POST", "/api/v1/namespaces/default/pods?dryRun=All", Some(&probe));
             created.is_ok_and(|pod| pod.node() == "probe")
         });
-        seating
+        placement
     }
 
     pub fn reserve(&self, workload: &str, nodes: Vec<String>) {
-        lock(&self.seats).insert(workload.to_owned(), nodes);
+        lock(&self.reservations).insert(workload.to_owned(), nodes);
     }
 
     pub fn release(&self, workload: &str) {
-        lock(&self.seats).remove(workload);
+        lock(&self.reservations).remove(workload);
     }
 }
 
-fn admit(seats: &Seats, request: &Value) -> Value {
+fn admit(reservations: &Reservations, request: &Value) -> Value {
     let pod = &request["object"];
     let ordinal = pod["metadata"]["labels"]["apps.kubernetes.io/pod-index"]
         .text()
         .parse::<usize>();
-    // A StatefulSet may try to create one pod twice, so its seats go by ordinal.
-    let node = lock(seats).get_mut(&pod.workload()).and_then(|nodes| match ordinal {
-        Ok(ordinal) => nodes.get(ordinal).cloned(),
-        Err(_) => nodes.pop(),
-    });
+    // A StatefulSet may try to create one pod twice, so its nodes are assigned by ordinal.
+    let node = lock(reservations)
+        .get_mut(&pod.workload())
+        .and_then(|nodes| match ordinal {
+            Ok(ordinal) => nodes.get(ordinal).cloned(),
+            Err(_) => nodes.pop(),
+        });
     let mut response = json!({"allowed": true});
     if let Some(node) = node {
         let patch = json!([{"op": "add", "path": "/spec/nodeName", "value": node}]);

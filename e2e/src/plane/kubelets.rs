@@ -1,4 +1,4 @@
-//! Stands in for every node's kubelet: reports bound pods as started, and removes deleted ones once they have stopped.
+//! Simulates every node's kubelet: reports bound pods as started, and removes deleted ones once they have stopped.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};

@@ -1,21 +1,21 @@
-//! The Kubernetes side: the real programs, a client for them, and what stands in for the nodes.
+//! The Kubernetes side: the real programs, a client for them, and the simulated kubelets.
 
 mod api;
 mod audit;
 mod crowd;
+mod initial_placement;
 mod kubelets;
 mod pod_watch;
 mod programs;
-mod seating;
 mod webhook;
 mod witness;
 
 pub use api::{Api, ApiError, collection_of, pod_path};
 pub use audit::AuditEntry;
 pub use crowd::{Write, member as crowd_member};
+pub use initial_placement::InitialPlacement;
 pub use kubelets::{Behaviour, Kubelets};
 pub use pod_watch::PodWatch;
 pub use programs::{ControlPlane, PACKING_SCHEDULER};
-pub use seating::Seating;
 pub use webhook::EvictionVeto;
 pub use witness::{Eviction, Witness};

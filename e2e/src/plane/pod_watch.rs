@@ -34,7 +34,8 @@ impl PodWatch {
         };
         let task = runtime().spawn(async move {
             loop {
-                // An error means that the API server is down or has forgotten our place. Both call for a new list.
+                // An error means that the API server is down or that our resource version has expired. Both need a new
+                // list.
                 follower.list_and_watch().await.ok();
                 tokio::time::sleep(Duration::from_millis(100)).await;
             }
@@ -56,12 +57,12 @@ impl PodWatch {
             .collect();
         wait_for("the pod watch to catch up", || {
             let mut seen = lock(&self.seen);
-            let no_news = listed.values().all(|&listed| listed <= seen.witness.version);
-            let no_ghosts = seen
+            let updates_seen = listed.values().all(|&listed| listed <= seen.witness.version);
+            let deletions_seen = seen
                 .pods
                 .values()
                 .all(|pod| listed.contains_key(uid(pod)) || version(pod) > version(&list));
-            (no_news && no_ghosts).then(|| then(&mut seen.witness))
+            (updates_seen && deletions_seen).then(|| then(&mut seen.witness))
         })
     }
 }

@@ -7,16 +7,17 @@ use super::ControlPlane;
 use crate::Cluster;
 use crate::support::{Server, respond, wait_until};
 
-/// Has `judge` turn each request to create this resource into a response. It takes effect a moment later.
+/// Registers a webhook in which `answer` responds to each request to create this resource. It takes effect a moment
+/// later.
 pub(super) fn start(
     plane: &ControlPlane,
     name: &str,
     resource: &str,
-    judge: impl Fn(&Value) -> Value + Clone + Send + Sync + 'static,
+    answer: impl Fn(&Value) -> Value + Clone + Send + Sync + 'static,
 ) -> Server {
     let server = Server::start(Some(&plane.pki), move |request| {
         let review = serde_json::from_slice(request.body()).map(|review: Value| {
-            let mut response = judge(&review["request"]);
+            let mut response = answer(&review["request"]);
             response["uid"] = review["request"]["uid"].clone();
             json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
         });

@@ -1,4 +1,4 @@
-//! What happened to the pods, as seen on a watch of our own. It takes nothing from reseat's word.
+//! What happened to the pods, as seen on a watch of our own. It relies on nothing that reseat reports.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -35,7 +35,7 @@ struct Availability {
 }
 
 impl Witness {
-    /// The evicted pods' names, sorted. A StatefulSet's name is there once for each pod that bore it.
+    /// The evicted pods' names, sorted. A StatefulSet's name is there once for each pod that had it.
     pub fn evicted(&self) -> Vec<&str> {
         let mut pods: Vec<&str> = self.evictions.iter().map(|eviction| eviction.pod.as_str()).collect();
         pods.sort_unstable();
@@ -58,7 +58,7 @@ impl Witness {
             .most_down
     }
 
-    /// Forgets the past, and takes the present as each workload's peak.
+    /// Forgets what happened so far, and takes each workload's current Ready count as its peak.
     pub(crate) fn reset(&mut self) {
         self.evictions.clear();
         self.unschedulable.clear();

@@ -1,4 +1,4 @@
-//! Stops each eviction on its way, so that a test can act at that very moment.
+//! Holds each eviction before it reaches the API server, so that a test can act at that very moment.
 
 use std::sync::mpsc::{Receiver, Sender, channel};
 
@@ -16,9 +16,9 @@ impl Proxy {
     pub fn checkpoint(&self) -> Checkpoint {
         let (arrivals, arrived) = channel();
         self.on_request(move |request| {
-            let (verdict, judged) = channel();
-            let held = request.evicts().is_some() && arrivals.send(Held(verdict)).is_ok();
-            held.then(|| judged.recv().ok()).flatten().unwrap_or(Action::Forward)
+            let (decide, decision) = channel();
+            let held = request.evicts().is_some() && arrivals.send(Held(decide)).is_ok();
+            held.then(|| decision.recv().ok()).flatten().unwrap_or(Action::Forward)
         });
         Checkpoint(arrived)
     }

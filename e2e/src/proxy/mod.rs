@@ -75,7 +75,7 @@ pub enum Reply {
 }
 
 impl Action {
-    /// Answers with a Status object, as the API server words a refusal.
+    /// Answers with a Status object, as the API server does when it refuses a request.
     pub fn refuse(code: u16, reason: &str, message: &str) -> Self {
         Self::Answer {
             code,
@@ -159,7 +159,7 @@ impl Proxy {
         format!("http://127.0.0.1:{}", self.server.port)
     }
 
-    /// Decides the fate of each request from now on. The hook runs on a thread of its own before the request is
+    /// Decides what happens to each request from now on. The hook runs on a thread of its own before the request is
     /// forwarded, so it may block to hold the request, call the [`Api`], or signal the operator.
     pub fn on_request(&self, hook: impl Fn(&Request) -> Action + Send + Sync + 'static) {
         *lock(&self.shared.hook) = Arc::new(hook);
@@ -182,7 +182,7 @@ impl Proxy {
         self.server.hang_up();
     }
 
-    /// Holds back the events of every watch on a resource, so that the client's cache goes stale unawares.
+    /// Holds back the events of every watch on a resource, so that the client's cache goes stale without an error.
     pub fn stall_watches(&self, resource: &str) {
         self.shared
             .faults
@@ -220,7 +220,7 @@ impl Shared {
         };
         let watched = request.watched().map(str::to_owned);
         lock(&self.requests).push(request.clone());
-        self.passage(None).await?;
+        self.wait_for_link(None).await?;
 
         let hook = lock(&self.hook).clone();
         let callback = match spawn_blocking(move || hook(&request)).await? {
@@ -262,7 +262,7 @@ impl Shared {
         {
             return Err(io::ErrorKind::ConnectionAborted.into());
         }
-        self.passage(None).await?;
+        self.wait_for_link(None).await?;
 
         let headers = upstream.headers().clone();
         let mut response = Response::new(match watched {
@@ -274,7 +274,7 @@ impl Shared {
     }
 
     /// Waits until traffic may pass, and fails if the link is down.
-    async fn passage(&self, watched: Option<&str>) -> io::Result<()> {
+    async fn wait_for_link(&self, watched: Option<&str>) -> io::Result<()> {
         let open = |faults: &Faults| match faults.link {
             Link::Up => !watched.is_some_and(|resource| faults.stalled_watches.contains(resource)),
             Link::Down => true,
@@ -334,7 +334,7 @@ impl Relay {
         while let Some(chunk) = self.upstream.chunk().await.map_err(io::Error::other)? {
             self.buffer.extend_from_slice(&chunk);
             if let Some(end) = self.buffer.iter().rposition(|&byte| byte == b'\n') {
-                self.shared.passage(Some(&self.resource)).await?;
+                self.shared.wait_for_link(Some(&self.resource)).await?;
                 return Ok(Some(self.buffer.drain(..=end).collect()));
             }
         }

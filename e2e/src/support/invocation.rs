@@ -63,7 +63,7 @@ impl Invocation {
         self.0
     }
 
-    /// Runs it, whatever comes of that.
+    /// Runs it, and accepts any exit code.
     pub fn output(mut self) -> Output {
         let words: Vec<_> = [self.0.get_program()].into_iter().chain(self.0.get_args()).collect();
         let command = words.join(OsStr::new(" ")).to_string_lossy().into_owned();

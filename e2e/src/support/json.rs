@@ -38,7 +38,7 @@ pub trait Json {
     /// `namespace/app` of a pod.
     fn workload(&self) -> String;
     fn is_terminating(&self) -> bool;
-    /// Ready, and not on its way out.
+    /// Ready, and not terminating.
     fn is_ready(&self) -> bool;
 }
 

@@ -53,7 +53,7 @@ impl Process {
         self.child.try_wait().ok().flatten()
     }
 
-    /// Fails with the program's last words if it has ended, which beats waiting for it in vain.
+    /// Fails with the end of the program's log if it has exited, so that a test does not wait for it in vain.
     #[track_caller]
     pub fn assert_running(&mut self) {
         if let Some(status) = self.exit_status() {

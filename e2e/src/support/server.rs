@@ -63,8 +63,8 @@ impl Server {
                         let (acceptor, handler) = (acceptor.clone(), handler.clone());
                         connections.spawn(async move {
                             match acceptor {
-                                Some(acceptor) => converse(acceptor.accept(socket).await.ok()?, handler).await,
-                                None => converse(socket, handler).await,
+                                Some(acceptor) => serve_connection(acceptor.accept(socket).await.ok()?, handler).await,
+                                None => serve_connection(socket, handler).await,
                             }
                         });
                     }
@@ -84,7 +84,7 @@ impl Server {
     }
 }
 
-async fn converse<H, F>(socket: impl AsyncRead + AsyncWrite + Unpin, handler: H) -> Option<()>
+async fn serve_connection<H, F>(socket: impl AsyncRead + AsyncWrite + Unpin, handler: H) -> Option<()>
 where
     H: Fn(Request<Bytes>) -> F + Clone,
     F: Future<Output = io::Result<Response<Body>>>,

@@ -73,7 +73,7 @@ pub fn run(args: Args) -> Result<(), Error> {
         operator::serve(client, listener, options, leaving).await;
         Ok(())
     });
-    // A plan that is still being worked out is of no use to anyone.
+    // A plan that is still being computed is no longer needed.
     runtime.shutdown_background();
     served
 }
@@ -104,7 +104,7 @@ pub fn start_logging(format: LogFormat) {
     }
 }
 
-/// Tells this process from any other, even from an earlier one in the same pod.
+/// A name that is unique to this process, even among restarts in the same pod.
 pub fn identity() -> String {
     let host = env::var("HOSTNAME").unwrap_or_else(|_| "reseat".into());
     format!("{host}_{:016x}", RandomState::new().hash_one(std::process::id()))

@@ -42,7 +42,7 @@ pub struct Args {
     /// The policy: reseat's own, or anything that `reseat import` takes
     #[arg(long, value_name = "FILE")]
     policy: Input,
-    /// Evict exactly the pods of the plan with this id, or none if the plan is now another
+    /// Evict exactly the pods of the plan with this id, or none if the plan has changed
     #[arg(long, value_name = "ID")]
     approved_plan: Option<String>,
     /// How to print the run; json and yaml give a run object
@@ -58,7 +58,8 @@ pub struct Args {
     connection: Connection,
 }
 
-/// A run that answers to a file and to signals. Nothing would resume it, so its status is kept only to be printed.
+/// A run without an API object, controlled by a policy file and by signals. It is never resumed, so its status is kept
+/// only to be printed.
 struct Pass {
     policy: Arc<Policy>,
     suspended: bool,
@@ -76,7 +77,7 @@ pub fn run(args: Args) -> Result<(), Error> {
     };
     let job = RunIdentity {
         id: identity().into(),
-        title: format!("A pass of policy {}", file.name),
+        title: format!("A standalone of policy {}", file.name),
         namespaces: tenant.clone().map(|own| vec![own]),
         tenant,
         policy_name: file.name.clone(),
@@ -102,7 +103,7 @@ pub fn run(args: Args) -> Result<(), Error> {
         message: complete.map(|c| c.message.clone()).unwrap_or_default(),
     };
     let succeeded = status.phase == Phase::Succeeded;
-    // Evictions are shown even if the run broke off after them.
+    // Evictions are shown even if the run was interrupted after them.
     if result.is_ok() || status.totals.evicted > 0 {
         let spec = RunSpec {
             policy: Some(file.spec.policy),
@@ -129,7 +130,7 @@ impl Pass {
         if mode == Mode::Approve && approved_plan.is_none() {
             return Err(Error::ApprovalNeeded);
         }
-        // A CronJob's pod that finds nothing allowed has done what it should.
+        // A policy that forbids evictions right now is not a failure, or a CronJob would report one.
         let closed = self.timing.closed(Utc::now()).filter(|_| mode != Mode::DryRun);
         let suspended = self
             .suspended
@@ -153,7 +154,7 @@ impl Pass {
             server: server.url(),
             source,
         })?;
-        // Only now, so that a cluster that cannot be read gives one line and not a warning for each kind.
+        // Logging starts only now, so that a cluster that cannot be read gives one line and not a warning for each kind.
         start_logging(args.log_format);
         let engine = Engine::new(client, live, events.clone());
         if mode == Mode::DryRun || approved_plan.is_some() {
@@ -198,7 +199,7 @@ async fn listed(live: &ClusterCache) -> Result<(), Stale> {
     Ok(())
 }
 
-/// A pass that was killed leaves its taints to the next one.
+/// Removes steering taints, including those left by an earlier `reseat run` that was killed.
 async fn sweep_taints(engine: &Engine) {
     if let Err(error) = engine.sweep_taints().await {
         tracing::warn!(%error, "cannot remove a steering taint");

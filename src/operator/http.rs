@@ -28,7 +28,7 @@ pub async fn serve(listener: TcpListener, operator: Arc<Operator>) {
 
 /// A standby is ready too, or a rolling update could never replace the leader.
 async fn ready(State(operator): State<Arc<Operator>>) -> (StatusCode, String) {
-    match operator.currency() {
+    match operator.check_watches() {
         Ok(()) => (StatusCode::OK, "ok\n".into()),
         Err(cause) => (StatusCode::SERVICE_UNAVAILABLE, cause + "\n"),
     }

@@ -1,4 +1,4 @@
-//! Leader election on a Lease. It compares no clocks: each side times the lease on its own monotonic one.
+//! Leader election on a Lease. Clocks may differ between machines, so each process times the Lease on its own.
 
 use std::{
     sync::{Arc, Mutex},
@@ -13,25 +13,25 @@ use crate::execute::{CallError, call, lock};
 
 const NAME: &str = "reseat";
 /// Others take over when the lease has not changed for this long.
-const DURATION: Duration = Duration::from_secs(15);
+const LEASE_DURATION: Duration = Duration::from_secs(15);
 /// The leader stops this long after it sent its last renewal that succeeded, which leaves time for requests to land.
-const TENURE: Duration = Duration::from_secs(10);
-const PERIOD: Duration = Duration::from_secs(2);
-/// So that one hanging request does not use up the whole tenure.
-const ATTEMPT: Duration = Duration::from_secs(4);
+const RENEW_DEADLINE: Duration = Duration::from_secs(10);
+const RETRY_PERIOD: Duration = Duration::from_secs(2);
+/// So that one hanging request does not use up all of `RENEW_DEADLINE`.
+const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// Says whether this process is certain to be the leader. It goes by the clock, so it is right even in a process that
 /// has just been unfrozen and whose lease task has not run yet.
 #[derive(Clone)]
-pub struct Fence(Option<Arc<Mutex<Instant>>>);
+pub struct LeaseGuard(Option<Arc<Mutex<Instant>>>);
 
-impl Fence {
+impl LeaseGuard {
     /// For an operator that runs without election.
     pub fn open() -> Self {
         Self(None)
     }
 
-    pub fn holds(&self) -> bool {
+    pub fn is_held(&self) -> bool {
         self.0.as_ref().is_none_or(|until| Instant::now() < *lock(until))
     }
 }
@@ -52,29 +52,29 @@ impl Election {
         }
     }
 
-    pub async fn win(&mut self) -> Fence {
+    pub async fn acquire(&mut self) -> LeaseGuard {
         loop {
             let sent = Instant::now();
             if self.attempt().await == Some(true) {
-                return Fence(Some(Arc::new(Mutex::new(sent + TENURE))));
+                return LeaseGuard(Some(Arc::new(Mutex::new(sent + RENEW_DEADLINE))));
             }
-            sleep(PERIOD).await;
+            sleep(RETRY_PERIOD).await;
         }
     }
 
-    /// Renews the lease, and returns when the fence no longer holds.
-    pub async fn hold(&mut self, fence: &Fence) {
-        let Fence(Some(until)) = fence else {
+    /// Renews the lease, and returns when it may have been lost.
+    pub async fn keep_renewing(&mut self, lease: &LeaseGuard) {
+        let LeaseGuard(Some(until)) = lease else {
             return std::future::pending().await;
         };
-        while fence.holds() {
+        while lease.is_held() {
             let deadline = *lock(until);
             let renewal = async {
-                sleep(PERIOD).await;
+                sleep(RETRY_PERIOD).await;
                 (Instant::now(), self.attempt().await)
             };
             match timeout_at(deadline, renewal).await {
-                Ok((sent, Some(true))) if fence.holds() => *lock(until) = sent + TENURE,
+                Ok((sent, Some(true))) if lease.is_held() => *lock(until) = sent + RENEW_DEADLINE,
                 Ok((_, Some(false))) => *lock(until) = Instant::now(),
                 _ => {}
             }
@@ -82,8 +82,8 @@ impl Election {
     }
 
     /// Frees the lease, so that a standby need not wait for it to expire.
-    pub async fn resign(&self) {
-        let resign = async {
+    pub async fn release(&self) {
+        let release = async {
             let mut lease = call(self.leases.get(NAME)).await?;
             let holder = &mut lease.spec.get_or_insert_default().holder_identity;
             if holder.take_if(|holder| *holder == self.identity).is_some() {
@@ -91,15 +91,15 @@ impl Election {
             }
             Ok::<(), CallError>(())
         };
-        if !matches!(timeout(ATTEMPT, resign).await, Ok(Ok(()))) {
+        if !matches!(timeout(ATTEMPT_TIMEOUT, release).await, Ok(Ok(()))) {
             tracing::warn!("cannot free the lease; it will expire");
         }
     }
 
-    /// Whether the lease is ours now, if that could be learnt.
+    /// Whether this process now holds the lease, or `None` if the request failed.
     async fn attempt(&mut self) -> Option<bool> {
-        let late = |_| Err(CallError::Unanswered(format!("waited {}s", ATTEMPT.as_secs())));
-        let result = timeout(ATTEMPT, self.claim()).await.unwrap_or_else(late);
+        let late = |_| Err(CallError::Unanswered(format!("waited {}s", ATTEMPT_TIMEOUT.as_secs())));
+        let result = timeout(ATTEMPT_TIMEOUT, self.claim()).await.unwrap_or_else(late);
         // A conflict only means that another process was quicker.
         result
             .map_err(|error| {
@@ -126,7 +126,7 @@ impl Election {
             let stated = spec
                 .lease_duration_seconds
                 .and_then(|seconds| u64::try_from(seconds).ok());
-            if held && since.elapsed() < stated.map_or(DURATION, Duration::from_secs) {
+            if held && since.elapsed() < stated.map_or(LEASE_DURATION, Duration::from_secs) {
                 return Ok(false);
             }
             spec.holder_identity = Some(self.identity.clone());
@@ -134,7 +134,7 @@ impl Election {
             spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
         }
         spec.renew_time = Some(now);
-        spec.lease_duration_seconds = Some(DURATION.as_secs() as i32);
+        spec.lease_duration_seconds = Some(LEASE_DURATION.as_secs() as i32);
         lease.metadata.name = Some(NAME.into());
         let params = PostParams::default();
         match version {

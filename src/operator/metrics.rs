@@ -88,7 +88,7 @@ impl Metrics {
             skips: family(
                 r,
                 "skips",
-                "Pods that a strategy wanted and that stayed, counted at each run's end",
+                "Candidates for eviction that were skipped, counted at each run's end",
             ),
             misses: family(r, "prediction_misses", "Replacements that came back or found no node"),
             runs: family(r, "runs", "Runs that have ended"),
@@ -96,7 +96,7 @@ impl Metrics {
             plan_seconds: register(
                 r,
                 "plan_duration_seconds",
-                "Time to work out one plan",
+                "Time to compute one plan",
                 seconds(0.005, 12),
             ),
             move_seconds: register(
@@ -214,22 +214,22 @@ impl Metrics {
         self.leader.set(engine.is_some().into());
         self.in_flight
             .set(engine.map_or(0, |engine| engine.moves_in_flight() as i64));
-        self.cache_current.set(operator.currency().is_ok().into());
-        self.cache_age.set(operator.live.age().as_secs_f64());
-        // While the catalog is not current, these keep their last values.
-        let _ = operator.catalog.read(|contents| {
+        self.cache_current.set(operator.check_watches().is_ok().into());
+        self.cache_age.set(operator.cluster.age().as_secs_f64());
+        // While the cache is not up to date, these keep their last values.
+        let _ = operator.resources.read(|resources| {
             for phase in OPEN_PHASES {
-                let runs = contents.runs.values().filter(|run| run.summary.phase == phase);
+                let runs = resources.runs.values().filter(|run| run.summary.phase == phase);
                 self.open_runs
                     .get_or_create(&[("phase", phase.to_string())])
                     .set(runs.count() as i64);
             }
-            let failing = contents.policies.values().filter(|policy| {
+            let failing = resources.policies.values().filter(|policy| {
                 let mut conditions = policy.status.json["conditions"].as_array().into_iter().flatten();
                 conditions.any(|condition| condition["type"] == "Ready" && condition["status"] == "False")
             });
             let failing = failing.count();
-            for (ready, count) in [(true, contents.policies.len() - failing), (false, failing)] {
+            for (ready, count) in [(true, resources.policies.len() - failing), (false, failing)] {
                 self.policies
                     .get_or_create(&[("ready", ready.to_string())])
                     .set(count as i64);

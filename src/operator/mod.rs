@@ -1,17 +1,17 @@
-//! The operator: it turns policies into runs, and sees each run through.
+//! The operator: it turns policies into runs, and executes each run.
 //!
-//! The watches, the probes and the metrics last as long as the process. All that writes to the cluster belongs to a
-//! `Term` of leadership, and is dropped the moment that the lease may have been lost.
+//! The watches, the probes and the metrics last as long as the process. Everything that writes to the cluster belongs
+//! to a `Leader`, and is dropped as soon as the Lease may have been lost.
 
-mod admission;
-mod catalog;
+mod cache;
+mod decision;
 mod http;
 mod lease;
-mod line;
 mod metrics;
 mod node_changes;
 mod objects;
 mod policies;
+mod queue;
 mod run_object;
 mod runs;
 
@@ -25,8 +25,8 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use self::{
-    catalog::Catalog,
-    lease::{Election, Fence},
+    cache::ResourceCache,
+    lease::{Election, LeaseGuard},
     metrics::Metrics,
 };
 use crate::{
@@ -34,111 +34,111 @@ use crate::{
     source::ClusterCache,
 };
 
-const SWEEP_EVERY: Duration = Duration::from_secs(3);
-/// After a failed sweep, which most likely lacks a permission.
+const SWEEP_INTERVAL: Duration = Duration::from_secs(3);
+/// The delay after a failure to remove a taint, which most likely means a missing permission.
 const SWEEP_RETRY: Duration = Duration::from_secs(30);
 
 pub struct Options {
     pub leader_elect: bool,
     /// If set, pods are evicted only in these namespaces.
     pub only_namespaces: Option<Vec<String>>,
-    /// What the lease and Events call this process.
+    /// The name of this process in the Lease and in Events.
     pub identity: String,
 }
 
-/// What lasts as long as the process.
+/// The state that lasts as long as the process.
 struct Operator {
     options: Options,
     client: Client,
-    live: ClusterCache,
-    catalog: Catalog,
+    cluster: ClusterCache,
+    resources: ResourceCache,
     events: Events,
     metrics: Metrics,
-    /// The engine of the present term, for the metrics.
+    /// The current leader's engine, for the metrics.
     engine: Mutex<Weak<Engine>>,
     /// Cancelled when the process is asked to stop.
-    leaving: CancellationToken,
+    shutdown: CancellationToken,
 }
 
-/// One stretch of leadership.
+/// The state that lasts from acquiring the Lease until losing it.
 #[derive(Clone)]
-struct Term {
+struct Leader {
     operator: Arc<Operator>,
     engine: Arc<Engine>,
-    fence: Fence,
+    lease: LeaseGuard,
 }
 
-/// Runs until `leaving` is cancelled. `client` must not retry by itself.
-pub async fn serve(client: Client, listener: TcpListener, options: Options, leaving: CancellationToken) {
+/// Runs until `shutdown` is cancelled. `client` must not retry by itself.
+pub async fn serve(client: Client, listener: TcpListener, options: Options, shutdown: CancellationToken) {
     let operator = Arc::new(Operator {
-        live: ClusterCache::start(client.clone()),
-        catalog: Catalog::start(&client),
+        cluster: ClusterCache::start(client.clone()),
+        resources: ResourceCache::start(&client),
         events: Events::start(client.clone(), &options.identity),
         metrics: Metrics::new(),
         engine: Mutex::default(),
         options,
         client,
-        leaving,
+        shutdown,
     });
     tokio::spawn(http::serve(listener, operator.clone()));
 
     if operator.options.leader_elect {
         let mut election = Election::new(operator.client.clone(), &operator.options.identity);
-        while let Some(fence) = operator.leaving.run_until_cancelled(election.win()).await {
+        while let Some(lease) = operator.shutdown.run_until_cancelled(election.acquire()).await {
             tracing::info!("leading");
             tokio::select! {
                 biased;
-                () = election.hold(&fence) => tracing::warn!("the lease is lost; standing by"),
-                () = lead(&operator, fence.clone()) => election.resign().await,
+                () = election.keep_renewing(&lease) => tracing::warn!("the lease is lost; standing by"),
+                () = lead(&operator, lease.clone()) => election.release().await,
             }
         }
     } else {
-        lead(&operator, Fence::open()).await;
+        lead(&operator, LeaseGuard::open()).await;
     }
     operator.events.flush().await;
     tracing::info!("stopped");
 }
 
-/// Ends only when the process is leaving.
-async fn lead(operator: &Arc<Operator>, fence: Fence) {
+/// Ends only when the process shuts down.
+async fn lead(operator: &Arc<Operator>, lease: LeaseGuard) {
     let engine = Arc::new(Engine::new(
         operator.client.clone(),
-        operator.live.clone(),
+        operator.cluster.clone(),
         operator.events.clone(),
     ));
     *lock(&operator.engine) = Arc::downgrade(&engine);
-    let term = Term {
+    let leader = Leader {
         operator: operator.clone(),
         engine,
-        fence,
+        lease,
     };
-    // The taints of the runs that are to be resumed must not be swept before those runs are known.
-    let surveying = term.engine.expect_resumption();
+    // Until the unfinished runs are known, their taints would look like leftovers and be removed.
+    let startup = leader.engine.expect_resumption();
     tokio::select! {
-        () = runs::supervise(&term, surveying) => {}
-        () = policies::reconcile(&term) => {}
-        () = sweep_taints(&term) => {}
+        () = runs::supervise(&leader, startup) => {}
+        () = policies::reconcile(&leader) => {}
+        () = sweep_taints(&leader) => {}
     }
     // There may be no successor, as when reseat is being removed.
-    if let Ok(Err(error)) = tokio::time::timeout(Duration::from_secs(10), term.engine.withdraw_taints()).await {
+    if let Ok(Err(error)) = tokio::time::timeout(Duration::from_secs(10), leader.engine.withdraw_taints()).await {
         tracing::warn!(%error, "cannot remove the steering taints");
     }
 }
 
-async fn sweep_taints(term: &Term) {
+async fn sweep_taints(leader: &Leader) {
     loop {
-        tokio::time::sleep(SWEEP_EVERY).await;
-        if let Err(error) = term.engine.sweep_taints().await {
-            tracing::warn!(%error, "cannot remove a steering taint that no run wants");
-            term.operator.metrics.count_error("sweep_taints");
+        tokio::time::sleep(SWEEP_INTERVAL).await;
+        if let Err(error) = leader.engine.sweep_taints().await {
+            tracing::warn!(%error, "cannot remove a steering taint that no run needs");
+            leader.operator.metrics.count_error("sweep_taints");
             tokio::time::sleep(SWEEP_RETRY).await;
         }
     }
 }
 
 impl Options {
-    /// Why a namespace's policies and runs are not acted on, if so.
-    fn excludes(&self, namespace: Option<&str>) -> Option<String> {
+    /// Why the operator ignores this namespace's policies and runs, or `None` if it serves them.
+    fn why_excluded(&self, namespace: Option<&str>) -> Option<String> {
         let (served, namespace) = self.only_namespaces.as_ref().zip(namespace)?;
         let message =
             || format!("this installation of reseat does not evict in namespace {namespace} (--only-namespaces)");
@@ -147,9 +147,9 @@ impl Options {
 }
 
 impl Operator {
-    /// Fails with the cause unless every watch is current.
-    fn currency(&self) -> Result<(), String> {
-        self.live.snapshot().map_err(|stale| stale.to_string())?;
-        self.catalog.read(|_| ())
+    /// Fails with the cause unless every watch is up to date.
+    fn check_watches(&self) -> Result<(), String> {
+        self.cluster.snapshot().map_err(|stale| stale.to_string())?;
+        self.resources.read(|_| ())
     }
 }

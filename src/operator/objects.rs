@@ -1,5 +1,5 @@
 //! The four kinds as the operator handles them: untyped until decoded, so that one implementation serves both scopes
-//! and one malformed object spoils no list.
+//! and one malformed object does not fail a whole list.
 
 use std::fmt;
 
@@ -17,19 +17,19 @@ use crate::{
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Noun {
+pub enum ResourceType {
     Policy,
     Run,
 }
 
 /// A policy or a run. Without a namespace it is of the cluster kind.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Key {
+pub struct ObjectKey {
     pub namespace: Option<String>,
     pub name: String,
 }
 
-impl Noun {
+impl ResourceType {
     pub fn resource(self, namespaced: bool) -> ApiResource {
         match (self, namespaced) {
             (Self::Policy, true) => ApiResource::erase::<DeschedulingPolicy>(&()),
@@ -39,20 +39,20 @@ impl Noun {
         }
     }
 
-    /// The kind that this is in the key's scope.
-    pub fn kind(self, key: &Key) -> String {
+    /// The kind in the key's scope, such as `DeschedulingRun` for a key with a namespace.
+    pub fn kind(self, key: &ObjectKey) -> String {
         self.resource(key.namespace.is_some()).kind
     }
 
     /// The collection that the key belongs to.
-    pub fn api(self, client: &Client, key: &Key) -> Api<DynamicObject> {
+    pub fn api(self, client: &Client, key: &ObjectKey) -> Api<DynamicObject> {
         match &key.namespace {
             Some(namespace) => Api::namespaced_with(client.clone(), namespace, &self.resource(true)),
             None => Api::all_with(client.clone(), &self.resource(false)),
         }
     }
 
-    pub fn reference(self, key: &Key, uid: &str) -> ObjectReference {
+    pub fn reference(self, key: &ObjectKey, uid: &str) -> ObjectReference {
         ObjectReference {
             api_version: Some(API_VERSION.into()),
             kind: Some(self.kind(key)),
@@ -64,7 +64,7 @@ impl Noun {
     }
 }
 
-impl Key {
+impl ObjectKey {
     pub fn of(object: &DynamicObject) -> Self {
         Self {
             namespace: object.metadata.namespace.clone(),
@@ -81,7 +81,7 @@ impl Key {
     }
 }
 
-impl fmt::Display for Key {
+impl fmt::Display for ObjectKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.namespace
             .iter()
@@ -111,7 +111,7 @@ impl StoredStatus {
         }
     }
 
-    /// A status that another release wrote, and that does not decode, is started afresh.
+    /// A status that another release wrote, and that does not decode, counts as empty.
     pub fn decode<T: DeserializeOwned + Default>(&self) -> T {
         T::deserialize(&self.json).unwrap_or_default()
     }

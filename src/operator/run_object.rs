@@ -1,4 +1,4 @@
-//! A run object as the executor's host: where its orders come from, and where its status, Events and metrics go.
+//! Connects the engine to a run's API object: reads its spec, writes its status, and reports Events and metrics.
 
 use chrono::{DateTime, Utc};
 use k8s_openapi::api::core::v1::ObjectReference;
@@ -6,10 +6,10 @@ use kube::{Api, api::DynamicObject};
 use serde_json::json;
 
 use super::{
-    Term,
-    admission::Situation,
-    catalog::{Contents, RunEntry},
-    objects::{Key, Noun, StoredStatus},
+    Leader,
+    cache::{Resources, RunEntry},
+    decision::RunContext,
+    objects::{ObjectKey, ResourceType, StoredStatus},
 };
 use crate::{
     api::{Phase, RunStatus, Trigger},
@@ -17,20 +17,20 @@ use crate::{
     report::Caps,
 };
 
-/// So many of a run's troubles get an Event. Its status has them all.
-const WARNINGS: usize = 10;
+/// Only a run's first warnings get an Event. Its status lists them all.
+const MAX_WARNING_EVENTS: usize = 10;
 
 pub struct RunObject {
-    term: Term,
-    key: Key,
+    leader: Leader,
+    key: ObjectKey,
     uid: String,
     trigger: Trigger,
-    policy: Option<Key>,
+    policy: Option<ObjectKey>,
     since: DateTime<Utc>,
     api: Api<DynamicObject>,
     /// Absent once the run is deleted.
     stored: Option<StoredStatus>,
-    /// Of the stored status.
+    /// The phase in the stored status.
     phase: Phase,
     plan_id: Option<String>,
     generation: Option<i64>,
@@ -38,32 +38,32 @@ pub struct RunObject {
 }
 
 impl RunObject {
-    pub fn new(term: Term, run: &RunEntry) -> Self {
+    pub fn new(leader: Leader, run: &RunEntry) -> Self {
         Self {
-            api: Noun::Run.api(&term.operator.client, &run.id.key),
-            term,
-            key: run.id.key.clone(),
-            uid: run.id.uid.clone(),
+            api: ResourceType::Run.api(&leader.operator.client, &run.meta.key),
+            leader,
+            key: run.meta.key.clone(),
+            uid: run.meta.uid.clone(),
             trigger: run.trigger,
             policy: run.policy_key(),
             since: Utc::now(),
             stored: None,
             phase: run.summary.phase,
             plan_id: None,
-            generation: run.id.generation,
+            generation: run.meta.generation,
             warnings: 0,
         }
     }
 
-    pub fn assignment(&self) -> RunIdentity {
+    pub fn identity(&self) -> RunIdentity {
         let tenant = self.key.namespace.clone();
         RunIdentity {
             id: self.uid.as_str().into(),
-            title: format!("{} {}", Noun::Run.kind(&self.key), self.key.name),
+            title: format!("{} {}", ResourceType::Run.kind(&self.key), self.key.name),
             namespaces: tenant
                 .clone()
                 .map(|own| vec![own])
-                .or_else(|| self.term.operator.options.only_namespaces.clone()),
+                .or_else(|| self.leader.operator.options.only_namespaces.clone()),
             tenant,
             policy_name: self.policy.as_ref().map_or(&self.uid, |policy| &policy.name).clone(),
             caps: Caps::STORED,
@@ -88,28 +88,28 @@ impl RunObject {
     }
 
     /// Fails with the cause if nothing may be decided now.
-    pub fn situation(&self) -> Result<Situation, String> {
-        if !self.term.fence.holds() {
-            return Err("the lease is in doubt".into());
+    pub fn context(&self) -> Result<RunContext, String> {
+        if !self.leader.lease.is_held() {
+            return Err("this operator may have lost its Lease".into());
         }
-        let operator = &self.term.operator;
-        operator.catalog.read(|Contents { runs, policies, .. }| Situation {
+        let operator = &self.leader.operator;
+        operator.resources.read(|Resources { runs, policies, .. }| RunContext {
             run: runs
                 .get(&self.key)
-                .filter(|run| run.id.uid == self.uid && self.stored.is_some())
+                .filter(|run| run.meta.uid == self.uid && self.stored.is_some())
                 .cloned(),
             policy: self.policy.as_ref().and_then(|key| policies.get(key)).cloned(),
-            excluded: operator.options.excludes(self.key.namespace.as_deref()),
+            excluded: operator.options.why_excluded(self.key.namespace.as_deref()),
             since: self.since,
         })
     }
 
-    /// Gives what is stored afterwards. A conflict most often means that a user edited the spec.
+    /// Returns the status as stored. A conflict most often means that a user edited the spec.
     async fn write(&self, status: &serde_json::Value) -> Result<Option<StoredStatus>, CallError> {
         let Some(known) = &self.stored else { return Ok(None) };
         let replace = async |stored: &StoredStatus| {
-            if !self.term.fence.holds() {
-                return Err(CallError::Unanswered("the lease is in doubt".into()));
+            if !self.leader.lease.is_held() {
+                return Err(CallError::Unanswered("this operator may have lost its Lease".into()));
             }
             match stored.replace(&self.api, &self.key.name, status).await {
                 Err(error) if error.code() == Some(404) => Ok(None),
@@ -129,7 +129,7 @@ impl RunObject {
         .await
     }
 
-    fn announce(&self, status: &RunStatus) {
+    fn announce_phase(&self, status: &RunStatus) {
         let complete = status.conditions.iter().find(|condition| condition.type_ == "Complete");
         let message = complete.map_or("", |condition| &condition.message);
         let skipped = status.totals.skipped;
@@ -154,21 +154,24 @@ impl RunObject {
                 self.publish(
                     Severity::Warning,
                     "Failed",
-                    &format!("{reason}: {}", self.discreet(message)),
+                    &format!("{reason}: {}", self.redact(message)),
                 );
             }
         }
         if status.phase.is_finished() {
-            self.term.operator.metrics.count_run(status);
+            self.leader.operator.metrics.count_run(status);
         }
     }
 
-    /// On the run, and on its policy.
+    /// Publishes an Event on the run, and another on its policy.
     fn publish(&self, severity: Severity, reason: &str, note: &str) {
-        let operator = &self.term.operator;
-        operator
-            .events
-            .publish(&Noun::Run.reference(&self.key, &self.uid), severity, reason, note);
+        let operator = &self.leader.operator;
+        operator.events.publish(
+            &ResourceType::Run.reference(&self.key, &self.uid),
+            severity,
+            reason,
+            note,
+        );
         if let Some(policy) = self.policy_reference() {
             operator.events.publish(
                 &policy,
@@ -180,61 +183,61 @@ impl RunObject {
     }
 
     fn policy_reference(&self) -> Option<ObjectReference> {
-        let policy = self.situation().ok()?.policy?;
-        Some(Noun::Policy.reference(&policy.id.key, &policy.id.uid))
+        let policy = self.context().ok()?.policy?;
+        Some(ResourceType::Policy.reference(&policy.meta.key, &policy.meta.uid))
     }
 
     /// Events about cluster-scoped objects land in the namespace `default`, whose users must not learn of other
     /// namespaces' pods from them.
-    fn discreet<'a>(&self, particulars: &'a str) -> &'a str {
+    fn redact<'a>(&self, details: &'a str) -> &'a str {
         if self.key.namespace.is_some() {
-            particulars
+            details
         } else {
-            "the run's status has the particulars"
+            "the run's status has the details"
         }
     }
 
-    fn warn(&mut self, reason: &str, particulars: &str) {
+    fn warn(&mut self, reason: &str, details: &str) {
         self.warnings += 1;
-        if self.warnings <= WARNINGS {
-            self.publish(Severity::Warning, reason, self.discreet(particulars));
+        if self.warnings <= MAX_WARNING_EVENTS {
+            self.publish(Severity::Warning, reason, self.redact(details));
         }
     }
 }
 
 impl RunOwner for RunObject {
     fn directive(&self, now: DateTime<Utc>) -> Directive {
-        if self.term.operator.leaving.is_cancelled() {
+        if self.leader.operator.shutdown.is_cancelled() {
             return Directive::Leave;
         }
-        self.situation().map_or_else(Directive::Hold, |situation| {
-            situation.directive(self.plan_id.as_deref(), now)
+        self.context().map_or_else(Directive::Hold, |context| {
+            context.directive(self.plan_id.as_deref(), now)
         })
     }
 
     async fn record(&mut self, status: &RunStatus) -> Result<(), Interrupted> {
-        if let Ok(Situation { run: Some(run), .. }) = self.situation() {
-            self.generation = run.id.generation;
+        if let Ok(RunContext { run: Some(run), .. }) = self.context() {
+            self.generation = run.meta.generation;
         }
         let mut json = json!(status);
         (json["observedGeneration"], json["trigger"]) = (json!(self.generation), json!(self.trigger));
         if self.stored.as_ref().is_some_and(|stored| stored.json != json) {
             let written = self.write(&json).await;
             self.stored = written.map_err(|error| {
-                self.term.operator.metrics.count_error("write_run_status");
+                self.leader.operator.metrics.count_error("write_run_status");
                 Interrupted::Status(error)
             })?;
         }
         self.plan_id.clone_from(&status.plan_id);
         if std::mem::replace(&mut self.phase, status.phase) != status.phase {
-            self.announce(status);
+            self.announce_phase(status);
         }
         Ok(())
     }
 
     fn observe(&mut self, event: RunEvent<'_>) {
         event.log();
-        self.term.operator.metrics.observe(event);
+        self.leader.operator.metrics.observe(event);
         match event {
             RunEvent::Finished {
                 row,

@@ -11,10 +11,10 @@ use tokio::{
 use tracing::Instrument;
 
 use super::{
-    Term,
-    admission::Next,
-    catalog::RunEntry,
-    line::{Lines, Place},
+    Leader,
+    cache::RunEntry,
+    decision::NextStep,
+    queue::{QueueEntry, RunQueues},
     run_object::RunObject,
 };
 use crate::{
@@ -23,85 +23,87 @@ use crate::{
     report::{self, Reason, RunState},
 };
 
-/// How often a waiting run looks at what it waits for. Looking makes no request.
-const POLL: Duration = Duration::from_millis(250);
+/// How often a waiting run checks whether it can go on. The check reads only caches.
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LAST_RETRY: Duration = Duration::from_secs(30);
 /// How long runs get to store their progress when the process stops.
-const GRACE: Duration = Duration::from_secs(5);
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
 
-/// Ends when the process is leaving. Dropping it stops every run at once.
-pub async fn supervise(term: &Term, surveying: Resuming) {
-    let (operator, lines, mut surveying) = (&term.operator, Lines::default(), Some(surveying));
-    let mut changes = operator.catalog.changes();
+/// Ends when the process shuts down. Dropping it stops every run at once.
+pub async fn supervise(leader: &Leader, startup: Resuming) {
+    let (operator, queues, mut startup) = (&leader.operator, RunQueues::default(), Some(startup));
+    let mut changes = operator.resources.changes();
     let mut tasks = JoinSet::new();
     let mut busy: HashMap<tokio::task::Id, String> = HashMap::new();
     // The generation for which each run last got a task, since the watch shows a task's work only a moment later.
-    let mut served: HashMap<String, Option<i64>> = HashMap::new();
+    let mut started_for: HashMap<String, Option<i64>> = HashMap::new();
     loop {
         changes.mark_unchanged();
         let open = operator
-            .catalog
-            .read(|contents| contents.runs.values().filter(|run| needs_work(run)).cloned().collect());
+            .resources
+            .read(|resources| resources.runs.values().filter(|run| needs_work(run)).cloned().collect());
         if let Ok::<Vec<Arc<RunEntry>>, _>(open) = open {
-            let uids: HashSet<&str> = open.iter().map(|run| &*run.id.uid).collect();
-            served.retain(|uid, _| uids.contains(&**uid));
+            let uids: HashSet<&str> = open.iter().map(|run| &*run.meta.uid).collect();
+            started_for.retain(|uid, _| uids.contains(&**uid));
             let running: HashSet<String> = busy.values().cloned().collect();
-            let new = open.iter().filter(|run| !running.contains(&run.id.uid));
-            let new = new.filter(|run| served.insert(run.id.uid.clone(), run.id.generation) != Some(run.id.generation));
-            // All take their places before any starts, so that a new run cannot pass one that is to be resumed.
-            let drivers: Vec<_> = new.map(|run| (run, Driver::new(term, &lines, run))).collect();
-            for (run, driver) in drivers {
-                let span = tracing::info_span!("run", name = %run.id.key);
-                busy.insert(tasks.spawn(driver.drive().instrument(span)).id(), run.id.uid.clone());
+            let new = open.iter().filter(|run| !running.contains(&run.meta.uid));
+            let new = new.filter(|run| {
+                started_for.insert(run.meta.uid.clone(), run.meta.generation) != Some(run.meta.generation)
+            });
+            // All join their queues before any starts, so that a new run cannot pass one that is to be resumed.
+            let new_tasks: Vec<_> = new.map(|run| (run, RunTask::new(leader, &queues, run))).collect();
+            for (run, task) in new_tasks {
+                let span = tracing::info_span!("run", name = %run.meta.key);
+                busy.insert(tasks.spawn(task.run().instrument(span)).id(), run.meta.uid.clone());
             }
-            drop(surveying.take());
+            drop(startup.take());
         }
         tokio::select! {
-            () = operator.leaving.cancelled() => break,
+            () = operator.shutdown.cancelled() => break,
             _ = changes.changed() => sleep(Duration::from_millis(20)).await,
             Some(ended) = tasks.join_next_with_id() => match ended {
                 Ok((id, ())) => _ = busy.remove(&id),
                 Err(error) => {
                     tracing::error!(%error, "a run's task failed, and is started again");
-                    busy.remove(&error.id()).and_then(|uid| served.remove(&uid));
+                    busy.remove(&error.id()).and_then(|uid| started_for.remove(&uid));
                     sleep(FIRST_RETRY).await;
                 }
             },
         }
     }
-    let _ = timeout(GRACE, async { while tasks.join_next().await.is_some() {} }).await;
+    let _ = timeout(SHUTDOWN_GRACE, async { while tasks.join_next().await.is_some() {} }).await;
     tasks.shutdown().await;
 }
 
 fn needs_work(run: &RunEntry) -> bool {
-    !run.summary.phase.is_finished() || run.summary.observed_generation != run.id.generation
+    !run.summary.phase.is_finished() || run.summary.observed_generation != run.meta.generation
 }
 
-struct Driver {
-    term: Term,
+struct RunTask {
+    leader: Leader,
     object: RunObject,
-    job: RunIdentity,
-    place: Place,
+    identity: RunIdentity,
+    queue_entry: QueueEntry,
     resuming: Option<Resuming>,
 }
 
-impl Driver {
-    fn new(term: &Term, lines: &Lines, run: &RunEntry) -> Self {
-        let object = RunObject::new(term.clone(), run);
-        let resuming = (run.summary.phase == Phase::Running).then(|| term.engine.expect_resumption());
+impl RunTask {
+    fn new(leader: &Leader, queues: &RunQueues, run: &RunEntry) -> Self {
+        let object = RunObject::new(leader.clone(), run);
+        let resuming = (run.summary.phase == Phase::Running).then(|| leader.engine.expect_resumption());
         Self {
-            term: term.clone(),
-            job: object.assignment(),
+            leader: leader.clone(),
+            identity: object.identity(),
             object,
-            place: lines.join(run),
+            queue_entry: queues.join(run),
             resuming,
         }
     }
 
     /// After an interruption it starts again from the stored status, just as a new process would.
-    async fn drive(mut self) {
-        let mut pause = FIRST_RETRY;
+    async fn run(mut self) {
+        let mut delay = FIRST_RETRY;
         loop {
             let error = match self.advance().await {
                 Ok(()) | Err(Interrupted::Leaving) => return,
@@ -109,24 +111,24 @@ impl Driver {
             };
             self.resuming = None;
             tracing::warn!(%error, "the run is interrupted, and will be resumed");
-            if let Err(error) = self.explain(&error).await {
-                tracing::debug!(%error, "cannot say so in its status");
+            if let Err(error) = self.show_interruption(&error).await {
+                tracing::debug!(%error, "cannot show the interruption in the run's status");
             }
             if self
-                .term
+                .leader
                 .operator
-                .leaving
-                .run_until_cancelled(sleep(pause))
+                .shutdown
+                .run_until_cancelled(sleep(delay))
                 .await
                 .is_none()
             {
                 return;
             }
-            pause = LAST_RETRY.min(pause * 2);
+            delay = LAST_RETRY.min(delay * 2);
         }
     }
 
-    async fn explain(&mut self, error: &Interrupted) -> Result<(), Interrupted> {
+    async fn show_interruption(&mut self, error: &Interrupted) -> Result<(), Interrupted> {
         let Some(mut status) = self.object.load().await?.filter(|status| !status.phase.is_finished()) else {
             return Ok(());
         };
@@ -154,29 +156,37 @@ impl Driver {
         // What the stored status says, and of which generation of the spec.
         let mut shown = None;
         while !status.phase.is_finished() {
-            let Ok(situation) = self.object.situation() else {
-                self.pause().await?;
+            let Ok(context) = self.object.context() else {
+                self.sleep_briefly().await?;
                 continue;
             };
-            match self.when_free(situation.next(&status, Utc::now()), status.start_time.is_some()) {
-                Next::Report(state) => {
-                    let news = Some((state.clone(), situation.run.map(|run| run.id.generation)));
-                    if news == shown {
-                        self.pause().await?;
+            match self.wait_if_blocked(context.next(&status, Utc::now()), status.start_time.is_some()) {
+                NextStep::Report(state) => {
+                    let current = Some((state.clone(), context.run.map(|run| run.meta.generation)));
+                    if current == shown {
+                        self.sleep_briefly().await?;
                     } else {
                         self.show_state(&mut status, &state).await?;
-                        shown = news;
+                        shown = current;
                     }
                 }
-                Next::DryRun(policy) => {
+                NextStep::DryRun(policy) => {
                     status = RunStatus {
                         journal: None,
-                        ..self.term.engine.preview(&self.job, policy, &mut self.object).await?
+                        ..self
+                            .leader
+                            .engine
+                            .preview(&self.identity, policy, &mut self.object)
+                            .await?
                     };
                     self.object.record(&status).await?;
                 }
-                Next::PublishPlan(policy) => {
-                    status = self.term.engine.preview(&self.job, policy, &mut self.object).await?;
+                NextStep::PublishPlan(policy) => {
+                    status = self
+                        .leader
+                        .engine
+                        .preview(&self.identity, policy, &mut self.object)
+                        .await?;
                     if status.evictions.is_empty() {
                         self.show_state(
                             &mut status,
@@ -187,7 +197,7 @@ impl Driver {
                         (status.phase, status.completion_time, shown) = (Phase::Pending, None, None);
                     }
                 }
-                Next::Evict { policy, approved } => {
+                NextStep::Evict { policy, approved } => {
                     clear_to_evict(&mut status, approved, Utc::now());
                     return self.execute(policy, status).await;
                 }
@@ -196,20 +206,20 @@ impl Driver {
         Ok(())
     }
 
-    /// Turns a step into a wait unless the run has its policy's turn and the cluster can be seen.
-    fn when_free(&self, next: Next, started: bool) -> Next {
-        let wait = |reason, message| Next::Report(RunState::new(reason, message));
-        if matches!(next, Next::Report(_)) {
+    /// Replaces the step with a wait unless it is this run's turn and the cluster cache is up to date.
+    fn wait_if_blocked(&self, next: NextStep, started: bool) -> NextStep {
+        let wait = |reason, message| NextStep::Report(RunState::new(reason, message));
+        if matches!(next, NextStep::Report(_)) {
             if !started {
-                self.place.step_aside();
+                self.queue_entry.leave();
             }
             next
-        } else if let Err(ahead) = self.place.take_turn() {
+        } else if let Err(ahead) = self.queue_entry.take_turn() {
             wait(
                 Reason::WaitingForTurn,
                 format!("waiting for run {ahead} of the same policy"),
             )
-        } else if let Err(stale) = self.term.operator.live.snapshot() {
+        } else if let Err(stale) = self.leader.operator.cluster.snapshot() {
             wait(Reason::WaitingForCluster, stale.to_string())
         } else {
             next
@@ -219,19 +229,19 @@ impl Driver {
     async fn resume(&mut self, status: RunStatus) -> Result<(), Interrupted> {
         tracing::info!("resuming");
         let policy = loop {
-            match (self.object.situation(), self.term.operator.live.snapshot().is_ok()) {
+            match (self.object.context(), self.leader.operator.cluster.snapshot().is_ok()) {
                 // Without its policy it will evict nothing more, but its moves are still to be recorded.
-                (Ok(situation), true) => break situation.policy().unwrap_or_default(),
-                _ => self.pause().await?,
+                (Ok(context), true) => break context.policy().unwrap_or_default(),
+                _ => self.sleep_briefly().await?,
             }
         };
         self.execute(policy, status).await
     }
 
     async fn execute(&mut self, policy: Arc<Policy>, status: RunStatus) -> Result<(), Interrupted> {
-        self.term
+        self.leader
             .engine
-            .execute(&self.job, policy, &mut self.object, status, self.resuming.take())
+            .execute(&self.identity, policy, &mut self.object, status, self.resuming.take())
             .await
     }
 
@@ -240,18 +250,18 @@ impl Driver {
         self.object.record(status).await
     }
 
-    async fn pause(&self) -> Result<(), Interrupted> {
-        self.term
+    async fn sleep_briefly(&self) -> Result<(), Interrupted> {
+        self.leader
             .operator
-            .leaving
-            .run_until_cancelled(sleep(POLL))
+            .shutdown
+            .run_until_cancelled(sleep(POLL_INTERVAL))
             .await
             .ok_or(Interrupted::Leaving)
     }
 }
 
-impl Drop for Driver {
+impl Drop for RunTask {
     fn drop(&mut self) {
-        self.term.engine.release_pods(&self.job);
+        self.leader.engine.release_pods(&self.identity);
     }
 }

@@ -1,4 +1,4 @@
-//! All policies and runs, kept current by watches. Of a run's status, which may be large, only the summary is held.
+//! All policies and runs, kept up to date by watches. A run's status may be large, so only a summary of it is kept.
 
 use std::{
     collections::BTreeMap,
@@ -19,7 +19,7 @@ use kube::{
 use serde::Deserialize;
 use tokio::{sync::watch, task::JoinSet};
 
-use super::objects::{Key, Noun, StoredStatus, decode_spec};
+use super::objects::{ObjectKey, ResourceType, StoredStatus, decode_spec};
 use crate::{
     api::{Phase, Policy, PolicySpec, RunSpec, Totals, Trigger},
     execute::lock,
@@ -27,35 +27,35 @@ use crate::{
     timing::Timing,
 };
 
-/// Says which trigger created a run. It is no label, since GitOps tools prune by labels.
+/// Says which trigger created a run. It is an annotation because GitOps tools prune by labels.
 pub const TRIGGER_ANNOTATION: &str = "reseat.dev/trigger";
 /// Runs are listed in small pages, since each may hold most of a mebibyte.
-const PAGE: u32 = 25;
+const PAGE_SIZE: u32 = 25;
 const WATCH_SECONDS: u32 = 75;
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LAST_RETRY: Duration = Duration::from_secs(8);
 
-pub struct Catalog {
+pub struct ResourceCache {
     shared: Arc<Shared>,
     _watches: JoinSet<()>,
 }
 
 struct Shared {
-    contents: Mutex<Contents>,
+    resources: Mutex<Resources>,
     changes: watch::Sender<()>,
 }
 
 #[derive(Default)]
-pub struct Contents {
-    pub policies: BTreeMap<Key, Arc<PolicyEntry>>,
-    pub runs: BTreeMap<Key, Arc<RunEntry>>,
-    /// The kinds that are not current, and why.
-    behind: BTreeMap<String, String>,
+pub struct Resources {
+    pub policies: BTreeMap<ObjectKey, Arc<PolicyEntry>>,
+    pub runs: BTreeMap<ObjectKey, Arc<RunEntry>>,
+    /// The kinds whose watch is not up to date, and why.
+    stale: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Identity {
-    pub key: Key,
+pub struct Metadata {
+    pub key: ObjectKey,
     pub uid: String,
     pub generation: Option<i64>,
     pub created: DateTime<Utc>,
@@ -63,14 +63,14 @@ pub struct Identity {
 }
 
 pub struct PolicyEntry {
-    pub id: Identity,
-    /// Or why it is not valid.
-    pub rules: Result<Arc<Rules>, String>,
+    pub meta: Metadata,
+    /// The decoded spec, or why it is not valid.
+    pub valid: Result<Arc<ValidSpec>, String>,
     pub status: StoredStatus,
 }
 
 /// A valid policy's spec.
-pub struct Rules {
+pub struct ValidSpec {
     pub spec: PolicySpec,
     pub policy: Arc<Policy>,
     pub timing: Timing,
@@ -78,39 +78,39 @@ pub struct Rules {
 
 #[derive(PartialEq)]
 pub struct RunEntry {
-    pub id: Identity,
+    pub meta: Metadata,
     /// Its inline policy, if any, is moved to `inline`.
     pub spec: Result<RunSpec, String>,
     pub inline: Option<Arc<Policy>>,
     /// The UID of the policy that created it.
     pub owner: Option<String>,
     pub trigger: Trigger,
-    pub summary: Summary,
+    pub summary: RunSummary,
 }
 
 #[derive(Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Summary {
+pub struct RunSummary {
     pub observed_generation: Option<i64>,
     pub phase: Phase,
     pub start_time: Option<Time>,
     pub totals: Totals,
 }
 
-impl Catalog {
+impl ResourceCache {
     pub fn start(client: &Client) -> Self {
         let shared = Arc::new(Shared {
-            contents: Mutex::default(),
+            resources: Mutex::default(),
             changes: watch::Sender::new(()),
         });
         let mut watches = JoinSet::new();
         for namespaced in [false, true] {
-            for noun in [Noun::Policy, Noun::Run] {
-                let plural = noun.resource(namespaced).plural;
-                lock(&shared.contents)
-                    .behind
+            for resource_type in [ResourceType::Policy, ResourceType::Run] {
+                let plural = resource_type.resource(namespaced).plural;
+                lock(&shared.resources)
+                    .stale
                     .insert(plural, "they are still being listed".into());
-                watches.spawn(shared.clone().follow(client.clone(), noun, namespaced));
+                watches.spawn(shared.clone().watch(client.clone(), resource_type, namespaced));
             }
         }
         Self {
@@ -120,11 +120,11 @@ impl Catalog {
     }
 
     /// Fails with the cause while a change may have been missed, such as a run's cancellation.
-    pub fn read<T>(&self, read: impl FnOnce(&Contents) -> T) -> Result<T, String> {
-        let contents = lock(&self.shared.contents);
-        match contents.behind.first_key_value() {
+    pub fn read<T>(&self, read: impl FnOnce(&Resources) -> T) -> Result<T, String> {
+        let resources = lock(&self.shared.resources);
+        match resources.stale.first_key_value() {
             Some((plural, cause)) => Err(format!("the view of {plural} is not current: {cause}")),
-            None => Ok(read(&contents)),
+            None => Ok(read(&resources)),
         }
     }
 
@@ -135,14 +135,14 @@ impl Catalog {
 
 impl Shared {
     /// Lists again after every error, since a watch that merely reconnects gives no sign of having caught up.
-    async fn follow(self: Arc<Self>, client: Client, noun: Noun, namespaced: bool) {
-        let resource = noun.resource(namespaced);
+    async fn watch(self: Arc<Self>, client: Client, resource_type: ResourceType, namespaced: bool) {
+        let resource = resource_type.resource(namespaced);
         let api = Api::<DynamicObject>::all_with(client, &resource);
-        let mut pause = FIRST_RETRY;
+        let mut delay = FIRST_RETRY;
         loop {
             let mut events = pin!(watcher::watcher(
                 api.clone(),
-                watcher::Config::default().page_size(PAGE).timeout(WATCH_SECONDS)
+                watcher::Config::default().page_size(PAGE_SIZE).timeout(WATCH_SECONDS)
             ));
             let mut listed = HashSet::new();
             let error = loop {
@@ -154,21 +154,21 @@ impl Shared {
                 let changed = match event {
                     Event::Init => false,
                     Event::InitApply(object) => {
-                        listed.insert(Key::of(&object));
-                        self.insert(noun, object)
+                        listed.insert(ObjectKey::of(&object));
+                        self.insert(resource_type, object)
                     }
                     Event::InitDone => {
                         let listed = std::mem::take(&mut listed);
-                        self.retain(noun, |key| {
+                        self.retain(resource_type, |key| {
                             key.namespace.is_some() != namespaced || listed.contains(key)
                         });
-                        pause = FIRST_RETRY;
-                        lock(&self.contents).behind.remove(&resource.plural).is_some()
+                        delay = FIRST_RETRY;
+                        lock(&self.resources).stale.remove(&resource.plural).is_some()
                     }
-                    Event::Apply(object) => self.insert(noun, object),
+                    Event::Apply(object) => self.insert(resource_type, object),
                     Event::Delete(object) => {
-                        let deleted = Key::of(&object);
-                        self.retain(noun, |key| *key != deleted);
+                        let deleted = ObjectKey::of(&object);
+                        self.retain(resource_type, |key| *key != deleted);
                         true
                     }
                 };
@@ -177,42 +177,43 @@ impl Shared {
                 }
             };
             tracing::warn!(error, "cannot watch {}", resource.plural);
-            lock(&self.contents).behind.insert(resource.plural.clone(), error);
-            tokio::time::sleep(pause).await;
-            pause = LAST_RETRY.min(pause * 2);
+            lock(&self.resources).stale.insert(resource.plural.clone(), error);
+            tokio::time::sleep(delay).await;
+            delay = LAST_RETRY.min(delay * 2);
         }
     }
 
-    /// Whether anything that is held has changed.
-    fn insert(&self, noun: Noun, mut object: DynamicObject) -> bool {
-        let id = Identity::of(&object);
-        match noun {
-            Noun::Policy => {
-                let known = lock(&self.contents).policies.get(&id.key).cloned();
-                let known = known.filter(|known| (&known.id.uid, known.id.generation) == (&id.uid, id.generation));
-                let rules = known.map_or_else(|| Rules::of(&object).map(Arc::new), |known| known.rules.clone());
+    /// Returns whether the cache changed.
+    fn insert(&self, resource_type: ResourceType, mut object: DynamicObject) -> bool {
+        let meta = Metadata::of(&object);
+        match resource_type {
+            ResourceType::Policy => {
+                let known = lock(&self.resources).policies.get(&meta.key).cloned();
+                let known =
+                    known.filter(|known| (&known.meta.uid, known.meta.generation) == (&meta.uid, meta.generation));
+                let valid = known.map_or_else(|| ValidSpec::of(&object).map(Arc::new), |known| known.valid.clone());
                 let entry = PolicyEntry {
-                    id,
-                    rules,
+                    meta,
+                    valid,
                     status: StoredStatus::take(&mut object),
                 };
-                lock(&self.contents)
+                lock(&self.resources)
                     .policies
-                    .insert(entry.id.key.clone(), Arc::new(entry));
+                    .insert(entry.meta.key.clone(), Arc::new(entry));
                 true
             }
-            Noun::Run => {
-                let entry = Arc::new(RunEntry::of(id, &object));
-                lock(&self.contents).runs.insert(entry.id.key.clone(), entry.clone()) != Some(entry)
+            ResourceType::Run => {
+                let entry = Arc::new(RunEntry::of(meta, &object));
+                lock(&self.resources).runs.insert(entry.meta.key.clone(), entry.clone()) != Some(entry)
             }
         }
     }
 
-    fn retain(&self, noun: Noun, keep: impl Fn(&Key) -> bool) {
-        let mut contents = lock(&self.contents);
-        match noun {
-            Noun::Policy => contents.policies.retain(|key, _| keep(key)),
-            Noun::Run => contents.runs.retain(|key, _| keep(key)),
+    fn retain(&self, resource_type: ResourceType, keep: impl Fn(&ObjectKey) -> bool) {
+        let mut resources = lock(&self.resources);
+        match resource_type {
+            ResourceType::Policy => resources.policies.retain(|key, _| keep(key)),
+            ResourceType::Run => resources.runs.retain(|key, _| keep(key)),
         }
     }
 }
@@ -227,11 +228,11 @@ fn describe(error: &watcher::Error) -> String {
     }
 }
 
-impl Identity {
+impl Metadata {
     fn of(object: &DynamicObject) -> Self {
         let metadata = &object.metadata;
         Self {
-            key: Key::of(object),
+            key: ObjectKey::of(object),
             uid: metadata.uid.clone().unwrap_or_default(),
             generation: metadata.generation,
             created: metadata
@@ -244,7 +245,7 @@ impl Identity {
     }
 }
 
-impl Rules {
+impl ValidSpec {
     fn of(object: &DynamicObject) -> Result<Self, String> {
         Self::new(decode_spec(object)?)
     }
@@ -260,13 +261,13 @@ impl Rules {
 }
 
 impl RunEntry {
-    fn of(id: Identity, object: &DynamicObject) -> Self {
+    fn of(meta: Metadata, object: &DynamicObject) -> Self {
         let mut spec: Result<RunSpec, String> = decode_spec(object);
         let owner = object
             .owner_references()
             .iter()
             .find(|owner| owner.controller == Some(true));
-        let owner = owner.filter(|owner| owner.kind == Noun::Policy.kind(&id.key));
+        let owner = owner.filter(|owner| owner.kind == ResourceType::Policy.kind(&meta.key));
         let trigger = object.annotations().get(TRIGGER_ANNOTATION).filter(|_| owner.is_some());
         Self {
             inline: spec.as_mut().ok().and_then(|spec| spec.policy.take()).map(Arc::new),
@@ -274,14 +275,18 @@ impl RunEntry {
             trigger: trigger
                 .and_then(|name| serde_json::from_value(name.as_str().into()).ok())
                 .unwrap_or_default(),
-            summary: Summary::deserialize(&object.data["status"]).unwrap_or_default(),
-            id,
+            summary: RunSummary::deserialize(&object.data["status"]).unwrap_or_default(),
+            meta,
             spec,
         }
     }
 
     /// The policy that it refers to.
-    pub fn policy_key(&self) -> Option<Key> {
-        Some(self.id.key.sibling(&self.spec.as_ref().ok()?.policy_ref.as_ref()?.name))
+    pub fn policy_key(&self) -> Option<ObjectKey> {
+        Some(
+            self.meta
+                .key
+                .sibling(&self.spec.as_ref().ok()?.policy_ref.as_ref()?.name),
+        )
     }
 }

@@ -4,22 +4,22 @@ use super::*;
 use crate::{
     api::Trigger,
     operator::{
-        catalog::{Identity, Summary},
-        objects::{Key, StoredStatus},
+        cache::{Metadata, RunSummary},
+        objects::{ObjectKey, StoredStatus},
     },
     testing::now,
 };
 
 /// Closed at `now`, which is midnight.
-const SHUT: &str = "windows: [{schedule: '0 12 * * *', duration: 1h}]";
+const CLOSED_WINDOW: &str = "windows: [{schedule: '0 12 * * *', duration: 1h}]";
 
-/// A run with these fields, of a policy with those, if there is one.
-fn situation(run: &str, policy: Option<&str>) -> Situation {
-    let key = Key {
+/// A run whose spec has the fields in `run`, and its policy, if any, with the fields in `policy`.
+fn context(run: &str, policy: Option<&str>) -> RunContext {
+    let key = ObjectKey {
         namespace: None,
         name: "p".into(),
     };
-    let id = Identity {
+    let meta = Metadata {
         key,
         uid: "u".into(),
         generation: Some(1),
@@ -33,21 +33,21 @@ fn situation(run: &str, policy: Option<&str>) -> Situation {
             json: Value::Null,
         };
         Arc::new(PolicyEntry {
-            id: id.clone(),
-            rules: Rules::new(spec).map(Arc::new),
+            meta: meta.clone(),
+            valid: ValidSpec::new(spec).map(Arc::new),
             status,
         })
     });
     let spec = Ok(serde_saphyr::from_str(&format!("{{policyRef: {{name: p}}, {run}}}")).unwrap());
     let run = RunEntry {
-        id,
+        meta,
         spec,
         inline: None,
         owner: None,
         trigger: Trigger::Manual,
-        summary: Summary::default(),
+        summary: RunSummary::default(),
     };
-    Situation {
+    RunContext {
         run: Some(Arc::new(run)),
         policy,
         excluded: None,
@@ -55,13 +55,13 @@ fn situation(run: &str, policy: Option<&str>) -> Situation {
     }
 }
 
-fn next(situation: &Situation, plan: Option<&str>, minutes: i64) -> String {
+fn next(context: &RunContext, plan: Option<&str>, minutes: i64) -> String {
     let status = serde_json::from_value(json!({"planId": plan, "startTime": plan.map(|_| now())})).unwrap();
-    match situation.next(&status, now() + TimeDelta::minutes(minutes)) {
-        Next::Report(state) => state.reason.to_string(),
-        Next::DryRun(_) => "plan".into(),
-        Next::PublishPlan(_) => "publish".into(),
-        Next::Evict { approved, .. } => if approved { "evict the listed" } else { "evict" }.into(),
+    match context.next(&status, now() + TimeDelta::minutes(minutes)) {
+        NextStep::Report(state) => state.reason.to_string(),
+        NextStep::DryRun(_) => "plan".into(),
+        NextStep::PublishPlan(_) => "publish".into(),
+        NextStep::Evict { approved, .. } => if approved { "evict the listed" } else { "evict" }.into(),
     }
 }
 
@@ -74,14 +74,14 @@ fn the_stricter_of_run_and_policy_wins() {
         ("", "mode: Approve", "publish"),
         ("approvedPlan: p1", "", "publish"),
         ("", "suspend: true", "Suspended"),
-        ("", SHUT, "WaitingForWindow"),
-        ("dryRun: true", SHUT, "plan"),
+        ("", CLOSED_WINDOW, "WaitingForWindow"),
+        ("dryRun: true", CLOSED_WINDOW, "plan"),
         ("cancel: true", "", "Cancelled"),
         ("notAfter: '2026-01-31T23:59:59Z'", "", "Expired"),
         ("", "timeZone: Mars/Olympus", "InvalidSpec"),
     ] {
         assert_eq!(
-            next(&situation(run, Some(policy)), None, 0),
+            next(&context(run, Some(policy)), None, 0),
             expected,
             "{run} under {policy}"
         );
@@ -97,7 +97,7 @@ fn only_the_published_plan_can_be_approved_and_not_for_ever() {
         ("", 60, "NotApproved"),
     ] {
         assert_eq!(
-            next(&situation(run, Some("mode: Approve")), Some("p1"), minutes),
+            next(&context(run, Some("mode: Approve")), Some("p1"), minutes),
             expected,
             "{run}"
         );
@@ -106,7 +106,7 @@ fn only_the_published_plan_can_be_approved_and_not_for_ever() {
 
 #[test]
 fn a_missing_policy_is_waited_for_only_before_the_start() {
-    let orphan = situation("", None);
+    let orphan = context("", None);
     let found = [
         next(&orphan, None, 0),
         next(&orphan, None, 1),
@@ -124,9 +124,9 @@ fn an_edit_that_makes_the_rules_stricter_stops_a_run() {
         ("", "mode: Approve", None, Some(Reason::PolicyChanged)),
         ("", "mode: DryRun", None, Some(Reason::PolicyChanged)),
         ("", "suspend: true", None, Some(Reason::PolicySuspended)),
-        ("", SHUT, None, Some(Reason::WindowClosed)),
+        ("", CLOSED_WINDOW, None, Some(Reason::WindowClosed)),
     ] {
-        let stop = match situation(run, Some(policy)).directive(plan, now()) {
+        let stop = match context(run, Some(policy)).directive(plan, now()) {
             Directive::Stop(state) => Some(state.reason),
             _ => None,
         };

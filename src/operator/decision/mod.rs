@@ -1,10 +1,10 @@
-//! What a run may do now, by its own spec and its policy's. The stricter of the two always wins.
+//! Decides what a run may do now, from its own spec and its policy's. The stricter of the two always wins.
 
 use std::sync::Arc;
 
 use chrono::{DateTime, TimeDelta, Utc};
 
-use super::catalog::{PolicyEntry, Rules, RunEntry};
+use super::cache::{PolicyEntry, RunEntry, ValidSpec};
 use crate::{
     api::{GoDuration, Mode, Policy, RunSpec, RunStatus},
     execute::Directive,
@@ -12,23 +12,23 @@ use crate::{
     timing::clock,
 };
 
-/// GitOps tools apply objects in any order.
-const POLICY_PATIENCE: TimeDelta = TimeDelta::minutes(1);
+/// How long a run waits for its policy to be created, since GitOps tools apply objects in any order.
+const MISSING_POLICY_TIMEOUT: TimeDelta = TimeDelta::minutes(1);
 
 /// A run and its policy, as the watches have them.
-pub struct Situation {
+pub struct RunContext {
     /// Absent once it is deleted.
     pub run: Option<Arc<RunEntry>>,
     pub policy: Option<Arc<PolicyEntry>>,
     /// Why the run's namespace is not served, if so.
     pub excluded: Option<String>,
-    /// When this process began to look after the run.
+    /// When this process first saw the run.
     pub since: DateTime<Utc>,
 }
 
 /// The next step of a run that is not evicting yet.
 #[derive(Debug, PartialEq)]
-pub enum Next {
+pub enum NextStep {
     /// Wait or end, as the reason's phase says.
     Report(RunState),
     DryRun(Arc<Policy>),
@@ -39,53 +39,54 @@ pub enum Next {
     },
 }
 
-struct Governed<'a> {
+/// A run's spec, together with the policy that applies to it.
+struct EffectiveSpec<'a> {
     spec: &'a RunSpec,
     policy: &'a Arc<Policy>,
     /// An inline policy has no timing.
-    rules: Option<&'a Rules>,
+    valid: Option<&'a ValidSpec>,
 }
 
-impl Situation {
-    /// For a run that has this status so far.
-    pub fn next(&self, status: &RunStatus, now: DateTime<Utc>) -> Next {
-        let Governed { spec, policy, rules } = match self.govern(status.start_time.is_some(), now) {
-            Ok(governed) => governed,
-            Err(state) => return Next::Report(state),
+impl RunContext {
+    /// The next step of a run that has this status and is not evicting yet.
+    pub fn next(&self, status: &RunStatus, now: DateTime<Utc>) -> NextStep {
+        let EffectiveSpec { spec, policy, valid } = match self.effective_spec(status.start_time.is_some(), now) {
+            Ok(effective) => effective,
+            Err(state) => return NextStep::Report(state),
         };
-        let show_state = |reason, message: &str| Next::Report(RunState::new(reason, message));
-        if rules.is_some_and(|rules| rules.spec.suspend) {
+        let show_state = |reason, message: &str| NextStep::Report(RunState::new(reason, message));
+        if valid.is_some_and(|valid| valid.spec.suspend) {
             return show_state(Reason::Suspended, "the policy is suspended");
         }
         match (&status.plan_id, spec.dry_run || policy.mode == Mode::DryRun) {
-            (None, true) => return Next::DryRun(policy.clone()),
+            (None, true) => return NextStep::DryRun(policy.clone()),
             (Some(_), true) => return show_state(Reason::PolicyChanged, "the policy's mode is now DryRun"),
             (None, false) if policy.mode == Mode::Approve || spec.approved_plan.is_some() => {
-                return Next::PublishPlan(policy.clone());
+                return NextStep::PublishPlan(policy.clone());
             }
             (Some(id), false) if spec.approved_plan.as_ref() != Some(id) => {
                 let published = status.start_time.as_ref().map_or(self.since, report::instant);
-                return Next::Report(await_approval(id, spec, published, policy.limits.run_timeout(), now));
+                return NextStep::Report(await_approval(id, spec, published, policy.limits.run_timeout(), now));
             }
             (_, false) => {}
         }
-        match rules.and_then(|rules| rules.timing.closed(now)) {
+        match valid.and_then(|valid| valid.timing.closed(now)) {
             Some(closed) => show_state(Reason::WaitingForWindow, &closed),
-            None => Next::Evict {
+            None => NextStep::Evict {
                 policy: policy.clone(),
                 approved: status.plan_id.is_some(),
             },
         }
     }
 
-    /// For a run that is evicting, and keeps to the plan of this id if it has one.
+    /// What a run that is evicting must do now. `plan_id` names its approved plan, if it has one.
     pub fn directive(&self, plan_id: Option<&str>, now: DateTime<Utc>) -> Directive {
-        let Governed { spec, policy, rules } = match self.govern(true, now) {
-            Ok(governed) => governed,
+        let EffectiveSpec { spec, policy, valid } = match self.effective_spec(true, now) {
+            Ok(effective) => effective,
             Err(state) => return Directive::Stop(state),
         };
         let stop = |reason, message: &str| Directive::Stop(RunState::new(reason, message));
-        if rules.is_some_and(|rules| rules.spec.suspend) {
+        if valid.is_some_and(|valid| valid.spec.suspend) {
             stop(Reason::PolicySuspended, "the policy was suspended")
         } else if policy.mode == Mode::DryRun || (policy.mode == Mode::Approve && plan_id.is_none()) {
             stop(
@@ -94,7 +95,7 @@ impl Situation {
             )
         } else if plan_id.is_some() && spec.approved_plan.as_deref() != plan_id {
             stop(Reason::NotApproved, "the approval was withdrawn")
-        } else if rules.is_some_and(|rules| rules.timing.closed(now).is_some()) {
+        } else if valid.is_some_and(|valid| valid.timing.closed(now).is_some()) {
             stop(Reason::WindowClosed, "the policy's window closed")
         } else {
             Directive::Go(policy.clone())
@@ -104,11 +105,11 @@ impl Situation {
     /// The policy in force, even if the run may not go on under it.
     pub fn policy(&self) -> Option<Arc<Policy>> {
         let inline = self.run.as_ref().and_then(|run| run.inline.clone());
-        inline.or_else(|| Some(self.policy.as_ref()?.rules.as_ref().ok()?.policy.clone()))
+        inline.or_else(|| Some(self.policy.as_ref()?.valid.as_ref().ok()?.policy.clone()))
     }
 
-    fn govern(&self, started: bool, now: DateTime<Utc>) -> Result<Governed<'_>, RunState> {
-        let run = self.run.as_ref().filter(|run| !run.id.deleting);
+    fn effective_spec(&self, started: bool, now: DateTime<Utc>) -> Result<EffectiveSpec<'_>, RunState> {
+        let run = self.run.as_ref().filter(|run| !run.meta.deleting);
         let run = run.ok_or_else(|| RunState::new(Reason::Cancelled, "the run was deleted"))?;
         let spec = run
             .spec
@@ -132,23 +133,23 @@ impl Situation {
             return Err(RunState::new(Reason::NamespaceNotServed, excluded));
         }
         if let Some(policy) = &run.inline {
-            return Ok(Governed {
+            return Ok(EffectiveSpec {
                 spec,
                 policy,
-                rules: None,
+                valid: None,
             });
         }
         let name = spec.policy_ref.as_ref().map_or("", |reference| &reference.name);
         match self
             .policy
             .as_ref()
-            .filter(|policy| !policy.id.deleting)
-            .map(|policy| &policy.rules)
+            .filter(|policy| !policy.meta.deleting)
+            .map(|policy| &policy.valid)
         {
-            Some(Ok(rules)) => Ok(Governed {
+            Some(Ok(valid)) => Ok(EffectiveSpec {
                 spec,
-                policy: &rules.policy,
-                rules: Some(rules),
+                policy: &valid.policy,
+                valid: Some(valid),
             }),
             Some(Err(cause)) => Err(RunState::new(
                 Reason::InvalidSpec,
@@ -158,7 +159,7 @@ impl Situation {
                 Reason::PolicyDeleted,
                 format!("policy {name} was deleted"),
             )),
-            None if now < self.since + POLICY_PATIENCE => Err(RunState::new(
+            None if now < self.since + MISSING_POLICY_TIMEOUT => Err(RunState::new(
                 Reason::WaitingForPolicy,
                 format!("waiting for policy {name}, which does not exist yet"),
             )),

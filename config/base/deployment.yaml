@@ -4,7 +4,7 @@ metadata:
   name: reseat
   namespace: reseat-system
 spec:
-  # A second replica stands by for the lease.
+  # Further replicas are standbys: only the one that holds the Lease acts.
   replicas: 1
   selector:
     matchLabels:
@@ -16,7 +16,7 @@ spec:
         app.kubernetes.io/name: reseat
         app.kubernetes.io/component: operator
       annotations:
-        # No policy may evict the operator that carries it out.
+        # Keeps policies from evicting the operator itself.
         descheduler.alpha.kubernetes.io/evict: "false"
     spec:
       serviceAccountName: reseat

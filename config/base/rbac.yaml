@@ -74,7 +74,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: reseat-e
 subjects:
   - {kind: ServiceAccount, name: reseat, namespace: reseat-system}
 ---
-# The operator's memory of past moves, and its leader's lease. RBAC cannot narrow `create` by name.
+# The ConfigMap that records past moves, and the Lease for leader election. RBAC cannot narrow `create` by name.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:

@@ -9,9 +9,9 @@ spec:
   startingDeadlineSeconds: 300
   jobTemplate:
     spec:
-      # A pass that failed may have evicted already, so it is not repeated at once.
+      # A failed run may already have evicted pods, so it is not retried.
       backoffLimit: 0
-      # Longer than the policy's runTimeout, so that the last moves are followed to their end.
+      # Longer than the policy's runTimeout, so that the last moves have time to finish.
       activeDeadlineSeconds: 1800
       template:
         metadata:

@@ -1,4 +1,4 @@
-# A pass every ten minutes, without the operator or the CRDs. The policy is ../one-pass/policy.yaml.
+# Runs a policy every ten minutes, without the operator or the CRDs. The policy is ../one-pass/policy.yaml.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

@@ -17,7 +17,7 @@ tests:
     promql_expr_test:
       - {expr: 'ALERTS{alertstate="firing"}', eval_time: 1h, exp_samples: []}
 
-  - name: standbys alone are no leader
+  - name: standbys without a leader raise an alert
     interval: 1m
     input_series:
       - {series: 'reseat_leader{instance="b"}', values: 0x60}
@@ -27,7 +27,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="ReseatHasNoLeader"}', value: 1}
 
-  - name: each trouble of a leader raises its alert
+  - name: each problem of a leader raises its alert
     interval: 1m
     input_series:
       - {series: 'reseat_leader{instance="a"}', values: 1x60}

@@ -8,13 +8,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: No reseat operator is acting
-          description: No run starts or goes on. Check that the pod runs and is scraped, and read its log.
+          description: No run starts or continues. Check that the pod runs and is scraped, and read its log.
       - alert: ReseatCacheNotCurrent
         expr: reseat_cache_current == 0 and reseat_leader == 1
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: reseat's view of the cluster is not current
+          summary: reseat's cache of the cluster is out of date
           description: Nothing is evicted until its watches work again. The log names the watch and the cause.
       - alert: ReseatPolicyNotReady
         expr: reseat_policies{ready="false"} > 0 and ignoring (ready) reseat_leader == 1
@@ -36,20 +36,20 @@ groups:
           summary: An evicted pod's replacement is {{ $labels.outcome }}
           description: Its workload may be a replica short. The run's status.evictions names it.
       - alert: ReseatPredictionsMissing
-        # At least three misses, so that one in a quiet cluster raises nothing.
+        # At least three misses, so that a single miss in a quiet cluster does not alert.
         expr: |
           sum without (instance, pod, outcome) (increase(reseat_prediction_misses_total[6h]))
             > clamp_min(0.1 * sum without (instance, pod, outcome, strategy) (increase(reseat_evictions_total[6h])), 2.5)
         labels: {severity: warning}
         annotations:
-          summary: More than a tenth of replacements come back or find no node
-          description: The scheduler may score otherwise than placement.schedulers says.
+          summary: More than a tenth of replacement pods return to the same node or stay Pending
+          description: The scheduler's scoring may differ from the policy's placement.schedulers.
       - alert: ReseatEvictionsRefused
         expr: sum without (instance, pod) (increase(reseat_eviction_refusals_total{reason=~"Forbidden|ApiError"}[30m])) > 0
         labels: {severity: warning}
         annotations:
           summary: The API server refuses reseat's evictions ({{ $labels.reason }})
-          description: The run's status.skipped holds the server's words.
+          description: The run's status.skipped has the API server's message.
       - alert: ReseatWritesFailing
         expr: sum without (instance, pod) (increase(reseat_api_errors_total[10m])) > 0
         for: 20m

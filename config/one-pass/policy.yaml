@@ -4,7 +4,7 @@ kind: ClusterDeschedulingPolicy
 metadata:
   name: rebalance
 spec:
-  # Read a few passes' logs, then remove this line.
+  # Read the logs of a few runs, then remove this line.
   mode: DryRun
   limits:
     total: 50

@@ -1,4 +1,4 @@
-# A starting point for most clusters: mend broken placement rules, then even out replicas and load.
+# A starting point for most clusters: fix violations of placement rules, then even out replicas and load.
 apiVersion: reseat.dev/v1alpha1
 kind: ClusterDeschedulingPolicy
 metadata:

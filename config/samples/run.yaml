@@ -1,4 +1,4 @@
-# One pass of the `rebalance` policy, now: kubectl create -f config/samples/run.yaml
+# Runs the `rebalance` policy once, now: kubectl create -f config/samples/run.yaml
 apiVersion: reseat.dev/v1alpha1
 kind: ClusterDeschedulingRun
 metadata:

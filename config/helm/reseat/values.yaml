@@ -9,7 +9,7 @@ crds:
   # Install and upgrade the CRDs with the release. They stay when it is uninstalled.
   install: true
 
-# One replica acts; the others stand by for its lease.
+# The replica that holds the Lease acts; the others are standbys.
 replicas: 1
 # json or text.
 logFormat: json

@@ -1,4 +1,4 @@
-# A single pass, requested by a pull request. It stays in Git as the record of it.
+# A single run, requested by a pull request. It stays in Git as the record of it.
 apiVersion: reseat.dev/v1alpha1
 kind: ClusterDeschedulingRun
 metadata:

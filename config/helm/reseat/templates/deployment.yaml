@@ -11,7 +11,7 @@ spec:
   template:
     metadata:
       labels: {{- merge (include "reseat.selector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
-      {{- /* No policy may evict the operator that carries it out. */}}
+      {{- /* Keeps policies from evicting the operator itself. */}}
       annotations: {{- merge (dict "descheduler.alpha.kubernetes.io/evict" "false") .Values.podAnnotations | toYaml | nindent 8 }}
     spec:
       serviceAccountName: reseat

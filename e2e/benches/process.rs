@@ -12,7 +12,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use reseat_e2e::{Cluster, Json, Operator, Write, program, reseat, reseat_binary, wait_until, yaml};
+use reseat_e2e::{Cluster, Operator, Write, path_of, program, reseat, reseat_binary, wait_until, yaml};
 
 use fleet::{Fleet, POLICY, Shape};
 
@@ -165,7 +165,7 @@ fn replace_pods(cluster: &Cluster, fleet: Fleet, revision: usize) {
     let mut last = String::new();
     let pairs = fleet.pods(revision - 1).zip(fleet.pods(revision));
     cluster.store(pairs.flat_map(|(old, new)| {
-        last = format!("{}/{}", reseat_e2e::collection_of(&new), new["metadata"]["name"].text());
+        last = path_of(&new);
         [Write::Put(new), Write::Delete(old)]
     }));
     let cached = format!("{last}?resourceVersion=0");

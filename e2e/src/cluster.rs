@@ -238,6 +238,13 @@ impl Cluster {
         self.api().list("/api/v1/nodes").iter().map(on).collect()
     }
 
+    /// The keys of every node's taints, in the order of the nodes' names.
+    pub fn taints(&self) -> Vec<String> {
+        let nodes = self.api().list("/api/v1/nodes");
+        let taints = nodes.iter().flat_map(|node| node["spec"]["taints"].items_or_empty());
+        taints.map(|taint| taint["key"].text().to_owned()).collect()
+    }
+
     /// All Events, in the form of `events.k8s.io`, that regard an object of this kind and name, without its namespace.
     pub fn events(&self, kind: &str, name: &str) -> Vec<Value> {
         let selector = format!("regarding.kind%3D{kind},regarding.name%3D{name}");
@@ -269,7 +276,7 @@ impl Cluster {
     fn print_post_mortem(&self) {
         let list = |path: &str| self.api().find(path).unwrap_or_default();
         let mut nodes = BTreeMap::<String, Vec<String>>::new();
-        for pod in list("/api/v1/pods?limit=100")["items"].items() {
+        for pod in list("/api/v1/pods?limit=100")["items"].items_or_empty() {
             let state = if pod.is_ready() { "" } else { " (not Ready)" };
             nodes
                 .entry(pod.node().to_owned())
@@ -280,7 +287,7 @@ impl Cluster {
             .iter()
             .for_each(|(node, pods)| eprintln!("pods on {node:?}: {}", pods.join(", ")));
         for kind in ["clusterdeschedulingruns", "deschedulingruns"] {
-            for run in list(&format!("/apis/reseat.dev/v1alpha1/{kind}?limit=5"))["items"].items() {
+            for run in list(&format!("/apis/reseat.dev/v1alpha1/{kind}?limit=5"))["items"].items_or_empty() {
                 eprintln!("run {}: {:.3000}", run.name(), run["status"].to_string());
             }
         }

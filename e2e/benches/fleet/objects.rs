@@ -70,7 +70,7 @@ fn field_set(value: &Value) -> Value {
                     .map(|(name, field)| (format!("f:{name}"), field_set(field))),
             )
             .collect(),
-        _ => value.items().iter().filter_map(keyed).collect(),
+        _ => value.as_array().into_iter().flatten().filter_map(keyed).collect(),
     }
 }
 

@@ -109,8 +109,8 @@ fn follow(cluster: &Cluster) -> Run {
     let run = wait_for("the run to end", || {
         let run = cluster.cluster_scope().runs().pop()?;
         for eviction in run.evictions() {
-            let [pod, outcome, from, to, why] =
-                ["pod", "outcome", "from", "to", "why"].map(|field| eviction[field].text());
+            let [pod, outcome, from, why] = ["pod", "outcome", "from", "why"].map(|field| eviction[field].text());
+            let to = eviction["to"].text_or_empty();
             if !matches!(outcome, "Planned" | "Evicting") && !shown.contains(&eviction["pod"]) {
                 shown.push(eviction["pod"].clone());
                 println!(

@@ -79,7 +79,7 @@ impl Api {
         if status.is_success() {
             return Ok(value);
         }
-        let message = value["message"].as_str().unwrap_or(value.text());
+        let message = value["message"].as_str().or(value.as_str()).unwrap_or_default();
         Err(ApiError {
             code: status.as_u16(),
             message: format!("{path}: {message}"),
@@ -103,7 +103,10 @@ impl Api {
 
     #[track_caller]
     pub fn list(&self, path: &str) -> Vec<Value> {
-        serde_json::from_value(self.get(path)["items"].take()).unwrap_or_default()
+        match self.get(path)["items"].take() {
+            Value::Array(items) => items,
+            _ => panic!("{path} is not a list"),
+        }
     }
 
     /// The answer to a GET, undecoded.
@@ -158,7 +161,7 @@ impl Api {
         if object["status"].is_null() || object["kind"] == "Node" {
             return Ok(created);
         }
-        let path = format!("{collection}/{}/status", created["metadata"]["name"].text());
+        let path = format!("{}/status", path_of(&created));
         self.send(Method::PATCH, &path, Some(&json!({"status": object["status"]})))
             .await
     }
@@ -188,6 +191,12 @@ pub fn collection_of(object: &Value) -> String {
     }
 }
 
+/// The path of an object. The items of a list lack the `kind` that this needs; for those pods, use [`pod_path`].
+pub fn path_of(object: &Value) -> String {
+    format!("{}/{}", collection_of(object), object["metadata"]["name"].text())
+}
+
+/// The path of the pod `namespace/name`.
 pub fn pod_path(pod: &str) -> String {
     let (namespace, name) = split_name(pod);
     format!("/api/v1/namespaces/{namespace}/pods/{name}")

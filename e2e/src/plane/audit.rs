@@ -31,11 +31,19 @@ pub(super) fn policy() -> Value {
 pub(super) fn read(log: &Path) -> Vec<AuditEntry> {
     let entry = |event: Value| {
         let target = &event["objectRef"];
-        let resource = format!("{}/{}", target["resource"].text(), target["subresource"].text());
+        let resource = format!(
+            "{}/{}",
+            target["resource"].text_or_empty(),
+            target["subresource"].text_or_empty()
+        );
         AuditEntry {
             verb: event["verb"].text().to_owned(),
             resource: resource.trim_end_matches('/').to_owned(),
-            object: format!("{}/{}", target["namespace"].text(), target["name"].text()),
+            object: format!(
+                "{}/{}",
+                target["namespace"].text_or_empty(),
+                target["name"].text_or_empty()
+            ),
             code: event["responseStatus"]["code"].count(),
         }
     };

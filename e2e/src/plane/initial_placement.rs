@@ -56,7 +56,7 @@ impl InitialPlacement {
 fn admit(reservations: &Reservations, request: &Value) -> Value {
     let pod = &request["object"];
     let ordinal = pod["metadata"]["labels"]["apps.kubernetes.io/pod-index"]
-        .text()
+        .text_or_empty()
         .parse::<usize>();
     // A StatefulSet may try to create one pod twice, so its nodes are assigned by ordinal.
     let node = lock(reservations)

@@ -150,7 +150,7 @@ impl Behaviour {
             })
         };
         // A merge patch replaces the whole list, and others' conditions must outlive it.
-        let others = pod["status"]["conditions"].items().iter();
+        let others = pod["status"]["conditions"].items_or_empty().iter();
         let others = others.filter(|other| conditions.iter().all(|ours| ours["type"] != other["type"]));
         json!({
             "phase": phase,

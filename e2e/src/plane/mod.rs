@@ -10,7 +10,7 @@ mod programs;
 mod webhook;
 mod witness;
 
-pub use api::{Api, ApiError, collection_of, pod_path};
+pub use api::{Api, ApiError, collection_of, path_of, pod_path};
 pub use audit::AuditEntry;
 pub use crowd::{Write, member as crowd_member};
 pub use initial_placement::InitialPlacement;

@@ -128,5 +128,8 @@ fn uid(pod: &Value) -> &str {
 }
 
 fn version(object: &Value) -> u64 {
-    object["metadata"]["resourceVersion"].text().parse().unwrap_or_default()
+    object["metadata"]["resourceVersion"]
+        .text()
+        .parse()
+        .expect("a numeric resource version")
 }

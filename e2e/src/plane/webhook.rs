@@ -3,7 +3,7 @@
 use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 
-use super::ControlPlane;
+use super::{ControlPlane, pod_path};
 use crate::Cluster;
 use crate::support::{Server, respond, wait_until};
 
@@ -55,7 +55,7 @@ impl EvictionVeto {
             "pods/eviction",
             move |request| json!({"allowed": request["namespace"] != namespace, "status": {"code": 429, "message": message}}),
         );
-        let path = format!("/api/v1/namespaces/{namespace}/pods/probe/eviction");
+        let path = pod_path(&format!("{namespace}/probe")) + "/eviction";
         let probe = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "probe"}});
         wait_until("the veto to be in force", || {
             cluster

@@ -15,7 +15,7 @@ impl Cluster {
         wait_until("the CRDs to be served", || {
             let served = self.api().find("/apis/reseat.dev/v1alpha1").unwrap_or_default();
             served["resources"]
-                .items()
+                .items_or_empty()
                 .iter()
                 .filter(|resource| !resource["name"].text().contains('/'))
                 .count()

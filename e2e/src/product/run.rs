@@ -19,17 +19,21 @@ impl Run {
     }
 
     /// One of `status.totals`, such as `evicted`.
+    #[track_caller]
     pub fn total(&self, name: &str) -> u64 {
-        self["status"]["totals"][name].count()
+        match self["status"]["totals"].get(name) {
+            Some(total) => total.count(),
+            None => panic!("no total {name:?} in {self}"),
+        }
     }
 
-    /// The message of a condition.
+    /// The message of a condition; empty while the run lacks that condition.
     pub fn message(&self, condition: &str) -> &str {
-        self.condition(condition)["message"].text()
+        self.condition(condition)["message"].text_or_empty()
     }
 
     pub fn evictions(&self) -> &[Value] {
-        self["status"]["evictions"].items()
+        self["status"]["evictions"].items_or_empty()
     }
 
     /// The pods in `status.evictions`, sorted, to compare with [`crate::Witness::evicted`].
@@ -41,23 +45,23 @@ impl Run {
 
     /// How many pods were skipped for this reason.
     pub fn skipped(&self, reason: &str) -> u64 {
-        self.skip_group(reason)["count"].count()
+        self.skip_group(reason).map_or(0, |group| group["count"].count())
     }
 
     /// The entries listed under this reason.
     pub fn skipped_pods(&self, reason: &str) -> &[Value] {
-        self.skip_group(reason)["pods"].items()
+        self.skip_group(reason).map_or(&[], |group| group["pods"].items())
     }
 
-    fn skip_group(&self, reason: &str) -> &Value {
+    fn skip_group(&self, reason: &str) -> Option<&Value> {
         self["status"]["skipped"]
-            .items()
+            .items_or_empty()
             .iter()
             .find(|group| group["reason"] == reason)
-            .unwrap_or(&Value::Null)
     }
 
     /// What the strategy at this place in the policy said when it stopped.
+    #[track_caller]
     pub fn strategy_message(&self, index: usize) -> &str {
         self["status"]["strategies"][index]["message"].text()
     }
@@ -88,6 +92,6 @@ impl Deref for Run {
 impl fmt::Display for Run {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let status = serde_saphyr::to_string(&self["status"]).map_err(|_| fmt::Error)?;
-        write!(f, "run {}:\n{status:.8000}", self.name())
+        write!(f, "run {}:\n{status:.8000}", self["metadata"]["name"])
     }
 }

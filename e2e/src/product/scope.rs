@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Run;
 use crate::Cluster;
-use crate::plane::collection_of;
+use crate::plane::{collection_of, path_of};
 use crate::support::{Json, wait_for, yaml};
 
 /// Writes with kubectl, as a user does. Specs are YAML, without the `spec:` line.
@@ -42,7 +42,7 @@ impl<'a> Scope<'a> {
 
     /// The API path of a `Policy` or a `Run`.
     pub fn path(&self, noun: &str, name: &str) -> String {
-        format!("{}/{name}", self.collection(noun))
+        path_of(&self.manifest(noun, name, Value::Null))
     }
 
     fn collection(&self, noun: &str) -> String {

@@ -24,11 +24,17 @@ pub fn merge(target: &mut Value, patch: Value) {
     }
 }
 
-/// Readers that treat an absent field as empty, as Kubernetes does.
+/// Typed readers. A field that is missing or has another type fails the test, so that a misspelt key cannot pass for 0.
+///
+/// The `_or_` variants are for fields that are omitted when they are empty, such as a node's `spec.taints`. They accept
+/// a missing field, and still fail on another type.
 pub trait Json {
     fn text(&self) -> &str;
+    fn text_or_empty(&self) -> &str;
     fn items(&self) -> &[Value];
+    fn items_or_empty(&self) -> &[Value];
     fn count(&self) -> u64;
+    fn count_or_zero(&self) -> u64;
     /// `namespace/name`, or the name alone for a cluster-scoped object.
     fn name(&self) -> String;
     /// The status condition of this type, or null.
@@ -42,19 +48,47 @@ pub trait Json {
     fn is_ready(&self) -> bool;
 }
 
+#[track_caller]
+fn expected<T>(read: Option<T>, what: &str, found: &Value) -> T {
+    match read {
+        Some(value) => value,
+        None if found.is_null() => panic!("expected {what}, but the field is missing"),
+        None => panic!("expected {what}, but found {:.300}", found.to_string()),
+    }
+}
+
 impl Json for Value {
+    #[track_caller]
     fn text(&self) -> &str {
-        self.as_str().unwrap_or_default()
+        expected(self.as_str(), "a string", self)
     }
 
+    #[track_caller]
+    fn text_or_empty(&self) -> &str {
+        if self.is_null() { "" } else { self.text() }
+    }
+
+    #[track_caller]
     fn items(&self) -> &[Value] {
-        self.as_array().map_or(&[], Vec::as_slice)
+        expected(self.as_array(), "a list", self).as_slice()
     }
 
+    #[track_caller]
+    fn items_or_empty(&self) -> &[Value] {
+        if self.is_null() { &[] } else { self.items() }
+    }
+
+    #[track_caller]
     fn count(&self) -> u64 {
-        self.as_u64().unwrap_or_default()
+        expected(self.as_u64(), "a whole number", self)
     }
 
+    #[track_caller]
+    fn count_or_zero(&self) -> u64 {
+        if self.is_null() { 0 } else { self.count() }
+    }
+
+    #[track_caller]
     fn name(&self) -> String {
         let name = self["metadata"]["name"].text();
         self["metadata"]["namespace"]
@@ -64,21 +98,21 @@ impl Json for Value {
 
     fn condition(&self, kind: &str) -> &Value {
         self["status"]["conditions"]
-            .items()
+            .items_or_empty()
             .iter()
             .find(|condition| condition["type"] == kind)
             .unwrap_or(&Value::Null)
     }
 
     fn node(&self) -> &str {
-        self["spec"]["nodeName"].text()
+        self["spec"]["nodeName"].text_or_empty()
     }
 
     fn workload(&self) -> String {
         format!(
             "{}/{}",
             self["metadata"]["namespace"].text(),
-            self["metadata"]["labels"]["app"].text()
+            self["metadata"]["labels"]["app"].text_or_empty()
         )
     }
 

@@ -68,7 +68,7 @@ impl Prometheus {
             let answer: Value = answer
                 .and_then(|(_, body)| serde_json::from_str(&body).ok())
                 .unwrap_or_default();
-            let samples = answer["data"]["result"].items();
+            let samples = answer["data"]["result"].items_or_empty();
             samples.len() == loads.len() && samples.iter().all(is_set)
         });
     }

@@ -1,18 +1,30 @@
-//! The other tests trust the witness and the proxy, so these check them without reseat.
+//! The other tests trust the JSON readers, the witness and the proxy, so these check them without reseat.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
+use std::panic::catch_unwind;
 
 use reseat_e2e::*;
 
 fn evict(cluster: &Cluster, pod: &Value) -> Result<Value, ApiError> {
-    let (namespace, name) = (pod["metadata"]["namespace"].text(), pod["metadata"]["name"].text());
+    let name = &pod["metadata"]["name"];
     let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}});
-    cluster.api().call(
-        "POST",
-        &format!("/api/v1/namespaces/{namespace}/pods/{name}/eviction"),
-        Some(&eviction),
-    )
+    let path = pod_path(&pod.name()) + "/eviction";
+    cluster.api().call("POST", &path, Some(&eviction))
+}
+
+#[test]
+fn a_field_that_is_missing_or_of_another_type_fails_the_test() {
+    let run = Run(json!({"status": {"phase": "Running", "totals": {"evicted": 0}}}));
+    let (missing, word) = (&run["status"]["absent"], &run["status"]["phase"]);
+    assert_eq!((run.total("evicted"), missing.count_or_zero()), (0, 0));
+    assert!(missing.text_or_empty().is_empty() && missing.items_or_empty().is_empty());
+
+    assert!(catch_unwind(|| run.total("evictd")).is_err());
+    assert!(catch_unwind(|| missing.count()).is_err());
+    assert!(catch_unwind(|| missing.text()).is_err());
+    assert!(catch_unwind(|| missing.items()).is_err());
+    assert!(catch_unwind(|| word.count_or_zero()).is_err());
 }
 
 #[test]

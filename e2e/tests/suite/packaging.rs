@@ -119,9 +119,8 @@ fn the_chart_installs_what_kustomize_does_and_leaves_the_policies_when_it_goes()
             && may(&cluster, OPERATOR, "get secret/token --namespace shop")
     });
     assert!(!may(&cluster, OPERATOR, "get secret/other --namespace shop"));
-    let deployment = cluster
-        .api()
-        .get("/apis/apps/v1/namespaces/reseat-system/deployments/reseat");
+    let deployment_path = path_of(one(&rendered, "Deployment"));
+    let deployment = cluster.api().get(&deployment_path);
     assert!(arguments(&deployment["spec"]["template"]).contains(&"--only-namespaces=shop"));
     assert!(
         helm(&cluster, &format!("template {package} --set onlyNamespace=shop"))
@@ -130,12 +129,7 @@ fn the_chart_installs_what_kustomize_does_and_leaves_the_policies_when_it_goes()
     );
 
     helm(&cluster, "uninstall reseat").succeeds();
-    assert!(
-        cluster
-            .api()
-            .find("/apis/apps/v1/namespaces/reseat-system/deployments/reseat")
-            .is_none()
-    );
+    assert!(cluster.api().find(&deployment_path).is_none());
     assert_eq!(cluster.cluster_scope().policy("rebalance")["spec"]["mode"], "DryRun");
 }
 

@@ -217,10 +217,7 @@ fn in_common_words(message: &str) -> String {
 }
 
 fn replace(cluster: &Cluster, pod: &Value) {
-    let (namespace, name) = (pod["metadata"]["namespace"].text(), pod["metadata"]["name"].text());
-    cluster
-        .api()
-        .delete(&format!("/api/v1/namespaces/{namespace}/pods/{name}"));
+    cluster.api().delete(&path_of(pod));
     cluster.api().create(pod);
 }
 
@@ -263,7 +260,7 @@ fn carry_out(cluster: &Cluster, case: &Case, remedy: &Value) {
             }
             "SoftenOthersAntiAffinity" => {
                 assert_eq!(change["of"], format!("Deployment {old}"));
-                let path = format!("/apis/apps/v1/namespaces/{}/deployments/old", case.name);
+                let path = path_of(&deployment(&old).object());
                 let spec = json!({"template": {"spec": {"affinity": null}}});
                 cluster.api().patch(&path, json!({"spec": spec}));
                 let pods = || cluster.api().list(&format!("/api/v1/namespaces/{}/pods", case.name));

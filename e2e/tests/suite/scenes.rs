@@ -29,7 +29,7 @@ pub fn hold_first_move<'a>(cluster: &'a Cluster, workload: &str, start: impl FnO
     Box::new(move || cluster.kubelets().turn(&replacement.name(), Behaviour::Healthy))
 }
 
-/// The phase, and the reason for it.
+/// The phase, and the reason for it, which is empty until the operator has seen the run.
 pub fn ending(run: &Run) -> (&str, &str) {
-    (run.phase(), run.condition("Complete")["reason"].text())
+    (run.phase(), run.condition("Complete")["reason"].text_or_empty())
 }

@@ -20,16 +20,6 @@ fn one_busy_node() -> Cluster {
     cluster
 }
 
-/// The keys of every node's taints.
-fn taints(cluster: &Cluster) -> Vec<String> {
-    let nodes = cluster.api().list("/api/v1/nodes");
-    nodes
-        .iter()
-        .flat_map(|node| node["spec"]["taints"].items())
-        .map(|taint| taint["key"].text().to_owned())
-        .collect()
-}
-
 #[test]
 fn steering_packs_under_the_default_scheduler_and_keeps_the_taints_of_others() {
     let cluster = one_busy_node();
@@ -50,7 +40,7 @@ fn steering_packs_under_the_default_scheduler_and_keeps_the_taints_of_others() {
             let write = writes.fetch_add(1, Ordering::SeqCst);
             if write % 2 == 0 {
                 let theirs = json!({"key": format!("theirs-{}", write / 2), "effect": "NoSchedule"});
-                let all = [api.get(&request.path)["spec"]["taints"].items(), &[theirs]].concat();
+                let all = [api.get(&request.path)["spec"]["taints"].items_or_empty(), &[theirs]].concat();
                 api.patch(&request.path, json!({"spec": {"taints": all}}));
             }
         }
@@ -61,7 +51,7 @@ fn steering_packs_under_the_default_scheduler_and_keeps_the_taints_of_others() {
 
     assert_eq!(run.assert_evicted(3).total("moved"), 3, "{run}");
     assert_eq!(cluster.spread("shop/web"), [0, 0, 3]);
-    let mut left = taints(&cluster);
+    let mut left = cluster.taints();
     left.sort();
     assert_eq!(left, ["theirs-0", "theirs-1", "theirs-2", "theirs-3"]);
 }
@@ -79,21 +69,21 @@ fn the_taint_goes_however_the_run_ends() {
         cluster.add(deployment(&workload).spread([2, 1, 0]));
         let spec = json!({"policy": yaml(PACK)}).to_string();
         let release = hold_first_move(&cluster, &workload, || scope.create_run(way, &spec));
-        assert_eq!(taints(&cluster), [TAINT, TAINT], "{way}");
+        assert_eq!(cluster.taints(), [TAINT, TAINT], "{way}");
 
         match way {
             "cancelled" => _ = cluster.api().patch(&path(way), json!({"spec": {"cancel": true}})),
             "deleted" => cluster.api().delete(&path(way)),
             "terminated" => {
                 assert!(operator.terminate().success());
-                assert!(taints(&cluster).is_empty(), "no successor may ever come");
+                assert!(cluster.taints().is_empty(), "no successor may ever come");
                 cluster.api().delete(&path(way));
                 operator.restart();
             }
             "orphaned" => {
                 operator.signals().kill();
                 cluster.api().delete(&path(way));
-                assert_eq!(taints(&cluster), [TAINT, TAINT]);
+                assert_eq!(cluster.taints(), [TAINT, TAINT]);
                 operator.restart();
             }
             _ => {
@@ -105,7 +95,7 @@ fn the_taint_goes_however_the_run_ends() {
         }
 
         wait_until(&format!("the taints to go once the run is {way}"), || {
-            taints(&cluster).is_empty()
+            cluster.taints().is_empty()
         });
         assert_eq!(
             cluster.witness().evictions_of(&workload),

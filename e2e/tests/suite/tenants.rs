@@ -3,6 +3,7 @@
 use reseat_e2e::*;
 
 use crate::packaging::{arguments, kustomize, may, may_evict, one};
+use crate::scenes::ending;
 
 #[test]
 fn tenants_get_their_own_kinds_and_a_confined_operator_evicts_only_where_it_is_told() {
@@ -57,10 +58,7 @@ fn tenants_get_their_own_kinds_and_a_confined_operator_evicts_only_where_it_is_t
     let outside = cluster
         .namespace_scope("bank")
         .run("strategies: [removeDuplicates: {}]");
-    assert_eq!(
-        (outside.phase(), outside.condition("Complete")["reason"].text()),
-        ("Failed", "NamespaceNotServed")
-    );
+    assert_eq!(ending(&outside), ("Failed", "NamespaceNotServed"));
     assert!(cluster.audit().iter().all(|request| request.code != 403));
 }
 

@@ -48,7 +48,7 @@ fn play(seed: u64, nodes: RangeInclusive<usize>, count: usize, readings: &mut Re
                 (pod, explanation)
             }
         };
-        let path = scene::path_of(&pod);
+        let path = path_of(&pod);
         api.patch(&path, json!({"spec": {"schedulingGates": null}}));
         let answer = wait_for("the scheduler's answer", || Answer::of(&api.get(&path)));
 

@@ -84,7 +84,7 @@ impl Scene {
 
     /// Takes a pod as far as its controller would wait for, and gives the manifest of its replacement.
     pub fn evict(&mut self, old: &Value, api: &Api) -> Value {
-        let owner = old["metadata"]["ownerReferences"][0]["kind"].text();
+        let owner = old["metadata"]["ownerReferences"][0]["kind"].text_or_empty();
         let waits = !matches!(owner, "ReplicaSet" | "ReplicationController");
         api.delete(&format!(
             "{}{}",
@@ -128,14 +128,6 @@ impl Scene {
             }
         }
     }
-}
-
-pub fn path_of(pod: &Value) -> String {
-    format!(
-        "/api/v1/namespaces/{}/pods/{}",
-        pod["metadata"]["namespace"].text(),
-        pod["metadata"]["name"].text()
-    )
 }
 
 /// A node, and perhaps the CSINode that limits its volumes.
@@ -220,8 +212,8 @@ fn service(namespace: &str, name: &str, selector: Value) -> Value {
 fn has_host_port(pod: &Value) -> bool {
     let containers = ["containers", "initContainers"]
         .into_iter()
-        .flat_map(|list| pod["spec"][list].items());
+        .flat_map(|list| pod["spec"][list].items_or_empty());
     containers
-        .flat_map(|container| container["ports"].items())
+        .flat_map(|container| container["ports"].items_or_empty())
         .any(|port| !port["hostPort"].is_null())
 }

@@ -1,6 +1,7 @@
 //! The workload, or the run itself, changes under a run's hands.
 
 use super::*;
+use crate::scenes::ending;
 
 #[test]
 fn a_workload_whose_replacement_never_turns_ready_loses_no_further_pod() {
@@ -121,10 +122,7 @@ fn a_run_ends_cleanly_when_it_or_its_policy_or_its_namespace_is_deleted() {
     }
 
     let orphan = scope.finished("policy");
-    assert_eq!(
-        (orphan.phase(), orphan.condition("Complete")["reason"].text()),
-        ("Cancelled", "PolicyDeleted")
-    );
+    assert_eq!(ending(&orphan), ("Cancelled", "PolicyDeleted"));
     wait_until("the namespace to go", || {
         cluster.api().find("/api/v1/namespaces/namespace").is_none()
     });

@@ -43,11 +43,7 @@ fn even_out_within(namespace: &str, limits: &str) -> String {
 }
 
 fn is_steering(cluster: &Cluster) -> bool {
-    let nodes = cluster.api().list("/api/v1/nodes");
-    nodes
-        .iter()
-        .flat_map(|node| node["spec"]["taints"].items())
-        .any(|taint| taint["key"] == "reseat.dev/steering")
+    cluster.taints().iter().any(|key| key == "reseat.dev/steering")
 }
 
 /// How many evictions the proxy was asked for in a namespace, whatever became of them.

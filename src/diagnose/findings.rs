@@ -132,7 +132,7 @@ fn pending_pods(request: &Request<'_>, list: &mut List) -> LeftOut {
                 let causes: String = causes.iter().map(|cause| format!(" It {cause}.")).collect();
                 let message = format!(
                     "{}{causes} {}{others}",
-                    examiner.scheduler.tally(&arrival),
+                    examiner.scheduler.failure_message(&arrival),
                     found.more_nodes.message
                 );
                 let reason = found.obstacles.first().map_or("NoNodes", |obstacle| obstacle.reason);

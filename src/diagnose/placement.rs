@@ -62,7 +62,7 @@ impl Placement {
         };
         Self {
             predicted: ranking.predicted().into_iter().map(name).collect(),
-            tally: best.is_empty().then(|| scheduler.tally(arrival)),
+            tally: best.is_empty().then(|| scheduler.failure_message(arrival)),
             feasible_nodes: best.len(),
             sampled: ranking.is_sampled(),
             scores: shown.map(|(_, entry)| score(entry)).collect(),

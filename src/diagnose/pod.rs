@@ -92,7 +92,7 @@ pub fn explain_pod(request: &Request<'_>, pod: &Arc<Pod>) -> PodExplanation {
     let mut notes = circumstances(pod);
     notes.extend(doubts(request, pod));
     notes.extend(placement_as_written.as_ref().map(other_reading));
-    if fits_nowhere && arrival.lingers && !examiner.scheduler.feasible(&arrival.after_old_pod()).is_clear() {
+    if fits_nowhere && arrival.old_pod_remains && !examiner.scheduler.feasible(&arrival.after_old_pod()).is_clear() {
         notes.push("A replacement would fit on this pod's node once this pod has stopped.".into());
     }
     let view = |assessment: plan::Assessment| StrategyView {

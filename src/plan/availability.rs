@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use chrono::{DateTime, TimeDelta, Utc};
 
-use super::{Refusal, count, view::ProjectedCluster};
+use super::{Refusal, count, projected::ProjectedCluster};
 use crate::{
     api::SkipReason,
     cluster::{Budget, Pod, PodPhase, Workload},
@@ -15,9 +15,9 @@ use crate::{
 const LONGEST_START: TimeDelta = TimeDelta::minutes(10);
 
 #[derive(Default)]
-pub struct Workloads(Cache<Workload, Standing, 16_384>);
+pub struct Workloads(Cache<Workload, WorkloadStatus, 16_384>);
 
-pub struct Standing {
+pub struct WorkloadStatus {
     pub workload: Workload,
     pub active: usize,
     pub ready: usize,
@@ -27,28 +27,28 @@ pub struct Standing {
 }
 
 impl Workloads {
-    pub fn standing(&self, view: &ProjectedCluster<'_>, pod: &Pod) -> Option<Rc<Standing>> {
-        let workload = view.cluster.workload_of(pod)?;
-        Some(self.0.get(workload.clone(), || Standing::of(view, workload)))
+    pub fn status(&self, projected: &ProjectedCluster<'_>, pod: &Pod) -> Option<Rc<WorkloadStatus>> {
+        let workload = projected.cluster.workload_of(pod)?;
+        Some(self.0.get(workload.clone(), || WorkloadStatus::of(projected, workload)))
     }
 
-    pub fn check_settled(&self, view: &ProjectedCluster<'_>, pod: &Pod) -> Result<(), Refusal> {
-        let message = match self.standing(view, pod).as_deref() {
-            _ if is_starting(pod, view.request.now) => "it is still starting".to_owned(),
-            Some(Standing {
+    pub fn check_settled(&self, projected: &ProjectedCluster<'_>, pod: &Pod) -> Result<(), Refusal> {
+        let message = match self.status(projected, pod).as_deref() {
+            _ if is_starting(pod, projected.request.now) => "it is still starting".to_owned(),
+            Some(WorkloadStatus {
                 workload,
                 unsettled: Some(state),
                 ..
             }) => format!("{workload} is {state}"),
-            _ if would_change_revision(view, pod) => "it would come back at another revision".to_owned(),
+            _ if would_change_revision(projected, pod) => "it would come back at another revision".to_owned(),
             _ => return Ok(()),
         };
         Err(Refusal::new(SkipReason::UnsettledWorkload, message))
     }
 
     /// Refuses a pod that a budget, or the policy's own limit, needs where it is.
-    pub fn check_spare(&self, view: &ProjectedCluster<'_>, pod: &Pod) -> Result<(), Refusal> {
-        let mut budgets = view.cluster.budgets_of(pod).filter(|_| pod.answers_to_budgets());
+    pub fn check_disruption_allowed(&self, projected: &ProjectedCluster<'_>, pod: &Pod) -> Result<(), Refusal> {
+        let mut budgets = projected.cluster.budgets_of(pod).filter(|_| pod.answers_to_budgets());
         match (budgets.next(), budgets.next()) {
             (Some(first), Some(second)) => {
                 let message = format!(
@@ -57,7 +57,7 @@ impl Workloads {
                 );
                 return Err(Refusal::new(SkipReason::MultiplePdbs, message));
             }
-            (Some(budget), None) if !budget.admits(pod) && !is_spent_by_moves(view, budget, pod) => {
+            (Some(budget), None) if !budget.admits(pod) && !is_spent_by_moves(projected, budget, pod) => {
                 let Budget {
                     name,
                     current_healthy: healthy,
@@ -70,28 +70,28 @@ impl Workloads {
             }
             _ => {}
         }
-        let Some(standing) = self.standing(view, pod).filter(|_| pod.is_ready()) else {
+        let Some(status) = self.status(projected, pod).filter(|_| pod.is_ready()) else {
             return Ok(());
         };
-        let allowed = view
+        let allowed = projected
             .request
             .policy
             .limits
             .unavailable_per_workload()
-            .of(standing.desired);
-        let down = standing.desired.saturating_sub(standing.ready);
+            .of(status.desired);
+        let down = status.desired.saturating_sub(status.ready);
         if down < allowed {
             return Ok(());
         }
-        let (workload, down) = (&standing.workload, count(down, "pod"));
+        let (workload, down) = (&status.workload, count(down, "pod"));
         let message = format!("{workload} has {down} down already; limits.unavailablePerWorkload allows {allowed}");
         Err(Refusal::new(SkipReason::WorkloadUnavailable, message))
     }
 }
 
-impl Standing {
-    fn of(view: &ProjectedCluster<'_>, workload: Workload) -> Self {
-        let cluster = &view.cluster;
+impl WorkloadStatus {
+    fn of(projected: &ProjectedCluster<'_>, workload: Workload) -> Self {
+        let cluster = &projected.cluster;
         let availability = cluster.availability(&workload);
         let pods = || cluster.pods_of(&workload).filter(|pod| pod.is_active());
         let active = pods().count();
@@ -102,13 +102,13 @@ impl Standing {
             .filter(|set| set.replicas > 0)
             .count();
         // Counts of pods and a controller's status are both off for a moment after an eviction.
-        let calm = !view.in_motion.contains(&workload);
+        let calm = !projected.with_moves_in_flight.contains(&workload);
         let unsettled = match () {
             () if owners().next().is_none() => None,
             () if top.is_some_and(|owner| owner.deleting) => Some("being deleted"),
             () if revisions > 1 || (calm && owners().any(|owner| owner.rolling)) => Some("rolling out"),
             () if calm && active > availability.desired => Some("scaling down"),
-            () if pods().any(|pod| is_starting(pod, view.request.now)) => Some("starting a pod"),
+            () if pods().any(|pod| is_starting(pod, projected.request.now)) => Some("starting a pod"),
             () => None,
         };
         Self {
@@ -134,8 +134,12 @@ fn is_starting(pod: &Pod, now: DateTime<Utc>) -> bool {
 }
 
 /// Whether the pod is a StatefulSet's that has yet to be updated, as under `OnDelete`.
-fn would_change_revision(view: &ProjectedCluster<'_>, pod: &Pod) -> bool {
-    let Some((newest, partition)) = view.cluster.controller_of(pod).and_then(|owner| owner.update.as_ref()) else {
+fn would_change_revision(projected: &ProjectedCluster<'_>, pod: &Pod) -> bool {
+    let Some((newest, partition)) = projected
+        .cluster
+        .controller_of(pod)
+        .and_then(|owner| owner.update.as_ref())
+    else {
         return false;
     };
     let ordinal = pod
@@ -151,11 +155,12 @@ fn would_change_revision(view: &ProjectedCluster<'_>, pod: &Pod) -> bool {
 }
 
 /// Whether the budget is closed only by reseat's own moves, or its status has yet to see the end of one.
-fn is_spent_by_moves(view: &ProjectedCluster<'_>, budget: &Budget, pod: &Pod) -> bool {
-    let history = view.request.history;
+fn is_spent_by_moves(projected: &ProjectedCluster<'_>, budget: &Budget, pod: &Pod) -> bool {
+    let history = projected.request.history;
     let guards = |other: &Pod| other.namespace == pod.namespace && budget.selects(other);
     let healthy = || {
-        view.cluster
+        projected
+            .cluster
             .pods_in(&pod.namespace)
             .filter(|other| other.is_ready() && guards(other))
             .count()
@@ -165,7 +170,7 @@ fn is_spent_by_moves(view: &ProjectedCluster<'_>, budget: &Budget, pod: &Pod) ->
             let replacement = made
                 .replacement
                 .as_ref()
-                .and_then(|name| view.cluster.pod(&made.namespace, name));
+                .and_then(|name| projected.cluster.pod(&made.namespace, name));
             replacement.is_some_and(|replacement| guards(replacement))
         });
     recently && healthy() as i64 > i64::from(budget.desired_healthy)

@@ -6,10 +6,10 @@ use smallvec::SmallVec;
 
 use super::{
     Refusal,
-    concern::{Change, Goal, Rank},
-    draft::{Draft, Hop},
     entry::Entry,
-    planner::{Planner, Seeker},
+    planner::{ActiveStrategy, Planner},
+    simulation::{Route, Simulation},
+    strategy::{Purpose, Rank, ViolationChange},
 };
 use crate::{
     api::{Check, Scoring, SkipReason},
@@ -28,34 +28,34 @@ pub struct Destination {
 /// Why a node will not do.
 #[derive(Clone, Copy)]
 enum Objection<'a, 'c> {
-    Home,
+    SameNode,
     NotReady,
     /// One move would have done for this one and the earlier one together.
     LeftEarlier,
     NoGain,
-    Adds(&'a Seeker<'c>),
+    Adds(&'a ActiveStrategy<'c>),
 }
 
 /// Judges nodes for one pod on behalf of one concern.
-struct Scales<'a, 'c> {
-    draft: &'a Draft<'c>,
-    seeker: &'a Seeker<'c>,
+struct NodeEvaluator<'a, 'c> {
+    sim: &'a Simulation<'c>,
+    active: &'a ActiveStrategy<'c>,
     pod: &'a Pod,
-    home: NodeId,
-    trail: SmallVec<[Hop; 4]>,
-    own: Option<Change<'a>>,
+    source: NodeId,
+    earlier_routes: SmallVec<[Route; 4]>,
+    own: Option<ViolationChange<'a>>,
     /// The other concerns that this move must not make worse, and those that it may.
-    guards: Vec<(&'a Seeker<'c>, Change<'a>)>,
-    lesser: Vec<Change<'a>>,
+    must_not_worsen: Vec<(&'a ActiveStrategy<'c>, ViolationChange<'a>)>,
+    may_worsen: Vec<ViolationChange<'a>>,
 }
 
 impl<'c> Planner<'c> {
-    pub(super) fn destination(&self, seeker: &Seeker<'c>, pod: &'c Arc<Pod>) -> Result<Destination, Refusal> {
-        let arrival = IncomingPod::replacing(&self.draft.view.cluster, pod);
-        let mut destination = self.destination_of(seeker, &arrival)?;
+    pub(super) fn destination(&self, active: &ActiveStrategy<'c>, pod: &'c Arc<Pod>) -> Result<Destination, Refusal> {
+        let incoming = IncomingPod::replacing(&self.sim.projected.cluster, pod);
+        let mut destination = self.destination_of(active, &incoming)?;
         // Which way the cluster's scheduler reads the pod is not known, so the move must be worth it both ways.
-        if let Some(as_written) = self.draft.scheduler.as_written(&arrival) {
-            let mut other = self.destination_of(seeker, &as_written)?;
+        if let Some(as_written) = self.sim.scheduler.as_written(&incoming) {
+            let mut other = self.destination_of(active, &as_written)?;
             other.nodes.retain(|node| !destination.nodes.contains(node));
             destination.nodes.append(&mut other.nodes);
             destination.has_side_effects |= other.has_side_effects;
@@ -63,28 +63,30 @@ impl<'c> Planner<'c> {
         Ok(destination)
     }
 
-    fn destination_of(&self, seeker: &Seeker<'c>, arrival: &IncomingPod<'c>) -> Result<Destination, Refusal> {
-        let (draft, entry, goal, pod) = (&self.draft, seeker.entry, seeker.concern.goal(), arrival.pod);
-        let (Some(rank), Some(home)) = (goal.rank(), draft.scheduler.node_of(pod)) else {
-            return room(draft, entry, arrival, goal == Goal::Remove { to_other_node: true });
+    fn destination_of(&self, active: &ActiveStrategy<'c>, incoming: &IncomingPod<'c>) -> Result<Destination, Refusal> {
+        let (sim, entry, purpose, pod) = (&self.sim, active.entry, active.strategy.purpose(), incoming.pod);
+        let (Some(rank), Some(source)) = (purpose.rank(), sim.scheduler.node_of(pod)) else {
+            return clean_up_destination(sim, entry, incoming, purpose == Purpose::Remove { to_other_node: true });
         };
-        if draft.trail_of(pod).iter().any(|hop| hop.to == Some(home)) {
-            let message = format!("this run moved a pod of the same workload to {}", draft.name_of(home));
+        if sim.earlier_routes_of(pod).iter().any(|route| route.to == Some(source)) {
+            let message = format!("this run moved a pod of the same workload to {}", sim.name_of(source));
             return Err(Refusal::new(SkipReason::WouldNotHelp, message));
         }
-        let ranking = draft.scheduler.rank(arrival, scoring(entry, pod)?);
+        let ranking = sim.scheduler.rank(incoming, scoring(entry, pod)?);
         if ranking.nodes.is_empty() && entry.check != Check::None {
-            return Err(fits_nowhere(draft, arrival));
+            return Err(fits_nowhere(sim, incoming));
         }
-        let scales = Scales::new(self, seeker, pod, home, rank);
+        let evaluator = NodeEvaluator::new(self, active, pod, source, rank);
         let nodes = match entry.check {
-            Check::Predict => scales.predicted(arrival, &ranking)?,
-            Check::Fit => vec![scales.fitting(arrival, &ranking)?],
-            Check::None if matches!(goal, Goal::Obey(_)) => Vec::from_iter(ranking.best_where(|node| node != home)),
-            Check::None => vec![scales.by_own_measure(&ranking)?],
+            Check::Predict => evaluator.predicted(incoming, &ranking)?,
+            Check::Fit => vec![evaluator.fitting(incoming, &ranking)?],
+            Check::None if matches!(purpose, Purpose::FixViolation(_)) => {
+                Vec::from_iter(ranking.best_where(|node| node != source))
+            }
+            Check::None => vec![evaluator.by_own_measure(&ranking)?],
         };
         Ok(Destination {
-            has_side_effects: nodes.iter().any(|node| scales.has_side_effects(*node)),
+            has_side_effects: nodes.iter().any(|node| evaluator.has_side_effects(*node)),
             nodes,
         })
     }
@@ -116,32 +118,32 @@ fn check_claims(entry: &Entry<'_>, pod: &Pod) -> Result<(), Refusal> {
 }
 
 /// The destination of a clean-up.
-fn room(
-    draft: &Draft<'_>,
+fn clean_up_destination(
+    sim: &Simulation<'_>,
     entry: &Entry<'_>,
-    arrival: &IncomingPod<'_>,
+    incoming: &IncomingPod<'_>,
     to_other_node: bool,
 ) -> Result<Destination, Refusal> {
-    let (scheduler, pod) = (&draft.scheduler, arrival.pod);
-    let home = scheduler.node_of(pod);
-    let nodes = match home {
-        Some(home) if to_other_node => {
-            let ranking = scheduler.rank(arrival, scoring(entry, pod)?);
+    let (scheduler, pod) = (&sim.scheduler, incoming.pod);
+    let source = scheduler.node_of(pod);
+    let nodes = match source {
+        Some(source) if to_other_node => {
+            let ranking = scheduler.rank(incoming, scoring(entry, pod)?);
             let nodes = match entry.check {
                 Check::Predict => ranking.predicted(),
-                _ => Vec::from_iter(ranking.best_where(|node| node != home)),
+                _ => Vec::from_iter(ranking.best_where(|node| node != source)),
             };
-            if nodes.contains(&home) {
-                return Err(comes_back(draft, entry, arrival, &ranking, home));
+            if nodes.contains(&source) {
+                return Err(comes_back(sim, entry, incoming, &ranking, source));
             }
             nodes
         }
         _ if pod.is_ready() && pod.controller().is_some() => {
             check_claims(entry, pod)?;
             let scoring = entry.placement.scoring_of(&pod.spec.scheduler).unwrap_or_default();
-            let at_once = scheduler.rank(arrival, scoring).predicted();
+            let at_once = scheduler.rank(incoming, scoring).predicted();
             if at_once.is_empty() {
-                scheduler.rank(&arrival.after_old_pod(), scoring).predicted()
+                scheduler.rank(&incoming.after_old_pod(), scoring).predicted()
             } else {
                 at_once
             }
@@ -150,11 +152,11 @@ fn room(
     };
     if nodes.is_empty() && (to_other_node || entry.check != Check::None) {
         return Err(fits_nowhere(
-            draft,
+            sim,
             &if to_other_node {
-                arrival.clone()
+                incoming.clone()
             } else {
-                arrival.after_old_pod()
+                incoming.after_old_pod()
             },
         ));
     }
@@ -164,30 +166,30 @@ fn room(
     })
 }
 
-impl<'a, 'c> Scales<'a, 'c> {
-    fn new(planner: &'a Planner<'c>, seeker: &'a Seeker<'c>, pod: &'a Pod, home: NodeId, rank: Rank) -> Self {
-        let draft = &planner.draft;
-        let (mut guards, mut lesser) = (Vec::new(), Vec::new());
-        for other in planner.seekers.iter().filter(|other| !std::ptr::eq(*other, seeker)) {
-            let Some(change) = other.concern.change(draft, pod, home) else {
+impl<'a, 'c> NodeEvaluator<'a, 'c> {
+    fn new(planner: &'a Planner<'c>, active: &'a ActiveStrategy<'c>, pod: &'a Pod, source: NodeId, rank: Rank) -> Self {
+        let sim = &planner.sim;
+        let (mut must_not_worsen, mut may_worsen) = (Vec::new(), Vec::new());
+        for other in planner.strategies.iter().filter(|other| !std::ptr::eq(*other, active)) {
+            let Some(change) = other.strategy.violation_change(sim, pod, source) else {
                 continue;
             };
-            if other.concern.goal().rank() <= Some(rank) {
-                guards.push((other, change))
+            if other.strategy.purpose().rank() <= Some(rank) {
+                must_not_worsen.push((other, change))
             } else {
-                lesser.push(change)
+                may_worsen.push(change)
             }
         }
-        let own = seeker.concern.change(draft, pod, home);
+        let own = active.strategy.violation_change(sim, pod, source);
         Self {
-            draft,
-            seeker,
+            sim,
+            active,
             pod,
-            home,
-            trail: draft.trail_of(pod),
+            source,
+            earlier_routes: sim.earlier_routes_of(pod),
             own,
-            guards,
-            lesser,
+            must_not_worsen,
+            may_worsen,
         }
     }
 
@@ -197,17 +199,17 @@ impl<'a, 'c> Scales<'a, 'c> {
 
     fn own_objection(&self, node: NodeId) -> Option<Objection<'a, 'c>> {
         match () {
-            () if node == self.home => Some(Objection::Home),
+            () if node == self.source => Some(Objection::SameNode),
             () if self.gain(node) <= 0 => Some(Objection::NoGain),
-            () if !self.draft.scheduler.nodes[node].ready => Some(Objection::NotReady),
-            () if self.trail.iter().any(|hop| hop.from == Some(node)) => Some(Objection::LeftEarlier),
+            () if !self.sim.scheduler.nodes[node].ready => Some(Objection::NotReady),
+            () if self.earlier_routes.iter().any(|route| route.from == Some(node)) => Some(Objection::LeftEarlier),
             () => None,
         }
     }
 
     fn objection(&self, node: NodeId) -> Option<Objection<'a, 'c>> {
         let harmed = || {
-            self.guards
+            self.must_not_worsen
                 .iter()
                 .find(|(_, change)| change(node) > 0)
                 .map(|(other, _)| Objection::Adds(other))
@@ -216,14 +218,14 @@ impl<'a, 'c> Scales<'a, 'c> {
     }
 
     fn has_side_effects(&self, node: NodeId) -> bool {
-        self.lesser.iter().any(|change| change(node) > 0)
+        self.may_worsen.iter().any(|change| change(node) > 0)
     }
 
     /// Every node that the scheduler may choose must help.
-    fn predicted(&self, arrival: &IncomingPod<'_>, ranking: &Ranking) -> Result<Vec<NodeId>, Refusal> {
+    fn predicted(&self, incoming: &IncomingPod<'_>, ranking: &Ranking) -> Result<Vec<NodeId>, Refusal> {
         let nodes = ranking.predicted();
-        if nodes.contains(&self.home) {
-            return Err(comes_back(self.draft, self.seeker.entry, arrival, ranking, self.home));
+        if nodes.contains(&self.source) {
+            return Err(comes_back(self.sim, self.active.entry, incoming, ranking, self.source));
         }
         let lead = if nodes.len() == 1 {
             "the scheduler would choose"
@@ -237,7 +239,7 @@ impl<'a, 'c> Scales<'a, 'c> {
     }
 
     /// Some node must pass the filters and help.
-    fn fitting(&self, arrival: &IncomingPod<'_>, ranking: &Ranking) -> Result<NodeId, Refusal> {
+    fn fitting(&self, incoming: &IncomingPod<'_>, ranking: &Ranking) -> Result<NodeId, Refusal> {
         let helping = ranking
             .nodes
             .iter()
@@ -245,10 +247,10 @@ impl<'a, 'c> Scales<'a, 'c> {
             .filter(|(node, _)| self.objection(**node).is_none());
         let best = helping.min_by_key(|(node, total)| (-self.gain(**node), self.has_side_effects(**node), -**total));
         best.map(|(node, _)| *node).ok_or_else(|| {
-            let other = ranking.best_where(|node| node != self.home);
+            let other = ranking.best_where(|node| node != self.source);
             match other.and_then(|node| Some((node, self.objection(node)?))) {
                 Some((node, objection)) => self.refusal("no node that fits helps; the best is", node, objection),
-                None => fits_nowhere(self.draft, arrival),
+                None => fits_nowhere(self.sim, incoming),
             }
         })
     }
@@ -261,29 +263,29 @@ impl<'a, 'c> Scales<'a, 'c> {
                 .binary_search(&node)
                 .map_or(-1, |place| ranking.totals[place])
         };
-        let helping = (0..self.draft.scheduler.nodes.len()).filter(|node| self.own_objection(*node).is_none());
+        let helping = (0..self.sim.scheduler.nodes.len()).filter(|node| self.own_objection(*node).is_none());
         let best = helping.min_by_key(|node| (-self.gain(*node), -total(*node)));
         best.ok_or_else(|| Refusal::new(SkipReason::WouldNotHelp, "no other node would be better"))
     }
 
     fn refusal(&self, lead: &str, node: NodeId, objection: Objection<'a, 'c>) -> Refusal {
-        let drawback = |seeker: &Seeker<'c>| seeker.concern.drawback(self.draft, self.pod, node);
+        let explain_no_gain = |active: &ActiveStrategy<'c>| active.strategy.explain_no_gain(self.sim, self.pod, node);
         let clause = match objection {
-            Objection::Home => "where it stands now".to_owned(),
+            Objection::SameNode => "where it stands now".to_owned(),
             Objection::NotReady => "which is not Ready".to_owned(),
             Objection::LeftEarlier => "which a pod of the same workload left in this run".to_owned(),
-            Objection::NoGain => format!("where {}", drawback(self.seeker)),
-            Objection::Adds(other) => format!("where {} ({})", drawback(other), other.entry.label),
+            Objection::NoGain => format!("where {}", explain_no_gain(self.active)),
+            Objection::Adds(other) => format!("where {} ({})", explain_no_gain(other), other.entry.label),
         };
         Refusal::new(
             SkipReason::WouldNotHelp,
-            format!("{lead} {}, {clause}", self.draft.name_of(node)),
+            format!("{lead} {}, {clause}", self.sim.name_of(node)),
         )
     }
 }
 
-fn fits_nowhere(draft: &Draft<'_>, arrival: &IncomingPod<'_>) -> Refusal {
-    let tally = draft.scheduler.tally(arrival);
+fn fits_nowhere(sim: &Simulation<'_>, incoming: &IncomingPod<'_>) -> Refusal {
+    let tally = sim.scheduler.failure_message(incoming);
     let only_home = tally.starts_with("1/");
     Refusal::new(
         SkipReason::NoNodeFits,
@@ -297,21 +299,21 @@ fn fits_nowhere(draft: &Draft<'_>, arrival: &IncomingPod<'_>) -> Refusal {
 
 /// Names the score that pulls the replacement back, and what the user could do about it.
 fn comes_back(
-    draft: &Draft<'_>,
+    sim: &Simulation<'_>,
     entry: &Entry<'_>,
-    arrival: &IncomingPod<'_>,
+    incoming: &IncomingPod<'_>,
     ranking: &Ranking,
-    home: NodeId,
+    source: NodeId,
 ) -> Refusal {
-    let (own, steer) = (draft.name_of(home), "placement.steering: Taint would outweigh that");
-    let Some(rival) = ranking.best_where(|node| node != home) else {
-        let message = format!("only {own} fits: {}", draft.scheduler.tally(arrival));
+    let (own, steer) = (sim.name_of(source), "placement.steering: Taint would outweigh that");
+    let Some(rival) = ranking.best_where(|node| node != source) else {
+        let message = format!("only {own} fits: {}", sim.scheduler.failure_message(incoming));
         return Refusal::new(SkipReason::WouldComeBack, message);
     };
-    let other = draft.name_of(rival);
+    let other = sim.name_of(rival);
     let finding = match ranking
-        .pull(home, rival)
-        .filter(|_| ranking.total(home) >= ranking.total(rival))
+        .pull(source, rival)
+        .filter(|_| ranking.total(source) >= ranking.total(rival))
     {
         Some((plugin, lead)) => {
             let cause = match plugin {
@@ -327,10 +329,10 @@ fn comes_back(
             };
             format!("{plugin} gives {own} {lead} points more than {other}: {cause}")
         }
-        None if ranking.total(home) == ranking.total(rival) => format!("{own} ties with {other} for the best score"),
+        None if ranking.total(source) == ranking.total(rival) => format!("{own} ties with {other} for the best score"),
         None => format!("{own} is among the best few nodes, and the scheduler scores only a sample"),
     };
-    let message = if entry.steers || draft.view.request.namespaces.is_some() {
+    let message = if entry.steers || sim.projected.request.namespaces.is_some() {
         finding
     } else {
         format!("{finding}; {steer}")

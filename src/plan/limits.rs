@@ -9,13 +9,13 @@ use crate::{
 };
 
 /// The evictions of this run, made and planned.
-pub struct Spending<'r> {
+pub struct EvictionCounts<'r> {
     request: &'r Request<'r>,
-    counts: HashMap<Account<'r>, i64>,
+    counts: HashMap<Counter<'r>, i64>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
-enum Account<'r> {
+enum Counter<'r> {
     Run,
     Namespace(Sym),
     Node(Sym),
@@ -23,55 +23,55 @@ enum Account<'r> {
     NodeBy(Sym, &'r str),
 }
 
-impl<'r> Spending<'r> {
+impl<'r> EvictionCounts<'r> {
     pub fn new(request: &'r Request<'r>) -> Self {
-        let mut spending = Self {
+        let mut eviction_counts = Self {
             request,
             counts: HashMap::new(),
         };
         for made in &request.history.evictions {
-            spending.add(&made.namespace, made.from.as_ref(), &made.strategy, 1);
+            eviction_counts.add(&made.namespace, made.from.as_ref(), &made.strategy, 1);
         }
-        spending
+        eviction_counts
     }
 
-    pub fn book(&mut self, pod: &Pod, label: &'r str, evictions: i64) {
+    pub fn record(&mut self, pod: &Pod, label: &'r str, evictions: i64) {
         self.add(&pod.namespace, pod.node.as_ref(), label, evictions);
     }
 
     fn add(&mut self, namespace: &Sym, node: Option<&Sym>, label: &'r str, evictions: i64) {
         let of_node = node
             .into_iter()
-            .flat_map(|node| [Account::Node(node.clone()), Account::NodeBy(node.clone(), label)]);
-        for account in of_node.chain([Account::Run, Account::Namespace(namespace.clone())]) {
-            *self.counts.entry(account).or_default() += evictions;
+            .flat_map(|node| [Counter::Node(node.clone()), Counter::NodeBy(node.clone(), label)]);
+        for counter in of_node.chain([Counter::Run, Counter::Namespace(namespace.clone())]) {
+            *self.counts.entry(counter).or_default() += evictions;
         }
     }
 
     /// Refuses the pod if its eviction would be one too many.
     pub fn check(&self, entry: &Entry<'r>, pod: &Pod) -> Result<(), Refusal> {
         let refuse = |message: &str| Err(Refusal::new(SkipReason::LimitReached, message));
-        let spent = |account: Account<'r>| self.counts.get(&account).copied().unwrap_or(0);
-        let within = |field: &str, limit: Option<u32>, account: Account<'r>| match limit {
-            Some(limit) if spent(account) >= i64::from(limit) => refuse(&format!("{field} is {limit}")),
+        let counted = |counter: Counter<'r>| self.counts.get(&counter).copied().unwrap_or(0);
+        let within = |field: &str, limit: Option<u32>, counter: Counter<'r>| match limit {
+            Some(limit) if counted(counter) >= i64::from(limit) => refuse(&format!("{field} is {limit}")),
             _ => Ok(()),
         };
         let (limits, allowance) = (&self.request.policy.limits, self.request.allowance);
-        within("limits.total", limits.total, Account::Run)?;
-        if (spent(Account::Run) as usize).saturating_sub(self.request.history.evictions.len()) >= allowance.moves {
+        within("limits.total", limits.total, Counter::Run)?;
+        if (counted(Counter::Run) as usize).saturating_sub(self.request.history.evictions.len()) >= allowance.moves {
             return refuse(allowance.cause);
         }
         within(
             "limits.perNamespace",
             limits.per_namespace,
-            Account::Namespace(pod.namespace.clone()),
+            Counter::Namespace(pod.namespace.clone()),
         )?;
         let Some(node) = &pod.node else { return Ok(()) };
-        within("limits.perNode", limits.per_node, Account::Node(node.clone()))?;
+        within("limits.perNode", limits.per_node, Counter::Node(node.clone()))?;
         within(
             "evictionLimits.node",
             own_node_limit(entry.strategy),
-            Account::NodeBy(node.clone(), entry.label),
+            Counter::NodeBy(node.clone(), entry.label),
         )
     }
 }

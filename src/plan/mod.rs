@@ -1,40 +1,42 @@
 //! The planner: a pure function from a cluster, a policy and a time to the moves to make and the reasons for the rest.
 //!
-//! Each strategy is one or two `Concern`s, which say which pods they want gone and what a move would change. The
-//! `Planner` puts their wishes to one `Draft`: `protect`, `availability` and `limits` say whether a pod may go,
+//! Each strategy is one or two `Strategy`s, which say which pods they want gone and what a move would change. The
+//! `Planner` puts their wishes to one `Simulation`: `protect`, `availability` and `limits` say whether a pod may go,
 //! `destination` whether it would help, and `search` chooses among the pods that pass.
 
+mod assessment;
 mod availability;
-mod concern;
 mod destination;
-mod draft;
 mod entry;
-mod inquiry;
 mod limits;
 mod packing;
 mod planner;
+mod projected;
 mod protect;
 mod relief;
 mod request;
 mod result;
 mod search;
+mod simulation;
 mod steering;
 mod strategies;
-mod view;
+mod strategy;
 
 #[cfg(test)]
 mod tests;
 
-pub use inquiry::{Assessment, assess, classes, protection, recheck};
+pub use assessment::{Assessment, assess, classes, protection, recheck};
+use projected::{OldPods, ProjectedCluster};
 pub use request::{Allowance, History, InFlightMove, PastEviction, Request};
 pub use result::{Move, Plan, Refusal, Skip, utilisation};
 pub use strategies::{Baseline, NodeClass};
-use view::{OldPods, ProjectedCluster};
 
 pub fn plan(request: &Request<'_>) -> Plan {
-    let view = ProjectedCluster::new(request, OldPods::Gone);
-    let mut plan = steering::plan(&view);
-    plan.baseline.young_pods.get_or_insert_with(|| view.young_pods().into());
+    let projected = ProjectedCluster::new(request, OldPods::Gone);
+    let mut plan = steering::plan(&projected);
+    plan.baseline
+        .young_pods
+        .get_or_insert_with(|| projected.young_pods().into());
     plan
 }
 

@@ -1,6 +1,6 @@
 //! The protections that keep a pod whatever a strategy wants.
 
-use super::{Refusal, count, draft::Draft, entry::Entry};
+use super::{Refusal, count, entry::Entry, simulation::Simulation};
 use crate::{
     api::{GoDuration, LocalStorage, Protect, SkipReason},
     cluster::{Cluster, LocalKind, Pod, PodPhase, Sym},
@@ -28,30 +28,30 @@ fn refuse(reason: SkipReason, message: impl AsRef<str>) -> Result<(), Refusal> {
     Err(Refusal::new(reason, message.as_ref()))
 }
 
-pub fn check(draft: &Draft<'_>, entry: &Entry<'_>, pod: &Pod) -> Result<(), Refusal> {
-    let (protect, cluster) = (&entry.protect, &draft.view.cluster);
-    vetoes(draft, protect, pod)?;
+pub fn check(sim: &Simulation<'_>, entry: &Entry<'_>, pod: &Pod) -> Result<(), Refusal> {
+    let (protect, cluster) = (&entry.protect, &sim.projected.cluster);
+    vetoes(sim, protect, pod)?;
     priority(cluster, protect, pod)?;
     // The owner's consent lifts what guards the pod's own data and availability, and nothing else.
     if pod.annotations.evict.is_none() {
         ownership(entry, pod)?;
         storage(cluster, protect, pod)?;
-        age(draft, protect, pod)?;
+        age(sim, protect, pod)?;
         if protect.pods_without_pdb == Some(true) && cluster.budgets_of(pod).next().is_none() {
             return refuse(SkipReason::NoPdb, "no PodDisruptionBudget selects it");
         }
     }
     if !entry.strategy.is_clean_up() && protect.unsettled_workloads != Some(false) {
-        draft.workloads.check_settled(draft.view, pod)?;
+        sim.workloads.check_settled(sim.projected, pod)?;
     }
     if pod.annotations.evict.is_none() {
-        replicas(draft, entry, pod)
+        replicas(sim, entry, pod)
     } else {
         Ok(())
     }
 }
 
-fn vetoes(draft: &Draft<'_>, protect: &Protect, pod: &Pod) -> Result<(), Refusal> {
+fn vetoes(sim: &Simulation<'_>, protect: &Protect, pod: &Pod) -> Result<(), Refusal> {
     let annotations = &pod.annotations;
     let is_false = |value: &Option<Sym>| {
         value
@@ -64,7 +64,7 @@ fn vetoes(draft: &Draft<'_>, protect: &Protect, pod: &Pod) -> Result<(), Refusal
         () if annotations.prefer_no_eviction.is_some() && protect.prefer_no_eviction != Some(false) => {
             Some("descheduler.alpha.kubernetes.io/prefer-no-eviction")
         }
-        () if heeds_autoscalers && pod.forbids_disruption(draft.view.request.now) => {
+        () if heeds_autoscalers && pod.forbids_disruption(sim.projected.request.now) => {
             Some("karpenter.sh/do-not-disrupt")
         }
         () if heeds_autoscalers && is_false(&annotations.safe_to_evict) => {
@@ -171,31 +171,31 @@ fn storage(cluster: &Cluster, protect: &Protect, pod: &Pod) -> Result<(), Refusa
     Ok(())
 }
 
-fn age(draft: &Draft<'_>, protect: &Protect, pod: &Pod) -> Result<(), Refusal> {
+fn age(sim: &Simulation<'_>, protect: &Protect, pod: &Pod) -> Result<(), Refusal> {
     let Some(least) = protect.min_pod_age.filter(|least| *least > GoDuration::default()) else {
         return Ok(());
     };
     // A pod that never started would otherwise be too young for ever, and out of clean-up's reach.
     match pod.started.or(pod.created) {
-        Some(since) if draft.view.request.now - since >= least.get() => Ok(()),
+        Some(since) if sim.projected.request.now - since >= least.get() => Ok(()),
         _ => refuse(SkipReason::TooYoung, format!("it started less than {least} ago")),
     }
 }
 
-fn replicas(draft: &Draft<'_>, entry: &Entry<'_>, pod: &Pod) -> Result<(), Refusal> {
-    let Some(standing) = draft.workloads.standing(draft.view, pod).filter(|_| pod.is_active()) else {
+fn replicas(sim: &Simulation<'_>, entry: &Entry<'_>, pod: &Pod) -> Result<(), Refusal> {
+    let Some(status) = sim.workloads.status(sim.projected, pod).filter(|_| pod.is_active()) else {
         return Ok(());
     };
-    let (workload, least) = (&standing.workload, entry.protect.min_replicas.unwrap_or(0) as usize);
-    if standing.active < least {
-        let replicas = count(standing.active, "replica");
+    let (workload, least) = (&status.workload, entry.protect.min_replicas.unwrap_or(0) as usize);
+    if status.active < least {
+        let replicas = count(status.active, "replica");
         return refuse(
             SkipReason::TooFewReplicas,
             format!("{workload} has {replicas}; protect.minReplicas is {least}"),
         );
     }
     let guarded = !entry.strategy.is_clean_up() && entry.protect.last_ready_replica != Some(false);
-    if guarded && pod.is_ready() && standing.ready <= 1 {
+    if guarded && pod.is_ready() && status.ready <= 1 {
         return refuse(
             SkipReason::LastReadyReplica,
             format!("it is the only Ready pod of {workload}"),

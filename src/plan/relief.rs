@@ -1,6 +1,6 @@
 //! Relieves over-used nodes, one at a time and with few evictions.
 
-use super::{Refusal, concern::Spot, planner::Planner};
+use super::{Refusal, planner::Planner, strategy::CandidateGroup};
 use crate::{api::SkipReason, cluster::Pod};
 
 const TOO_SMALL: &str = "it frees little, and all the pods that can move would not bring its node within the target";
@@ -8,26 +8,26 @@ const TOO_SMALL: &str = "it frees little, and all the pods that can move would n
 impl<'c> Planner<'c> {
     /// Each spot is a node. If `patient`, a node is left for later while a worse trouble may yet take a pod off it.
     /// Says whether any was.
-    pub(super) fn relieve(&mut self, seeker: usize, spots: Vec<Spot<'c>>, patient: bool) -> bool {
-        let all = spots.len();
-        let due = spots
+    pub(super) fn relieve(&mut self, active: usize, groups: Vec<CandidateGroup<'c>>, patient: bool) -> bool {
+        let all = groups.len();
+        let due = groups
             .into_iter()
-            .filter(|spot| !patient || !spot.iter().any(|pod| self.awaits_a_node(seeker, pod)));
+            .filter(|group| !patient || !group.iter().any(|pod| self.awaits_a_node(active, pod)));
         let mut due: Vec<_> = due
-            .map(|mut spot| (self.sort(seeker, &mut spot, usize::MAX), spot))
+            .map(|mut group| (self.sort_group(active, &mut group, usize::MAX), group))
             .collect();
-        due.sort_unstable_by_key(|(turn, _)| *turn);
+        due.sort_unstable_by_key(|(order, _)| *order);
         let left_some = due.len() < all;
-        due.into_iter().for_each(|(_, spot)| self.relieve_node(seeker, spot));
+        due.into_iter().for_each(|(_, group)| self.relieve_node(active, group));
         left_some
     }
 
     /// Whether a concern of a higher rank wants the pod, and only lacks a destination for it.
-    fn awaits_a_node(&self, seeker: usize, pod: &Pod) -> bool {
-        let rank = self.seekers[seeker].concern.goal().rank();
-        self.seekers
+    fn awaits_a_node(&self, active: usize, pod: &Pod) -> bool {
+        let rank = self.strategies[active].strategy.purpose().rank();
+        self.strategies
             .iter()
-            .filter(|other| other.concern.goal().rank() < rank)
+            .filter(|other| other.strategy.purpose().rank() < rank)
             .any(|other| {
                 let lacks_node = |refusal: &Refusal| {
                     matches!(
@@ -39,51 +39,52 @@ impl<'c> Planner<'c> {
                     .refusals
                     .get(&pod.id)
                     .is_some_and(|(_, refusal)| lacks_node(refusal))
-                    && other.want(&self.draft, pod).is_some()
+                    && other.candidate(&self.sim, pod).is_some()
             })
     }
 
     /// Small pods are evicted only if that gets the node within its target, or would but for a limit.
-    fn relieve_node(&mut self, seeker: usize, spot: Spot<'c>) {
+    fn relieve_node(&mut self, active: usize, group: CandidateGroup<'c>) {
         let (kept, node) = (
-            self.draft.moves().len(),
-            spot.first().and_then(|pod| self.draft.scheduler.node_of(pod)),
+            self.sim.moves().len(),
+            group.first().and_then(|pod| self.sim.scheduler.node_of(pod)),
         );
-        let took_small = self.take(seeker, spot.clone(), true);
-        let own = &self.seekers[seeker];
+        let took_small = self.evict_from_node(active, group.clone(), true);
+        let own = &self.strategies[active];
         let is_limited = || {
-            spot.iter()
-                .any(|pod| self.draft.spending.check(own.entry, pod).is_err())
+            group
+                .iter()
+                .any(|pod| self.sim.eviction_counts.check(own.entry, pod).is_err())
         };
         let is_over = own
-            .concern
+            .strategy
             .overload()
             .zip(node)
             .is_some_and(|(overload, node)| overload.is_over(node));
         if took_small && is_over && !is_limited() {
             self.roll_back(kept);
-            self.take(seeker, spot, false);
+            self.evict_from_node(active, group, false);
         }
     }
 
     /// Tries each pod once, for as long as it is wanted. Says whether a small one was taken.
-    fn take(&mut self, seeker: usize, mut spot: Spot<'c>, small_too: bool) -> bool {
+    fn evict_from_node(&mut self, active: usize, mut group: CandidateGroup<'c>, small_too: bool) -> bool {
         let (mut took_small, mut window) = (false, usize::MAX);
-        while self.sort(seeker, &mut spot, window).is_some()
-            && let Some(pod) = spot.pop()
+        while self.sort_group(active, &mut group, window).is_some()
+            && let Some(pod) = group.pop()
         {
-            let own = &self.seekers[seeker];
+            let own = &self.strategies[active];
             let is_small = own
-                .concern
+                .strategy
                 .overload()
-                .is_some_and(|overload| overload.is_small(&self.draft, pod));
-            let verdict = self.judge(own, pod).and_then(|to| match is_small && !small_too {
+                .is_some_and(|overload| overload.is_small(&self.sim, pod));
+            let verdict = self.check_move(own, pod).and_then(|to| match is_small && !small_too {
                 true => Err(Refusal::new(SkipReason::WouldNotHelp, TOO_SMALL)),
                 false => Ok(to),
             });
             took_small |= is_small && verdict.is_ok();
             window = if verdict.is_ok() { usize::MAX } else { 1 };
-            self.settle(seeker, pod, verdict);
+            self.record_verdict(active, pod, verdict);
         }
         took_small
     }

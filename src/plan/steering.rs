@@ -7,17 +7,17 @@ use hashbrown::HashMap;
 
 use super::{
     Plan,
-    concern::{Goal, Rank},
-    planner::{Planner, Seeker},
-    view::ProjectedCluster,
+    planner::{ActiveStrategy, Planner},
+    projected::ProjectedCluster,
+    strategy::{Purpose, Rank},
 };
 use crate::{api::SkipReason, cluster::NodeId, scheduler::NodeSet};
 
 /// After this many plans, a node may stay tainted in vain. That is harmless, since the plan allows for it.
 const ATTEMPTS: usize = 6;
 
-pub fn plan(view: &ProjectedCluster<'_>) -> Plan {
-    let mut planner = Planner::new(view);
+pub fn plan(projected: &ProjectedCluster<'_>) -> Plan {
+    let mut planner = Planner::new(projected);
     let mut steered = planner.nodes_to_steer();
     let mut causes = HashMap::new();
     for attempt in 1.. {
@@ -27,13 +27,13 @@ pub fn plan(view: &ProjectedCluster<'_>) -> Plan {
         if needed == steered {
             break;
         }
-        let skips = std::mem::replace(&mut planner, Planner::new(view)).finish().skips;
-        for skip in skips.into_iter().filter(|skip| view.entries[skip.entry].steers) {
+        let skips = std::mem::replace(&mut planner, Planner::new(projected)).finish().skips;
+        for skip in skips.into_iter().filter(|skip| projected.entries[skip.entry].steers) {
             causes.entry((skip.pod.id, skip.entry)).or_insert(skip.refusal);
         }
         steered = needed;
     }
-    let steer = steered.ones().map(|node| planner.draft.name_of(node).clone()).collect();
+    let steer = steered.ones().map(|node| planner.sim.name_of(node).clone()).collect();
     let mut plan = Plan {
         steer,
         ..planner.finish()
@@ -51,13 +51,13 @@ pub fn plan(view: &ProjectedCluster<'_>) -> Plan {
     plan
 }
 
-impl<'c> Seeker<'c> {
+impl<'c> ActiveStrategy<'c> {
     /// A node that breaks a hard rule is closed to the replacement as it is.
     pub fn steers(&self) -> bool {
         self.entry.steers
             && !matches!(
-                self.concern.goal(),
-                Goal::Obey(Rank::HardRule) | Goal::Remove { to_other_node: false }
+                self.strategy.purpose(),
+                Purpose::FixViolation(Rank::HardRule) | Purpose::Remove { to_other_node: false }
             )
     }
 }
@@ -65,49 +65,50 @@ impl<'c> Seeker<'c> {
 impl<'c> Planner<'c> {
     /// Supposes that this run's taints are on exactly these nodes. Those of other runs stay.
     pub(super) fn steer(&mut self, own: &NodeSet) {
-        let view = self.draft.view;
-        let mut all = self.draft.scheduler.nodes_where(|node| node.steered);
-        view.request
+        let projected = self.sim.projected;
+        let mut all = self.sim.scheduler.nodes_where(|node| node.steered);
+        projected
+            .request
             .history
             .steered
             .iter()
-            .filter_map(|name| view.cluster.node_id(name))
+            .filter_map(|name| projected.cluster.node_id(name))
             .for_each(|id| all.remove(id));
         all.union_with(own);
-        self.draft.scheduler.steer(all);
+        self.sim.scheduler.steer(all);
     }
 
     pub(super) fn nodes_to_steer(&self) -> NodeSet {
-        let mut nodes = self.draft.scheduler.no_nodes();
-        for seeker in self.seekers.iter().filter(|seeker| seeker.steers()) {
-            if let Some(packing) = seeker.concern.packing() {
-                nodes.extend(packing.spare_nodes(&self.draft, |node| self.blocker(seeker, node).is_none()));
+        let mut nodes = self.sim.scheduler.no_nodes();
+        for active in self.strategies.iter().filter(|active| active.steers()) {
+            if let Some(packing) = active.strategy.packing() {
+                nodes.extend(packing.spare_nodes(&self.sim, |node| self.blocker(active, node).is_none()));
             } else {
-                let wanted = seeker.survey(&self.draft).into_iter().flatten();
-                let free = wanted.filter(|pod| self.check_free(seeker.entry, pod).is_ok());
-                nodes.extend(free.filter_map(|pod| self.draft.scheduler.node_of(pod)));
+                let wanted = active.find_candidates(&self.sim).into_iter().flatten();
+                let free = wanted.filter(|pod| self.check_evictable(active.entry, pod).is_ok());
+                nodes.extend(free.filter_map(|pod| self.sim.scheduler.node_of(pod)));
             }
         }
         nodes
     }
 
     fn nodes_still_to_steer(&self, steered: &NodeSet, may_narrow: bool) -> NodeSet {
-        let draft = &self.draft;
-        let steering = || self.seekers.iter().filter(|seeker| seeker.steers());
-        let mut needed = draft.scheduler.no_nodes();
-        let moves = draft
+        let sim = &self.sim;
+        let steering = || self.strategies.iter().filter(|active| active.steers());
+        let mut needed = sim.scheduler.no_nodes();
+        let moves = sim
             .moves()
             .iter()
-            .filter(|step| steering().any(|seeker| seeker.entry.index == step.entry));
-        needed.extend(moves.filter_map(|step| draft.hop(&step.pod.node, &None).from));
+            .filter(|step| steering().any(|active| active.entry.index == step.entry));
+        needed.extend(moves.filter_map(|step| sim.route(&step.pod.node, &None).from));
         let relieves_any = !needed.is_clear();
         if !may_narrow {
             return if relieves_any { steered.clone() } else { needed };
         }
-        for packing in steering().filter_map(|seeker| seeker.concern.packing()) {
+        for packing in steering().filter_map(|active| active.strategy.packing()) {
             // Room on the fuller half of the nodes that could not be emptied may be enough for the other half.
             let left: Vec<NodeId> = packing
-                .sources(draft)
+                .sources(sim)
                 .into_iter()
                 .filter(|node| steered.contains(*node))
                 .collect();

@@ -5,7 +5,7 @@ use std::{cell::OnceCell, rc::Rc, sync::Arc};
 use hashbrown::HashMap;
 
 use super::{
-    IncomingPod, NodeSet, Rejection, Scheduler, Topology, cache::Cache, census::Member, node_rules::complement,
+    IncomingPod, NodeSet, Rejection, Scheduler, Topology, cache::Cache, matching::MatchedPod, node_rules::complement,
 };
 use crate::cluster::{AffinityTerm, Labels, NodeId, Pod, Shared, Spec, Sym};
 
@@ -14,22 +14,22 @@ const HARD_AFFINITY_WEIGHT: i32 = 1;
 
 #[derive(Default)]
 pub(super) struct Indexes<'c> {
-    held: OnceCell<HeldTerms<'c>>,
-    selected: Cache<(Shared<AffinityTerm>, Reading), Vec<Member<'c>>, 16_384>,
+    index: OnceCell<TermIndex<'c>>,
+    selected: Cache<(Shared<AffinityTerm>, NamespaceMatching), Vec<MatchedPod<'c>>, 16_384>,
 }
 
 /// What a term asks.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Tie {
-    Attracts,
-    Repels,
+pub enum TermKind {
+    RequiredAffinity,
+    RequiredAntiAffinity,
     /// A preference, negative for anti-affinity.
-    Weighs(i32),
+    Preferred(i32),
 }
 
 /// How a scheduler takes the incoming pod's namespace selectors. Releases differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Reading {
+pub(super) enum NamespaceMatching {
     AsWritten,
     /// A fault that came with 1.34: they are also tested against no labels at all, so one that only excludes covers
     /// every namespace.
@@ -38,41 +38,47 @@ pub(super) enum Reading {
 
 /// The terms of all pods, each with the pods that hold it.
 #[derive(Default)]
-struct HeldTerms<'c> {
-    terms: Vec<(&'c AffinityTerm, Tie, Rc<Vec<Member<'c>>>)>,
+struct TermIndex<'c> {
+    terms: Vec<(&'c AffinityTerm, TermKind, Rc<Vec<MatchedPod<'c>>>)>,
     /// The terms that can match only pods with a given label.
     by_label: HashMap<(&'c Sym, &'c Sym), Vec<usize>>,
     unanchored: Vec<usize>,
 }
 
 /// One term that ties a pod to others, whichever side holds it.
-pub struct Bond<'c> {
-    pub tie: Tie,
+pub struct MatchedTerm<'c> {
+    pub kind: TermKind,
     /// Whether the pod itself holds the term.
     pub own: bool,
     pub key: Sym,
     pub topology: Rc<Topology>,
     /// The pod itself may be among them.
-    pub others: Rc<Vec<Member<'c>>>,
+    pub others: Rc<Vec<MatchedPod<'c>>>,
 }
 
-fn terms_of(spec: &Spec) -> impl Iterator<Item = (&Shared<AffinityTerm>, Tie)> {
-    let attracting = spec.required_affinity.iter().map(|term| (term, Tie::Attracts));
-    let repelling = spec.required_anti_affinity.iter().map(|term| (term, Tie::Repels));
+fn terms_of(spec: &Spec) -> impl Iterator<Item = (&Shared<AffinityTerm>, TermKind)> {
+    let attracting = spec
+        .required_affinity
+        .iter()
+        .map(|term| (term, TermKind::RequiredAffinity));
+    let repelling = spec
+        .required_anti_affinity
+        .iter()
+        .map(|term| (term, TermKind::RequiredAntiAffinity));
     attracting.chain(repelling).chain(
         spec.preferred_affinity
             .iter()
-            .map(|(term, weight)| (term, Tie::Weighs(*weight))),
+            .map(|(term, weight)| (term, TermKind::Preferred(*weight))),
     )
 }
 
-impl<'c> HeldTerms<'c> {
+impl<'c> TermIndex<'c> {
     fn of(pods: impl Iterator<Item = &'c Arc<Pod>>) -> Self {
         let mut holders = HashMap::<_, Vec<_>>::new();
         for pod in pods {
             terms_of(&pod.spec)
                 .filter(|_| !pod.is_finished())
-                .for_each(|term| holders.entry(term).or_default().push(Member::new(pod)));
+                .for_each(|term| holders.entry(term).or_default().push(MatchedPod::new(pod)));
         }
         // Each term is filed under its rarest label, as many may share one such as the chart's name.
         let mut uses = HashMap::<_, usize>::new();
@@ -81,76 +87,82 @@ impl<'c> HeldTerms<'c> {
             .keys()
             .flat_map(|(term, _)| anchors(term))
             .for_each(|anchor| *uses.entry(anchor).or_default() += 1);
-        let mut held = Self::default();
-        for ((term, tie), members) in holders {
-            let place = held.terms.len();
-            held.terms.push((term, tie, Rc::new(members)));
+        let mut index = Self::default();
+        for ((term, kind), members) in holders {
+            let place = index.terms.len();
+            index.terms.push((term, kind, Rc::new(members)));
             match anchors(term).min_by_key(|anchor| uses.get(anchor)) {
                 Some(anchor) => anchor
                     .values
                     .iter()
-                    .for_each(|value| held.by_label.entry((&anchor.key, value)).or_default().push(place)),
-                None => held.unanchored.push(place),
+                    .for_each(|value| index.by_label.entry((&anchor.key, value)).or_default().push(place)),
+                None => index.unanchored.push(place),
             }
         }
-        held
+        index
     }
 }
 
 impl<'c> Scheduler<'c> {
     /// Every term that ties the pod to others, as it is written, in no order.
-    pub fn bonds(&self, pod: &Pod) -> Vec<Bond<'c>> {
-        let mut bonds = self.own_bonds(pod);
-        self.add_others_bonds(pod, &mut bonds);
-        bonds
+    pub fn matched_terms(&self, pod: &Pod) -> Vec<MatchedTerm<'c>> {
+        let mut matched_terms = self.own_terms(pod);
+        self.add_terms_of_others(pod, &mut matched_terms);
+        matched_terms
     }
 
     /// The bonds of the terms that the pod itself holds.
-    pub fn own_bonds(&self, pod: &Pod) -> Vec<Bond<'c>> {
-        self.own_bonds_of(&pod.spec, Reading::AsWritten)
+    pub fn own_terms(&self, pod: &Pod) -> Vec<MatchedTerm<'c>> {
+        self.own_terms_of(&pod.spec, NamespaceMatching::AsWritten)
     }
 
     /// The arrival for a scheduler that reads its namespace selectors as written, if that brings other pods into play.
-    pub fn as_written<'p>(&self, arrival: &IncomingPod<'p>) -> Option<IncomingPod<'p>> {
-        let selected = |term, reading| self.selected(term, reading).len();
-        let mut wide = terms_of(&arrival.spec).filter(|(term, _)| term.namespace_selector.is_some());
-        wide.any(|(term, _)| selected(term, Reading::Lax) != selected(term, Reading::AsWritten))
+    pub fn as_written<'p>(&self, incoming: &IncomingPod<'p>) -> Option<IncomingPod<'p>> {
+        let selected = |term, namespace_matching| self.selected(term, namespace_matching).len();
+        let mut wide = terms_of(&incoming.spec).filter(|(term, _)| term.namespace_selector.is_some());
+        wide.any(|(term, _)| selected(term, NamespaceMatching::Lax) != selected(term, NamespaceMatching::AsWritten))
             .then(|| IncomingPod {
-                reading: Reading::AsWritten,
-                ..arrival.clone()
+                namespace_matching: NamespaceMatching::AsWritten,
+                ..incoming.clone()
             })
     }
 
-    pub(super) fn incoming_bonds(&self, arrival: &IncomingPod<'_>) -> Vec<Bond<'c>> {
-        let mut bonds = self.own_bonds_of(&arrival.spec, arrival.reading);
-        self.add_others_bonds(arrival.pod, &mut bonds);
-        bonds
+    pub(super) fn incoming_terms(&self, incoming: &IncomingPod<'_>) -> Vec<MatchedTerm<'c>> {
+        let mut matched_terms = self.own_terms_of(&incoming.spec, incoming.namespace_matching);
+        self.add_terms_of_others(incoming.pod, &mut matched_terms);
+        matched_terms
     }
 
-    fn own_bonds_of(&self, spec: &Spec, reading: Reading) -> Vec<Bond<'c>> {
+    fn own_terms_of(&self, spec: &Spec, namespace_matching: NamespaceMatching) -> Vec<MatchedTerm<'c>> {
         terms_of(spec)
-            .map(|(term, tie)| self.bond(term, tie, true, self.selected(term, reading)))
+            .map(|(term, kind)| self.matched(term, kind, true, self.selected(term, namespace_matching)))
             .collect()
     }
 
-    fn add_others_bonds(&self, pod: &Pod, bonds: &mut Vec<Bond<'c>>) {
-        let held = self.affinity.held.get_or_init(|| HeldTerms::of(self.cluster.pods()));
+    fn add_terms_of_others(&self, pod: &Pod, matched_terms: &mut Vec<MatchedTerm<'c>>) {
+        let index = self.affinity.index.get_or_init(|| TermIndex::of(self.cluster.pods()));
         let namespace_labels = self.cluster.namespace_labels(&pod.namespace);
         let anchored = pod
             .labels
             .iter()
-            .filter_map(|(key, value)| held.by_label.get(&(key, value)))
+            .filter_map(|(key, value)| index.by_label.get(&(key, value)))
             .flatten();
-        for (term, tie, holders) in anchored.chain(&held.unanchored).map(|place| &held.terms[*place]) {
+        for (term, kind, holders) in anchored.chain(&index.unanchored).map(|place| &index.terms[*place]) {
             if term.covers(&pod.namespace, namespace_labels) && term.selects(&pod.labels) {
-                bonds.push(self.bond(term, *tie, false, holders.clone()));
+                matched_terms.push(self.matched(term, *kind, false, holders.clone()));
             }
         }
     }
 
-    fn bond(&self, term: &AffinityTerm, tie: Tie, own: bool, others: Rc<Vec<Member<'c>>>) -> Bond<'c> {
-        Bond {
-            tie,
+    fn matched(
+        &self,
+        term: &AffinityTerm,
+        kind: TermKind,
+        own: bool,
+        others: Rc<Vec<MatchedPod<'c>>>,
+    ) -> MatchedTerm<'c> {
+        MatchedTerm {
+            kind,
             own,
             key: term.topology_key.clone(),
             topology: self.topology(&term.topology_key),
@@ -158,15 +170,15 @@ impl<'c> Scheduler<'c> {
         }
     }
 
-    fn selected(&self, term: &Shared<AffinityTerm>, reading: Reading) -> Rc<Vec<Member<'c>>> {
+    fn selected(&self, term: &Shared<AffinityTerm>, namespace_matching: NamespaceMatching) -> Rc<Vec<MatchedPod<'c>>> {
         match (&term.selector, &term.namespace_selector, &*term.namespaces) {
             (None, ..) => Rc::default(),
             (Some(selector), None, [namespace]) => self.matching(namespace, selector),
-            (Some(selector), ..) => self.affinity.selected.get((term.clone(), reading), || {
+            (Some(selector), ..) => self.affinity.selected.get((term.clone(), namespace_matching), || {
                 let covered = self
                     .cluster
                     .namespaces()
-                    .filter(|namespace| self.reaches(term, namespace, reading));
+                    .filter(|namespace| self.reaches(term, namespace, namespace_matching));
                 covered
                     .flat_map(|namespace| Vec::clone(&self.matching(namespace, selector)))
                     .collect()
@@ -174,72 +186,79 @@ impl<'c> Scheduler<'c> {
         }
     }
 
-    fn reaches(&self, term: &AffinityTerm, namespace: &Sym, reading: Reading) -> bool {
+    fn reaches(&self, term: &AffinityTerm, namespace: &Sym, namespace_matching: NamespaceMatching) -> bool {
         term.covers(namespace, self.cluster.namespace_labels(namespace))
-            || (reading == Reading::Lax && term.covers(namespace, &Labels::default()))
+            || (namespace_matching == NamespaceMatching::Lax && term.covers(namespace, &Labels::default()))
     }
 
     /// The domains in which the arrival meets the bond's other pods, once for each pod.
-    fn meetings<'a>(
+    fn matches_by_domain<'a>(
         &'a self,
-        arrival: &'a IncomingPod<'_>,
-        bond: &'a Bond<'c>,
-    ) -> impl Iterator<Item = (&'a Member<'c>, usize)> {
-        let met = bond
+        incoming: &'a IncomingPod<'_>,
+        matched: &'a MatchedTerm<'c>,
+    ) -> impl Iterator<Item = (&'a MatchedPod<'c>, usize)> {
+        let met = matched
             .others
             .iter()
-            .filter(|member| arrival.lingers || member.id != arrival.pod.id);
-        met.filter_map(|member| Some((member, bond.topology.domain_of(self.node_of_member(member)?)?)))
+            .filter(|member| incoming.old_pod_remains || member.id != incoming.pod.id);
+        met.filter_map(|member| Some((member, matched.topology.domain_of(self.node_of_matched(member)?)?)))
     }
 
     pub(super) fn refused_by_affinity(
         &self,
-        arrival: &IncomingPod<'_>,
-        bonds: &[Bond<'c>],
+        incoming: &IncomingPod<'_>,
+        matched_terms: &[MatchedTerm<'c>],
         mut refuse: impl FnMut(Rejection, &NodeSet),
     ) {
-        if !arrival.spec.required_affinity.is_empty() {
+        if !incoming.spec.required_affinity.is_empty() {
             refuse(
                 Rejection::PodAffinity,
-                &complement(&self.beside_companions(arrival, bonds)),
+                &complement(&self.meeting_required_affinity(incoming, matched_terms)),
             );
         }
         for (own, rejection) in [
             (true, Rejection::PodAntiAffinity),
             (false, Rejection::ExistingAntiAffinity),
         ] {
-            for bond in bonds.iter().filter(|bond| bond.tie == Tie::Repels && bond.own == own) {
+            for matched in matched_terms
+                .iter()
+                .filter(|matched| matched.kind == TermKind::RequiredAntiAffinity && matched.own == own)
+            {
                 let mut closed = self.no_nodes();
-                self.meetings(arrival, bond)
-                    .for_each(|(_, domain)| bond.topology.mark(domain, &mut closed));
+                self.matches_by_domain(incoming, matched)
+                    .for_each(|(_, domain)| matched.topology.mark(domain, &mut closed));
                 refuse(rejection.clone(), &closed);
             }
         }
     }
 
     /// The nodes that meet the required affinity. Only a pod that matches all of its terms counts for any of them.
-    fn beside_companions(&self, arrival: &IncomingPod<'_>, bonds: &[Bond<'c>]) -> NodeSet {
+    fn meeting_required_affinity(&self, incoming: &IncomingPod<'_>, matched_terms: &[MatchedTerm<'c>]) -> NodeSet {
         let matches_all = |pod: &Pod| {
-            let matches =
-                |term: &AffinityTerm| term.selects(&pod.labels) && self.reaches(term, &pod.namespace, arrival.reading);
-            arrival.spec.required_affinity.iter().all(|term| matches(term))
+            let matches = |term: &AffinityTerm| {
+                term.selects(&pod.labels) && self.reaches(term, &pod.namespace, incoming.namespace_matching)
+            };
+            incoming.spec.required_affinity.iter().all(|term| matches(term))
         };
         let everywhere = complement(&self.no_nodes());
         let (mut beside, mut labelled, mut any) = (everywhere.clone(), everywhere, false);
-        for bond in bonds.iter().filter(|bond| bond.own && bond.tie == Tie::Attracts) {
+        for matched in matched_terms
+            .iter()
+            .filter(|matched| matched.own && matched.kind == TermKind::RequiredAffinity)
+        {
             let mut near = self.no_nodes();
             for (_, domain) in self
-                .meetings(arrival, bond)
+                .matches_by_domain(incoming, matched)
                 .filter(|(member, _)| matches_all(member.pod))
             {
-                bond.topology.mark(domain, &mut near);
+                matched.topology.mark(domain, &mut near);
                 any = true;
             }
             beside.intersect_with(&near);
-            labelled.intersect_with(&bond.topology.labelled);
+            labelled.intersect_with(&matched.topology.labelled);
         }
         // The first pod of a group that wants to stand together may go anywhere.
-        if !any && matches_all(arrival.pod) {
+        if !any && matches_all(incoming.pod) {
             labelled
         } else {
             beside
@@ -248,32 +267,32 @@ impl<'c> Scheduler<'c> {
 
     pub(super) fn score_affinity(
         &self,
-        arrival: &IncomingPod<'_>,
-        bonds: &[Bond<'c>],
+        incoming: &IncomingPod<'_>,
+        matched_terms: &[MatchedTerm<'c>],
         nodes: &[NodeId],
     ) -> Option<Vec<i32>> {
-        let mut pulls: Vec<(&Bond<'_>, Vec<i64>)> = Vec::new();
-        for bond in bonds {
-            let weight = match bond.tie {
-                Tie::Weighs(weight) => weight,
-                Tie::Attracts if !bond.own => HARD_AFFINITY_WEIGHT,
+        let mut pulls: Vec<(&MatchedTerm<'_>, Vec<i64>)> = Vec::new();
+        for matched in matched_terms {
+            let weight = match matched.kind {
+                TermKind::Preferred(weight) => weight,
+                TermKind::RequiredAffinity if !matched.own => HARD_AFFINITY_WEIGHT,
                 _ => continue,
             };
             let place = pulls
                 .iter()
-                .position(|(first, _)| first.key == bond.key)
+                .position(|(first, _)| first.key == matched.key)
                 .unwrap_or_else(|| {
-                    pulls.push((bond, vec![0; bond.topology.names.len()]));
+                    pulls.push((matched, vec![0; matched.topology.names.len()]));
                     pulls.len() - 1
                 });
-            self.meetings(arrival, bond)
+            self.matches_by_domain(incoming, matched)
                 .for_each(|(_, domain)| pulls[place].1[domain] += i64::from(weight));
         }
         pulls.first()?;
         let mut raw = vec![0; nodes.len()];
-        for (bond, by_domain) in &pulls {
+        for (matched, by_domain) in &pulls {
             for (sum, node) in raw.iter_mut().zip(nodes) {
-                *sum += bond.topology.domain_of(*node).map_or(0, |domain| by_domain[domain]);
+                *sum += matched.topology.domain_of(*node).map_or(0, |domain| by_domain[domain]);
             }
         }
         let (lowest, highest) = raw

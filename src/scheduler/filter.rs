@@ -4,7 +4,7 @@ use std::{cell::OnceCell, sync::Arc};
 
 use hashbrown::HashMap;
 
-use super::{Blocked, IncomingPod, NodeSet, Rejection, Scheduler, affinity::Bond, node_rules::complement};
+use super::{Blocked, IncomingPod, NodeSet, Rejection, Scheduler, affinity::MatchedTerm, node_rules::complement};
 use crate::cluster::Pod;
 
 /// The pods that have host ports.
@@ -12,13 +12,13 @@ use crate::cluster::Pod;
 pub(super) struct Indexes<'c>(OnceCell<Vec<&'c Arc<Pod>>>);
 
 /// The nodes that have passed so far. A node is reported only for the first filter that refuses it.
-struct Sieve<F> {
+struct FilterPass<F> {
     open: NodeSet,
     /// Hears of each refusal. None when only the survivors matter.
     listener: Option<F>,
 }
 
-impl<F: FnMut(&NodeSet, Rejection)> Sieve<F> {
+impl<F: FnMut(&NodeSet, Rejection)> FilterPass<F> {
     fn refuse(&mut self, rejection: Rejection, nodes: &NodeSet) {
         self.report(rejection, nodes);
         self.open.difference_with(nodes);
@@ -41,32 +41,32 @@ impl<F: FnMut(&NodeSet, Rejection)> Sieve<F> {
 
 impl<'c> Scheduler<'c> {
     /// The nodes that pass every filter.
-    pub fn feasible(&self, arrival: &IncomingPod<'_>) -> NodeSet {
-        self.feasible_with(arrival, &self.incoming_bonds(arrival))
+    pub fn feasible(&self, incoming: &IncomingPod<'_>) -> NodeSet {
+        self.feasible_with(incoming, &self.incoming_terms(incoming))
     }
 
-    pub(super) fn feasible_with(&self, arrival: &IncomingPod<'_>, bonds: &[Bond<'c>]) -> NodeSet {
-        self.sift(arrival, bonds, None::<fn(&NodeSet, Rejection)>)
+    pub(super) fn feasible_with(&self, incoming: &IncomingPod<'_>, matched_terms: &[MatchedTerm<'c>]) -> NodeSet {
+        self.run_filters(incoming, matched_terms, None::<fn(&NodeSet, Rejection)>)
             .unwrap_or_else(|_| self.no_nodes())
     }
 
     /// By `NodeId`, what the first filter that refuses each node says. A node that passes has nothing.
-    pub fn rejections(&self, arrival: &IncomingPod<'_>) -> Result<Vec<Vec<Rejection>>, Blocked> {
+    pub fn rejections(&self, incoming: &IncomingPod<'_>) -> Result<Vec<Vec<Rejection>>, Blocked> {
         let mut by_node = vec![Vec::new(); self.nodes.len()];
         let note =
             |nodes: &NodeSet, rejection: Rejection| nodes.ones().for_each(|node| by_node[node].push(rejection.clone()));
-        self.sift(arrival, &self.incoming_bonds(arrival), Some(note))?;
+        self.run_filters(incoming, &self.incoming_terms(incoming), Some(note))?;
         Ok(by_node)
     }
 
     /// The scheduler's FailedScheduling message, without what it adds about preemption.
-    pub fn tally(&self, arrival: &IncomingPod<'_>) -> String {
+    pub fn failure_message(&self, incoming: &IncomingPod<'_>) -> String {
         let mut counts: Vec<(Rejection, usize)> = Vec::new();
         let count = |nodes: &NodeSet, rejection| match counts.iter_mut().find(|(known, _)| *known == rejection) {
             Some((_, count)) => *count += nodes.count_ones(..),
             None => counts.push((rejection, nodes.count_ones(..))),
         };
-        let (available, mut reasons) = match self.sift(arrival, &self.incoming_bonds(arrival), Some(count)) {
+        let (available, mut reasons) = match self.run_filters(incoming, &self.incoming_terms(incoming), Some(count)) {
             _ if self.nodes.is_empty() => return "no nodes available to schedule pods".into(),
             Ok(open) => (
                 open.count_ones(..),
@@ -86,46 +86,53 @@ impl<'c> Scheduler<'c> {
         )
     }
 
-    fn sift<F>(&self, arrival: &IncomingPod<'_>, bonds: &[Bond<'c>], listener: Option<F>) -> Result<NodeSet, Blocked>
+    fn run_filters<F>(
+        &self,
+        incoming: &IncomingPod<'_>,
+        matched_terms: &[MatchedTerm<'c>],
+        listener: Option<F>,
+    ) -> Result<NodeSet, Blocked>
     where
         F: FnMut(&NodeSet, Rejection),
     {
-        let rules = &arrival.spec.node_rules;
-        let needs = self.volume_needs(arrival)?;
-        let mut sieve = Sieve {
+        let rules = &incoming.spec.node_rules;
+        let needs = self.volume_needs(incoming)?;
+        let mut pass = FilterPass {
             open: complement(&self.no_nodes()),
             listener,
         };
         if let Some(named) = self.named_by(rules) {
-            sieve.refuse(Rejection::NotNamed, &complement(&named));
+            pass.refuse(Rejection::NotNamed, &complement(&named));
         }
-        let taints = self.taint_view(rules);
-        sieve.refuse(Rejection::Cordoned, &taints.cordoned);
-        if let Some(name) = &arrival.pinned_to {
-            sieve.refuse(Rejection::NodeName, &self.nodes_where(|node| node.name != *name));
+        let taints = self.taint_effects(rules);
+        pass.refuse(Rejection::Cordoned, &taints.cordoned);
+        if let Some(name) = &incoming.pinned_to {
+            pass.refuse(Rejection::NodeName, &self.nodes_where(|node| node.name != *name));
         }
-        sieve.refuse(Rejection::Taint, &taints.repelling);
-        sieve.refuse(Rejection::NodeAffinity, &complement(&self.accepted(rules)));
-        if !arrival.spec.host_ports.is_empty() {
-            sieve.refuse(Rejection::Ports, &self.ports_taken(arrival));
+        pass.refuse(Rejection::Taint, &taints.repelling);
+        pass.refuse(Rejection::NodeAffinity, &complement(&self.accepted(rules)));
+        if !incoming.spec.host_ports.is_empty() {
+            pass.refuse(Rejection::Ports, &self.ports_taken(incoming));
         }
-        sieve.refuse_all(&self.too_full(arrival));
-        if !needs.is_empty() || !arrival.pod.volumes.disks.is_empty() {
+        pass.refuse_all(&self.too_full(incoming));
+        if !needs.is_empty() || !incoming.pod.volumes.disks.is_empty() {
             let mut refused = HashMap::<Rejection, NodeSet>::new();
-            for node in sieve.open.ones() {
-                let Some(rejection) = self.volume_rejection(arrival, &needs, node) else {
+            for node in pass.open.ones() {
+                let Some(rejection) = self.volume_rejection(incoming, &needs, node) else {
                     continue;
                 };
                 refused.entry(rejection).or_insert_with(|| self.no_nodes()).insert(node);
             }
-            sieve.refuse_all(&Vec::from_iter(refused));
+            pass.refuse_all(&Vec::from_iter(refused));
         }
-        self.refused_by_spread(arrival, |rejection, nodes| sieve.refuse(rejection, nodes));
-        self.refused_by_affinity(arrival, bonds, |rejection, nodes| sieve.refuse(rejection, nodes));
-        Ok(sieve.open)
+        self.refused_by_spread(incoming, |rejection, nodes| pass.refuse(rejection, nodes));
+        self.refused_by_affinity(incoming, matched_terms, |rejection, nodes| {
+            pass.refuse(rejection, nodes)
+        });
+        Ok(pass.open)
     }
 
-    fn ports_taken(&self, arrival: &IncomingPod<'_>) -> NodeSet {
+    fn ports_taken(&self, incoming: &IncomingPod<'_>) -> NodeSet {
         let listeners = self.ports.0.get_or_init(|| {
             self.cluster
                 .pods()
@@ -137,13 +144,13 @@ impl<'c> Scheduler<'c> {
                 .spec
                 .host_ports
                 .iter()
-                .any(|held| arrival.spec.host_ports.iter().any(|wanted| wanted.clashes_with(held)))
+                .any(|held| incoming.spec.host_ports.iter().any(|wanted| wanted.clashes_with(held)))
         };
         let mut taken = self.no_nodes();
         taken.extend(
             listeners
                 .iter()
-                .filter(|other| clashes(other) && arrival.meets(other))
+                .filter(|other| clashes(other) && incoming.is_affected_by(other))
                 .filter_map(|other| self.node_of(other)),
         );
         taken

@@ -5,15 +5,15 @@
 
 mod affinity;
 mod cache;
-mod census;
 mod filter;
 mod images;
+mod matching;
 mod node_rules;
 mod predict;
 mod rejection;
 mod resources;
-mod seating;
 mod spread;
+mod state;
 mod topology;
 mod volumes;
 
@@ -22,16 +22,16 @@ mod tests;
 
 use std::sync::Arc;
 
-pub use affinity::{Bond, Tie};
+pub use affinity::{MatchedTerm, TermKind};
 pub use cache::Cache;
-pub use census::Member;
+pub use matching::MatchedPod;
 pub use predict::{Plugin, Ranking};
 pub use rejection::{Blocked, Rejection};
-pub use seating::Scheduler;
 pub use spread::Domains;
+pub use state::Scheduler;
 pub use topology::Topology;
 
-use self::affinity::Reading;
+use self::affinity::NamespaceMatching;
 use crate::cluster::{Cluster, Pod, Shared, Spec, Sym};
 
 /// A set of `NodeId`s.
@@ -44,12 +44,12 @@ pub struct IncomingPod<'p> {
     pub pod: &'p Arc<Pod>,
     pub spec: Shared<Spec>,
     /// Whether `pod` is still stopping on its node, where it holds its resources but no longer counts for spreading.
-    pub lingers: bool,
+    pub old_pod_remains: bool,
     /// The node that the owner's template names.
     pub pinned_to: Option<Sym>,
     /// Whether the pod's ephemeral claims are yet to be made.
     is_replacement: bool,
-    reading: Reading,
+    namespace_matching: NamespaceMatching,
 }
 
 impl<'p> IncomingPod<'p> {
@@ -58,10 +58,10 @@ impl<'p> IncomingPod<'p> {
         Self {
             pod,
             spec: pod.spec.clone(),
-            lingers: false,
+            old_pod_remains: false,
             pinned_to: None,
             is_replacement: false,
-            reading: Reading::Lax,
+            namespace_matching: NamespaceMatching::Lax,
         }
     }
 
@@ -74,23 +74,23 @@ impl<'p> IncomingPod<'p> {
         Self {
             pod,
             spec: cluster.replacement_spec(pod),
-            lingers: eager && !pod.spec.stops_at_once && !pod.is_finished(),
+            old_pod_remains: eager && !pod.spec.stops_at_once && !pod.is_finished(),
             pinned_to: cluster.controller_of(pod).and_then(|owner| owner.pinned_to.clone()),
             is_replacement: true,
-            reading: Reading::Lax,
+            namespace_matching: NamespaceMatching::Lax,
         }
     }
 
     /// The same arrival once the old pod has stopped.
     pub fn after_old_pod(&self) -> Self {
         Self {
-            lingers: false,
+            old_pod_remains: false,
             ..self.clone()
         }
     }
 
     /// Whether a pod on some node is in the arrival's way, or by its side.
-    fn meets(&self, other: &Pod) -> bool {
-        self.lingers || other.id != self.pod.id
+    fn is_affected_by(&self, other: &Pod) -> bool {
+        self.old_pod_remains || other.id != self.pod.id
     }
 }

@@ -11,7 +11,7 @@ type Tolerations = Shared<Vec<Toleration>>;
 pub(super) struct Indexes {
     /// The nodes that are cordoned or tainted, which are usually few.
     marked: OnceCell<Vec<NodeId>>,
-    taints: Cache<Tolerations, TaintView, 1024>,
+    taints: Cache<Tolerations, TaintEffects, 1024>,
     accepted: Cache<Shared<NodeRules>, NodeSet, 4096>,
     preferences: Cache<Shared<NodeRules>, Vec<i32>, 256>,
 }
@@ -23,43 +23,44 @@ impl Indexes {
 }
 
 /// The nodes as they look to pods with some tolerations.
-pub struct TaintView {
+pub struct TaintEffects {
     pub cordoned: NodeSet,
     /// The nodes with a NoSchedule or NoExecute taint that is not tolerated.
     pub repelling: NodeSet,
     /// For each node, its PreferNoSchedule taints that are not tolerated. Empty if no node has any.
-    reluctance: Vec<i32>,
+    soft_taints: Vec<i32>,
 }
 
 impl Scheduler<'_> {
-    pub fn taint_view(&self, rules: &NodeRules) -> Rc<TaintView> {
+    pub fn taint_effects(&self, rules: &NodeRules) -> Rc<TaintEffects> {
         self.node_rules.taints.get(rules.tolerations.clone(), || {
             let marked =
                 || (0..self.nodes.len()).filter(|id| self.nodes[*id].cordoned || !self.nodes[*id].taints.is_empty());
             let enters_cordons = rules.tolerates(&Taint::bare("node.kubernetes.io/unschedulable", Effect::NoSchedule));
-            let mut view = TaintView {
+            let mut effects = TaintEffects {
                 cordoned: self.no_nodes(),
                 repelling: self.no_nodes(),
-                reluctance: Vec::new(),
+                soft_taints: Vec::new(),
             };
-            let mut deter = |id: NodeId| {
-                view.reluctance.resize(self.nodes.len(), 0);
-                view.reluctance[id] += 1;
+            let mut add_soft_taint = |id: NodeId| {
+                effects.soft_taints.resize(self.nodes.len(), 0);
+                effects.soft_taints[id] += 1;
             };
             for &id in self.node_rules.marked.get_or_init(|| marked().collect()) {
                 let node = self.nodes[id];
-                view.cordoned.set(id, node.cordoned && !enters_cordons);
-                view.repelling.set(id, rules.repelled_by(node).is_some());
+                effects.cordoned.set(id, node.cordoned && !enters_cordons);
+                effects.repelling.set(id, rules.repelled_by(node).is_some());
                 let soft = node
                     .taints
                     .iter()
                     .filter(|taint| taint.effect == Effect::PreferNoSchedule);
-                soft.filter(|taint| !rules.tolerates(taint)).for_each(|_| deter(id));
+                soft.filter(|taint| !rules.tolerates(taint))
+                    .for_each(|_| add_soft_taint(id));
             }
             if !rules.tolerates(&Taint::bare(STEERING_TAINT, Effect::PreferNoSchedule)) {
-                self.steered.ones().for_each(deter);
+                self.steered.ones().for_each(add_soft_taint);
             }
-            view
+            effects
         })
     }
 
@@ -102,8 +103,8 @@ impl Scheduler<'_> {
     }
 
     pub(super) fn score_taints(&self, rules: &NodeRules, nodes: &[NodeId]) -> Option<Vec<i32>> {
-        let view = self.taint_view(rules);
-        let shares = (!view.reluctance.is_empty()).then(|| shares_of_highest(&view.reluctance, nodes))??;
+        let effects = self.taint_effects(rules);
+        let shares = (!effects.soft_taints.is_empty()).then(|| shares_of_highest(&effects.soft_taints, nodes))??;
         Some(shares.into_iter().map(|share| 100 - share).collect())
     }
 

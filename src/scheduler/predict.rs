@@ -43,9 +43,9 @@ pub struct Ranking {
 }
 
 impl Scheduler<'_> {
-    pub fn rank(&self, arrival: &IncomingPod<'_>, scoring: Scoring) -> Ranking {
-        let bonds = self.incoming_bonds(arrival);
-        let feasible = self.feasible_with(arrival, &bonds);
+    pub fn rank(&self, incoming: &IncomingPod<'_>, scoring: Scoring) -> Ranking {
+        let matched_terms = self.incoming_terms(incoming);
+        let feasible = self.feasible_with(incoming, &matched_terms);
         let mut nodes = Vec::with_capacity(feasible.count_ones(..));
         nodes.extend(feasible.ones());
         let mut ranking = Ranking {
@@ -54,19 +54,22 @@ impl Scheduler<'_> {
             parts: Vec::new(),
             cluster_size: self.nodes.len(),
         };
-        let (nodes, rules) = (&ranking.nodes, &arrival.spec.node_rules);
+        let (nodes, rules) = (&ranking.nodes, &incoming.spec.node_rules);
         if nodes.is_empty() {
             return ranking;
         }
-        let [fit, balance] = self.score_resources(arrival, scoring, nodes);
+        let [fit, balance] = self.score_resources(incoming, scoring, nodes);
         let parts = [
             (Plugin::TaintToleration, self.score_taints(rules, nodes)),
             (Plugin::NodeAffinity, self.score_node_affinity(rules, nodes)),
-            (Plugin::PodTopologySpread, self.score_spread(arrival, &feasible, nodes)),
-            (Plugin::InterPodAffinity, self.score_affinity(arrival, &bonds, nodes)),
+            (Plugin::PodTopologySpread, self.score_spread(incoming, &feasible, nodes)),
+            (
+                Plugin::InterPodAffinity,
+                self.score_affinity(incoming, &matched_terms, nodes),
+            ),
             (Plugin::NodeResourcesFit, fit),
             (Plugin::NodeResourcesBalancedAllocation, balance),
-            (Plugin::ImageLocality, self.score_images(&arrival.spec, nodes)),
+            (Plugin::ImageLocality, self.score_images(&incoming.spec, nodes)),
         ];
         for (plugin, scores) in parts {
             let Some(scores) = scores else { continue };

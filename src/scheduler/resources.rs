@@ -12,17 +12,17 @@ use crate::{
 };
 
 pub(super) struct Indexes<'c> {
-    rooms: Vec<Room>,
+    capacities: Vec<NodeCapacity>,
     /// The pods for which the scheduler is clearing a node.
     nominees: Vec<(NodeId, &'c Arc<Pod>)>,
     /// Few distinct demands serve most pods, and a move changes only two rows of each one's tables.
     lacking: Cache<(Resource, i64), SharedTable<NodeSet>, 1024>,
-    points: Cache<(Shared<Demand>, Scoring), SharedTable<Vec<Points>>, 512>,
+    scores: Cache<(Shared<Demand>, Scoring), SharedTable<Vec<Scores>>, 512>,
 }
 
 /// A node's CPU and memory, laid out flat for the loops over all nodes.
 #[derive(Clone, Copy)]
-struct Room {
+struct NodeCapacity {
     capacity: [i64; 2],
     requested: [i64; 2],
     padded: [i64; 2],
@@ -30,7 +30,7 @@ struct Room {
 
 /// A node's two resource scores.
 #[derive(Clone, Copy, Default)]
-struct Points {
+struct Scores {
     fit: u8,
     balance: u8,
 }
@@ -50,19 +50,19 @@ impl<'c> Indexes<'c> {
             .unbound_pods()
             .filter_map(|pod| Some((cluster.node_id(pod.nominated.as_ref()?)?, pod)));
         Self {
-            rooms: cluster
+            capacities: cluster
                 .nodes()
                 .iter()
-                .map(|state| Room::new(&state.node, &state.load))
+                .map(|state| NodeCapacity::new(&state.node, &state.load))
                 .collect(),
             nominees: nominees.collect(),
             lacking: Cache::default(),
-            points: Cache::default(),
+            scores: Cache::default(),
         }
     }
 
     pub fn refresh(&mut self, id: NodeId, node: &Node, load: &Load) {
-        self.rooms[id] = Room::new(node, load);
+        self.capacities[id] = NodeCapacity::new(node, load);
     }
 }
 
@@ -70,7 +70,7 @@ fn cpu_and_memory(resources: &Resources) -> [i64; 2] {
     [resources.cpu(), resources.memory()]
 }
 
-impl Room {
+impl NodeCapacity {
     fn new(node: &Node, load: &Load) -> Self {
         Self {
             capacity: cpu_and_memory(&node.allocatable),
@@ -83,7 +83,7 @@ impl Room {
         self.capacity[resource].saturating_sub(self.requested[resource])
     }
 
-    fn points(&self, asked: [i64; 2], padded: [i64; 2], scoring: Scoring) -> Points {
+    fn scores(&self, asked: [i64; 2], padded: [i64; 2], scoring: Scoring) -> Scores {
         let (mut sum, mut counted, mut shares) = (0, 0, [0.0; 2]);
         for i in (0..2).filter(|i| self.capacity[*i] > 0) {
             let capacity = self.capacity[i];
@@ -102,7 +102,7 @@ impl Room {
         } else {
             0.0
         };
-        Points {
+        Scores {
             fit: if counted == 2 { sum / 2 } else { sum } as u8,
             balance: ((1.0 - deviation) * 100.0) as u8,
         }
@@ -111,15 +111,15 @@ impl Room {
 
 impl Scheduler<'_> {
     /// For each resource that the arrival requests, the nodes that have too little.
-    pub(super) fn too_full(&self, arrival: &IncomingPod<'_>) -> Vec<(Rejection, NodeSet)> {
+    pub(super) fn too_full(&self, incoming: &IncomingPod<'_>) -> Vec<(Rejection, NodeSet)> {
         let special = self
             .resources
             .nominees
             .iter()
             .map(|(node, _)| *node)
-            .chain(self.node_of(arrival.pod));
+            .chain(self.node_of(incoming.pod));
         let adjusted: Vec<_> = special
-            .filter_map(|node| Some((node, self.load_met(arrival, node)?)))
+            .filter_map(|node| Some((node, self.load_for_filter(incoming, node)?)))
             .collect();
         let refusal = |(resource, amount): (&Resource, i64)| {
             let mut nodes = self.lacking(resource, amount);
@@ -131,7 +131,7 @@ impl Scheduler<'_> {
                 other => (Rejection::Insufficient(other.clone()), nodes),
             }
         };
-        arrival
+        incoming
             .spec
             .demand
             .requests
@@ -150,24 +150,24 @@ impl Scheduler<'_> {
         };
         let table = self.resources.lacking.get((resource.clone(), amount), fresh);
         let free = |node: NodeId| match resource {
-            Resource::Cpu => self.resources.rooms[node].free(0),
-            Resource::Memory => self.resources.rooms[node].free(1),
+            Resource::Cpu => self.resources.capacities[node].free(0),
+            Resource::Memory => self.resources.capacities[node].free(1),
             other => self.free(node, self.load(node), other),
         };
-        self.caught_up(&table, |rows, node| rows.set(node, amount > free(node)))
+        self.up_to_date(&table, |rows, node| rows.set(node, amount > free(node)))
             .clone()
     }
 
     /// The node's load as the filter counts it, if an old pod or a nominated one makes that differ.
-    fn load_met(&self, arrival: &IncomingPod<'_>, node: NodeId) -> Option<Load> {
-        let rivals = self.resources.nominees.iter().filter(|(target, rival)| {
-            *target == node && rival.id != arrival.pod.id && rival.spec.priority >= arrival.spec.priority
+    fn load_for_filter(&self, incoming: &IncomingPod<'_>, node: NodeId) -> Option<Load> {
+        let nominees = self.resources.nominees.iter().filter(|(target, nominee)| {
+            *target == node && nominee.id != incoming.pod.id && nominee.spec.priority >= incoming.spec.priority
         });
-        let mut adjusted = self.load_without_old_pod(arrival, node);
-        for (_, rival) in rivals {
+        let mut adjusted = self.load_without_old_pod(incoming, node);
+        for (_, nominee) in nominees {
             adjusted
                 .get_or_insert_with(|| self.load(node).clone())
-                .add(&rival.holds);
+                .add(&nominee.holds);
         }
         adjusted
     }
@@ -175,29 +175,32 @@ impl Scheduler<'_> {
     /// The NodeResourcesFit scores, and the BalancedAllocation ones unless the arrival requests nothing.
     pub(super) fn score_resources(
         &self,
-        arrival: &IncomingPod<'_>,
+        incoming: &IncomingPod<'_>,
         scoring: Scoring,
         nodes: &[NodeId],
     ) -> [Option<Vec<i32>>; 2] {
-        let demand = &arrival.spec.demand;
+        let demand = &incoming.spec.demand;
         let asked = cpu_and_memory(&demand.requests);
-        let points_in = |room: &Room| room.points(asked, demand.padded_incoming, scoring);
+        let scores_on =
+            |capacity_of_node: &NodeCapacity| capacity_of_node.scores(asked, demand.padded_incoming, scoring);
         let fresh = || {
             RefCell::new(Table {
-                rows: vec![Points::default(); self.nodes.len()],
+                rows: vec![Scores::default(); self.nodes.len()],
                 seen: None,
             })
         };
-        let table = self.resources.points.get((demand.clone(), scoring), fresh);
-        let rows = self.caught_up(&table, |rows, node| rows[node] = points_in(&self.resources.rooms[node]));
+        let table = self.resources.scores.get((demand.clone(), scoring), fresh);
+        let rows = self.up_to_date(&table, |rows, node| {
+            rows[node] = scores_on(&self.resources.capacities[node])
+        });
         let mut fit: Vec<_> = nodes.iter().map(|node| i32::from(rows[*node].fit)).collect();
         let mut balance: Vec<_> = nodes.iter().map(|node| i32::from(rows[*node].balance)).collect();
-        if let Some(home) = self.node_of(arrival.pod)
+        if let Some(home) = self.node_of(incoming.pod)
             && let Ok(place) = nodes.binary_search(&home)
-            && let Some(load) = self.load_without_old_pod(arrival, home)
+            && let Some(load) = self.load_without_old_pod(incoming, home)
         {
-            let points = points_in(&Room::new(self.nodes[home], &load));
-            (fit[place], balance[place]) = (points.fit.into(), points.balance.into());
+            let scores = scores_on(&NodeCapacity::new(self.nodes[home], &load));
+            (fit[place], balance[place]) = (scores.fit.into(), scores.balance.into());
         }
         [Some(fit), (asked != [0, 0]).then_some(balance)]
     }
@@ -210,15 +213,15 @@ impl Scheduler<'_> {
     }
 
     /// The node's load as the arrival finds it, if the old pod stood there and is gone by then.
-    fn load_without_old_pod(&self, arrival: &IncomingPod<'_>, node: NodeId) -> Option<Load> {
-        (!arrival.lingers && self.node_of(arrival.pod) == Some(node)).then(|| {
+    fn load_without_old_pod(&self, incoming: &IncomingPod<'_>, node: NodeId) -> Option<Load> {
+        (!incoming.old_pod_remains && self.node_of(incoming.pod) == Some(node)).then(|| {
             let mut load = self.load(node).clone();
-            load.subtract(&arrival.pod.holds);
+            load.subtract(&incoming.pod.holds);
             load
         })
     }
 
-    fn caught_up<'t, T>(&self, table: &'t SharedTable<T>, mut fill: impl FnMut(&mut T, NodeId)) -> RefMut<'t, T> {
+    fn up_to_date<'t, T>(&self, table: &'t SharedTable<T>, mut fill: impl FnMut(&mut T, NodeId)) -> RefMut<'t, T> {
         let mut table = table.borrow_mut();
         match table.seen.replace(self.touched.len()).map(|seen| &self.touched[seen..]) {
             Some(changed) if changed.len() < self.nodes.len() => {

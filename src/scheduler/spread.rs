@@ -21,12 +21,12 @@ const PER_POD_LABELS: [&str; 3] = [
 
 type Keys = SmallVec<[Sym; 2]>;
 /// A pod's namespace, labels and owners, which decide who its siblings are.
-type Kinship = (Sym, Shared<Labels>, Shared<Vec<OwnerRef>>);
+type SiblingKey = (Sym, Shared<Labels>, Shared<Vec<OwnerRef>>);
 
 #[derive(Default)]
 pub(super) struct Indexes {
     domains: Cache<(Sym, Keys, Shared<NodeRules>, [bool; 2]), Domains, 1024>,
-    defaults: Cache<Kinship, Vec<SpreadConstraint>, 4096>,
+    defaults: Cache<SiblingKey, Vec<SpreadConstraint>, 4096>,
 }
 
 /// The nodes and domains over which one constraint counts pods.
@@ -76,7 +76,7 @@ impl<'c> Scheduler<'c> {
                     nodes.intersect_with(&self.accepted(rules));
                 }
                 if constraint.honours_taints {
-                    nodes.difference_with(&self.taint_view(rules).repelling);
+                    nodes.difference_with(&self.taint_effects(rules).repelling);
                 }
                 Domains {
                     count: topology.domains_of(&nodes).count_ones(..),
@@ -88,11 +88,11 @@ impl<'c> Scheduler<'c> {
     }
 
     /// The nodes that each hard constraint refuses, in the scheduler's order.
-    pub(super) fn refused_by_spread(&self, arrival: &IncomingPod<'_>, mut refuse: impl FnMut(Rejection, &NodeSet)) {
-        for constraint in arrival.spec.spread.iter().filter(|constraint| constraint.hard) {
-            let domains = self.domains(constraint, &arrival.spec.spread, &arrival.spec.node_rules);
+    pub(super) fn refused_by_spread(&self, incoming: &IncomingPod<'_>, mut refuse: impl FnMut(Rejection, &NodeSet)) {
+        for constraint in incoming.spec.spread.iter().filter(|constraint| constraint.hard) {
+            let domains = self.domains(constraint, &incoming.spec.spread, &incoming.spec.node_rules);
             refuse(Rejection::SpreadLabelMissing, &complement(&domains.topology.labelled));
-            let counts = self.count(arrival.pod, constraint, domains.topology.names.len(), |node| {
+            let counts = self.count(incoming.pod, constraint, domains.topology.names.len(), |node| {
                 domains.of(node)
             });
             let all_occupied =
@@ -103,7 +103,7 @@ impl<'c> Scheduler<'c> {
                 constraint
                     .selector
                     .as_ref()
-                    .is_some_and(|selector| selector.matches(&arrival.pod.labels)),
+                    .is_some_and(|selector| selector.matches(&incoming.pod.labels)),
             );
             let mut skewed = self.no_nodes();
             for &domain in &counts.occupied {
@@ -117,12 +117,12 @@ impl<'c> Scheduler<'c> {
 
     pub(super) fn score_spread(
         &self,
-        arrival: &IncomingPod<'_>,
+        incoming: &IncomingPod<'_>,
         feasible: &NodeSet,
         nodes: &[NodeId],
     ) -> Option<Vec<i32>> {
-        let (own, rules) = (&arrival.spec.spread, &arrival.spec.node_rules);
-        let defaults = own.is_empty().then(|| self.default_constraints(arrival.pod));
+        let (own, rules) = (&incoming.spec.spread, &incoming.spec.node_rules);
+        let defaults = own.is_empty().then(|| self.default_constraints(incoming.pod));
         let soft = || {
             defaults
                 .as_deref()
@@ -143,7 +143,7 @@ impl<'c> Scheduler<'c> {
             let slack = f64::from(constraint.max_skew - 1);
             let weight = |size: usize| (size as f64 + 2.0).ln();
             if constraint.topology_key == HOSTNAME_LABEL {
-                let counts = self.count(arrival.pod, constraint, self.nodes.len(), Some).by_domain;
+                let counts = self.count(incoming.pod, constraint, self.nodes.len(), Some).by_domain;
                 let weight = weight(scored.count_ones(..));
                 for (sum, &node) in sums
                     .iter_mut()
@@ -154,7 +154,7 @@ impl<'c> Scheduler<'c> {
                 }
             } else {
                 let counts = self
-                    .count(arrival.pod, constraint, topology.names.len(), |node| domains.of(node))
+                    .count(incoming.pod, constraint, topology.names.len(), |node| domains.of(node))
                     .by_domain;
                 let unlabelled = usize::from(!scored.is_subset(&topology.labelled));
                 let weight = weight(topology.domains_of(&scored).count_ones(..) + unlabelled);
@@ -196,7 +196,7 @@ impl<'c> Scheduler<'c> {
             .iter()
             .filter(|member| !member.terminating && member.id != own)
         {
-            let Some(domain) = self.node_of_member(member).and_then(&domain_of) else {
+            let Some(domain) = self.node_of_matched(member).and_then(&domain_of) else {
                 continue;
             };
             if counts.by_domain[domain] == 0 {

@@ -15,8 +15,8 @@ fn replacement<T>(objects: Vec<Value>, ask: impl FnOnce(&Scheduler<'_>, &Incomin
 }
 
 fn predicted(objects: Vec<Value>) -> Vec<String> {
-    replacement(objects, |scheduler, arrival| {
-        let nodes = scheduler.rank(arrival, Scoring::LeastAllocated).predicted();
+    replacement(objects, |scheduler, incoming| {
+        let nodes = scheduler.rank(incoming, Scoring::LeastAllocated).predicted();
         nodes
             .into_iter()
             .map(|id| scheduler.nodes[id].name.to_string())
@@ -48,7 +48,8 @@ fn a_replica_sets_old_pod_holds_its_room_but_a_stateful_sets_is_gone() {
     let only_node = vec![node("a1", 1000)];
     let of_replica_set = [only_node.clone(), replica_set("web", &["a1"], 600, json!({}))].concat();
     assert_eq!(
-        replacement(of_replica_set, |scheduler, arrival| scheduler.tally(arrival)),
+        replacement(of_replica_set, |scheduler, incoming| scheduler
+            .failure_message(incoming)),
         "0/1 nodes are available: 1 Insufficient cpu."
     );
     let owner = json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "web", "controller": true});

@@ -55,8 +55,8 @@ enum Source<'c> {
 }
 
 impl<'c> Scheduler<'c> {
-    pub(super) fn volume_needs(&self, arrival: &IncomingPod<'_>) -> Result<Vec<Need<'c>>, Blocked> {
-        let pod = arrival.pod;
+    pub(super) fn volume_needs(&self, incoming: &IncomingPod<'_>) -> Result<Vec<Need<'c>>, Blocked> {
+        let pod = incoming.pod;
         let mut needs = Vec::new();
         for (place, name) in pod.claim_names().enumerate() {
             let ephemeral = place >= pod.volumes.claims.len();
@@ -64,13 +64,13 @@ impl<'c> Scheduler<'c> {
                 .cluster
                 .claim(&pod.namespace, &name)
                 .ok_or_else(|| Blocked::ClaimMissing(name.clone()))?;
-            if ephemeral && arrival.is_replacement {
+            if ephemeral && incoming.is_replacement {
                 // The replacement gets a new claim of the same class. If that binds at once, its place cannot be known.
                 needs.extend(self.unbound_need(&name, claim));
             } else if claim.deleting {
                 return Err(Blocked::ClaimDeleted(name));
             } else if let Some(volume) = &claim.volume {
-                let uses = |other: &&Arc<Pod>| other.volumes.claims.contains(&name) && arrival.meets(other);
+                let uses = |other: &&Arc<Pod>| other.volumes.claims.contains(&name) && incoming.is_affected_by(other);
                 needs.push(Need {
                     source: self.cluster.volume(volume).map_or(Source::Lost, Source::Bound),
                     slot: self.slot(&name, claim),
@@ -126,7 +126,7 @@ impl<'c> Scheduler<'c> {
     /// Why the arrival's volumes keep it off a node, if they do.
     pub(super) fn volume_rejection(
         &self,
-        arrival: &IncomingPod<'_>,
+        incoming: &IncomingPod<'_>,
         needs: &[Need<'c>],
         id: NodeId,
     ) -> Option<Rejection> {
@@ -141,11 +141,11 @@ impl<'c> Scheduler<'c> {
             }
         };
         let elsewhere = |need: &Need<'_>| matches!(need.source, Source::Bound(volume) if !in_zone(volume, node));
-        if self.shares_a_disk(arrival, id) {
+        if self.shares_a_disk(incoming, id) {
             Some(Rejection::DiskConflict)
         } else if needs.iter().any(|need| need.taken) {
             Some(Rejection::ClaimInUse)
-        } else if self.lacks_slots(arrival, needs, id) {
+        } else if self.lacks_slots(incoming, needs, id) {
             Some(Rejection::VolumeLimit)
         } else {
             needs
@@ -155,17 +155,17 @@ impl<'c> Scheduler<'c> {
         }
     }
 
-    fn shares_a_disk(&self, arrival: &IncomingPod<'_>, node: NodeId) -> bool {
-        arrival.pod.volumes.disks.iter().any(|disk| {
+    fn shares_a_disk(&self, incoming: &IncomingPod<'_>, node: NodeId) -> bool {
+        incoming.pod.volumes.disks.iter().any(|disk| {
             let mut others = self
                 .pods_on(node)
-                .filter(|other| arrival.meets(other))
+                .filter(|other| incoming.is_affected_by(other))
                 .flat_map(|other| &other.volumes.disks);
             others.any(|other| other.id == disk.id && !(other.shareable && disk.shareable))
         })
     }
 
-    fn lacks_slots(&self, arrival: &IncomingPod<'_>, needs: &[Need<'c>], node: NodeId) -> bool {
+    fn lacks_slots(&self, incoming: &IncomingPod<'_>, needs: &[Need<'c>], node: NodeId) -> bool {
         let slots = || needs.iter().filter_map(|need| need.slot.as_ref());
         slots().any(|(driver, _)| {
             let Some(limit) = self.cluster.attach_limit(&self.nodes[node].name, driver) else {
@@ -175,8 +175,9 @@ impl<'c> Scheduler<'c> {
             if in_use.len() + needs.len() <= limit {
                 return false;
             }
-            let stays =
-                |used: &&Attached| used.driver == *driver && (arrival.lingers || used.user != Some(arrival.pod.id));
+            let stays = |used: &&Attached| {
+                used.driver == *driver && (incoming.old_pod_remains || used.user != Some(incoming.pod.id))
+            };
             let mut volumes: hashbrown::HashSet<_> = in_use.iter().filter(stays).map(|used| &used.volume).collect();
             let before = volumes.len();
             volumes.extend(slots().filter(|(own, _)| own == driver).map(|(_, volume)| volume));

@@ -129,7 +129,7 @@ fn homeless<'p>(request: &Request<'_>, state: &NodeState, pods: &[&'p Arc<Pod>])
             .unwrap_or_default();
         match scheduler.rank(&arrival, scoring).best_where(|_| true) {
             Some(node) => scheduler.relocate(pod, Some(node)),
-            None => left_over.push((pod, scheduler.tally(&arrival))),
+            None => left_over.push((pod, scheduler.failure_message(&arrival))),
         }
     }
     left_over

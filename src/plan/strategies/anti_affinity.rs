@@ -9,50 +9,47 @@ use hashbrown::HashMap;
 use crate::{
     cluster::{NodeId, Pod, Sym},
     plan::{
-        concern::{Change, Concern, Goal, Rank, Spot, Want, spots_by},
         count,
-        draft::{Draft, Hop},
         entry::Entry,
+        simulation::{Route, Simulation},
+        strategy::{Candidate, CandidateGroup, Purpose, Rank, Strategy, ViolationChange, group_by},
     },
-    scheduler::{Bond, Cache, Tie},
+    scheduler::{Cache, MatchedTerm, TermKind},
 };
 
 pub struct AntiAffinity<'c> {
     entry: &'c Entry<'c>,
     required: bool,
     /// By the address of a bond's list of pods, and its key. Each crowd holds its bond, so no address is reused.
-    crowds: Cache<(usize, Sym), Crowd<'c>, 4096>,
+    term_counts: Cache<(usize, Sym), TermCounts<'c>, 4096>,
 }
 
 /// Where the other side of a term stands.
-struct Crowd<'c> {
-    bond: Bond<'c>,
+struct TermCounts<'c> {
+    matched: MatchedTerm<'c>,
     by_domain: HashMap<usize, i64>,
     ids: hashbrown::HashSet<u32>,
 }
 
 /// A term as it bears on one pod.
-struct Aversion<'c> {
-    crowd: Rc<Crowd<'c>>,
+struct AntiAffinityTerm<'c> {
+    counts: Rc<TermCounts<'c>>,
     weight: i64,
     /// The domain in which the crowd counts the pod itself.
-    itself: Option<usize>,
+    own_domain: Option<usize>,
 }
 
-impl Aversion<'_> {
+impl AntiAffinityTerm<'_> {
     fn others_at(&self, node: NodeId) -> i64 {
-        let Some(domain) = self.crowd.bond.topology.domain_of(node) else {
+        let Some(domain) = self.counts.matched.topology.domain_of(node) else {
             return 0;
         };
-        self.crowd.by_domain.get(&domain).copied().unwrap_or(0) - i64::from(self.itself == Some(domain))
+        self.counts.by_domain.get(&domain).copied().unwrap_or(0) - i64::from(self.own_domain == Some(domain))
     }
 }
 
-fn trouble(aversions: &[Aversion<'_>], node: NodeId) -> i64 {
-    aversions
-        .iter()
-        .map(|aversion| aversion.weight * aversion.others_at(node))
-        .sum()
+fn violation(terms: &[AntiAffinityTerm<'_>], node: NodeId) -> i64 {
+    terms.iter().map(|term| term.weight * term.others_at(node)).sum()
 }
 
 impl<'c> AntiAffinity<'c> {
@@ -60,7 +57,7 @@ impl<'c> AntiAffinity<'c> {
         Self {
             entry,
             required: true,
-            crowds: Cache::default(),
+            term_counts: Cache::default(),
         }
     }
 
@@ -68,7 +65,7 @@ impl<'c> AntiAffinity<'c> {
         Self {
             entry,
             required: false,
-            crowds: Cache::default(),
+            term_counts: Cache::default(),
         }
     }
 
@@ -80,44 +77,52 @@ impl<'c> AntiAffinity<'c> {
         }
     }
 
-    fn aversions(&self, draft: &Draft<'c>, pod: &Pod, bonds: Vec<Bond<'c>>) -> Vec<Aversion<'c>> {
-        let home = draft.scheduler.node_of(pod);
-        let aversion = |bond: Bond<'c>| {
-            let weight = match bond.tie {
-                Tie::Repels if self.required => 1,
-                Tie::Weighs(weight) if !self.required && weight < 0 => -i64::from(weight),
+    fn terms(&self, sim: &Simulation<'c>, pod: &Pod, matched_terms: Vec<MatchedTerm<'c>>) -> Vec<AntiAffinityTerm<'c>> {
+        let source = sim.scheduler.node_of(pod);
+        let term = |matched: MatchedTerm<'c>| {
+            let weight = match matched.kind {
+                TermKind::RequiredAntiAffinity if self.required => 1,
+                TermKind::Preferred(weight) if !self.required && weight < 0 => -i64::from(weight),
                 _ => return None,
             };
-            let crowd = self
-                .crowds
-                .get((Rc::as_ptr(&bond.others).addr(), bond.key.clone()), || {
+            let counts = self
+                .term_counts
+                .get((Rc::as_ptr(&matched.others).addr(), matched.key.clone()), || {
                     let (mut by_domain, mut ids) = (HashMap::new(), hashbrown::HashSet::new());
-                    for member in bond.others.iter().filter(|member| !member.terminating) {
-                        let domain = draft
+                    for member in matched.others.iter().filter(|member| !member.terminating) {
+                        let domain = sim
                             .scheduler
-                            .node_of_member(member)
-                            .and_then(|node| bond.topology.domain_of(node));
+                            .node_of_matched(member)
+                            .and_then(|node| matched.topology.domain_of(node));
                         domain
                             .into_iter()
                             .for_each(|domain| *by_domain.entry(domain).or_default() += 1);
                         ids.insert(member.id);
                     }
-                    Crowd { bond, by_domain, ids }
+                    TermCounts {
+                        matched,
+                        by_domain,
+                        ids,
+                    }
                 });
-            let itself = home
-                .filter(|_| crowd.ids.contains(&pod.id))
-                .and_then(|home| crowd.bond.topology.domain_of(home));
-            Some(Aversion { crowd, weight, itself })
+            let own_domain = source
+                .filter(|_| counts.ids.contains(&pod.id))
+                .and_then(|source| counts.matched.topology.domain_of(source));
+            Some(AntiAffinityTerm {
+                counts,
+                weight,
+                own_domain,
+            })
         };
-        bonds.into_iter().filter_map(aversion).collect()
+        matched_terms.into_iter().filter_map(term).collect()
     }
 
     /// The terms of the pod's own that are broken where it stands, and that node.
-    fn broken(&self, draft: &Draft<'c>, pod: &Pod) -> Option<(Vec<Aversion<'c>>, NodeId)> {
-        let home = self.has_terms(pod).then(|| draft.scheduler.node_of(pod))??;
-        let mut aversions = self.aversions(draft, pod, draft.scheduler.own_bonds(pod));
-        aversions.retain(|aversion| aversion.others_at(home) > 0);
-        (!aversions.is_empty()).then_some((aversions, home))
+    fn violated_terms(&self, sim: &Simulation<'c>, pod: &Pod) -> Option<(Vec<AntiAffinityTerm<'c>>, NodeId)> {
+        let source = self.has_terms(pod).then(|| sim.scheduler.node_of(pod))??;
+        let mut terms = self.terms(sim, pod, sim.scheduler.own_terms(pod));
+        terms.retain(|term| term.others_at(source) > 0);
+        (!terms.is_empty()).then_some((terms, source))
     }
 
     fn kind(&self) -> &'static str {
@@ -125,75 +130,80 @@ impl<'c> AntiAffinity<'c> {
     }
 }
 
-impl<'c> Concern<'c> for AntiAffinity<'c> {
-    fn goal(&self) -> Goal {
+impl<'c> Strategy<'c> for AntiAffinity<'c> {
+    fn purpose(&self) -> Purpose {
         if self.required {
-            Goal::Obey(Rank::HardRule)
+            Purpose::FixViolation(Rank::HardRule)
         } else {
-            Goal::Balance(Rank::Preference)
+            Purpose::Rebalance(Rank::Preference)
         }
     }
 
-    fn survey(&self, draft: &Draft<'c>) -> Vec<Spot<'c>> {
+    fn find_candidates(&self, sim: &Simulation<'c>) -> Vec<CandidateGroup<'c>> {
         let pods = self
             .entry
             .namespaces
             .iter()
-            .flat_map(|namespace| draft.view.cluster.pods_in(namespace));
-        spots_by(pods.filter_map(|pod| {
-            let (aversions, home) = self.broken(draft, pod)?;
+            .flat_map(|namespace| sim.projected.cluster.pods_in(namespace));
+        group_by(pods.filter_map(|pod| {
+            let (terms, source) = self.violated_terms(sim, pod)?;
             Some((
                 (
                     &pod.namespace,
                     &pod.owners,
-                    aversions.first()?.crowd.bond.topology.domain_of(home),
+                    terms.first()?.counts.matched.topology.domain_of(source),
                 ),
                 pod,
             ))
         }))
     }
 
-    fn want(&self, draft: &Draft<'c>, pod: &Pod) -> Option<Want> {
-        let (aversions, home) = self.broken(draft, pod)?;
-        Some(Want {
-            pressure: trouble(&aversions, home),
-            aptness: 0,
+    fn candidate(&self, sim: &Simulation<'c>, pod: &Pod) -> Option<Candidate> {
+        let (terms, source) = self.violated_terms(sim, pod)?;
+        Some(Candidate {
+            severity: violation(&terms, source),
+            suitability: 0,
         })
     }
 
-    fn why(&self, draft: &Draft<'c>, pod: &Pod) -> String {
-        let Some((aversions, home)) = self.broken(draft, pod) else {
+    fn explain(&self, sim: &Simulation<'c>, pod: &Pod) -> String {
+        let Some((terms, source)) = self.violated_terms(sim, pod) else {
             return String::new();
         };
-        let describe = |aversion: &Aversion<'c>| {
-            let Bond { key, topology, .. } = &aversion.crowd.bond;
+        let describe = |term: &AntiAffinityTerm<'c>| {
+            let MatchedTerm { key, topology, .. } = &term.counts.matched;
             let domain = topology
-                .domain_of(home)
+                .domain_of(source)
                 .map_or("", |domain| topology.names[domain].as_str());
-            let others = count(aversion.others_at(home) as usize, "pod");
+            let others = count(term.others_at(source) as usize, "pod");
             format!(
                 "it shares {key}={domain} with {others} that its {} anti-affinity selects",
                 self.kind()
             )
         };
-        aversions.first().map(describe).unwrap_or_default()
+        terms.first().map(describe).unwrap_or_default()
     }
 
-    fn at_rest(&self, _: &Draft<'c>) -> String {
+    fn explain_no_candidates(&self, _: &Simulation<'c>) -> String {
         format!("no pod breaks its {} anti-affinity", self.kind())
     }
 
-    fn change<'a>(&'a self, draft: &'a Draft<'c>, pod: &'a Pod, from: NodeId) -> Option<Change<'a>> {
-        let aversions = Some(self.aversions(draft, pod, draft.scheduler.bonds(pod))).filter(|all| !all.is_empty())?;
-        let now = trouble(&aversions, from);
-        Some(Box::new(move |to| trouble(&aversions, to) - now))
+    fn violation_change<'a>(
+        &'a self,
+        sim: &'a Simulation<'c>,
+        pod: &'a Pod,
+        from: NodeId,
+    ) -> Option<ViolationChange<'a>> {
+        let terms = Some(self.terms(sim, pod, sim.scheduler.matched_terms(pod))).filter(|all| !all.is_empty())?;
+        let now = violation(&terms, from);
+        Some(Box::new(move |to| violation(&terms, to) - now))
     }
 
-    fn drawback(&self, _: &Draft<'c>, _: &Pod, _: NodeId) -> String {
+    fn explain_no_gain(&self, _: &Simulation<'c>, _: &Pod, _: NodeId) -> String {
         format!("{} anti-affinity would be broken no less", self.kind())
     }
 
-    fn reseated(&mut self, _: &Pod, _: Hop) {
-        self.crowds = Cache::default();
+    fn pod_moved(&mut self, _: &Pod, _: Route) {
+        self.term_counts = Cache::default();
     }
 }

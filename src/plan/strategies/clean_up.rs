@@ -5,9 +5,9 @@ use chrono::{DateTime, Utc};
 use crate::{
     cluster::{ContainerRole, ContainerState, Pod},
     plan::{
-        concern::{Concern, Goal, Spot, Want},
-        draft::Draft,
         entry::Entry,
+        simulation::Simulation,
+        strategy::{Candidate, CandidateGroup, Purpose, Strategy},
     },
 };
 
@@ -18,7 +18,7 @@ pub trait Criteria {
     /// How urgently the pod should go, if it meets them.
     fn urgency(&self, pod: &Pod, now: DateTime<Utc>) -> Option<i64>;
 
-    fn why(&self, pod: &Pod, now: DateTime<Utc>) -> String;
+    fn explain(&self, pod: &Pod, now: DateTime<Utc>) -> String;
 
     fn needs_other_node(&self) -> bool {
         false
@@ -30,36 +30,36 @@ pub struct CleanUp<'c, C> {
     pub criteria: &'c C,
 }
 
-impl<'c, C: Criteria> Concern<'c> for CleanUp<'c, C> {
-    fn goal(&self) -> Goal {
-        Goal::Remove {
+impl<'c, C: Criteria> Strategy<'c> for CleanUp<'c, C> {
+    fn purpose(&self) -> Purpose {
+        Purpose::Remove {
             to_other_node: self.criteria.needs_other_node(),
         }
     }
 
-    fn survey(&self, draft: &Draft<'c>) -> Vec<Spot<'c>> {
+    fn find_candidates(&self, sim: &Simulation<'c>) -> Vec<CandidateGroup<'c>> {
         let pods = self
             .entry
             .namespaces
             .iter()
-            .flat_map(|namespace| draft.view.cluster.pods_in(namespace));
-        pods.filter(|pod| self.want(draft, pod).is_some())
+            .flat_map(|namespace| sim.projected.cluster.pods_in(namespace));
+        pods.filter(|pod| self.candidate(sim, pod).is_some())
             .map(|pod| vec![pod])
             .collect()
     }
 
-    fn want(&self, draft: &Draft<'c>, pod: &Pod) -> Option<Want> {
-        Some(Want {
-            pressure: self.criteria.urgency(pod, draft.view.request.now)?,
-            aptness: 0,
+    fn candidate(&self, sim: &Simulation<'c>, pod: &Pod) -> Option<Candidate> {
+        Some(Candidate {
+            severity: self.criteria.urgency(pod, sim.projected.request.now)?,
+            suitability: 0,
         })
     }
 
-    fn why(&self, draft: &Draft<'c>, pod: &Pod) -> String {
-        self.criteria.why(pod, draft.view.request.now)
+    fn explain(&self, sim: &Simulation<'c>, pod: &Pod) -> String {
+        self.criteria.explain(pod, sim.projected.request.now)
     }
 
-    fn at_rest(&self, _: &Draft<'c>) -> String {
+    fn explain_no_candidates(&self, _: &Simulation<'c>) -> String {
         C::NONE_FOUND.to_owned()
     }
 }

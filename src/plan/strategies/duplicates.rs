@@ -8,9 +8,9 @@ use crate::{
     api::{Check, RemoveDuplicates},
     cluster::{NodeId, NodeRules, Pod, Shared, Sym},
     plan::{
-        concern::{Change, Concern, Goal, Rank, Spot, Want, spots_by},
-        draft::{Draft, Hop},
         entry::Entry,
+        simulation::{Route, Simulation},
+        strategy::{Candidate, CandidateGroup, Purpose, Rank, Strategy, ViolationChange, group_by},
     },
     scheduler::{Cache, NodeSet},
 };
@@ -19,7 +19,7 @@ pub struct Duplicates<'c> {
     entry: &'c Entry<'c>,
     args: &'c RemoveDuplicates,
     /// The nodes in scope whose labels and taints admit pods with some rules, and how many they are.
-    homes: Cache<Shared<NodeRules>, (NodeSet, usize), 1024>,
+    eligible_nodes: Cache<Shared<NodeRules>, (NodeSet, usize), 1024>,
     groups: Cache<GroupKey, Group, 4096>,
 }
 
@@ -53,16 +53,16 @@ impl<'c> Duplicates<'c> {
         Self {
             entry,
             args,
-            homes: Cache::default(),
+            eligible_nodes: Cache::default(),
             groups: Cache::default(),
         }
     }
 
-    fn homes(&self, draft: &Draft<'c>, pod: &Pod) -> Rc<(NodeSet, usize)> {
+    fn eligible_nodes(&self, sim: &Simulation<'c>, pod: &Pod) -> Rc<(NodeSet, usize)> {
         let rules = &pod.spec.node_rules;
-        self.homes.get(rules.clone(), || {
-            let (mut nodes, taints) = (self.entry.nodes.clone(), draft.scheduler.taint_view(rules));
-            nodes.intersect_with(&draft.scheduler.accepted(rules));
+        self.eligible_nodes.get(rules.clone(), || {
+            let (mut nodes, taints) = (self.entry.nodes.clone(), sim.scheduler.taint_effects(rules));
+            nodes.intersect_with(&sim.scheduler.accepted(rules));
             nodes.difference_with(&taints.repelling);
             nodes.difference_with(&taints.cordoned);
             let count = nodes.count_ones(..);
@@ -71,7 +71,7 @@ impl<'c> Duplicates<'c> {
     }
 
     /// The pod's group and its even share. None if the strategy leaves the pod alone.
-    fn group_of(&self, draft: &Draft<'c>, pod: &Pod) -> Option<(Rc<Group>, i64)> {
+    fn group_of(&self, sim: &Simulation<'c>, pod: &Pod) -> Option<(Rc<Group>, i64)> {
         if self
             .args
             .exclude_owner_kinds
@@ -82,8 +82,8 @@ impl<'c> Duplicates<'c> {
         }
         let owner = pod.controller()?;
         let group = self.groups.get(key_of(pod)?, || {
-            let siblings = draft
-                .view
+            let siblings = sim
+                .projected
                 .cluster
                 .pods_controlled_by(&pod.namespace, &owner.kind, &owner.name);
             let alike = siblings
@@ -93,78 +93,83 @@ impl<'c> Duplicates<'c> {
                 by_node: HashMap::new(),
                 size: 0,
             };
-            for node in alike.filter_map(|other| draft.scheduler.node_of(other)) {
+            for node in alike.filter_map(|other| sim.scheduler.node_of(other)) {
                 *group.by_node.entry(node).or_default() += 1;
                 group.size += i64::from(self.entry.nodes.contains(node));
             }
             group
         });
-        let homes = Some(self.homes(draft, pod).1).filter(|homes| *homes > 0)?;
-        let share = (group.size as usize).div_ceil(homes).max(1);
+        let eligible_nodes = Some(self.eligible_nodes(sim, pod).1).filter(|eligible_nodes| *eligible_nodes > 0)?;
+        let share = (group.size as usize).div_ceil(eligible_nodes).max(1);
         Some((group, share as i64))
     }
 }
 
-impl<'c> Concern<'c> for Duplicates<'c> {
-    fn goal(&self) -> Goal {
-        Goal::Balance(Rank::Duplicates)
+impl<'c> Strategy<'c> for Duplicates<'c> {
+    fn purpose(&self) -> Purpose {
+        Purpose::Rebalance(Rank::Duplicates)
     }
 
-    fn survey(&self, draft: &Draft<'c>) -> Vec<Spot<'c>> {
-        let cluster = &draft.view.cluster;
-        let (mut spots, mut seats) = (Vec::new(), Vec::<(NodeId, &Arc<Pod>)>::new());
+    fn find_candidates(&self, sim: &Simulation<'c>) -> Vec<CandidateGroup<'c>> {
+        let cluster = &sim.projected.cluster;
+        let (mut groups, mut placed) = (Vec::new(), Vec::<(NodeId, &Arc<Pod>)>::new());
         for siblings in self
             .entry
             .namespaces
             .iter()
             .flat_map(|namespace| cluster.pods_by_controller(namespace))
         {
-            seats.clear();
-            seats.extend(
+            placed.clear();
+            placed.extend(
                 siblings
                     .iter()
-                    .filter_map(|pod| Some((draft.scheduler.node_of(pod)?, pod))),
+                    .filter_map(|pod| Some((sim.scheduler.node_of(pod)?, pod))),
             );
-            seats.sort_unstable_by_key(|(node, _)| *node);
-            for together in seats.chunk_by(|a, b| a.0 == b.0).filter(|together| together.len() > 1) {
-                spots.extend(spots_by(together.iter().map(|(_, pod)| (&pod.spec.images, *pod))));
+            placed.sort_unstable_by_key(|(node, _)| *node);
+            for together in placed.chunk_by(|a, b| a.0 == b.0).filter(|together| together.len() > 1) {
+                groups.extend(group_by(together.iter().map(|(_, pod)| (&pod.spec.images, *pod))));
             }
         }
-        spots
+        groups
     }
 
-    fn want(&self, draft: &Draft<'c>, pod: &Pod) -> Option<Want> {
-        let (group, share) = self.group_of(draft, pod)?;
-        let excess = group.on(draft.scheduler.node_of(pod)?) - share;
-        (excess > 0).then(|| Want {
-            pressure: excess,
-            ..Want::largest_first(pod)
+    fn candidate(&self, sim: &Simulation<'c>, pod: &Pod) -> Option<Candidate> {
+        let (group, share) = self.group_of(sim, pod)?;
+        let excess = group.on(sim.scheduler.node_of(pod)?) - share;
+        (excess > 0).then(|| Candidate {
+            severity: excess,
+            ..Candidate::largest_first(pod)
         })
     }
 
-    fn why(&self, draft: &Draft<'c>, pod: &Pod) -> String {
-        let (Some((group, share)), Some(node)) = (self.group_of(draft, pod), draft.scheduler.node_of(pod)) else {
+    fn explain(&self, sim: &Simulation<'c>, pod: &Pod) -> String {
+        let (Some((group, share)), Some(node)) = (self.group_of(sim, pod), sim.scheduler.node_of(pod)) else {
             return String::new();
         };
         format!(
             "{} of {} replicas stand on {}; an even share is {share}",
             group.on(node),
             group.size,
-            draft.name_of(node)
+            sim.name_of(node)
         )
     }
 
-    fn at_rest(&self, _: &Draft<'c>) -> String {
+    fn explain_no_candidates(&self, _: &Simulation<'c>) -> String {
         "no node holds more than an even share of any workload".to_owned()
     }
 
-    fn change<'a>(&'a self, draft: &'a Draft<'c>, pod: &'a Pod, from: NodeId) -> Option<Change<'a>> {
-        let (group, share) = self.group_of(draft, pod).filter(|_| self.entry.covers(pod))?;
-        let (homes, relief) = (self.homes(draft, pod), i64::from(group.on(from) > share));
+    fn violation_change<'a>(
+        &'a self,
+        sim: &'a Simulation<'c>,
+        pod: &'a Pod,
+        from: NodeId,
+    ) -> Option<ViolationChange<'a>> {
+        let (group, share) = self.group_of(sim, pod).filter(|_| self.entry.covers(pod))?;
+        let (eligible_nodes, relief) = (self.eligible_nodes(sim, pod), i64::from(group.on(from) > share));
         Some(Box::new(move |to| {
             let change = i64::from(group.on(to) >= share) - relief;
             // Only the scheduler's own choice may lie outside the nodes that are compared.
-            if self.entry.check == Check::Predict || homes.0.contains(to) {
+            if self.entry.check == Check::Predict || eligible_nodes.0.contains(to) {
                 change
             } else {
                 change.max(0)
@@ -172,8 +177,8 @@ impl<'c> Concern<'c> for Duplicates<'c> {
         }))
     }
 
-    fn drawback(&self, draft: &Draft<'c>, pod: &Pod, to: NodeId) -> String {
-        match self.group_of(draft, pod) {
+    fn explain_no_gain(&self, sim: &Simulation<'c>, pod: &Pod, to: NodeId) -> String {
+        match self.group_of(sim, pod) {
             Some((group, share)) if group.on(to) >= share => {
                 format!("its workload has its even share of {share} already")
             }
@@ -181,7 +186,7 @@ impl<'c> Concern<'c> for Duplicates<'c> {
         }
     }
 
-    fn reseated(&mut self, pod: &Pod, _: Hop) {
+    fn pod_moved(&mut self, pod: &Pod, _: Route) {
         key_of(pod).iter().for_each(|key| self.groups.forget(key));
     }
 }

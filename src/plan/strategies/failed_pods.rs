@@ -17,15 +17,15 @@ impl Criteria for FailedPods {
     fn urgency(&self, pod: &Pod, now: DateTime<Utc>) -> Option<i64> {
         let (age, init) = (age(pod, now).unwrap_or(0), self.including_init_containers);
         let is_listed = |reason: &str| self.reasons.iter().any(|listed| listed == reason);
-        let meets = pod.health.phase == PodPhase::Failed
+        let matches = pod.health.phase == PodPhase::Failed
             && age >= self.min_pod_lifetime_seconds.unwrap_or(DEFAULT_LIFETIME_SECONDS).into()
             && !self.exclude_owner_kinds.iter().any(|kind| pod.has_owner_of_kind(kind))
             && (self.reasons.is_empty() || reasons(pod, init, false).any(is_listed))
             && (self.exit_codes.is_empty() || exit_code(pod, &self.exit_codes, init).is_some());
-        meets.then_some(age)
+        matches.then_some(age)
     }
 
-    fn why(&self, pod: &Pod, now: DateTime<Utc>) -> String {
+    fn explain(&self, pod: &Pod, now: DateTime<Utc>) -> String {
         let reason = reasons(pod, true, false)
             .next()
             .map(|reason| format!(" ({reason})"))

@@ -4,7 +4,6 @@ mod anti_affinity;
 mod clean_up;
 mod duplicates;
 mod failed_pods;
-mod gauge;
 mod high_utilization;
 mod low_utilization;
 mod node_affinity;
@@ -13,55 +12,60 @@ mod restarts;
 mod skew;
 mod spread;
 mod taints;
+mod utilization;
 
 use clean_up::CleanUp;
-pub use gauge::{Baseline, NodeClass};
-pub use high_utilization::Packing;
-pub use low_utilization::Overload;
+pub use high_utilization::HighUtilization;
+pub use low_utilization::LowUtilization;
+pub use utilization::{Baseline, NodeClass};
 
-use super::{concern::Concern, draft::Draft, entry::Entry};
-use crate::api::{NodeAffinityType, Strategy};
+use super::{entry::Entry, simulation::Simulation, strategy::Strategy};
+use crate::api::{NodeAffinityType, Strategy as StrategySpec};
 
 /// What an entry looks for. Hard and soft rules differ in rank, so a strategy that mends both has two concerns.
-pub fn concerns<'c>(
-    draft: &Draft<'c>,
+pub fn for_entry<'c>(
+    sim: &Simulation<'c>,
     entry: &'c Entry<'c>,
     baseline: &mut Baseline,
-) -> Vec<Box<dyn Concern<'c> + 'c>> {
-    let mut concerns: Vec<Box<dyn Concern<'c>>> = Vec::new();
+) -> Vec<Box<dyn Strategy<'c> + 'c>> {
+    let mut strategies: Vec<Box<dyn Strategy<'c>>> = Vec::new();
     match entry.strategy {
-        Strategy::RemoveDuplicates(args) => concerns.push(Box::new(duplicates::Duplicates::new(entry, args))),
-        Strategy::LowNodeUtilization(args) => {
-            concerns.push(Box::new(Overload::new(draft, entry, args, baseline)));
+        StrategySpec::RemoveDuplicates(args) => strategies.push(Box::new(duplicates::Duplicates::new(entry, args))),
+        StrategySpec::LowNodeUtilization(args) => {
+            strategies.push(Box::new(LowUtilization::new(sim, entry, args, baseline)));
         }
-        Strategy::HighNodeUtilization(args) => concerns.push(Box::new(Packing::new(draft, entry, args, baseline))),
-        Strategy::RemovePodsViolatingNodeAffinity(args) => {
+        StrategySpec::HighNodeUtilization(args) => {
+            strategies.push(Box::new(HighUtilization::new(sim, entry, args, baseline)))
+        }
+        StrategySpec::RemovePodsViolatingNodeAffinity(args) => {
             let kinds = &args.node_affinity_type;
             if kinds.is_empty() || kinds.contains(&NodeAffinityType::Required) {
-                concerns.push(Box::new(node_affinity::Required { entry }));
+                strategies.push(Box::new(node_affinity::Required { entry }));
             }
             if kinds.contains(&NodeAffinityType::Preferred) {
-                concerns.push(Box::new(node_affinity::Preferred::new(entry)));
+                strategies.push(Box::new(node_affinity::Preferred::new(entry)));
             }
         }
-        Strategy::RemovePodsViolatingNodeTaints(args) => {
-            concerns.push(Box::new(taints::Taints::hard(draft, entry, args)));
+        StrategySpec::RemovePodsViolatingNodeTaints(args) => {
+            strategies.push(Box::new(taints::Taints::hard(sim, entry, args)));
             if args.include_prefer_no_schedule {
-                concerns.push(Box::new(taints::Taints::soft(draft, entry, args)));
+                strategies.push(Box::new(taints::Taints::soft(sim, entry, args)));
             }
         }
-        Strategy::RemovePodsViolatingInterPodAntiAffinity(args) => {
-            concerns.push(Box::new(anti_affinity::AntiAffinity::required(entry)));
+        StrategySpec::RemovePodsViolatingInterPodAntiAffinity(args) => {
+            strategies.push(Box::new(anti_affinity::AntiAffinity::required(entry)));
             if args.include_preferred {
-                concerns.push(Box::new(anti_affinity::AntiAffinity::preferred(entry)));
+                strategies.push(Box::new(anti_affinity::AntiAffinity::preferred(entry)));
             }
         }
-        Strategy::RemovePodsViolatingTopologySpreadConstraint(args) => {
-            concerns.push(Box::new(spread::Spread::new(entry, args)));
+        StrategySpec::RemovePodsViolatingTopologySpreadConstraint(args) => {
+            strategies.push(Box::new(spread::Spread::new(entry, args)));
         }
-        Strategy::PodLifeTime(criteria) => concerns.push(Box::new(CleanUp { entry, criteria })),
-        Strategy::RemovePodsHavingTooManyRestarts(criteria) => concerns.push(Box::new(CleanUp { entry, criteria })),
-        Strategy::RemoveFailedPods(criteria) => concerns.push(Box::new(CleanUp { entry, criteria })),
+        StrategySpec::PodLifeTime(criteria) => strategies.push(Box::new(CleanUp { entry, criteria })),
+        StrategySpec::RemovePodsHavingTooManyRestarts(criteria) => {
+            strategies.push(Box::new(CleanUp { entry, criteria }))
+        }
+        StrategySpec::RemoveFailedPods(criteria) => strategies.push(Box::new(CleanUp { entry, criteria })),
     }
-    concerns
+    strategies
 }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use crate::{
     cluster::{NodeId, NodeRules, Pod, Shared},
     plan::{
-        concern::{Change, Concern, Goal, Rank, Spot, Want},
-        draft::Draft,
         entry::Entry,
+        simulation::Simulation,
+        strategy::{Candidate, CandidateGroup, Purpose, Rank, Strategy, ViolationChange},
     },
     scheduler::Cache,
 };
@@ -22,36 +22,40 @@ pub struct Preferred<'c> {
     best: Cache<Shared<NodeRules>, i64, 4096>,
 }
 
-fn each_alone<'c>(draft: &Draft<'c>, entry: &Entry<'_>, test: impl Fn(&Arc<Pod>) -> bool) -> Vec<Spot<'c>> {
+fn single_pod_groups<'c>(
+    sim: &Simulation<'c>,
+    entry: &Entry<'_>,
+    test: impl Fn(&Arc<Pod>) -> bool,
+) -> Vec<CandidateGroup<'c>> {
     let pods = entry
         .namespaces
         .iter()
-        .flat_map(|namespace| draft.view.cluster.pods_in(namespace));
+        .flat_map(|namespace| sim.projected.cluster.pods_in(namespace));
     pods.filter(|pod| test(pod)).map(|pod| vec![pod]).collect()
 }
 
-fn is_choosy(rules: &NodeRules) -> bool {
+fn has_requirements(rules: &NodeRules) -> bool {
     rules.required.is_some() || !rules.selector.is_empty()
 }
 
-impl<'c> Concern<'c> for Required<'c> {
-    fn goal(&self) -> Goal {
-        Goal::Obey(Rank::HardRule)
+impl<'c> Strategy<'c> for Required<'c> {
+    fn purpose(&self) -> Purpose {
+        Purpose::FixViolation(Rank::HardRule)
     }
 
-    fn survey(&self, draft: &Draft<'c>) -> Vec<Spot<'c>> {
-        each_alone(draft, self.entry, |pod| {
-            is_choosy(&pod.spec.node_rules) && self.want(draft, pod).is_some()
+    fn find_candidates(&self, sim: &Simulation<'c>) -> Vec<CandidateGroup<'c>> {
+        single_pod_groups(sim, self.entry, |pod| {
+            has_requirements(&pod.spec.node_rules) && self.candidate(sim, pod).is_some()
         })
     }
 
-    fn want(&self, draft: &Draft<'c>, pod: &Pod) -> Option<Want> {
-        let node = draft.scheduler.nodes[draft.scheduler.node_of(pod)?];
-        (!pod.spec.node_rules.accepts(node)).then(|| Want::largest_first(pod))
+    fn candidate(&self, sim: &Simulation<'c>, pod: &Pod) -> Option<Candidate> {
+        let node = sim.scheduler.nodes[sim.scheduler.node_of(pod)?];
+        (!pod.spec.node_rules.accepts(node)).then(|| Candidate::largest_first(pod))
     }
 
-    fn why(&self, draft: &Draft<'c>, pod: &Pod) -> String {
-        let Some(node) = draft.scheduler.node_of(pod).map(|node| draft.scheduler.nodes[node]) else {
+    fn explain(&self, sim: &Simulation<'c>, pod: &Pod) -> String {
+        let Some(node) = sim.scheduler.node_of(pod).map(|node| sim.scheduler.nodes[node]) else {
             return String::new();
         };
         let rules = &pod.spec.node_rules;
@@ -67,19 +71,24 @@ impl<'c> Concern<'c> for Required<'c> {
         }
     }
 
-    fn at_rest(&self, _: &Draft<'c>) -> String {
+    fn explain_no_candidates(&self, _: &Simulation<'c>) -> String {
         "every pod's node meets its required affinity".to_owned()
     }
 
-    fn change<'a>(&'a self, draft: &'a Draft<'c>, pod: &'a Pod, from: NodeId) -> Option<Change<'a>> {
-        let rules = Some(&pod.spec.node_rules).filter(|rules| is_choosy(rules) && self.entry.covers(pod))?;
-        let accepted = draft.scheduler.accepted(rules);
+    fn violation_change<'a>(
+        &'a self,
+        sim: &'a Simulation<'c>,
+        pod: &'a Pod,
+        from: NodeId,
+    ) -> Option<ViolationChange<'a>> {
+        let rules = Some(&pod.spec.node_rules).filter(|rules| has_requirements(rules) && self.entry.covers(pod))?;
+        let accepted = sim.scheduler.accepted(rules);
         Some(Box::new(move |to| {
             i64::from(accepted.contains(from)) - i64::from(accepted.contains(to))
         }))
     }
 
-    fn drawback(&self, _: &Draft<'c>, _: &Pod, _: NodeId) -> String {
+    fn explain_no_gain(&self, _: &Simulation<'c>, _: &Pod, _: NodeId) -> String {
         "its required affinity is not met".to_owned()
     }
 }
@@ -93,9 +102,9 @@ impl<'c> Preferred<'c> {
     }
 
     /// The weight that the pod's node earns, and the best to be had.
-    fn weights(&self, draft: &Draft<'c>, pod: &Pod) -> Option<(i64, i64)> {
+    fn weights(&self, sim: &Simulation<'c>, pod: &Pod) -> Option<(i64, i64)> {
         let (scheduler, rules) = (
-            &draft.scheduler,
+            &sim.scheduler,
             Some(&pod.spec.node_rules).filter(|rules| !rules.preferred.is_empty())?,
         );
         let best = self.best.get(rules.clone(), || {
@@ -111,41 +120,46 @@ impl<'c> Preferred<'c> {
     }
 }
 
-impl<'c> Concern<'c> for Preferred<'c> {
-    fn goal(&self) -> Goal {
-        Goal::Balance(Rank::Preference)
+impl<'c> Strategy<'c> for Preferred<'c> {
+    fn purpose(&self) -> Purpose {
+        Purpose::Rebalance(Rank::Preference)
     }
 
-    fn survey(&self, draft: &Draft<'c>) -> Vec<Spot<'c>> {
-        each_alone(draft, self.entry, |pod| self.want(draft, pod).is_some())
+    fn find_candidates(&self, sim: &Simulation<'c>) -> Vec<CandidateGroup<'c>> {
+        single_pod_groups(sim, self.entry, |pod| self.candidate(sim, pod).is_some())
     }
 
-    fn want(&self, draft: &Draft<'c>, pod: &Pod) -> Option<Want> {
-        let (own, best) = self.weights(draft, pod)?;
-        (best > own).then_some(Want {
-            pressure: best - own,
-            aptness: 0,
+    fn candidate(&self, sim: &Simulation<'c>, pod: &Pod) -> Option<Candidate> {
+        let (own, best) = self.weights(sim, pod)?;
+        (best > own).then_some(Candidate {
+            severity: best - own,
+            suitability: 0,
         })
     }
 
-    fn why(&self, draft: &Draft<'c>, pod: &Pod) -> String {
-        let (own, best) = self.weights(draft, pod).unwrap_or_default();
+    fn explain(&self, sim: &Simulation<'c>, pod: &Pod) -> String {
+        let (own, best) = self.weights(sim, pod).unwrap_or_default();
         format!("its preferred node affinity gives its node {own}, and another {best}")
     }
 
-    fn at_rest(&self, _: &Draft<'c>) -> String {
+    fn explain_no_candidates(&self, _: &Simulation<'c>) -> String {
         "no pod prefers another node to its own".to_owned()
     }
 
-    fn change<'a>(&'a self, draft: &'a Draft<'c>, pod: &'a Pod, from: NodeId) -> Option<Change<'a>> {
+    fn violation_change<'a>(
+        &'a self,
+        sim: &'a Simulation<'c>,
+        pod: &'a Pod,
+        from: NodeId,
+    ) -> Option<ViolationChange<'a>> {
         let rules = Some(&pod.spec.node_rules).filter(|rules| !rules.preferred.is_empty() && self.entry.covers(pod))?;
-        let weights = draft.scheduler.preferences(rules);
+        let weights = sim.scheduler.preferences(rules);
         Some(Box::new(move |to| i64::from(weights[from] - weights[to])))
     }
 
-    fn drawback(&self, draft: &Draft<'c>, pod: &Pod, to: NodeId) -> String {
-        let (own, _) = self.weights(draft, pod).unwrap_or_default();
-        let there = pod.spec.node_rules.preference_for(draft.scheduler.nodes[to]);
+    fn explain_no_gain(&self, sim: &Simulation<'c>, pod: &Pod, to: NodeId) -> String {
+        let (own, _) = self.weights(sim, pod).unwrap_or_default();
+        let there = pod.spec.node_rules.preference_for(sim.scheduler.nodes[to]);
         format!("its preferred node affinity earns {there}, against {own} now")
     }
 }

@@ -14,7 +14,7 @@ impl Criteria for PodLifeTime {
     fn urgency(&self, pod: &Pod, now: DateTime<Utc>) -> Option<i64> {
         let (age, owners) = (age(pod, now), &self.owner_kinds);
         let has_owner = |kinds: &[String]| kinds.iter().any(|kind| pod.has_owner_of_kind(kind));
-        let meets = self
+        let matches = self
             .max_pod_life_time_seconds
             .is_none_or(|most| age > Some(most.into()))
             && (self.states.is_empty() || self.state_of(pod).is_some())
@@ -23,10 +23,10 @@ impl Criteria for PodLifeTime {
                 || exit_code(pod, &self.exit_codes, self.including_init_containers).is_some())
             && (owners.include.is_empty() || has_owner(&owners.include))
             && !has_owner(&owners.exclude);
-        meets.then_some(age.unwrap_or(0))
+        matches.then_some(age.unwrap_or(0))
     }
 
-    fn why(&self, pod: &Pod, now: DateTime<Utc>) -> String {
+    fn explain(&self, pod: &Pod, now: DateTime<Utc>) -> String {
         let too_old = |most: u32| {
             format!(
                 "it is {} old; the limit is {}",

@@ -18,12 +18,12 @@ impl Criteria for TooManyRestarts {
                 .any(|container| container.reason.iter().any(|reason| reason == <&str>::from(state))),
         };
         let restarts = self.restarts_of(pod);
-        let meets =
+        let matches =
             restarts >= self.pod_restart_threshold.into() && (self.states.is_empty() || self.states.iter().any(is_in));
-        meets.then_some(restarts)
+        matches.then_some(restarts)
     }
 
-    fn why(&self, pod: &Pod, _: DateTime<Utc>) -> String {
+    fn explain(&self, pod: &Pod, _: DateTime<Utc>) -> String {
         let restarts = crate::plan::count(self.restarts_of(pod) as usize, "restart");
         format!("it has had {restarts}; the threshold is {}", self.pod_restart_threshold)
     }

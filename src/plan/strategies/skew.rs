@@ -6,7 +6,7 @@ use crate::cluster::SpreadConstraint;
 
 /// The sizes of a constraint's domains.
 #[derive(Clone)]
-pub struct Levels {
+pub struct DomainSizes {
     /// Each size that occurs, ascending, with how many domains have it.
     sizes: SmallVec<[(i64, i64); 6]>,
     max_skew: i64,
@@ -15,13 +15,13 @@ pub struct Levels {
 }
 
 /// How the distance changes when one pod goes to a domain of each size.
-pub struct Changes {
+pub struct DistanceChanges {
     by_size: SmallVec<[(i64, i64); 6]>,
     /// For a node in no domain. Getting a pod out of the count mends nothing.
     outside: i64,
 }
 
-impl Changes {
+impl DistanceChanges {
     pub fn to(&self, size: Option<i64>) -> i64 {
         self.by_size
             .iter()
@@ -30,16 +30,16 @@ impl Changes {
     }
 }
 
-impl Levels {
+impl DomainSizes {
     pub fn new(occupied: impl ExactSizeIterator<Item = i64>, domains: usize, constraint: &SpreadConstraint) -> Self {
-        let mut levels = Self {
+        let mut result = Self {
             sizes: SmallVec::new(),
             max_skew: constraint.max_skew.max(1).into(),
             too_few_domains: constraint.hard && (domains as i64) < constraint.min_domains.into(),
         };
-        levels.add(0, domains.saturating_sub(occupied.len()) as i64);
-        occupied.for_each(|size| levels.add(size, 1));
-        levels
+        result.add(0, domains.saturating_sub(occupied.len()) as i64);
+        occupied.for_each(|size| result.add(size, 1));
+        result
     }
 
     /// The size from which the skew is measured.
@@ -66,13 +66,13 @@ impl Levels {
         }
     }
 
-    pub fn changes(&self, from: Option<i64>) -> Changes {
+    pub fn changes(&self, from: Option<i64>) -> DistanceChanges {
         let now = self.distance();
         let others = self
             .sizes
             .iter()
             .filter(|(size, domains)| Some(*size) != from || *domains > 1);
-        Changes {
+        DistanceChanges {
             by_size: others
                 .map(|(size, _)| (*size, self.after(from, Some(*size)).distance() - now))
                 .collect(),

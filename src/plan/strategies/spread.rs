@@ -7,16 +7,16 @@ use std::{rc::Rc, sync::Arc};
 use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
 
-use super::skew::Levels;
+use super::skew::DomainSizes;
 use crate::{
     api::{TopologySpread, WhenUnsatisfiable},
     cluster::{NodeId, Pod, PodId, SpreadConstraint, Sym},
     plan::{
-        concern::{Change, Concern, Goal, Rank, Spot, Want, spots_by},
-        draft::{Draft, Hop},
         entry::Entry,
+        simulation::{Route, Simulation},
+        strategy::{Candidate, CandidateGroup, Purpose, Rank, Strategy, ViolationChange, group_by},
     },
-    scheduler::{Cache, Domains, Member},
+    scheduler::{Cache, Domains, MatchedPod},
 };
 
 pub struct Spread<'c> {
@@ -27,50 +27,50 @@ pub struct Spread<'c> {
 
 /// The distinct constraints of one namespace's pods.
 struct Constraints<'c> {
-    groups: Vec<Group<'c>>,
+    groups: Vec<ConstraintGroup<'c>>,
     /// The groups that count each pod, whether or not it declares their constraint.
     by_pod: HashMap<PodId, SmallVec<[u32; 2]>>,
 }
 
-struct Group<'c> {
+struct ConstraintGroup<'c> {
     constraint: &'c SpreadConstraint,
     domains: Rc<Domains>,
-    members: Rc<Vec<Member<'c>>>,
-    census: std::cell::RefCell<Option<Rc<Census>>>,
+    members: Rc<Vec<MatchedPod<'c>>>,
+    counts: std::cell::RefCell<Option<Rc<DomainCounts>>>,
 }
 
-struct Census {
+struct DomainCounts {
     by_domain: HashMap<usize, i64>,
-    levels: Levels,
+    sizes: DomainSizes,
 }
 
-impl Census {
+impl DomainCounts {
     fn size_of(&self, domain: usize) -> i64 {
         self.by_domain.get(&domain).copied().unwrap_or(0)
     }
 }
 
-impl<'c> Group<'c> {
-    fn seats(&self, draft: &Draft<'c>) -> impl Iterator<Item = (usize, &'c Arc<Pod>)> {
+impl<'c> ConstraintGroup<'c> {
+    fn pods_by_domain(&self, sim: &Simulation<'c>) -> impl Iterator<Item = (usize, &'c Arc<Pod>)> {
         let counted = self.members.iter().filter(|member| !member.terminating);
-        counted.filter_map(|member| Some((self.domains.of(draft.scheduler.node_of_member(member)?)?, member.pod)))
+        counted.filter_map(|member| Some((self.domains.of(sim.scheduler.node_of_matched(member)?)?, member.pod)))
     }
 
-    fn census(&self, draft: &Draft<'c>) -> Rc<Census> {
+    fn counts(&self, sim: &Simulation<'c>) -> Rc<DomainCounts> {
         let take = || {
             let mut by_domain = HashMap::<usize, i64>::new();
-            self.seats(draft)
+            self.pods_by_domain(sim)
                 .for_each(|(domain, _)| *by_domain.entry(domain).or_default() += 1);
-            let levels = Levels::new(by_domain.values().copied(), self.domains.count, self.constraint);
-            Rc::new(Census { by_domain, levels })
+            let sizes = DomainSizes::new(by_domain.values().copied(), self.domains.count, self.constraint);
+            Rc::new(DomainCounts { by_domain, sizes })
         };
-        self.census.borrow_mut().get_or_insert_with(take).clone()
+        self.counts.borrow_mut().get_or_insert_with(take).clone()
     }
 
     /// The size of the node's domain, if moving a pod out of it could help.
-    fn crowding(&self, draft: &Draft<'c>, node: NodeId) -> Option<i64> {
-        let census = self.census(draft);
-        Some(census.size_of(self.domains.of(node)?)).filter(|size| census.levels.gains_by_leaving(*size))
+    fn overfull_size(&self, sim: &Simulation<'c>, node: NodeId) -> Option<i64> {
+        let counts = self.counts(sim);
+        Some(counts.size_of(self.domains.of(node)?)).filter(|size| counts.sizes.gains_by_leaving(*size))
     }
 }
 
@@ -83,7 +83,7 @@ impl<'c> Spread<'c> {
         }
     }
 
-    fn heeds(&self, constraint: &SpreadConstraint) -> bool {
+    fn is_selected(&self, constraint: &SpreadConstraint) -> bool {
         let kind = if constraint.hard {
             WhenUnsatisfiable::DoNotSchedule
         } else {
@@ -92,10 +92,10 @@ impl<'c> Spread<'c> {
         self.args.constraints.contains(&kind) || (self.args.constraints.is_empty() && constraint.hard)
     }
 
-    fn constraints(&self, draft: &Draft<'c>, namespace: &Sym) -> Rc<Constraints<'c>> {
+    fn constraints(&self, sim: &Simulation<'c>, namespace: &Sym) -> Rc<Constraints<'c>> {
         self.namespaces.get(namespace.clone(), || {
             let declares = |pod: &&Arc<Pod>| !pod.spec.spread.is_empty() && pod.is_active() && self.entry.covers(pod);
-            let mut holders: Vec<_> = draft.view.cluster.pods_in(namespace).filter(declares).collect();
+            let mut holders: Vec<_> = sim.projected.cluster.pods_in(namespace).filter(declares).collect();
             holders.sort_unstable_by_key(|pod| &pod.name);
             let (mut groups, mut by_pod, mut seen) = (Vec::new(), HashMap::<_, SmallVec<_>>::new(), HashSet::new());
             for spec in holders
@@ -103,21 +103,21 @@ impl<'c> Spread<'c> {
                 .map(|pod| &pod.spec)
                 .filter(|spec| seen.insert((&spec.spread, &spec.node_rules)))
             {
-                for constraint in spec.spread.iter().filter(|constraint| self.heeds(constraint)) {
+                for constraint in spec.spread.iter().filter(|constraint| self.is_selected(constraint)) {
                     // The scheduler counts no pod for an empty selector.
                     let Some(selector) = constraint.selector.as_ref().filter(|own| !own.is_empty()) else {
                         continue;
                     };
-                    let members = draft.scheduler.matching(namespace, selector);
+                    let members = sim.scheduler.matching(namespace, selector);
                     members
                         .iter()
                         .for_each(|member| by_pod.entry(member.id).or_default().push(groups.len() as u32));
-                    let domains = draft.scheduler.domains(constraint, &spec.spread, &spec.node_rules);
-                    groups.push(Group {
+                    let domains = sim.scheduler.domains(constraint, &spec.spread, &spec.node_rules);
+                    groups.push(ConstraintGroup {
                         constraint,
                         domains,
                         members,
-                        census: None.into(),
+                        counts: None.into(),
                     });
                 }
             }
@@ -127,7 +127,7 @@ impl<'c> Spread<'c> {
 }
 
 impl<'c> Constraints<'c> {
-    fn counting(&self, pod: &Pod) -> impl Iterator<Item = &Group<'c>> {
+    fn counting(&self, pod: &Pod) -> impl Iterator<Item = &ConstraintGroup<'c>> {
         self.by_pod
             .get(&pod.id)
             .into_iter()
@@ -136,50 +136,49 @@ impl<'c> Constraints<'c> {
     }
 }
 
-impl<'c> Concern<'c> for Spread<'c> {
-    fn goal(&self) -> Goal {
-        Goal::Balance(Rank::Preference)
+impl<'c> Strategy<'c> for Spread<'c> {
+    fn purpose(&self) -> Purpose {
+        Purpose::Rebalance(Rank::Preference)
     }
 
-    fn survey(&self, draft: &Draft<'c>) -> Vec<Spot<'c>> {
-        let mut spots = Vec::new();
+    fn find_candidates(&self, sim: &Simulation<'c>) -> Vec<CandidateGroup<'c>> {
+        let mut groups = Vec::new();
         for namespace in &self.entry.namespaces {
-            let (constraints, mut taken) = (self.constraints(draft, namespace), HashSet::new());
+            let (constraints, mut taken) = (self.constraints(sim, namespace), HashSet::new());
             for group in constraints
                 .groups
                 .iter()
-                .filter(|group| !group.census(draft).levels.holds())
+                .filter(|group| !group.counts(sim).sizes.holds())
             {
-                spots.extend(spots_by(group.seats(draft).filter(|(_, pod)| taken.insert(pod.id))));
+                groups.extend(group_by(
+                    group.pods_by_domain(sim).filter(|(_, pod)| taken.insert(pod.id)),
+                ));
             }
         }
-        spots
+        groups
     }
 
-    fn want(&self, draft: &Draft<'c>, pod: &Pod) -> Option<Want> {
-        let (constraints, home) = (self.constraints(draft, &pod.namespace), draft.scheduler.node_of(pod)?);
+    fn candidate(&self, sim: &Simulation<'c>, pod: &Pod) -> Option<Candidate> {
+        let (constraints, source) = (self.constraints(sim, &pod.namespace), sim.scheduler.node_of(pod)?);
         let sizes = constraints
             .counting(pod)
-            .filter_map(|group| group.crowding(draft, home));
-        let (mended, crowding) = sizes.fold((0, 0), |(mended, sum), size| (mended + 1, sum + size));
+            .filter_map(|group| group.overfull_size(sim, source));
+        let (improved, overfull_size) = sizes.fold((0, 0), |(improved, sum), size| (improved + 1, sum + size));
         // First the pods that several constraints want gone, and among them those in the fullest domains.
-        (mended > 0).then_some(Want {
-            pressure: (mended << 32) + crowding,
-            aptness: 0,
+        (improved > 0).then_some(Candidate {
+            severity: (improved << 32) + overfull_size,
+            suitability: 0,
         })
     }
 
-    fn why(&self, draft: &Draft<'c>, pod: &Pod) -> String {
-        let (constraints, home) = (self.constraints(draft, &pod.namespace), draft.scheduler.node_of(pod));
-        let describe = |group: &Group<'c>| {
-            let (size, domain) = (group.crowding(draft, home?)?, group.domains.of(home?)?);
+    fn explain(&self, sim: &Simulation<'c>, pod: &Pod) -> String {
+        let (constraints, source) = (self.constraints(sim, &pod.namespace), sim.scheduler.node_of(pod));
+        let describe = |group: &ConstraintGroup<'c>| {
+            let (size, domain) = (group.overfull_size(sim, source?)?, group.domains.of(source?)?);
             let SpreadConstraint {
                 topology_key, max_skew, ..
             } = group.constraint;
-            let (name, fewest) = (
-                &group.domains.topology.names[domain],
-                group.census(draft).levels.floor(),
-            );
+            let (name, fewest) = (&group.domains.topology.names[domain], group.counts(sim).sizes.floor());
             Some(format!(
                 "{topology_key}={name} holds {size} of its pods, and the emptiest {fewest}; maxSkew is {max_skew}"
             ))
@@ -187,18 +186,23 @@ impl<'c> Concern<'c> for Spread<'c> {
         constraints.counting(pod).find_map(describe).unwrap_or_default()
     }
 
-    fn at_rest(&self, _: &Draft<'c>) -> String {
+    fn explain_no_candidates(&self, _: &Simulation<'c>) -> String {
         "no pod stands in a domain that is past its constraint's maxSkew".to_owned()
     }
 
-    fn change<'a>(&'a self, draft: &'a Draft<'c>, pod: &'a Pod, from: NodeId) -> Option<Change<'a>> {
-        let constraints = self.constraints(draft, &pod.namespace);
-        let prepare = |group: &Group<'c>| {
-            let (census, domains, source) = (group.census(draft), group.domains.clone(), group.domains.of(from));
-            let changes = census.levels.changes(source.map(|domain| census.size_of(domain)));
+    fn violation_change<'a>(
+        &'a self,
+        sim: &'a Simulation<'c>,
+        pod: &'a Pod,
+        from: NodeId,
+    ) -> Option<ViolationChange<'a>> {
+        let constraints = self.constraints(sim, &pod.namespace);
+        let prepare = |group: &ConstraintGroup<'c>| {
+            let (counts, domains, source) = (group.counts(sim), group.domains.clone(), group.domains.of(from));
+            let changes = counts.sizes.changes(source.map(|domain| counts.size_of(domain)));
             move |to: NodeId| match domains.of(to) {
                 target if target == source => 0,
-                target => changes.to(target.map(|domain| census.size_of(domain))),
+                target => changes.to(target.map(|domain| counts.size_of(domain))),
             }
         };
         let changes = Some(constraints.counting(pod).map(prepare).collect::<Vec<_>>()).filter(|all| !all.is_empty())?;
@@ -214,13 +218,13 @@ impl<'c> Concern<'c> for Spread<'c> {
         }))
     }
 
-    fn drawback(&self, _: &Draft<'c>, _: &Pod, _: NodeId) -> String {
+    fn explain_no_gain(&self, _: &Simulation<'c>, _: &Pod, _: NodeId) -> String {
         "its spread would be no more even".to_owned()
     }
 
-    fn reseated(&mut self, pod: &Pod, _: Hop) {
+    fn pod_moved(&mut self, pod: &Pod, _: Route) {
         if let Some(constraints) = self.namespaces.known(&pod.namespace) {
-            constraints.counting(pod).for_each(|group| drop(group.census.take()));
+            constraints.counting(pod).for_each(|group| drop(group.counts.take()));
         }
     }
 }

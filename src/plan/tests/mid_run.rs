@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Scene, evicted, hops, nodes, reasons, tainted};
+use super::{Fixture, evicted, nodes, reasons, routes, tainted};
 use crate::{
     api::SkipReason,
     cluster::Kind,
@@ -10,7 +10,7 @@ use crate::{
     testing::{NAMESPACE, node, replica_set},
 };
 
-impl Scene {
+impl Fixture {
     /// Evicts a pod, whose replacement does not exist yet.
     fn begin(&mut self, step: &Move) {
         let pod = &step.pod;
@@ -43,15 +43,15 @@ fn a_move_under_way_holds_its_room_and_is_no_reason_to_skip() {
         vec![node("a2", 2500), budget.clone()],
         replica_set("db", &["a1"; 3], 1000, json!({})),
     ];
-    let mut scene = Scene::new(objects, "strategies: [removePodsViolatingNodeTaints: {}]");
-    scene.begin(&scene.plan().moves[0]);
+    let mut fixture = Fixture::new(objects, "strategies: [removePodsViolatingNodeTaints: {}]");
+    fixture.begin(&fixture.plan().moves[0]);
     let spent = crate::testing::merged(
         budget,
         json!({"status": {"disruptionsAllowed": 0, "currentHealthy": 2}}),
     );
-    scene.cluster.insert(crate::testing::decode(spent));
+    fixture.cluster.insert(crate::testing::decode(spent));
 
-    let plan = scene.plan();
+    let plan = fixture.plan();
     assert_eq!(
         (evicted(&plan), reasons(&plan)),
         (vec!["db-1"], vec![SkipReason::NoNodeFits])
@@ -62,15 +62,15 @@ fn a_move_under_way_holds_its_room_and_is_no_reason_to_skip() {
 #[test]
 fn nodes_are_classed_once() {
     let policy = "strategies: [lowNodeUtilization: {thresholds: {cpu: 10}, targetThresholds: {cpu: 50}}]";
-    let mut scene = Scene::new(
+    let mut fixture = Fixture::new(
         [nodes(&["a1", "a2"]), replica_set("web", &["a1"; 6], 500, json!({}))],
         policy,
     );
-    let first = scene.plan();
-    scene.begin(&first.moves[0]);
-    assert!(scene.plan().moves.is_empty());
-    scene.history.baseline = Some(first.baseline);
-    assert_eq!(hops(&scene.plan()), ["a1>a2"]);
+    let first = fixture.plan();
+    fixture.begin(&first.moves[0]);
+    assert!(fixture.plan().moves.is_empty());
+    fixture.history.baseline = Some(first.baseline);
+    assert_eq!(routes(&fixture.plan()), ["a1>a2"]);
 }
 
 #[test]
@@ -84,49 +84,49 @@ fn a_pod_born_in_the_runs_first_second_is_a_newcomer_unless_the_first_plan_saw_i
         .extract_if(.., |object| object["metadata"]["name"] == "web-1")
         .next()
         .unwrap();
-    let mut scene = Scene::new(
+    let mut fixture = Fixture::new(
         [nodes(&["a1"]), objects],
         "strategies: [podLifeTime: {states: [Running]}]",
     );
-    scene.history.started = Some(crate::testing::now());
-    scene.history.baseline = Some(scene.plan().baseline);
+    fixture.history.started = Some(crate::testing::now());
+    fixture.history.baseline = Some(fixture.plan().baseline);
 
-    scene.cluster.insert(crate::testing::decode(late));
+    fixture.cluster.insert(crate::testing::decode(late));
 
-    assert_eq!(evicted(&scene.plan()), ["web-0"]);
+    assert_eq!(evicted(&fixture.plan()), ["web-0"]);
 }
 
 #[test]
 fn a_check_refuses_what_has_gone_stale() {
     let objects = [nodes(&["a1", "a2"]), replica_set("web", &["a1"; 2], 100, json!({}))];
-    let mut scene = Scene::new(objects, "strategies: [removeDuplicates: {}]");
-    let step = scene.plan().moves.remove(0);
-    let verdict = |scene: &Scene| {
-        recheck(&scene.request(), &step.pod, 0)
+    let mut fixture = Fixture::new(objects, "strategies: [removeDuplicates: {}]");
+    let step = fixture.plan().moves.remove(0);
+    let verdict = |fixture: &Fixture| {
+        recheck(&fixture.request(), &step.pod, 0)
             .map(|step| step.assumed)
             .map_err(|refusal| refusal.reason)
     };
-    assert_eq!(verdict(&scene), Ok(Some("a2".into())));
+    assert_eq!(verdict(&fixture), Ok(Some("a2".into())));
 
-    scene
+    fixture
         .history
         .cooling_down
         .insert(step.workload.clone().unwrap(), Refusal::new(SkipReason::Cooldown, ""));
-    assert_eq!(verdict(&scene), Err(SkipReason::Cooldown));
+    assert_eq!(verdict(&fixture), Err(SkipReason::Cooldown));
 
-    scene.cluster.remove(Kind::Pod, &step.pod.namespace, "web-1");
-    assert_eq!(verdict(&scene), Err(SkipReason::Changed));
+    fixture.cluster.remove(Kind::Pod, &step.pod.namespace, "web-1");
+    assert_eq!(verdict(&fixture), Err(SkipReason::Changed));
 }
 
 #[test]
 fn a_check_refuses_a_pod_that_has_outlived_its_owner() {
     let objects = [nodes(&["a1", "a2"]), replica_set("web", &["a1"; 2], 100, json!({}))];
-    let mut scene = Scene::new(objects, "strategies: [removeDuplicates: {}]");
-    let step = scene.plan().moves.remove(0);
+    let mut fixture = Fixture::new(objects, "strategies: [removeDuplicates: {}]");
+    let step = fixture.plan().moves.remove(0);
 
-    scene.cluster.remove(Kind::ReplicaSet, &step.pod.namespace, "web");
+    fixture.cluster.remove(Kind::ReplicaSet, &step.pod.namespace, "web");
 
-    let refusal = recheck(&scene.request(), &step.pod, 0).unwrap_err();
+    let refusal = recheck(&fixture.request(), &step.pod, 0).unwrap_err();
     assert_eq!(
         &*refusal.message,
         "its ReplicaSet web has been deleted, so nothing would replace it"

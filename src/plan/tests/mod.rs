@@ -14,14 +14,14 @@ use crate::{
     testing::{cluster, merged, node, now},
 };
 
-struct Scene {
+struct Fixture {
     cluster: Cluster,
     policy: Policy,
     usage: Usage,
     history: History,
 }
 
-impl Scene {
+impl Fixture {
     fn new(objects: impl IntoIterator<Item = Vec<Value>>, policy: &str) -> Self {
         Self {
             cluster: cluster(objects.into_iter().flatten()),
@@ -55,7 +55,7 @@ impl Scene {
 }
 
 fn plan(objects: impl IntoIterator<Item = Vec<Value>>, policy: &str) -> Plan {
-    Scene::new(objects, policy).plan()
+    Fixture::new(objects, policy).plan()
 }
 
 /// Nodes of four cores.
@@ -71,15 +71,15 @@ fn tainted(name: &str, key: &str) -> Vec<Value> {
 }
 
 /// Each move as `from>to`, sorted.
-fn hops(plan: &Plan) -> Vec<String> {
+fn routes(plan: &Plan) -> Vec<String> {
     let name = |node: &Option<crate::cluster::Sym>| node.as_ref().map_or("-".to_owned(), ToString::to_string);
-    let mut hops: Vec<_> = plan
+    let mut routes: Vec<_> = plan
         .moves
         .iter()
         .map(|step| format!("{}>{}", name(&step.pod.node), name(&step.assumed)))
         .collect();
-    hops.sort();
-    hops
+    routes.sort();
+    routes
 }
 
 fn evicted(plan: &Plan) -> Vec<&str> {

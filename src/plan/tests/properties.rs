@@ -8,7 +8,7 @@ use rand::{
 };
 use serde_json::{Value, json};
 
-use super::Scene;
+use super::Fixture;
 use crate::{
     cluster::{Object, Pod, Sym},
     plan::Plan,
@@ -20,17 +20,17 @@ const HOST: &str = "kubernetes.io/hostname";
 const ZONE: &str = "topology.kubernetes.io/zone";
 
 /// Workloads whose name begins with `kept` have some protection.
-fn draw_cluster(dice: &mut StdRng) -> Vec<Value> {
-    let names: Vec<String> = (0..dice.random_range(2..12))
+fn draw_cluster(rng: &mut StdRng) -> Vec<Value> {
+    let names: Vec<String> = (0..rng.random_range(2..12))
         .map(|i| format!("{}{i}", ["a", "b", "c"][i % 3]))
         .collect();
     let mut free: HashMap<&str, i64> = names
         .iter()
-        .map(|name| (&**name, *[2000, 4000, 8000].choose(dice).unwrap()))
+        .map(|name| (&**name, *[2000, 4000, 8000].choose(rng).unwrap()))
         .collect();
     let mut objects = Vec::new();
     for name in &names {
-        let spec = match dice.random_range(0..12) {
+        let spec = match rng.random_range(0..12) {
             0 => json!({"taints": [{"key": "old", "effect": "NoSchedule"}]}),
             1 => json!({"taints": [{"key": "spot", "effect": "PreferNoSchedule"}]}),
             2 => json!({"unschedulable": true}),
@@ -38,32 +38,32 @@ fn draw_cluster(dice: &mut StdRng) -> Vec<Value> {
         };
         objects.push(merged(node(name, free[&**name]), json!({"spec": spec})));
     }
-    let crowded = &names[..dice.random_range(1..=names.len())];
-    for number in 0..dice.random_range(3..20) {
-        let is_kept = dice.random_ratio(1, 5);
+    let crowded = &names[..rng.random_range(1..=names.len())];
+    for number in 0..rng.random_range(3..20) {
+        let is_kept = rng.random_ratio(1, 5);
         let app = format!("{}{number}", if is_kept { "kept" } else { "app" });
-        let millicores = *[50, 100, 250, 500, 1000].choose(dice).unwrap();
-        let mut homes = Vec::new();
-        for _ in 0..dice.random_range(1..7) {
-            let home = crowded.choose(dice).unwrap().as_str();
-            if free[home] >= millicores {
-                *free.get_mut(home).unwrap() -= millicores;
-                homes.push(home);
+        let millicores = *[50, 100, 250, 500, 1000].choose(rng).unwrap();
+        let mut placements = Vec::new();
+        for _ in 0..rng.random_range(1..7) {
+            let source = crowded.choose(rng).unwrap().as_str();
+            if free[source] >= millicores {
+                *free.get_mut(source).unwrap() -= millicores;
+                placements.push(source);
             }
         }
-        let protection = if is_kept { draw_protection(dice) } else { json!({}) };
+        let protection = if is_kept { draw_protection(rng) } else { json!({}) };
         objects.extend(replica_set(
             &app,
-            &homes,
+            &placements,
             millicores,
-            merged(json!({"spec": draw_rules(dice, &app)}), protection),
+            merged(json!({"spec": draw_rules(rng, &app)}), protection),
         ));
     }
     objects
 }
 
-fn draw_protection(dice: &mut StdRng) -> Value {
-    match dice.random_range(0..4) {
+fn draw_protection(rng: &mut StdRng) -> Value {
+    match rng.random_range(0..4) {
         0 => json!({"metadata": {"annotations": {"descheduler.alpha.kubernetes.io/evict": "false"}}}),
         1 => json!({"metadata": {"ownerReferences": []}}),
         2 => json!({"spec": {"priority": 2_000_000_000}}),
@@ -71,20 +71,21 @@ fn draw_protection(dice: &mut StdRng) -> Value {
     }
 }
 
-fn draw_rules(dice: &mut StdRng, app: &str) -> Value {
+fn draw_rules(rng: &mut StdRng, app: &str) -> Value {
     let (key, zone) = (
-        *[HOST, ZONE].choose(dice).unwrap(),
-        *["a", "b", "c"].choose(dice).unwrap(),
+        *[HOST, ZONE].choose(rng).unwrap(),
+        *["a", "b", "c"].choose(rng).unwrap(),
     );
-    let other = format!("app{}", dice.random_range(0..6));
-    let term = json!({"topologyKey": key, "labelSelector": {"matchLabels": {"app": if dice.random() { app } else { &other }}}});
+    let other = format!("app{}", rng.random_range(0..6));
+    let term =
+        json!({"topologyKey": key, "labelSelector": {"matchLabels": {"app": if rng.random() { app } else { &other }}}});
     let spread = |when: &str| merged(term.clone(), json!({"maxSkew": 1, "whenUnsatisfiable": when}));
     let in_zone = json!({"matchExpressions": [{"key": ZONE, "operator": "In", "values": [zone]}]});
     let (required, preferred) = (
         "requiredDuringSchedulingIgnoredDuringExecution",
         "preferredDuringSchedulingIgnoredDuringExecution",
     );
-    match dice.random_range(0..10) {
+    match rng.random_range(0..10) {
         0 => json!({"nodeSelector": {ZONE: zone}}),
         1 => json!({"affinity": {"nodeAffinity": {preferred: [{"weight": 50, "preference": in_zone}]}}}),
         2 => json!({"affinity": {"podAntiAffinity": {required: [term]}}}),
@@ -95,7 +96,7 @@ fn draw_rules(dice: &mut StdRng, app: &str) -> Value {
     }
 }
 
-fn draw_policy(dice: &mut StdRng, limits: &str) -> String {
+fn draw_policy(rng: &mut StdRng, limits: &str) -> String {
     let mut strategies = vec![
         "removeDuplicates: {}",
         "removePodsViolatingNodeTaints: {includePreferNoSchedule: true}",
@@ -106,9 +107,9 @@ fn draw_policy(dice: &mut StdRng, limits: &str) -> String {
         "lowNodeUtilization: {thresholds: {cpu: 5}, targetThresholds: {cpu: 10}, useDeviationThresholds: true}",
         "highNodeUtilization: {thresholds: {cpu: 25}}",
     ];
-    strategies.shuffle(dice);
-    strategies.truncate(dice.random_range(1..=8));
-    let placement = ["", "steering: Taint", "check: Fit"].choose(dice).unwrap();
+    strategies.shuffle(rng);
+    strategies.truncate(rng.random_range(1..=8));
+    let placement = ["", "steering: Taint", "check: Fit"].choose(rng).unwrap();
     let strategies = strategies.join(", ");
     format!(
         "{{placement: {{{placement}}}, limits: {{{limits}}}, protect: {{lastReadyReplica: false}}, strategies: [{strategies}]}}"
@@ -117,8 +118,8 @@ fn draw_policy(dice: &mut StdRng, limits: &str) -> String {
 
 fn for_each_seed(limits: &str, check: impl Fn(u64, Vec<Value>, &str) -> usize) {
     let moves = (0..SEEDS).map(|seed| {
-        let dice = &mut StdRng::seed_from_u64(seed);
-        check(seed, draw_cluster(dice), &draw_policy(dice, limits))
+        let rng = &mut StdRng::seed_from_u64(seed);
+        check(seed, draw_cluster(rng), &draw_policy(rng, limits))
     });
     assert!(
         moves.sum::<usize>() as u64 > 2 * SEEDS,
@@ -126,7 +127,7 @@ fn for_each_seed(limits: &str, check: impl Fn(u64, Vec<Value>, &str) -> usize) {
     );
 }
 
-impl Scene {
+impl Fixture {
     fn apply(&mut self, plan: &Plan) {
         for step in &plan.moves {
             self.cluster.insert(Object::Pod(Pod {
@@ -140,8 +141,8 @@ impl Scene {
 #[test]
 fn no_protected_pod_is_evicted_and_no_node_overdrawn() {
     for_each_seed("", |seed, objects, policy| {
-        let mut scene = Scene::new([objects], policy);
-        let plan = scene.plan();
+        let mut fixture = Fixture::new([objects], policy);
+        let plan = fixture.plan();
         for step in &plan.moves {
             assert!(!step.pod.name.starts_with("kept"), "seed {seed}");
             assert_eq!(
@@ -157,11 +158,11 @@ fn no_protected_pod_is_evicted_and_no_node_overdrawn() {
                 "seed {seed}"
             );
             assert!(step.assumed.is_some() && step.assumed != step.pod.node, "seed {seed}");
-            scene.apply(&Plan {
+            fixture.apply(&Plan {
                 moves: vec![step.clone()],
                 ..Plan::default()
             });
-            for state in scene.cluster.nodes() {
+            for state in fixture.cluster.nodes() {
                 assert!(state.load.requests.cpu() <= state.node.allocatable.cpu(), "seed {seed}");
             }
         }
@@ -172,7 +173,7 @@ fn no_protected_pod_is_evicted_and_no_node_overdrawn() {
 #[test]
 fn no_limit_is_overdrawn() {
     for_each_seed("total: 5, perNode: 2", |seed, objects, policy| {
-        let moves = Scene::new([objects], policy).plan().moves;
+        let moves = Fixture::new([objects], policy).plan().moves;
         let from = |node: &Option<Sym>| moves.iter().filter(|step| step.pod.node == *node).count();
         assert!(
             moves.len() <= 5 && moves.iter().all(|step| from(&step.pod.node) <= 2),
@@ -199,11 +200,11 @@ fn the_order_of_the_input_does_not_matter() {
             .collect::<Vec<_>>()
     };
     for_each_seed("total: 12", |seed, mut objects, policy| {
-        let plan = Scene::new([objects.clone()], policy).plan();
+        let plan = Fixture::new([objects.clone()], policy).plan();
         objects.shuffle(&mut StdRng::seed_from_u64(seed));
         assert_eq!(
             outline(&plan),
-            outline(&Scene::new([objects], policy).plan()),
+            outline(&Fixture::new([objects], policy).plan()),
             "seed {seed}"
         );
         plan.moves.len()
@@ -213,14 +214,14 @@ fn the_order_of_the_input_does_not_matter() {
 #[test]
 fn planning_again_and_again_reaches_an_empty_plan() {
     for_each_seed("", |seed, objects, policy| {
-        let (mut scene, mut moves) = (Scene::new([objects], policy), 0);
+        let (mut fixture, mut moves) = (Fixture::new([objects], policy), 0);
         for _ in 0..10 {
-            let plan = scene.plan();
+            let plan = fixture.plan();
             if plan.moves.is_empty() {
                 return moves;
             }
             moves += plan.moves.len();
-            scene.apply(&plan);
+            fixture.apply(&plan);
         }
         panic!("seed {seed} does not settle under {policy}");
     });

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Scene, evicted, hops, nodes, plan, reasons, tainted};
+use super::{Fixture, evicted, nodes, plan, reasons, routes, tainted};
 use crate::{
     api::SkipReason::*,
     cluster::Sample,
@@ -48,7 +48,7 @@ fn duplicates_end_at_an_even_share() {
         ],
         DUPLICATES,
     );
-    assert_eq!(hops(&plan), ["a2>a1", "a3>a1"]);
+    assert_eq!(routes(&plan), ["a2>a1", "a3>a1"]);
     assert_eq!(plan.moves[0].why, "3 of 6 replicas stand on a2; an even share is 2");
     assert!(plan.skips.is_empty());
 }
@@ -63,7 +63,7 @@ fn room_is_not_promised_twice() {
         ],
         TAINTS,
     );
-    assert_eq!(hops(&plan), ["a1>a2", "a1>a2"]);
+    assert_eq!(routes(&plan), ["a1>a2", "a1>a2"]);
     assert_eq!((plan.skips.len(), reasons(&plan)), (2, vec![NoNodeFits]));
     assert!(
         plan.skips[0]
@@ -79,7 +79,7 @@ fn without_a_check_a_broken_rule_needs_no_node() {
         [tainted("a1", "old"), plain("db", &["a1"; 2], 100)],
         &format!("placement: {{check: None}}\n{TAINTS}"),
     );
-    assert_eq!(hops(&plan), ["a1>-", "a1>-"]);
+    assert_eq!(routes(&plan), ["a1>-", "a1>-"]);
 }
 
 #[test]
@@ -93,7 +93,7 @@ fn a_cordon_is_no_drain_unless_its_taint_is_named() {
     };
     assert!(plan(objects(), TAINTS).moves.is_empty());
     let named = "strategies: [removePodsViolatingNodeTaints: {includedTaints: [node.kubernetes.io/unschedulable]}]";
-    assert_eq!(hops(&plan(objects(), named)), ["a1>a2"]);
+    assert_eq!(routes(&plan(objects(), named)), ["a1>a2"]);
 }
 
 #[test]
@@ -127,7 +127,7 @@ fn a_pod_that_would_return_names_the_score_and_steering_outweighs_it() {
     );
 
     let steered = plan(objects(), &format!("placement: {{steering: Taint}}\n{LOAD}"));
-    assert_eq!(hops(&steered), ["a1>b1"]);
+    assert_eq!(routes(&steered), ["a1>b1"]);
     assert_eq!(steered.steer, ["a1"]);
 }
 
@@ -152,7 +152,7 @@ fn small_pods_go_only_if_together_they_are_enough() {
         let others = [nodes(&["a1", "a2"]), vec![pod("agent", "agent", "a1", millicores)]];
         plan(small.into_iter().chain(others), LOAD)
     };
-    assert_eq!(hops(&beside(1950)), ["a1>a2"; 3]);
+    assert_eq!(routes(&beside(1950)), ["a1>a2"; 3]);
 
     let in_vain = beside(2900);
     assert!(in_vain.moves.is_empty());
@@ -196,7 +196,7 @@ fn real_usage_leaves_out_a_node_with_stale_figures() {
         "{cpu: 50}, metricsUtilization: {source: KubernetesMetrics}",
     );
     let busy = vec![pod("agent", "agent", "a3", 2000)];
-    let mut scene = Scene::new(
+    let mut fixture = Fixture::new(
         [nodes(&["a1", "a2", "a3"]), plain("web", &["a1"; 3], 10), busy],
         &policy,
     );
@@ -205,14 +205,14 @@ fn real_usage_leaves_out_a_node_with_stale_figures() {
         memory: 0,
         taken: Some(now() - chrono::TimeDelta::minutes(minutes)),
     };
-    scene.usage.nodes.extend([
+    fixture.usage.nodes.extend([
         ("a1".into(), sample(2700, 0)),
         ("a2".into(), sample(0, 0)),
         ("a3".into(), sample(0, 60)),
     ]);
     let pods = [("web-0", 100), ("web-1", 1000), ("web-2", 1600)].map(|(name, cpu)| (name.into(), sample(cpu, 0)));
-    scene.usage.pods.insert(NAMESPACE.into(), pods.into());
-    let plan = scene.plan();
+    fixture.usage.pods.insert(NAMESPACE.into(), pods.into());
+    let plan = fixture.plan();
     assert_eq!(evicted(&plan), ["web-1"]);
     assert!(
         plan.strategies[0]
@@ -227,7 +227,7 @@ fn a_pod_may_leave_a_tainted_node_for_a_busy_one_but_load_may_not_add_a_duplicat
     let policy = format!("strategies: [removePodsViolatingNodeTaints: {{}}, removeDuplicates: {{}}, {load}]");
     let busy = vec![pod("agent", "agent", "a2", 1900)];
     assert_eq!(
-        hops(&plan(
+        routes(&plan(
             [
                 tainted("a1", "old"),
                 nodes(&["a2"]),
@@ -261,15 +261,15 @@ strategies: [lowNodeUtilization: {thresholds: {cpu: 20}, targetThresholds: {cpu:
 
 #[test]
 fn spread_constraints_are_mended_together() {
-    let homes = ["a1", "a1", "a1", "a1", "a2", "a2", "a2", "a2"];
+    let placements = ["a1", "a1", "a1", "a1", "a2", "a2", "a2", "a2"];
     let plan = plan(
         [
             nodes(&["a1", "a2", "b1", "b2"]),
-            replica_set("web", &homes, 100, spread(&[ZONE, HOST], json!({}))),
+            replica_set("web", &placements, 100, spread(&[ZONE, HOST], json!({}))),
         ],
         SPREAD,
     );
-    assert_eq!(hops(&plan), ["a1>b1", "a1>b1", "a2>b2", "a2>b2"]);
+    assert_eq!(routes(&plan), ["a1>b1", "a1>b1", "a2>b2", "a2>b2"]);
 }
 
 #[test]
@@ -304,7 +304,7 @@ fn soft_anti_affinity_is_mended_only_when_asked() {
         objects(),
         "strategies: [removePodsViolatingInterPodAntiAffinity: {includePreferred: true}]",
     );
-    assert_eq!(hops(&asked), ["a1>a2", "a1>a3"]);
+    assert_eq!(routes(&asked), ["a1>a2", "a1>a3"]);
 }
 
 #[test]
@@ -317,7 +317,7 @@ fn a_preferred_node_that_is_full_causes_no_eviction() {
             replica_set("web", &["a1"; 2], 1000, prefers_zone("b")),
         ]
     };
-    assert_eq!(hops(&plan(objects(2500), policy)), ["a1>b1"]);
+    assert_eq!(routes(&plan(objects(2500), policy)), ["a1>b1"]);
     assert!(plan(objects(3500), policy).moves.is_empty());
 }
 
@@ -332,7 +332,7 @@ fn packing_works_when_every_node_is_idle() {
         ]
     };
     let steered = plan(objects(), &format!("placement: {{steering: Taint}}\n{PACK}"));
-    assert_eq!(hops(&steered), ["a1>a3", "a2>a3"]);
+    assert_eq!(routes(&steered), ["a1>a3", "a2>a3"]);
     assert_eq!(steered.steer, ["a1", "a2", "a4"]);
     assert!(plan(objects(), PACK).moves.is_empty());
 }
@@ -357,7 +357,7 @@ fn packing_empties_a_node_wholly_or_not_at_all() {
 fn clean_up_needs_room_only_for_a_ready_pod() {
     let policy = "strategies: [podLifeTime: {maxPodLifeTimeSeconds: 60}]";
     assert_eq!(
-        hops(&plan([nodes(&["a1"]), plain("web", &["a1"], 3000)], policy)),
+        routes(&plan([nodes(&["a1"]), plain("web", &["a1"], 3000)], policy)),
         ["a1>a1"]
     );
     assert_eq!(
@@ -366,7 +366,7 @@ fn clean_up_needs_room_only_for_a_ready_pod() {
     );
     let unbound = json!({"spec": {"nodeName": null}, "status": {"phase": "Pending", "conditions": []}});
     assert_eq!(
-        hops(&plan(
+        routes(&plan(
             [tainted("a1", "old"), replica_set("web", &["a1"], 100, unbound)],
             policy
         )),
@@ -383,7 +383,7 @@ fn restarts_can_ask_for_another_node() {
     };
     assert_eq!(plan(objects(&["a1"]), &policy(false)).moves.len(), 1);
     assert_eq!(reasons(&plan(objects(&["a1"]), &policy(true))), [WouldComeBack]);
-    assert_eq!(hops(&plan(objects(&["a1", "a2"]), &policy(true))), ["a1>a2"]);
+    assert_eq!(routes(&plan(objects(&["a1", "a2"]), &policy(true))), ["a1>a2"]);
 }
 
 #[test]

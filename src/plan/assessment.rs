@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::{
     Move, NodeClass, Refusal, Request,
-    draft::Draft,
-    planner::{Planner, Seeker},
+    planner::{ActiveStrategy, Planner},
+    projected::{OldPods, ProjectedCluster},
     protect,
-    view::{OldPods, ProjectedCluster},
+    simulation::Simulation,
 };
 use crate::{
     api::SkipReason,
@@ -30,19 +30,19 @@ pub struct Assessment {
 /// Judges one move on the cluster as it is now, with only the steering taints that it really has.
 pub fn recheck(request: &Request<'_>, pod: &Pod, entry: usize) -> Result<Move, Refusal> {
     let changed = |message: &str| Refusal::new(SkipReason::Changed, message);
-    let view = ProjectedCluster::new(request, OldPods::Stopping);
-    let pod = view
+    let projected = ProjectedCluster::new(request, OldPods::Stopping);
+    let pod = projected
         .find(pod)
         .filter(|pod| !pod.is_terminating())
         .ok_or_else(|| changed("the pod is gone already"))?;
-    if let Some(owner) = view.cluster.deleted_controller(pod) {
+    if let Some(owner) = projected.cluster.deleted_controller(pod) {
         return Err(changed(&format!(
             "its {} {} has been deleted, so nothing would replace it",
             owner.kind, owner.name
         )));
     }
-    let planner = Planner::new(&view);
-    let verdicts = planner.wanting(entry, pod).map(|seeker| planner.verdict(seeker, pod));
+    let planner = Planner::new(&projected);
+    let verdicts = planner.selecting(entry, pod).map(|active| planner.verdict(active, pod));
     verdicts
         .reduce(Result::or)
         .unwrap_or_else(|| Err(changed("the strategy no longer wants it")))
@@ -50,20 +50,22 @@ pub fn recheck(request: &Request<'_>, pod: &Pod, entry: usize) -> Result<Move, R
 
 /// One assessment for each entry of the policy.
 pub fn assess(request: &Request<'_>, pod: &Pod) -> Vec<Assessment> {
-    let view = ProjectedCluster::new(request, OldPods::Gone);
-    let Some(pod) = view.find(pod) else { return Vec::new() };
-    let mut planner = Planner::new(&view);
+    let projected = ProjectedCluster::new(request, OldPods::Gone);
+    let Some(pod) = projected.find(pod) else {
+        return Vec::new();
+    };
+    let mut planner = Planner::new(&projected);
     planner.steer(&planner.nodes_to_steer());
-    let assessments = view.entries.iter().map(|entry| Assessment {
+    let assessments = projected.entries.iter().map(|entry| Assessment {
         strategy: entry.label.to_owned(),
         wanted: planner
-            .wanting(entry.index, pod)
+            .selecting(entry.index, pod)
             .next()
-            .map(|seeker| seeker.concern.why(&planner.draft, pod)),
-        protection: planner.check_free(entry, pod).err(),
+            .map(|active| active.strategy.explain(&planner.sim, pod)),
+        protection: planner.check_evictable(entry, pod).err(),
         verdict: planner
-            .wanting(entry.index, pod)
-            .map(|seeker| planner.verdict(seeker, pod))
+            .selecting(entry.index, pod)
+            .map(|active| planner.verdict(active, pod))
             .reduce(Result::or),
     });
     assessments.collect()
@@ -71,11 +73,11 @@ pub fn assess(request: &Request<'_>, pod: &Pod) -> Vec<Assessment> {
 
 /// For each of these pods, the protection of the policy's first entry that keeps it, if any.
 pub fn protection<'p>(request: &Request<'_>, pods: impl IntoIterator<Item = &'p Pod>) -> Vec<Option<Refusal>> {
-    let view = ProjectedCluster::new(request, OldPods::Gone);
-    let draft = Draft::new(&view);
+    let projected = ProjectedCluster::new(request, OldPods::Gone);
+    let sim = Simulation::new(&projected);
     let check = |pod| {
-        protect::check(&draft, view.entries.first()?, pod)
-            .and_then(|()| draft.workloads.check_spare(&view, pod))
+        protect::check(&sim, projected.entries.first()?, pod)
+            .and_then(|()| sim.workloads.check_disruption_allowed(&projected, pod))
             .err()
     };
     pods.into_iter().map(check).collect()
@@ -83,35 +85,40 @@ pub fn protection<'p>(request: &Request<'_>, pods: impl IntoIterator<Item = &'p 
 
 /// Each node's class under the policy's first utilisation strategy. Empty if it has none.
 pub fn classes(request: &Request<'_>) -> Vec<(Sym, NodeClass)> {
-    let view = ProjectedCluster::new(request, OldPods::Gone);
-    let planner = Planner::new(&view);
-    let Some(classing) = view.entries.iter().find_map(|entry| planner.baseline().of(entry.index)) else {
+    let projected = ProjectedCluster::new(request, OldPods::Gone);
+    let planner = Planner::new(&projected);
+    let Some(classification) = projected
+        .entries
+        .iter()
+        .find_map(|entry| planner.baseline().of(entry.index))
+    else {
         return Vec::new();
     };
-    view.cluster
+    projected
+        .cluster
         .nodes()
         .iter()
-        .map(|state| (state.node.name.clone(), classing.class_of(&state.node.name)))
+        .map(|state| (state.node.name.clone(), classification.class_of(&state.node.name)))
         .collect()
 }
 
 impl<'c> Planner<'c> {
-    fn wanting(&self, entry: usize, pod: &Pod) -> impl Iterator<Item = &Seeker<'c>> {
-        self.seekers
+    fn selecting(&self, entry: usize, pod: &Pod) -> impl Iterator<Item = &ActiveStrategy<'c>> {
+        self.strategies
             .iter()
-            .filter(move |seeker| seeker.entry.index == entry && seeker.want(&self.draft, pod).is_some())
+            .filter(move |active| active.entry.index == entry && active.candidate(&self.sim, pod).is_some())
     }
 
-    fn verdict(&self, seeker: &Seeker<'c>, pod: &'c Arc<Pod>) -> Result<Move, Refusal> {
+    fn verdict(&self, active: &ActiveStrategy<'c>, pod: &'c Arc<Pod>) -> Result<Move, Refusal> {
         if let Some(blocker) = self
-            .draft
+            .sim
             .scheduler
             .node_of(pod)
-            .and_then(|node| self.blocker(seeker, node))
+            .and_then(|node| self.blocker(active, node))
         {
-            return Err(self.refusal_beside(seeker, pod, &blocker));
+            return Err(self.refusal_beside(active, pod, &blocker));
         }
-        self.judge(seeker, pod)
-            .map(|destination| self.describe(seeker, pod, &destination))
+        self.check_move(active, pod)
+            .map(|destination| self.describe(active, pod, &destination))
     }
 }

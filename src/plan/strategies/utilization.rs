@@ -9,8 +9,8 @@ use crate::{
     api::{MetricsUtilization, Thresholds},
     cluster::{NodeId, Pod, Resource, Sym},
     plan::{
-        draft::{Draft, Hop},
-        view::ProjectedCluster,
+        projected::ProjectedCluster,
+        simulation::{Route, Simulation},
     },
     scheduler::NodeSet,
 };
@@ -26,13 +26,13 @@ pub type Percents = SmallVec<[f64; 3]>;
 /// because the node that it was filling no longer counts as under-used.
 #[derive(Clone, Debug, Default)]
 pub struct Baseline {
-    classings: HashMap<usize, Arc<Classing>>,
+    classifications: HashMap<usize, Arc<Classification>>,
     /// The UIDs of the pods that were there, of those too young for their age to tell.
     pub(in crate::plan) young_pods: Option<Arc<HashSet<Box<str>>>>,
 }
 
 #[derive(Debug, Default)]
-pub struct Classing {
+pub struct Classification {
     pub low: Percents,
     pub high: Percents,
     /// Each compared node's class, and by how many points it was above `high`.
@@ -49,22 +49,29 @@ pub enum NodeClass {
 }
 
 impl Baseline {
-    pub fn of(&self, entry: usize) -> Option<&Classing> {
-        self.classings.get(&entry).map(|classing| &**classing)
+    pub fn of(&self, entry: usize) -> Option<&Classification> {
+        self.classifications.get(&entry).map(|classification| &**classification)
     }
 
-    pub fn settle(&mut self, entry: usize, class: impl FnOnce() -> Classing) -> Arc<Classing> {
-        self.classings.entry(entry).or_insert_with(|| Arc::new(class())).clone()
+    pub fn classification_or_else(
+        &mut self,
+        entry: usize,
+        class: impl FnOnce() -> Classification,
+    ) -> Arc<Classification> {
+        self.classifications
+            .entry(entry)
+            .or_insert_with(|| Arc::new(class()))
+            .clone()
     }
 }
 
-impl Classing {
+impl Classification {
     pub fn class_of(&self, node: &Sym) -> NodeClass {
         self.nodes.get(node).map_or(NodeClass::Unknown, |(class, _)| *class)
     }
 
-    pub fn nodes_of(&self, draft: &Draft<'_>, class: NodeClass) -> NodeSet {
-        draft.scheduler.nodes_where(|node| self.class_of(&node.name) == class)
+    pub fn nodes_of(&self, sim: &Simulation<'_>, class: NodeClass) -> NodeSet {
+        sim.scheduler.nodes_where(|node| self.class_of(&node.name) == class)
     }
 }
 
@@ -84,16 +91,16 @@ enum Source<'c> {
 }
 
 pub struct Utilization<'c> {
-    view: &'c ProjectedCluster<'c>,
+    projected: &'c ProjectedCluster<'c>,
     source: Source<'c>,
     pub resources: Vec<Resource>,
     /// By node. None if it has no figures.
-    readings: Vec<Option<Reading>>,
+    by_node: Vec<Option<NodeUsage>>,
     /// Why the source could not be read.
     pub failure: Option<&'c str>,
 }
 
-pub struct Reading {
+pub struct NodeUsage {
     pub capacity: Amounts,
     /// The lower and the higher of the latest figure and the average. A node counts as over-used by the lower, and as
     /// having room by the higher, so that neither a spike nor a lull causes a move.
@@ -101,7 +108,7 @@ pub struct Reading {
     pub at_most: Amounts,
 }
 
-impl Reading {
+impl NodeUsage {
     pub fn percent(&self, resource: usize, amount: i64) -> f64 {
         if self.capacity[resource] > 0 {
             amount as f64 * 100.0 / self.capacity[resource] as f64
@@ -112,9 +119,9 @@ impl Reading {
 }
 
 impl<'c> Utilization<'c> {
-    pub fn new(draft: &Draft<'c>, thresholds: &Thresholds, usage: Option<&MetricsUtilization>) -> Self {
-        let (view, figures) = (draft.view, draft.view.request.usage);
-        let (source, failure) = match usage.map(|usage| &usage.prometheus) {
+    pub fn new(sim: &Simulation<'c>, thresholds: &Thresholds, metrics: Option<&MetricsUtilization>) -> Self {
+        let (projected, figures) = (sim.projected, sim.projected.request.usage);
+        let (source, failure) = match metrics.map(|metrics| &metrics.prometheus) {
             None => (Source::Requests, None),
             Some(None) => (Source::Metrics, figures.failure.as_deref()),
             Some(Some(query)) => match figures.queries.get(&(query.url.clone(), query.query.clone())) {
@@ -124,38 +131,40 @@ impl<'c> Utilization<'c> {
             },
         };
         let resources = thresholds.keys().map(|name| name.as_str().into()).collect();
-        let mut gauge = Self {
-            view,
+        let mut utilization = Self {
+            projected,
             source,
             resources,
-            readings: Vec::new(),
+            by_node: Vec::new(),
             failure,
         };
-        gauge.readings = (0..view.cluster.nodes().len()).map(|node| gauge.read(node)).collect();
+        utilization.by_node = (0..projected.cluster.nodes().len())
+            .map(|node| utilization.read(node))
+            .collect();
         // Real usage was read before this run's moves; requests and the number of pods are current.
-        for made in view.request.history.evictions.iter().filter(|_| usage.is_some()) {
-            let measured = |resource| gauge.measured(resource, &made.namespace, &made.pod, made.from.as_ref());
-            let amounts = gauge
+        for made in projected.request.history.evictions.iter().filter(|_| metrics.is_some()) {
+            let measured = |resource| utilization.measured(resource, &made.namespace, &made.pod, made.from.as_ref());
+            let amounts = utilization
                 .resources
                 .iter()
                 .map(|resource| measured(resource).unwrap_or(0))
                 .collect();
-            gauge.shift(&amounts, draft.hop(&made.from, &made.to));
+            utilization.shift(&amounts, sim.route(&made.from, &made.to));
         }
-        gauge
+        utilization
     }
 
-    pub fn reading(&self, node: NodeId) -> Option<&Reading> {
-        self.readings[node].as_ref()
+    pub fn usage(&self, node: NodeId) -> Option<&NodeUsage> {
+        self.by_node[node].as_ref()
     }
 
     /// The node on which the pod stood before any planned move.
-    pub fn home_of(&self, pod: &Pod) -> Option<NodeId> {
-        self.view.cluster.node_id(pod.node.as_ref()?)
+    pub fn original_node(&self, pod: &Pod) -> Option<NodeId> {
+        self.projected.cluster.node_id(pod.node.as_ref()?)
     }
 
     /// What the pod adds to a node. Where its real usage is not known, its requests stand in.
-    pub fn weight(&self, pod: &Pod) -> Amounts {
+    pub fn pod_usage(&self, pod: &Pod) -> Amounts {
         let measured = |resource| self.measured(resource, &pod.namespace, &pod.name, pod.node.as_ref());
         self.resources
             .iter()
@@ -163,12 +172,12 @@ impl<'c> Utilization<'c> {
             .collect()
     }
 
-    pub fn shift(&mut self, amounts: &Amounts, hop: Hop) {
-        for (node, sign) in [(hop.from, -1), (hop.to, 1)] {
-            let Some(reading) = node.and_then(|node| self.readings[node].as_mut()) else {
+    pub fn shift(&mut self, amounts: &Amounts, route: Route) {
+        for (node, sign) in [(route.from, -1), (route.to, 1)] {
+            let Some(usage) = node.and_then(|node| self.by_node[node].as_mut()) else {
                 continue;
             };
-            for figures in [&mut reading.at_least, &mut reading.at_most] {
+            for figures in [&mut usage.at_least, &mut usage.at_most] {
                 figures
                     .iter_mut()
                     .zip(amounts)
@@ -178,37 +187,37 @@ impl<'c> Utilization<'c> {
     }
 
     /// The resource in which a node is furthest above some percentages, or least below them, and by how many points.
-    pub fn furthest(&self, reading: &Reading, amounts: &Amounts, limits: &Percents) -> (usize, f64) {
+    pub fn furthest(&self, usage: &NodeUsage, amounts: &Amounts, limits: &Percents) -> (usize, f64) {
         let gaps = amounts
             .iter()
             .zip(limits)
             .enumerate()
-            .map(|(i, (amount, limit))| (i, reading.percent(i, *amount) - limit));
+            .map(|(i, (amount, limit))| (i, usage.percent(i, *amount) - limit));
         gaps.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or((0, 0.0))
     }
 
     /// Such as `cpu 39%, threshold 20%`, for the resource that `furthest` finds.
-    pub fn describe(&self, reading: &Reading, amounts: &Amounts, limits: &Percents, limit_name: &str) -> String {
-        let (i, _) = self.furthest(reading, amounts, limits);
+    pub fn describe(&self, usage: &NodeUsage, amounts: &Amounts, limits: &Percents, limit_name: &str) -> String {
+        let (i, _) = self.furthest(usage, amounts, limits);
         let (Some(resource), Some(limit)) = (self.resources.get(i), limits.get(i)) else {
             return String::new();
         };
         format!(
             "{resource} {}, {limit_name} {}",
-            show(reading.percent(i, amounts[i])),
+            show(usage.percent(i, amounts[i])),
             show(*limit)
         )
     }
 
     /// Says that none of these nodes is under-used, and which comes nearest.
     pub fn none_under(&self, nodes: impl Iterator<Item = NodeId>, low: &Percents) -> String {
-        let gap = |reading: &Reading| self.furthest(reading, &reading.at_most, low).1;
-        let readings = nodes.filter_map(|node| Some((node, self.reading(node)?)));
-        match readings.min_by(|a, b| gap(a.1).total_cmp(&gap(b.1))) {
-            Some((node, reading)) => {
+        let gap = |usage: &NodeUsage| self.furthest(usage, &usage.at_most, low).1;
+        let by_node = nodes.filter_map(|node| Some((node, self.usage(node)?)));
+        match by_node.min_by(|a, b| gap(a.1).total_cmp(&gap(b.1))) {
+            Some((node, usage)) => {
                 let (name, figures) = (
-                    &self.view.cluster.nodes()[node].node.name,
-                    self.describe(reading, &reading.at_most, low, "threshold"),
+                    &self.projected.cluster.nodes()[node].node.name,
+                    self.describe(usage, &usage.at_most, low, "threshold"),
                 );
                 format!("no node is under every threshold; nearest is {name} ({figures})")
             }
@@ -219,10 +228,10 @@ impl<'c> Utilization<'c> {
     fn measured(&self, resource: &Resource, namespace: &Sym, pod: &str, node: Option<&Sym>) -> Option<i64> {
         match self.source {
             Source::Requests => None,
-            Source::Metrics => self.view.request.usage.of_pod_named(namespace, pod)?.get(resource),
+            Source::Metrics => self.projected.request.usage.of_pod_named(namespace, pod)?.get(resource),
             // A query knows only nodes, so each of a node's pods is taken to cause an equal part.
             Source::Query(shares) => {
-                let pods = self.view.cluster.nodes()[self.view.cluster.node_id(node?)?]
+                let pods = self.projected.cluster.nodes()[self.projected.cluster.node_id(node?)?]
                     .pods
                     .len()
                     .max(1);
@@ -231,10 +240,10 @@ impl<'c> Utilization<'c> {
         }
     }
 
-    fn read(&self, node: NodeId) -> Option<Reading> {
-        let (state, request) = (&self.view.cluster.nodes()[node], &self.view.request);
+    fn read(&self, node: NodeId) -> Option<NodeUsage> {
+        let (state, request) = (&self.projected.cluster.nodes()[node], &self.projected.request);
         let name = &state.node.name;
-        let mut reading = Reading {
+        let mut usage = NodeUsage {
             capacity: Amounts::new(),
             at_least: Amounts::new(),
             at_most: Amounts::new(),
@@ -266,10 +275,10 @@ impl<'c> Utilization<'c> {
                 }
                 Source::Query(shares) => (FULL, (shares?.get(name)? * FULL as f64).round() as i64, None),
             };
-            reading.capacity.push(capacity);
-            reading.at_least.push(latest.min(average.unwrap_or(latest)));
-            reading.at_most.push(latest.max(average.unwrap_or(latest)));
+            usage.capacity.push(capacity);
+            usage.at_least.push(latest.min(average.unwrap_or(latest)));
+            usage.at_most.push(latest.max(average.unwrap_or(latest)));
         }
-        Some(reading)
+        Some(usage)
     }
 }

@@ -4,21 +4,21 @@ use std::{cell::Cell, sync::Arc};
 
 use hashbrown::HashMap;
 
-use super::{NodeSet, affinity, census, filter, images, node_rules, resources, spread, topology, volumes};
+use super::{NodeSet, affinity, filter, images, matching, node_rules, resources, spread, topology, volumes};
 use crate::cluster::{Cluster, Load, Node, NodeId, Pod, PodId};
 
 pub struct Scheduler<'c> {
     pub cluster: &'c Cluster,
     /// By `NodeId`.
     pub nodes: Vec<&'c Node>,
-    seats: Vec<Cell<Seat>>,
+    node_by_pod: Vec<Cell<PackedNode>>,
     loads: Vec<Load>,
-    arrivals: HashMap<NodeId, Vec<&'c Arc<Pod>>>,
+    moved_in: HashMap<NodeId, Vec<&'c Arc<Pod>>>,
     /// The nodes whose load changed, in order, so that tables can catch up instead of being rebuilt.
     pub(super) touched: Vec<NodeId>,
     pub(super) steered: NodeSet,
     pub(super) affinity: affinity::Indexes<'c>,
-    pub(super) census: census::Indexes<'c>,
+    pub(super) matching: matching::Indexes<'c>,
     pub(super) images: images::Indexes<'c>,
     pub(super) node_rules: node_rules::Indexes,
     pub(super) ports: filter::Indexes<'c>,
@@ -30,9 +30,9 @@ pub struct Scheduler<'c> {
 
 /// A pod's node, packed small: there is one for each pod of the cluster.
 #[derive(Clone, Copy, PartialEq)]
-struct Seat(u32);
+struct PackedNode(u32);
 
-impl Seat {
+impl PackedNode {
     const NOT_LOOKED_UP: Self = Self(0);
 
     fn of(node: Option<NodeId>) -> Self {
@@ -51,13 +51,13 @@ impl<'c> Scheduler<'c> {
         steered.extend((0..nodes.len()).filter(|id| nodes[*id].steered));
         Self {
             cluster,
-            seats: vec![Cell::new(Seat::NOT_LOOKED_UP); cluster.pod_id_bound()],
+            node_by_pod: vec![Cell::new(PackedNode::NOT_LOOKED_UP); cluster.pod_id_bound()],
             loads: cluster.nodes().iter().map(|state| state.load.clone()).collect(),
-            arrivals: HashMap::new(),
+            moved_in: HashMap::new(),
             touched: Vec::new(),
             steered,
             affinity: Default::default(),
-            census: Default::default(),
+            matching: Default::default(),
             images: Default::default(),
             node_rules: Default::default(),
             ports: Default::default(),
@@ -71,17 +71,17 @@ impl<'c> Scheduler<'c> {
 
     /// The known node on which a pod of this cluster holds resources.
     pub fn node_of(&self, pod: &Pod) -> Option<NodeId> {
-        self.seat_of(pod.id, pod)
+        self.node_of_id(pod.id, pod)
     }
 
     /// `node_of`, without reading the pod once its seat is known. Counting loops depend on that for their speed.
-    pub(super) fn seat_of(&self, id: PodId, pod: &Pod) -> Option<NodeId> {
-        let seat = self.seats.get(id as usize)?;
-        if seat.get() == Seat::NOT_LOOKED_UP {
+    pub(super) fn node_of_id(&self, id: PodId, pod: &Pod) -> Option<NodeId> {
+        let packed = self.node_by_pod.get(id as usize)?;
+        if packed.get() == PackedNode::NOT_LOOKED_UP {
             let name = pod.node.as_ref().filter(|_| !pod.is_finished());
-            seat.set(Seat::of(name.and_then(|name| self.cluster.node_id(name))));
+            packed.set(PackedNode::of(name.and_then(|name| self.cluster.node_id(name))));
         }
-        seat.get().node()
+        packed.get().node()
     }
 
     /// The unfinished pods on a node, terminating ones too, in no order.
@@ -90,7 +90,7 @@ impl<'c> Scheduler<'c> {
             .pods
             .iter()
             .filter(move |pod| self.node_of(pod) == Some(node));
-        residents.chain(self.arrivals.get(&node).into_iter().flatten().copied())
+        residents.chain(self.moved_in.get(&node).into_iter().flatten().copied())
     }
 
     /// What the pods on a node hold, terminating ones too.
@@ -101,13 +101,13 @@ impl<'c> Scheduler<'c> {
     /// Supposes that a pod of this cluster stands on another node, or on none.
     pub fn relocate(&mut self, pod: &'c Arc<Pod>, to: Option<NodeId>) {
         let from = self.node_of(pod);
-        let Some(seat) = self.seats.get(pod.id as usize) else {
+        let Some(packed) = self.node_by_pod.get(pod.id as usize) else {
             return;
         };
-        seat.set(Seat::of(to));
+        packed.set(PackedNode::of(to));
         if let Some(from) = from {
             self.loads[from].subtract(&pod.holds);
-            self.arrivals
+            self.moved_in
                 .entry(from)
                 .or_default()
                 .retain(|other| other.id != pod.id);
@@ -115,7 +115,7 @@ impl<'c> Scheduler<'c> {
         if let Some(to) = to {
             self.loads[to].add(&pod.holds);
             if pod.node.as_ref() != Some(&self.nodes[to].name) || pod.is_finished() {
-                self.arrivals.entry(to).or_default().push(pod);
+                self.moved_in.entry(to).or_default().push(pod);
             }
         }
         for node in [from, to].into_iter().flatten() {

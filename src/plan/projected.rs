@@ -9,7 +9,7 @@ use super::{InFlightMove, Request, entry::Entry};
 use crate::cluster::{Cluster, Kind, Object, Pod, PodId, Workload};
 
 /// A pod that seems up to this much older than a run may be younger: its timestamp has whole seconds, by another clock.
-const CLOCK_DOUBT: TimeDelta = TimeDelta::seconds(30);
+const CLOCK_SKEW: TimeDelta = TimeDelta::seconds(30);
 
 /// What has become of the pods that were evicted and have yet to stop.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,7 +26,7 @@ pub struct ProjectedCluster<'r> {
     pub cluster: Cluster,
     pub entries: Vec<Entry<'r>>,
     /// The workloads that have a move under way, in any run.
-    pub in_motion: HashSet<Workload>,
+    pub with_moves_in_flight: HashSet<Workload>,
     replacements: HashSet<PodId>,
 }
 
@@ -48,7 +48,7 @@ impl<'r> ProjectedCluster<'r> {
             entries: (0..request.policy.strategies.len())
                 .map(|index| Entry::new(request, index))
                 .collect(),
-            in_motion: history
+            with_moves_in_flight: history
                 .in_flight
                 .iter()
                 .filter_map(|step| cluster.workload_of(&step.pod))
@@ -59,7 +59,7 @@ impl<'r> ProjectedCluster<'r> {
     }
 
     /// Whether the pod is left to a later run. Otherwise a run could chase its own replacements for ever.
-    pub fn is_newcomer(&self, pod: &Pod) -> bool {
+    pub fn is_new_in_this_run(&self, pod: &Pod) -> bool {
         let after_start = self
             .request
             .history
@@ -91,7 +91,7 @@ impl<'r> ProjectedCluster<'r> {
         self.request
             .history
             .started
-            .is_some_and(|started| pod.created > Some(started - CLOCK_DOUBT))
+            .is_some_and(|started| pod.created > Some(started - CLOCK_SKEW))
     }
 
     /// The view's own copy of a pod, unless that is gone or has a successor of the same name.

@@ -13,18 +13,18 @@ type ByValue<'c> = HashMap<&'c Sym, Vec<&'c Arc<Pod>>>;
 pub(super) struct Indexes<'c> {
     /// By namespace and label key: the pods with each value.
     by_label: Cache<(Sym, Sym), ByValue<'c>>,
-    matches: Cache<(Sym, Shared<Selector>), Vec<Member<'c>>, 16_384>,
+    matches: Cache<(Sym, Shared<Selector>), Vec<MatchedPod<'c>>, 16_384>,
 }
 
 /// An unfinished pod, with copies of the fields that counting reads.
 #[derive(Clone, Copy)]
-pub struct Member<'c> {
+pub struct MatchedPod<'c> {
     pub pod: &'c Arc<Pod>,
     pub id: PodId,
     pub terminating: bool,
 }
 
-impl<'c> Member<'c> {
+impl<'c> MatchedPod<'c> {
     pub(super) fn new(pod: &'c Arc<Pod>) -> Self {
         Self {
             pod,
@@ -36,8 +36,8 @@ impl<'c> Member<'c> {
 
 impl<'c> Scheduler<'c> {
     /// The namespace's unfinished pods that match, in no order.
-    pub fn matching(&self, namespace: &Sym, selector: &Shared<Selector>) -> Rc<Vec<Member<'c>>> {
-        self.census.matches.get((namespace.clone(), selector.clone()), || {
+    pub fn matching(&self, namespace: &Sym, selector: &Shared<Selector>) -> Rc<Vec<MatchedPod<'c>>> {
+        self.matching.matches.get((namespace.clone(), selector.clone()), || {
             let matches = |pod: &&Arc<Pod>| !pod.is_finished() && selector.matches(&pod.labels);
             // Charts give all their pods some labels alike, so the rarest value is the one to search by.
             let candidates = selector.anchors().map(|anchor| {
@@ -58,24 +58,24 @@ impl<'c> Scheduler<'c> {
                         .filter_map(|value| index.get(value))
                         .flatten()
                         .copied();
-                    pods.filter(matches).map(Member::new).collect()
+                    pods.filter(matches).map(MatchedPod::new).collect()
                 }
                 None => self
                     .cluster
                     .pods_in(namespace)
                     .filter(matches)
-                    .map(Member::new)
+                    .map(MatchedPod::new)
                     .collect(),
             }
         })
     }
 
-    pub fn node_of_member(&self, member: &Member<'_>) -> Option<NodeId> {
-        self.seat_of(member.id, member.pod)
+    pub fn node_of_matched(&self, member: &MatchedPod<'_>) -> Option<NodeId> {
+        self.node_of_id(member.id, member.pod)
     }
 
     fn by_label(&self, namespace: &Sym, key: &Sym) -> Rc<ByValue<'c>> {
-        self.census.by_label.get((namespace.clone(), key.clone()), || {
+        self.matching.by_label.get((namespace.clone(), key.clone()), || {
             let mut index = HashMap::<_, Vec<_>>::new();
             for pod in self.cluster.pods_in(namespace) {
                 if let Some(value) = pod.labels.get(key) {

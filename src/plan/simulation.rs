@@ -1,0 +1,114 @@
+//! The one what-if seating on which all strategies work, and the moves that led to it.
+
+use std::sync::Arc;
+
+use hashbrown::{HashMap, HashSet};
+use smallvec::SmallVec;
+
+use super::{Move, availability::Workloads, limits::EvictionCounts, projected::ProjectedCluster};
+use crate::{
+    cluster::{NodeId, Pod, PodId, Sym, Workload},
+    scheduler::Scheduler,
+};
+
+pub struct Simulation<'c> {
+    pub projected: &'c ProjectedCluster<'c>,
+    pub scheduler: Scheduler<'c>,
+    pub workloads: Workloads,
+    pub eviction_counts: EvictionCounts<'c>,
+    moves: Vec<Move>,
+    moved: HashSet<PodId>,
+    /// The hops of this run, made and planned.
+    routes_by_workload: HashMap<Workload, Vec<Route>>,
+}
+
+/// The nodes that one move leaves and reaches.
+#[derive(Clone, Copy)]
+pub struct Route {
+    pub from: Option<NodeId>,
+    pub to: Option<NodeId>,
+}
+
+impl<'c> Simulation<'c> {
+    pub fn new(projected: &'c ProjectedCluster<'c>) -> Self {
+        let mut sim = Self {
+            projected,
+            scheduler: Scheduler::new(&projected.cluster),
+            workloads: Workloads::default(),
+            eviction_counts: EvictionCounts::new(&projected.request),
+            moves: Vec::new(),
+            moved: HashSet::new(),
+            routes_by_workload: HashMap::new(),
+        };
+        for made in &projected.request.history.evictions {
+            let route = sim.route(&made.from, &made.to);
+            made.workload
+                .iter()
+                .for_each(|workload| sim.routes_by_workload.entry(workload.clone()).or_default().push(route));
+        }
+        sim
+    }
+
+    pub fn route(&self, from: &Option<Sym>, to: &Option<Sym>) -> Route {
+        let id = |name: &Option<Sym>| self.projected.cluster.node_id(name.as_ref()?);
+        Route {
+            from: id(from),
+            to: id(to),
+        }
+    }
+
+    pub fn name_of(&self, node: NodeId) -> &'c Sym {
+        &self.scheduler.nodes[node].name
+    }
+
+    pub fn moves(&self) -> &[Move] {
+        &self.moves
+    }
+
+    pub fn into_moves(self) -> Vec<Move> {
+        self.moves
+    }
+
+    /// Whether this run could still evict the pod: it is not going already, and is no replacement.
+    pub fn can_still_evict(&self, pod: &Pod) -> bool {
+        !pod.is_terminating() && !self.moved.contains(&pod.id) && !self.projected.is_new_in_this_run(pod)
+    }
+
+    /// The hops that the pod's workload has made in this run, leaving out those that ended where they began.
+    pub fn earlier_routes_of(&self, pod: &Pod) -> SmallVec<[Route; 4]> {
+        let routes = self
+            .projected
+            .cluster
+            .workload_of(pod)
+            .and_then(|workload| self.routes_by_workload.get(&workload));
+        routes
+            .into_iter()
+            .flatten()
+            .filter(|route| route.from != route.to)
+            .copied()
+            .collect()
+    }
+
+    /// Books a move. The caller reseats the pod.
+    pub fn push(&mut self, step: Move) {
+        let route = self.route(&step.pod.node, &step.assumed);
+        step.workload
+            .iter()
+            .for_each(|workload| self.routes_by_workload.entry(workload.clone()).or_default().push(route));
+        self.eviction_counts
+            .record(&step.pod, self.projected.entries[step.entry].label, 1);
+        self.moved.insert(step.pod.id);
+        self.moves.push(step);
+    }
+
+    /// Takes the last move back, and gives its pod. The caller reseats it.
+    pub fn pop(&mut self) -> Option<&'c Arc<Pod>> {
+        let step = self.moves.pop()?;
+        step.workload
+            .and_then(|workload| self.routes_by_workload.get_mut(&workload)?.pop());
+        self.eviction_counts
+            .record(&step.pod, self.projected.entries[step.entry].label, -1);
+        self.moved.remove(&step.pod.id);
+        self.projected.find(&step.pod)
+    }
+}

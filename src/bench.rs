@@ -67,7 +67,7 @@ impl Model {
                 history: &History::default(),
                 allowance: Allowance::UNLIMITED,
             });
-            (plan.moves.len(), plan.skips.len())
+            (plan.moves().count(), plan.skips.len())
         })
     }
 }

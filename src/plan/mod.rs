@@ -6,6 +6,8 @@
 
 mod assessment;
 mod availability;
+#[allow(dead_code)]
+mod command;
 mod destination;
 mod entry;
 mod limits;
@@ -14,6 +16,7 @@ mod planner;
 mod projected;
 mod protect;
 mod relief;
+#[allow(dead_code)]
 mod request;
 mod result;
 mod search;
@@ -26,9 +29,10 @@ mod strategy;
 mod tests;
 
 pub use assessment::{Assessment, assess, classes, protection, recheck};
+pub use command::{Command, Goal, Move};
 use projected::{OldPods, ProjectedCluster};
 pub use request::{Allowance, History, InFlightMove, PastEviction, Request};
-pub use result::{Move, Plan, Refusal, Skip, utilisation};
+pub use result::{Plan, Refusal, Skip, utilisation};
 pub use strategies::{Baseline, NodeClass};
 
 pub fn plan(request: &Request<'_>) -> Plan {

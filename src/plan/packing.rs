@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{
-    Refusal,
+    Goal, Refusal,
     planner::{ActiveStrategy, Planner},
 };
 use crate::{
@@ -45,7 +45,11 @@ impl<'c> Planner<'c> {
                         }),
                     })
             });
-            let Some(blocker) = blocker else { continue };
+            let Some(blocker) = blocker else {
+                self.sim
+                    .finish_command(Goal::EmptyNode(self.sim.name_of(node).clone()), kept);
+                continue;
+            };
             self.roll_back(kept);
             for pod in pods {
                 let refusal = self.refusal_beside(&self.strategies[active], pod, &blocker);

@@ -215,7 +215,7 @@ impl<'c> Planner<'c> {
             strategies: projected.entries.iter().map(|entry| self.report(entry)).collect(),
             steer: Vec::new(),
             nodes: nodes.collect(),
-            moves: self.sim.into_moves(),
+            commands: self.sim.into_commands(),
             baseline: self.baseline,
         }
     }

@@ -1,6 +1,6 @@
 //! Relieves over-used nodes, one at a time and with few evictions.
 
-use super::{Refusal, planner::Planner, strategy::CandidateGroup};
+use super::{Goal, Refusal, planner::Planner, strategy::CandidateGroup};
 use crate::{api::SkipReason, cluster::Pod};
 
 const TOO_SMALL: &str = "it frees little, and all the pods that can move would not bring its node within the target";
@@ -64,6 +64,10 @@ impl<'c> Planner<'c> {
         if took_small && is_over && !is_limited() {
             self.roll_back(kept);
             self.evict_from_node(active, group, false);
+        }
+        if let Some(node) = node {
+            self.sim
+                .finish_command(Goal::RelieveNode(self.sim.name_of(node).clone()), kept);
         }
     }
 

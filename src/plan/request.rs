@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 use super::{Baseline, Refusal};
 use crate::{
     api::Policy,
-    cluster::{Cluster, Pod, Sym, Usage, Workload},
+    cluster::{Cluster, Demand, Pod, Sample, Shared, Sym, Usage, Workload},
 };
 
 /// The inputs of a plan. Equal requests give equal plans.
@@ -75,6 +75,13 @@ pub struct PastEviction {
     pub to: Option<Sym>,
     /// The replacement's name.
     pub replacement: Option<Box<str>>,
+    pub evicted_at: DateTime<Utc>,
+    /// When the move got its outcome. None while it is in flight.
+    pub finished_at: Option<DateTime<Utc>>,
+    /// The old pod's usage when it was evicted. None without pod metrics, or after a restart.
+    pub measured: Option<Sample>,
+    /// The old pod's requests. None after a restart, if the pod has gone.
+    pub demand: Option<Shared<Demand>>,
 }
 
 /// A pod that was evicted, and whose replacement is not yet Ready. The planner takes the move as finished, since

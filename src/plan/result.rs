@@ -2,16 +2,16 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::Baseline;
+use super::{Baseline, Command, Move};
 use crate::{
     api::{NodeChange, SkipReason, StrategyReport},
-    cluster::{Cluster, Load, NodeState, Pod, Resource, Sym, Workload},
+    cluster::{Cluster, Load, NodeState, Pod, Resource, Sym},
 };
 
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
     /// In the order in which they were planned; each assumes those before it.
-    pub moves: Vec<Move>,
+    pub commands: Vec<Command>,
     /// The pods that a strategy wanted and did not get, each once, sorted by namespace and name.
     pub skips: Vec<Skip>,
     /// One for each entry of the policy. `planned` counts the moves of `History::evictions` too.
@@ -24,21 +24,11 @@ pub struct Plan {
     pub baseline: Baseline,
 }
 
-/// One eviction.
-#[derive(Clone, Debug)]
-pub struct Move {
-    pub pod: Arc<Pod>,
-    pub workload: Option<Workload>,
-    /// The index of the strategy entry that wants it.
-    pub entry: usize,
-    /// The trouble that it mends.
-    pub why: String,
-    /// The likeliest nodes for the replacement, best first; at most three.
-    pub predicted: Vec<Sym>,
-    /// The node that later moves take the replacement to be on.
-    pub assumed: Option<Sym>,
-    /// Whether the move is wasted if the replacement returns to the same node.
-    pub must_leave: bool,
+impl Plan {
+    /// The moves of all commands, in the order in which they were planned.
+    pub fn moves(&self) -> impl Iterator<Item = &Move> {
+        self.commands.iter().flat_map(|command| &command.moves)
+    }
 }
 
 /// A pod that stays.

@@ -1,11 +1,11 @@
 //! The one what-if seating on which all strategies work, and the moves that led to it.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
 
-use super::{Move, availability::Workloads, limits::EvictionCounts, projected::ProjectedCluster};
+use super::{Command, Goal, Move, availability::Workloads, limits::EvictionCounts, projected::ProjectedCluster};
 use crate::{
     cluster::{NodeId, Pod, PodId, Sym, Workload},
     scheduler::Scheduler,
@@ -17,6 +17,8 @@ pub struct Simulation<'c> {
     pub workloads: Workloads,
     pub eviction_counts: EvictionCounts<'c>,
     moves: Vec<Move>,
+    /// The goals that take several moves, each with its range of `moves`, in order.
+    goals: Vec<(Goal, Range<usize>)>,
     moved: HashSet<PodId>,
     /// The hops of this run, made and planned.
     routes_by_workload: HashMap<Workload, Vec<Route>>,
@@ -37,6 +39,7 @@ impl<'c> Simulation<'c> {
             workloads: Workloads::default(),
             eviction_counts: EvictionCounts::new(&projected.request),
             moves: Vec::new(),
+            goals: Vec::new(),
             moved: HashSet::new(),
             routes_by_workload: HashMap::new(),
         };
@@ -65,8 +68,26 @@ impl<'c> Simulation<'c> {
         &self.moves
     }
 
-    pub fn into_moves(self) -> Vec<Move> {
-        self.moves
+    /// Makes one command of the moves from index `first` on, if there are any. They can no longer be taken back.
+    pub fn finish_command(&mut self, goal: Goal, first: usize) {
+        if first < self.moves.len() {
+            self.goals.push((goal, first..self.moves.len()));
+        }
+    }
+
+    pub fn into_commands(self) -> Vec<Command> {
+        let mut goals = self.goals.into_iter().peekable();
+        let mut remaining = self.moves.into_iter();
+        let (mut commands, mut next) = (Vec::new(), 0);
+        while remaining.len() > 0 {
+            let (goal, range) = goals
+                .next_if(|(_, range)| range.start == next)
+                .unwrap_or((Goal::MovePod, next..next + 1));
+            next = range.end;
+            let moves = remaining.by_ref().take(range.len()).collect();
+            commands.push(Command { goal, moves });
+        }
+        commands
     }
 
     /// Whether this run could still evict the pod: it is not going already, and is no replacement.

@@ -22,7 +22,7 @@ use crate::{
 
 /// The status of a run that plans and evicts nothing.
 pub fn planned(policy: &Policy, plan: &Plan, caps: Caps, now: DateTime<Utc>) -> RunStatus {
-    let evictions: Vec<Eviction> = plan.moves.iter().map(|step| eviction(policy, step)).collect();
+    let evictions: Vec<Eviction> = plan.moves().map(|step| eviction(policy, step)).collect();
     let mut status = RunStatus {
         plan_id: Some(plan_id(&evictions)),
         start_time: Some(time(now)),
@@ -36,7 +36,7 @@ pub fn planned(policy: &Policy, plan: &Plan, caps: Caps, now: DateTime<Utc>) -> 
         caps,
     );
     set_nodes(&mut status, plan.nodes.clone(), caps);
-    let message = format!("planned {}; nothing was evicted", count(plan.moves.len(), "move"));
+    let message = format!("planned {}; nothing was evicted", count(plan.moves().count(), "move"));
     set_state(&mut status, &RunState::new(Reason::DryRun, message), now);
     fit(&mut status, caps);
     status

@@ -37,6 +37,10 @@ pub fn made(row: &Eviction, assumed: Option<&str>) -> PastEviction {
         from: row.from.as_deref().map(Sym::from),
         to: row.to.as_deref().or(assumed).map(Sym::from),
         replacement: row.replacement.as_deref().map(Box::from),
+        evicted_at: Utc::now(),
+        finished_at: None,
+        measured: None,
+        demand: None,
     }
 }
 

@@ -209,7 +209,8 @@ impl<H: RunOwner> Run<'_, H> {
         };
         let (plan, took) = engine.plan(job.lane(), question).await?;
         self.host.observe(RunEvent::Planned(took));
-        tracing::debug!(moves = plan.moves.len(), skips = plan.skips.len(), ?took, "planned");
+        let moves: Vec<Move> = plan.moves().cloned().collect();
+        tracing::debug!(moves = moves.len(), skips = plan.skips.len(), ?took, "planned");
 
         if self.nodes.is_empty() && job.tenant.is_none() {
             self.nodes = plan.nodes;
@@ -230,14 +231,14 @@ impl<H: RunOwner> Run<'_, H> {
         if self.approved {
             let approved: HashSet<&str> = queue.steps.iter().map(|step| &*step.planned.pod.uid).collect();
             let refusal = Refusal::new(SkipReason::NotApproved, "the approved plan does not list this pod");
-            let others = plan.moves.into_iter().filter(|step| !approved.contains(&*step.pod.uid));
+            let others = moves.into_iter().filter(|step| !approved.contains(&*step.pod.uid));
             queue.skips.extend(others.map(|step| Skip {
                 pod: step.pod,
                 entry: step.entry,
                 refusal: refusal.clone(),
             }));
         } else {
-            queue.steps = plan.moves.into_iter().map(Step::from).collect();
+            queue.steps = moves.into_iter().map(Step::from).collect();
             self.steer = plan.steer.into_iter().filter(|_| job.tenant.is_none()).collect();
         }
         queue.baseline.get_or_insert(plan.baseline);

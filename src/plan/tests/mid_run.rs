@@ -28,6 +28,10 @@ impl Fixture {
             from: pod.node.clone(),
             to: step.assumed.clone(),
             replacement: None,
+            evicted_at: crate::testing::now(),
+            finished_at: None,
+            measured: self.usage.of_pod(pod).copied(),
+            demand: Some(pod.holds.clone()),
         });
     }
 }
@@ -44,7 +48,7 @@ fn a_move_under_way_holds_its_room_and_is_no_reason_to_skip() {
         replica_set("db", &["a1"; 3], 1000, json!({})),
     ];
     let mut fixture = Fixture::new(objects, "strategies: [removePodsViolatingNodeTaints: {}]");
-    fixture.begin(&fixture.plan().moves[0]);
+    fixture.begin(&fixture.plan().commands[0].moves[0]);
     let spent = crate::testing::merged(
         budget,
         json!({"status": {"disruptionsAllowed": 0, "currentHealthy": 2}}),
@@ -67,8 +71,8 @@ fn nodes_are_classed_once() {
         policy,
     );
     let first = fixture.plan();
-    fixture.begin(&first.moves[0]);
-    assert!(fixture.plan().moves.is_empty());
+    fixture.begin(&first.commands[0].moves[0]);
+    assert!(fixture.plan().commands.is_empty());
     fixture.history.baseline = Some(first.baseline);
     assert_eq!(routes(&fixture.plan()), ["a1>a2"]);
 }
@@ -100,7 +104,7 @@ fn a_pod_born_in_the_runs_first_second_is_a_newcomer_unless_the_first_plan_saw_i
 fn a_check_refuses_what_has_gone_stale() {
     let objects = [nodes(&["a1", "a2"]), replica_set("web", &["a1"; 2], 100, json!({}))];
     let mut fixture = Fixture::new(objects, "strategies: [removeDuplicates: {}]");
-    let step = fixture.plan().moves.remove(0);
+    let step = fixture.plan().commands[0].moves.remove(0);
     let verdict = |fixture: &Fixture| {
         recheck(&fixture.request(), &step.pod, 0)
             .map(|step| step.assumed)
@@ -122,7 +126,7 @@ fn a_check_refuses_what_has_gone_stale() {
 fn a_check_refuses_a_pod_that_has_outlived_its_owner() {
     let objects = [nodes(&["a1", "a2"]), replica_set("web", &["a1"; 2], 100, json!({}))];
     let mut fixture = Fixture::new(objects, "strategies: [removeDuplicates: {}]");
-    let step = fixture.plan().moves.remove(0);
+    let step = fixture.plan().commands[0].moves.remove(0);
 
     fixture.cluster.remove(Kind::ReplicaSet, &step.pod.namespace, "web");
 

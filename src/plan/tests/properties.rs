@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::Fixture;
 use crate::{
     cluster::{Object, Pod, Sym},
-    plan::Plan,
+    plan::{Move, Plan},
     testing::{merged, node, replica_set},
 };
 
@@ -128,8 +128,8 @@ fn for_each_seed(limits: &str, check: impl Fn(u64, Vec<Value>, &str) -> usize) {
 }
 
 impl Fixture {
-    fn apply(&mut self, plan: &Plan) {
-        for step in &plan.moves {
+    fn apply<'a>(&mut self, moves: impl IntoIterator<Item = &'a Move>) {
+        for step in moves {
             self.cluster.insert(Object::Pod(Pod {
                 node: step.assumed.clone(),
                 ..Pod::clone(&step.pod)
@@ -143,13 +143,10 @@ fn no_protected_pod_is_evicted_and_no_node_overdrawn() {
     for_each_seed("", |seed, objects, policy| {
         let mut fixture = Fixture::new([objects], policy);
         let plan = fixture.plan();
-        for step in &plan.moves {
+        for step in plan.moves() {
             assert!(!step.pod.name.starts_with("kept"), "seed {seed}");
             assert_eq!(
-                plan.moves
-                    .iter()
-                    .filter(|other| other.pod.name == step.pod.name)
-                    .count(),
+                plan.moves().filter(|other| other.pod.name == step.pod.name).count(),
                 1,
                 "seed {seed}"
             );
@@ -158,22 +155,19 @@ fn no_protected_pod_is_evicted_and_no_node_overdrawn() {
                 "seed {seed}"
             );
             assert!(step.assumed.is_some() && step.assumed != step.pod.node, "seed {seed}");
-            fixture.apply(&Plan {
-                moves: vec![step.clone()],
-                ..Plan::default()
-            });
+            fixture.apply([step]);
             for state in fixture.cluster.nodes() {
                 assert!(state.load.requests.cpu() <= state.node.allocatable.cpu(), "seed {seed}");
             }
         }
-        plan.moves.len()
+        plan.moves().count()
     });
 }
 
 #[test]
 fn no_limit_is_overdrawn() {
     for_each_seed("total: 5, perNode: 2", |seed, objects, policy| {
-        let moves = Fixture::new([objects], policy).plan().moves;
+        let moves: Vec<Move> = Fixture::new([objects], policy).plan().moves().cloned().collect();
         let from = |node: &Option<Sym>| moves.iter().filter(|step| step.pod.node == *node).count();
         assert!(
             moves.len() <= 5 && moves.iter().all(|step| from(&step.pod.node) <= 2),
@@ -187,8 +181,7 @@ fn no_limit_is_overdrawn() {
 fn the_order_of_the_input_does_not_matter() {
     let outline = |plan: &Plan| {
         let moves = plan
-            .moves
-            .iter()
+            .moves()
             .map(|step| format!("{} {} {:?}", step.pod.name, step.why, step.predicted));
         let skips = plan
             .skips
@@ -207,7 +200,7 @@ fn the_order_of_the_input_does_not_matter() {
             outline(&Fixture::new([objects], policy).plan()),
             "seed {seed}"
         );
-        plan.moves.len()
+        plan.moves().count()
     });
 }
 
@@ -217,11 +210,11 @@ fn planning_again_and_again_reaches_an_empty_plan() {
         let (mut fixture, mut moves) = (Fixture::new([objects], policy), 0);
         for _ in 0..10 {
             let plan = fixture.plan();
-            if plan.moves.is_empty() {
+            if plan.commands.is_empty() {
                 return moves;
             }
-            moves += plan.moves.len();
-            fixture.apply(&plan);
+            moves += plan.moves().count();
+            fixture.apply(plan.moves());
         }
         panic!("seed {seed} does not settle under {policy}");
     });

@@ -15,7 +15,7 @@ fn kept(patch: &Value, others: Vec<Value>, settings: &str) -> Option<SkipReason>
     let web = replica_set("web", &["a1"; 2], 100, patch.clone());
     let policy = format!("{settings}\nstrategies: [removePodsViolatingNodeTaints: {{}}]");
     let plan = plan([tainted("a1", "old"), nodes(&["a2"]), web, others], &policy);
-    assert_eq!(plan.moves.len() + plan.skips.len(), 2);
+    assert_eq!(plan.moves().count() + plan.skips.len(), 2);
     reasons(&plan).first().copied()
 }
 

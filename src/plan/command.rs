@@ -1,0 +1,47 @@
+//! What the planner hands to the executor: moves, grouped by the goal that they serve.
+
+use std::sync::Arc;
+
+use crate::cluster::{Pod, Sym, Workload};
+
+/// The moves that serve one goal.
+#[derive(Clone, Debug)]
+pub struct Command {
+    pub goal: Goal,
+    /// Never empty. Each move assumes that those before it have been made.
+    pub moves: Vec<Move>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Goal {
+    /// Move or remove one pod.
+    MovePod,
+    /// Bring an over-used node down to its target. Each move helps, even if the others are not made.
+    RelieveNode(Sym),
+    /// Move every pod off a node, so that an autoscaler can remove it.
+    EmptyNode(Sym),
+}
+
+impl Goal {
+    /// Whether the remaining moves are pointless once one of them is given up.
+    pub fn is_all_or_nothing(&self) -> bool {
+        matches!(self, Self::EmptyNode(_))
+    }
+}
+
+/// One eviction.
+#[derive(Clone, Debug)]
+pub struct Move {
+    pub pod: Arc<Pod>,
+    pub workload: Option<Workload>,
+    /// The index of the strategy entry that selected the pod.
+    pub entry: usize,
+    /// The violation that the move fixes or reduces.
+    pub why: String,
+    /// The likeliest nodes for the replacement, best first; at most three.
+    pub predicted: Vec<Sym>,
+    /// The node on which later moves assume that the replacement runs.
+    pub assumed: Option<Sym>,
+    /// Whether the move is wasted if the replacement returns to the same node.
+    pub must_leave: bool,
+}

@@ -1,39 +1,31 @@
-//! All policies and runs, kept up to date by watches. A run's status may be large, so only a summary of it is kept.
+//! All policies and runs, kept up to date by watches.
 
 use std::{
     collections::BTreeMap,
-    pin::pin,
     sync::{Arc, Mutex},
-    time::Duration,
 };
 
-use chrono::{DateTime, Utc};
-use futures::TryStreamExt;
+use futures::channel::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use hashbrown::HashSet;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{
-    Api, Client, ResourceExt,
+    Api, Client,
     api::DynamicObject,
-    runtime::watcher::{self, Event},
+    runtime::{
+        reflector::{ObjectRef, Store, store::Writer},
+        watcher::{self, Event},
+    },
 };
-use serde::Deserialize;
 use tokio::{sync::watch, task::JoinSet};
 
-use super::objects::{ObjectKey, ResourceType, StoredStatus, decode_spec};
-use crate::{
-    api::{Phase, Policy, PolicySpec, RunSpec, Totals, Trigger},
-    execute::lock,
-    report,
-    timing::Timing,
+use super::{
+    entries::{PolicyEntry, RunEntry},
+    objects::{APPLY_CRDS, ObjectKey, ResourceType},
+    watch::{Watch, WatchError},
 };
+use crate::execute::lock;
 
-/// Says which trigger created a run. It is an annotation because GitOps tools prune by labels.
-pub const TRIGGER_ANNOTATION: &str = "reseat.dev/trigger";
 /// Runs are listed in small pages, since each may hold most of a mebibyte.
-const PAGE_SIZE: u32 = 25;
-const WATCH_SECONDS: u32 = 75;
-const FIRST_RETRY: Duration = Duration::from_millis(250);
-const LAST_RETRY: Duration = Duration::from_secs(8);
+const RUNS_PER_PAGE: u32 = 25;
 
 pub struct ResourceCache {
     shared: Arc<Shared>,
@@ -42,76 +34,48 @@ pub struct ResourceCache {
 
 struct Shared {
     resources: Mutex<Resources>,
-    changes: watch::Sender<()>,
+    run_changes: watch::Sender<()>,
 }
 
-#[derive(Default)]
 pub struct Resources {
-    pub policies: BTreeMap<ObjectKey, Arc<PolicyEntry>>,
+    /// The cluster-scoped policies, then the namespaced ones. They cannot share a store, since it would answer a
+    /// lookup of `shop/even` with the cluster-scoped `even`.
+    policies: [Policies; 2],
     pub runs: BTreeMap<ObjectKey, Arc<RunEntry>>,
     /// The kinds whose watch is not up to date, and why.
     stale: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Metadata {
-    pub key: ObjectKey,
-    pub uid: String,
-    pub generation: Option<i64>,
-    pub created: DateTime<Utc>,
-    pub deleting: bool,
-}
-
-pub struct PolicyEntry {
-    pub meta: Metadata,
-    /// The decoded spec, or why it is not valid.
-    pub valid: Result<Arc<ValidSpec>, String>,
-    pub status: StoredStatus,
-}
-
-/// A valid policy's spec.
-pub struct ValidSpec {
-    pub spec: PolicySpec,
-    pub policy: Arc<Policy>,
-    pub timing: Timing,
-}
-
-#[derive(PartialEq)]
-pub struct RunEntry {
-    pub meta: Metadata,
-    /// Its inline policy, if any, is moved to `inline`.
-    pub spec: Result<RunSpec, String>,
-    pub inline: Option<Arc<Policy>>,
-    /// The UID of the policy that created it.
-    pub owner: Option<String>,
-    pub trigger: Trigger,
-    pub summary: RunSummary,
-}
-
-#[derive(Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct RunSummary {
-    pub observed_generation: Option<i64>,
-    pub phase: Phase,
-    pub start_time: Option<Time>,
-    pub totals: Totals,
+/// The policies of one scope.
+struct Policies {
+    store: Store<PolicyEntry>,
+    /// Gets each policy that needs to be reconciled, while this process leads.
+    subscriber: Option<UnboundedSender<Arc<PolicyEntry>>>,
 }
 
 impl ResourceCache {
     pub fn start(client: &Client) -> Self {
+        let writers = [false, true].map(|namespaced| Writer::new(ResourceType::Policy.resource(namespaced)));
+        let kinds = [ResourceType::Policy, ResourceType::Run].into_iter();
+        let resources = Resources {
+            policies: writers.each_ref().map(|writer| Policies {
+                store: writer.as_reader(),
+                subscriber: None,
+            }),
+            runs: BTreeMap::new(),
+            stale: kinds
+                .flat_map(|kind| [kind.resource(false), kind.resource(true)])
+                .map(|resource| (resource.plural, "they are still being listed".into()))
+                .collect(),
+        };
         let shared = Arc::new(Shared {
-            resources: Mutex::default(),
-            changes: watch::Sender::new(()),
+            resources: Mutex::new(resources),
+            run_changes: watch::Sender::new(()),
         });
         let mut watches = JoinSet::new();
-        for namespaced in [false, true] {
-            for resource_type in [ResourceType::Policy, ResourceType::Run] {
-                let plural = resource_type.resource(namespaced).plural;
-                lock(&shared.resources)
-                    .stale
-                    .insert(plural, "they are still being listed".into());
-                watches.spawn(shared.clone().watch(client.clone(), resource_type, namespaced));
-            }
+        for (namespaced, writer) in [false, true].into_iter().zip(writers) {
+            watches.spawn(shared.clone().watch_policies(client.clone(), namespaced, writer));
+            watches.spawn(shared.clone().watch_runs(client.clone(), namespaced));
         }
         Self {
             shared,
@@ -128,165 +92,158 @@ impl ResourceCache {
         }
     }
 
-    pub fn changes(&self) -> watch::Receiver<()> {
-        self.shared.changes.subscribe()
+    /// Ticks when a run changes, and when a watch has caught up.
+    pub fn run_changes(&self) -> watch::Receiver<()> {
+        self.shared.run_changes.subscribe()
+    }
+
+    /// The policies of one scope, and a stream that gives each of them now, and again whenever it or one of its runs
+    /// changes. It ends the stream of the previous call.
+    pub fn subscribe_to_policies(&self, namespaced: bool) -> (Store<PolicyEntry>, UnboundedReceiver<Arc<PolicyEntry>>) {
+        let (sender, changed) = mpsc::unbounded();
+        let mut resources = lock(&self.shared.resources);
+        let policies = &mut resources.policies[usize::from(namespaced)];
+        policies.subscriber = Some(sender);
+        policies.notify(policies.store.state());
+        (policies.store.clone(), changed)
+    }
+}
+
+impl Resources {
+    pub fn policy(&self, key: &ObjectKey) -> Option<Arc<PolicyEntry>> {
+        let namespaced = key.namespace.is_some();
+        let mut reference = ObjectRef::new_with(&key.name, ResourceType::Policy.resource(namespaced));
+        reference.namespace.clone_from(&key.namespace);
+        self.policies[usize::from(namespaced)].store.get(&reference)
+    }
+
+    pub fn policies(&self) -> impl Iterator<Item = Arc<PolicyEntry>> {
+        self.policies.iter().flat_map(|policies| policies.store.state())
+    }
+
+    /// All runs that refer to this policy, including those created by hand.
+    pub fn runs_of(&self, policy: &ObjectKey) -> Vec<Arc<RunEntry>> {
+        self.runs
+            .range(policy.sibling("")..)
+            .take_while(|(key, _)| key.namespace == policy.namespace)
+            .filter(|(_, run)| run.policy_key().as_ref() == Some(policy))
+            .map(|(_, run)| run.clone())
+            .collect()
+    }
+
+    fn notify_of_policy(&self, key: &ObjectKey) {
+        self.policies[usize::from(key.namespace.is_some())].notify(self.policy(key));
+    }
+
+    /// The engine tells that a policy was edited by the address of its spec, so an unchanged spec must keep it.
+    fn reuse_decoded_spec(&self, policy: &mut PolicyEntry) {
+        if let Some(known) = self.policy(&policy.meta.key)
+            && (&known.meta.uid, known.meta.generation) == (&policy.meta.uid, policy.meta.generation)
+        {
+            policy.valid.clone_from(&known.valid);
+        }
+    }
+}
+
+impl Policies {
+    fn notify(&self, changed: impl IntoIterator<Item = Arc<PolicyEntry>>) {
+        let Some(subscriber) = &self.subscriber else { return };
+        for policy in changed {
+            // This fails once the process no longer leads.
+            let _ = subscriber.unbounded_send(policy);
+        }
     }
 }
 
 impl Shared {
-    /// Lists again after every error, since a watch that merely reconnects gives no sign of having caught up.
-    async fn watch(self: Arc<Self>, client: Client, resource_type: ResourceType, namespaced: bool) {
-        let resource = resource_type.resource(namespaced);
-        let api = Api::<DynamicObject>::all_with(client, &resource);
-        let mut delay = FIRST_RETRY;
+    async fn watch_policies(self: Arc<Self>, client: Client, namespaced: bool, mut writer: Writer<PolicyEntry>) {
+        let resource = ResourceType::Policy.resource(namespaced);
+        let mut watch = Watch::new(Api::all_with(client, &resource), watcher::Config::default());
         loop {
-            let mut events = pin!(watcher::watcher(
-                api.clone(),
-                watcher::Config::default().page_size(PAGE_SIZE).timeout(WATCH_SECONDS)
-            ));
-            let mut listed = HashSet::new();
-            let error = loop {
-                let event = match events.try_next().await {
-                    Ok(Some(event)) => event,
-                    Ok(None) => break "the watch ended".to_owned(),
-                    Err(error) => break describe(&error),
-                };
-                let changed = match event {
-                    Event::Init => false,
-                    Event::InitApply(object) => {
-                        listed.insert(ObjectKey::of(&object));
-                        self.insert(resource_type, object)
-                    }
-                    Event::InitDone => {
-                        let listed = std::mem::take(&mut listed);
-                        self.retain(resource_type, |key| {
-                            key.namespace.is_some() != namespaced || listed.contains(key)
-                        });
-                        delay = FIRST_RETRY;
-                        lock(&self.resources).stale.remove(&resource.plural).is_some()
-                    }
-                    Event::Apply(object) => self.insert(resource_type, object),
-                    Event::Delete(object) => {
-                        let deleted = ObjectKey::of(&object);
-                        self.retain(resource_type, |key| *key != deleted);
-                        true
-                    }
-                };
-                if changed {
-                    self.changes.send_replace(());
+            let mut event = match watch.next().await {
+                Ok(event) => event,
+                Err(error) => {
+                    self.mark_stale(&resource.plural, &error);
+                    continue;
                 }
             };
-            tracing::warn!(error, "cannot watch {}", resource.plural);
-            lock(&self.resources).stale.insert(resource.plural.clone(), error);
-            tokio::time::sleep(delay).await;
-            delay = LAST_RETRY.min(delay * 2);
-        }
-    }
-
-    /// Returns whether the cache changed.
-    fn insert(&self, resource_type: ResourceType, mut object: DynamicObject) -> bool {
-        let meta = Metadata::of(&object);
-        match resource_type {
-            ResourceType::Policy => {
-                let known = lock(&self.resources).policies.get(&meta.key).cloned();
-                let known =
-                    known.filter(|known| (&known.meta.uid, known.meta.generation) == (&meta.uid, meta.generation));
-                let valid = known.map_or_else(|| ValidSpec::of(&object).map(Arc::new), |known| known.valid.clone());
-                let entry = PolicyEntry {
-                    meta,
-                    valid,
-                    status: StoredStatus::take(&mut object),
-                };
-                lock(&self.resources)
-                    .policies
-                    .insert(entry.meta.key.clone(), Arc::new(entry));
-                true
+            let mut resources = lock(&self.resources);
+            if let Event::Apply(policy) | Event::InitApply(policy) = &mut event {
+                resources.reuse_decoded_spec(policy);
             }
-            ResourceType::Run => {
-                let entry = Arc::new(RunEntry::of(meta, &object));
-                lock(&self.resources).runs.insert(entry.meta.key.clone(), entry.clone()) != Some(entry)
+            writer.apply_watcher_event(&event);
+            match event {
+                Event::Apply(policy) => resources.notify_of_policy(&policy.meta.key),
+                Event::InitDone => {
+                    self.mark_current(&mut resources, &resource.plural);
+                    let policies = &resources.policies[usize::from(namespaced)];
+                    policies.notify(policies.store.state());
+                }
+                Event::Init | Event::InitApply(_) | Event::Delete(_) => {}
             }
         }
     }
 
-    fn retain(&self, resource_type: ResourceType, keep: impl Fn(&ObjectKey) -> bool) {
-        let mut resources = lock(&self.resources);
-        match resource_type {
-            ResourceType::Policy => resources.policies.retain(|key, _| keep(key)),
-            ResourceType::Run => resources.runs.retain(|key, _| keep(key)),
-        }
-    }
-}
-
-fn describe(error: &watcher::Error) -> String {
-    match error {
-        watcher::Error::InitialListFailed(kube::Error::Api(status)) if status.code == 404 => {
-            "the CRDs are not installed; run `reseat crds | kubectl apply --server-side -f -`".to_owned()
-        }
-        watcher::Error::InitialListFailed(kube::Error::Api(status)) => status.message.clone(),
-        other => other.to_string(),
-    }
-}
-
-impl Metadata {
-    fn of(object: &DynamicObject) -> Self {
-        let metadata = &object.metadata;
-        Self {
-            key: ObjectKey::of(object),
-            uid: metadata.uid.clone().unwrap_or_default(),
-            generation: metadata.generation,
-            created: metadata
-                .creation_timestamp
-                .as_ref()
-                .map(report::instant)
-                .unwrap_or_default(),
-            deleting: metadata.deletion_timestamp.is_some(),
-        }
-    }
-}
-
-impl ValidSpec {
-    fn of(object: &DynamicObject) -> Result<Self, String> {
-        Self::new(decode_spec(object)?)
-    }
-
-    pub fn new(spec: PolicySpec) -> Result<Self, String> {
-        let timing = Timing::of(&spec).map_err(|error| error.to_string())?;
-        Ok(Self {
-            policy: Arc::new(spec.policy.clone()),
-            timing,
-            spec,
-        })
-    }
-}
-
-impl RunEntry {
-    fn of(meta: Metadata, object: &DynamicObject) -> Self {
-        let mut spec: Result<RunSpec, String> = decode_spec(object);
-        let owner = object
-            .owner_references()
-            .iter()
-            .find(|owner| owner.controller == Some(true));
-        let owner = owner.filter(|owner| owner.kind == ResourceType::Policy.kind(&meta.key));
-        let trigger = object.annotations().get(TRIGGER_ANNOTATION).filter(|_| owner.is_some());
-        Self {
-            inline: spec.as_mut().ok().and_then(|spec| spec.policy.take()).map(Arc::new),
-            owner: owner.map(|owner| owner.uid.clone()),
-            trigger: trigger
-                .and_then(|name| serde_json::from_value(name.as_str().into()).ok())
-                .unwrap_or_default(),
-            summary: RunSummary::deserialize(&object.data["status"]).unwrap_or_default(),
-            meta,
-            spec,
+    async fn watch_runs(self: Arc<Self>, client: Client, namespaced: bool) {
+        let resource = ResourceType::Run.resource(namespaced);
+        let api = Api::<DynamicObject>::all_with(client, &resource);
+        let mut watch = Watch::new(api, watcher::Config::default().page_size(RUNS_PER_PAGE));
+        let mut listed = HashSet::new();
+        loop {
+            match watch.next().await {
+                Ok(Event::Init) => listed.clear(),
+                Ok(Event::InitApply(object)) => {
+                    listed.insert(ObjectKey::of(&object));
+                    self.insert_run(RunEntry::of(&object));
+                }
+                Ok(Event::InitDone) => {
+                    let (listed, mut resources) = (std::mem::take(&mut listed), lock(&self.resources));
+                    let in_scope = resources
+                        .runs
+                        .keys()
+                        .filter(|key| key.namespace.is_some() == namespaced);
+                    let deleted: Vec<ObjectKey> = in_scope.filter(|key| !listed.contains(*key)).cloned().collect();
+                    deleted.iter().for_each(|key| self.remove_run(&mut resources, key));
+                    self.mark_current(&mut resources, &resource.plural);
+                }
+                Ok(Event::Apply(object)) => self.insert_run(RunEntry::of(&object)),
+                Ok(Event::Delete(object)) => self.remove_run(&mut lock(&self.resources), &ObjectKey::of(&object)),
+                Err(error) => self.mark_stale(&resource.plural, &error),
+            }
         }
     }
 
-    /// The policy that it refers to.
-    pub fn policy_key(&self) -> Option<ObjectKey> {
-        Some(
-            self.meta
-                .key
-                .sibling(&self.spec.as_ref().ok()?.policy_ref.as_ref()?.name),
-        )
+    fn insert_run(&self, run: RunEntry) {
+        let (run, mut resources) = (Arc::new(run), lock(&self.resources));
+        if resources.runs.insert(run.meta.key.clone(), run.clone()).as_ref() != Some(&run) {
+            self.notify_of_run(&resources, &run);
+        }
+    }
+
+    fn remove_run(&self, resources: &mut Resources, key: &ObjectKey) {
+        if let Some(run) = resources.runs.remove(key) {
+            self.notify_of_run(resources, &run);
+        }
+    }
+
+    fn notify_of_run(&self, resources: &Resources, run: &RunEntry) {
+        self.run_changes.send_replace(());
+        if let Some(policy) = run.policy_key() {
+            resources.notify_of_policy(&policy);
+        }
+    }
+
+    fn mark_current(&self, resources: &mut Resources, plural: &str) {
+        resources.stale.remove(plural);
+        self.run_changes.send_replace(());
+    }
+
+    fn mark_stale(&self, plural: &str, error: &WatchError) {
+        let error = match error.code {
+            Some(404) => format!("the CRDs are not installed; run `{APPLY_CRDS}`"),
+            _ => error.to_string(),
+        };
+        tracing::warn!(error, "cannot watch {plural}");
+        lock(&self.resources).stale.insert(plural.to_owned(), error);
     }
 }

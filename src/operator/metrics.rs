@@ -224,12 +224,12 @@ impl Metrics {
                     .get_or_create(&[("phase", phase.to_string())])
                     .set(runs.count() as i64);
             }
-            let failing = resources.policies.values().filter(|policy| {
+            let failing = resources.policies().filter(|policy| {
                 let mut conditions = policy.status.json["conditions"].as_array().into_iter().flatten();
                 conditions.any(|condition| condition["type"] == "Ready" && condition["status"] == "False")
             });
             let failing = failing.count();
-            for (ready, count) in [(true, resources.policies.len() - failing), (false, failing)] {
+            for (ready, count) in [(true, resources.policies().count() - failing), (false, failing)] {
                 self.policies
                     .get_or_create(&[("ready", ready.to_string())])
                     .set(count as i64);

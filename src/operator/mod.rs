@@ -5,15 +5,16 @@
 
 mod cache;
 mod decision;
+mod entries;
 mod http;
 mod lease;
 mod metrics;
-mod node_changes;
 mod objects;
 mod policies;
 mod queue;
 mod run_object;
 mod runs;
+mod watch;
 
 use std::{
     sync::{Arc, Mutex, Weak},
@@ -116,7 +117,7 @@ async fn lead(operator: &Arc<Operator>, lease: LeaseGuard) {
     let startup = leader.engine.expect_resumption();
     tokio::select! {
         () = runs::supervise(&leader, startup) => {}
-        () = policies::reconcile(&leader) => {}
+        () = policies::run_controllers(&leader) => {}
         () = sweep_taints(&leader) => {}
     }
     // There may be no successor, as when reseat is being removed.

@@ -16,6 +16,9 @@ use crate::{
     execute::{CallError, call},
 };
 
+/// The command that installs or upgrades the CRDs, for messages.
+pub const APPLY_CRDS: &str = "reseat crds | kubectl apply --server-side -f -";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ResourceType {
     Policy,

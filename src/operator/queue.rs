@@ -8,7 +8,7 @@ use std::{
 use chrono::{DateTime, Utc};
 use hashbrown::HashMap;
 
-use super::{cache::RunEntry, objects::ObjectKey};
+use super::{entries::RunEntry, objects::ObjectKey};
 use crate::execute::lock;
 
 /// A run's creation time, name and UID.

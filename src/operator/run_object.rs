@@ -7,8 +7,8 @@ use serde_json::json;
 
 use super::{
     Leader,
-    cache::{Resources, RunEntry},
     decision::RunContext,
+    entries::RunEntry,
     objects::{ObjectKey, ResourceType, StoredStatus},
 };
 use crate::{
@@ -93,12 +93,13 @@ impl RunObject {
             return Err("this operator may have lost its Lease".into());
         }
         let operator = &self.leader.operator;
-        operator.resources.read(|Resources { runs, policies, .. }| RunContext {
-            run: runs
+        operator.resources.read(|resources| RunContext {
+            run: resources
+                .runs
                 .get(&self.key)
                 .filter(|run| run.meta.uid == self.uid && self.stored.is_some())
                 .cloned(),
-            policy: self.policy.as_ref().and_then(|key| policies.get(key)).cloned(),
+            policy: self.policy.as_ref().and_then(|key| resources.policy(key)),
             excluded: operator.options.why_excluded(self.key.namespace.as_deref()),
             since: self.since,
         })

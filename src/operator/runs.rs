@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use chrono::Utc;
 use hashbrown::{HashMap, HashSet};
 use tokio::{
@@ -12,8 +13,8 @@ use tracing::Instrument;
 
 use super::{
     Leader,
-    cache::RunEntry,
     decision::NextStep,
+    entries::RunEntry,
     queue::{QueueEntry, RunQueues},
     run_object::RunObject,
 };
@@ -26,14 +27,18 @@ use crate::{
 /// How often a waiting run checks whether it can go on. The check reads only caches.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const FIRST_RETRY: Duration = Duration::from_secs(1);
-const LAST_RETRY: Duration = Duration::from_secs(30);
+/// The delays before an interrupted run is resumed.
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(FIRST_RETRY)
+    .with_max_delay(Duration::from_secs(30))
+    .without_max_times();
 /// How long runs get to store their progress when the process stops.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
 
 /// Ends when the process shuts down. Dropping it stops every run at once.
 pub async fn supervise(leader: &Leader, startup: Resuming) {
     let (operator, queues, mut startup) = (&leader.operator, RunQueues::default(), Some(startup));
-    let mut changes = operator.resources.changes();
+    let mut changes = operator.resources.run_changes();
     let mut tasks = JoinSet::new();
     let mut busy: HashMap<tokio::task::Id, String> = HashMap::new();
     // The generation for which each run last got a task, since the watch shows a task's work only a moment later.
@@ -103,8 +108,7 @@ impl RunTask {
 
     /// After an interruption it starts again from the stored status, just as a new process would.
     async fn run(mut self) {
-        let mut delay = FIRST_RETRY;
-        loop {
+        for delay in BACKOFF.build() {
             let error = match self.advance().await {
                 Ok(()) | Err(Interrupted::Leaving) => return,
                 Err(error) => error,
@@ -124,7 +128,6 @@ impl RunTask {
             {
                 return;
             }
-            delay = LAST_RETRY.min(delay * 2);
         }
     }
 

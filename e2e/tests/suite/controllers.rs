@@ -86,7 +86,7 @@ fn schedules_that_were_missed_give_one_run() {
     let ahead = seconds(&caught_up["status"]["nextRunTime"]) - seconds(&json!(now(0)));
     assert!((600..=1800).contains(&ahead), "{caught_up}");
     operator.restart();
-    // Each of the operator's passes visits every policy, so this one's status shows that there has been a pass.
+    // Policies are reconciled in the order in which they are seen, so the older one has had its turn by then.
     scope.apply_policy("later", &policy(""));
     scope.reconciled_policy("later");
     assert_eq!(scope.runs().len(), 1);

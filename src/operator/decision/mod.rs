@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use chrono::{DateTime, TimeDelta, Utc};
 
-use super::cache::{PolicyEntry, RunEntry, ValidSpec};
+use super::entries::{PolicyEntry, RunEntry, ValidSpec};
 use crate::{
     api::{GoDuration, Mode, Policy, RunSpec, RunStatus},
     execute::Directive,

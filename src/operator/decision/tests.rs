@@ -1,52 +1,19 @@
-use serde_json::{Value, json};
+use kube::api::DynamicObject;
+use serde_json::json;
 
 use super::*;
-use crate::{
-    api::Trigger,
-    operator::{
-        cache::{Metadata, RunSummary},
-        objects::{ObjectKey, StoredStatus},
-    },
-    testing::now,
-};
+use crate::testing::now;
 
 /// Closed at `now`, which is midnight.
 const CLOSED_WINDOW: &str = "windows: [{schedule: '0 12 * * *', duration: 1h}]";
 
 /// A run whose spec has the fields in `run`, and its policy, if any, with the fields in `policy`.
 fn context(run: &str, policy: Option<&str>) -> RunContext {
-    let key = ObjectKey {
-        namespace: None,
-        name: "p".into(),
+    let object = |spec: String| -> DynamicObject {
+        serde_saphyr::from_str(&format!("{{metadata: {{name: p}}, spec: {spec}}}")).unwrap()
     };
-    let meta = Metadata {
-        key,
-        uid: "u".into(),
-        generation: Some(1),
-        created: now(),
-        deleting: false,
-    };
-    let policy = policy.map(|fields| {
-        let spec = serde_saphyr::from_str(&format!("{{strategies: [], {fields}}}")).unwrap();
-        let status = StoredStatus {
-            version: String::new(),
-            json: Value::Null,
-        };
-        Arc::new(PolicyEntry {
-            meta: meta.clone(),
-            valid: ValidSpec::new(spec).map(Arc::new),
-            status,
-        })
-    });
-    let spec = Ok(serde_saphyr::from_str(&format!("{{policyRef: {{name: p}}, {run}}}")).unwrap());
-    let run = RunEntry {
-        meta,
-        spec,
-        inline: None,
-        owner: None,
-        trigger: Trigger::Manual,
-        summary: RunSummary::default(),
-    };
+    let policy = policy.map(|fields| Arc::new(object(format!("{{strategies: [], {fields}}}")).into()));
+    let run = RunEntry::of(&object(format!("{{policyRef: {{name: p}}, {run}}}")));
     RunContext {
         run: Some(Arc::new(run)),
         policy,

@@ -1,0 +1,260 @@
+//! One reconciliation of one policy.
+
+use std::sync::Arc;
+
+use chrono::{DateTime, TimeDelta, Utc};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::api::{DeleteParams, Preconditions};
+use serde_json::json;
+
+use super::RequestFailed;
+use crate::{
+    api::{LastRun, Phase, PolicyStatus},
+    execute::{Severity, call},
+    operator::{
+        Leader,
+        entries::{PolicyEntry, RunEntry, ValidSpec},
+        objects::ResourceType,
+    },
+    report::set_condition,
+};
+
+/// Every policy is reconciled this often even without a change, in case the clock was set.
+const RESYNC_INTERVAL: TimeDelta = TimeDelta::minutes(1);
+/// Changes that come closer together than this share one write of the status.
+const WRITE_INTERVAL: TimeDelta = TimeDelta::milliseconds(200);
+
+/// What the leader knows about a policy that the watches do not show yet.
+#[derive(Default)]
+pub struct PolicyState {
+    pub uid: String,
+    /// How many bursts of node changes have been handled.
+    pub bursts: u64,
+    /// The last run that was created here, and when.
+    pub created: Option<(String, DateTime<Utc>)>,
+    /// Whether the watch has shown that run.
+    pub created_run_seen: bool,
+    /// Why the last run could not be created, and when to try again.
+    pub failure: Option<(String, DateTime<Utc>)>,
+    /// The resource version of the policy whose status was last replaced, and when.
+    written: Option<(String, DateTime<Utc>)>,
+}
+
+pub struct Reconciliation<'a> {
+    pub leader: &'a Leader,
+    pub policy: &'a PolicyEntry,
+    /// All runs that refer to the policy, including those created by hand.
+    pub runs: Vec<Arc<RunEntry>>,
+    pub state: PolicyState,
+    /// How many bursts of node changes have ended.
+    pub bursts: u64,
+    pub now: DateTime<Utc>,
+    /// When to reconcile again if nothing changes.
+    pub requeue_at: DateTime<Utc>,
+}
+
+impl PolicyState {
+    /// Node changes from before the policy was first seen start no run.
+    pub fn new(policy: &PolicyEntry, bursts: u64) -> Self {
+        Self {
+            uid: policy.meta.uid.clone(),
+            bursts,
+            ..Self::default()
+        }
+    }
+}
+
+impl<'a> Reconciliation<'a> {
+    pub fn new(
+        leader: &'a Leader,
+        policy: &'a PolicyEntry,
+        runs: Vec<Arc<RunEntry>>,
+        state: PolicyState,
+        bursts: u64,
+    ) -> Self {
+        let now = Utc::now();
+        Self {
+            leader,
+            policy,
+            runs,
+            state,
+            bursts,
+            now,
+            requeue_at: now + RESYNC_INTERVAL,
+        }
+    }
+
+    pub(super) async fn run(&mut self) -> Result<(), RequestFailed> {
+        let (policy, operator) = (self.policy, &self.leader.operator);
+        if policy.meta.deleting {
+            return Ok(());
+        }
+        let stored: PolicyStatus = policy.status.decode();
+        let mut status = stored.clone();
+        status.observed_generation = policy.meta.generation;
+        status.last_run = self.last_run(status.last_run.take());
+        status.next_run_time = None;
+
+        let valid = match operator.options.why_excluded(policy.meta.key.namespace.as_deref()) {
+            Some(message) => Err(("NamespaceNotServed", message)),
+            None => policy.valid.clone().map_err(|cause| ("InvalidSpec", cause)),
+        };
+        let (ready, reason, message) = match &valid {
+            Ok(valid) => {
+                self.trigger(valid, &mut status).await;
+                self.readiness(valid)
+            }
+            Err((reason, message)) => (false, *reason, message.clone()),
+        };
+        set_condition(&mut status.conditions, "Ready", ready, reason, &message, self.now);
+        // For kstatus: only an edit can help.
+        match valid {
+            Ok(_) => status.conditions.retain(|condition| condition.type_ != "Stalled"),
+            Err(_) => set_condition(&mut status.conditions, "Stalled", true, reason, &message, self.now),
+        }
+
+        if status != stored {
+            let newly_failing = !ready && ready_condition(&status) != ready_condition(&stored);
+            if self.write(&status).await? && newly_failing {
+                let regarding = ResourceType::Policy.reference(&policy.meta.key, &policy.meta.uid);
+                operator.events.publish(&regarding, Severity::Warning, reason, &message);
+            }
+        } else if let Ok(valid) = valid {
+            // Prune only once the status is up to date, so that no run is deleted before `lastRun` shows it.
+            self.prune(valid.spec.history_limit()).await?;
+        }
+        Ok(())
+    }
+
+    fn last_run(&self, stored: Option<LastRun>) -> Option<LastRun> {
+        let started = self.runs.iter().filter(|run| run.summary.start_time.is_some());
+        let latest = started.max_by_key(|run| {
+            (
+                &run.summary.start_time,
+                !run.summary.phase.is_finished(),
+                run.meta.created,
+            )
+        });
+        let latest = latest.map(|run| LastRun {
+            name: run.meta.key.name.clone(),
+            phase: run.summary.phase,
+            start_time: run.summary.start_time.clone(),
+            totals: run.summary.totals,
+        });
+        let deleted = stored.filter(|last| self.runs.iter().all(|run| run.meta.key.name != last.name));
+        let deleted = deleted.map(|last| LastRun {
+            phase: if last.phase.is_finished() {
+                last.phase
+            } else {
+                Phase::Cancelled
+            },
+            ..last
+        });
+        deleted
+            .into_iter()
+            .chain(latest)
+            .max_by_key(|last| last.start_time.clone())
+    }
+
+    fn readiness(&self, valid: &ValidSpec) -> (bool, &'static str, String) {
+        let triggers = &valid.spec.triggers;
+        let zone = valid.spec.time_zone.as_deref().unwrap_or("UTC");
+        let causes = [
+            triggers
+                .schedule
+                .as_ref()
+                .map(|line| format!("on the schedule {line:?} ({zone})")),
+            triggers.interval.map(|interval| format!("every {interval}")),
+            triggers.node_changes.then(|| "after nodes change".to_owned()),
+        ];
+        let causes: Vec<String> = causes.into_iter().flatten().collect();
+        if valid.spec.suspend {
+            (
+                true,
+                "Suspended",
+                "the policy is suspended, so no run starts".to_owned(),
+            )
+        } else if causes.is_empty() {
+            (
+                true,
+                "NoTriggers",
+                "nothing starts a run; set spec.triggers, or create runs by hand".to_owned(),
+            )
+        } else if let Some((cause, _)) = &self.state.failure {
+            (false, "RunNotCreated", format!("cannot create a run: {cause}"))
+        } else {
+            (true, "Scheduled", format!("runs start {}", causes.join(" and ")))
+        }
+    }
+
+    /// Runs that were created by hand, or from Git, are never the policy's to delete.
+    pub fn own_runs(&self) -> impl Iterator<Item = &Arc<RunEntry>> {
+        self.runs
+            .iter()
+            .filter(|run| run.owner.as_ref() == Some(&self.policy.meta.uid))
+    }
+
+    async fn prune(&self, keep: usize) -> Result<(), RequestFailed> {
+        let finished = self
+            .own_runs()
+            .filter(|run| run.summary.phase.is_finished() && !run.meta.deleting);
+        let mut finished: Vec<Arc<RunEntry>> = finished.cloned().collect();
+        finished.sort_by_key(|run| std::cmp::Reverse(run.meta.created));
+        for run in finished.iter().skip(keep) {
+            let preconditions = Some(Preconditions {
+                uid: Some(run.meta.uid.clone()),
+                resource_version: None,
+            });
+            let params = DeleteParams {
+                preconditions,
+                ..DeleteParams::default()
+            };
+            let api = ResourceType::Run.api(&self.leader.operator.client, &run.meta.key);
+            match call(api.delete(&run.meta.key.name, &params)).await {
+                Err(source) if !matches!(source.code(), Some(404 | 409)) => {
+                    return Err(RequestFailed {
+                        operation: "delete_run",
+                        source,
+                    });
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns whether this call wrote the status.
+    async fn write(&mut self, status: &PolicyStatus) -> Result<bool, RequestFailed> {
+        let (key, stored) = (&self.policy.meta.key, &self.policy.status);
+        match self.state.written {
+            // The watch has yet to show the last write.
+            Some((ref version, _)) if *version == stored.version => return Ok(false),
+            Some((_, at)) if (at..at + WRITE_INTERVAL).contains(&self.now) => {
+                self.requeue_by(at + WRITE_INTERVAL);
+                return Ok(false);
+            }
+            _ => {}
+        }
+        let api = ResourceType::Policy.api(&self.leader.operator.client, key);
+        match stored.replace(&api, &key.name, &json!(status)).await {
+            Ok(_) => {
+                self.state.written = Some((stored.version.clone(), self.now));
+                Ok(true)
+            }
+            // The watch is about to bring the policy's new version, or its deletion.
+            Err(error) if matches!(error.code(), Some(404 | 409)) => Ok(false),
+            Err(source) => Err(RequestFailed {
+                operation: "write_policy_status",
+                source,
+            }),
+        }
+    }
+
+    pub fn requeue_by(&mut self, time: DateTime<Utc>) {
+        self.requeue_at = self.requeue_at.min(time);
+    }
+}
+
+fn ready_condition(status: &PolicyStatus) -> Option<&Condition> {
+    status.conditions.iter().find(|condition| condition.type_ == "Ready")
+}

@@ -1,0 +1,127 @@
+//! Creates a policy's next run when one of its triggers fires.
+
+use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
+use kube::api::{DynamicObject, PostParams};
+use serde_json::json;
+
+use super::{RETRY, RequestFailed, reconcile::Reconciliation};
+use crate::{
+    api::{API_VERSION, Mode, PolicyStatus, Trigger},
+    execute::call,
+    operator::{
+        entries::{TRIGGER_ANNOTATION, ValidSpec},
+        objects::ResourceType,
+    },
+    report,
+};
+
+/// How long the watch gets to show a run that was just created.
+const WATCH_LAG: TimeDelta = TimeDelta::seconds(30);
+
+impl Reconciliation<'_> {
+    /// Creates a run if one is due. A trigger that fires while a run is unfinished, or outside the windows, is
+    /// deferred, and all deferred triggers together start one run.
+    pub async fn trigger(&mut self, valid: &ValidSpec, status: &mut PolicyStatus) {
+        if valid.spec.suspend || !valid.spec.triggers.node_changes {
+            self.state.bursts = self.bursts;
+        }
+        let own = self.own_runs().map(|run| run.meta.created).max();
+        let recorded = status.last_trigger_time.as_ref().map(report::instant);
+        // The runs' own times come from another clock, and serve only if a crash kept the status from being written.
+        let last = recorded.max(self.state.created.as_ref().map(|(_, at)| *at)).or(own);
+        status.last_trigger_time = last.map(report::time);
+        if valid.spec.suspend {
+            return;
+        }
+        // A plan can be made, and approved, at any time.
+        let start = |due| {
+            if valid.policy.mode == Mode::Enforce {
+                valid.timing.opening(due)
+            } else {
+                Some(due)
+            }
+        };
+        let mut due = valid.timing.due(self.policy.meta.created, last);
+        let cause = match due {
+            Some(due) if due <= self.now => Some((Trigger::Schedule, due)),
+            _ => (self.state.bursts < self.bursts).then_some((Trigger::NodeChange, self.now)),
+        };
+        if let Some((trigger, at)) = cause.filter(|_| !self.is_busy()) {
+            let retry = self.state.failure.as_ref().map_or(self.now, |(_, retry)| *retry);
+            match start(self.now.max(retry)) {
+                Some(start) if start > self.now => self.requeue_by(start),
+                Some(_) if self.create_run(trigger, at).await => {
+                    status.last_trigger_time = Some(report::time(self.now));
+                    due = valid
+                        .timing
+                        .due(self.policy.meta.created, Some(self.now.trunc_subsecs(0)));
+                }
+                _ => {}
+            }
+        }
+        // A run that is overdue keeps its time, or the status would change at every reconciliation.
+        let next = due.and_then(|due| start(due.max(self.now)).map(|start| if start > self.now { start } else { due }));
+        status.next_run_time = next.map(report::time);
+        if let Some(next) = next.filter(|next| *next > self.now) {
+            self.requeue_by(next);
+        }
+    }
+
+    fn is_busy(&mut self) -> bool {
+        if let Some((name, at)) = self.state.created.clone() {
+            self.state.created_run_seen |= self.runs.iter().any(|run| run.meta.key.name == name);
+            if !self.state.created_run_seen && self.now < at + WATCH_LAG {
+                self.requeue_by(at + WATCH_LAG);
+                return true;
+            }
+        }
+        self.runs.iter().any(|run| !run.summary.phase.is_finished())
+    }
+
+    /// The run is named after the time it was due, so a successor that repeats this after a crash creates no second one.
+    async fn create_run(&mut self, trigger: Trigger, due: DateTime<Utc>) -> bool {
+        let (meta, operator) = (&self.policy.meta, &self.leader.operator);
+        let stem: String = meta.key.name.chars().take(240).collect();
+        // Long names that begin alike must not collide once they are cut.
+        let stem = if stem.len() < meta.key.name.len() {
+            format!("{stem:.200}x{}", meta.uid)
+        } else {
+            stem
+        };
+        let name = format!("{stem}-{}", due.timestamp());
+        let owner = json!({
+            "apiVersion": API_VERSION, "kind": ResourceType::Policy.kind(&meta.key), "name": meta.key.name, "uid": meta.uid,
+            "controller": true,
+        });
+        let mut run = DynamicObject::new(&name, &ResourceType::Run.resource(meta.key.namespace.is_some()))
+            .data(json!({"spec": {"policyRef": {"name": meta.key.name}}}));
+        run.metadata.owner_references = serde_json::from_value(json!([owner])).ok();
+        run.metadata.annotations = Some([(TRIGGER_ANNOTATION.to_owned(), trigger.to_string())].into());
+
+        match call(
+            ResourceType::Run
+                .api(&operator.client, &meta.key)
+                .create(&PostParams::default(), &run),
+        )
+        .await
+        {
+            Err(error) if error.code() != Some(409) => {
+                self.state.failure = Some((error.to_string().replace(&name, "(new)"), self.now + RETRY));
+                self.requeue_by(self.now + RETRY);
+                // The error is not returned, since the status still has to be written to show it.
+                RequestFailed {
+                    operation: "create_run",
+                    source: error,
+                }
+                .report(self.leader, self.policy);
+                false
+            }
+            _ => {
+                tracing::info!(policy = %meta.key, run = name, %trigger, "created a run");
+                self.state.created = Some((name, self.now.trunc_subsecs(0)));
+                (self.state.created_run_seen, self.state.failure, self.state.bursts) = (false, None, self.bursts);
+                true
+            }
+        }
+    }
+}

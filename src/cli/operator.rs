@@ -56,7 +56,7 @@ pub fn run(args: Args) -> Result<(), Error> {
         .build()
         .map_err(Error::Runtime)?;
     let served = runtime.block_on(async {
-        let (client, leaving) = (server.impatient_client()?, cancel_on_signal()?);
+        let (client, shutdown) = (server.impatient_client()?, cancel_on_signal()?);
         let unusable = |source| Error::Listen {
             address: args.listen,
             source,
@@ -70,7 +70,7 @@ pub fn run(args: Args) -> Result<(), Error> {
             only_namespaces: args.only_namespaces,
             identity,
         };
-        operator::serve(client, listener, options, leaving).await;
+        operator::serve(client, listener, options, shutdown).await;
         Ok(())
     });
     // A plan that is still being computed is no longer needed.

@@ -33,7 +33,7 @@ Examples:
 It obeys the policy's mode, suspend and windows, and ignores its triggers. It exits with 1 if the run fails or is cancelled.";
 
 /// How long a failing listing is tried before the command gives up.
-const LISTING_PATIENCE: Duration = Duration::from_secs(3);
+const LISTING_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Carry out a policy once, without the custom resources, as in a Job or a CronJob
 #[derive(clap::Args)]
@@ -60,7 +60,7 @@ pub struct Args {
 
 /// A run without an API object, controlled by a policy file and by signals. It is never resumed, so its status is kept
 /// only to be printed.
-struct Pass {
+struct StandaloneRun {
     policy: Arc<Policy>,
     suspended: bool,
     timing: Timing,
@@ -75,9 +75,9 @@ pub fn run(args: Args) -> Result<(), Error> {
         Reach::Cluster => None,
         Reach::Namespace(named) => Some(args.connection.namespace(named.as_deref(), args.namespace.as_deref())?),
     };
-    let job = RunIdentity {
+    let run_identity = RunIdentity {
         id: identity().into(),
-        title: format!("A standalone of policy {}", file.name),
+        title: format!("`reseat run` with policy {}", file.name),
         namespaces: tenant.clone().map(|own| vec![own]),
         tenant,
         policy_name: file.name.clone(),
@@ -87,18 +87,18 @@ pub fn run(args: Args) -> Result<(), Error> {
 
     let (status, result) = connect::runtime()?.block_on(async {
         let (policy, interrupted) = (Arc::new(file.spec.policy.clone()), cancel_on_signal()?);
-        let mut pass = Pass {
+        let mut standalone = StandaloneRun {
             policy,
             suspended: file.spec.suspend,
             timing,
             interrupted,
             status: RunStatus::default(),
         };
-        let result = pass.make(&server, &job, &args).await;
-        Ok::<_, Error>((pass.status, result))
+        let result = standalone.execute(&server, &run_identity, &args).await;
+        Ok::<_, Error>((standalone.status, result))
     })?;
     let complete = status.conditions.iter().find(|condition| condition.type_ == "Complete");
-    let ending = Error::RunEnded {
+    let unsuccessful = Error::RunEnded {
         phase: status.phase,
         message: complete.map(|c| c.message.clone()).unwrap_or_default(),
     };
@@ -112,7 +112,7 @@ pub fn run(args: Args) -> Result<(), Error> {
         };
         print_run(
             &file.name,
-            job.tenant,
+            run_identity.tenant,
             spec,
             RunStatus {
                 journal: None,
@@ -121,11 +121,11 @@ pub fn run(args: Args) -> Result<(), Error> {
             args.output,
         )?;
     }
-    result.and(if succeeded { Ok(()) } else { Err(ending) })
+    result.and(if succeeded { Ok(()) } else { Err(unsuccessful) })
 }
 
-impl Pass {
-    async fn make(&mut self, server: &Server, job: &RunIdentity, args: &Args) -> Result<(), Error> {
+impl StandaloneRun {
+    async fn execute(&mut self, server: &Server, run_identity: &RunIdentity, args: &Args) -> Result<(), Error> {
         let (mode, approved_plan) = (self.policy.mode, args.approved_plan.as_deref());
         if mode == Mode::Approve && approved_plan.is_none() {
             return Err(Error::ApprovalNeeded);
@@ -141,13 +141,13 @@ impl Pass {
         }
 
         let client = server.impatient_client()?;
-        let (live, events) = (
+        let (cluster, events) = (
             ClusterCache::start(client.clone()),
-            Events::start(client.clone(), &job.id),
+            Events::start(client.clone(), &run_identity.id),
         );
         let listing = self
             .interrupted
-            .run_until_cancelled(listed(&live))
+            .run_until_cancelled(wait_for_listing(&cluster))
             .await
             .ok_or(Interrupted::Leaving)?;
         listing.map_err(|source| Error::Watch {
@@ -156,9 +156,9 @@ impl Pass {
         })?;
         // Logging starts only now, so that a cluster that cannot be read gives one line and not a warning for each kind.
         start_logging(args.log_format);
-        let engine = Engine::new(client, live, events.clone());
+        let engine = Engine::new(client, cluster, events.clone());
         if mode == Mode::DryRun || approved_plan.is_some() {
-            self.status = engine.preview(job, self.policy.clone(), self).await?;
+            self.status = engine.preview(run_identity, self.policy.clone(), self).await?;
         }
         if mode == Mode::DryRun {
             return Ok(());
@@ -179,7 +179,9 @@ impl Pass {
         sweep_taints(&engine).await;
         let mut status = std::mem::take(&mut self.status);
         clear_to_evict(&mut status, approved_plan.is_some(), Utc::now());
-        let result = engine.execute(job, self.policy.clone(), self, status, None).await;
+        let result = engine
+            .execute(run_identity, self.policy.clone(), self, status, None)
+            .await;
         sweep_taints(&engine).await;
         events.flush().await;
         Ok(result?)
@@ -187,11 +189,11 @@ impl Pass {
 }
 
 /// Waits for the first listing, however long it takes, unless it keeps failing.
-async fn listed(live: &ClusterCache) -> Result<(), Stale> {
+async fn wait_for_listing(cluster: &ClusterCache) -> Result<(), Stale> {
     let mut failing_since = None;
-    while let Err(stale) = live.snapshot() {
+    while let Err(stale) = cluster.snapshot() {
         failing_since = stale.is_failure().then(|| failing_since.unwrap_or_else(Instant::now));
-        if failing_since.is_some_and(|since| since.elapsed() > LISTING_PATIENCE) {
+        if failing_since.is_some_and(|since| since.elapsed() > LISTING_TIMEOUT) {
             return Err(stale);
         }
         sleep(Duration::from_millis(20)).await;
@@ -206,7 +208,7 @@ async fn sweep_taints(engine: &Engine) {
     }
 }
 
-impl RunOwner for Pass {
+impl RunOwner for StandaloneRun {
     fn directive(&self, now: DateTime<Utc>) -> Directive {
         if self.interrupted.is_cancelled() {
             Directive::Stop(RunState::new(Reason::Cancelled, "the process was asked to stop"))

@@ -16,7 +16,7 @@ pub enum TextError {
     NotText { line: usize },
 }
 
-/// The same bytes as UTF-8 without a byte-order mark. A mark is the only sign of UTF-16 that is read.
+/// The same bytes as UTF-8 without a byte-order mark. UTF-16 is recognised only by its byte-order mark.
 pub fn utf8(bytes: impl Read) -> impl Read {
     DecodeReaderBytesBuilder::new()
         .utf8_passthru(true)

@@ -13,7 +13,7 @@ use crate::api::{GoDuration, PolicySpec};
 pub enum TimingError {
     #[error("{line:?} is not a five-field cron line: {cause}")]
     Cron { line: String, cause: String },
-    #[error("the cron line {0:?} names a date that never comes")]
+    #[error("the cron line {0:?} matches no real date")]
     Never(String),
     #[error("{0:?} is not an IANA time zone such as Europe/Berlin")]
     Zone(String),
@@ -43,8 +43,8 @@ pub fn zone(name: Option<&str>) -> Result<TimeZone, TimingError> {
     })
 }
 
-/// An instant as messages give it.
-pub fn clock(instant: DateTime<Utc>) -> String {
+/// A time as messages print it, such as `2026-03-01T12:00:00Z`.
+pub fn format_time(instant: DateTime<Utc>) -> String {
     instant.to_rfc3339_opts(SecondsFormat::Secs, true)
 }
 
@@ -71,8 +71,8 @@ impl Timing {
         })
     }
 
-    /// When a run is first due after the last one that was triggered. However many times have been missed since, there
-    /// is one answer, and so one run. An interval's first run is due at once.
+    /// When a run is first due after the last one that was triggered. Several missed times still give one
+    /// answer, and so one run. An interval's first run is due at once.
     pub fn due(&self, created: DateTime<Utc>, last: Option<DateTime<Utc>>) -> Option<DateTime<Utc>> {
         match (&self.schedule, self.interval) {
             (Some(schedule), _) => self.next(schedule, last.unwrap_or(created)),
@@ -82,7 +82,7 @@ impl Timing {
     }
 
     /// The first moment from `now` on at which pods may be evicted. A window opens by the zone's clock, and then stays
-    /// open for its duration in real time, whatever that clock does meanwhile.
+    /// open for its duration in real time, even across a daylight saving change.
     pub fn opening(&self, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
         if self.windows.is_empty() {
             return Some(now);
@@ -95,12 +95,12 @@ impl Timing {
     }
 
     /// Why nothing may be evicted now, if so.
-    pub fn closed(&self, now: DateTime<Utc>) -> Option<String> {
+    pub fn closed_reason(&self, now: DateTime<Utc>) -> Option<String> {
         match self.opening(now) {
             Some(opening) if opening <= now => None,
             Some(opening) => Some(format!(
                 "no window of the policy is open; the next opens at {}",
-                clock(opening)
+                format_time(opening)
             )),
             None => Some("no window of the policy will open again".to_owned()),
         }

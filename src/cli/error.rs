@@ -48,13 +48,13 @@ pub enum Error {
     Timing(#[from] TimingError),
     #[error("the policy's mode is Approve: pass the id that `reseat plan` prints as --approved-plan")]
     ApprovalNeeded,
-    #[error("the run broke off")]
+    #[error("the run was interrupted")]
     Interrupted(#[from] Interrupted),
     #[error("the run ended as {phase}: {message}")]
     RunEnded { phase: Phase, message: String },
     #[error("cannot listen on {address}")]
     Listen { address: SocketAddr, source: io::Error },
-    /// The reader of stdout has seen enough, as `head` does. This ends a command quietly.
+    /// The reader closed stdout early, as `head` does. This ends a command quietly.
     #[error("standard output was closed")]
     OutputClosed,
     #[error("cannot write the output")]

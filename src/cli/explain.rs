@@ -2,18 +2,18 @@
 
 use super::{
     Error,
+    cluster_source::{ClusterSource, UsageToRead},
     input::Input,
     output, render,
-    view::{Figures, Origin},
 };
 use crate::diagnose;
 
 const EXAMPLES: &str = "\
 Examples:
-  # Why a pod is Pending, or what keeps it where it is
+  # Why a pod is Pending, or why it would not be moved
   reseat explain pod shop/web-0
 
-  # What each of a policy's strategies makes of it
+  # Whether each of a policy's strategies would evict it
   reseat explain pod web-0 -n shop --policy policy.yaml
 
   # What keeps an autoscaler from removing a node
@@ -29,14 +29,14 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Subject {
-    /// For a Pending pod, why, and the smallest change that would let it run. For a running one, whether it would move
+    /// Explain why a pod is Pending and what would let it run, or whether a running pod would be moved
     #[command(visible_aliases = ["pods", "po"], after_help = EXAMPLES)]
     Pod {
         /// The pod, as NAMESPACE/NAME or as NAME alone
         #[arg(value_name = "POD")]
         name: String,
         #[command(flatten)]
-        inquiry: Inquiry,
+        args: DiagnosisArgs,
     },
     /// What keeps cluster-autoscaler or Karpenter from removing a node, with a fix for each blocker
     #[command(visible_aliases = ["nodes", "no"], after_help = EXAMPLES)]
@@ -48,22 +48,22 @@ enum Subject {
         #[arg(long, value_name = "SHARE", default_value_t = diagnose::DEFAULT_THRESHOLD / 100.0, value_parser = share)]
         utilization_threshold: f64,
         #[command(flatten)]
-        inquiry: Inquiry,
+        args: DiagnosisArgs,
     },
 }
 
 /// The flags of the commands that diagnose. Flatten this into a command's `Args`, last.
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
-pub struct Inquiry {
-    /// The policy to judge by: reseat's own, or anything that `reseat import` takes [default: the default settings]
+pub struct DiagnosisArgs {
+    /// The policy to evaluate: reseat's own, or anything that `reseat import` takes [default: the default settings]
     #[arg(long, value_name = "FILE")]
     pub policy: Option<Input>,
     /// How to print the answer
     #[arg(long, short, value_name = "FORMAT", default_value = "text")]
     pub output: Format,
     #[command(flatten)]
-    pub origin: Origin,
+    pub source: ClusterSource,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -74,8 +74,8 @@ pub enum Format {
     Yaml,
 }
 
-impl Inquiry {
-    /// Prints the answer itself, or the text that is made of it for a width.
+impl DiagnosisArgs {
+    /// Prints the answer as JSON or YAML, or as the text that `text` renders for the terminal's width.
     pub fn print<T: serde::Serialize>(
         &self,
         answer: &T,
@@ -91,43 +91,43 @@ impl Inquiry {
 
 pub fn run(args: Args) -> Result<(), Error> {
     match args.subject {
-        Subject::Pod { name, inquiry } => pod(&name, &inquiry),
+        Subject::Pod { name, args } => pod(&name, &args),
         Subject::Node {
             name,
             utilization_threshold,
-            inquiry,
-        } => node(&name, utilization_threshold, &inquiry),
+            args,
+        } => node(&name, utilization_threshold, &args),
     }
 }
 
-fn pod(written: &str, inquiry: &Inquiry) -> Result<(), Error> {
+fn pod(written: &str, args: &DiagnosisArgs) -> Result<(), Error> {
     let (namespace, name) = written
         .split_once('/')
         .map_or((None, written), |(own, name)| (Some(own), name));
-    let namespace = inquiry.origin.namespace(namespace)?;
-    let view = inquiry.origin.view(inquiry.policy.as_ref(), Figures::All)?;
-    let Some(pod) = view.cluster.pod(&namespace.as_str().into(), name) else {
-        let known = view.cluster.pods().map(|pod| (pod.key(), &*pod.name));
+    let namespace = args.source.namespace(namespace)?;
+    let loaded = args.source.load(args.policy.as_ref(), UsageToRead::All)?;
+    let Some(pod) = loaded.cluster.pod(&namespace.as_str().into(), name) else {
+        let known = loaded.cluster.pods().map(|pod| (pod.key(), &*pod.name));
         return Err(Error::NotFound {
             kind: "pod",
             name: format!("{namespace}/{name}"),
             nearest: nearest(name, known),
         });
     };
-    if inquiry.policy.is_none() && pod.node.is_some() {
+    if args.policy.is_none() && pod.node.is_some() {
         output::report(
             "note",
-            "judged by the default settings; pass --policy to ask about your own",
+            "this uses the default policy; pass --policy to evaluate your own",
         );
     }
-    inquiry.print(&diagnose::explain_pod(&view.request(), pod), |answer, width| {
+    args.print(&diagnose::explain_pod(&loaded.request(), pod), |answer, width| {
         Ok(render::pod(answer, width))
     })
 }
 
-fn node(name: &str, threshold: f64, inquiry: &Inquiry) -> Result<(), Error> {
-    let view = inquiry.origin.view(inquiry.policy.as_ref(), Figures::OfPolicy)?;
-    let nodes = view.cluster.nodes();
+fn node(name: &str, threshold: f64, args: &DiagnosisArgs) -> Result<(), Error> {
+    let loaded = args.source.load(args.policy.as_ref(), UsageToRead::ForPolicy)?;
+    let nodes = loaded.cluster.nodes();
     let Some(state) = nodes.iter().find(|state| state.node.name == name) else {
         let known = nodes
             .iter()
@@ -140,11 +140,11 @@ fn node(name: &str, threshold: f64, inquiry: &Inquiry) -> Result<(), Error> {
     };
     // 0.55 is not exact in binary, and would print as 55.00000000000001%.
     let percent = (threshold * 1e6).round() / 1e4;
-    inquiry.print(&diagnose::explain_node(&view.request(), state, percent), render::node)
+    args.print(&diagnose::explain_node(&loaded.request(), state, percent), render::node)
 }
 
-/// Of the objects, each as its full and its own name, the one that was likeliest meant: the same name in another
-/// namespace, or else a longer one, such as a pod of the workload that was named.
+/// The object that the user most likely meant: one of the same name in another namespace, or else one whose name starts
+/// with it, such as `web-0` for `web`. `known` gives each object as `namespace/name` and as its name alone.
 fn nearest<'n>(name: &str, known: impl Iterator<Item = (String, &'n str)>) -> Option<String> {
     known
         .filter(|(_, own)| own.starts_with(name))

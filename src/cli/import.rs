@@ -3,7 +3,7 @@
 use super::{Error, input::Input, output, policy_file};
 use crate::{
     api::{ClusterDeschedulingPolicy, Kind, Triggers},
-    import::{self, Meaning, Options},
+    import::{self, Defaults, Options},
 };
 
 const EXAMPLES: &str = "\
@@ -24,7 +24,7 @@ pub struct Args {
     /// The new policy's name
     #[arg(long, default_value_t = Options::default().name, value_parser = name)]
     name: String,
-    /// Keep upstream's meaning: nodeFit in place of prediction, and none of the protections that upstream lacks
+    /// Behave as kubernetes-sigs/descheduler does: use nodeFit instead of predicting the scheduler, and turn off reseat's extra protections
     #[arg(long)]
     literal: bool,
     /// How to print the policy
@@ -41,10 +41,10 @@ enum Format {
 pub fn run(args: Args) -> Result<(), Error> {
     let options = Options {
         name: args.name,
-        meaning: if args.literal {
-            Meaning::Literal
+        defaults: if args.literal {
+            Defaults::Literal
         } else {
-            Meaning::Reseat
+            Defaults::Reseat
         },
     };
     let policy = policy_file::parse(&args.file, |text| import::import(text, &options))?;

@@ -1,5 +1,6 @@
 //! The commands, and how their results are shown. Each command has a file, with its `Args` and its `run`.
 
+mod cluster_source;
 mod completions;
 mod connect;
 mod crds;
@@ -17,7 +18,6 @@ mod render;
 mod run;
 mod snapshot;
 mod validate;
-mod view;
 
 use std::{env, path::Path, process::ExitCode};
 

@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::{
     Error,
-    explain::Inquiry,
+    cluster_source::{LoadedCluster, UsageToRead},
+    explain::DiagnosisArgs,
     render,
-    view::{Figures, LoadedCluster},
 };
 use crate::{
     api::{ClusterDeschedulingPolicy, DeschedulingPolicy, Kind, PolicySpec, RunStatus},
@@ -21,7 +21,7 @@ const EXAMPLES: &str = "\
 Examples:
   reseat nodes
 
-  # Also say which nodes a policy takes for under- and over-used
+  # Also say which nodes a policy classes as under-used or over-used
   reseat nodes --policy policy.yaml
 
   # Thresholds that suit this cluster, with their moves as comments
@@ -33,11 +33,11 @@ const SUGGESTED_NAME: &str = "balance";
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Print a policy with thresholds that suit this cluster, and what it would move. All but the strategies of --policy is kept
+    /// Print a policy with thresholds that suit this cluster, and what it would move. With --policy, only its strategies are replaced
     #[arg(long)]
     suggest: bool,
     #[command(flatten)]
-    inquiry: Inquiry,
+    args: DiagnosisArgs,
 }
 
 #[derive(Serialize)]
@@ -59,27 +59,32 @@ pub struct Suggested {
     pub plan: RunStatus,
 }
 
-pub fn run(Args { suggest, inquiry }: Args) -> Result<(), Error> {
-    let view = inquiry.origin.view(
-        inquiry.policy.as_ref(),
-        if suggest { Figures::OfPolicy } else { Figures::All },
+pub fn run(Args { suggest, args }: Args) -> Result<(), Error> {
+    let loaded = args.source.load(
+        args.policy.as_ref(),
+        if suggest {
+            UsageToRead::ForPolicy
+        } else {
+            UsageToRead::All
+        },
     )?;
     if suggest {
-        return inquiry.print(&suggested(&view)?, render::suggestion);
+        return args.print(&suggested(&loaded)?, render::suggestion);
     }
-    inquiry.print(&loads(&view), |loads, width| Ok(render::loads(loads, width)))
+    args.print(&loads(&loaded), |loads, width| Ok(render::loads(loads, width)))
 }
 
-pub(super) fn loads(view: &LoadedCluster) -> Loads {
-    let nodes = diagnose::node_loads(&view.request());
+pub(super) fn loads(loaded: &LoadedCluster) -> Loads {
+    let nodes = diagnose::node_loads(&loaded.request());
     let measured = nodes
         .iter()
         .any(|node| node.resources.values().any(|load| load.usage.is_some()));
     let cause = || {
-        view.usage
+        loaded
+            .usage
             .failure
             .clone()
-            .unwrap_or_else(|| "metrics.k8s.io has no fresh ones".into())
+            .unwrap_or_else(|| "metrics.k8s.io has no recent samples".into())
     };
     Loads {
         nodes,
@@ -87,14 +92,14 @@ pub(super) fn loads(view: &LoadedCluster) -> Loads {
     }
 }
 
-pub(super) fn suggested(view: &LoadedCluster) -> Result<Suggested, Error> {
-    let suggestion = diagnose::suggest(&view.request());
-    let plan = report::planned(&suggestion.policy, &suggestion.plan, Caps::NONE, view.now);
+pub(super) fn suggested(loaded: &LoadedCluster) -> Result<Suggested, Error> {
+    let suggestion = diagnose::suggest(&loaded.request());
+    let plan = report::planned(&suggestion.policy, &suggestion.plan, Caps::NONE, loaded.now);
     let spec = PolicySpec {
         policy: suggestion.policy,
-        ..view.spec.clone()
+        ..loaded.spec.clone()
     };
-    let policy = match &view.namespace {
+    let policy = match &loaded.namespace {
         None => serde_json::to_value(ClusterDeschedulingPolicy::named(SUGGESTED_NAME, spec))?,
         Some(namespace) => {
             let mut policy = DeschedulingPolicy::named(SUGGESTED_NAME, spec);

@@ -11,7 +11,7 @@ use tokio::{net::TcpListener, runtime};
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
-use super::{Error, connect::Connection, view::Server};
+use super::{Error, cluster_source::Server, connect::Connection};
 use crate::operator::{self, Options};
 
 const EXAMPLES: &str = "\
@@ -56,7 +56,7 @@ pub fn run(args: Args) -> Result<(), Error> {
         .build()
         .map_err(Error::Runtime)?;
     let served = runtime.block_on(async {
-        let (client, shutdown) = (server.impatient_client()?, cancel_on_signal()?);
+        let (client, shutdown) = (server.client_without_retries()?, cancel_on_signal()?);
         let unusable = |source| Error::Listen {
             address: args.listen,
             source,

@@ -34,10 +34,10 @@ pub fn print_yaml(value: &impl Serialize) -> Result<(), Error> {
 /// The value as YAML that is safe to print.
 pub fn yaml(value: &impl Serialize) -> Result<String, Error> {
     let yaml = serde_saphyr::to_string(value)?;
-    if !yaml.split('\n').any(|line| line.contains(steers_a_terminal)) {
+    if !yaml.split('\n').any(|line| line.contains(is_terminal_control)) {
         return Ok(yaml);
     }
-    // The YAML writer leaves a few such characters raw. JSON is YAML too, and can escape them wherever they stand.
+    // The YAML writer leaves a few such characters raw. JSON is YAML too, and can escape them anywhere.
     let mut json = EscapedJson(Vec::new());
     serde_json::to_writer_pretty(&mut json, value)?;
     Ok(format!("{}\n", String::from_utf8_lossy(&json.0)))
@@ -57,7 +57,7 @@ pub fn json_stdout() -> impl Write {
     EscapedJson(io::BufWriter::with_capacity(1 << 16, io::stdout().lock()))
 }
 
-/// serde_json escapes only the ASCII controls. The others can stand only inside strings, where an escape is equal.
+/// serde_json escapes only the ASCII controls. The others occur only inside strings, where an escape means the same.
 struct EscapedJson<W>(W);
 
 impl<W: Write> Write for EscapedJson<W> {
@@ -67,7 +67,7 @@ impl<W: Write> Write for EscapedJson<W> {
             return self.0.write(bytes);
         }
         for character in String::from_utf8_lossy(bytes).chars() {
-            if character != '\n' && steers_a_terminal(character) {
+            if character != '\n' && is_terminal_control(character) {
                 write!(self.0, "\\u{:04x}", u32::from(character))?;
             } else {
                 write!(self.0, "{character}")?;
@@ -87,14 +87,14 @@ pub fn report(level: &str, message: &str) {
     let _ = writeln!(io::stderr(), "{level}: {}", printable(message));
 }
 
-/// Text from a cluster or a file, on one line and with nothing that a terminal would obey.
+/// Text from a cluster or a file, on one line and without terminal control characters.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(steers_a_terminal) {
+    if !text.contains(is_terminal_control) {
         return text.into();
     }
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
-        if steers_a_terminal(character) {
+        if is_terminal_control(character) {
             safe.extend(character.escape_default());
         } else {
             safe.push(character);
@@ -104,7 +104,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 }
 
 /// Control characters, line separators, and the marks that reorder text.
-fn steers_a_terminal(character: char) -> bool {
+fn is_terminal_control(character: char) -> bool {
     character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 

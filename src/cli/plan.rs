@@ -2,9 +2,9 @@
 
 use super::{
     Error,
+    cluster_source::{ClusterSource, LoadedCluster, UsageToRead},
     input::Input,
     output, render,
-    view::{Figures, LoadedCluster, Origin},
 };
 use crate::{
     api::{ClusterDeschedulingRun, DeschedulingRun, Kind, RunSpec, RunStatus},
@@ -32,7 +32,7 @@ pub struct Args {
     #[arg(long, short, value_name = "FORMAT", default_value = "table")]
     output: Format,
     #[command(flatten)]
-    origin: Origin,
+    source: ClusterSource,
 }
 
 /// The forms in which a run is printed.
@@ -45,24 +45,24 @@ pub enum Format {
 }
 
 pub fn run(args: Args) -> Result<(), Error> {
-    let view = args.origin.view(Some(&args.policy), Figures::OfPolicy)?;
-    let status = status(&view);
+    let loaded = args.source.load(Some(&args.policy), UsageToRead::ForPolicy)?;
+    let status = status(&loaded);
     let spec = RunSpec {
-        policy: Some(view.spec.policy),
+        policy: Some(loaded.spec.policy),
         dry_run: true,
         ..RunSpec::default()
     };
-    print_run(&view.name, view.namespace, spec, status, args.output)
+    print_run(&loaded.name, loaded.namespace, spec, status, args.output)
 }
 
-pub(super) fn status(view: &LoadedCluster) -> RunStatus {
-    let request = view.request();
-    let mut status = report::planned(request.policy, &plan::plan(&request), Caps::NONE, view.now);
+pub(super) fn status(loaded: &LoadedCluster) -> RunStatus {
+    let request = loaded.request();
+    let mut status = report::planned(request.policy, &plan::plan(&request), Caps::NONE, loaded.now);
     status.findings = diagnose::findings(
         request.cluster,
         request.policy,
         request.namespaces,
-        view.now,
+        loaded.now,
         request.usage,
     );
     status

@@ -8,17 +8,17 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     Error,
+    cluster_source::Server,
     connect::{self, Connection},
     input::Input,
     operator::{LogFormat, cancel_on_signal, identity, start_logging},
     plan::{Format, print_run},
     policy_file,
-    view::Server,
 };
 use crate::{
     api::{Mode, Phase, Policy, RunSpec, RunStatus},
     execute::{Directive, Engine, Events, Interrupted, RunEvent, RunIdentity, RunOwner, clear_to_evict},
-    import::Reach,
+    import::PolicyScope,
     report::{self, Caps, Reason, RunState},
     source::{ClusterCache, Stale},
     timing::Timing,
@@ -71,9 +71,9 @@ struct StandaloneRun {
 pub fn run(args: Args) -> Result<(), Error> {
     let file = policy_file::load(&args.policy)?;
     let timing = Timing::of(&file.spec)?;
-    let tenant = match &file.reach {
-        Reach::Cluster => None,
-        Reach::Namespace(named) => Some(args.connection.namespace(named.as_deref(), args.namespace.as_deref())?),
+    let tenant = match &file.scope {
+        PolicyScope::Cluster => None,
+        PolicyScope::Namespace(named) => Some(args.connection.namespace(named.as_deref(), args.namespace.as_deref())?),
     };
     let run_identity = RunIdentity {
         id: identity().into(),
@@ -131,7 +131,7 @@ impl StandaloneRun {
             return Err(Error::ApprovalNeeded);
         }
         // A policy that forbids evictions right now is not a failure, or a CronJob would report one.
-        let closed = self.timing.closed(Utc::now()).filter(|_| mode != Mode::DryRun);
+        let closed = self.timing.closed_reason(Utc::now()).filter(|_| mode != Mode::DryRun);
         let suspended = self
             .suspended
             .then(|| RunState::new(Reason::Succeeded, "the policy is suspended"));
@@ -140,7 +140,7 @@ impl StandaloneRun {
             return Ok(());
         }
 
-        let client = server.impatient_client()?;
+        let client = server.client_without_retries()?;
         let (cluster, events) = (
             ClusterCache::start(client.clone()),
             Events::start(client.clone(), &run_identity.id),
@@ -212,7 +212,7 @@ impl RunOwner for StandaloneRun {
     fn directive(&self, now: DateTime<Utc>) -> Directive {
         if self.interrupted.is_cancelled() {
             Directive::Stop(RunState::new(Reason::Cancelled, "the process was asked to stop"))
-        } else if self.timing.closed(now).is_some() {
+        } else if self.timing.closed_reason(now).is_some() {
             Directive::Stop(RunState::new(Reason::WindowClosed, "the policy's window closed"))
         } else {
             Directive::Go(self.policy.clone())

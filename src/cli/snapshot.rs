@@ -9,9 +9,9 @@ use strum::VariantArray;
 
 use super::{
     Error,
+    cluster_source::{self, ListProgress, Server},
     connect::{self, Connection},
     output,
-    view::{self, Listing, Server},
 };
 use crate::{
     cluster::{
@@ -28,7 +28,7 @@ Examples:
   reseat snapshot --context production | gzip > production.json.gz
 
 A snapshot holds names, labels, image names, requests and scheduling rules. It holds no environment value, command,
-argument or Secret, and only the few annotations that bear on evictions.";
+argument or Secret, and only the few annotations that affect evictions.";
 
 /// Write what planning needs of the cluster to standard output, as JSON
 #[derive(clap::Args)]
@@ -41,31 +41,31 @@ pub struct Args {
 pub fn run(args: Args) -> Result<(), Error> {
     let server = Server::new(&args.connection)?;
     connect::runtime()?.block_on(async {
-        let (client, listing) = (server.client()?, Listing::start());
-        let mut list = List {
+        let (client, progress) = (server.client()?, ListProgress::start());
+        let mut list = ListWriter {
             out: output::json_stdout(),
             items: 0,
             written: Ok(()),
         };
         for &kind in Kind::VARIANTS {
-            let copying = kind.dispatch(Transcribe {
+            let copying = kind.dispatch(CopyKind {
                 client: &client,
                 list: &mut list,
-                listing: &listing,
+                progress: &progress,
             });
-            copying.await.map_err(|error| server.failed(error))?;
+            copying.await.map_err(|error| server.list_error(error))?;
             list.check()?;
         }
-        drop(listing);
-        if let Err(error) = copy_metrics(&server.impatient_client()?, &mut list).await {
+        drop(progress);
+        if let Err(error) = copy_metrics(&server.client_without_retries()?, &mut list).await {
             output::report("note", &format!("the snapshot holds no usage figures: {error}"));
         }
         list.finish()
     })
 }
 
-/// Writes a `List`, one item to a line. Its end comes last, so that a snapshot that was cut short cannot be read.
-struct List<W> {
+/// Writes a `ListWriter`, one item to a line. Its end comes last, so that a snapshot that was cut short cannot be read.
+struct ListWriter<W> {
     out: W,
     items: usize,
     written: io::Result<()>,
@@ -73,7 +73,7 @@ struct List<W> {
 
 const START: &str = r#"{"apiVersion":"v1","kind":"List","items":["#;
 
-impl<W: Write> List<W> {
+impl<W: Write> ListWriter<W> {
     fn extend<T: Serialize>(&mut self, api_version: &str, kind: &str, objects: &[T]) {
         #[derive(Serialize)]
         #[serde(rename_all = "camelCase")]
@@ -107,31 +107,31 @@ impl<W: Write> List<W> {
     fn finish(mut self) -> Result<(), Error> {
         self.check()?;
         let start = if self.items == 0 { START } else { "" };
-        let time = view::present().to_rfc3339_opts(SecondsFormat::Secs, true);
+        let time = cluster_source::current_time().to_rfc3339_opts(SecondsFormat::Secs, true);
         let ended = writeln!(self.out, "{start}\n],\"{TAKEN_AT}\":\"{time}\"}}");
         ended.and_then(|()| self.out.flush()).map_err(output::write_error)
     }
 }
 
-struct Transcribe<'a, W> {
+struct CopyKind<'a, W> {
     client: &'a Client,
-    list: &'a mut List<W>,
-    listing: &'a Listing,
+    list: &'a mut ListWriter<W>,
+    progress: &'a ListProgress,
 }
 
-impl<'a, O: Write> ForKind for Transcribe<'a, O> {
+impl<'a, O: Write> ForKind for CopyKind<'a, O> {
     type Output = futures::future::LocalBoxFuture<'a, Result<(), ListError>>;
 
     fn run<W: Wire>(self, kind: Kind) -> Self::Output {
         Box::pin(pages(self.client, Collection::of(kind), move |page: Vec<W>| {
-            self.listing.advance(kind, page.len());
+            self.progress.advance(kind, page.len());
             self.list.extend(kind.api_version(), kind.into(), &page);
         }))
     }
 }
 
-/// Both kinds or neither: a node's figures cannot be acted on without its pods'.
-async fn copy_metrics(client: &Client, list: &mut List<impl Write>) -> Result<(), ListError> {
+/// Node metrics are written last, so that the snapshot has none if the pod metrics cannot be listed.
+async fn copy_metrics(client: &Client, list: &mut ListWriter<impl Write>) -> Result<(), ListError> {
     const VERSION: &str = "metrics.k8s.io/v1beta1";
     let mut nodes: Vec<Metrics> = Vec::new();
     pages(client, Collection::node_metrics(), |page| nodes.extend(page)).await?;

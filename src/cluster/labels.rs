@@ -78,7 +78,7 @@ pub enum Operator {
     DoesNotExist,
     Gt,
     Lt,
-    /// One that a later Kubernetes brought. It matches nothing.
+    /// An operator from a later Kubernetes version. It matches nothing.
     #[default]
     #[serde(other)]
     Unknown,
@@ -106,7 +106,7 @@ wire! {
         pub node_selector_terms: Vec<NodeTerm>,
     }
 
-    struct WrittenSelector {
+    struct LabelSelector {
         match_labels: Labels,
         match_expressions: Vec<Requirement>,
     }
@@ -181,7 +181,7 @@ impl NodeSelector {
 
 /// A label selector in one canonical form, so that equal selectors are equal values. An empty one matches everything.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(from = "WrittenSelector", into = "WrittenSelector")]
+#[serde(from = "LabelSelector", into = "LabelSelector")]
 pub struct Selector(Vec<Requirement>);
 
 impl Selector {
@@ -197,7 +197,7 @@ impl Selector {
         self.0.iter().all(|requirement| requirement.matches(labels))
     }
 
-    /// The requirements that only listed values meet, by which an index can find the candidates.
+    /// The `In` requirements. An index by label can use any of them to find the matching pods.
     pub fn anchors(&self) -> impl Iterator<Item = &Requirement> {
         self.0.iter().filter(|requirement| requirement.operator == Operator::In)
     }
@@ -226,8 +226,8 @@ impl From<&Labels> for Selector {
     }
 }
 
-impl From<WrittenSelector> for Selector {
-    fn from(written: WrittenSelector) -> Self {
+impl From<LabelSelector> for Selector {
+    fn from(written: LabelSelector) -> Self {
         Self::from(&written.match_labels)
             .0
             .into_iter()
@@ -236,7 +236,7 @@ impl From<WrittenSelector> for Selector {
     }
 }
 
-impl From<Selector> for WrittenSelector {
+impl From<Selector> for LabelSelector {
     fn from(selector: Selector) -> Self {
         Self {
             match_labels: Labels::default(),

@@ -4,6 +4,7 @@
 
 mod labels;
 mod node;
+mod object;
 mod pod;
 mod resources;
 mod shared;
@@ -16,19 +17,20 @@ mod workload;
 
 pub use labels::{Labels, NodeSelector, NodeTerm, Operator, Requirement, Selector};
 pub use node::{Effect, HOSTNAME_LABEL, Node, STEERING_TAINT, Taint, Toleration, TolerationOperator, ZONE_LABEL};
+pub use object::{Kind, Object};
 pub use pod::{Annotations, ContainerRole, ContainerState, OwnerRef, Pod, PodId, PodPhase};
 pub use resources::{Demand, Load, Resource, Resources};
 pub use shared::{Shared, Sym};
 pub use spec::{AffinityTerm, HostPort, NodeRules, Qos, Spec, SpreadConstraint};
 pub use storage::{Claim, LocalKind, Volume, Volumes};
-pub use store::{Cluster, Kind, NodeId, NodeState, Object};
+pub use store::{Cluster, NodeId, NodeState};
 pub use usage::{Sample, Usage};
 pub use workload::{Budget, Owner, Workload};
 
 /// Frees the shared values that no object holds any more. Pools also do so by themselves as they grow.
-pub fn sweep() {
+pub fn free_unused_values() {
     use shared::Pooled;
-    // Values go before those that they hold.
+    // Outer values first, since freeing one releases the values inside it.
     Spec::pool().sweep();
     NodeRules::pool().sweep();
     AffinityTerm::pool().sweep();

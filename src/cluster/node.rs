@@ -1,4 +1,4 @@
-//! Nodes, their taints, and the tolerations that answer them.
+//! Nodes, their taints, and the tolerations that match them.
 
 use std::fmt;
 
@@ -12,7 +12,7 @@ use super::{
 
 pub const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
 pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
-/// The key of the PreferNoSchedule taint that keeps replacements off a node while a run relieves it.
+/// The key of the PreferNoSchedule taint that keeps replacements off a node while a run moves pods away from it.
 pub const STEERING_TAINT: &str = "reseat.dev/steering";
 /// What cluster-autoscaler and Karpenter put on a node that they are removing.
 const DRAINING_TAINTS: [&str; 3] = [
@@ -33,7 +33,7 @@ pub struct Node {
     pub cordoned: bool,
     pub ready: bool,
     pub allocatable: Resources,
-    /// Each name of each image that it holds, with the image's size in bytes.
+    /// Each name of each image that it has pulled, with the image's size in bytes.
     pub images: Box<[(Sym, i64)]>,
 }
 

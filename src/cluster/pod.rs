@@ -25,7 +25,7 @@ pub struct Pod {
     pub owners: Shared<Vec<OwnerRef>>,
     pub spec: Shared<Spec>,
     pub volumes: Shared<Volumes>,
-    /// What it holds of its node, which differs from its spec's demand during a resize.
+    /// The resources that it occupies on its node. During a resize they differ from those in its spec.
     pub holds: Shared<Demand>,
     pub node: Option<Sym>,
     /// The node on which the scheduler is making room for it.
@@ -75,7 +75,7 @@ wire! {
 
 pooled!(Annotations, Vec<OwnerRef>, Health);
 
-/// A pod's status without its instants. Most pods have one of a few.
+/// A pod's status without its timestamps, so that most pods share one of a few values.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Health {
     pub phase: PodPhase,
@@ -126,7 +126,7 @@ impl Pod {
         format!("{}/{}", self.namespace, self.name)
     }
 
-    /// The one order of pods that does not depend on how they were read.
+    /// A sort key that does not depend on the order in which pods were read.
     pub fn order(&self) -> (&Sym, &str) {
         (&self.namespace, &self.name)
     }
@@ -153,7 +153,7 @@ impl Pod {
         self.deleted.is_some()
     }
 
-    /// Whether it has ended, and so holds nothing of its node.
+    /// Whether it has ended, and so occupies no resources on its node.
     pub fn is_finished(&self) -> bool {
         matches!(self.health.phase, PodPhase::Succeeded | PodPhase::Failed)
     }

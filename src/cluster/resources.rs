@@ -7,8 +7,8 @@ use smallvec::SmallVec;
 
 use super::{Sym, shared::pooled};
 
-/// Larger amounts are cut to this, 4 Pi, which leaves room to add them up and take percentages.
-const LARGEST: i64 = 1 << 52;
+/// Larger amounts are capped at this, 4 Pi, which leaves room to add them up and take percentages.
+const MAX_AMOUNT: i64 = 1 << 52;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Resource {
@@ -134,15 +134,15 @@ impl FromIterator<(Resource, i64)> for Resources {
     }
 }
 
-/// What a pod takes of a node.
+/// The resources that a pod occupies on a node.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Demand {
     /// Its requests, with one of `Resource::Pods`.
     pub requests: Resources,
     pub limits: Resources,
-    /// CPU and memory with the scheduler's stand-ins for missing requests, as they count on a node for scoring.
+    /// CPU and memory as they count on a node for scoring, where a missing request counts as 100m or 200Mi.
     pub padded: [i64; 2],
-    /// The same as they count while the pod itself is being scored, when pod-level requests are overlooked.
+    /// The same, for the pod that is being scheduled. Scoring ignores its pod-level requests.
     pub padded_incoming: [i64; 2],
 }
 
@@ -217,7 +217,7 @@ fn parse_quantity(text: &str, scale: i32) -> Option<i64> {
     Some(if text.starts_with('-') {
         0
     } else {
-        amount.min(LARGEST as u128) as i64
+        amount.min(MAX_AMOUNT as u128) as i64
     })
 }
 
@@ -328,9 +328,9 @@ mod tests {
     }
 
     #[test]
-    fn cuts_absurd_amounts_and_refuses_nonsense() {
+    fn caps_huge_amounts_and_refuses_invalid_ones() {
         for text in ["8Ei", "1e999", &"9".repeat(80)] {
-            assert_eq!(parse_quantity(text, 3), Some(LARGEST), "{text}");
+            assert_eq!(parse_quantity(text, 3), Some(MAX_AMOUNT), "{text}");
         }
         for text in ["", "Gi", "1.2.3", "1GB", "1 Gi"] {
             assert_eq!(parse_quantity(text, 0), None, "{text}");

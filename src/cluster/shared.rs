@@ -46,13 +46,13 @@ struct Entries<T> {
     sweep_at: usize,
 }
 
-const SMALLEST_SWEEP: usize = 256;
+const MIN_SWEEP_INTERVAL: usize = 256;
 
 impl<T> Pool<T> {
     pub const fn new() -> Self {
         Self(Mutex::new(Entries {
             table: HashTable::new(),
-            sweep_at: SMALLEST_SWEEP,
+            sweep_at: MIN_SWEEP_INTERVAL,
         }))
     }
 
@@ -92,7 +92,7 @@ impl<T> Entries<T> {
             self.table.shrink_to_fit(|(hash, _)| *hash);
         }
         // Sweeping at each eighth of growth bounds the waste, at a constant cost per new value.
-        self.sweep_at = self.table.len() + (self.table.len() / 8).max(SMALLEST_SWEEP);
+        self.sweep_at = self.table.len() + (self.table.len() / 8).max(MIN_SWEEP_INTERVAL);
     }
 }
 
@@ -227,7 +227,7 @@ mod tests {
         let kept = Shared::new(Revision(0));
         (1..100_000).for_each(|number| drop(Shared::new(Revision(number))));
         let size = || Revision::pool().0.lock().unwrap().table.len();
-        assert!(size() <= 2 * SMALLEST_SWEEP);
+        assert!(size() <= 2 * MIN_SWEEP_INTERVAL);
         Revision::pool().sweep();
         assert_eq!(size(), 1);
         assert_eq!(kept, Shared::new(Revision(0)));

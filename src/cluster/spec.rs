@@ -27,13 +27,13 @@ pub struct Spec {
     pub has_resource_claims: bool,
     /// Whether scheduling gates keep the scheduler from looking at the pod.
     pub gated: bool,
-    /// Whether the pod gets no time to stop.
+    /// Whether `terminationGracePeriodSeconds` is 0.
     pub stops_at_once: bool,
 }
 
 pooled!(Spec, NodeRules, AffinityTerm);
 
-/// In the order in which pods are given up.
+/// A QoS class. Lower classes are evicted first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
 pub enum Qos {
     BestEffort,
@@ -134,7 +134,7 @@ pub struct SpreadConstraint {
     pub selector: Option<Shared<Selector>>,
     pub max_skew: i32,
     pub min_domains: i32,
-    /// DoNotSchedule, as against ScheduleAnyway.
+    /// True for DoNotSchedule, false for ScheduleAnyway.
     pub hard: bool,
     /// Whether nodes that the pod's selector and required affinity refuse are left out of the domains.
     pub honours_affinity: bool,

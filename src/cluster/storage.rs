@@ -2,7 +2,7 @@
 
 use super::{Labels, NodeSelector, Pod, Sym, shared::pooled};
 
-/// The volumes of a pod that bear on moving it.
+/// The volumes of a pod that affect whether and where it can move.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Volumes {
     /// The names of its PersistentVolumeClaims.
@@ -73,7 +73,7 @@ pub struct StorageClass {
     pub provisioner: Sym,
     /// WaitForFirstConsumer: a claim is bound only once its pod has a node.
     pub waits_for_pod: bool,
-    /// Where it can make volumes. None: anywhere.
+    /// Where it can provision volumes. None: anywhere.
     pub topologies: Option<NodeSelector>,
 }
 

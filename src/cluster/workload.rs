@@ -1,4 +1,4 @@
-//! The controllers that own pods, and the budgets that guard them.
+//! The controllers that own pods, and the PodDisruptionBudgets that protect them.
 
 use std::{fmt, sync::Arc};
 
@@ -27,7 +27,7 @@ pub struct Owner {
     pub kind: Sym,
     pub name: Sym,
     pub uid: Sym,
-    /// What controls it in turn.
+    /// Its own controller, such as a ReplicaSet's Deployment.
     pub parent: Option<OwnerRef>,
     pub replicas: usize,
     pub selector: Shared<Selector>,
@@ -35,7 +35,7 @@ pub struct Owner {
     pub deleting: bool,
     /// Whether its controller has yet to act on its spec, or is still replacing pods.
     pub rolling: bool,
-    /// A StatefulSet's newest revision, and the lowest ordinal that comes back at it.
+    /// A StatefulSet's newest revision, and the lowest ordinal that is recreated at that revision.
     pub update: Option<(Sym, usize)>,
     /// The node that its template names.
     pub pinned_to: Option<Sym>,
@@ -161,7 +161,7 @@ impl Cluster {
     }
 
     /// The spec of the pod that would take this one's place. Admission has changed the live pod in ways that its
-    /// template does not show, so the pod is the better guide; but a resize does not outlive it.
+    /// template does not show, so the pod is the better guide; but a replacement does not inherit an in-place resize.
     pub fn replacement_spec(&self, pod: &Pod) -> Shared<Spec> {
         let own = &pod.spec.demand;
         let exceeds = |asked: &Resources| {

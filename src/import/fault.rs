@@ -7,24 +7,24 @@ use crate::timing::TimingError;
 
 /// A line of the file, and the keys that lead to it.
 #[derive(Clone, Debug, Default)]
-pub struct Place {
+pub struct Location {
     line: usize,
-    /// Shared with the parent, so that a place costs the same at any depth.
-    last_step: Option<Arc<(Place, Step)>>,
+    /// Shared with the parent, so that a location costs the same at any depth.
+    last_step: Option<Arc<(Location, PathSegment)>>,
 }
 
 #[derive(Debug)]
-pub enum Step {
+pub enum PathSegment {
     Key(String),
     Index(usize),
 }
 
-impl Place {
+impl Location {
     pub fn root(line: usize) -> Self {
         Self { line, last_step: None }
     }
 
-    pub fn child(&self, step: Step, line: usize) -> Self {
+    pub fn child(&self, step: PathSegment, line: usize) -> Self {
         Self {
             line,
             last_step: Some(Arc::new((self.clone(), step))),
@@ -37,7 +37,7 @@ impl Place {
 
     pub fn fault(&self, cause: Cause) -> Fault {
         Fault {
-            place: self.clone(),
+            location: self.clone(),
             cause,
         }
     }
@@ -50,7 +50,7 @@ impl Place {
 
     pub fn warn(&self, message: impl Into<String>) -> Warning {
         Warning {
-            place: self.clone(),
+            location: self.clone(),
             message: message.into(),
         }
     }
@@ -58,15 +58,15 @@ impl Place {
     fn path(&self) -> String {
         match self.last_step.as_deref() {
             None => String::new(),
-            Some((parent, Step::Index(index))) => format!("{}[{index}]", parent.path()),
-            Some((parent, Step::Key(key))) if parent.last_step.is_none() => shorten(key),
-            Some((parent, Step::Key(key))) => format!("{}.{}", parent.path(), shorten(key)),
+            Some((parent, PathSegment::Index(index))) => format!("{}[{index}]", parent.path()),
+            Some((parent, PathSegment::Key(key))) if parent.last_step.is_none() => shorten(key),
+            Some((parent, PathSegment::Key(key))) => format!("{}.{}", parent.path(), shorten(key)),
         }
     }
 }
 
 /// `12: spec.limits`, to follow a file's name and a colon.
-impl fmt::Display for Place {
+impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.last_step {
             Some(_) => write!(f, "{}: {}", self.line(), self.path()),
@@ -106,7 +106,7 @@ pub enum Cause {
     Timing(#[from] TimingError),
     #[error("cannot read the requirement {0:?}; a selector looks like a=b,c!=d,e in (f,g),h,!i")]
     Selector(String),
-    #[error("{plugin} is enabled at the wrong point; it belongs under plugins.{point}")]
+    #[error("{plugin} is enabled at the wrong extension point; it belongs under plugins.{point}")]
     WrongPoint { plugin: &'static str, point: &'static str },
     #[error("upstream ignores this key with {used}; remove it, or set {remedy}")]
     OtherVersion { used: &'static str, remedy: String },
@@ -118,16 +118,16 @@ pub enum Cause {
     NoPolicy { holds: String },
     #[error("a second policy, after the one at line {first_line}; give each a file of its own")]
     SeveralPolicies { first_line: usize },
-    #[error("this run only names its policy; give the policy's own file")]
+    #[error("this run only refers to its policy by policyRef; give the file that holds the policy")]
     RunWithoutPolicy,
     #[error("this is a reseat object already; check it with `reseat validate`")]
     AlreadyConverted,
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("{place}: {cause}")]
+#[error("{location}: {cause}")]
 pub struct Fault {
-    pub place: Place,
+    pub location: Location,
     pub cause: Cause,
 }
 
@@ -139,11 +139,11 @@ pub struct Rejection {
 
 impl Rejection {
     /// More faults than this help nobody.
-    pub const MOST: usize = 20;
+    pub const MAX_FAULTS: usize = 20;
 
     pub fn unless_empty(mut faults: Vec<Fault>) -> Result<(), Self> {
-        faults.sort_by_key(|fault| fault.place.line());
-        faults.truncate(Self::MOST);
+        faults.sort_by_key(|fault| fault.location.line());
+        faults.truncate(Self::MAX_FAULTS);
         if faults.is_empty() {
             Ok(())
         } else {
@@ -154,12 +154,12 @@ impl Rejection {
 
 #[derive(Debug)]
 pub struct Warning {
-    pub place: Place,
+    pub location: Location,
     pub message: String,
 }
 
 impl fmt::Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.place, self.message)
+        write!(f, "{}: {}", self.location, self.message)
     }
 }

@@ -7,10 +7,10 @@ use serde_json::Value;
 #[derive(Debug)]
 pub enum Hint {
     Spelling(String),
-    /// The key, perhaps respelt, exists in these other places.
+    /// The key, or one spelt like it, exists in these other places.
     Elsewhere {
         key: String,
-        places: Vec<String>,
+        locations: Vec<String>,
     },
     ClusterOnly,
     Choices(Vec<String>),
@@ -20,7 +20,7 @@ impl fmt::Display for Hint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Spelling(word) => write!(f, "did you mean {word}?"),
-            Self::Elsewhere { key, places } => write!(f, "{key} belongs {}", places.join(", or ")),
+            Self::Elsewhere { key, locations } => write!(f, "{key} belongs {}", locations.join(", or ")),
             Self::ClusterOnly => f.write_str("only ClusterDeschedulingPolicy and ClusterDeschedulingRun have it"),
             Self::Choices(words) if words.is_empty() => f.write_str("nothing is expected here"),
             Self::Choices(words) => write!(f, "expected one of {}", words.join(", ")),
@@ -28,19 +28,19 @@ impl fmt::Display for Hint {
     }
 }
 
-/// Every key of a format, with the places where it may stand.
+/// Every key of a format, with the places where it is allowed.
 #[derive(Default)]
-pub struct Directory(Vec<(String, String)>);
+pub struct KeyIndex(Vec<(String, String)>);
 
-impl Directory {
-    /// Adds all the keys of a schema that stands at `path`.
+impl KeyIndex {
+    /// Adds all the keys of the schema at `path`.
     pub fn with(mut self, path: &str, schema: &Value) -> Self {
         for (key, field) in schema["properties"].as_object().into_iter().flatten() {
-            let (place, inner) = match path {
+            let (location, inner) = match path {
                 "" => ("at the top of the policy".to_owned(), key.clone()),
                 _ => (format!("under {path}"), format!("{path}.{key}")),
             };
-            self.0.push((key.clone(), place));
+            self.0.push((key.clone(), location));
             self = self.with(&inner, field).with(&format!("{inner}[]"), &field["items"]);
         }
         self
@@ -53,33 +53,33 @@ impl Directory {
             .iter()
             .filter(|(known, _)| known.eq_ignore_ascii_case(key))
             .collect();
-        entries.sort_by_key(|(_, place)| place.matches('.').count());
-        let mut places: Vec<String> = entries.iter().take(2).map(|(_, place)| place.clone()).collect();
-        places.extend((entries.len() > 2).then(|| "the like".to_owned()));
+        entries.sort_by_key(|(_, location)| location.matches('.').count());
+        let mut locations: Vec<String> = entries.iter().take(2).map(|(_, location)| location.clone()).collect();
+        locations.extend((entries.len() > 2).then(|| "the like".to_owned()));
         entries.first().map(|(key, _)| Hint::Elsewhere {
             key: key.clone(),
-            places,
+            locations,
         })
     }
 
     /// The likely intent of a key that is none of `siblings`.
     pub fn hint(&self, key: &str, siblings: &[&str]) -> Hint {
-        let respelt = || nearest(key, self.0.iter().map(|(known, _)| known.as_str()));
+        let suggested_spelling = || nearest(key, self.0.iter().map(|(known, _)| known.as_str()));
         nearest(key, siblings.iter().copied())
             .map(|word| Hint::Spelling(word.to_owned()))
             .or_else(|| overlapping(key, siblings))
             .or_else(|| self.find(key))
-            .or_else(|| self.find(respelt()?))
+            .or_else(|| self.find(suggested_spelling()?))
             .unwrap_or_else(|| choices(siblings))
     }
 }
 
 /// The likely intent of a word that is none of `known`.
 pub fn among(word: &str, known: &[&str]) -> Hint {
-    Directory::default().hint(word, known)
+    KeyIndex::default().hint(word, known)
 }
 
-/// The known word that a few slips of the hand would turn into this one.
+/// The known word that a few typos would turn into this one.
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_ascii_lowercase();
     let slips = |candidate: &str| {

@@ -1,19 +1,19 @@
 //! Policy files: reseat's own, checked as the API server would check them, and those of kubernetes-sigs/descheduler.
 //!
-//! Both go the same way. `yaml` parses a file into a tree that remembers its lines, and `shape` holds a part of that
-//! tree against a schema. So every fault names its place, and no key is dropped unseen.
+//! Both are read in the same way. `yaml` parses a file into a tree that remembers its lines, and `schema_check` checks a part of
+//! that tree against a schema. So every error names its line, and no key is dropped silently.
 
 mod fault;
 mod hint;
 mod native;
-mod shape;
+mod schema_check;
 #[cfg(test)]
 mod tests;
 mod upstream;
 mod yaml;
 
 pub use fault::{Cause, Rejection, Warning};
-pub use upstream::{Meaning, Options};
+pub use upstream::{Defaults, Options};
 
 use crate::api::PolicySpec;
 use yaml::Node;
@@ -25,17 +25,17 @@ pub const MAX_FILE_MIB: u64 = 16;
 #[derive(Debug)]
 pub struct Loaded {
     pub name: String,
-    pub reach: Reach,
+    pub scope: PolicyScope,
     pub spec: PolicySpec,
     /// Settings of the file that were changed or left out.
     pub warnings: Vec<Warning>,
-    /// For a converted policy: where reseat's defaults will act otherwise than upstream did.
+    /// For a converted policy: where reseat's defaults will behave differently from upstream.
     pub differences: Vec<&'static str>,
 }
 
 /// Which pods a policy's kind lets it act on.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Reach {
+pub enum PolicyScope {
     Cluster,
     /// One namespace. The file need not name it.
     Namespace(Option<String>),
@@ -68,7 +68,7 @@ pub fn load(text: &str) -> Result<Loaded, Rejection> {
     }
     if let [(first, _), (second, _), ..] = policies.as_slice() {
         return Err(second.refuse(Cause::SeveralPolicies {
-            first_line: first.place.line(),
+            first_line: first.location.line(),
         }));
     }
     match (policies.pop(), objects.first()) {
@@ -116,7 +116,7 @@ fn no_policy(documents: &[Node]) -> Rejection {
     };
     documents
         .first()
-        .map(|first| first.place.clone())
+        .map(|first| first.location.clone())
         .unwrap_or_default()
         .refuse(Cause::NoPolicy { holds })
 }

@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 
 use super::{
-    Loaded, Reach,
+    Loaded, PolicyScope,
     fault::{Cause, Rejection, Warning, shorten},
-    hint::{self, Directory},
-    shape::{self, Dialect},
+    hint::{self, KeyIndex},
+    schema_check::{self, ReadOptions},
     yaml::Node,
 };
 use crate::{
@@ -53,7 +53,7 @@ fn metadata() -> Value {
 pub struct Checked {
     kind: &'static str,
     name: String,
-    reach: Reach,
+    scope: PolicyScope,
     /// None for a run that only names its policy.
     spec: Option<PolicySpec>,
     warnings: Vec<Warning>,
@@ -67,14 +67,14 @@ impl Checked {
     pub fn into_policy(self) -> Option<Loaded> {
         let Self {
             name,
-            reach,
+            scope,
             spec,
             warnings,
             ..
         } = self;
         Some(Loaded {
             name,
-            reach,
+            scope,
             spec: spec?,
             warnings,
             differences: Vec::new(),
@@ -105,20 +105,20 @@ pub fn check(object: &Node) -> Result<Checked, Rejection> {
     let schema_of = |wanted: &str| SCHEMAS.iter().find(|(kind, _)| kind == wanted);
     let (kind, schema) = schema_of(written).ok_or_else(|| {
         let kinds: Vec<&str> = SCHEMAS.iter().map(|(kind, _)| kind.as_str()).collect();
-        object.place_of("kind").refuse(Cause::UnknownValue {
+        object.location_of("kind").refuse(Cause::UnknownValue {
             value: shorten(written),
             hint: hint::among(written, &kinds),
         })
     })?;
     let cluster_twin = schema_of(&format!("Cluster{kind}")).map(|(_, schema)| schema);
-    let directory = || Directory::default().with("", schema);
-    let dialect = Dialect {
+    let key_index = || KeyIndex::default().with("", schema);
+    let options = ReadOptions {
         lenient: false,
-        directory: &directory,
+        key_index: &key_index,
         wider: cluster_twin.unwrap_or(&Value::Null),
     };
     let mut warnings = Vec::new();
-    let object = shape::conform(object, schema, &dialect, &mut warnings)?;
+    let object = schema_check::conform(object, schema, &options, &mut warnings)?;
 
     let prefix = object
         .text_at("metadata.generateName")
@@ -126,17 +126,17 @@ pub fn check(object: &Node) -> Result<Checked, Rejection> {
     let name = object.text_at("metadata.name").or(prefix);
     let name = name.ok_or_else(|| {
         object
-            .place_of("metadata")
+            .location_of("metadata")
             .refuse(Cause::Missing("name or generateName".into()))
     })?;
     let namespace = object
         .text_at("metadata.namespace")
         .filter(|name| !name.is_empty())
         .map(str::to_owned);
-    let reach = if cluster_twin.is_some() {
-        Reach::Namespace(namespace)
+    let scope = if cluster_twin.is_some() {
+        PolicyScope::Namespace(namespace)
     } else {
-        Reach::Cluster
+        PolicyScope::Cluster
     };
     let spec = object.closest(["spec"]);
     let spec = if kind.ends_with("Run") {
@@ -147,7 +147,7 @@ pub fn check(object: &Node) -> Result<Checked, Rejection> {
     Ok(Checked {
         kind,
         name: name.to_owned(),
-        reach,
+        scope,
         spec,
         warnings,
     })
@@ -164,26 +164,30 @@ fn policy(node: &Node) -> Result<PolicySpec, Rejection> {
         .filter_map(|line| {
             timing::cron(line.text()?)
                 .err()
-                .map(|error| line.place.fault(error.into()))
+                .map(|error| line.location.fault(error.into()))
         })
         .collect();
     faults.extend(
         timing::zone(node.text_at("timeZone"))
             .err()
-            .map(|error| node.place_of("timeZone").fault(error.into())),
+            .map(|error| node.location_of("timeZone").fault(error.into())),
     );
     Rejection::unless_empty(faults)?;
-    shape::decode(node)
+    schema_check::decode(node)
 }
 
 fn inline_policy(node: &Node, warnings: &mut Vec<Warning>) -> Result<Option<PolicySpec>, Rejection> {
-    let run: RunSpec = shape::decode(node)?;
+    let run: RunSpec = schema_check::decode(node)?;
     let Some(mut policy) = run.policy else { return Ok(None) };
     if run.dry_run {
         policy.mode = Mode::DryRun;
     }
     let unused = ["approvedPlan", "notAfter"].into_iter().filter_map(|key| node.at(key));
-    warnings.extend(unused.map(|field| field.place.warn("only the operator acts on this; it is ignored here")));
+    warnings.extend(unused.map(|field| {
+        field
+            .location
+            .warn("only the operator acts on this; it is ignored here")
+    }));
     Ok(Some(PolicySpec {
         suspend: run.cancel,
         policy,

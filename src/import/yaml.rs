@@ -1,4 +1,4 @@
-//! YAML or JSON as a tree in which every value knows its place in the file.
+//! YAML or JSON as a tree in which every value knows its line and path.
 
 use std::fmt;
 
@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, de};
 use serde_json::{Number, Value};
 use serde_saphyr::{MessageFormatter, Spanned, UserMessageFormatter};
 
-use super::fault::{Cause, Place, Rejection, Step, shorten};
+use super::fault::{Cause, Location, PathSegment, Rejection, shorten};
 
 const MAX_DEPTH: usize = 64;
 const MAX_VALUES: usize = 500_000;
@@ -14,7 +14,7 @@ const MAX_DOCUMENTS: usize = 10_000;
 
 #[derive(Clone, Debug, Default)]
 pub struct Node {
-    pub place: Place,
+    pub location: Location,
     pub content: Content,
 }
 
@@ -24,7 +24,7 @@ pub enum Content {
     Null,
     Bool(bool),
     Number(Number),
-    /// `first_line` is set if the text stands in the file line for line, as in a `|` block.
+    /// `first_line` is set if the text appears in the file line for line, as in a `|` block.
     Text {
         text: String,
         first_line: Option<usize>,
@@ -35,13 +35,13 @@ pub enum Content {
 
 /// The documents of a file, without the empty ones.
 pub fn parse(text: &str) -> Result<Vec<Node>, Rejection> {
-    parse_at(text, &|line| line, &Place::root)
+    parse_at(text, &|line| line, &Location::root)
 }
 
 fn parse_at(
     text: &str,
     line_of: &dyn Fn(usize) -> usize,
-    root: &dyn Fn(usize) -> Place,
+    root: &dyn Fn(usize) -> Location,
 ) -> Result<Vec<Node>, Rejection> {
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
@@ -55,7 +55,7 @@ fn parse_at(
     };
     let documents: Vec<Spanned<Raw>> = serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
         let line = error.location().map_or(1, |location| location.line() as usize);
-        // The parser may stumble only on the line after it.
+        // The parser may fail only on the line after a no-break space.
         let mut nearby = (1..).zip(text.lines()).take(line).skip(line.saturating_sub(2));
         match nearby.find(|(_, text)| text.contains(":\u{a0}") || text.starts_with('\u{a0}')) {
             Some((line, _)) => root(line_of(line)).refuse(Cause::NoBreakSpace),
@@ -83,16 +83,16 @@ fn cause(error: &serde_saphyr::Error) -> Cause {
 }
 
 impl Node {
-    pub fn new(place: &Place, content: Content) -> Self {
+    pub fn new(location: &Location, content: Content) -> Self {
         Self {
-            place: place.clone(),
+            location: location.clone(),
             content,
         }
     }
 
-    pub fn of_text(place: &Place, text: &str) -> Self {
+    pub fn of_text(location: &Location, text: &str) -> Self {
         Self::new(
-            place,
+            location,
             Content::Text {
                 text: text.to_owned(),
                 first_line: None,
@@ -105,8 +105,8 @@ impl Node {
         let Content::Text { text, first_line } = &self.content else {
             return Ok(vec![self.clone()]);
         };
-        let line_of = |line: usize| first_line.map_or(self.place.line(), |first| first + line.saturating_sub(1));
-        parse_at(text, &line_of, &Place::root)
+        let line_of = |line: usize| first_line.map_or(self.location.line(), |first| first + line.saturating_sub(1));
+        parse_at(text, &line_of, &Location::root)
     }
 
     pub fn is_null(&self) -> bool {
@@ -188,31 +188,33 @@ impl Node {
         node
     }
 
-    /// The place of a dotted path, or of as much of it as is there.
-    pub fn place_of(&self, path: &str) -> &Place {
+    /// The location of a dotted path, or of as much of it as is there.
+    pub fn location_of(&self, path: &str) -> &Location {
         &self
             .closest(path.split(['.', '[', ']']).filter(|step| !step.is_empty()))
-            .place
+            .location
     }
 
     /// A copy of a map with only the keys that pass.
     pub fn filtered(&self, keep: impl Fn(&str) -> bool) -> Node {
         Node::new(
-            &self.place,
+            &self.location,
             Content::Map(self.entries().iter().filter(|(key, _)| keep(key)).cloned().collect()),
         )
     }
 
     /// The value of a key, made null if it was absent. Anything but a map is replaced by one.
     pub fn slot(&mut self, key: &str) -> &mut Node {
-        let place = self.place.child(Step::Key(key.to_owned()), self.place.line());
+        let location = self
+            .location
+            .child(PathSegment::Key(key.to_owned()), self.location.line());
         match self.content {
             Content::Map(ref mut entries) => {
                 let index = entries
                     .iter()
                     .position(|(name, _)| name.eq_ignore_ascii_case(key))
                     .unwrap_or_else(|| {
-                        entries.push((key.to_owned(), Node::new(&place, Content::Null)));
+                        entries.push((key.to_owned(), Node::new(&location, Content::Null)));
                         entries.len() - 1
                     });
                 &mut entries[index].1
@@ -236,7 +238,7 @@ impl Node {
             )
         });
         let kept = inherited.iter().filter(|(key, _)| self.entry(key).is_none()).cloned();
-        Node::new(&self.place, Content::Map(merged.chain(kept).collect()))
+        Node::new(&self.location, Content::Map(merged.chain(kept).collect()))
     }
 
     pub fn to_json(&self) -> Value {
@@ -253,29 +255,29 @@ impl Node {
         }
     }
 
-    /// A value that is in no file. Its faults are laid at the line of `place`.
-    pub fn from_json(place: &Place, value: &Value) -> Node {
-        let child = |step, value| Node::from_json(&place.child(step, place.line()), value);
+    /// A value that is in no file. Its errors are reported at the line of `location`.
+    pub fn from_json(location: &Location, value: &Value) -> Node {
+        let child = |step, value| Node::from_json(&location.child(step, location.line()), value);
         let content = match value {
             Value::Null => Content::Null,
             Value::Bool(value) => Content::Bool(*value),
             Value::Number(number) => Content::Number(number.clone()),
-            Value::String(text) => return Node::of_text(place, text),
+            Value::String(text) => return Node::of_text(location, text),
             Value::Array(items) => Content::List(
                 items
                     .iter()
                     .enumerate()
-                    .map(|(index, item)| child(Step::Index(index), item))
+                    .map(|(index, item)| child(PathSegment::Index(index), item))
                     .collect(),
             ),
             Value::Object(fields) => Content::Map(
                 fields
                     .iter()
-                    .map(|(key, field)| (key.clone(), child(Step::Key(key.clone()), field)))
+                    .map(|(key, field)| (key.clone(), child(PathSegment::Key(key.clone()), field)))
                     .collect(),
             ),
         };
-        Node::new(place, content)
+        Node::new(location, content)
     }
 
     /// The value in a few words, for a message.
@@ -289,7 +291,7 @@ impl Node {
     }
 
     pub fn refuse(&self, cause: Cause) -> Rejection {
-        self.place.refuse(cause)
+        self.location.refuse(cause)
     }
 }
 
@@ -315,7 +317,7 @@ impl Source<'_> {
         (self.line_of)(value.defined.line() as usize)
     }
 
-    fn node(&self, place: Place, raw: Spanned<Raw>) -> Node {
+    fn node(&self, location: Location, raw: Spanned<Raw>) -> Node {
         let own_line = raw.defined.line() as usize;
         let content = match raw.value {
             Raw::Scalar(content) => content,
@@ -324,18 +326,18 @@ impl Source<'_> {
                 text,
             },
             Raw::List(items) => {
-                let item = |(index, item)| self.node(place.child(Step::Index(index), self.line(&item)), item);
+                let item = |(index, item)| self.node(location.child(PathSegment::Index(index), self.line(&item)), item);
                 Content::List(items.into_iter().enumerate().map(item).collect())
             }
             Raw::Map(entries) => {
                 let entry = |(key, value): (Spanned<String>, _)| {
-                    let place = place.child(Step::Key(key.value.clone()), self.line(&key));
-                    (key.value, self.node(place, value))
+                    let location = location.child(PathSegment::Key(key.value.clone()), self.line(&key));
+                    (key.value, self.node(location, value))
                 };
                 Content::Map(entries.into_iter().map(entry).collect())
             }
         };
-        Node { place, content }
+        Node { location, content }
     }
 
     /// The parser places a block at its first line that is not blank.

@@ -77,7 +77,7 @@ pub enum Failure {
     #[error("the API server cannot be reached: {}", root_cause(.0))]
     Unreachable(kube::Error),
     #[error("the connection broke: {}", root_cause(.0))]
-    Broken(#[from] std::io::Error),
+    Disconnected(#[from] std::io::Error),
     #[error("the API server did not answer in time")]
     TimedOut,
     #[error("the answer cannot be read: {0}")]
@@ -103,16 +103,16 @@ pub(super) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
         .unwrap_or_default()
 }
 
-/// Lists every kind once. `progress` hears of each page's kind and size.
+/// Lists every kind once. `progress` is called with each page's kind and size.
 pub async fn load(client: &Client, progress: impl Fn(Kind, usize)) -> Result<Cluster, ListError> {
-    struct Fill<'a>(&'a Client, &'a RefCell<Cluster>, &'a dyn Fn(Kind, usize));
+    struct ListInto<'a>(&'a Client, &'a RefCell<Cluster>, &'a dyn Fn(Kind, usize));
 
-    impl<'a> ForKind for Fill<'a> {
+    impl<'a> ForKind for ListInto<'a> {
         type Output = LocalBoxFuture<'a, Result<String, ListError>>;
 
         fn run<W: Wire>(self, kind: Kind) -> Self::Output {
             let Self(client, cluster, progress) = self;
-            let take = move |objects: Vec<_>| {
+            let on_page = move |objects: Vec<_>| {
                 progress(kind, objects.len());
                 objects
                     .into_iter()
@@ -122,7 +122,7 @@ pub async fn load(client: &Client, progress: impl Fn(Kind, usize)) -> Result<Clu
                 client,
                 Collection::of(kind),
                 move |item: W| item.into_object(kind),
-                take,
+                on_page,
             )
             .boxed_local()
         }
@@ -132,34 +132,34 @@ pub async fn load(client: &Client, progress: impl Fn(Kind, usize)) -> Result<Clu
     try_join_all(
         Kind::VARIANTS
             .iter()
-            .map(|kind| kind.dispatch(Fill(client, &cluster, &progress))),
+            .map(|kind| kind.dispatch(ListInto(client, &cluster, &progress))),
     )
     .await?;
     Ok(cluster.into_inner())
 }
 
-/// Hands each page to `take`, with `convert` applied to its items, and gives the list's resource version. One page is
+/// Hands each page to `on_page`, with `convert` applied to its items, and gives the list's resource version. One page is
 /// decoded, off the runtime's threads, while the next is fetched.
 pub async fn list<W: DeserializeOwned, T: Send + 'static>(
     client: &Client,
     collection: Collection,
     convert: impl Fn(W) -> T + Copy + Send + 'static,
-    mut take: impl FnMut(Vec<T>),
+    mut on_page: impl FnMut(Vec<T>),
 ) -> Result<String, ListError> {
     let pages = async {
         let (mut body, mut spare) = (fetch(client, &collection.path, None, Vec::new()).await?, Vec::new());
         loop {
-            let head = ListHead::of(&body)?;
+            let metadata = ListMetadata::of(&body)?;
             let decoding = tokio::task::spawn_blocking(move || (decode(&body, convert), body));
-            let next = match head.next.filter(|token| !token.is_empty()) {
+            let next = match metadata.next.filter(|token| !token.is_empty()) {
                 Some(token) => Some(fetch(client, &collection.path, Some(token), spare).await?),
                 None => None,
             };
             let (items, used) = decoding.await?;
-            take(items?);
+            on_page(items?);
             match next {
                 Some(next) => (body, spare) = (next, used),
-                None => return Ok(head.resource_version),
+                None => return Ok(metadata.resource_version),
             }
         }
     };
@@ -207,18 +207,18 @@ pub fn decode<W: DeserializeOwned, T>(body: &[u8], convert: impl Fn(W) -> T) -> 
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct ListHead {
+struct ListMetadata {
     resource_version: String,
     #[serde(rename = "continue")]
     next: Option<String>,
 }
 
-impl ListHead {
+impl ListMetadata {
     /// Reads no further than the page's metadata, which the API server writes before the items.
     fn of(body: &[u8]) -> serde_json::Result<Self> {
-        struct Finder<'a>(&'a mut Option<ListHead>);
+        struct FindMetadata<'a>(&'a mut Option<ListMetadata>);
 
-        impl<'de> de::Visitor<'de> for Finder<'_> {
+        impl<'de> de::Visitor<'de> for FindMetadata<'_> {
             type Value = ();
 
             fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -237,9 +237,9 @@ impl ListHead {
             }
         }
 
-        let mut head = None;
+        let mut metadata = None;
         // Stopping early makes the parser complain of the rest, which `decode` reads.
-        let stopped = serde_json::Deserializer::from_slice(body).deserialize_map(Finder(&mut head));
-        head.map_or_else(|| stopped.map(|()| Self::default()), Ok)
+        let stopped = serde_json::Deserializer::from_slice(body).deserialize_map(FindMetadata(&mut metadata));
+        metadata.map_or_else(|| stopped.map(|()| Self::default()), Ok)
     }
 }

@@ -16,7 +16,7 @@ use crate::{
 
 const TOKEN_KEY: &str = "prometheusAuthToken";
 const TIMEOUT: Duration = Duration::from_secs(30);
-const LARGEST_ANSWER_MIB: usize = 16;
+const MAX_RESPONSE_MIB: usize = 16;
 
 #[derive(Debug, thiserror::Error)]
 pub enum QueryError {
@@ -26,7 +26,7 @@ pub enum QueryError {
     NoToken(String),
     #[error("Prometheus cannot be reached: {}", root_cause(.0))]
     Unreachable(#[from] reqwest::Error),
-    #[error("Prometheus answered with more than {LARGEST_ANSWER_MIB} MiB")]
+    #[error("Prometheus answered with more than {MAX_RESPONSE_MIB} MiB")]
     TooLarge,
     #[error("Prometheus refused the query: {0}")]
     Refused(String),
@@ -37,7 +37,7 @@ pub enum QueryError {
 
 #[derive(Deserialize)]
 #[serde(tag = "status", rename_all = "lowercase")]
-enum Answer {
+enum Response {
     Success { data: Vector },
     Error { error: String },
 }
@@ -78,13 +78,13 @@ pub async fn query(cluster: &Client, query: &PrometheusQuery) -> Result<HashMap<
     let (mut response, mut body) = (request.send().await?, Vec::new());
     while let Some(chunk) = response.chunk().await? {
         body.extend_from_slice(&chunk);
-        if body.len() > LARGEST_ANSWER_MIB << 20 {
+        if body.len() > MAX_RESPONSE_MIB << 20 {
             return Err(QueryError::TooLarge);
         }
     }
     let vector = match serde_json::from_slice(&body) {
-        Ok(Answer::Success { data }) => data.result,
-        Ok(Answer::Error { error }) => return Err(QueryError::Refused(error)),
+        Ok(Response::Success { data }) => data.result,
+        Ok(Response::Error { error }) => return Err(QueryError::Refused(error)),
         Err(_) => return Err(QueryError::NoVector(response.status().as_u16())),
     };
     let mut shares = HashMap::new();

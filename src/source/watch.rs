@@ -14,8 +14,8 @@ use serde::Deserialize;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::{
+    cache::SharedCache,
     list::{Collection, Failure, ListError, list},
-    live::Cache,
 };
 use crate::cluster::{
     Kind,
@@ -24,27 +24,27 @@ use crate::cluster::{
 
 /// The server is asked to end each watch after this long, so that a longer silence proves a dead connection.
 const WATCH_SECONDS: u32 = 75;
-const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 15);
-/// A watch that opens first replays what was missed, or is refused as too old. Until then the model is behind.
-const CATCH_UP: Duration = Duration::from_millis(300);
-const FIRST_RETRY: Duration = Duration::from_millis(250);
-const LAST_RETRY: Duration = Duration::from_secs(8);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 15);
+/// A watch that opens first replays what was missed, or is refused as too old. The cache is stale until then.
+const CATCH_UP_TIME: Duration = Duration::from_millis(300);
+const MIN_RETRY_DELAY: Duration = Duration::from_millis(250);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(8);
 
-pub struct Follower {
+pub struct Watcher {
     pub client: Client,
-    pub cache: Arc<Cache>,
+    pub cache: Arc<SharedCache>,
 }
 
 #[derive(Deserialize)]
 struct Event<T> {
     #[serde(rename = "type")]
-    change: Change,
+    change: EventType,
     object: T,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
-enum Change {
+enum EventType {
     Added,
     Modified,
     Deleted,
@@ -52,38 +52,38 @@ enum Change {
     Error,
 }
 
-impl ForKind for Follower {
+impl ForKind for Watcher {
     type Output = BoxFuture<'static, ()>;
 
     fn run<W: Wire>(self, kind: Kind) -> Self::Output {
         async move {
-            let (mut version, mut pause) = (None, FIRST_RETRY);
+            let (mut version, mut pause) = (None, MIN_RETRY_DELAY);
             loop {
                 let started = Instant::now();
-                let Err(error) = self.follow::<W>(kind, &mut version).await else {
+                let Err(error) = self.list_and_watch::<W>(kind, &mut version).await else {
                     continue;
                 };
                 tracing::warn!(%error, "the watch will be started again");
-                self.cache.mark_behind(kind, error.failure.to_string());
-                if started.elapsed() > LAST_RETRY {
-                    pause = FIRST_RETRY;
+                self.cache.mark_stale(kind, error.failure.to_string());
+                if started.elapsed() > MAX_RETRY_DELAY {
+                    pause = MIN_RETRY_DELAY;
                 }
                 sleep(pause).await;
-                pause = LAST_RETRY.min(pause * 2);
+                pause = MAX_RETRY_DELAY.min(pause * 2);
             }
         }
         .boxed()
     }
 }
 
-impl Follower {
-    /// One watch, after a listing if there is no version to go on from.
-    async fn follow<W: Wire>(&self, kind: Kind, version: &mut Option<String>) -> Result<(), ListError> {
-        let mut seen = match version.take() {
-            Some(seen) => seen,
+impl Watcher {
+    /// One watch, after a listing if there is no resource version to resume from.
+    async fn list_and_watch<W: Wire>(&self, kind: Kind, version: &mut Option<String>) -> Result<(), ListError> {
+        let mut resource_version = match version.take() {
+            Some(resource_version) => resource_version,
             None => self.relist::<W>(kind).await?,
         };
-        let ended = self.watch::<W>(kind, &mut seen).await;
+        let ended = self.watch::<W>(kind, &mut resource_version).await;
         let must_relist = match &ended {
             Err(Failure::Refused(status)) => {
                 status.code == 410 || status.message.contains("Too large resource version")
@@ -91,7 +91,7 @@ impl Follower {
             Err(Failure::Undecodable(_)) => true,
             _ => false,
         };
-        *version = (!must_relist).then_some(seen);
+        *version = (!must_relist).then_some(resource_version);
         ended.map_err(|failure| ListError {
             collection: kind.plural(),
             failure,
@@ -118,16 +118,16 @@ impl Follower {
         Ok(version)
     }
 
-    async fn watch<W: Wire>(&self, kind: Kind, seen: &mut String) -> Result<(), Failure> {
-        let request =
-            Request::new(Collection::of(kind).path).watch(&WatchParams::default().timeout(WATCH_SECONDS), seen);
+    async fn watch<W: Wire>(&self, kind: Kind, resource_version: &mut String) -> Result<(), Failure> {
+        let request = Request::new(Collection::of(kind).path)
+            .watch(&WatchParams::default().timeout(WATCH_SECONDS), resource_version);
         let opening = self.client.request_stream(request.map_err(kube::Error::BuildRequest)?);
-        let asked = Instant::now();
-        let mut events = pin!(timeout(SILENCE, opening).await.map_err(|_| Failure::TimedOut)??);
-        let mut catching_up = Some(Instant::now() + CATCH_UP);
+        let requested_at = Instant::now();
+        let mut events = pin!(timeout(IDLE_TIMEOUT, opening).await.map_err(|_| Failure::TimedOut)??);
+        let mut catching_up = Some(Instant::now() + CATCH_UP_TIME);
         let mut line = Vec::new();
         loop {
-            let deadline = catching_up.unwrap_or_else(|| Instant::now() + SILENCE);
+            let deadline = catching_up.unwrap_or_else(|| Instant::now() + IDLE_TIMEOUT);
             // A read that is interrupted keeps in `line` what it had, and the next one goes on from there.
             match timeout_at(deadline, events.read_until(b'\n', &mut line)).await {
                 Err(_) if catching_up.take().is_some() => self.cache.mark_current(kind),
@@ -136,29 +136,29 @@ impl Follower {
                     read?;
                     if line.last() != Some(&b'\n') {
                         // A watch that ends before its time means that the server is going away.
-                        let on_time = line.is_empty() && asked.elapsed().as_secs() + 1 >= WATCH_SECONDS.into();
+                        let on_time = line.is_empty() && requested_at.elapsed().as_secs() + 1 >= WATCH_SECONDS.into();
                         return if on_time {
                             Ok(())
                         } else {
                             Err(std::io::Error::other("the watch ended early").into())
                         };
                     }
-                    self.apply::<W>(kind, &line, seen)?;
+                    self.apply::<W>(kind, &line, resource_version)?;
                     line.clear();
                 }
             }
         }
     }
 
-    fn apply<W: Wire>(&self, kind: Kind, line: &[u8], seen: &mut String) -> Result<(), Failure> {
+    fn apply<W: Wire>(&self, kind: Kind, line: &[u8], resource_version: &mut String) -> Result<(), Failure> {
         let Event { change, object } = match serde_json::from_slice::<Event<W>>(line) {
-            Ok(event) if event.change != Change::Error => event,
+            Ok(event) if event.change != EventType::Error => event,
             // An error event holds a Status, which need not decode as this kind.
             other => {
                 return Err(match (serde_json::from_slice::<Event<Status>>(line), other) {
                     (
                         Ok(Event {
-                            change: Change::Error,
+                            change: EventType::Error,
                             object,
                         }),
                         _,
@@ -169,13 +169,13 @@ impl Follower {
             }
         };
         let metadata = object.metadata();
-        seen.replace_range(.., &metadata.resource_version);
+        resource_version.replace_range(.., &metadata.resource_version);
         match change {
-            Change::Added | Change::Modified => self.cache.insert(kind, [object.into_object(kind)]),
-            Change::Deleted => self.cache.change(kind, |cluster| {
+            EventType::Added | EventType::Modified => self.cache.insert(kind, [object.into_object(kind)]),
+            EventType::Deleted => self.cache.change(kind, |cluster| {
                 cluster.remove(kind, &metadata.namespace, &metadata.name)
             }),
-            Change::Bookmark | Change::Error => self.cache.change(kind, |_| {}),
+            EventType::Bookmark | EventType::Error => self.cache.change(kind, |_| {}),
         }
         Ok(())
     }

@@ -8,8 +8,8 @@ use crate::{
     report::{count, instant},
 };
 
-/// A table shows this many rows, and folds the rest away.
-const UNFOLDED: usize = 12;
+/// A table shows this many rows, and collapses the rest.
+const VISIBLE_ROWS: usize = 12;
 
 #[derive(Template)]
 #[template(path = "plan.html", whitespace = "minimize")]
@@ -20,14 +20,14 @@ struct Html<'a> {
     time: String,
     charts: Vec<Chart<'a>>,
     resources: Vec<&'a str>,
-    nodes: Vec<Fold<NodeRow<'a>>>,
+    nodes: Vec<TablePart<NodeRow<'a>>>,
     changed_nodes: usize,
-    moves: Vec<Fold<&'a Eviction>>,
+    moves: Vec<TablePart<&'a Eviction>>,
     skips: Vec<Skips<'a>>,
 }
 
 /// A part of a table. With a label, it starts closed.
-struct Fold<T> {
+struct TablePart<T> {
     label: Option<String>,
     rows: Vec<T>,
 }
@@ -42,24 +42,24 @@ struct Skips<'a> {
     reason: &'a str,
     pods: String,
     is_open: bool,
-    sayings: Vec<(String, Vec<&'a str>)>,
+    by_message: Vec<(String, Vec<&'a str>)>,
 }
 
 /// One resource of all nodes, from the fullest to the emptiest. It has the same size for any number of them.
 struct Chart<'a> {
     resource: &'a str,
-    before: Skyline,
-    after: Skyline,
+    before: StepChart,
+    after: StepChart,
 }
 
-struct Skyline {
+struct StepChart {
     /// An SVG path, in a box of 100 by 100.
     path: String,
     lowest: u32,
     highest: u32,
 }
 
-impl Skyline {
+impl StepChart {
     fn of(percents: impl Iterator<Item = u32>) -> Self {
         let mut percents: Vec<u32> = percents.collect();
         percents.sort_unstable_by(|a, b| b.cmp(a));
@@ -78,16 +78,19 @@ impl Skyline {
     }
 }
 
-fn fold<T>(mut rows: Vec<T>, noun: &str) -> Vec<Fold<T>> {
-    let rest = rows.split_off(rows.len().min(UNFOLDED));
-    let folds = [
-        Fold { label: None, rows },
-        Fold {
+fn split_table<T>(mut rows: Vec<T>, noun: &str) -> Vec<TablePart<T>> {
+    let rest = rows.split_off(rows.len().min(VISIBLE_ROWS));
+    let parts = [
+        TablePart { label: None, rows },
+        TablePart {
             label: Some(count(rest.len(), noun)),
             rows: rest,
         },
     ];
-    folds.into_iter().filter(|fold| !fold.rows.is_empty()).collect()
+    parts
+        .into_iter()
+        .filter(|split_table| !split_table.rows.is_empty())
+        .collect()
 }
 
 pub fn html(name: &str, status: &RunStatus) -> Result<String, askama::Error> {
@@ -96,8 +99,8 @@ pub fn html(name: &str, status: &RunStatus) -> Result<String, askama::Error> {
         let all = || status.nodes.iter().filter_map(move |node| shares(node, resource));
         Chart {
             resource,
-            before: Skyline::of(all().map(|(old, _)| old)),
-            after: Skyline::of(all().map(|(_, new)| new)),
+            before: StepChart::of(all().map(|(old, _)| old)),
+            after: StepChart::of(all().map(|(_, new)| new)),
         }
     };
     // The largest changes come first, and among equals the fullest nodes.
@@ -116,8 +119,8 @@ pub fn html(name: &str, status: &RunStatus) -> Result<String, askama::Error> {
     let skips = status.skipped.iter().map(|group| Skips {
         reason: &group.reason,
         pods: count(group.count as usize, "pod"),
-        is_open: status.totals.skipped as usize <= UNFOLDED,
-        sayings: by_message(group),
+        is_open: status.totals.skipped as usize <= VISIBLE_ROWS,
+        by_message: by_message(group),
     });
     let page = Html {
         name,
@@ -136,8 +139,8 @@ pub fn html(name: &str, status: &RunStatus) -> Result<String, askama::Error> {
             .map(chart)
             .collect(),
         changed_nodes: nodes.iter().filter(|node| node.before != node.after).count(),
-        nodes: fold(rows.collect(), "more node"),
-        moves: fold(status.evictions.iter().collect(), "more move"),
+        nodes: split_table(rows.collect(), "more node"),
+        moves: split_table(status.evictions.iter().collect(), "more move"),
         skips: skips.collect(),
         resources,
     };

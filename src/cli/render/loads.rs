@@ -19,22 +19,24 @@ use crate::{
 
 const TITLES: [&str; 3] = ["REQUESTS", "LIMITS", "USAGE"];
 /// The room for a row's label.
-const MARGIN: usize = 9;
+const LABEL_WIDTH: usize = 9;
 /// The room beside a bar's cells: its brackets, the percentage and the amount.
-const FIGURES: usize = 16;
+const BAR_TEXT_WIDTH: usize = 16;
 /// A suggested policy is meant to be committed, so its comments stay short.
 const MOVES_SHOWN: usize = 12;
 
 pub fn loads(loads: &Loads, width: usize) -> String {
     let mut page = Page::new(width);
     let columns = if loads.usage_missing.is_some() { 2 } else { 3 };
-    let cells = ((width - MARGIN) / columns).saturating_sub(FIGURES).clamp(2, 20);
+    let cells = ((width - LABEL_WIDTH) / columns)
+        .saturating_sub(BAR_TEXT_WIDTH)
+        .clamp(2, 20);
     let row = |label: &str, entries: [String; 3]| {
         let entries = entries
             .iter()
             .take(columns)
-            .map(|entry| format!("{entry:0$}", cells + FIGURES));
-        format!("{label:MARGIN$}{}", entries.collect::<String>())
+            .map(|entry| format!("{entry:0$}", cells + BAR_TEXT_WIDTH));
+        format!("{label:LABEL_WIDTH$}{}", entries.collect::<String>())
     };
     page.verbatim(0, &row("", TITLES.map(str::to_owned)));
     for node in &loads.nodes {
@@ -151,9 +153,9 @@ pub fn suggestion(suggested: &Suggested, width: usize) -> Result<String, Error> 
         .plan
         .strategies
         .iter()
-        .for_each(|strategy| page.labelled(0, "Why it stops: ", &strategy.message));
+        .for_each(|strategy| page.labelled(0, "Why it plans no more moves: ", &strategy.message));
     if suggested.policy["spec"]["triggers"].is_null() {
-        page.paragraph(0, "To run it by itself, add spec.triggers, such as {interval: 1h}.");
+        page.paragraph(0, "To run it automatically, add spec.triggers, such as {interval: 1h}.");
     }
     let comments: String = page
         .finish()

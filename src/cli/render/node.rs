@@ -1,4 +1,4 @@
-//! What holds a node, as text.
+//! A node's scale-down blockers, as text.
 
 use super::page::Page;
 use crate::{
@@ -13,7 +13,7 @@ pub fn node(explanation: &NodeExplanation, width: usize) -> Result<String, Error
     page.paragraph(
         0,
         &format!(
-            "{} holds {pods}. Requests are {}% of its {}.",
+            "{} runs {pods}. Requests are {}% of its {}.",
             explanation.node, load.percent, load.resource
         ),
     );
@@ -42,7 +42,7 @@ pub fn node(explanation: &NodeExplanation, width: usize) -> Result<String, Error
         for (blocker, remark) in verdict.blockers.iter().map(|blocker| (blocker, "")).chain(caveats) {
             let pod = blocker.pod.as_ref().map(|pod| format!(": {pod}")).unwrap_or_default();
             page.paragraph(2, &format!("{}{remark}{pod}", blocker.reason));
-            particulars(&mut page, blocker, &shown)?;
+            blocker_details(&mut page, blocker, &shown)?;
             shown.push(blocker);
         }
         page.paragraph(2, "Not visible from the API:");
@@ -54,8 +54,8 @@ pub fn node(explanation: &NodeExplanation, width: usize) -> Result<String, Error
     Ok(page.finish())
 }
 
-/// Replicas, and the two autoscalers, have much in common. What was `shown` is not repeated.
-fn particulars(page: &mut Page, blocker: &Blocker, shown: &[&Blocker]) -> Result<(), Error> {
+/// Replicas, and the two autoscalers, often have the same blocker. Details that were `shown` are not repeated.
+fn blocker_details(page: &mut Page, blocker: &Blocker, shown: &[&Blocker]) -> Result<(), Error> {
     if shown.iter().any(|other| {
         (&other.message, &other.fix, &other.manifest) == (&blocker.message, &blocker.fix, &blocker.manifest)
     }) {

@@ -64,9 +64,9 @@ fn strategies(page: &mut Page, views: &[StrategyView]) {
     page.heading("Strategies");
     for view in views {
         let answer = match (view.wanted, view.would_evict) {
-            (false, _) => "does not want it",
+            (false, _) => "does not select it for eviction",
             (true, true) => "would evict it",
-            (true, false) => "wants it, but it stays",
+            (true, false) => "selects it for eviction, but would skip it",
         };
         page.paragraph(2, &format!("{} {answer}", view.name));
         view.why.iter().for_each(|why| page.paragraph(6, why));
@@ -79,9 +79,9 @@ fn strategies(page: &mut Page, views: &[StrategyView]) {
         }
     }
     page.heading(if holds.is_empty() {
-        "Nothing protects it."
+        "No protection prevents its eviction."
     } else {
-        "What protects it"
+        "Protections that prevent its eviction"
     });
     for hold in holds {
         let bound: Vec<_> = views
@@ -90,7 +90,7 @@ fn strategies(page: &mut Page, views: &[StrategyView]) {
             .map(|view| &view.name)
             .collect();
         let only = if bound.len() < views.len() {
-            format!(" (from {})", some_of(bound))
+            format!(" (applies to {})", some_of(bound))
         } else {
             String::new()
         };
@@ -112,7 +112,7 @@ fn placement(page: &mut Page, subject: &str, placement: &Placement) {
     if placement.sampled {
         page.paragraph(
             2,
-            "The scheduler scores only a sample of so many nodes, so this is likely and not certain.",
+            "With this many nodes the scheduler scores only a sample of them, so the prediction is not certain.",
         );
     }
     // Node names can be long, so they label the rows, and the plugins get short titles.

@@ -25,7 +25,7 @@ pub fn run(status: &RunStatus, width: usize) -> String {
     nodes(&mut page, &status.nodes);
     findings(&mut page, &status.findings);
     if !status.cuts.is_empty() {
-        page.heading("Left out");
+        page.heading("Omitted from this status");
         status.cuts.iter().for_each(|cut| page.paragraph(2, cut));
     }
     // It comes last, which is what a terminal shows of a long plan.
@@ -78,7 +78,7 @@ fn route(row: &Eviction) -> String {
     }
 }
 
-/// The group's pods, gathered under what was said of them, in the order of each saying's first pod.
+/// The group's pods by skip message, in the order of each message's first pod.
 pub(super) fn by_message(group: &SkipGroup) -> Vec<(String, Vec<&str>)> {
     let mut gathered: BTreeMap<(&str, &str), Vec<&str>> = BTreeMap::new();
     for row in &group.pods {
@@ -87,12 +87,12 @@ pub(super) fn by_message(group: &SkipGroup) -> Vec<(String, Vec<&str>)> {
             .or_default()
             .push(&row.pod);
     }
-    let mut sayings: Vec<_> = gathered
+    let mut groups: Vec<_> = gathered
         .into_iter()
         .map(|((strategy, message), pods)| (format!("{strategy}: {message}"), pods))
         .collect();
-    sayings.sort_by_key(|(_, pods)| pods.first().copied());
-    sayings
+    groups.sort_by_key(|(_, pods)| pods.first().copied());
+    groups
 }
 
 fn skips(page: &mut Page, group: &SkipGroup) {

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use crate::{
     cli::{
+        cluster_source::{ClusterSource, LoadedCluster, UsageToRead},
         input::Input,
         nodes, output, plan, render,
-        view::{Figures, LoadedCluster, Origin},
     },
     diagnose,
     testing::*,
@@ -28,8 +28,8 @@ spec:
   - lowNodeUtilization: {thresholds: {cpu: 20}, targetThresholds: {cpu: 60}}
 ";
 
-/// n1 is crowded, n3 has just joined, and n4 is to be retired. `prefix` stands before each of those names.
-fn scene(prefix: &str) -> Vec<Value> {
+/// n1 is crowded, n3 has just joined, and n4 is to be retired. `prefix` is put before each of those names.
+fn objects_of_cluster(prefix: &str) -> Vec<Value> {
     let names = ["n1", "n2", "n3", "n4"].map(|name| format!("{prefix}{name}"));
     let [n1, n2, n3, n4] = names.each_ref().map(String::as_str);
     let resources = json!({"requests": {"cpu": "600m", "memory": "2Gi"}, "limits": {"cpu": "1", "memory": "4Gi"}});
@@ -61,11 +61,11 @@ fn scene(prefix: &str) -> Vec<Value> {
     objects
 }
 
-fn view(objects: Vec<Value>) -> LoadedCluster {
+fn loaded(objects: Vec<Value>) -> LoadedCluster {
     #[derive(Parser)]
     struct Line {
         #[command(flatten)]
-        origin: Origin,
+        source: ClusterSource,
     }
 
     let folder = tempfile::tempdir().unwrap();
@@ -77,24 +77,24 @@ fn view(objects: Vec<Value>) -> LoadedCluster {
     )
     .unwrap();
     let line = Line::parse_from(["reseat", "--snapshot", snapshot.to_str().unwrap()]);
-    line.origin.view(Some(&Input::File(policy)), Figures::All).unwrap()
+    line.source.load(Some(&Input::File(policy)), UsageToRead::All).unwrap()
 }
 
-fn outputs(view: &LoadedCluster) -> [(&'static str, String); 7] {
-    let request = view.request();
+fn outputs(loaded: &LoadedCluster) -> [(&'static str, String); 7] {
+    let request = loaded.request();
     let pod = |name| {
         render::pod(
-            &diagnose::explain_pod(&request, view.cluster.pod(&NAMESPACE.into(), name).unwrap()),
+            &diagnose::explain_pod(&request, loaded.cluster.pod(&NAMESPACE.into(), name).unwrap()),
             WIDTH,
         )
     };
-    let node = diagnose::explain_node(&request, &view.cluster.nodes()[3], diagnose::DEFAULT_THRESHOLD);
+    let node = diagnose::explain_node(&request, &loaded.cluster.nodes()[3], diagnose::DEFAULT_THRESHOLD);
     [
-        ("plan", render::run(&plan::status(view), WIDTH)),
-        ("nodes", render::loads(&nodes::loads(view), WIDTH)),
+        ("plan", render::run(&plan::status(loaded), WIDTH)),
+        ("nodes", render::loads(&nodes::loads(loaded), WIDTH)),
         (
             "nodes_suggest",
-            render::suggestion(&nodes::suggested(view).unwrap(), WIDTH).unwrap(),
+            render::suggestion(&nodes::suggested(loaded).unwrap(), WIDTH).unwrap(),
         ),
         ("explain_pending_pod", pod("search")),
         ("explain_moving_pod", pod("web-0")),
@@ -111,7 +111,7 @@ fn assert_recorded(name: &str, text: &str) {
 
 #[test]
 fn each_command_reads_as_recorded() {
-    outputs(&view(scene("")))
+    outputs(&loaded(objects_of_cluster("")))
         .iter()
         .for_each(|(name, text)| assert_recorded(name, text));
 }
@@ -119,31 +119,31 @@ fn each_command_reads_as_recorded() {
 /// Scripts rely on these names. The YAML has the JSON's fields, in fewer lines.
 #[test]
 fn each_answers_fields_are_as_recorded() {
-    let view = view(scene(""));
-    let request = view.request();
-    let pod = |name| diagnose::explain_pod(&request, view.cluster.pod(&NAMESPACE.into(), name).unwrap());
-    let node = diagnose::explain_node(&request, &view.cluster.nodes()[3], diagnose::DEFAULT_THRESHOLD);
+    let loaded = loaded(objects_of_cluster(""));
+    let request = loaded.request();
+    let pod = |name| diagnose::explain_pod(&request, loaded.cluster.pod(&NAMESPACE.into(), name).unwrap());
+    let node = diagnose::explain_node(&request, &loaded.cluster.nodes()[3], diagnose::DEFAULT_THRESHOLD);
     let answers = json!({
         "explain pod, Pending": pod("search"),
         "explain pod, Running": pod("queue-1"),
         "explain node": node,
-        "nodes, the first": nodes::loads(&view).nodes[0],
-        "nodes --suggest, the spread": nodes::suggested(&view).unwrap().spread,
+        "nodes, the first": nodes::loads(&loaded).nodes[0],
+        "nodes --suggest, the spread": nodes::suggested(&loaded).unwrap().spread,
     });
     assert_recorded("fields", &output::yaml(&answers).unwrap());
 }
 
 #[test]
 fn the_page_is_as_recorded() {
-    let page = render::html("rebalance", &plan::status(&view(scene("")))).unwrap();
+    let page = render::html("rebalance", &plan::status(&loaded(objects_of_cluster("")))).unwrap();
     assert_recorded("plan_html", page.split_once("</head>").unwrap().1);
 }
 
 #[test]
 fn lines_fit_also_with_the_names_that_clouds_give_nodes() {
     for (name, text) in ["", "ip-10-120-143-201.eu-central-1.compute."]
-        .map(scene)
-        .map(view)
+        .map(objects_of_cluster)
+        .map(loaded)
         .iter()
         .flat_map(outputs)
     {
@@ -158,9 +158,9 @@ fn lines_fit_also_with_the_names_that_clouds_give_nodes() {
 
 #[test]
 fn a_clusters_control_characters_reach_no_output() {
-    let view = view(scene("\x1b[2J\u{9b}\r\u{202e}"));
-    let page = ("html", render::html("\x1b", &plan::status(&view)).unwrap());
-    for (name, text) in outputs(&view).into_iter().chain([page]) {
+    let loaded = loaded(objects_of_cluster("\x1b[2J\u{9b}\r\u{202e}"));
+    let page = ("html", render::html("\x1b", &plan::status(&loaded)).unwrap());
+    for (name, text) in outputs(&loaded).into_iter().chain([page]) {
         assert!(!text.contains(['\x1b', '\u{9b}', '\r', '\u{202e}']), "{name}: {text:?}");
     }
 }

@@ -1,26 +1,26 @@
-//! Adds a pod's containers up to what it takes of a node, as the scheduler does.
+//! Sums the requests and limits of a pod's containers, as the scheduler does.
 
 use super::pod::{Container, PodSpec};
 use crate::cluster::{Demand, Qos, Resource, Resources};
 
-/// What the scheduler's scoring takes a container to use when it requests no CPU or no memory.
-const STAND_INS: [(Resource, i64); 2] = [(Resource::Cpu, 100), (Resource::Memory, 200 << 20)];
+/// What the scheduler's scoring assumes for a container when it requests no CPU or no memory.
+const SCORING_DEFAULTS: [(Resource, i64); 2] = [(Resource::Cpu, 100), (Resource::Memory, 200 << 20)];
 
 impl PodSpec {
     /// `requests_of` gives each container's requests, which a resize can raise above its spec.
     pub(super) fn demand(&self, requests_of: impl Fn(&Container) -> Resources) -> Demand {
         let pod_level = &self.resources.requests;
-        let mut requests = self.finish(self.sum(&requests_of), pod_level);
-        let padded_sum = self.sum(|container| {
+        let mut requests = self.with_pod_level_and_overhead(self.sum_containers(&requests_of), pod_level);
+        let padded_sum = self.sum_containers(|container| {
             let mut own = requests_of(container);
-            for (resource, stand_in) in &STAND_INS {
-                own.set(resource, own.stated(resource).unwrap_or(*stand_in));
+            for (resource, default) in &SCORING_DEFAULTS {
+                own.set(resource, own.stated(resource).unwrap_or(*default));
             }
             own
         });
-        let padded_incoming = self.finish(padded_sum, &Resources::default());
-        // With pod-level requests, a stand-in applies only to a resource that the pod names nowhere.
-        let padded = STAND_INS.map(|(resource, _)| {
+        let padded_incoming = self.with_pod_level_and_overhead(padded_sum, &Resources::default());
+        // With pod-level requests, a default applies only to a resource that the pod names nowhere.
+        let padded = SCORING_DEFAULTS.map(|(resource, _)| {
             requests
                 .stated(&resource)
                 .filter(|_| !pod_level.is_empty())
@@ -28,12 +28,12 @@ impl PodSpec {
         });
         requests.set(&Resource::Pods, 1);
 
-        let mut limits = self.sum(|container| container.resources.limits.clone());
+        let mut limits = self.sum_containers(|container| container.resources.limits.clone());
         self.resources
             .limits
             .iter()
             .for_each(|(resource, amount)| limits.set(resource, amount));
-        // Overhead raises only the limits that there are.
+        // Overhead is added only to limits that are set.
         let overhead = self.overhead.iter().filter(|(resource, _)| limits.get(resource) > 0);
         limits.add(&overhead.map(|(resource, amount)| (resource.clone(), amount)).collect());
 
@@ -45,8 +45,8 @@ impl PodSpec {
         }
     }
 
-    /// The larger of what the pod takes once it runs, and what it takes at any step of starting.
-    fn sum(&self, amounts_of: impl Fn(&Container) -> Resources) -> Resources {
+    /// The larger of two sums: that of the running pod, and the peak while its init containers run.
+    fn sum_containers(&self, amounts_of: impl Fn(&Container) -> Resources) -> Resources {
         let (mut running, mut starting) = (Resources::default(), Resources::default());
         for container in &self.init_containers {
             let mut own = amounts_of(container);
@@ -64,7 +64,7 @@ impl PodSpec {
         running
     }
 
-    fn finish(&self, mut total: Resources, pod_level: &Resources) -> Resources {
+    fn with_pod_level_and_overhead(&self, mut total: Resources, pod_level: &Resources) -> Resources {
         pod_level
             .iter()
             .for_each(|(resource, amount)| total.set(resource, amount));
@@ -72,7 +72,7 @@ impl PodSpec {
         total
     }
 
-    /// For a pod whose status does not say.
+    /// The QoS class of a pod whose status lacks `qosClass`.
     pub(super) fn qos(&self) -> Qos {
         let of_containers = self
             .containers

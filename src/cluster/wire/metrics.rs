@@ -31,14 +31,14 @@ impl Metrics {
     }
 
     pub fn record_node(self, usage: &mut Usage) {
-        usage.nodes.insert(self.metadata.key(), self.sample());
+        usage.nodes.insert(self.metadata.interned_name(), self.sample());
     }
 
     pub fn record_pod(self, usage: &mut Usage) {
         let sample = self.sample();
         usage
             .pods
-            .entry(self.metadata.home())
+            .entry(self.metadata.namespace_or_default())
             .or_default()
             .insert(self.metadata.name, sample);
     }

@@ -1,11 +1,11 @@
-//! API objects as they are written, with only the fields that decisions read. Everything else is skipped undecoded.
+//! API objects in their JSON form, with only the fields that decisions read. Everything else is skipped undecoded.
 //!
 //! These types also serialise, and that is what `reseat snapshot` writes. A snapshot therefore holds exactly what a plan
 //! reads, and nothing else can leak into it.
 
 mod demand;
 mod metrics;
-mod others;
+mod other_kinds;
 mod pod;
 
 use chrono::{DateTime, Utc};
@@ -49,12 +49,12 @@ wire! {
 }
 
 impl Metadata {
-    fn key(&self) -> Sym {
+    fn interned_name(&self) -> Sym {
         Sym::from(&*self.name)
     }
 
     /// A manifest may leave the namespace out.
-    fn home(&self) -> Sym {
+    fn namespace_or_default(&self) -> Sym {
         if self.namespace.is_empty() {
             "default".into()
         } else {
@@ -69,7 +69,7 @@ pub trait Wire: DeserializeOwned + Serialize + Send + 'static {
     fn into_object(self, kind: Kind) -> Object;
 }
 
-/// Work that is the same for every kind but for the type that it decodes.
+/// An operation that is generic over the wire type. `Kind::dispatch` runs it with the type of one kind.
 pub trait ForKind {
     type Output;
 
@@ -80,18 +80,20 @@ impl Kind {
     pub fn dispatch<F: ForKind>(self, work: F) -> F::Output {
         match self {
             Self::Pod => work.run::<pod::Pod>(self),
-            Self::Node => work.run::<others::Node>(self),
-            Self::Namespace => work.run::<others::Namespace>(self),
-            Self::ReplicaSet | Self::StatefulSet | Self::Deployment => work.run::<others::Owner<super::Selector>>(self),
-            Self::ReplicationController => work.run::<others::Owner<Labels>>(self),
-            Self::PodDisruptionBudget => work.run::<others::Budget>(self),
-            Self::Service => work.run::<others::Service>(self),
-            Self::PersistentVolumeClaim => work.run::<others::Claim>(self),
-            Self::PersistentVolume => work.run::<others::Volume>(self),
-            Self::StorageClass => work.run::<others::StorageClass>(self),
-            Self::CsiNode => work.run::<others::CsiNode>(self),
-            Self::VolumeAttachment => work.run::<others::Attachment>(self),
-            Self::PriorityClass => work.run::<others::PriorityClass>(self),
+            Self::Node => work.run::<other_kinds::Node>(self),
+            Self::Namespace => work.run::<other_kinds::Namespace>(self),
+            Self::ReplicaSet | Self::StatefulSet | Self::Deployment => {
+                work.run::<other_kinds::Owner<super::Selector>>(self)
+            }
+            Self::ReplicationController => work.run::<other_kinds::Owner<Labels>>(self),
+            Self::PodDisruptionBudget => work.run::<other_kinds::Budget>(self),
+            Self::Service => work.run::<other_kinds::Service>(self),
+            Self::PersistentVolumeClaim => work.run::<other_kinds::Claim>(self),
+            Self::PersistentVolume => work.run::<other_kinds::Volume>(self),
+            Self::StorageClass => work.run::<other_kinds::StorageClass>(self),
+            Self::CsiNode => work.run::<other_kinds::CsiNode>(self),
+            Self::VolumeAttachment => work.run::<other_kinds::Attachment>(self),
+            Self::PriorityClass => work.run::<other_kinds::PriorityClass>(self),
         }
     }
 

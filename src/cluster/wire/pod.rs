@@ -1,4 +1,4 @@
-//! Pods as they are written.
+//! Pods in their JSON form.
 
 use chrono::{DateTime, Utc};
 
@@ -141,13 +141,13 @@ wire! {
         qos_class: Option<Qos>,
         start_time: Option<DateTime<Utc>>,
         nominated_node_name: Option<Sym>,
-        conditions: Vec<WrittenCondition>,
+        conditions: Vec<StatusCondition>,
         container_statuses: Vec<ContainerStatus>,
         init_container_statuses: Vec<ContainerStatus>,
         ephemeral_container_statuses: Vec<ContainerStatus>,
     }
 
-    pub struct WrittenCondition {
+    pub struct StatusCondition {
         #[serde(rename = "type")]
         pub kind: Sym,
         pub status: Sym,
@@ -164,18 +164,18 @@ wire! {
     }
 
     struct State {
-        waiting: Option<Cause>,
-        terminated: Option<Cause>,
+        waiting: Option<StateDetails>,
+        terminated: Option<StateDetails>,
     }
 
-    struct Cause {
+    struct StateDetails {
         reason: Option<Sym>,
         exit_code: i32,
     }
 }
 
 /// The API treats an empty string as an unset one.
-pub fn stated(text: Option<Sym>) -> Option<Sym> {
+pub fn non_empty(text: Option<Sym>) -> Option<Sym> {
     text.filter(|text| !text.is_empty())
 }
 
@@ -196,11 +196,11 @@ impl Wire for Pod {
             mut spec,
             status,
         } = self;
-        let namespace = metadata.home();
-        let (node, volumes) = (stated(spec.node_name.take()), spec.volumes());
+        let namespace = metadata.namespace_or_default();
+        let (node, volumes) = (non_empty(spec.node_name.take()), spec.volumes());
         let resized = status
             .is_resizing(&spec)
-            .then(|| spec.demand(|container| status.held_by(container)));
+            .then(|| spec.demand(|container| status.effective_requests(container)));
         let spec = Shared::new(spec.into_model(&namespace, &metadata.labels, status.qos_class));
         let seconds = |instant: DateTime<Utc>| u32::try_from(instant.timestamp()).ok();
         Object::Pod(cluster::Pod {
@@ -215,7 +215,7 @@ impl Wire for Pod {
             spec,
             volumes: Shared::new(volumes),
             node,
-            nominated: stated(status.nominated_node_name.clone()),
+            nominated: non_empty(status.nominated_node_name.clone()),
             created: metadata.creation_timestamp,
             started: status.start_time,
             deleted: metadata.deletion_timestamp,
@@ -242,8 +242,8 @@ impl PodSpec {
             .filter(|port| port.host_port > 0)
             .map(|port| HostPort {
                 port: port.host_port,
-                protocol: stated(port.protocol.clone()).unwrap_or_else(|| "TCP".into()),
-                address: stated(port.host_ip.clone()).filter(|address| address != "0.0.0.0"),
+                protocol: non_empty(port.protocol.clone()).unwrap_or_else(|| "TCP".into()),
+                address: non_empty(port.host_ip.clone()).filter(|address| address != "0.0.0.0"),
             });
         let host_ports = host_ports.collect();
         let mut images: Box<[Sym]> = self.containers.into_iter().map(|container| container.image).collect();
@@ -264,7 +264,7 @@ impl PodSpec {
             })
         };
         Spec {
-            scheduler: stated(self.scheduler_name).unwrap_or_else(|| "default-scheduler".into()),
+            scheduler: non_empty(self.scheduler_name).unwrap_or_else(|| "default-scheduler".into()),
             priority: self.priority,
             qos,
             demand,
@@ -378,12 +378,12 @@ impl Spread {
 
 impl PodStatus {
     fn is_resizing(&self, spec: &PodSpec) -> bool {
-        let differs = |container: &Container| self.held_by(container) != container.resources.requests;
+        let differs = |container: &Container| self.effective_requests(container) != container.resources.requests;
         spec.containers.iter().chain(&spec.init_containers).any(differs)
     }
 
-    /// During a resize, a container holds the largest of what it asks for, what it was given and what it runs with.
-    fn held_by(&self, container: &Container) -> Resources {
+    /// During a resize, the largest of the requests in the spec, the allocated ones and the actual ones counts.
+    fn effective_requests(&self, container: &Container) -> Resources {
         let sidecars = self.init_container_statuses.iter().filter(|_| container.is_sidecar());
         let status = self
             .container_statuses
@@ -395,7 +395,7 @@ impl PodStatus {
         };
         let mut held = running.requests.clone();
         held.raise_to(&status.allocated_resources);
-        let refused = |condition: &WrittenCondition| {
+        let refused = |condition: &StatusCondition| {
             condition.kind == "PodResizePending"
                 && condition.reason.as_ref().is_some_and(|reason| reason == "Infeasible")
         };
@@ -410,15 +410,15 @@ impl PodStatus {
             statuses.into_iter().map(move |status| ContainerState {
                 role,
                 restarts: status.restart_count.max(0).unsigned_abs(),
-                exit_code: status.state.terminated.as_ref().map(|cause| cause.exit_code),
+                exit_code: status.state.terminated.as_ref().map(|details| details.exit_code),
                 reason: status
                     .state
                     .waiting
                     .or(status.state.terminated)
-                    .and_then(|cause| cause.reason),
+                    .and_then(|details| details.reason),
             })
         };
-        // A running pod whose readiness is not reported is taken to serve, so that it is protected like one that does.
+        // A running pod whose readiness is not reported counts as Ready, so that it gets the same protection.
         let readiness = self.conditions.iter().find(|condition| condition.kind == "Ready");
         Health {
             phase: self.phase,

@@ -10,7 +10,7 @@ use crate::{
     api::{GoDuration, Outcome, Rate, SkipReason},
     cluster::{Cluster, Sym, Workload},
     plan::{History, Refusal},
-    timing::clock,
+    timing::format_time,
 };
 
 const FIRST_BACK_OFF: TimeDelta = TimeDelta::minutes(10);
@@ -199,7 +199,7 @@ impl WorkloadNote {
             let message = format!(
                 "a replacement of {workload} {fate} (miss {}), so it is left alone until {}",
                 missed.count,
-                clock(missed.until)
+                format_time(missed.until)
             );
             let holds = if missed.clean_up {
                 &mut history.blocked
@@ -218,7 +218,7 @@ impl WorkloadNote {
             let cooldown = GoDuration::from(inquiry.cooldown);
             let message = format!(
                 "another run moved {workload}; its workloadCooldown of {cooldown} lasts until {}",
-                clock(until)
+                format_time(until)
             );
             (&mut history.cooling_down, Refusal::new(SkipReason::Cooldown, message))
         } else {

@@ -67,7 +67,7 @@ fn what_all_entries_share_goes_to_the_policy_and_balance_comes_last() {
 
 #[test]
 fn a_literal_import_turns_off_what_upstream_lacks() {
-    let policy = convert(&duplicates(), Meaning::Literal);
+    let policy = convert(&duplicates(), Defaults::Literal);
     let expected = json!({
         "protect": {
             "localStorage": "All", "preferNoEviction": false, "doNotDisrupt": false, "lastReadyReplica": false,
@@ -79,7 +79,7 @@ fn a_literal_import_turns_off_what_upstream_lacks() {
     });
     assert_eq!((json!(policy.spec), policy.differences.len()), (expected, 0));
     assert!(
-        convert(&duplicates(), Meaning::Reseat)
+        convert(&duplicates(), Defaults::Reseat)
             .differences
             .iter()
             .any(|line| line.contains("lastReadyReplica"))
@@ -104,7 +104,7 @@ fn a_literal_import_checks_fit_where_upstream_did() {
     ] {
         let text = one_plugin(evictor, point, plugin, args);
         assert_eq!(
-            json!(convert(&text, Meaning::Literal).spec)["placement"]["check"],
+            json!(convert(&text, Defaults::Literal).spec)["placement"]["check"],
             check,
             "{text}"
         );

@@ -1,19 +1,19 @@
 //! Files in, policies or faults out.
 
 mod conversion;
+mod locating;
 mod native;
-mod wrappings;
 
 use serde_json::{Value, json};
 
 use super::*;
 
 /// Converts a file, and checks that the printed result loads as the same policy.
-fn convert(text: &str, meaning: Meaning) -> Loaded {
+fn convert(text: &str, defaults: Defaults) -> Loaded {
     let policy = import(
         text,
         &Options {
-            meaning,
+            defaults,
             ..Options::default()
         },
     )
@@ -28,11 +28,11 @@ fn convert(text: &str, meaning: Meaning) -> Loaded {
 }
 
 fn spec(text: &str) -> Value {
-    json!(convert(text, Meaning::Reseat).spec)
+    json!(convert(text, Defaults::Reseat).spec)
 }
 
 fn warnings(text: &str) -> String {
-    convert(text, Meaning::Reseat)
+    convert(text, Defaults::Reseat)
         .warnings
         .iter()
         .map(|warning| format!("{warning}\n"))
@@ -40,7 +40,7 @@ fn warnings(text: &str) -> String {
 }
 
 fn strategies(text: &str) -> Vec<&'static str> {
-    convert(text, Meaning::Reseat)
+    convert(text, Defaults::Reseat)
         .spec
         .policy
         .strategies

@@ -19,11 +19,11 @@ const STRATEGIES: &str = "strategies: [{removeDuplicates: {}}]";
 
 #[test]
 fn a_policy_of_either_scope_loads() {
-    assert_eq!(load(&policy(STRATEGIES)).unwrap().reach, Reach::Cluster);
+    assert_eq!(load(&policy(STRATEGIES)).unwrap().scope, PolicyScope::Cluster);
     let own = load(&manifest("DeschedulingPolicy", &format!("limits:\n{STRATEGIES}"))).unwrap();
     assert_eq!(
-        (own.name.as_str(), own.reach),
-        ("even", Reach::Namespace(Some("shop".into())))
+        (own.name.as_str(), own.scope),
+        ("even", PolicyScope::Namespace(Some("shop".into())))
     );
 }
 
@@ -155,7 +155,7 @@ fn validate_checks_every_object_and_passes_over_other_kinds() {
         .unwrap_err()
         .faults
         .iter()
-        .map(|fault| fault.place.line())
+        .map(|fault| fault.location.line())
         .collect();
     assert_eq!(lines, [5, 10]);
 }

@@ -1,9 +1,9 @@
-//! Makes one reseat policy of upstream's steps, saying once what they have in common.
+//! Makes one reseat policy of upstream's steps, with their common settings at the policy's level.
 
 use chrono::TimeDelta;
 use serde_json::{Value, json};
 
-use super::{Meaning, Options, Step, UpstreamPolicy, launch::Launch, selector};
+use super::{Defaults, Options, Step, UpstreamPolicy, launch::Launch, selector};
 use crate::{
     api::{
         API_VERSION, Check, CountOrPercent, Mode, Placement, Policy, PolicySpec, Protect, Scope, Strategy,
@@ -11,13 +11,18 @@ use crate::{
     },
     import::{
         Loaded,
-        fault::{Cause, Place, Rejection},
+        fault::{Cause, Location, Rejection},
         native,
         yaml::{Content, Node},
     },
 };
 
-pub fn policy(upstream: UpstreamPolicy, launch: Launch, options: &Options, place: &Place) -> Result<Loaded, Rejection> {
+pub fn policy(
+    upstream: UpstreamPolicy,
+    launch: Launch,
+    options: &Options,
+    location: &Location,
+) -> Result<Loaded, Rejection> {
     let UpstreamPolicy {
         node_selector,
         limits,
@@ -30,12 +35,12 @@ pub fn policy(upstream: UpstreamPolicy, launch: Launch, options: &Options, place
             ..Scope::default()
         },
         limits,
-        strategies: steps.iter().map(|step| entry(step, &steps, options.meaning)).collect(),
+        strategies: steps.iter().map(|step| entry(step, &steps, options.defaults)).collect(),
         ..Policy::default()
     };
-    let differences = match options.meaning {
-        Meaning::Reseat => differences(&policy.strategies),
-        Meaning::Literal => {
+    let differences = match options.defaults {
+        Defaults::Reseat => differences(&policy.strategies),
+        Defaults::Literal => {
             turn_off_what_upstream_lacks(&mut policy);
             Vec::new()
         }
@@ -54,26 +59,26 @@ pub fn policy(upstream: UpstreamPolicy, launch: Launch, options: &Options, place
         ..PolicySpec::default()
     });
     for section in ["scope", "protect", "placement"] {
-        hoist(&mut spec, section);
+        move_common_fields_up(&mut spec, section);
     }
 
     // Checked like any other policy, so that nothing is printed that the API server would refuse.
     let kind = "ClusterDeschedulingPolicy";
     let manifest = json!({"apiVersion": API_VERSION, "kind": kind, "metadata": {"name": options.name}, "spec": spec});
-    let mut manifest = Node::from_json(&Place::root(place.line()), &manifest);
+    let mut manifest = Node::from_json(&Location::root(location.line()), &manifest);
     if let Content::List(entries) = &mut manifest.slot("spec").slot("strategies").content {
         entries
             .iter_mut()
             .zip(&steps)
-            .for_each(|(entry, step)| *entry = Node::from_json(&step.place, &entry.to_json()));
+            .for_each(|(entry, step)| *entry = Node::from_json(&step.location, &entry.to_json()));
     }
     let loaded = native::check(&manifest)?
         .into_policy()
-        .ok_or_else(|| place.refuse(Cause::NoStrategies))?;
+        .ok_or_else(|| location.refuse(Cause::NoStrategies))?;
     Ok(Loaded { differences, ..loaded })
 }
 
-fn entry(step: &Step, all: &[Step], meaning: Meaning) -> StrategyEntry {
+fn entry(step: &Step, all: &[Step], defaults: Defaults) -> StrategyEntry {
     let Step { evictor, plugin, .. } = step;
     let fit = if evictor.node_fit || plugin.checks_fit {
         Check::Fit
@@ -89,9 +94,9 @@ fn entry(step: &Step, all: &[Step], meaning: Meaning) -> StrategyEntry {
             namespaces: plugin.namespaces.clone(),
             ..Scope::default()
         },
-        protect: evictor.protect(meaning),
+        protect: evictor.protect(defaults),
         placement: Placement {
-            check: (meaning == Meaning::Literal).then_some(fit),
+            check: (defaults == Defaults::Literal).then_some(fit),
             ..Placement::default()
         },
     }
@@ -139,7 +144,7 @@ fn turn_off_what_upstream_lacks(policy: &mut Policy) {
 }
 
 /// Moves each field of a section that all entries agree on up to the policy.
-fn hoist(spec: &mut Value, section: &str) {
+fn move_common_fields_up(spec: &mut Value, section: &str) {
     let first = spec["strategies"][0][section].as_object().cloned().unwrap_or_default();
     for (field, value) in first {
         let Some(entries) = spec["strategies"].as_array_mut() else {
@@ -154,7 +159,7 @@ fn hoist(spec: &mut Value, section: &str) {
     }
 }
 
-/// Those of reseat's defaults that bear on these entries, and that upstream does not share.
+/// Those of reseat's defaults that affect these entries, and that upstream does not share.
 fn differences(entries: &[StrategyEntry]) -> Vec<&'static str> {
     let any = |test: fn(&StrategyEntry) -> bool| entries.iter().any(test);
     let moves = any(|entry| !entry.strategy.is_clean_up());
@@ -185,15 +190,15 @@ fn differences(entries: &[StrategyEntry]) -> Vec<&'static str> {
         ),
         (
             any(|entry| entry.protect.local_storage.is_none()),
-            "protect.localStorage: memory-backed emptyDir and a service mesh's scratch volumes no longer keep a pod",
+            "protect.localStorage: memory-backed emptyDir and a service mesh's scratch volumes no longer protect a pod",
         ),
         (
             any(|entry| entry.protect.prefer_no_eviction.is_none()),
-            "protect.preferNoEviction: the prefer-no-eviction annotation is a veto",
+            "protect.preferNoEviction: the prefer-no-eviction annotation prevents an eviction",
         ),
         (
             true,
-            "protect.doNotDisrupt: Karpenter's do-not-disrupt and the autoscaler's safe-to-evict=false are vetoes",
+            "protect.doNotDisrupt: Karpenter's do-not-disrupt and the autoscaler's safe-to-evict=false prevent an eviction",
         ),
         (
             true,

@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 use super::{
     Version,
     launch::{Launch, Workload},
+    locate::FoundPolicy,
     plugins::Plugin,
     unknown_value,
-    wrapping::Found,
 };
 use crate::import::{
     fault::{Cause, Rejection, Warning},
@@ -78,12 +78,12 @@ pub fn looks_like_values(node: &Node) -> bool {
             .any(|(key, _)| hint::nearest(key, own_keys).is_some())
 }
 
-pub fn read(values: &Node, chart: ChartVersion) -> Result<Found, Rejection> {
+pub fn read(values: &Node, chart: ChartVersion) -> Result<FoundPolicy, Rejection> {
     let mut warnings = Vec::from_iter(other_values(values)?);
     let written = values
         .at(POLICY)
         .cloned()
-        .unwrap_or_else(|| Node::new(&values.place, Content::Map(Vec::new())));
+        .unwrap_or_else(|| Node::new(&values.location, Content::Map(Vec::new())));
     if !matches!(written.content, Content::Map(_)) {
         return Err(written.refuse(Cause::Invalid(format!("must be a map, not {}", written.describe()))));
     }
@@ -100,10 +100,10 @@ pub fn read(values: &Node, chart: ChartVersion) -> Result<Found, Rejection> {
         (Version::V1alpha2, ChartVersion::Unknown | ChartVersion::WithProfiles) => default_profile(),
         _ => json!({}),
     };
-    let inherited = Node::from_json(&written.place, &inherited);
+    let inherited = Node::from_json(&written.location, &inherited);
     warnings.extend(inheritance(&written, &inherited));
     let launch = launch(values, &mut warnings)?;
-    Ok(Found {
+    Ok(FoundPolicy {
         policy: written.over(&inherited),
         version,
         version_key: VERSION,
@@ -116,7 +116,7 @@ fn inheritance(written: &Node, inherited: &Node) -> Option<Warning> {
     if inherited.at("profiles").is_some() && written.entry("profiles").is_none() {
         return Some(
             written
-                .place
+                .location
                 .warn("no profiles are set, so the chart's default profile is imported"),
         );
     }
@@ -136,10 +136,10 @@ fn inheritance(written: &Node, inherited: &Node) -> Option<Warning> {
         "charts up to 0.29 also enable {}, so these are imported too",
         names.join(", ")
     );
-    (!names.is_empty()).then(|| written.place.warn(message))
+    (!names.is_empty()).then(|| written.location.warn(message))
 }
 
-/// Charts take any key, so only those are refused that look like a slip for one that matters.
+/// Charts take any key, so only those are refused that look like a typo of one that matters.
 fn other_values(values: &Node) -> Result<Option<Warning>, Rejection> {
     let is_read = |key: &str| READ.iter().any(|read| read.eq_ignore_ascii_case(key));
     let others: Vec<&(String, Node)> = values
@@ -148,9 +148,9 @@ fn other_values(values: &Node) -> Result<Option<Warning>, Rejection> {
         .filter(|(key, value)| !is_read(key) && !value.is_null())
         .collect();
     let slip = |key: &str| {
-        let belongs = |key: &str, place: &str| Hint::Elsewhere {
+        let belongs = |key: &str, location: &str| Hint::Elsewhere {
             key: key.to_owned(),
-            places: vec![format!("under {place}")],
+            locations: vec![format!("under {location}")],
         };
         let lower = key.to_ascii_lowercase();
         let of_policy = [
@@ -176,14 +176,14 @@ fn other_values(values: &Node) -> Result<Option<Warning>, Rejection> {
     };
     let faults = others
         .iter()
-        .filter_map(|(key, value)| Some(value.place.fault(Cause::UnknownKey(slip(key)?))));
+        .filter_map(|(key, value)| Some(value.location.fault(Cause::UnknownKey(slip(key)?))));
     Rejection::unless_empty(faults.collect())?;
     let names: Vec<&str> = others.iter().map(|(key, _)| key.as_str()).take(40).collect();
     let message = format!(
         "left out, since they set up upstream's own pod and not its policy: {}",
         names.join(", ")
     );
-    Ok((!names.is_empty()).then(|| values.place.warn(message)))
+    Ok((!names.is_empty()).then(|| values.location.warn(message)))
 }
 
 fn launch(values: &Node, warnings: &mut Vec<Warning>) -> Result<Launch, Rejection> {
@@ -191,7 +191,7 @@ fn launch(values: &Node, warnings: &mut Vec<Warning>) -> Result<Launch, Rejectio
         values
             .at(key)
             .cloned()
-            .unwrap_or_else(|| Node::of_text(&values.place, default))
+            .unwrap_or_else(|| Node::of_text(&values.location, default))
     };
     let mut workload = Workload::default();
     let unused: &[&str] = if values.is_kind("Deployment") {
@@ -202,7 +202,7 @@ fn launch(values: &Node, warnings: &mut Vec<Warning>) -> Result<Launch, Rejectio
         &["schedule", "timeZone", "suspend"]
     } else if let Some(kind) = values.at("kind").filter(|_| !values.is_kind("CronJob")) {
         return Err(unknown_value(
-            &kind.place,
+            &kind.location,
             &kind.scalar().unwrap_or_default(),
             &["CronJob", "Deployment"],
         ));
@@ -212,7 +212,11 @@ fn launch(values: &Node, warnings: &mut Vec<Warning>) -> Result<Launch, Rejectio
         &["deschedulingInterval"]
     };
     let unused = unused.iter().filter_map(|key| values.at(key));
-    warnings.extend(unused.map(|value| value.place.warn("left out: the chart does not use it with this kind")));
+    warnings.extend(unused.map(|value| {
+        value
+            .location
+            .warn("left out: the chart does not use it with this kind")
+    }));
     if let Some(options) = values.at("cmdOptions") {
         if !matches!(options.content, Content::Map(_)) {
             return Err(options.refuse(Cause::Invalid(format!("must be a map, not {}", options.describe()))));

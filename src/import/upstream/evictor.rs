@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Meaning, Reader, count};
+use super::{Defaults, Reader, count};
 use crate::{
     api::{GoDuration, LabelSelector, LocalStorage, PriorityThreshold, Protect},
     import::{
@@ -93,25 +93,24 @@ struct StorageClass {
 impl Evictor {
     pub fn read(reader: &mut Reader, args: &Node) -> Result<Self, Rejection> {
         let evictor: Self = reader.read(args)?;
-        let protect = evictor.protect(Meaning::Reseat);
+        let protect = evictor.protect(Defaults::Reseat);
         if evictor.priority_threshold.value.is_some() && evictor.priority_threshold.name.is_some() {
             return Err(args
-                .place_of("priorityThreshold")
+                .location_of("priorityThreshold")
                 .refuse(Cause::Invalid("set a value or a class name, not both".into())));
         }
         if evictor.node_selector.is_some() {
             let message = "left out: reseat looks for room on every node, as the scheduler does; \
                            scope.nodeSelector chooses the nodes to evict from";
-            reader.warn(args.place_of("nodeSelector"), message);
+            reader.warn(args.location_of("nodeSelector"), message);
         }
         if protect.priority_threshold.is_some() && protect.system_critical_pods == Some(false) {
-            let message =
-                "upstream ignores the threshold while system-critical pods may be evicted; reseat keeps to it";
-            reader.warn(args.place_of("priorityThreshold"), message);
+            let message = "upstream ignores the threshold while system-critical pods may be evicted; reseat applies it";
+            reader.warn(args.location_of("priorityThreshold"), message);
         }
         if protect.pvcs.is_none() && !evictor.pod_protections.config.pvcs.protected_storage_classes.is_empty() {
             reader.warn(
-                args.place_of("podProtections.config"),
+                args.location_of("podProtections.config"),
                 "left out: PodsWithPVC is not enabled",
             );
         }
@@ -119,11 +118,11 @@ impl Evictor {
     }
 
     /// Only what differs from reseat's defaults is set.
-    pub fn protect(&self, meaning: Meaning) -> Protect {
+    pub fn protect(&self, defaults: Defaults) -> Protect {
         let lists = &self.pod_protections;
         let off = |flag: bool, name| (flag || lists.default_disabled.contains(&name)).then_some(false);
         let on = |flag: bool, name| (flag || lists.extra_enabled.contains(&name)).then_some(true);
-        let literal = meaning == Meaning::Literal;
+        let literal = defaults == Defaults::Literal;
         let pvcs = on(self.ignore_pvc_pods, OffByDefault::Pvcs);
         let classes: Vec<String> = lists
             .config

@@ -1,4 +1,4 @@
-//! When upstream was run, and whether for real: what its CronJob or Deployment and its flags say.
+//! When upstream was run, and whether as a dry run: what its CronJob or Deployment and its flags say.
 
 use chrono::TimeDelta;
 
@@ -48,7 +48,7 @@ impl Launch {
         };
         warnings.extend(workloads.map(|(other, _)| {
             other
-                .place
+                .location
                 .warn("left out: only the first workload's timing is imported")
         }));
         let field = |key: &str| object.at("spec")?.at(key).cloned();
@@ -73,11 +73,11 @@ impl Launch {
             .or(line.strip_prefix("TZ="))
             .and_then(|rest| rest.split_once(' '))
         {
-            self.set_time_zone(&Node::of_text(&node.place, zone))?;
+            self.set_time_zone(&Node::of_text(&node.location, zone))?;
             line = rest.trim();
         }
         if let Some(interval) = line.strip_prefix("@every ") {
-            return self.set_interval(&Node::of_text(&node.place, interval.trim()), warnings);
+            return self.set_interval(&Node::of_text(&node.location, interval.trim()), warnings);
         }
         let line = if line == "@midnight" { "@daily" } else { line };
         timing::cron(line).map_err(|error| node.refuse(error.into()))?;
@@ -101,20 +101,20 @@ impl Launch {
                 .map_err(|error| node.refuse(Cause::Invalid(error.to_string())))?
                 .get(),
         };
-        // Zero is upstream's word for one pass, which leaves the timing to a CronJob.
+        // To upstream, zero means one pass, which leaves the timing to a CronJob.
         if interval.is_zero() {
             return Ok(());
         }
         let shortest = TimeDelta::minutes(1);
         if interval < shortest {
             warnings.push(
-                node.place
+                node.location
                     .warn("raised to 1m, the shortest interval; triggers.nodeChanges reacts sooner"),
             );
         }
         if self.triggers.schedule.take().is_some() {
             warnings.push(
-                node.place
+                node.location
                     .warn("with an interval upstream never exits, so the schedule is left out"),
             );
         }
@@ -151,7 +151,7 @@ impl Workload {
                 Some(meant) => return Err(value.refuse(Cause::UnknownKey(Hint::Spelling(meant.to_owned())))),
                 None => warnings.push(
                     value
-                        .place
+                        .location
                         .warn(format!("left out: --{flag} has no equivalent in a policy")),
                 ),
             }
@@ -191,14 +191,14 @@ fn flags_of(container: &Node) -> Vec<(String, Node)> {
         let text = argument.scalar().unwrap_or_default();
         // A shell's command line holds several.
         for word in text.split_whitespace() {
-            let value = |text| Node::of_text(&argument.place, text);
+            let value = |text| Node::of_text(&argument.location, text);
             match (
                 word.starts_with('-').then(|| word.trim_start_matches('-')),
                 flags.last_mut(),
             ) {
                 (Some(flag), _) => flags.push(match flag.split_once('=') {
                     Some((name, text)) => (name.to_owned(), value(text)),
-                    None => (flag.to_owned(), Node::new(&argument.place, Content::Null)),
+                    None => (flag.to_owned(), Node::new(&argument.location, Content::Null)),
                 }),
                 // A boolean flag takes no value from the next word.
                 (None, Some((name, unset))) if unset.is_null() && name != DRY_RUN => *unset = value(word),

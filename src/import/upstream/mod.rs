@@ -1,19 +1,19 @@
 //! The policies of kubernetes-sigs/descheduler.
 //!
-//! `wrapping` finds the policy and how it was launched, `v1alpha1` and `v1alpha2` read it into a list of steps, and
+//! `locate` finds the policy and how it was launched, `v1alpha1` and `v1alpha2` read it into a list of steps, and
 //! `assemble` makes one short reseat policy of those.
 
 mod assemble;
 mod chart;
 mod evictor;
 mod launch;
+mod locate;
 mod plugins;
 mod release;
 mod selector;
 mod utilization;
 mod v1alpha1;
 mod v1alpha2;
-mod wrapping;
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -21,9 +21,9 @@ use serde_json::Value;
 
 use super::{
     Loaded,
-    fault::{Cause, Place, Rejection, Warning, shorten},
-    hint::{self, Directory},
-    shape::{self, Dialect},
+    fault::{Cause, Location, Rejection, Warning, shorten},
+    hint::{self, KeyIndex},
+    schema_check::{self, ReadOptions},
     yaml::{Content, Node},
 };
 use crate::api::{LabelSelector, Limits};
@@ -33,21 +33,21 @@ use plugins::Configured;
 #[derive(Clone, Debug)]
 pub struct Options {
     pub name: String,
-    pub meaning: Meaning,
+    pub defaults: Defaults,
 }
 
 impl Default for Options {
     fn default() -> Self {
         Self {
             name: "descheduler".into(),
-            meaning: Meaning::Reseat,
+            defaults: Defaults::Reseat,
         }
     }
 }
 
-/// Whose defaults fill what a policy leaves unsaid.
+/// Whose defaults apply to the settings that a policy omits: reseat's or upstream's.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Meaning {
+pub enum Defaults {
     Reseat,
     Literal,
 }
@@ -65,8 +65,8 @@ struct Step {
     profile: String,
     evictor: Evictor,
     plugin: Configured,
-    /// Where the plugin's arguments stand.
-    place: Place,
+    /// Where the plugin's arguments are in the file.
+    location: Location,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -90,10 +90,10 @@ impl Version {
         let known = Self::ALL
             .into_iter()
             .find(|version| version.name().eq_ignore_ascii_case(&written));
-        known.ok_or_else(|| unknown_value(&node.place, &written, &Self::ALL.map(Self::name)))
+        known.ok_or_else(|| unknown_value(&node.location, &written, &Self::ALL.map(Self::name)))
     }
 
-    /// For a policy that does not say.
+    /// For a policy without an `apiVersion`.
     fn by_keys(policy: &Node) -> Self {
         if policy.at("strategies").is_some() && policy.at("profiles").is_none() {
             Self::V1alpha1
@@ -102,10 +102,10 @@ impl Version {
         }
     }
 
-    fn directory(self) -> Directory {
+    fn key_index(self) -> KeyIndex {
         match self {
-            Self::V1alpha1 => v1alpha1::directory(),
-            Self::V1alpha2 => v1alpha2::directory(),
+            Self::V1alpha1 => v1alpha1::key_index(),
+            Self::V1alpha2 => v1alpha2::key_index(),
         }
     }
 }
@@ -120,32 +120,32 @@ impl Reader {
     /// A null stands for a map with nothing in it.
     fn conform(&mut self, node: &Node, schema: &Value) -> Result<Node, Rejection> {
         let version = self.version;
-        let dialect = Dialect {
+        let options = ReadOptions {
             lenient: true,
-            directory: &|| version.directory(),
+            key_index: &|| version.key_index(),
             wider: &Value::Null,
         };
-        let empty = Node::new(&node.place, Content::Map(Vec::new()));
-        shape::conform(
+        let empty = Node::new(&node.location, Content::Map(Vec::new()));
+        schema_check::conform(
             if node.is_null() { &empty } else { node },
             schema,
-            &dialect,
+            &options,
             &mut self.warnings,
         )
     }
 
     fn read<T: JsonSchema + DeserializeOwned>(&mut self, node: &Node) -> Result<T, Rejection> {
-        shape::decode(&self.conform(node, &shape::schema_of::<T>())?)
+        schema_check::decode(&self.conform(node, &schema_check::schema_of::<T>())?)
     }
 
-    fn warn(&mut self, place: &Place, message: impl Into<String>) {
-        self.warnings.push(place.warn(message));
+    fn warn(&mut self, location: &Location, message: impl Into<String>) {
+        self.warnings.push(location.warn(message));
     }
 }
 
 /// The one upstream policy among the documents, if there is one.
 pub fn convert(documents: &[Node], options: &Options) -> Result<Option<Loaded>, Rejection> {
-    let Some(found) = wrapping::find(documents)? else {
+    let Some(found) = locate::find(documents)? else {
         return Ok(None);
     };
     let mut reader = Reader {
@@ -160,21 +160,21 @@ pub fn convert(documents: &[Node], options: &Options) -> Result<Option<Loaded>, 
     if upstream.steps.is_empty() {
         return Err(policy.refuse(Cause::NoStrategies));
     }
-    let mut loaded = assemble::policy(upstream, found.launch, options, &policy.place)?;
-    reader.warnings.sort_by_key(|warning| warning.place.line());
+    let mut loaded = assemble::policy(upstream, found.launch, options, &policy.location)?;
+    reader.warnings.sort_by_key(|warning| warning.location.line());
     reader.warnings.dedup_by_key(|warning| warning.to_string());
     loaded.warnings = reader.warnings;
     Ok(Some(loaded))
 }
 
-/// Values that have lived through an upgrade often keep the other version's key. That is harmless while it enables
-/// nothing; otherwise its author believes in strategies that do not run.
+/// After a chart upgrade, values often keep the other version's key. That is harmless while it enables
+/// nothing; otherwise its author expects strategies to run that never do.
 fn without_other_version(reader: &mut Reader, policy: &Node, version_key: &str) -> Result<Node, Rejection> {
     let (key, other) = match reader.version {
         Version::V1alpha1 => ("profiles", Version::V1alpha2),
         Version::V1alpha2 => ("strategies", Version::V1alpha1),
     };
-    let Some(stray) = policy.entry(key) else {
+    let Some(leftover) = policy.entry(key) else {
         return Ok(policy.clone());
     };
     let enabled = |(_, strategy): &(String, Node)| {
@@ -183,27 +183,27 @@ fn without_other_version(reader: &mut Reader, policy: &Node, version_key: &str) 
             .and_then(Node::scalar)
             .is_some_and(|flag| flag != "false")
     };
-    if !stray.items().is_empty() || stray.entries().iter().any(enabled) {
+    if !leftover.items().is_empty() || leftover.entries().iter().any(enabled) {
         let remedy = format!("{version_key}: {}", other.name());
-        return Err(stray.refuse(Cause::OtherVersion {
+        return Err(leftover.refuse(Cause::OtherVersion {
             used: reader.version.name(),
             remedy,
         }));
     }
-    if !stray.entries().is_empty() {
-        reader.warn(&stray.place, "left out: it enables nothing");
+    if !leftover.entries().is_empty() {
+        reader.warn(&leftover.location, "left out: it enables nothing");
     }
     Ok(policy.filtered(|name| !name.eq_ignore_ascii_case(key)))
 }
 
-fn unknown_value(place: &Place, value: &str, known: &[&str]) -> Rejection {
-    place.refuse(Cause::UnknownValue {
+fn unknown_value(location: &Location, value: &str, known: &[&str]) -> Rejection {
+    location.refuse(Cause::UnknownValue {
         value: shorten(value),
         hint: hint::among(value, known),
     })
 }
 
-/// Upstream's counts have no ceiling. Any above reseat's are as good as no limit.
+/// Upstream's counts have no maximum. One above reseat's maximum is in effect no limit.
 fn count(value: u64) -> u32 {
     value.min(1_000_000) as u32
 }

@@ -12,7 +12,7 @@ use crate::{
     api::{self, LabelSelector, NameFilter, Strategy, WhenUnsatisfiable},
     import::{
         fault::Rejection,
-        shape::schema_of,
+        schema_check::schema_of,
         yaml::{Content, Node},
     },
 };
@@ -63,7 +63,7 @@ struct InNamespaces<T> {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Selecting<T> {
+struct WithSelectors<T> {
     #[serde(flatten)]
     rest: InNamespaces<T>,
     #[serde(default)]
@@ -100,27 +100,27 @@ impl Plugin {
     /// The schema of its arguments in v1alpha2.
     pub fn schema(self) -> Value {
         match self {
-            Self::RemovePodsViolatingInterPodAntiAffinity => schema_of::<Selecting<api::InterPodAntiAffinity>>(),
-            Self::RemovePodsViolatingNodeAffinity => schema_of::<Selecting<api::NodeAffinity>>(),
-            Self::RemovePodsViolatingNodeTaints => schema_of::<Selecting<api::NodeTaints>>(),
-            Self::RemovePodsHavingTooManyRestarts => schema_of::<Selecting<api::TooManyRestarts>>(),
-            Self::PodLifeTime => schema_of::<Selecting<api::PodLifeTime>>(),
-            Self::RemoveFailedPods => schema_of::<Selecting<api::FailedPods>>(),
+            Self::RemovePodsViolatingInterPodAntiAffinity => schema_of::<WithSelectors<api::InterPodAntiAffinity>>(),
+            Self::RemovePodsViolatingNodeAffinity => schema_of::<WithSelectors<api::NodeAffinity>>(),
+            Self::RemovePodsViolatingNodeTaints => schema_of::<WithSelectors<api::NodeTaints>>(),
+            Self::RemovePodsHavingTooManyRestarts => schema_of::<WithSelectors<api::TooManyRestarts>>(),
+            Self::PodLifeTime => schema_of::<WithSelectors<api::PodLifeTime>>(),
+            Self::RemoveFailedPods => schema_of::<WithSelectors<api::FailedPods>>(),
             Self::RemoveDuplicates => schema_of::<InNamespaces<api::RemoveDuplicates>>(),
             Self::LowNodeUtilization => schema_of::<utilization::Low>(),
             Self::HighNodeUtilization => schema_of::<utilization::High>(),
-            Self::RemovePodsViolatingTopologySpreadConstraint => schema_of::<Selecting<Spread>>(),
+            Self::RemovePodsViolatingTopologySpreadConstraint => schema_of::<WithSelectors<Spread>>(),
         }
     }
 
     pub(super) fn read(self, reader: &mut Reader, args: &Node, providers: &Providers) -> Result<Configured, Rejection> {
         match self {
             Self::RemovePodsViolatingInterPodAntiAffinity => {
-                selecting(reader, args, Strategy::RemovePodsViolatingInterPodAntiAffinity)
+                with_selectors(reader, args, Strategy::RemovePodsViolatingInterPodAntiAffinity)
             }
             Self::RemovePodsViolatingNodeAffinity => Ok(Configured {
                 checks_fit: true,
-                ..selecting(reader, args, Strategy::RemovePodsViolatingNodeAffinity)?
+                ..with_selectors(reader, args, Strategy::RemovePodsViolatingNodeAffinity)?
             }),
             Self::RemovePodsViolatingNodeTaints => {
                 let included = args.at("includedTaints");
@@ -128,15 +128,17 @@ impl Plugin {
                     included.filter(|list| matches!(&list.content, Content::List(items) if items.is_empty()))
                 {
                     reader.warn(
-                        &empty.place,
+                        &empty.location,
                         "an empty list turned this plugin off upstream; in reseat it means every taint",
                     );
                 }
-                selecting(reader, args, Strategy::RemovePodsViolatingNodeTaints)
+                with_selectors(reader, args, Strategy::RemovePodsViolatingNodeTaints)
             }
-            Self::RemovePodsHavingTooManyRestarts => selecting(reader, args, Strategy::RemovePodsHavingTooManyRestarts),
-            Self::PodLifeTime => selecting(reader, args, Strategy::PodLifeTime),
-            Self::RemoveFailedPods => selecting(reader, args, Strategy::RemoveFailedPods),
+            Self::RemovePodsHavingTooManyRestarts => {
+                with_selectors(reader, args, Strategy::RemovePodsHavingTooManyRestarts)
+            }
+            Self::PodLifeTime => with_selectors(reader, args, Strategy::PodLifeTime),
+            Self::RemoveFailedPods => with_selectors(reader, args, Strategy::RemoveFailedPods),
             Self::RemoveDuplicates => {
                 let InNamespaces { own, namespaces } = reader.read(args)?;
                 Ok(Configured::new(Strategy::RemoveDuplicates(own), namespaces))
@@ -145,7 +147,7 @@ impl Plugin {
             Self::HighNodeUtilization => utilization::high(reader, args),
             Self::RemovePodsViolatingTopologySpreadConstraint => {
                 let mut checks_fit = true;
-                let configured = selecting(reader, args, |mut spread: Spread| {
+                let configured = with_selectors(reader, args, |mut spread: Spread| {
                     if spread.include_soft_constraints {
                         spread.own.constraints =
                             vec![WhenUnsatisfiable::DoNotSchedule, WhenUnsatisfiable::ScheduleAnyway];
@@ -162,12 +164,12 @@ impl Plugin {
     }
 }
 
-fn selecting<T: JsonSchema + DeserializeOwned>(
+fn with_selectors<T: JsonSchema + DeserializeOwned>(
     reader: &mut Reader,
     args: &Node,
     strategy: impl FnOnce(T) -> Strategy,
 ) -> Result<Configured, Rejection> {
-    let Selecting {
+    let WithSelectors {
         rest: InNamespaces { own, namespaces },
         label_selector,
     } = reader.read(args)?;

@@ -2,7 +2,7 @@
 
 use super::chart::{self, ChartVersion};
 use crate::import::{
-    fault::{Cause, Rejection, Step, Warning},
+    fault::{Cause, PathSegment, Rejection, Warning},
     yaml::{Content, Node},
 };
 
@@ -17,7 +17,7 @@ pub struct Release {
 
 impl Release {
     fn new(owner: &Node, version: Option<&Node>) -> Self {
-        let values = Node::new(&owner.place, Content::Map(Vec::new()));
+        let values = Node::new(&owner.location, Content::Map(Vec::new()));
         Self {
             values,
             version: ChartVersion::of(version),
@@ -25,7 +25,7 @@ impl Release {
         }
     }
 
-    /// Lays values, given as a map or as YAML in a string, over those so far.
+    /// Merges values, given as a map or as YAML in a string, over the earlier ones.
     fn add(&mut self, values: Option<&Node>) -> Result<(), Rejection> {
         for layer in values.map_or(Ok(Vec::new()), Node::embedded)? {
             if !matches!(layer.content, Content::Map(_)) {
@@ -52,14 +52,14 @@ impl Release {
         self
     }
 
-    /// Without a policy in sight, the chart's own would be imported in place of the user's.
-    fn note_unread(&mut self, reference: &Node) -> Result<(), Rejection> {
+    /// If the file shows no policy, the chart's default one would be imported in place of the user's.
+    fn warn_of_external_values(&mut self, reference: &Node) -> Result<(), Rejection> {
         if !chart::holds_policy(&self.values) {
             return Err(reference.refuse(Cause::ValuesElsewhere));
         }
         self.warnings.push(
             reference
-                .place
+                .location
                 .warn("these values are not in the file, so they are left out"),
         );
         Ok(())
@@ -98,7 +98,7 @@ pub fn of_a_chart_list(entry: &Node) -> Result<Option<Release>, Rejection> {
     release.add(values)?;
     entry
         .at("valuesFile")
-        .map_or(Ok(()), |file| release.note_unread(file))?;
+        .map_or(Ok(()), |file| release.warn_of_external_values(file))?;
     Ok(Some(release))
 }
 
@@ -109,7 +109,7 @@ pub fn value_sources<'a>(objects: &[&'a Node]) -> Vec<&'a Node> {
         .filter(|object| object.is_kind("HelmRelease") && flux_chart(object, objects).0);
     releases
         .flat_map(|release| release.items_at("spec.valuesFrom"))
-        .filter_map(|from| referent(from, objects))
+        .filter_map(|from| referenced_object(from, objects))
         .collect()
 }
 
@@ -122,7 +122,7 @@ fn flux(document: &Node, objects: &[&Node]) -> Result<Option<Release>, Rejection
     let mut unread = Vec::from_iter(document.at("spec.chart.spec.valuesFiles"));
     for from in document.items_at("spec.valuesFrom") {
         let key = from.text_at("valuesKey").unwrap_or("values.yaml");
-        let values = referent(from, objects).and_then(|source| {
+        let values = referenced_object(from, objects).and_then(|source| {
             source
                 .at("stringData")
                 .or(source.at("data").filter(|_| source.is_kind("ConfigMap")))
@@ -139,7 +139,7 @@ fn flux(document: &Node, objects: &[&Node]) -> Result<Option<Release>, Rejection
     let mut release = release.unnested();
     unread
         .into_iter()
-        .try_for_each(|reference| release.note_unread(reference))?;
+        .try_for_each(|reference| release.warn_of_external_values(reference))?;
     Ok(Some(release))
 }
 
@@ -147,7 +147,7 @@ fn flux(document: &Node, objects: &[&Node]) -> Result<Option<Release>, Rejection
 fn flux_chart<'a>(release: &'a Node, objects: &[&'a Node]) -> (bool, Option<&'a Node>) {
     let source = release
         .at("spec.chartRef")
-        .and_then(|reference| referent(reference, objects));
+        .and_then(|reference| referenced_object(reference, objects));
     let first = |node: Option<&'a Node>, paths: &[&str]| paths.iter().find_map(|path| node?.at(path));
     let name = first(source, &["spec.url", "spec.chart"]).or(first(
         Some(release),
@@ -162,7 +162,7 @@ fn flux_chart<'a>(release: &'a Node, objects: &[&'a Node]) -> (bool, Option<&'a 
     )
 }
 
-fn referent<'a>(reference: &Node, objects: &[&'a Node]) -> Option<&'a Node> {
+fn referenced_object<'a>(reference: &Node, objects: &[&'a Node]) -> Option<&'a Node> {
     let (kind, name) = (reference.text_at("kind")?, reference.text_at("name")?);
     objects
         .iter()
@@ -187,7 +187,7 @@ fn argo(source: &Node) -> Result<Option<Release>, Rejection> {
     if let (Some(_), Some(unused)) = (source.at("helm.valuesObject"), source.at("helm.values")) {
         release
             .warnings
-            .push(unused.place.warn("left out: Argo CD reads only valuesObject"));
+            .push(unused.location.warn("left out: Argo CD reads only valuesObject"));
     }
     source
         .items_at("helm.parameters")
@@ -199,7 +199,7 @@ fn argo(source: &Node) -> Result<Option<Release>, Rejection> {
         .flat_map(|key| source.items_at(key).first());
     files
         .chain(source.at("path"))
-        .try_for_each(|reference| release.note_unread(reference))?;
+        .try_for_each(|reference| release.warn_of_external_values(reference))?;
     Ok(Some(release))
 }
 
@@ -226,19 +226,19 @@ fn set(values: &mut Node, parameter: &Node) -> Result<(), Rejection> {
             None => node.slot(&step.replace('\0', ".")),
         };
     }
-    let place = parameter.place_of("value");
+    let location = parameter.location_of("value");
     let text = parameter.at("value").and_then(Node::scalar).unwrap_or_default();
     *node = match text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) {
         Some(list) => Node::new(
-            place,
+            location,
             Content::List(
                 list.split_terminator(',')
-                    .map(|item| Node::of_text(place, item))
+                    .map(|item| Node::of_text(location, item))
                     .collect(),
             ),
         ),
-        None if text == "null" => Node::new(place, Content::Null),
-        None => Node::of_text(place, &text),
+        None if text == "null" => Node::new(location, Content::Null),
+        None => Node::of_text(location, &text),
     };
     Ok(())
 }
@@ -253,7 +253,7 @@ fn item(list: &mut Node, index: usize) -> Option<&mut Node> {
     };
     if index == items.len() {
         items.push(Node::new(
-            &list.place.child(Step::Index(index), list.place.line()),
+            &list.location.child(PathSegment::Index(index), list.location.line()),
             Content::Null,
         ));
     }

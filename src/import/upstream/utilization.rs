@@ -11,7 +11,7 @@ use crate::{
     },
     import::{
         fault::{Cause, Rejection},
-        hint, shape,
+        hint, schema_check,
         yaml::Node,
     },
 };
@@ -89,8 +89,8 @@ pub struct High {
 pub fn low(reader: &mut Reader, args: &Node, providers: &Providers) -> Result<Configured, Rejection> {
     let low: Low = reader.read(args)?;
     let mut strategy = api::LowNodeUtilization {
-        thresholds: respelt(low.thresholds, args.closest(["thresholds"]))?,
-        target_thresholds: respelt(low.target_thresholds, args.closest(["targetThresholds"]))?,
+        thresholds: suggested_spelling(low.thresholds, args.closest(["thresholds"]))?,
+        target_thresholds: suggested_spelling(low.target_thresholds, args.closest(["targetThresholds"]))?,
         use_deviation_thresholds: low.use_deviation_thresholds,
         number_of_nodes: count(low.number_of_nodes),
         eviction_limits: low.eviction_limits,
@@ -105,7 +105,7 @@ pub fn low(reader: &mut Reader, args: &Node, providers: &Providers) -> Result<Co
                 .filter(|target| *target < threshold)
             {
                 let message = format!("lowered from {} to its target, {}", threshold.0, target.0);
-                reader.warn(&args.closest(["thresholds", resource]).place, message);
+                reader.warn(&args.closest(["thresholds", resource]).location, message);
                 *threshold = *target;
             }
         }
@@ -129,7 +129,7 @@ pub fn high(reader: &mut Reader, args: &Node) -> Result<Configured, Rejection> {
         mut own,
         evictable_namespaces,
     } = reader.read(args)?;
-    own.thresholds = respelt(own.thresholds, args.closest(["thresholds"]))?;
+    own.thresholds = suggested_spelling(own.thresholds, args.closest(["thresholds"]))?;
     Ok(Configured::new(
         Strategy::HighNodeUtilization(own),
         evictable_namespaces,
@@ -146,37 +146,37 @@ fn drop_unmeasured(reader: &mut Reader, strategy: &mut api::LowNodeUtilization, 
     for resource in strategy.thresholds.keys().filter(|resource| !measured(resource)) {
         let message =
             "left out: metrics.k8s.io does not measure it. Upstream failed on this; reseat will act on the rest";
-        reader.warn(&args.closest(["thresholds", resource]).place, message);
+        reader.warn(&args.closest(["thresholds", resource]).location, message);
     }
     strategy.thresholds.retain(|resource, _| measured(resource));
     strategy.target_thresholds.retain(|resource, _| measured(resource));
 }
 
-/// Applies the strategy's own rules here, where a fault can still be laid at the line that causes it.
+/// Applies the strategy's own rules here, where an error can still be reported with its line.
 fn check_rules(reader: &mut Reader, strategy: &api::LowNodeUtilization, args: &Node) -> Result<(), Rejection> {
-    let mut built = Node::from_json(&args.place, &serde_json::json!(strategy));
+    let mut built = Node::from_json(&args.location, &serde_json::json!(strategy));
     for key in ["thresholds", "targetThresholds"] {
-        built.slot(key).place = args.place_of(key).clone();
+        built.slot(key).location = args.location_of(key).clone();
     }
     reader
-        .conform(&built, &shape::schema_of::<api::LowNodeUtilization>())
+        .conform(&built, &schema_check::schema_of::<api::LowNodeUtilization>())
         .map(drop)
 }
 
-/// No node has a misspelt resource, so its threshold would quietly hold for every node.
-fn respelt(thresholds: Thresholds, written: &Node) -> Result<Thresholds, Rejection> {
+/// No node has a misspelt resource, so its threshold would silently be met by every node.
+fn suggested_spelling(thresholds: Thresholds, written: &Node) -> Result<Thresholds, Rejection> {
     let mut known = Thresholds::new();
     for (name, percent) in thresholds {
-        let place = &written.closest([name.as_str()]).place;
+        let location = &written.closest([name.as_str()]).location;
         let name = match PLAIN_RESOURCES.iter().find(|plain| plain.eq_ignore_ascii_case(&name)) {
             Some(plain) => (*plain).to_owned(),
             None if name.contains('/') || name.starts_with("hugepages-") || name.starts_with("attachable-volumes-") => {
                 name
             }
-            None => return Err(place.refuse(Cause::UnknownKey(hint::among(&name, &PLAIN_RESOURCES)))),
+            None => return Err(location.refuse(Cause::UnknownKey(hint::among(&name, &PLAIN_RESOURCES)))),
         };
         if known.insert(name, percent).is_some() {
-            return Err(place.refuse(Cause::Repeated));
+            return Err(location.refuse(Cause::Repeated));
         }
     }
     Ok(known)
@@ -188,7 +188,7 @@ fn usage(
     providers: &Providers,
     args: &Node,
 ) -> Result<Option<MetricsUtilization>, Rejection> {
-    let place = args.place_of("metricsUtilization");
+    let location = args.location_of("metricsUtilization");
     let implied = usage
         .metrics_server
         .then_some(UsageSource::KubernetesMetrics)
@@ -204,26 +204,26 @@ fn usage(
         (UsageSource::KubernetesMetrics, None) => {
             if provider.is_none() && !providers.metrics_collector.enabled {
                 reader.warn(
-                    place,
+                    location,
                     "upstream failed on this for lack of a metrics provider; reseat needs none, and will act",
                 );
             }
             None
         }
         (UsageSource::KubernetesMetrics, Some(_)) => {
-            return Err(place.refuse(Cause::Invalid("a prometheus query needs source: Prometheus".into())));
+            return Err(location.refuse(Cause::Invalid("a prometheus query needs source: Prometheus".into())));
         }
-        (UsageSource::Prometheus, None) => return Err(place.refuse(Cause::Missing("prometheus.query".into()))),
+        (UsageSource::Prometheus, None) => return Err(location.refuse(Cause::Missing("prometheus.query".into()))),
         (UsageSource::Prometheus, Some(Query { query })) => {
             let missing = || {
-                place.refuse(Cause::Missing(
+                location.refuse(Cause::Missing(
                     "an entry of metricsProviders with prometheus.url".into(),
                 ))
             };
             let server = provider
                 .and_then(|provider| provider.prometheus.as_ref())
                 .ok_or_else(missing)?;
-            reader.warn(place, match server.auth_token {
+            reader.warn(location, match server.auth_token {
                 Some(_) => "the operator needs the right to read the token's Secret; see docs/install.md",
                 None => "upstream sent its service account's token to Prometheus; reseat sends none unless authToken names one",
             });

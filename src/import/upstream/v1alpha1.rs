@@ -8,8 +8,8 @@ use crate::{
     api::{LabelSelector, Limits},
     import::{
         fault::Rejection,
-        hint::Directory,
-        shape,
+        hint::KeyIndex,
+        schema_check,
         yaml::{Content, Node},
     },
 };
@@ -22,7 +22,7 @@ const EVICTOR_FLAGS: [&str; 5] = [
     "ignorePvcPods",
 ];
 
-/// The key under `params` that holds a strategy's own arguments, if they do not stand there directly.
+/// The key under `params` that holds a strategy's own arguments, if they are not directly under it.
 pub fn group_of(plugin: Plugin) -> Option<&'static str> {
     match plugin {
         Plugin::LowNodeUtilization | Plugin::HighNodeUtilization => Some("nodeResourceUtilizationThresholds"),
@@ -77,8 +77,8 @@ fn params_schema(plugin: Plugin) -> Value {
     ] {
         fields[key] = json!({});
     }
-    fields["labelSelector"] = shape::schema_of::<LabelSelector>();
-    // It stood here in v0.18 and v0.19.
+    fields["labelSelector"] = schema_check::schema_of::<LabelSelector>();
+    // It was here in v0.18 and v0.19.
     if plugin == Plugin::PodLifeTime {
         fields["maxPodLifeTimeSeconds"] = json!({});
     }
@@ -104,8 +104,8 @@ fn schema() -> Value {
     json!({"type": "object", "properties": fields})
 }
 
-pub fn directory() -> Directory {
-    let start = Directory::default().with("", &schema());
+pub fn key_index() -> KeyIndex {
+    let start = KeyIndex::default().with("", &schema());
     Plugin::iter().fold(start, |all, plugin| {
         all.with(&format!("{}.params", plugin.name()), &params_schema(plugin))
     })
@@ -122,16 +122,16 @@ pub fn read(reader: &mut Reader, policy: &Node) -> Result<UpstreamPolicy, Reject
         match strategy.at("enabled").map(|flag| &flag.content) {
             Some(Content::Bool(true)) => steps.push(read_strategy(reader, plugin, strategy, &policy)?),
             Some(_) => {}
-            None => reader.warn(&strategy.place, "left out: it lacks enabled: true"),
+            None => reader.warn(&strategy.location, "left out: it lacks enabled: true"),
         }
     }
     if let Some(total) = policy.at("maxNoOfPodsToEvictTotal") {
-        reader.warn(&total.place, "v1alpha1 had no such limit; reseat keeps to it");
+        reader.warn(&total.location, "v1alpha1 had no such limit; reseat applies it");
     }
     let limit = |key: &str| {
         policy
             .at(key)
-            .map(shape::decode)
+            .map(schema_check::decode)
             .transpose()
             .map(|limit| limit.map(count))
     };
@@ -150,22 +150,22 @@ pub fn read(reader: &mut Reader, policy: &Node) -> Result<UpstreamPolicy, Reject
 
 fn read_strategy(reader: &mut Reader, plugin: Plugin, strategy: &Node, policy: &Node) -> Result<Step, Rejection> {
     if let Some(weight) = strategy.at("weight") {
-        reader.warn(&weight.place, "left out: upstream never reads it");
+        reader.warn(&weight.location, "left out: upstream never reads it");
     }
-    let none = Node::new(&strategy.place, Content::Null);
+    let none = Node::new(&strategy.location, Content::Null);
     let params = reader.conform(strategy.at("params").unwrap_or(&none), &params_schema(plugin))?;
     let evictor = evictor_args(reader, plugin, &params, policy);
     let args = plugin_args(reader, plugin, &params);
     let mut configured = plugin.read(reader, &args, &Providers::default())?;
     if let Some(labels) = params.at("labelSelector") {
-        configured.pod_selector = shape::decode(labels)?;
+        configured.pod_selector = schema_check::decode(labels)?;
         if matches!(
             plugin,
             Plugin::RemoveDuplicates | Plugin::LowNodeUtilization | Plugin::HighNodeUtilization
         ) {
             reader.warn(
-                &labels.place,
-                "upstream ignored this on this strategy; reseat keeps to it",
+                &labels.location,
+                "upstream ignored this on this strategy; reseat applies it",
             );
         }
     }
@@ -173,7 +173,7 @@ fn read_strategy(reader: &mut Reader, plugin: Plugin, strategy: &Node, policy: &
         profile: String::new(),
         evictor: Evictor::read(reader, &evictor)?,
         plugin: configured,
-        place: params.place,
+        location: params.location,
     })
 }
 
@@ -182,13 +182,13 @@ fn evictor_args(reader: &mut Reader, plugin: Plugin, params: &Node, policy: &Nod
     for (from, to) in [("thresholdPriority", "value"), ("thresholdPriorityClassName", "name")] {
         if let Some(value) = params.at(from) {
             let threshold = args.slot("priorityThreshold");
-            threshold.place = value.place.clone();
+            threshold.location = value.location.clone();
             *threshold.slot(to) = value.clone();
         }
     }
     match params.at("nodeFit") {
         Some(fit) if plugin == Plugin::PodLifeTime => {
-            reader.warn(&fit.place, "left out: upstream ignores it on PodLifeTime")
+            reader.warn(&fit.location, "left out: upstream ignores it on PodLifeTime")
         }
         Some(fit) => *args.slot("nodeFit") = fit.clone(),
         None => {}
@@ -207,11 +207,11 @@ fn plugin_args(reader: &mut Reader, plugin: Plugin, params: &Node) -> Node {
     {
         match (plugin, key.as_str()) {
             (Plugin::HighNodeUtilization, "targetThresholds" | "useDeviationThresholds") => {
-                reader.warn(&value.place, "left out: HighNodeUtilization does not read it");
+                reader.warn(&value.location, "left out: HighNodeUtilization does not read it");
             }
             (_, "podStatusPhases" | "states") => states.extend_from_slice(value.items()),
             (_, "includedTaints") => {
-                reader.warn(&value.place, "upstream ignored this in v1alpha1; reseat keeps to it");
+                reader.warn(&value.location, "upstream ignored this in v1alpha1; reseat applies it");
                 *args.slot(key) = value.clone();
             }
             _ => *args.slot(key) = value.clone(),
@@ -222,7 +222,7 @@ fn plugin_args(reader: &mut Reader, plugin: Plugin, params: &Node) -> Node {
     }
     if let Some(early) = params.at("maxPodLifeTimeSeconds") {
         match params.at("podLifeTime.maxPodLifeTimeSeconds") {
-            Some(_) => reader.warn(&early.place, "left out: the one under podLifeTime wins"),
+            Some(_) => reader.warn(&early.location, "left out: the one under podLifeTime wins"),
             None => *args.slot("maxPodLifeTimeSeconds") = early.clone(),
         }
     }

@@ -16,15 +16,15 @@ use crate::{
     api::{Limits, Strategy},
     import::{
         fault::{Cause, Rejection},
-        hint::Directory,
-        shape::{self, schema_of},
+        hint::KeyIndex,
+        schema_check::{self, schema_of},
         yaml::{Content, Node},
     },
 };
 
-/// The points whose lists upstream parses and never uses.
-const UNUSED_POINTS: [&str; 2] = ["presort", "sort"];
-/// Those that take only the evictor. `evict` is gone upstream, but stood in its examples for some time.
+/// The extension points whose lists upstream parses and never uses.
+const UNUSED_EXTENSION_POINTS: [&str; 2] = ["presort", "sort"];
+/// The extension points that take only the evictor. Upstream has removed `evict`, but its older examples use it.
 const EVICTOR_POINTS: [&str; 3] = ["filter", "preevictionfilter", "evict"];
 const PLUGIN_POINTS: [&str; 2] = ["deschedule", "balance"];
 
@@ -46,7 +46,7 @@ fn schema() -> Value {
     let list = |item: Value| json!({"type": "array", "items": item});
     let names = list(json!({"type": "string"}));
     let point = object(json!({"enabled": names, "disabled": names}));
-    let points = [&PLUGIN_POINTS[..], &EVICTOR_POINTS, &UNUSED_POINTS]
+    let points = [&PLUGIN_POINTS[..], &EVICTOR_POINTS, &UNUSED_EXTENSION_POINTS]
         .concat()
         .into_iter()
         .map(|name| (name, point.clone()));
@@ -61,8 +61,8 @@ fn schema() -> Value {
     schema
 }
 
-pub fn directory() -> Directory {
-    let start = Directory::default()
+pub fn key_index() -> KeyIndex {
+    let start = KeyIndex::default()
         .with("", &schema())
         .with("DefaultEvictor.args", &schema_of::<Evictor>());
     Plugin::iter().fold(start, |all, plugin| {
@@ -72,7 +72,7 @@ pub fn directory() -> Directory {
 
 pub fn read(reader: &mut Reader, policy: &Node) -> Result<UpstreamPolicy, Rejection> {
     let policy = reader.conform(policy, &schema())?;
-    let settings: Settings = shape::decode(&policy)?;
+    let settings: Settings = schema_check::decode(&policy)?;
     let mut steps = Vec::new();
     for profile in policy.items_at("profiles") {
         steps.extend(read_profile(reader, profile, &settings.providers)?);
@@ -82,14 +82,14 @@ pub fn read(reader: &mut Reader, policy: &Node) -> Result<UpstreamPolicy, Reject
     let steps: Vec<Step> = steps.into_iter().map(|(_, step)| step).collect();
 
     if settings.eviction_failure_event_notification {
-        let place = policy.place_of("evictionFailureEventNotification");
+        let location = policy.location_of("evictionFailureEventNotification");
         reader.warn(
-            place,
+            location,
             "left out: each run's status names the pods that could not be evicted, and why",
         );
     }
     if let Some(tracing) = policy.at("tracing") {
-        reader.warn(&tracing.place, "left out: reseat exports no traces");
+        reader.warn(&tracing.location, "left out: reseat exports no traces");
     }
     let reads_usage = |step: &Step| matches!(&step.plugin.strategy, Strategy::LowNodeUtilization(low) if low.metrics_utilization.is_some());
     if let Some(unused) = policy
@@ -97,7 +97,7 @@ pub fn read(reader: &mut Reader, policy: &Node) -> Result<UpstreamPolicy, Reject
         .or(policy.at("metricsCollector"))
         .filter(|_| !steps.iter().any(reads_usage))
     {
-        reader.warn(&unused.place, "left out: no enabled plugin sets metricsUtilization");
+        reader.warn(&unused.location, "left out: no enabled plugin sets metricsUtilization");
     }
     let limits = Limits {
         total: settings.max_no_of_pods_to_evict_total.map(count),
@@ -113,7 +113,7 @@ pub fn read(reader: &mut Reader, policy: &Node) -> Result<UpstreamPolicy, Reject
     })
 }
 
-/// A name in `pluginConfig` or in a point's list.
+/// A name in `pluginConfig` or in an extension point's list.
 #[derive(Clone, Copy, PartialEq)]
 enum Name {
     Evictor,
@@ -129,11 +129,11 @@ impl Name {
         let known = [Plugin::VARIANTS, &[evictor::NAME]].concat();
         text.parse()
             .map(Self::Plugin)
-            .map_err(|_| unknown_value(&node.place, text, &known))
+            .map_err(|_| unknown_value(&node.location, text, &known))
     }
 }
 
-/// A profile's steps, each with its point.
+/// A profile's steps, each with its extension point.
 fn read_profile(
     reader: &mut Reader,
     profile: &Node,
@@ -145,15 +145,15 @@ fn read_profile(
     let enabled = enabled(reader, profile)?;
     for (name, args) in &configs {
         if matches!(name, Name::Plugin(plugin) if !enabled.iter().any(|(enabled, _)| enabled == plugin)) {
-            reader.warn(&args.place, "left out: the plugin is configured but not enabled");
+            reader.warn(&args.location, "left out: the plugin is configured but not enabled");
         }
     }
     let name = profile.at("name").and_then(Node::scalar).unwrap_or_default();
     let step = |(plugin, mention): (Plugin, &Node)| {
-        let none = Node::new(&mention.place, Content::Null);
+        let none = Node::new(&mention.location, Content::Null);
         let args = args_of(Name::Plugin(plugin)).unwrap_or_else(|| {
             reader.warn(
-                &mention.place,
+                &mention.location,
                 "upstream did not run this profile, since the plugin has no pluginConfig entry",
             );
             &none
@@ -165,7 +165,7 @@ fn read_profile(
                 profile: name.clone(),
                 evictor: evictor.clone(),
                 plugin: configured,
-                place: args.place.clone(),
+                location: args.location.clone(),
             },
         ))
     };
@@ -178,14 +178,14 @@ fn configs(reader: &mut Reader, profile: &Node) -> Result<Vec<(Name, Node)>, Rej
     for config in profile.items_at("pluginConfig") {
         let name = Name::read(config.closest(["name"]))?;
         if configs.iter().any(|(seen, _)| *seen == name) {
-            reader.warn(&config.place, "left out: upstream reads only a plugin's first entry");
+            reader.warn(&config.location, "left out: upstream reads only a plugin's first entry");
         } else {
             configs.push((
                 name,
                 config
                     .at("args")
                     .cloned()
-                    .unwrap_or_else(|| Node::new(&config.place, Content::Null)),
+                    .unwrap_or_else(|| Node::new(&config.location, Content::Null)),
             ));
         }
     }
@@ -197,13 +197,13 @@ fn enabled<'a>(reader: &mut Reader, profile: &'a Node) -> Result<Vec<(Plugin, &'
     for (point, lists) in profile.at("plugins").map_or(&[][..], Node::entries) {
         if !lists.items_at("disabled").is_empty() {
             reader.warn(
-                lists.place_of("disabled"),
+                lists.location_of("disabled"),
                 "left out: upstream never reads this list, so it disables nothing",
             );
         }
         for mention in lists.items_at("enabled") {
-            if UNUSED_POINTS.contains(&point.as_str()) {
-                reader.warn(&mention.place, "left out: upstream never uses this point");
+            if UNUSED_EXTENSION_POINTS.contains(&point.as_str()) {
+                reader.warn(&mention.location, "left out: upstream never uses this extension point");
                 continue;
             }
             match Name::read(mention)? {

@@ -9,7 +9,7 @@ use crate::{
     api::{GoDuration, Mode, Policy, RunSpec, RunStatus},
     execute::Directive,
     report::{self, Reason, RunState},
-    timing::clock,
+    timing::format_time,
 };
 
 /// How long a run waits for its policy to be created, since GitOps tools apply objects in any order.
@@ -70,7 +70,7 @@ impl RunContext {
             }
             (_, false) => {}
         }
-        match valid.and_then(|valid| valid.timing.closed(now)) {
+        match valid.and_then(|valid| valid.timing.closed_reason(now)) {
             Some(closed) => show_state(Reason::WaitingForWindow, &closed),
             None => NextStep::Evict {
                 policy: policy.clone(),
@@ -95,7 +95,7 @@ impl RunContext {
             )
         } else if plan_id.is_some() && spec.approved_plan.as_deref() != plan_id {
             stop(Reason::NotApproved, "the approval was withdrawn")
-        } else if valid.is_some_and(|valid| valid.timing.closed(now).is_some()) {
+        } else if valid.is_some_and(|valid| valid.timing.closed_reason(now).is_some()) {
             stop(Reason::WindowClosed, "the policy's window closed")
         } else {
             Directive::Go(policy.clone())
@@ -126,7 +126,7 @@ impl RunContext {
         {
             return Err(RunState::new(
                 Reason::Expired,
-                format!("spec.notAfter passed at {}", clock(limit)),
+                format!("spec.notAfter passed at {}", format_time(limit)),
             ));
         }
         if let Some(excluded) = &self.excluded {
@@ -192,7 +192,7 @@ fn await_approval(
     let message = format!(
         "{}set spec.approvedPlan to {id} before {} to evict the listed pods",
         mismatch.unwrap_or_default(),
-        clock(published + limit)
+        format_time(published + limit)
     );
     RunState::new(Reason::AwaitingApproval, message)
 }

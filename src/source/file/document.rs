@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 
 use super::{
     Cause, TAKEN_AT,
-    item::{Fault, Format, Head, Item, Record, Tree, Yaml},
+    item::{Format, Item, LocatedError, Record, TypeMeta, ValueItem, Yaml},
 };
 
 #[derive(Default)]
@@ -19,17 +19,17 @@ pub struct Document {
     pub records: Vec<Record>,
     pub taken: Option<DateTime<Utc>>,
     /// What ended the reading. A parser's own error type could carry neither its line nor its cause.
-    pub fault: Option<Fault>,
+    pub fault: Option<LocatedError>,
 }
 
 impl Document {
-    fn add<E: de::Error>(&mut self, record: Result<Record, Fault>) -> Result<(), E> {
+    fn add<E: de::Error>(&mut self, record: Result<Record, LocatedError>) -> Result<(), E> {
         record
             .map(|record| self.records.push(record))
             .map_err(|fault| self.fail(fault))
     }
 
-    fn fail<E: de::Error>(&mut self, fault: Fault) -> E {
+    fn fail<E: de::Error>(&mut self, fault: LocatedError) -> E {
         self.fault = Some(fault);
         E::custom("stopped at a fault")
     }
@@ -92,11 +92,11 @@ impl<'de, F: Format> Visitor<'de> for Reader<'_, F> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         let Self { format, document } = self;
-        let (line, mut fields, mut unnamed) = (format.line(), Map::new(), None);
+        let (line, mut fields, mut without_kind) = (format.line(), Map::new(), None);
         while let Some(key) = map.next_key::<String>()? {
             if key == "items" {
-                let implied = Head::of_items(&fields);
-                unnamed = Some(map.next_value_seed(Items {
+                let implied = TypeMeta::of_items(&fields);
+                without_kind = Some(map.next_value_seed(Items {
                     format,
                     document,
                     implied,
@@ -105,9 +105,9 @@ impl<'de, F: Format> Visitor<'de> for Reader<'_, F> {
                 fields.insert(key, map.next_value()?);
             }
         }
-        let Some(unnamed) = unnamed else {
+        let Some(without_kind) = without_kind else {
             return document.add(
-                Tree {
+                ValueItem {
                     value: Value::Object(fields),
                     line,
                 }
@@ -122,8 +122,8 @@ impl<'de, F: Format> Visitor<'de> for Reader<'_, F> {
             let taken = Deserialize::deserialize(taken).map_err(|error| document.fail((line, unreadable(error))))?;
             document.taken = document.taken.max(taken);
         }
-        let implied = Head::of_items(&fields);
-        unnamed
+        let implied = TypeMeta::of_items(&fields);
+        without_kind
             .iter()
             .try_for_each(|item| document.add(item.record(implied.as_ref())))
     }
@@ -133,7 +133,7 @@ impl<'de, F: Format> Visitor<'de> for Reader<'_, F> {
 struct Items<'a, F> {
     format: F,
     document: &'a mut Document,
-    implied: Option<Head>,
+    implied: Option<TypeMeta>,
 }
 
 impl<'de, F: Format> DeserializeSeed<'de> for Items<'_, F> {
@@ -156,14 +156,14 @@ impl<'de, F: Format> Visitor<'de> for Items<'_, F> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
-        let mut unnamed = Vec::new();
+        let mut without_kind = Vec::new();
         while let Some(written) = items.next_element()? {
             let item = self.format.item(written);
             match item.record(self.implied.as_ref()) {
-                Err((_, Cause::NoKind)) => unnamed.push(item),
+                Err((_, Cause::NoKind)) => without_kind.push(item),
                 record => self.document.add(record)?,
             }
         }
-        Ok(unnamed)
+        Ok(without_kind)
     }
 }

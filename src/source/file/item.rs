@@ -13,7 +13,7 @@ use crate::cluster::{
 };
 
 /// A cause, with its line if that is known.
-pub type Fault = (Option<usize>, Cause);
+pub type LocatedError = (Option<usize>, Cause);
 
 pub enum Record {
     Object(Object),
@@ -23,12 +23,12 @@ pub enum Record {
     Other(String),
 }
 
-/// How a parser hands over an item.
+/// The form in which the JSON or the YAML parser yields an item.
 pub trait Format: Copy {
-    type Written: DeserializeOwned;
+    type Raw: DeserializeOwned;
     type Item: Item;
 
-    fn item(self, written: Self::Written) -> Self::Item;
+    fn item(self, written: Self::Raw) -> Self::Item;
     /// The line that the parser is on, if it tells.
     fn line(self) -> Option<usize>;
 }
@@ -39,11 +39,11 @@ pub struct Json<'a> {
 }
 
 impl Format for Json<'_> {
-    type Written = Box<RawValue>;
-    type Item = Text;
+    type Raw = Box<RawValue>;
+    type Item = JsonItem;
 
-    fn item(self, json: Box<RawValue>) -> Text {
-        Text {
+    fn item(self, json: Box<RawValue>) -> JsonItem {
+        JsonItem {
             json,
             last_line: self.line.get(),
         }
@@ -58,11 +58,11 @@ impl Format for Json<'_> {
 pub struct Yaml;
 
 impl Format for Yaml {
-    type Written = Spanned<Value>;
-    type Item = Tree;
+    type Raw = Spanned<Value>;
+    type Item = ValueItem;
 
-    fn item(self, written: Spanned<Value>) -> Tree {
-        Tree {
+    fn item(self, written: Spanned<Value>) -> ValueItem {
+        ValueItem {
             value: written.value,
             line: Some(written.referenced.line() as usize),
         }
@@ -75,12 +75,12 @@ impl Format for Yaml {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "a Kubernetes object")]
-pub struct Head {
+pub struct TypeMeta {
     api_version: Option<String>,
     kind: Option<String>,
 }
 
-impl Head {
+impl TypeMeta {
     /// What a typed list, such as a PodList, says of its items.
     pub fn of_items(list: &Map<String, Value>) -> Option<Self> {
         let kind = list
@@ -108,13 +108,18 @@ pub trait Item: Sized {
     fn decode<T: DeserializeOwned>(&self) -> Result<T, (Option<usize>, String)>;
     fn first_line(&self) -> Option<usize>;
 
-    /// `implied` serves if the item has no kind of its own.
-    fn record(&self, implied: Option<&Head>) -> Result<Record, Fault> {
-        let own: Head = self.decode_as("an item")?;
-        let head = implied.filter(|_| own.kind.is_none()).unwrap_or(&own);
-        let name = head.kind.as_deref().ok_or_else(|| (self.first_line(), Cause::NoKind))?;
+    /// `implied` is the list's item type, which is used if the item has no kind of its own.
+    fn record(&self, implied: Option<&TypeMeta>) -> Result<Record, LocatedError> {
+        let own: TypeMeta = self.decode_as("an item")?;
+        let type_meta = implied.filter(|_| own.kind.is_none()).unwrap_or(&own);
+        let name = type_meta
+            .kind
+            .as_deref()
+            .ok_or_else(|| (self.first_line(), Cause::NoKind))?;
         match (name, name.parse::<Kind>()) {
-            (_, Ok(kind)) if head.is_in_group_of(kind.api_version()) => kind.dispatch(Decode(self)).map(Record::Object),
+            (_, Ok(kind)) if type_meta.is_in_group_of(kind.api_version()) => {
+                kind.dispatch(Decode(self)).map(Record::Object)
+            }
             ("NodeMetrics", _) => self.decode_as(name).map(Record::NodeMetrics),
             ("PodMetrics", _) => self.decode_as(name).map(Record::PodMetrics),
             _ if name
@@ -123,11 +128,11 @@ pub trait Item: Sized {
             {
                 Err((self.first_line(), Cause::NestedList))
             }
-            _ => Ok(Record::Other(brief(name))),
+            _ => Ok(Record::Other(truncate(name))),
         }
     }
 
-    fn decode_as<T: DeserializeOwned>(&self, kind: &str) -> Result<T, Fault> {
+    fn decode_as<T: DeserializeOwned>(&self, kind: &str) -> Result<T, LocatedError> {
         self.decode().map_err(|(line, problem)| {
             let value = self.decode::<Value>().unwrap_or_default();
             let parts =
@@ -136,8 +141,8 @@ pub trait Item: Sized {
             (
                 line,
                 Cause::Object {
-                    object: brief(format!("{kind} {name}").trim_end()),
-                    problem: brief(&problem),
+                    object: truncate(format!("{kind} {name}").trim_end()),
+                    problem: truncate(&problem),
                 },
             )
         })
@@ -147,7 +152,7 @@ pub trait Item: Sized {
 struct Decode<'a, I>(&'a I);
 
 impl<I: Item> ForKind for Decode<'_, I> {
-    type Output = Result<Object, Fault>;
+    type Output = Result<Object, LocatedError>;
 
     fn run<W: Wire>(self, kind: Kind) -> Self::Output {
         let written: W = self.0.decode_as(kind.into())?;
@@ -162,12 +167,12 @@ impl<I: Item> ForKind for Decode<'_, I> {
     }
 }
 
-pub struct Text {
+pub struct JsonItem {
     json: Box<RawValue>,
     last_line: usize,
 }
 
-impl Item for Text {
+impl Item for JsonItem {
     fn decode<T: DeserializeOwned>(&self) -> Result<T, (Option<usize>, String)> {
         // Tracking the path is slow, so it is done only once there is an error to explain.
         serde_json::from_str(self.json.get()).or_else(|_| {
@@ -188,12 +193,12 @@ impl Item for Text {
     }
 }
 
-pub struct Tree {
+pub struct ValueItem {
     pub value: Value,
     pub line: Option<usize>,
 }
 
-impl Item for Tree {
+impl Item for ValueItem {
     fn decode<T: DeserializeOwned>(&self) -> Result<T, (Option<usize>, String)> {
         serde_path_to_error::deserialize(&self.value).map_err(|error| (self.line, problem(&error)))
     }
@@ -217,10 +222,10 @@ pub fn without_position(error: &serde_json::Error) -> String {
         error.to_string(),
         format!(" at line {} column {}", error.line(), error.column()),
     );
-    brief(message.strip_suffix(&position).unwrap_or(&message))
+    truncate(message.strip_suffix(&position).unwrap_or(&message))
 }
 
 /// Parsers quote what they found, however long it is.
-pub fn brief(text: &str) -> String {
+pub fn truncate(text: &str) -> String {
     text.chars().take(300).collect()
 }

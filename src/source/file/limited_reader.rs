@@ -1,4 +1,4 @@
-//! Stands between a file and its parser, to enforce the limits and to know the line that the parser is on.
+//! Wraps the file that a parser reads, to enforce the limits and to track the line that the parser is on.
 
 use std::{
     cell::Cell,
@@ -37,7 +37,7 @@ impl<'a, R: BufRead> LimitedReader<'a, R> {
         }
     }
 
-    /// Why reading was stopped. It explains whatever the parser made of that.
+    /// Why reading was stopped. It takes precedence over the parser's resulting error.
     pub fn into_refusal(self) -> Option<SnapshotError> {
         self.refusal
     }

@@ -121,16 +121,16 @@ impl Snapshot {
             .or_else(|| self.usage.nodes.values().filter_map(|sample| sample.taken).max())
     }
 
-    /// What the file lacks or holds in vain. Each is the rest of a sentence whose subject is the file.
+    /// What the file lacks, or holds but is ignored. Each continues a sentence, as in "FILE holds no pods".
     pub fn warnings(&self) -> Vec<String> {
         let cluster = &self.cluster;
-        let is_stray = |pod: &&Arc<Pod>| pod.node.as_ref().is_some_and(|name| cluster.node(name).is_none());
-        let stray = cluster.pods().filter(|pod| pod.is_active()).filter(is_stray).count();
+        let lacks_node = |pod: &&Arc<Pod>| pod.node.as_ref().is_some_and(|name| cluster.node(name).is_none());
+        let without_node = cluster.pods().filter(|pod| pod.is_active()).filter(lacks_node).count();
         let mut warnings = Vec::new();
         if cluster.nodes().is_empty() {
             warnings.push("holds no nodes".into());
-        } else if stray > 0 {
-            warnings.push(format!("lacks the node of {}", count(stray, "pod")));
+        } else if without_node > 0 {
+            warnings.push(format!("lacks the node of {}", count(without_node, "pod")));
         }
         if cluster.pods().next().is_none() {
             warnings.push("holds no pods".into());
@@ -161,7 +161,7 @@ impl Snapshot {
                 document: &mut document,
             }
             .deserialize(&mut parser);
-            self.absorb(document, line.get())?;
+            self.add_document(document, line.get())?;
             parsed.map_err(|error| Cause::Syntax(item::without_position(&error)).at(error.line()))?;
             documents += 1;
         }
@@ -169,7 +169,7 @@ impl Snapshot {
     }
 
     fn read_yaml(&mut self, mut text: impl Read, line: &Cell<usize>) -> Result<usize, SnapshotError> {
-        // The limit on the file's size stands in for the parser's own, which a small cluster's dump would pass.
+        // The limit on the file's size replaces the parser's own, which even a small cluster's dump exceeds.
         let options = serde_saphyr::options! {
             budget: serde_saphyr::budget! {
                 max_depth: MAX_DEPTH,
@@ -187,14 +187,14 @@ impl Snapshot {
         let mut documents = 0;
         for parsed in serde_saphyr::read_with_options::<_, Spanned<Document>>(&mut text, options) {
             let document = parsed.map_err(|error| yaml_error(&error, line.get()))?;
-            self.absorb(document.value, document.referenced.line() as usize)?;
+            self.add_document(document.value, document.referenced.line() as usize)?;
             documents += 1;
         }
         Ok(documents)
     }
 
-    /// `line` serves for a fault that does not know its own.
-    fn absorb(&mut self, document: Document, line: usize) -> Result<(), SnapshotError> {
+    /// `line` is reported for an error that has no line of its own.
+    fn add_document(&mut self, document: Document, line: usize) -> Result<(), SnapshotError> {
         if let Some((own_line, cause)) = document.fault {
             return Err(cause.at(own_line.unwrap_or(line)));
         }
@@ -233,6 +233,6 @@ fn yaml_cause(error: &serde_saphyr::Error) -> Cause {
         Error::ExternalMessage { msg, .. } if msg.contains("recursion limit") => Cause::TooDeep,
         // The reader keeps the real errors of reading, so this one is about the encoding.
         Error::IOError { .. } => Cause::NotText,
-        _ => Cause::Syntax(item::brief(&UserMessageFormatter.format_message(error))),
+        _ => Cause::Syntax(item::truncate(&UserMessageFormatter.format_message(error))),
     }
 }

@@ -15,19 +15,19 @@ fn yaml(value: &Value) -> String {
     serde_saphyr::to_string(value).unwrap()
 }
 
-fn unnamed(mut object: Value) -> Value {
+fn without_kind(mut object: Value) -> Value {
     object.as_object_mut().unwrap().remove("kind");
     object
 }
 
 #[test]
-fn every_wrapping_gives_the_same_cluster() {
+fn every_file_layout_gives_the_same_cluster() {
     let (node, pod) = (node("n1", 2000), pod("web", "web", "n1", 500));
     let secret = json!({"kind": "Secret", "metadata": {"name": "s"}, "spec": 7});
     let foreign = json!({"apiVersion": "longhorn.io/v1beta2", "kind": "Node", "metadata": {"name": "other"}});
     let list = json!({"apiVersion": "v1", "items": [pod, secret, foreign, node], "kind": "List"});
-    let nodes = json!({"kind": "NodeList", "apiVersion": "v1", "items": [unnamed(node.clone())]});
-    let pods = json!({"items": [unnamed(pod.clone())], "kind": "PodList"});
+    let nodes = json!({"kind": "NodeList", "apiVersion": "v1", "items": [without_kind(node.clone())]});
+    let pods = json!({"items": [without_kind(pod.clone())], "kind": "PodList"});
     let none = json!({"kind": "List", "items": null});
     for text in [
         list.to_string(),
@@ -73,7 +73,7 @@ items:
 }
 
 #[test]
-fn what_is_missing_or_passed_over_is_named() {
+fn what_is_missing_or_ignored_is_named() {
     let (node, pod) = (node("n1", 2000), pod("web", "web", "n2", 500));
     let misspelt = json!({"kind": "node", "metadata": {"name": "n2"}});
     let warnings = |objects: Value| read(&objects.to_string()).warnings();

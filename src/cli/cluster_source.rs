@@ -1,4 +1,4 @@
-//! How the commands that only look get their cluster: from a snapshot file, or from the API server.
+//! How the read-only commands load the cluster: from a snapshot file, or from the API server.
 
 use std::{cell::Cell, fs, mem::ManuallyDrop, time::Duration};
 
@@ -15,7 +15,7 @@ use super::{
 use crate::{
     api::{Policy, PolicySpec, Strategy},
     cluster::{Cluster, Kind, Usage},
-    import::Reach,
+    import::PolicyScope,
     plan::{Allowance, History, Request},
     source::{self, ListError, Snapshot, UsageReader},
 };
@@ -23,12 +23,12 @@ use crate::{
 /// Flatten this into a command's `Args`, last.
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
-pub struct Origin {
+pub struct ClusterSource {
     /// Read the cluster from a file, or - for standard input: the output of `reseat snapshot` or `kubectl get -o json|yaml`
     #[arg(long, value_name = "FILE")]
     snapshot: Option<Input>,
-    /// Judge ages as at this time, such as 2026-03-01T12:00:00Z [default: the snapshot's time, or the present]
-    #[arg(long, value_name = "TIME", value_parser = instant)]
+    /// Compute ages relative to this time, such as 2026-03-01T12:00:00Z [default: the snapshot's time, or the present]
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
     now: Option<DateTime<Utc>>,
     /// The namespace of a namespaced policy or a pod that names none [default: the context's]
     #[arg(long, short, value_name = "NAME")]
@@ -39,14 +39,14 @@ pub struct Origin {
 
 /// Which usage figures a command reads from a live cluster.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Figures {
+pub enum UsageToRead {
     /// Those that the policy asks for.
-    OfPolicy,
+    ForPolicy,
     /// Also those of `metrics.k8s.io`, if it is served.
     All,
 }
 
-/// A cluster at one moment, and the policy by which it is judged.
+/// A cluster at one moment, and the policy to evaluate on it.
 pub struct LoadedCluster {
     // The process ends with the command, and freeing a large model would take longer than planning on it.
     pub cluster: ManuallyDrop<Cluster>,
@@ -60,7 +60,7 @@ pub struct LoadedCluster {
     history: History,
 }
 
-impl Origin {
+impl ClusterSource {
     /// The namespace that applies, where a file or an argument may have `named` one.
     pub fn namespace(&self, named: Option<&str>) -> Result<String, Error> {
         match (named, self.namespace.as_deref()) {
@@ -70,17 +70,17 @@ impl Origin {
     }
 
     /// Reads the policy, and then the cluster with the usage figures that the two need.
-    pub fn view(&self, policy: Option<&Input>, figures: Figures) -> Result<LoadedCluster, Error> {
+    pub fn load(&self, policy: Option<&Input>, usage_to_read: UsageToRead) -> Result<LoadedCluster, Error> {
         if policy == Some(&Input::Stdin) && self.snapshot == Some(Input::Stdin) {
             return Err(Error::StdinTwice);
         }
-        let (name, reach, spec) = match policy.map(policy_file::load).transpose()? {
-            Some(file) => (file.name, file.reach, file.spec),
-            None => (String::new(), Reach::Cluster, default_policy()),
+        let (name, scope, spec) = match policy.map(policy_file::load).transpose()? {
+            Some(file) => (file.name, file.scope, file.spec),
+            None => (String::new(), PolicyScope::Cluster, default_policy()),
         };
-        let namespace = match reach {
-            Reach::Cluster => None,
-            Reach::Namespace(named) => Some(self.namespace(named.as_deref())?),
+        let namespace = match scope {
+            PolicyScope::Cluster => None,
+            PolicyScope::Namespace(named) => Some(self.namespace(named.as_deref())?),
         };
         let (cluster, usage, time) = match &self.snapshot {
             Some(input) => {
@@ -90,13 +90,13 @@ impl Origin {
             }
             None => {
                 let server = Server::new(&self.connection)?;
-                let reading = server.read(&spec.policy, namespace.as_deref(), figures);
+                let reading = server.read(&spec.policy, namespace.as_deref(), usage_to_read);
                 let (cluster, usage) = connect::runtime()?.block_on(reading)?;
                 (cluster, usage, None)
             }
         };
         let (cluster, usage) = (ManuallyDrop::new(cluster), ManuallyDrop::new(usage));
-        let now = self.now.or(time).unwrap_or_else(present);
+        let now = self.now.or(time).unwrap_or_else(current_time);
         Ok(LoadedCluster {
             cluster,
             usage,
@@ -124,7 +124,7 @@ impl LoadedCluster {
     }
 }
 
-/// What stands in for `--policy`: the default protections, and the placement strategies that need no argument.
+/// The policy without `--policy`: the default protections, and the placement strategies that need no argument.
 fn default_policy() -> PolicySpec {
     let strategies = [
         Strategy::RemovePodsViolatingNodeTaints(Default::default()),
@@ -143,12 +143,12 @@ fn default_policy() -> PolicySpec {
     }
 }
 
-/// The API holds whole seconds.
-pub fn present() -> DateTime<Utc> {
+/// In whole seconds, like the API's timestamps.
+pub fn current_time() -> DateTime<Utc> {
     Utc::now().trunc_subsecs(0)
 }
 
-fn instant(text: &str) -> Result<DateTime<Utc>, &'static str> {
+fn parse_time(text: &str) -> Result<DateTime<Utc>, &'static str> {
     text.parse()
         .map_err(|_| "expected a date, a time and a zone, such as 2026-03-01T12:00:00Z")
 }
@@ -188,12 +188,12 @@ fn spinner(template: &str) -> ProgressBar {
 }
 
 /// Shows how far the listing of a cluster has come. The line is cleared when this is dropped.
-pub struct Listing {
+pub struct ListProgress {
     spinner: ProgressBar,
     objects: Cell<usize>,
 }
 
-impl Listing {
+impl ListProgress {
     pub fn start() -> Self {
         Self {
             spinner: spinner("{spinner} {msg}").with_message("connecting"),
@@ -224,13 +224,13 @@ impl Server {
     }
 
     /// For evictions, and for `metrics.k8s.io`, which answers 503 while it is down. The usual client retries for minutes.
-    pub fn impatient_client(&self) -> Result<Client, Error> {
+    pub fn client_without_retries(&self) -> Result<Client, Error> {
         let mut config = self.0.clone();
         config.default_retry = false;
         Self(config).client()
     }
 
-    pub fn failed(&self, source: ListError) -> Error {
+    pub fn list_error(&self, source: ListError) -> Error {
         Error::List {
             server: self.url(),
             source: Box::new(source),
@@ -245,14 +245,14 @@ impl Server {
         &self,
         policy: &Policy,
         namespace: Option<&str>,
-        figures: Figures,
+        usage_to_read: UsageToRead,
     ) -> Result<(Cluster, Usage), Error> {
-        let (client, listing) = (self.client()?, Listing::start());
-        let loading = source::load(&client, |kind, objects| listing.advance(kind, objects));
-        let cluster = loading.await.map_err(|error| self.failed(error))?;
-        let reader = UsageReader::new(self.impatient_client()?);
+        let (client, progress) = (self.client()?, ListProgress::start());
+        let loading = source::load(&client, |kind, objects| progress.advance(kind, objects));
+        let cluster = loading.await.map_err(|error| self.list_error(error))?;
+        let reader = UsageReader::new(self.client_without_retries()?);
         let mut usage = reader.read(policy, namespace).await;
-        if figures == Figures::All && usage.nodes.is_empty() && usage.failure.is_none() {
+        if usage_to_read == UsageToRead::All && usage.nodes.is_empty() && usage.failure.is_none() {
             usage = Usage {
                 queries: usage.queries,
                 ..reader.metrics(None).await

@@ -1,4 +1,4 @@
-//! Holds a tree against a schema in the API server's order: unknown keys and nulls, then OpenAPI, then CEL rules.
+//! Checks a tree against a schema in the API server's order: unknown keys and nulls, then OpenAPI, then CEL rules.
 
 use std::collections::HashSet;
 
@@ -10,17 +10,17 @@ use serde_json::Value;
 
 use super::{
     fault::{Cause, Fault, Rejection, Warning, shorten},
-    hint::{self, Directory, Hint},
+    hint::{self, Hint, KeyIndex},
     yaml::{self, Content, Node},
 };
 
 /// How a format is read.
-pub struct Dialect<'a> {
+pub struct ReadOptions<'a> {
     /// Accept what is unambiguous though not exact: another letter case, a quoted number, a repeated item.
     pub lenient: bool,
     /// Built only when a key is unknown.
-    pub directory: &'a dyn Fn() -> Directory,
-    /// For a namespaced kind, its cluster twin's schema.
+    pub key_index: &'a dyn Fn() -> KeyIndex,
+    /// For a namespaced kind, the schema of the matching cluster-scoped kind.
     pub wider: &'a Value,
 }
 
@@ -35,22 +35,27 @@ pub fn schema_of<T: JsonSchema>() -> Value {
     settings.into_generator().into_root_schema_for::<T>().to_value()
 }
 
-/// The tree as the schema would have it, or everything that is wrong at the first stage that fails.
-pub fn conform(node: &Node, schema: &Value, dialect: &Dialect, warnings: &mut Vec<Warning>) -> Result<Node, Rejection> {
-    let mut walk = Walk {
-        dialect,
+/// The tree, normalised to the schema, or everything that is wrong at the first stage that fails.
+pub fn conform(
+    node: &Node,
+    schema: &Value,
+    options: &ReadOptions,
+    warnings: &mut Vec<Warning>,
+) -> Result<Node, Rejection> {
+    let mut walk = Normalizer {
+        options,
         faults: Vec::new(),
         warnings,
     };
-    let tidy = walk.tidy(node, schema, dialect.wider);
+    let normalize = walk.normalize(node, schema, options.wider);
     Rejection::unless_empty(walk.faults)?;
 
-    let json = tidy.to_json();
+    let json = normalize.to_json();
     let openapi = jsonschema::validator_for(schema).map_err(|error| node.refuse(Cause::Invalid(error.to_string())))?;
     let faults = openapi
         .iter_errors(&json)
-        .take(Rejection::MOST)
-        .map(|error| explain(&tidy, &error));
+        .take(Rejection::MAX_FAULTS)
+        .map(|error| explain(&normalize, &error));
     Rejection::unless_empty(faults.collect())?;
 
     let broken = Validator::new()
@@ -58,44 +63,46 @@ pub fn conform(node: &Node, schema: &Value, dialect: &Dialect, warnings: &mut Ve
         .err()
         .map(|errors| errors.into_vec())
         .unwrap_or_default();
-    let faults = broken
-        .into_iter()
-        .map(|rule| tidy.place_of(&rule.field_path).fault(Cause::Invalid(rule.message)));
+    let faults = broken.into_iter().map(|rule| {
+        normalize
+            .location_of(&rule.field_path)
+            .fault(Cause::Invalid(rule.message))
+    });
     Rejection::unless_empty(faults.collect())?;
-    Ok(tidy)
+    Ok(normalize)
 }
 
 /// The typed value of a tree that conforms.
 pub fn decode<T: DeserializeOwned>(node: &Node) -> Result<T, Rejection> {
     serde_path_to_error::deserialize(node.to_json()).map_err(|error| {
-        node.place_of(&error.path().to_string())
+        node.location_of(&error.path().to_string())
             .refuse(Cause::Invalid(error.inner().to_string()))
     })
 }
 
-struct Walk<'a> {
-    dialect: &'a Dialect<'a>,
+struct Normalizer<'a> {
+    options: &'a ReadOptions<'a>,
     faults: Vec<Fault>,
     warnings: &'a mut Vec<Warning>,
 }
 
-impl Walk<'_> {
-    fn tidy(&mut self, node: &Node, schema: &Value, wider: &Value) -> Node {
+impl Normalizer<'_> {
+    fn normalize(&mut self, node: &Node, schema: &Value, wider: &Value) -> Node {
         let content = match (&node.content, schema["type"].as_str()) {
             (Content::Map(entries), Some("object")) => Content::Map(self.entries(entries, schema, wider)),
             (Content::List(items), Some("array")) => {
                 Content::List(self.items(items, &schema["items"], &wider["items"]))
             }
-            _ if self.dialect.lenient => coerce(node, schema).unwrap_or_else(|| node.content.clone()),
+            _ if self.options.lenient => coerce(node, schema).unwrap_or_else(|| node.content.clone()),
             _ => node.content.clone(),
         };
-        Node::new(&node.place, content)
+        Node::new(&node.location, content)
     }
 
     fn items(&mut self, items: &[Node], schema: &Value, wider: &Value) -> Vec<Node> {
-        let mut items: Vec<Node> = items.iter().map(|item| self.tidy(item, schema, wider)).collect();
+        let mut items: Vec<Node> = items.iter().map(|item| self.normalize(item, schema, wider)).collect();
         // A list of nothing but nulls is left to be refused: as an empty filter it would mean "all".
-        if self.dialect.lenient && !items.iter().all(Node::is_null) {
+        if self.options.lenient && !items.iter().all(Node::is_null) {
             let mut seen = HashSet::new();
             items.retain(|item| !item.is_null() && item.scalar().is_none_or(|scalar| seen.insert(scalar)));
         }
@@ -107,11 +114,11 @@ impl Walk<'_> {
             let values = &schema["additionalProperties"];
             let set = entries.iter().filter(|(_, value)| !value.is_null());
             return set
-                .map(|(key, value)| (key.clone(), self.tidy(value, values, &Value::Null)))
+                .map(|(key, value)| (key.clone(), self.normalize(value, values, &Value::Null)))
                 .collect();
         };
-        let lenient = self.dialect.lenient;
-        let mut tidy: Vec<(String, Node)> = Vec::new();
+        let lenient = self.options.lenient;
+        let mut normalize: Vec<(String, Node)> = Vec::new();
         for (key, value) in entries {
             // To Go, an empty string is an unset one.
             let unset = value.is_null() || (lenient && value.text() == Some(""));
@@ -120,31 +127,31 @@ impl Walk<'_> {
                 .find(|(name, _)| *name == key || (lenient && name.eq_ignore_ascii_case(key)))
             {
                 Some(_) if unset => {}
-                Some((name, _)) if tidy.iter().any(|(seen, _)| seen == name) => {
-                    self.faults.push(value.place.fault(Cause::Repeated));
+                Some((name, _)) if normalize.iter().any(|(seen, _)| seen == name) => {
+                    self.faults.push(value.location.fault(Cause::Repeated));
                 }
                 Some((name, field)) => {
                     if name != key {
                         self.warnings.push(
                             value
-                                .place
+                                .location
                                 .warn(format!("read as {name}; upstream knows only that spelling")),
                         );
                     }
-                    tidy.push((name.clone(), self.tidy(value, field, &wider["properties"][name])));
+                    normalize.push((name.clone(), self.normalize(value, field, &wider["properties"][name])));
                 }
-                None if self.faults.len() >= Rejection::MOST => break,
+                None if self.faults.len() >= Rejection::MAX_FAULTS => break,
                 None => {
                     let siblings: Vec<&str> = fields.keys().map(String::as_str).collect();
                     let hint = match wider["properties"].get(key) {
                         Some(_) => Hint::ClusterOnly,
-                        None => (self.dialect.directory)().hint(key, &siblings),
+                        None => (self.options.key_index)().hint(key, &siblings),
                     };
-                    self.faults.push(value.place.fault(Cause::UnknownKey(hint)));
+                    self.faults.push(value.location.fault(Cause::UnknownKey(hint)));
                 }
             }
         }
-        tidy
+        normalize
     }
 }
 
@@ -155,7 +162,7 @@ fn coerce(node: &Node, schema: &Value) -> Option<Content> {
         .into_iter()
         .find(|word| word.eq_ignore_ascii_case(&written))
     {
-        return Some(Node::of_text(&node.place, known).content);
+        return Some(Node::of_text(&node.location, known).content);
     }
     match (&node.content, schema["type"].as_str()?) {
         (Content::Text { .. }, "integer" | "number") => yaml::number(written.trim().parse().ok()?),
@@ -185,12 +192,12 @@ fn explain(root: &Node, error: &ValidationError) -> Fault {
     let message = match error.kind() {
         Broken::Required { property } => {
             return node
-                .place
+                .location
                 .fault(Cause::Missing(property.as_str().unwrap_or_default().to_owned()));
         }
         Broken::Enum { options } => {
             let value = node.scalar().map_or(found, |scalar| shorten(&scalar));
-            return node.place.fault(Cause::UnknownValue {
+            return node.location.fault(Cause::UnknownValue {
                 hint: hint::among(&value, &words(options)),
                 value,
             });
@@ -208,5 +215,5 @@ fn explain(root: &Node, error: &ValidationError) -> Fault {
         Broken::MaxItems { limit } | Broken::MaxProperties { limit } => format!("may have at most {limit} entries"),
         _ => error.masked_with(&found).to_string(),
     };
-    node.place.fault(Cause::Invalid(message))
+    node.location.fault(Cause::Invalid(message))
 }

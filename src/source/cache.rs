@@ -1,4 +1,4 @@
-//! A cluster that watches keep current, and the knowledge of whether it is.
+//! A `Cluster` that watches keep up to date, and that knows when it is stale.
 
 use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
@@ -10,35 +10,35 @@ use kube::Client;
 use strum::VariantArray;
 use tokio::{sync::watch, task::JoinSet};
 
-use super::watch::Follower;
+use super::watch::Watcher;
 use crate::cluster::{self, Cluster, Kind, Node, Object};
 
-const SWEEP_EVERY: Duration = Duration::from_secs(60);
-const LISTING: &str = "they are still being listed";
+const FREE_UNUSED_EVERY: Duration = Duration::from_secs(60);
+const STILL_LISTING: &str = "they are still being listed";
 
 /// The watches end when the last clone is dropped.
 #[derive(Clone)]
 pub struct ClusterCache {
-    cache: Arc<Cache>,
+    cache: Arc<SharedCache>,
     _tasks: Arc<JoinSet<()>>,
 }
 
 /// The model may lack objects or changes, so nothing may be decided on it.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("the view of {} is not current: {cause}", kind.plural())]
+#[error("the cached {} are not up to date: {cause}", kind.plural())]
 pub struct Stale {
     kind: Kind,
     cause: String,
 }
 
 impl Stale {
-    /// False while the first listing merely takes its time.
+    /// False if the first listing is only slow, and has not failed.
     pub fn is_failure(&self) -> bool {
-        self.cause != LISTING
+        self.cause != STILL_LISTING
     }
 }
 
-pub(super) struct Cache {
+pub(super) struct SharedCache {
     state: Mutex<State>,
     changes: watch::Sender<u64>,
     node_changes: watch::Sender<u64>,
@@ -47,37 +47,40 @@ pub(super) struct Cache {
 struct State {
     cluster: Cluster,
     /// The kinds that are not current, and why.
-    behind: HashMap<Kind, String>,
+    stale_kinds: HashMap<Kind, String>,
     nodes_listed: bool,
-    pods_heard: Instant,
+    last_pod_event: Instant,
 }
 
 impl ClusterCache {
     pub fn start(client: Client) -> Self {
-        let behind = Kind::VARIANTS.iter().map(|kind| (*kind, LISTING.to_owned())).collect();
+        let stale_kinds = Kind::VARIANTS
+            .iter()
+            .map(|kind| (*kind, STILL_LISTING.to_owned()))
+            .collect();
         let state = State {
             cluster: Cluster::default(),
-            behind,
+            stale_kinds,
             nodes_listed: false,
-            pods_heard: Instant::now(),
+            last_pod_event: Instant::now(),
         };
-        let cache = Arc::new(Cache {
+        let cache = Arc::new(SharedCache {
             state: Mutex::new(state),
             changes: watch::Sender::new(0),
             node_changes: watch::Sender::new(0),
         });
         let mut tasks = JoinSet::new();
         for kind in Kind::VARIANTS {
-            tasks.spawn(kind.dispatch(Follower {
+            tasks.spawn(kind.dispatch(Watcher {
                 client: client.clone(),
                 cache: cache.clone(),
             }));
         }
         tasks.spawn(async {
             loop {
-                tokio::time::sleep(SWEEP_EVERY).await;
+                tokio::time::sleep(FREE_UNUSED_EVERY).await;
                 // An error means that the runtime is ending, and this task with it.
-                let _ = tokio::task::spawn_blocking(cluster::sweep).await;
+                let _ = tokio::task::spawn_blocking(cluster::free_unused_values).await;
             }
         });
         Self {
@@ -89,7 +92,10 @@ impl ClusterCache {
     /// The cluster as it is now. It shares its contents with the live one, so taking it is cheap.
     pub fn snapshot(&self) -> Result<Cluster, Stale> {
         let state = self.cache.lock();
-        match Kind::VARIANTS.iter().find_map(|kind| state.behind.get_key_value(kind)) {
+        match Kind::VARIANTS
+            .iter()
+            .find_map(|kind| state.stale_kinds.get_key_value(kind))
+        {
             Some((kind, cause)) => Err(Stale {
                 kind: *kind,
                 cause: cause.clone(),
@@ -98,23 +104,23 @@ impl ClusterCache {
         }
     }
 
-    /// Ticks at every change, and when the model turns stale or current.
+    /// Signals every change, and when the model turns stale or current.
     pub fn changes(&self) -> watch::Receiver<u64> {
         self.cache.changes.subscribe()
     }
 
-    /// Ticks when a node joins, turns Ready, or changes its labels or taints. The steering taint does not count.
+    /// Signals when a node joins, turns Ready, or changes its labels or taints. The steering taint does not count.
     pub fn node_changes(&self) -> watch::Receiver<u64> {
         self.cache.node_changes.subscribe()
     }
 
     /// How long ago the pod watch last heard from the server, which sends a bookmark every minute.
     pub fn age(&self) -> Duration {
-        self.cache.lock().pods_heard.elapsed()
+        self.cache.lock().last_pod_event.elapsed()
     }
 }
 
-impl Cache {
+impl SharedCache {
     fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -124,7 +130,7 @@ impl Cache {
             for object in objects {
                 if let Object::Node(node) = &object
                     && state.nodes_listed
-                    && opens_new_places(state.cluster.node(&node.name), node)
+                    && may_change_placement(state.cluster.node(&node.name), node)
                 {
                     self.node_changes.send_modify(|count| *count += 1);
                 }
@@ -139,13 +145,13 @@ impl Cache {
 
     pub fn mark_current(&self, kind: Kind) {
         self.update(kind, |state| {
-            state.behind.remove(&kind);
+            state.stale_kinds.remove(&kind);
             state.nodes_listed |= kind == Kind::Node;
         });
     }
 
-    pub fn mark_behind(&self, kind: Kind, cause: String) {
-        self.lock().behind.insert(kind, cause);
+    pub fn mark_stale(&self, kind: Kind, cause: String) {
+        self.lock().stale_kinds.insert(kind, cause);
         self.changes.send_modify(|count| *count += 1);
     }
 
@@ -153,14 +159,14 @@ impl Cache {
         let mut state = self.lock();
         change(&mut state);
         if kind == Kind::Pod {
-            state.pods_heard = Instant::now();
+            state.last_pod_event = Instant::now();
         }
         drop(state);
         self.changes.send_modify(|count| *count += 1);
     }
 }
 
-fn opens_new_places(before: Option<&Node>, now: &Node) -> bool {
+fn may_change_placement(before: Option<&Node>, now: &Node) -> bool {
     before.is_none_or(|before| {
         (now.ready && !before.ready)
             || before.labels != now.labels

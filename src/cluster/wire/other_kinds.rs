@@ -1,11 +1,11 @@
-//! Every kind but pods, as it is written.
+//! Every kind except pods, in its JSON form.
 
 use chrono::TimeDelta;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
     Metadata, Wire, is_unset, or_default,
-    pod::{PodSpec, Present, WrittenCondition, stated},
+    pod::{PodSpec, Present, StatusCondition, non_empty},
     wire,
 };
 use crate::cluster::{
@@ -32,7 +32,7 @@ wire! {
     struct NodeStatus {
         capacity: Resources,
         allocatable: Resources,
-        conditions: Vec<WrittenCondition>,
+        conditions: Vec<StatusCondition>,
         images: Vec<Image>,
     }
 
@@ -189,7 +189,7 @@ wire! {
     }
 }
 
-macro_rules! decodes {
+macro_rules! impl_wire {
     ($kind:ty, |$this:ident| $object:expr) => {
         impl Wire for $kind {
             fn metadata(&self) -> &Metadata {
@@ -204,23 +204,23 @@ macro_rules! decodes {
     };
 }
 
-decodes!(Namespace, |this| Object::Namespace(
-    this.metadata.key(),
+impl_wire!(Namespace, |this| Object::Namespace(
+    this.metadata.interned_name(),
     this.metadata.labels
 ));
 
-decodes!(Service, |this| Object::Service(
-    this.metadata.home(),
-    this.metadata.key(),
+impl_wire!(Service, |this| Object::Service(
+    this.metadata.namespace_or_default(),
+    this.metadata.interned_name(),
     this.spec.selector
 ));
 
-decodes!(PriorityClass, |this| Object::PriorityClass(
-    this.metadata.key(),
+impl_wire!(PriorityClass, |this| Object::PriorityClass(
+    this.metadata.interned_name(),
     this.value
 ));
 
-decodes!(Node, |this| {
+impl_wire!(Node, |this| {
     let (steering, taints): (Vec<_>, _) = this
         .spec
         .taints
@@ -232,7 +232,7 @@ decodes!(Node, |this| {
         .into_iter()
         .flat_map(|image| image.names.into_iter().map(move |name| (name, image.size_bytes)));
     Object::Node(cluster::Node {
-        name: this.metadata.key(),
+        name: this.metadata.interned_name(),
         labels: this.metadata.labels,
         annotations: Shared::new(this.metadata.annotations),
         taints,
@@ -251,9 +251,9 @@ decodes!(Node, |this| {
     })
 });
 
-decodes!(Budget, |this| {
+impl_wire!(Budget, |this| {
     let budget = cluster::Budget {
-        name: this.metadata.key(),
+        name: this.metadata.interned_name(),
         selector: this.spec.selector.map(Shared::new),
         disruptions_allowed: this.status.disruptions_allowed,
         current_healthy: this.status.current_healthy,
@@ -264,21 +264,25 @@ decodes!(Budget, |this| {
             .unhealthy_pod_eviction_policy
             .is_some_and(|policy| policy == "AlwaysAllow"),
     };
-    Object::Budget(this.metadata.home(), budget)
+    Object::Budget(this.metadata.namespace_or_default(), budget)
 });
 
-decodes!(Claim, |this| {
+impl_wire!(Claim, |this| {
     let claim = cluster::Claim {
-        volume: stated(this.spec.volume_name),
-        class: stated(this.spec.storage_class_name),
+        volume: non_empty(this.spec.volume_name),
+        class: non_empty(this.spec.storage_class_name),
         bytes: this.spec.resources.requests.get(&"storage".into()),
         exclusive: this.spec.access_modes.iter().any(|mode| mode == "ReadWriteOncePod"),
         deleting: this.metadata.deletion_timestamp.is_some(),
     };
-    Object::Claim(this.metadata.home(), this.metadata.key(), claim)
+    Object::Claim(
+        this.metadata.namespace_or_default(),
+        this.metadata.interned_name(),
+        claim,
+    )
 });
 
-decodes!(Volume, |this| {
+impl_wire!(Volume, |this| {
     let places = |key: &Sym| {
         let name = key
             .strip_prefix("topology.kubernetes.io/")
@@ -295,14 +299,14 @@ decodes!(Volume, |this| {
             .collect(),
         affinity: this.spec.node_affinity.required,
         driver: this.spec.csi.map(|csi| csi.driver),
-        class: stated(this.spec.storage_class_name),
+        class: non_empty(this.spec.storage_class_name),
         bytes: this.spec.capacity.get(&"storage".into()),
         available: this.spec.claim_ref.is_none(),
     };
-    Object::Volume(this.metadata.key(), volume)
+    Object::Volume(this.metadata.interned_name(), volume)
 });
 
-decodes!(StorageClass, |this| {
+impl_wire!(StorageClass, |this| {
     let listed = |requirement| Requirement {
         operator: Operator::In,
         ..requirement
@@ -319,19 +323,19 @@ decodes!(StorageClass, |this| {
         waits_for_pod: this.volume_binding_mode == "WaitForFirstConsumer",
         topologies: Some(topologies).filter(|selector| !selector.node_selector_terms.is_empty()),
     };
-    Object::StorageClass(this.metadata.key(), class)
+    Object::StorageClass(this.metadata.interned_name(), class)
 });
 
-decodes!(CsiNode, |this| {
+impl_wire!(CsiNode, |this| {
     let limits = this
         .spec
         .drivers
         .into_iter()
         .filter_map(|driver| Some((driver.name, driver.allocatable.count? as usize)));
-    Object::CsiNode(this.metadata.key(), limits.collect())
+    Object::CsiNode(this.metadata.interned_name(), limits.collect())
 });
 
-decodes!(Attachment, |this| {
+impl_wire!(Attachment, |this| {
     let AttachmentSpec {
         attacher,
         node_name,
@@ -342,7 +346,7 @@ decodes!(Attachment, |this| {
         driver: attacher,
         volume: source.persistent_volume_name,
     };
-    Object::Attachment(this.metadata.key(), attachment)
+    Object::Attachment(this.metadata.interned_name(), attachment)
 });
 
 pub trait OwnerSelector: Default + PartialEq + Serialize + DeserializeOwned + Send + 'static {
@@ -383,7 +387,7 @@ impl<S: OwnerSelector> Wire for Owner<S> {
         let owner = cluster::Owner {
             api_version: kind.api_version().into(),
             kind: <&str>::from(kind).into(),
-            name: metadata.key(),
+            name: metadata.interned_name(),
             uid: Sym::from(&*metadata.uid),
             parent: metadata.owner_references.iter().find(|owner| owner.controller).cloned(),
             replicas: spec.replicas.unwrap_or(1) as usize,
@@ -391,10 +395,10 @@ impl<S: OwnerSelector> Wire for Owner<S> {
             min_ready: TimeDelta::seconds(spec.min_ready_seconds.into()),
             deleting: metadata.deletion_timestamp.is_some(),
             rolling: unseen || replacing,
-            update: stated(status.update_revision).map(|revision| (revision, partition)),
+            update: non_empty(status.update_revision).map(|revision| (revision, partition)),
             template_demand: Shared::new(template.demand(|container| container.resources.requests.clone())),
-            pinned_to: stated(template.node_name),
+            pinned_to: non_empty(template.node_name),
         };
-        Object::Owner(metadata.home(), owner)
+        Object::Owner(metadata.namespace_or_default(), owner)
     }
 }

@@ -17,17 +17,17 @@ const SUBCHART: &str = "descheduler";
 const MAX_EMBEDDED: usize = 16;
 
 /// A policy as upstream would have read it.
-pub struct Found {
+pub struct FoundPolicy {
     /// Without `apiVersion` and `kind`.
     pub policy: Node,
     pub version: Version,
-    /// The key with which this wrapping chooses the version.
+    /// The key that sets the version in this kind of file.
     pub version_key: &'static str,
     pub launch: Launch,
     pub warnings: Vec<Warning>,
 }
 
-pub fn find(documents: &[Node]) -> Result<Option<Found>, Rejection> {
+pub fn find(documents: &[Node]) -> Result<Option<FoundPolicy>, Rejection> {
     let objects: Vec<&Node> = documents
         .iter()
         .flat_map(|document| match &document.content {
@@ -53,7 +53,7 @@ pub fn find(documents: &[Node]) -> Result<Option<Found>, Rejection> {
 
 struct Search<'a> {
     objects: &'a [&'a Node],
-    found: Option<Found>,
+    found: Option<FoundPolicy>,
     embedded: usize,
 }
 
@@ -126,16 +126,20 @@ impl Search<'_> {
             })
     }
 
-    fn bare(&self, document: &Node) -> Result<Found, Rejection> {
+    fn bare(&self, document: &Node) -> Result<FoundPolicy, Rejection> {
         if let Some(kind) = document.at("kind").filter(|_| !document.is_kind(KIND)) {
-            return Err(unknown_value(&kind.place, &kind.scalar().unwrap_or_default(), &[KIND]));
+            return Err(unknown_value(
+                &kind.location,
+                &kind.scalar().unwrap_or_default(),
+                &[KIND],
+            ));
         }
         let mut warnings = Vec::from_iter(
             document
                 .at("metadata")
-                .map(|unused| unused.place.warn("left out: upstream does not read it")),
+                .map(|unused| unused.location.warn("left out: upstream does not read it")),
         );
-        Ok(Found {
+        Ok(FoundPolicy {
             policy: document.filtered(|key| {
                 !["apiVersion", "kind", "metadata"]
                     .iter()
@@ -150,10 +154,10 @@ impl Search<'_> {
         })
     }
 
-    fn add(&mut self, found: Found) -> Result<(), Rejection> {
+    fn add(&mut self, found: FoundPolicy) -> Result<(), Rejection> {
         if let Some(first) = &self.found {
             return Err(found.policy.refuse(Cause::SeveralPolicies {
-                first_line: first.policy.place.line(),
+                first_line: first.policy.location.line(),
             }));
         }
         self.found = Some(found);

@@ -1,0 +1,271 @@
+//! Adds and removes objects one at a time, and keeps the indexes up to date.
+
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+
+use super::{Cluster, Namespace, NodeState, OwnerKey, hash_of};
+use crate::cluster::{Kind, Load, Node, Object, Owner, Pod, Resources, Sym};
+
+impl Cluster {
+    /// Adds an object, or replaces the one of the same name.
+    pub fn insert(&mut self, object: Object) {
+        match object {
+            Object::Node(node) => self.insert_node(node),
+            Object::Pod(pod) => self.insert_pod(pod),
+            Object::Namespace(name, labels) => self.namespace_mut(name).labels = Some(labels),
+            Object::Owner(namespace, owner) => self.insert_owner(namespace, owner),
+            Object::Budget(namespace, budget) => drop(
+                self.namespace_mut(namespace)
+                    .budgets
+                    .insert(budget.name.clone(), budget),
+            ),
+            Object::Service(namespace, name, selector) => {
+                drop(self.namespace_mut(namespace).services.insert(name, selector))
+            }
+            Object::Claim(namespace, name, claim) => drop(self.namespace_mut(namespace).claims.insert(name, claim)),
+            Object::Volume(name, volume) => drop(Arc::make_mut(&mut self.volumes).insert(name, Arc::new(volume))),
+            Object::StorageClass(name, class) => drop(Arc::make_mut(&mut self.storage_classes).insert(name, class)),
+            Object::CsiNode(name, limits) => drop(Arc::make_mut(&mut self.attach_limits).insert(name, limits)),
+            Object::Attachment(name, attachment) => drop(Arc::make_mut(&mut self.attachments).insert(name, attachment)),
+            Object::PriorityClass(name, value) => drop(Arc::make_mut(&mut self.priority_classes).insert(name, value)),
+        }
+    }
+
+    /// Removes an object if it is there. The namespace of a cluster-scoped kind is not read.
+    pub fn remove(&mut self, kind: Kind, namespace: &Sym, name: &str) {
+        let key = || Sym::from(name);
+        match kind {
+            Kind::Node => self.remove_node(&key()),
+            Kind::Pod => self.remove_pod(namespace, name),
+            Kind::Namespace => self.remove_from_namespace(&key(), |own| own.labels = None),
+            Kind::ReplicaSet | Kind::ReplicationController | Kind::StatefulSet | Kind::Deployment => {
+                self.remove_from_namespace(namespace, |own| own.remove_owner(&(<&str>::from(kind).into(), key())));
+            }
+            Kind::PodDisruptionBudget => self.remove_from_namespace(namespace, |own| drop(own.budgets.remove(&key()))),
+            Kind::Service => self.remove_from_namespace(namespace, |own| drop(own.services.remove(&key()))),
+            Kind::PersistentVolumeClaim => self.remove_from_namespace(namespace, |own| drop(own.claims.remove(&key()))),
+            Kind::PersistentVolume => drop(Arc::make_mut(&mut self.volumes).remove(&key())),
+            Kind::StorageClass => drop(Arc::make_mut(&mut self.storage_classes).remove(&key())),
+            Kind::CsiNode => drop(Arc::make_mut(&mut self.attach_limits).remove(&key())),
+            Kind::VolumeAttachment => drop(Arc::make_mut(&mut self.attachments).remove(&key())),
+            Kind::PriorityClass => drop(Arc::make_mut(&mut self.priority_classes).remove(&key())),
+        }
+    }
+
+    /// Removes the objects of one kind for whose namespace and name `keep` is false. Cluster-scoped ones have the
+    /// namespace "".
+    pub fn retain(&mut self, kind: Kind, keep: impl Fn(&Sym, &str) -> bool) {
+        let mut gone = Vec::new();
+        let mut check = |namespace: &Sym, name: &str| {
+            if !keep(namespace, name) {
+                gone.push((namespace.clone(), Box::<str>::from(name)));
+            }
+        };
+        let none = Sym::default();
+        match kind {
+            Kind::Node => self.node_ids.keys().for_each(|name| check(&none, name)),
+            Kind::PersistentVolume => self.volumes.keys().for_each(|name| check(&none, name)),
+            Kind::StorageClass => self.storage_classes.keys().for_each(|name| check(&none, name)),
+            Kind::CsiNode => self.attach_limits.keys().for_each(|name| check(&none, name)),
+            Kind::VolumeAttachment => self.attachments.keys().for_each(|name| check(&none, name)),
+            Kind::PriorityClass => self.priority_classes.keys().for_each(|name| check(&none, name)),
+            Kind::Namespace => self.namespaces.keys().for_each(|name| check(&none, name)),
+            Kind::Pod => self.pods().for_each(|pod| check(&pod.namespace, &pod.name)),
+            _ => {
+                for (namespace, own) in &self.namespaces {
+                    let owners = own.owners.keys().filter(|(owner, _)| owner == <&str>::from(kind));
+                    match kind {
+                        Kind::PodDisruptionBudget => own.budgets.keys().for_each(|name| check(namespace, name)),
+                        Kind::Service => own.services.keys().for_each(|name| check(namespace, name)),
+                        Kind::PersistentVolumeClaim => own.claims.keys().for_each(|name| check(namespace, name)),
+                        _ => owners.for_each(|(_, name)| check(namespace, name)),
+                    }
+                }
+            }
+        }
+        gone.iter()
+            .for_each(|(namespace, name)| self.remove(kind, namespace, name));
+    }
+
+    fn namespace_mut(&mut self, name: Sym) -> &mut Namespace {
+        Arc::make_mut(self.namespaces.entry(name).or_default())
+    }
+
+    fn remove_from_namespace(&mut self, name: &Sym, change: impl FnOnce(&mut Namespace)) {
+        if let Some(namespace) = self.namespaces.get_mut(name) {
+            change(Arc::make_mut(namespace));
+            if namespace.is_unused() {
+                self.namespaces.remove(name);
+            }
+        }
+    }
+
+    fn insert_node(&mut self, node: Node) {
+        match self.nodes.binary_search_by(|known| known.node.name.cmp(&node.name)) {
+            // Most updates are heartbeats, which change nothing that is kept.
+            Ok(id) if *self.nodes[id].node == node => {}
+            Ok(id) => Arc::make_mut(&mut self.nodes[id]).node = Arc::new(node),
+            Err(id) => {
+                let ids = Arc::make_mut(&mut self.node_ids);
+                if id < self.nodes.len() {
+                    ids.values_mut()
+                        .filter(|other| **other >= id)
+                        .for_each(|other| *other += 1);
+                }
+                ids.insert(node.name.clone(), id);
+                let waiting = Arc::make_mut(&mut self.pods_on_unknown_nodes).remove(&node.name);
+                let mut state = NodeState {
+                    node: Arc::new(node),
+                    pods: Vec::new(),
+                    load: Load::default(),
+                    stopping: Resources::default(),
+                };
+                waiting.into_iter().flatten().for_each(|pod| state.add_pod(pod));
+                self.nodes.insert(id, Arc::new(state));
+            }
+        }
+    }
+
+    fn remove_node(&mut self, name: &Sym) {
+        let ids = Arc::make_mut(&mut self.node_ids);
+        let Some(id) = ids.remove(name) else { return };
+        ids.values_mut()
+            .filter(|other| **other > id)
+            .for_each(|other| *other -= 1);
+        let state = self.nodes.remove(id);
+        if !state.pods.is_empty() {
+            Arc::make_mut(&mut self.pods_on_unknown_nodes).insert(name.clone(), state.pods.clone());
+        }
+    }
+
+    fn insert_owner(&mut self, namespace: Sym, owner: Owner) {
+        if self.owner(&namespace, &owner.kind, &owner.name) == Some(&owner) {
+            return;
+        }
+        let (own, owner) = (self.namespace_mut(namespace), Arc::new(owner));
+        let key = (owner.kind.clone(), owner.name.clone());
+        own.remove_owner(&key);
+        if let Some(parent) = owner.parent.as_ref().filter(|_| owner.kind == "ReplicaSet") {
+            own.replica_sets_by_parent
+                .entry((parent.kind.clone(), parent.name.clone()))
+                .or_default()
+                .push(owner.clone());
+        }
+        own.owners.insert(key, owner);
+    }
+
+    fn insert_pod(&mut self, mut pod: Pod) {
+        if let Some(known) = self.pod(&pod.namespace, &pod.name) {
+            pod.id = known.id;
+            if **known == pod {
+                return;
+            }
+            self.remove_pod(&pod.namespace, &pod.name);
+        }
+        pod.id = Arc::make_mut(&mut self.free_pod_ids).pop().unwrap_or_else(|| {
+            self.next_pod_id += 1;
+            self.next_pod_id - 1
+        });
+        let pod = Arc::new(pod);
+        let own = self.namespace_mut(pod.namespace.clone());
+        own.pods
+            .insert_unique(hash_of(&pod.name), pod.clone(), |pod| hash_of(&pod.name));
+        if let Some(controller) = pod.controller() {
+            own.pods_by_controller
+                .entry((controller.kind.clone(), controller.name.clone()))
+                .or_default()
+                .push(pod.clone());
+        }
+        match pod.node.as_ref().map(|name| (name, self.node_id(name))) {
+            _ if pod.is_finished() => {}
+            Some((_, Some(id))) => Arc::make_mut(&mut self.nodes[id]).add_pod(pod),
+            Some((name, None)) => Arc::make_mut(&mut self.pods_on_unknown_nodes)
+                .entry(name.clone())
+                .or_default()
+                .push(pod.clone()),
+            None => drop(Arc::make_mut(&mut self.unbound).insert(pod.id, pod)),
+        }
+    }
+
+    fn remove_pod(&mut self, namespace: &Sym, name: &str) {
+        let Some(pod) = self.pod(namespace, name).cloned() else {
+            return;
+        };
+        self.remove_from_namespace(namespace, |own| {
+            if let Ok(entry) = own.pods.find_entry(hash_of(name), |known| Arc::ptr_eq(known, &pod)) {
+                entry.remove();
+            }
+            if let Some(controller) = pod.controller() {
+                remove_from_index(
+                    &mut own.pods_by_controller,
+                    &(controller.kind.clone(), controller.name.clone()),
+                    &pod,
+                );
+            }
+        });
+        Arc::make_mut(&mut self.free_pod_ids).push(pod.id);
+        match pod.node.as_ref().map(|name| (name, self.node_id(name))) {
+            _ if pod.is_finished() => {}
+            Some((_, Some(id))) => Arc::make_mut(&mut self.nodes[id]).remove_pod(&pod),
+            Some((name, None)) => remove_from_index(Arc::make_mut(&mut self.pods_on_unknown_nodes), name, &pod),
+            None => drop(Arc::make_mut(&mut self.unbound).remove(&pod.id)),
+        }
+    }
+}
+
+impl NodeState {
+    fn add_pod(&mut self, pod: Arc<Pod>) {
+        self.load.add(&pod.holds);
+        if pod.is_terminating() {
+            self.stopping.add(&pod.holds.requests);
+        }
+        self.pods.push(pod);
+    }
+
+    fn remove_pod(&mut self, pod: &Arc<Pod>) {
+        self.load.subtract(&pod.holds);
+        if pod.is_terminating() {
+            self.stopping.subtract(&pod.holds.requests);
+        }
+        remove_from_list(&mut self.pods, pod);
+    }
+}
+
+impl Namespace {
+    fn is_unused(&self) -> bool {
+        self.labels.is_none()
+            && self.pods.is_empty()
+            && self.owners.is_empty()
+            && self.budgets.is_empty()
+            && self.services.is_empty()
+            && self.claims.is_empty()
+    }
+
+    fn remove_owner(&mut self, key: &OwnerKey) {
+        if let Some(owner) = self.owners.remove(key)
+            && let Some(parent) = &owner.parent
+        {
+            remove_from_index(
+                &mut self.replica_sets_by_parent,
+                &(parent.kind.clone(), parent.name.clone()),
+                &owner,
+            );
+        }
+    }
+}
+
+fn remove_from_list<T>(list: &mut Vec<Arc<T>>, item: &Arc<T>) {
+    if let Some(place) = list.iter().position(|listed| Arc::ptr_eq(listed, item)) {
+        list.swap_remove(place);
+    }
+}
+
+fn remove_from_index<K: std::hash::Hash + Eq, T>(lists: &mut HashMap<K, Vec<Arc<T>>>, key: &K, item: &Arc<T>) {
+    if let Some(list) = lists.get_mut(key) {
+        remove_from_list(list, item);
+        if list.is_empty() {
+            lists.remove(key);
+        }
+    }
+}

@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 
 use super::{
     DEFAULT_THRESHOLD, explain_node, load,
-    pending::Examiner,
+    pending::PendingAnalyzer,
     scale_down::Utilization,
     words::{count, may_name},
 };
@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// Each report lists this many findings, and then one that says what is left out.
-const LISTED: usize = 25;
+const MAX_FINDINGS: usize = 25;
 
 /// What the policy's reports find. With `namespaces`, no pod elsewhere is named. `usage` may be empty.
 pub fn findings(
@@ -44,7 +44,7 @@ pub fn findings(
     reports.dedup();
     let mut all = Vec::new();
     for report in reports {
-        let mut list = List {
+        let mut list = FindingList {
             report,
             findings: Vec::new(),
         };
@@ -66,7 +66,7 @@ pub fn findings(
     all
 }
 
-struct List {
+struct FindingList {
     report: Report,
     findings: Vec<Finding>,
 }
@@ -74,9 +74,9 @@ struct List {
 /// What a report left out, and the command that shows it.
 type LeftOut = Option<(String, &'static str)>;
 
-impl List {
+impl FindingList {
     fn is_full(&self) -> bool {
-        self.findings.len() >= LISTED
+        self.findings.len() >= MAX_FINDINGS
     }
 
     fn push(&mut self, subject: &str, reason: &str, message: String, fix: Option<String>) {
@@ -91,7 +91,7 @@ impl List {
     }
 }
 
-fn pending_pods(request: &Request<'_>, list: &mut List) -> LeftOut {
+fn pending_pods(request: &Request<'_>, list: &mut FindingList) -> LeftOut {
     let waits = |pod: &&Arc<Pod>| pod.is_active() && !pod.spec.gated && may_name(request.namespaces, pod);
     let mut pods: Vec<&Arc<Pod>> = request.cluster.unbound_pods().filter(waits).collect();
     pods.sort_by_key(|pod| pod.order());
@@ -106,23 +106,23 @@ fn pending_pods(request: &Request<'_>, list: &mut List) -> LeftOut {
             None => groups.push((pod, 1)),
         }
     }
-    let (examiner, mut left_out) = (Examiner::new(request), 0);
+    let (analyzer, mut left_out) = (PendingAnalyzer::new(request), 0);
     for (pod, alike) in groups {
         let arrival = IncomingPod::pending(pod);
-        let fits = !examiner.scheduler.feasible(&arrival).is_clear();
-        let doubt = super::pod::doubts(request, pod).into_iter().next();
+        let fits = !analyzer.scheduler.feasible(&arrival).is_clear();
+        let factor = super::pod::unmodelled_factors(request, pod).into_iter().next();
         let others = if alike > 1 {
             format!(" The same holds for {}.", count(alike - 1, "other pod"))
         } else {
             String::new()
         };
-        match doubt {
-            // It is only waiting for its turn.
+        match factor {
+            // It fits, and the scheduler has just not placed it yet.
             None if fits => {}
             _ if list.is_full() => left_out += alike,
-            Some(doubt) if fits => list.push(&pod.key(), "NotJudged", doubt + &others, None),
+            Some(factor) if fits => list.push(&pod.key(), "NotJudged", factor + &others, None),
             _ => {
-                let found = examiner.examine(pod);
+                let found = analyzer.analyze(pod);
                 let causes: Vec<&str> = found
                     .obstacles
                     .iter()
@@ -132,7 +132,7 @@ fn pending_pods(request: &Request<'_>, list: &mut List) -> LeftOut {
                 let causes: String = causes.iter().map(|cause| format!(" It {cause}.")).collect();
                 let message = format!(
                     "{}{causes} {}{others}",
-                    examiner.scheduler.failure_message(&arrival),
+                    analyzer.scheduler.failure_message(&arrival),
                     found.more_nodes.message
                 );
                 let reason = found.obstacles.first().map_or("NoNodes", |obstacle| obstacle.reason);
@@ -149,7 +149,7 @@ fn pending_pods(request: &Request<'_>, list: &mut List) -> LeftOut {
 }
 
 /// Only idle nodes are looked at, the idlest first: a busy one is not expected to go.
-fn scale_down_blockers(request: &Request<'_>, list: &mut List) -> LeftOut {
+fn scale_down_blockers(request: &Request<'_>, list: &mut FindingList) -> LeftOut {
     let nodes = request.cluster.nodes().iter().filter(|state| !state.node.is_draining());
     let mut idle: Vec<_> = nodes
         .map(|state| (Utilization::of(state, request.now, DEFAULT_THRESHOLD), state))
@@ -158,7 +158,7 @@ fn scale_down_blockers(request: &Request<'_>, list: &mut List) -> LeftOut {
     idle.sort_by_key(|(utilization, _)| utilization.percent);
     let (mut examined, mut left_out) = (0, 0);
     // Each node takes a simulation of its own, so their number is capped even if nothing is found.
-    for (utilization, state) in idle.iter().take(2 * LISTED) {
+    for (utilization, state) in idle.iter().take(2 * MAX_FINDINGS) {
         if list.is_full() {
             break;
         }
@@ -171,27 +171,27 @@ fn scale_down_blockers(request: &Request<'_>, list: &mut List) -> LeftOut {
         };
         let certain = verdict.blockers.into_iter().map(|blocker| (blocker, "is"));
         for (blocker, verb) in certain.chain(verdict.caveats.into_iter().map(|caveat| (caveat, "may be"))) {
-            let standing = format!(
-                "at {}% of its {}, it {verb} held",
+            let summary = format!(
+                "its pods request {}% of its {}, and its removal {verb} blocked",
                 utilization.percent, utilization.resource
             );
-            let holder = blocker
+            let blocking_pod = blocker
                 .pod
                 .as_deref()
                 .and_then(|key| state.pods.iter().find(|pod| pod.key() == key));
-            let (message, fix) = match holder {
+            let (message, fix) = match blocking_pod {
                 _ if list.is_full() => {
                     left_out += 1;
                     continue;
                 }
                 Some(pod) if !may_name(request.namespaces, pod) => {
-                    (format!("{standing} by a pod of another namespace"), None)
+                    (format!("{summary} by a pod of another namespace"), None)
                 }
                 Some(pod) => (
-                    format!("{standing} by {}: {}", pod.key(), blocker.message),
+                    format!("{summary} by {}: {}", pod.key(), blocker.message),
                     Some(blocker.fix),
                 ),
-                None => (format!("{standing}: {}", blocker.message), Some(blocker.fix)),
+                None => (format!("{summary}: {}", blocker.message), Some(blocker.fix)),
             };
             list.push(&node.node, blocker.reason, message, fix);
         }
@@ -205,7 +205,7 @@ fn scale_down_blockers(request: &Request<'_>, list: &mut List) -> LeftOut {
     (!parts.is_empty()).then(|| (parts.join(" and "), "explain node"))
 }
 
-fn overcommit(request: &Request<'_>, list: &mut List) -> LeftOut {
+fn overcommit(request: &Request<'_>, list: &mut FindingList) -> LeftOut {
     let mut nodes: Vec<_> = load::node_loads(request)
         .into_iter()
         .filter(|node| !node.flags.is_empty())
@@ -215,7 +215,7 @@ fn overcommit(request: &Request<'_>, list: &mut List) -> LeftOut {
     let mut flags = nodes
         .iter()
         .flat_map(|node| node.flags.iter().map(move |flag| (node, flag)));
-    for (node, flag) in flags.by_ref().take(LISTED) {
+    for (node, flag) in flags.by_ref().take(MAX_FINDINGS) {
         list.push(&node.name, flag.reason, flag.message.clone(), Some(flag.fix.to_owned()));
     }
     Some(flags.count())

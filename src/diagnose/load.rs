@@ -1,4 +1,4 @@
-//! What each node has promised and what it really uses, and where the two are far apart.
+//! What each node's pods request and what they really use, and where the two are far apart.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -11,8 +11,8 @@ use crate::{
     plan::{self, NodeClass, Request},
 };
 
-/// Usage and requests count as far apart from this many points of allocatable.
-const FAR_APART: u32 = 25;
+/// A node is flagged once its usage and requests differ by this many percentage points of allocatable.
+const USAGE_GAP_POINTS: u32 = 25;
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -22,7 +22,7 @@ pub struct NodeLoad {
     pub cordoned: bool,
     /// By resource. CPU is in millicores, and memory in bytes. The requests of `pods` are their number.
     pub resources: BTreeMap<String, ResourceLoad>,
-    /// What the policy's first utilisation strategy takes the node for.
+    /// The node's class under the policy's first utilisation strategy.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub class: Option<NodeClass>,
     pub flags: Vec<Flag>,
@@ -52,7 +52,7 @@ pub struct Flag {
 }
 
 impl Share {
-    /// Computed and cut as `kubectl describe node` does it, so that the two agree to the point.
+    /// Computed and rounded down as `kubectl describe node` does it, so that the two agree to the point.
     pub fn of(amount: i64, allocatable: i64) -> Self {
         Self {
             amount,
@@ -132,7 +132,7 @@ fn flags_of(resource: &Resource, load: &ResourceLoad) -> Vec<Flag> {
                 "raise the CPU requests of pods that must stay fast",
             ),
             _ => (
-                "pods are killed if they grow together",
+                "pods are OOM-killed if they approach their limits together",
                 "bring memory limits closer to requests",
             ),
         };
@@ -144,7 +144,7 @@ fn flags_of(resource: &Resource, load: &ResourceLoad) -> Vec<Flag> {
     }
     if let Some(Share { percent: used, .. }) = load
         .usage
-        .filter(|usage| usage.percent.abs_diff(requested) >= FAR_APART)
+        .filter(|usage| usage.percent.abs_diff(requested) >= USAGE_GAP_POINTS)
     {
         let message = format!("{resource} usage is {used}% and requests are {requested}%");
         if used > requested {
@@ -157,7 +157,7 @@ fn flags_of(resource: &Resource, load: &ResourceLoad) -> Vec<Flag> {
             flag(
                 "UsageBelowRequests",
                 message,
-                "lower requests toward usage, to free the room that is held",
+                "lower requests toward usage, to free the unused capacity",
             );
         }
     }

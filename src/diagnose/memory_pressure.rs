@@ -33,8 +33,8 @@ impl MemoryPressure {
             let excess = used(pod).map_or(i64::from(requested == 0), |used| used.saturating_sub(requested));
             (excess <= 0, pod.spec.priority, Reverse(excess))
         };
-        let rivals = || node.pods.iter().filter(|other| !exempt(other));
-        let (of, measured) = (rivals().count(), rivals().all(|other| used(other).is_some()));
+        let evictable = || node.pods.iter().filter(|other| !exempt(other));
+        let (of, measured) = (evictable().count(), evictable().all(|other| used(other).is_some()));
         if exempt(pod) {
             let message = "The kubelet never evicts it, since it is static or system-critical.".into();
             return Self {
@@ -44,28 +44,28 @@ impl MemoryPressure {
                 message,
             };
         }
-        let first = 1 + rivals().filter(|other| rank(other) < rank(pod)).count();
-        let last = rivals().filter(|other| rank(other) <= rank(pod)).count().max(first);
+        let first = 1 + evictable().filter(|other| rank(other) < rank(pod)).count();
+        let last = evictable().filter(|other| rank(other) <= rank(pod)).count().max(first);
         let place = if first == last {
             first.to_string()
         } else {
             format!("between {first} and {last}")
         };
         let show = |bytes| Resource::Memory.show(bytes);
-        let standing = match (used(pod), pod.holds.requests.memory()) {
+        let summary = match (used(pod), pod.holds.requests.memory()) {
             (Some(used), 0) => format!("uses {} and requests none", show(used)),
             (Some(used), requested) => format!("uses {} and requests {}", show(used), show(requested)),
             (None, 0) => "requests no memory".to_owned(),
             (None, requested) => format!("requests {}", show(requested)),
         };
-        let doubt = if measured {
+        let caveat = if measured {
             ""
         } else {
             " Usage figures are missing, so pods are taken to stay within their requests."
         };
         let message = format!(
-            "Its place in the kubelet's order of eviction is {place}, of {}. It {standing}, at priority {}. Pods \
-             above their request go first, by priority and then by excess.{doubt}",
+            "Its place in the kubelet's order of eviction is {place}, of {}. It {summary}, at priority {}. Pods \
+             above their request go first, by priority and then by excess.{caveat}",
             count(of, "pod"),
             pod.spec.priority,
         );

@@ -1,7 +1,7 @@
-//! Answers about a cluster as it stands: why a pod is Pending, why a node is not removed, how full the nodes are, and
+//! Answers about a cluster's current state: why a pod is Pending, why a node is not removed, how full the nodes are, and
 //! which thresholds would suit them. All of it asks the planner's model of the scheduler.
 //!
-//! The results serialise as the commands' JSON output, so the names of their fields are a promise.
+//! The results serialise as the commands' JSON output, so the serialised names of their fields must not change.
 
 mod findings;
 mod load;
@@ -19,6 +19,6 @@ pub use findings::findings;
 pub use load::{NodeLoad, ResourceLoad, Share, node_loads};
 pub use pending::Unschedulable;
 pub use placement::Placement;
-pub use pod::{Hold, PodExplanation, StrategyView, explain_pod};
+pub use pod::{PodExplanation, SkipCause, StrategyResult, explain_pod};
 pub use scale_down::{Blocker, DEFAULT_THRESHOLD, NodeExplanation, explain_node};
 pub use suggest::{Spread, suggest};

@@ -18,8 +18,8 @@ pub struct Placement {
     /// Every node that the scheduler may choose, best first. Empty if the pod fits nowhere.
     pub predicted: Vec<Sym>,
     /// The scheduler's message, if the pod fits nowhere.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub tally: Option<String>,
+    #[serde(rename = "tally", skip_serializing_if = "Option::is_none")]
+    pub failure_message: Option<String>,
     pub feasible_nodes: usize,
     /// Whether the scheduler scores only a sample of the feasible nodes.
     pub sampled: bool,
@@ -62,7 +62,7 @@ impl Placement {
         };
         Self {
             predicted: ranking.predicted().into_iter().map(name).collect(),
-            tally: best.is_empty().then(|| scheduler.failure_message(arrival)),
+            failure_message: best.is_empty().then(|| scheduler.failure_message(arrival)),
             feasible_nodes: best.len(),
             sampled: ranking.is_sampled(),
             scores: shown.map(|(_, entry)| score(entry)).collect(),

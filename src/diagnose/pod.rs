@@ -1,10 +1,10 @@
-//! All that can be said of one pod: where the scheduler would put it, and what each strategy makes of it.
+//! Explains one pod: where the scheduler would put it, and whether each strategy would evict it.
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use serde::Serialize;
 
-use super::{Placement, Unschedulable, memory_pressure::MemoryPressure, pending::Examiner, words::some_of};
+use super::{Placement, Unschedulable, memory_pressure::MemoryPressure, pending::PendingAnalyzer, words::some_of};
 use crate::{
     api::SkipReason,
     cluster::{Pod, Qos, Resource, Sym},
@@ -24,7 +24,7 @@ pub struct PodExplanation {
     pub priority: i32,
     /// By resource, as kubectl prints them.
     pub requests: BTreeMap<String, String>,
-    /// What else holds the pod up, and what the model cannot judge.
+    /// Other causes of delay, and what the model of the scheduler does not cover.
     pub notes: Vec<String>,
     /// Of the pod itself while it has no node, and of its replacement after that. Missing once it has ended.
     pub placement: Option<Placement>,
@@ -33,33 +33,35 @@ pub struct PodExplanation {
     /// Set if the pod has no node and fits on none.
     pub unschedulable: Option<Unschedulable>,
     /// One for each entry of the policy.
-    pub strategies: Vec<StrategyView>,
-    /// Set while the pod stands on a node.
+    pub strategies: Vec<StrategyResult>,
+    /// Set while the pod runs on a node.
     pub memory_pressure: Option<MemoryPressure>,
 }
 
-/// What one strategy entry makes of the pod, taken alone: a run's other moves and its limits may change the answer.
+/// What one strategy entry would do with this pod alone: a run's other moves and its limits may change the answer.
 #[serde_with::apply(Option => #[serde(skip_serializing_if = "Option::is_none")])]
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct StrategyView {
+pub struct StrategyResult {
     pub name: String,
-    pub wanted: bool,
+    /// Whether the strategy selects the pod as a candidate for eviction.
+    #[serde(rename = "wanted")]
+    pub selected: bool,
     pub why: Option<String>,
-    /// What would keep the pod from this entry, wanted or not.
-    pub protection: Option<Hold>,
+    /// The protection that prevents its eviction by this entry, whether or not it is selected.
+    pub protection: Option<SkipCause>,
     pub would_evict: bool,
-    /// Why a pod that is wanted would stay.
-    pub skipped: Option<Hold>,
+    /// Why a selected pod would be skipped.
+    pub skipped: Option<SkipCause>,
 }
 
 #[derive(Debug, PartialEq, Serialize)]
-pub struct Hold {
+pub struct SkipCause {
     pub reason: SkipReason,
     pub message: Arc<str>,
 }
 
-impl From<Refusal> for Hold {
+impl From<Refusal> for SkipCause {
     fn from(refusal: Refusal) -> Self {
         Self {
             reason: refusal.reason,
@@ -69,7 +71,7 @@ impl From<Refusal> for Hold {
 }
 
 pub fn explain_pod(request: &Request<'_>, pod: &Arc<Pod>) -> PodExplanation {
-    let (cluster, examiner) = (request.cluster, Examiner::new(request));
+    let (cluster, analyzer) = (request.cluster, PendingAnalyzer::new(request));
     let scoring = request
         .policy
         .placement
@@ -80,28 +82,28 @@ pub fn explain_pod(request: &Request<'_>, pod: &Arc<Pod>) -> PodExplanation {
     } else {
         IncomingPod::replacing(cluster, pod)
     };
-    let placement = (!pod.is_finished()).then(|| Placement::of(&examiner.scheduler, &arrival, scoring));
+    let placement = (!pod.is_finished()).then(|| Placement::of(&analyzer.scheduler, &arrival, scoring));
     let fits_nowhere = placement
         .as_ref()
         .is_some_and(|placement| placement.predicted.is_empty());
     let placement_as_written = placement.as_ref().and_then(|lax| {
-        let other = Placement::of(&examiner.scheduler, &examiner.scheduler.as_written(&arrival)?, scoring);
-        (other.predicted != lax.predicted || other.tally != lax.tally).then_some(other)
+        let other = Placement::of(&analyzer.scheduler, &analyzer.scheduler.as_written(&arrival)?, scoring);
+        (other.predicted != lax.predicted || other.failure_message != lax.failure_message).then_some(other)
     });
 
-    let mut notes = circumstances(pod);
-    notes.extend(doubts(request, pod));
-    notes.extend(placement_as_written.as_ref().map(other_reading));
-    if fits_nowhere && arrival.old_pod_remains && !examiner.scheduler.feasible(&arrival.after_old_pod()).is_clear() {
+    let mut notes = state_notes(pod);
+    notes.extend(unmodelled_factors(request, pod));
+    notes.extend(placement_as_written.as_ref().map(namespace_selector_note));
+    if fits_nowhere && arrival.old_pod_remains && !analyzer.scheduler.feasible(&arrival.after_old_pod()).is_clear() {
         notes.push("A replacement would fit on this pod's node once this pod has stopped.".into());
     }
-    let view = |assessment: plan::Assessment| StrategyView {
+    let result = |assessment: plan::Assessment| StrategyResult {
         name: assessment.strategy,
-        wanted: assessment.wanted.is_some(),
+        selected: assessment.wanted.is_some(),
         why: assessment.wanted,
-        protection: assessment.protection.map(Hold::from),
+        protection: assessment.protection.map(SkipCause::from),
         would_evict: matches!(assessment.verdict, Some(Ok(_))),
-        skipped: assessment.verdict.and_then(Result::err).map(Hold::from),
+        skipped: assessment.verdict.and_then(Result::err).map(SkipCause::from),
     };
     let requests = pod
         .spec
@@ -109,7 +111,7 @@ pub fn explain_pod(request: &Request<'_>, pod: &Arc<Pod>) -> PodExplanation {
         .requests
         .iter()
         .filter(|(resource, _)| **resource != Resource::Pods);
-    let home = examiner
+    let home = analyzer
         .scheduler
         .node_of(pod)
         .and_then(|node| cluster.nodes().get(node));
@@ -126,15 +128,15 @@ pub fn explain_pod(request: &Request<'_>, pod: &Arc<Pod>) -> PodExplanation {
         notes,
         placement,
         placement_as_written,
-        unschedulable: (fits_nowhere && pod.node.is_none()).then(|| examiner.examine(pod)),
-        strategies: plan::assess(request, pod).into_iter().map(view).collect(),
+        unschedulable: (fits_nowhere && pod.node.is_none()).then(|| analyzer.analyze(pod)),
+        strategies: plan::assess(request, pod).into_iter().map(result).collect(),
         memory_pressure: home.map(|node| MemoryPressure::of(pod, node, request.usage)),
     }
 }
 
-fn other_reading(placement: &Placement) -> String {
-    let answer = match &placement.tally {
-        Some(tally) => format!("say: {tally}"),
+fn namespace_selector_note(placement: &Placement) -> String {
+    let answer = match &placement.failure_message {
+        Some(failure_message) => format!("say: {failure_message}"),
         None => format!("choose among {}.", some_of(&placement.predicted)),
     };
     format!(
@@ -143,8 +145,8 @@ fn other_reading(placement: &Placement) -> String {
     )
 }
 
-/// What holds the pod up, other than the scheduler's filters.
-fn circumstances(pod: &Pod) -> Vec<String> {
+/// What delays the pod, other than the scheduler's filters.
+fn state_notes(pod: &Pod) -> Vec<String> {
     let mut notes = Vec::new();
     if pod.is_terminating() {
         notes.push("It is being deleted.".to_owned());
@@ -177,17 +179,17 @@ fn circumstances(pod: &Pod) -> Vec<String> {
     notes
 }
 
-/// What bears on the pod's placement, and is outside the model.
-pub(super) fn doubts(request: &Request<'_>, pod: &Pod) -> Vec<String> {
-    let mut doubts = Vec::new();
+/// What affects the pod's placement, but is not simulated.
+pub(super) fn unmodelled_factors(request: &Request<'_>, pod: &Pod) -> Vec<String> {
+    let mut unmodelled_factors = Vec::new();
     if request.policy.placement.scoring_of(&pod.spec.scheduler).is_none() {
-        doubts.push(format!(
+        unmodelled_factors.push(format!(
             "Its scheduler, {}, is not in placement.schedulers: it may not be running, or may have other rules.",
             pod.spec.scheduler
         ));
     }
     if pod.spec.has_resource_claims {
-        doubts.push("It has resource claims, whose devices may rule out more nodes.".to_owned());
+        unmodelled_factors.push("It has resource claims, whose devices may rule out more nodes.".to_owned());
     }
-    doubts
+    unmodelled_factors
 }

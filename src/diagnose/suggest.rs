@@ -1,4 +1,4 @@
-//! Thresholds that suit a cluster, found by planning with a few and keeping the gentlest that does the job.
+//! Thresholds that suit a cluster, found by planning with several and keeping the widest that even out the load.
 
 use std::collections::BTreeMap;
 
@@ -10,15 +10,15 @@ use crate::{
     plan::{self, Plan, Request},
 };
 
-/// How many points from the mean the thresholds are tried at, the gentlest first.
+/// The distances from the mean, in percentage points, at which thresholds are tried. Wider bands move fewer pods.
 const BANDS: [f64; 4] = [20.0, 15.0, 10.0, 5.0];
 /// The band for a cluster in which nothing would move.
-const QUIET_BAND: f64 = 15.0;
+const FALLBACK_BAND: f64 = 15.0;
 /// A resource is evened out only if its fullest and emptiest nodes are this many points apart.
 const UNEVEN_FROM: f64 = 20.0;
 /// No target is lower for a resource that is not being evened out.
 const LENIENT_TARGET: f64 = 80.0;
-/// A gentler band wins if it achieves this share of the best one's effect.
+/// A wider band wins if it achieves this share of the best one's effect.
 const GOOD_ENOUGH: f64 = 0.8;
 const RESOURCES: [Resource; 2] = [Resource::Cpu, Resource::Memory];
 
@@ -77,10 +77,10 @@ pub fn suggest(request: &Request<'_>) -> Suggestion {
     };
     let attempts = BANDS.map(attempt);
     let best = attempts.iter().map(|(effect, _)| *effect).fold(0.0, f64::max);
-    let gentlest = attempts
+    let widest = attempts
         .into_iter()
         .find(|(effect, _)| best > 0.0 && *effect >= GOOD_ENOUGH * best);
-    gentlest.unwrap_or_else(|| attempt(QUIET_BAND)).1
+    widest.unwrap_or_else(|| attempt(FALLBACK_BAND)).1
 }
 
 /// The nodes in scope that take ordinary pods. Tainted ones, such as an idle control plane, would drag the mean down.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::page::Page;
 use crate::{
-    diagnose::{Hold, Placement, PodExplanation, StrategyView, Unschedulable, words::some_of},
+    diagnose::{Placement, PodExplanation, SkipCause, StrategyResult, Unschedulable, words::some_of},
     report::count,
 };
 
@@ -40,7 +40,7 @@ pub fn pod(explanation: &PodExplanation, width: usize) -> String {
     explanation.notes.iter().for_each(|note| page.labelled(2, "! ", note));
 
     let placed = explanation.node.is_some();
-    if placed || explanation.strategies.iter().any(|view| view.wanted) {
+    if placed || explanation.strategies.iter().any(|result| result.selected) {
         strategies(&mut page, &explanation.strategies);
     }
     if let Some(found) = &explanation.placement {
@@ -56,52 +56,55 @@ pub fn pod(explanation: &PodExplanation, width: usize) -> String {
     page.finish()
 }
 
-fn describe(hold: &Hold) -> String {
-    format!("{}: {}", hold.reason, hold.message)
+fn describe(cause: &SkipCause) -> String {
+    format!("{}: {}", cause.reason, cause.message)
 }
 
-fn strategies(page: &mut Page, views: &[StrategyView]) {
+fn strategies(page: &mut Page, results: &[StrategyResult]) {
     page.heading("Strategies");
-    for view in views {
-        let answer = match (view.wanted, view.would_evict) {
+    for result in results {
+        let answer = match (result.selected, result.would_evict) {
             (false, _) => "does not select it for eviction",
             (true, true) => "would evict it",
             (true, false) => "selects it for eviction, but would skip it",
         };
-        page.paragraph(2, &format!("{} {answer}", view.name));
-        view.why.iter().for_each(|why| page.paragraph(6, why));
-        view.skipped.iter().for_each(|hold| page.paragraph(6, &describe(hold)));
+        page.paragraph(2, &format!("{} {answer}", result.name));
+        result.why.iter().for_each(|why| page.paragraph(6, why));
+        result
+            .skipped
+            .iter()
+            .for_each(|cause| page.paragraph(6, &describe(cause)));
     }
-    let mut holds: Vec<&Hold> = Vec::new();
-    for hold in views.iter().filter_map(|view| view.protection.as_ref()) {
-        if !holds.contains(&hold) {
-            holds.push(hold);
+    let mut protections: Vec<&SkipCause> = Vec::new();
+    for cause in results.iter().filter_map(|result| result.protection.as_ref()) {
+        if !protections.contains(&cause) {
+            protections.push(cause);
         }
     }
-    page.heading(if holds.is_empty() {
+    page.heading(if protections.is_empty() {
         "No protection prevents its eviction."
     } else {
         "Protections that prevent its eviction"
     });
-    for hold in holds {
-        let bound: Vec<_> = views
+    for cause in protections {
+        let applies_to: Vec<_> = results
             .iter()
-            .filter(|view| view.protection.as_ref() == Some(hold))
-            .map(|view| &view.name)
+            .filter(|result| result.protection.as_ref() == Some(cause))
+            .map(|result| &result.name)
             .collect();
-        let only = if bound.len() < views.len() {
-            format!(" (applies to {})", some_of(bound))
+        let only = if applies_to.len() < results.len() {
+            format!(" (applies to {})", some_of(applies_to))
         } else {
             String::new()
         };
-        page.paragraph(2, &format!("{}{only}", describe(hold)));
+        page.paragraph(2, &format!("{}{only}", describe(cause)));
     }
 }
 
 fn placement(page: &mut Page, subject: &str, placement: &Placement) {
-    if let Some(tally) = &placement.tally {
+    if let Some(failure_message) = &placement.failure_message {
         page.heading(&format!("{subject} fits on no node"));
-        return page.paragraph(2, tally);
+        return page.paragraph(2, failure_message);
     }
     let choice = if placement.predicted.len() > 1 { "one of " } else { "" };
     let feasible = count(placement.feasible_nodes, "node");

@@ -1,10 +1,10 @@
-//! One step of a remedy: how it is put to the user, and how large it counts.
+//! One step of a remedy: its description, its commands and its cost.
 
 use std::fmt;
 
 use serde::Serialize;
 
-use super::room::Relocation;
+use super::make_room::Relocation;
 use crate::{
     cluster::{Sym, Taint},
     diagnose::words::{count, kubectl},
@@ -28,7 +28,7 @@ pub enum Change {
         node: Sym,
         taint: Taint,
     },
-    /// The taint tells of the node's state, and goes when that is mended.
+    /// The taint reflects the node's state, and is removed when the node recovers.
     RestoreNode {
         node: Sym,
         taint: Taint,
@@ -90,7 +90,7 @@ pub enum Change {
 }
 
 impl Change {
-    /// How much it asks. Mending the cluster's state comes before bending a rule, and that before touching data.
+    /// How intrusive it is. Repairing a node costs less than relaxing a rule, and that less than touching data.
     pub fn cost(&self) -> u32 {
         match self {
             Self::Uncordon { .. } | Self::CreateClaim { .. } => 10,
@@ -144,7 +144,7 @@ impl fmt::Display for Change {
                     .map(|step| format!("{} to {}", step.pod, step.to))
                     .collect();
                 let pace = if moves.len() > 1 {
-                    ", each once the last is replaced"
+                    ", each after the previous one is replaced"
                 } else {
                     ""
                 };
@@ -158,7 +158,7 @@ impl fmt::Display for Change {
             Self::Tolerate { taint } => write!(f, "give the pod a toleration for `{taint}`"),
             Self::RemoveTaint { node, taint } => write!(f, "remove the taint `{taint}` from {node}"),
             Self::RestoreNode { node, taint } => {
-                write!(f, "bring {node} back into service, so that it loses `{taint}`")
+                write!(f, "bring {node} back into service, which removes `{taint}`")
             }
             Self::LabelNode {
                 node,

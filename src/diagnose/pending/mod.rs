@@ -1,20 +1,20 @@
 //! Why a pod fits on no node, and what would let it run.
 //!
 //! `obstacles` puts the scheduler's refusals into words. `search` finds remedies: it takes a node that comes close,
-//! undoes its refusals one at a time in a `Trial`, and keeps the changes only if the scheduler then accepts the pod.
+//! undoes its refusals one at a time in a `RemedyAttempt`, and keeps the changes only if the scheduler then accepts the pod.
 
+mod attempt;
 mod change;
-mod growth;
+mod make_room;
+mod more_nodes;
 mod obstacles;
-mod room;
 mod search;
-mod trial;
 
 use std::{cell::OnceCell, sync::Arc};
 
 use serde::Serialize;
 
-pub use growth::MoreNodes;
+pub use more_nodes::MoreNodes;
 pub use obstacles::Obstacle;
 pub use search::Remedy;
 
@@ -29,31 +29,31 @@ pub struct Unschedulable {
     pub more_nodes: MoreNodes,
 }
 
-/// Examines pods of one cluster, and keeps what their examinations share.
-pub struct Examiner<'c> {
+/// Analyses the Pending pods of one cluster, and caches the work that they share.
+pub struct PendingAnalyzer<'c> {
     request: Request<'c>,
     pub scheduler: Scheduler<'c>,
-    grown: OnceCell<growth::Grown>,
+    with_new_nodes: OnceCell<more_nodes::ClusterWithNewNodes>,
 }
 
-impl<'c> Examiner<'c> {
+impl<'c> PendingAnalyzer<'c> {
     pub fn new(request: &Request<'c>) -> Self {
         Self {
             request: *request,
             scheduler: Scheduler::new(request.cluster),
-            grown: OnceCell::new(),
+            with_new_nodes: OnceCell::new(),
         }
     }
 
     /// For a pod that has no node and fits on none.
-    pub fn examine(&self, pod: &Arc<Pod>) -> Unschedulable {
+    pub fn analyze(&self, pod: &Arc<Pod>) -> Unschedulable {
         Unschedulable {
             obstacles: obstacles::of(self, pod),
             remedies: search::remedies(self, pod),
             more_nodes: self
-                .grown
-                .get_or_init(|| growth::Grown::from(self.request.cluster))
-                .judge(pod),
+                .with_new_nodes
+                .get_or_init(|| more_nodes::ClusterWithNewNodes::from(self.request.cluster))
+                .evaluate(pod),
         }
     }
 }

@@ -1,11 +1,11 @@
-//! Each of the scheduler's refusals, said in terms of what the pod wants and what the nodes have.
+//! Each of the scheduler's refusals, said in terms of what the pod requires and what the nodes have.
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use hashbrown::HashSet;
 use serde::Serialize;
 
-use super::Examiner;
+use super::PendingAnalyzer;
 use crate::{
     cluster::{AffinityTerm, Cluster, Node, NodeId, NodeRules, NodeSelector, Pod, Requirement, Resource, Shared, Sym},
     diagnose::words::{count, may_name, some_of},
@@ -21,15 +21,15 @@ pub struct Obstacle {
     pub message: String,
 }
 
-/// The obstacles, from the one that most nodes raise.
-pub fn of(examiner: &Examiner<'_>, pod: &Arc<Pod>) -> Vec<Obstacle> {
-    let by_node = match examiner.scheduler.rejections(&IncomingPod::pending(pod)) {
+/// The obstacles. The one that rules out the most nodes comes first.
+pub fn of(analyzer: &PendingAnalyzer<'_>, pod: &Arc<Pod>) -> Vec<Obstacle> {
+    let by_node = match analyzer.scheduler.rejections(&IncomingPod::pending(pod)) {
         Ok(by_node) => by_node,
         Err(blocked) => {
-            let message = explain_block(examiner.request.cluster, pod, &blocked);
+            let message = explain_block(analyzer.request.cluster, pod, &blocked);
             return vec![Obstacle {
                 reason: (&blocked).into(),
-                nodes: examiner.scheduler.nodes.len(),
+                nodes: analyzer.scheduler.nodes.len(),
                 message,
             }];
         }
@@ -49,8 +49,8 @@ pub fn of(examiner: &Examiner<'_>, pod: &Arc<Pod>) -> Vec<Obstacle> {
     let obstacle = |(rejection, nodes): (&Rejection, Vec<NodeId>)| Obstacle {
         reason: rejection.into(),
         nodes: nodes.len(),
-        message: Refused {
-            examiner,
+        message: RejectingNodes {
+            analyzer,
             pod,
             nodes: &nodes,
         }
@@ -82,19 +82,19 @@ fn explain_block(cluster: &Cluster, pod: &Pod, blocked: &Blocked) -> String {
 }
 
 /// The nodes that refuse a pod in one way.
-struct Refused<'a, 'c> {
-    examiner: &'a Examiner<'c>,
+struct RejectingNodes<'a, 'c> {
+    analyzer: &'a PendingAnalyzer<'c>,
     pod: &'a Pod,
     nodes: &'a [NodeId],
 }
 
-impl<'c> Refused<'_, 'c> {
+impl<'c> RejectingNodes<'_, 'c> {
     fn cluster(&self) -> &'c Cluster {
-        self.examiner.request.cluster
+        self.analyzer.request.cluster
     }
 
     fn nodes(&self) -> impl Iterator<Item = &'c Node> {
-        self.nodes.iter().map(|id| self.examiner.scheduler.nodes[*id])
+        self.nodes.iter().map(|id| self.analyzer.scheduler.nodes[*id])
     }
 
     /// `n1`, `2 nodes` or `all 3 nodes`.
@@ -124,10 +124,10 @@ impl<'c> Refused<'_, 'c> {
             Rejection::Cordoned => format!("cannot use a cordoned node; {have} been cordoned"),
             Rejection::Taint => {
                 let taints = self.nodes().flat_map(|node| &node.taints);
-                let repelling = taints.filter(|taint| taint.is_hard() && !spec.node_rules.tolerates(taint));
+                let untolerated = taints.filter(|taint| taint.is_hard() && !spec.node_rules.tolerates(taint));
                 format!(
                     "does not tolerate {}, which {have}",
-                    commonest(repelling.map(|taint| format!("`{taint}`")))
+                    most_common(untolerated.map(|taint| format!("`{taint}`")))
                 )
             }
             Rejection::NodeAffinity => self.explain_labels(),
@@ -136,7 +136,7 @@ impl<'c> Refused<'_, 'c> {
                     .host_ports
                     .iter()
                     .map(|port| format!("{}/{}", port.port, port.protocol));
-                format!("wants hostPort {}; {have} a pod that holds it", some_of(ports))
+                format!("needs hostPort {}; {have} a pod that uses it", some_of(ports))
             }
             Rejection::TooManyPods => {
                 let limits = self
@@ -144,7 +144,7 @@ impl<'c> Refused<'_, 'c> {
                     .map(|node| node.allocatable.get(&Resource::Pods).to_string());
                 format!(
                     "needs a free slot; {have} reached the limit of {} pods",
-                    commonest(limits)
+                    most_common(limits)
                 )
             }
             Rejection::Insufficient(resource) => self.explain_shortage(resource),
@@ -180,24 +180,34 @@ impl<'c> Refused<'_, 'c> {
                     some_of(rules)
                 )
             }
-            Rejection::PodAffinity => format!("must stand by {}; {have} none near", terms(&spec.required_affinity)),
+            Rejection::PodAffinity => format!(
+                "must run near {}; {have} no such pod in that domain",
+                terms(&spec.required_affinity)
+            ),
             Rejection::PodAntiAffinity => {
-                format!("must avoid {}; {have} one near", terms(&spec.required_anti_affinity))
+                format!(
+                    "must avoid {}; {have} such a pod in that domain",
+                    terms(&spec.required_anti_affinity)
+                )
             }
             Rejection::ExistingAntiAffinity => {
-                let name = |other: &Arc<Pod>| match may_name(self.examiner.request.namespaces, other) {
+                let name = |other: &Arc<Pod>| match may_name(self.analyzer.request.namespaces, other) {
                     true => owner_name(self.cluster(), other),
                     false => "a pod of another namespace".to_owned(),
                 };
-                let holders = commonest(repelling(self.cluster(), self.pod, self.nodes).iter().map(name));
+                let holders = most_common(
+                    pods_with_anti_affinity_to(self.cluster(), self.pod, self.nodes)
+                        .iter()
+                        .map(name),
+                );
                 format!("is kept off {which} by the anti-affinity of {holders}")
             }
         }
     }
 
-    /// Only the nodes that come closest are described. The others are of another pool, as a rule.
+    /// Only the nodes that come closest are described. The others usually belong to another pool.
     fn explain_labels(&self) -> String {
-        let unmet = |id: &NodeId| unmet_labels(&self.pod.spec.node_rules, self.examiner.scheduler.nodes[*id]);
+        let unmet = |id: &NodeId| unmet_labels(&self.pod.spec.node_rules, self.analyzer.scheduler.nodes[*id]);
         let Some(fewest) = self
             .nodes
             .iter()
@@ -217,27 +227,27 @@ impl<'c> Refused<'_, 'c> {
         for id in &closest {
             for requirement in unmet(id) {
                 wanted.push(format!("`{requirement}`"));
-                found.push(match self.examiner.scheduler.nodes[*id].labels.get(&requirement.key) {
+                found.push(match self.analyzer.scheduler.nodes[*id].labels.get(&requirement.key) {
                     Some(value) => format!("`{}={value}`", requirement.key),
                     None => format!("no label `{}`", requirement.key),
                 });
             }
         }
         let rest = if closest.len() < self.nodes.len() {
-            "; other nodes are further off"
+            "; other nodes match even less"
         } else {
             ""
         };
-        let have = Refused {
+        let have = RejectingNodes {
             nodes: &closest,
             ..*self
         }
         .which_have();
-        format!("wants {}; {have} {}{rest}", commonest(wanted), commonest(found))
+        format!("requires {}; {have} {}{rest}", most_common(wanted), most_common(found))
     }
 
     fn explain_shortage(&self, resource: &Resource) -> String {
-        let (scheduler, amount) = (&self.examiner.scheduler, self.pod.spec.demand.requests.get(resource));
+        let (scheduler, amount) = (&self.analyzer.scheduler, self.pod.spec.demand.requests.get(resource));
         let size = |id: &NodeId| scheduler.nodes[*id].allocatable.get(resource);
         let free = |id: &NodeId| {
             size(id)
@@ -276,7 +286,7 @@ impl<'c> Refused<'_, 'c> {
             self.cluster()
                 .volume(self.cluster().claim(&self.pod.namespace, &name)?.volume.as_ref()?)
         };
-        commonest(self.pod.claim_names().filter_map(volume_of).flat_map(|volume| {
+        most_common(self.pod.claim_names().filter_map(volume_of).flat_map(|volume| {
             let terms = volume
                 .affinity
                 .iter()
@@ -290,7 +300,7 @@ impl<'c> Refused<'_, 'c> {
 }
 
 /// The distinct items as a phrase, the most frequent first.
-fn commonest(items: impl IntoIterator<Item = String>) -> String {
+fn most_common(items: impl IntoIterator<Item = String>) -> String {
     let mut counts = BTreeMap::<String, usize>::new();
     items.into_iter().for_each(|item| *counts.entry(item).or_default() += 1);
     let mut counts: Vec<_> = counts.into_iter().collect();
@@ -348,8 +358,8 @@ pub fn owner_name(cluster: &Cluster, pod: &Pod) -> String {
     }
 }
 
-/// The pods whose own required anti-affinity closes one of these nodes to `pod`, in order.
-pub fn repelling(cluster: &Cluster, pod: &Pod, nodes: &[NodeId]) -> Vec<Arc<Pod>> {
+/// The pods whose own required anti-affinity keeps `pod` off one of these nodes, in order.
+pub fn pods_with_anti_affinity_to(cluster: &Cluster, pod: &Pod, nodes: &[NodeId]) -> Vec<Arc<Pod>> {
     let domains: HashSet<&(Sym, Sym)> = nodes
         .iter()
         .flat_map(|id| cluster.nodes()[*id].node.labels.iter())

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::{
-    Examiner,
+    PendingAnalyzer,
+    attempt::{RemedyAttempt, Side, with_spec},
     change::Change,
     obstacles,
-    trial::{Side, Trial, with_spec},
 };
 use crate::{
     cluster::{NodeId, NodeRules, Pod, Shared, Sym, Toleration, TolerationOperator},
@@ -29,18 +29,18 @@ pub struct Remedy {
     pub commands: Vec<String>,
 }
 
-pub fn remedies(examiner: &Examiner<'_>, pod: &Arc<Pod>) -> Vec<Remedy> {
-    let attempts = nearest_nodes(examiner, pod)
+pub fn remedies(analyzer: &PendingAnalyzer<'_>, pod: &Arc<Pod>) -> Vec<Remedy> {
+    let attempts = nearest_nodes(analyzer, pod)
         .into_iter()
         .flat_map(|node| [(node, Side::Pod), (node, Side::Cluster)]);
     let mut found: Vec<(NodeId, Vec<Change>)> = attempts
-        .filter_map(|(node, side)| Some((node, Trial::run(examiner, pod, node, side)?)))
+        .filter_map(|(node, side)| Some((node, RemedyAttempt::run(analyzer, pod, node, side)?)))
         .collect();
     found.sort_by_key(|(_, changes)| changes.iter().map(Change::cost).sum::<u32>());
 
     let mut remedies: Vec<Remedy> = Vec::new();
     for (node, changes) in found {
-        // One that takes a smaller remedy's kinds of step, and perhaps more, is no alternative.
+        // A remedy is dropped if it includes every kind of step of a smaller one.
         let takes = |step: &Change| changes.iter().any(|own| <&str>::from(own) == <&str>::from(step));
         if remedies.len() < REMEDIES_SHOWN && !remedies.iter().any(|smaller| smaller.changes.iter().all(takes)) {
             remedies.push(Remedy {
@@ -49,7 +49,7 @@ pub fn remedies(examiner: &Examiner<'_>, pod: &Arc<Pod>) -> Vec<Remedy> {
                     .map(ToString::to_string)
                     .collect::<Vec<_>>()
                     .join(", and "),
-                node: examiner.scheduler.nodes[node].name.clone(),
+                node: analyzer.scheduler.nodes[node].name.clone(),
                 commands: changes.iter().flat_map(Change::commands).collect(),
                 changes,
             });
@@ -58,9 +58,9 @@ pub fn remedies(examiner: &Examiner<'_>, pod: &Arc<Pod>) -> Vec<Remedy> {
     remedies
 }
 
-/// The nodes that look easiest to open, from each of the ways in which nodes refuse the pod.
-fn nearest_nodes(examiner: &Examiner<'_>, pod: &Arc<Pod>) -> Vec<NodeId> {
-    let scheduler = &examiner.scheduler;
+/// For each reason for which nodes refuse the pod, the nodes that seem to need the fewest changes.
+fn nearest_nodes(analyzer: &PendingAnalyzer<'_>, pod: &Arc<Pod>) -> Vec<NodeId> {
+    let scheduler = &analyzer.scheduler;
     let first = scheduler.rejections(&IncomingPod::pending(pod)).unwrap_or_default();
     // The scheduler names only a node's first refusal. A pod that passes the early filters shows the later ones.
     let humble = with_spec(pod, |spec| {

@@ -1,4 +1,4 @@
-//! Blockers that come of PodDisruptionBudgets, and the budget that a pod lacks.
+//! Blockers caused by PodDisruptionBudgets, and the budget that a pod lacks.
 
 use serde_json::{Map, Value, json};
 
@@ -6,7 +6,7 @@ use super::Blocker;
 use crate::cluster::{Budget, Cluster, Operator, Pod, Requirement, Selector};
 
 /// Labels that controllers set, and that a pod's successor may not have.
-const PASSING_LABELS: [&str; 4] = [
+const PER_POD_LABELS: [&str; 4] = [
     "pod-template-hash",
     "controller-revision-hash",
     "statefulset.kubernetes.io/pod-name",
@@ -38,7 +38,7 @@ pub fn manifest_for(cluster: &Cluster, pod: &Pod) -> Option<Value> {
     let lasting = selector
         .requirements()
         .iter()
-        .filter(|wanted| !PASSING_LABELS.contains(&wanted.key.as_str()));
+        .filter(|wanted| !PER_POD_LABELS.contains(&wanted.key.as_str()));
     let (labels, expressions): (Vec<&Requirement>, Vec<_>) =
         lasting.partition(|wanted| wanted.operator == Operator::In && wanted.values.len() == 1);
 
@@ -52,7 +52,7 @@ pub fn manifest_for(cluster: &Cluster, pod: &Pod) -> Option<Value> {
     if !expressions.is_empty() {
         selector.insert("matchExpressions".into(), json!(expressions));
     }
-    // Applying it must not overwrite a budget that guards other pods.
+    // Applying it must not overwrite a budget that selects other pods.
     let numbered = (2..).map(|number: u64| format!("{}-{number}", workload.name));
     let name = std::iter::once(workload.name.to_string())
         .chain(numbered)

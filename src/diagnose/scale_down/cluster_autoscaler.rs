@@ -77,12 +77,12 @@ fn is_expendable(pod: &Pod) -> bool {
     pod.spec.priority < EXPENDABLE_BELOW
 }
 
-pub fn judge(
+pub fn evaluate(
     request: &Request<'_>,
     node: &Node,
     utilization: &Utilization,
     pods: &[&Arc<Pod>],
-    homeless: &[(&Arc<Pod>, String)],
+    unplaceable: &[(&Arc<Pod>, String)],
 ) -> Verdict {
     let (mut blockers, mut caveats) = (Vec::new(), Vec::new());
     if node
@@ -120,10 +120,10 @@ pub fn judge(
     }
     let fix = "make room on another node, or relax the rule that ties the pod to this one";
     blockers.extend(
-        homeless
+        unplaceable
             .iter()
             .filter(|(pod, _)| !is_expendable(pod))
-            .map(|(pod, tally)| no_place(pod, tally, fix)),
+            .map(|(pod, failure_message)| no_place(pod, failure_message, fix)),
     );
     Verdict {
         blockers,
@@ -185,7 +185,7 @@ fn first_rule(cluster: &Cluster, pod: &Pod, now: DateTime<Utc>) -> Option<Rule> 
         let until = if is_old {
             "before release 1.33, that blocks"
         } else {
-            "it blocks until it is an hour old (before release 1.33, for good)"
+            "it blocks until it is an hour old (before release 1.33, at any age)"
         };
         let message = format!("runs in kube-system without a PodDisruptionBudget; {until}");
         let manifest = budget::manifest_for(cluster, pod);

@@ -22,14 +22,19 @@ pub fn manages(node: &Node) -> bool {
     node.labels.named(POOL_LABEL).is_some()
 }
 
-pub fn judge(request: &Request<'_>, node: &Node, pods: &[&Arc<Pod>], homeless: &[(&Arc<Pod>, String)]) -> Verdict {
+pub fn evaluate(
+    request: &Request<'_>,
+    node: &Node,
+    pods: &[&Arc<Pod>],
+    unplaceable: &[(&Arc<Pod>, String)],
+) -> Verdict {
     let mut blockers = Vec::new();
     if !manages(node) {
         let message = format!("the node has no label {POOL_LABEL}, so Karpenter leaves it alone");
         blockers.push(Blocker::new(
             "NotManaged",
             message,
-            "remove it through whatever made it",
+            "remove it with the tool that created it",
         ));
     } else if node.labels.named(INITIALIZED_LABEL).is_none_or(|value| value != "true") {
         let fix = "wait, or look for a start-up taint that stays or a resource that does not register";
@@ -60,7 +65,11 @@ pub fn judge(request: &Request<'_>, node: &Node, pods: &[&Arc<Pod>], homeless: &
     }
     blockers.extend(pods.iter().filter_map(|pod| Some(pod_rule(request, pod)?.of(pod))));
     let fix = "make room on another node; without that, Karpenter can only swap this node for a cheaper one";
-    blockers.extend(homeless.iter().map(|(pod, tally)| no_place(pod, tally, fix)));
+    blockers.extend(
+        unplaceable
+            .iter()
+            .map(|(pod, failure_message)| no_place(pod, failure_message, fix)),
+    );
     Verdict {
         blockers,
         caveats: Vec::new(),

@@ -89,20 +89,20 @@ impl Blocker {
 pub fn explain_node(request: &Request<'_>, state: &NodeState, threshold: f64) -> NodeExplanation {
     let mut pods: Vec<&Arc<Pod>> = state.pods.iter().filter(|pod| !pod.is_terminating()).collect();
     pods.sort_by_key(|pod| pod.order());
-    let homeless = homeless(request, state, &pods);
+    let unplaceable = unplaceable(request, state, &pods);
     let utilization = Utilization::of(state, request.now, threshold);
     NodeExplanation {
         node: state.node.name.clone(),
         pods: state.pods.len(),
         draining: state.node.is_draining(),
         managed_by_karpenter: karpenter::manages(&state.node),
-        cluster_autoscaler: cluster_autoscaler::judge(request, &state.node, &utilization, &pods, &homeless),
-        karpenter: karpenter::judge(request, &state.node, &pods, &homeless),
+        cluster_autoscaler: cluster_autoscaler::evaluate(request, &state.node, &utilization, &pods, &unplaceable),
+        karpenter: karpenter::evaluate(request, &state.node, &pods, &unplaceable),
         utilization,
     }
 }
 
-/// Whether the pod goes with its node, and so needs no place elsewhere.
+/// Whether the pod goes with its node, and so needs no other node.
 fn belongs_to_node(pod: &Pod) -> bool {
     pod.is_static()
         || pod.has_owner_of_kind("DaemonSet")
@@ -113,8 +113,8 @@ fn belongs_to_node(pod: &Pod) -> bool {
             .is_some_and(|value| value == "true")
 }
 
-/// Takes the node away and seats its pods elsewhere, the largest first. Gives those left over, with the tally of each.
-fn homeless<'p>(request: &Request<'_>, state: &NodeState, pods: &[&'p Arc<Pod>]) -> Vec<(&'p Arc<Pod>, String)> {
+/// Removes the node and places its pods elsewhere, the largest first. Gives those that do not fit, with the reason.
+fn unplaceable<'p>(request: &Request<'_>, state: &NodeState, pods: &[&'p Arc<Pod>]) -> Vec<(&'p Arc<Pod>, String)> {
     let mut rest = request.cluster.clone();
     rest.remove(crate::cluster::Kind::Node, &Sym::default(), &state.node.name);
     let mut leaving: Vec<&Arc<Pod>> = pods.iter().copied().filter(|pod| !belongs_to_node(pod)).collect();
@@ -135,6 +135,11 @@ fn homeless<'p>(request: &Request<'_>, state: &NodeState, pods: &[&'p Arc<Pod>])
     left_over
 }
 
-fn no_place(pod: &Pod, tally: &str, fix: &str) -> Blocker {
-    Blocker::new("NoPlaceToMovePods", format!("fits on no other node: {tally}"), fix).of(pod)
+fn no_place(pod: &Pod, failure_message: &str, fix: &str) -> Blocker {
+    Blocker::new(
+        "NoPlaceToMovePods",
+        format!("fits on no other node: {failure_message}"),
+        fix,
+    )
+    .of(pod)
 }

@@ -15,7 +15,7 @@ fn pending(name: &str, millicores: i64, spec: Value) -> Value {
     )
 }
 
-fn examine(objects: impl IntoIterator<Item = Value>, pod: Value) -> Unschedulable {
+fn analyze(objects: impl IntoIterator<Item = Value>, pod: Value) -> Unschedulable {
     let cluster = cluster(objects.into_iter().chain([pod]));
     let pod = cluster.unbound_pods().next().unwrap();
     ask(&cluster, |request| explain_pod(request, pod).unschedulable.unwrap())
@@ -32,10 +32,10 @@ fn labelled(name: &str, labels: Value) -> Value {
 #[test]
 fn a_label_that_no_node_has_is_named_with_the_one_that_they_have() {
     let nodes = ["n1", "n2", "n3"].map(|name| labelled(name, json!({"disk": "hdd"})));
-    let found = examine(nodes, pending("p", 100, json!({"nodeSelector": {"disk": "ssd"}})));
+    let found = analyze(nodes, pending("p", 100, json!({"nodeSelector": {"disk": "ssd"}})));
     assert_eq!(
         found.obstacles[0].message,
-        "wants `disk=ssd`; all 3 nodes have `disk=hdd`"
+        "requires `disk=ssd`; all 3 nodes have `disk=hdd`"
     );
     assert_eq!(
         remedies(&found),
@@ -49,7 +49,7 @@ fn a_label_that_no_node_has_is_named_with_the_one_that_they_have() {
 
 #[test]
 fn a_pod_larger_than_any_node_is_not_helped_by_more_of_them() {
-    let found = examine([node("n1", 1000), node("n2", 2000)], pending("p", 2200, json!({})));
+    let found = analyze([node("n1", 1000), node("n2", 2000)], pending("p", 2200, json!({})));
     assert_eq!(
         found.obstacles[0].message,
         "requests 2200m CPU; the largest node has 2000m"
@@ -67,7 +67,7 @@ fn a_new_node_starts_with_its_daemons() {
     );
     let scene = [node("n1", 2000), daemon, pod("other", "other", "n1", 1000)];
     let helps = |millicores| {
-        examine(scene.clone(), pending("p", millicores, json!({})))
+        analyze(scene.clone(), pending("p", millicores, json!({})))
             .more_nodes
             .helps
     };
@@ -80,7 +80,7 @@ fn a_remedy_answers_the_refusals_that_the_first_one_hides() {
         node("n1", 2000),
         json!({"spec": {"taints": [{"key": "gpu", "effect": "NoSchedule"}]}}),
     );
-    let found = examine([tainted], pending("p", 2200, json!({})));
+    let found = analyze([tainted], pending("p", 2200, json!({})));
     let both = "give the pod a toleration for `gpu:NoSchedule`, and lower the pod's cpu request from 2200m to 2000m";
     assert_eq!((found.obstacles.len(), remedies(&found)[0]), (1, both));
 }
@@ -91,7 +91,7 @@ fn scattered_room_is_gathered_only_by_pods_that_may_move() {
         let scene = replica_set("web", &["n1", "n2"], 800, patch)
             .into_iter()
             .chain([node("n1", 2000), node("n2", 2000)]);
-        remedies(&examine(scene, pending("p", 1500, json!({}))))[0].to_owned()
+        remedies(&analyze(scene, pending("p", 1500, json!({}))))[0].to_owned()
     };
     assert_eq!(first_remedy(json!({})), "move 1 pod off n1: shop/web-0 to n2");
     let vetoed = json!({"metadata": {"annotations": {"karpenter.sh/do-not-disrupt": "true"}}});
@@ -107,7 +107,7 @@ fn the_skew_is_raised_no_further_than_needed() {
     let scene = replica_set("new", &["n1"; 5], 100, json!({}))
         .into_iter()
         .chain([node("n1", 2000), node("n2", 0)]);
-    let found = examine(scene, pending("p", 100, json!({"topologySpreadConstraints": [rule]})));
+    let found = analyze(scene, pending("p", 100, json!({"topologySpreadConstraints": [rule]})));
     assert_eq!(
         remedies(&found)[0],
         "raise the pod's maxSkew on `kubernetes.io/hostname` to 6"

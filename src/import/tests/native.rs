@@ -33,7 +33,7 @@ fn a_run_gives_its_inline_policy_and_the_stricter_mode() {
     assert_eq!(load(&run).unwrap().spec.policy.mode, Mode::DryRun);
     assert_refused(
         &manifest("DeschedulingRun", "policyRef: {name: even}"),
-        "only names its policy",
+        "only refers to its policy",
     );
 }
 

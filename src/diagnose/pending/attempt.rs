@@ -1,8 +1,8 @@
-//! A pod and a cluster with some changes supposed, and the changes that answer each of the scheduler's refusals.
+//! Applies hypothetical changes to a pod and a cluster, one for each of the scheduler's refusals, until the pod fits.
 
 use std::sync::Arc;
 
-use super::{Examiner, change::Change, growth::is_passing, obstacles, room};
+use super::{PendingAnalyzer, change::Change, make_room, more_nodes::is_transient, obstacles};
 use crate::{
     cluster::{
         Cluster, Demand, Node, NodeId, NodeRules, Object, Operator, Pod, Requirement, Resource, Shared, Spec, Sym,
@@ -13,9 +13,9 @@ use crate::{
 };
 
 /// No remedy has more steps than the scheduler has filters.
-const MOST_ROUNDS: usize = 12;
+const MAX_ROUNDS: usize = 12;
 
-/// What is changed where either would do.
+/// Whether to change the pod or the node, where either would work.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Side {
     Pod,
@@ -25,12 +25,12 @@ pub enum Side {
 type Refusals = Result<Vec<Rejection>, Blocked>;
 
 /// An attempt to get a pod onto one node.
-pub struct Trial<'e, 'c> {
-    examiner: &'e Examiner<'c>,
+pub struct RemedyAttempt<'e, 'c> {
+    analyzer: &'e PendingAnalyzer<'c>,
     target: NodeId,
     side: Side,
     pod: Arc<Pod>,
-    /// None until the cluster is changed, so that the examiner's indexes serve.
+    /// None until the cluster is changed, so that the analyzer's indexes can be reused.
     cluster: Option<Cluster>,
     changes: Vec<Change>,
 }
@@ -67,28 +67,28 @@ fn without<T: Clone + PartialEq>(items: &[T], dropped: &[T]) -> Box<[T]> {
     items.iter().filter(|item| !dropped.contains(item)).cloned().collect()
 }
 
-impl<'e, 'c> Trial<'e, 'c> {
+impl<'e, 'c> RemedyAttempt<'e, 'c> {
     /// The changes after which the scheduler accepts the pod on the target, if there are any.
-    pub fn run(examiner: &'e Examiner<'c>, pod: &Arc<Pod>, target: NodeId, side: Side) -> Option<Vec<Change>> {
-        let mut trial = Self {
-            examiner,
+    pub fn run(analyzer: &'e PendingAnalyzer<'c>, pod: &Arc<Pod>, target: NodeId, side: Side) -> Option<Vec<Change>> {
+        let mut attempt = Self {
+            analyzer,
             target,
             side,
             pod: pod.clone(),
             cluster: None,
             changes: Vec::new(),
         };
-        for _ in 0..MOST_ROUNDS {
-            let (refusals, made) = (trial.refusals(&trial.pod), trial.changes.len());
+        for _ in 0..MAX_ROUNDS {
+            let (refusals, made) = (attempt.refusals(&attempt.pod), attempt.changes.len());
             match &refusals {
-                Ok(rejections) if rejections.is_empty() => return Some(trial.changes),
+                Ok(rejections) if rejections.is_empty() => return Some(attempt.changes),
                 Ok(rejections) => rejections
                     .iter()
                     .take(1)
-                    .for_each(|first| trial.answer(first, &refusals)),
-                Err(_) => trial.answer_volumes(&refusals),
+                    .for_each(|first| attempt.fix(first, &refusals)),
+                Err(_) => attempt.fix_volumes(&refusals),
             }
-            if trial.changes.len() == made {
+            if attempt.changes.len() == made {
                 break;
             }
         }
@@ -96,7 +96,7 @@ impl<'e, 'c> Trial<'e, 'c> {
     }
 
     fn cluster(&self) -> &Cluster {
-        self.cluster.as_ref().unwrap_or(self.examiner.request.cluster)
+        self.cluster.as_ref().unwrap_or(self.analyzer.request.cluster)
     }
 
     fn node(&self) -> Arc<Node> {
@@ -107,13 +107,13 @@ impl<'e, 'c> Trial<'e, 'c> {
         let arrival = IncomingPod::pending(pod);
         let by_node = match &self.cluster {
             Some(changed) => Scheduler::new(changed).rejections(&arrival),
-            None => self.examiner.scheduler.rejections(&arrival),
+            None => self.analyzer.scheduler.rejections(&arrival),
         };
         Ok(by_node?.swap_remove(self.target))
     }
 
     /// The parts of the pod that are refused even when `alone` leaves it no other of their kind.
-    fn culprits<T: Clone>(&self, parts: &[T], seen: &Refusals, alone: impl Fn(&T) -> Arc<Pod>) -> Vec<T> {
+    fn rejected_parts<T: Clone>(&self, parts: &[T], seen: &Refusals, alone: impl Fn(&T) -> Arc<Pod>) -> Vec<T> {
         let guilty: Vec<T> = parts
             .iter()
             .filter(|part| self.refusals(&alone(part)) == *seen)
@@ -134,7 +134,7 @@ impl<'e, 'c> Trial<'e, 'c> {
 
     fn insert(&mut self, object: Object) {
         self.cluster
-            .get_or_insert_with(|| self.examiner.request.cluster.clone())
+            .get_or_insert_with(|| self.analyzer.request.cluster.clone())
             .insert(object);
     }
 
@@ -144,7 +144,7 @@ impl<'e, 'c> Trial<'e, 'c> {
         self.insert(Object::Node(node));
     }
 
-    fn answer(&mut self, rejection: &Rejection, seen: &Refusals) {
+    fn fix(&mut self, rejection: &Rejection, seen: &Refusals) {
         use Rejection::*;
         match rejection {
             Cordoned => {
@@ -157,27 +157,27 @@ impl<'e, 'c> Trial<'e, 'c> {
                         .retain(|taint| taint.key != "node.kubernetes.io/unschedulable");
                 });
             }
-            Taint => self.answer_taints(),
-            NodeAffinity => self.answer_node_rules(),
-            Ports => self.answer_ports(seen),
-            TooManyPods | Insufficient(_) => self.answer_shortages(seen),
+            Taint => self.fix_taints(),
+            NodeAffinity => self.fix_node_rules(),
+            Ports => self.fix_ports(seen),
+            TooManyPods | Insufficient(_) => self.fix_shortages(seen),
             DiskConflict | ClaimInUse | VolumeLimit | VolumeAffinity | NoVolumeToBind | VolumeMissing | VolumeZone => {
-                self.answer_volumes(seen);
+                self.fix_volumes(seen);
             }
-            Spread | SpreadLabelMissing => self.answer_spread(seen),
-            PodAffinity => self.answer_affinity(seen),
-            PodAntiAffinity => self.answer_anti_affinity(seen),
-            ExistingAntiAffinity => self.answer_others(),
+            Spread | SpreadLabelMissing => self.fix_spread(seen),
+            PodAffinity => self.fix_affinity(seen),
+            PodAntiAffinity => self.fix_anti_affinity(seen),
+            ExistingAntiAffinity => self.fix_existing_anti_affinity(),
             // A pod that names its node, as a DaemonSet's does, is of no use on another.
             NotNamed | NodeName => {}
         }
     }
 
-    fn answer_taints(&mut self) {
+    fn fix_taints(&mut self) {
         let node = self.node();
         let repels = |taint: &&Taint| taint.is_hard() && !self.pod.spec.node_rules.tolerates(taint);
         for taint in node.taints.iter().filter(repels).cloned().collect::<Vec<_>>() {
-            if self.side == Side::Pod && !is_passing(&taint) {
+            if self.side == Side::Pod && !is_transient(&taint) {
                 let Taint { key, value, effect } = taint.clone();
                 let toleration = Toleration {
                     key,
@@ -193,14 +193,14 @@ impl<'e, 'c> Trial<'e, 'c> {
             }
             self.edit_node(|node| node.taints.retain(|own| *own != taint));
             let node = node.name.clone();
-            self.changes.push(match is_passing(&taint) {
+            self.changes.push(match is_transient(&taint) {
                 true => Change::RestoreNode { node, taint },
                 false => Change::RemoveTaint { node, taint },
             });
         }
     }
 
-    fn answer_node_rules(&mut self) {
+    fn fix_node_rules(&mut self) {
         let (node, rules) = (self.node(), self.pod.spec.node_rules.clone());
         for unmet in rules
             .selector
@@ -244,7 +244,7 @@ impl<'e, 'c> Trial<'e, 'c> {
         self.edit_rules(|rules| rules.required = Some(relaxed).filter(|_| !emptied));
     }
 
-    /// Gives the node the label that is wanted, unless it is one that states a fact, such as its zone.
+    /// Gives the node the required label, unless it is one that states a fact, such as its zone.
     fn label_node(&mut self, wanted: &Requirement) -> bool {
         let prefix = wanted.key.split_once('/').map_or("", |(prefix, _)| prefix);
         let is_fact = prefix.ends_with("kubernetes.io") && !prefix.starts_with("node-role.");
@@ -266,9 +266,9 @@ impl<'e, 'c> Trial<'e, 'c> {
         true
     }
 
-    fn answer_ports(&mut self, seen: &Refusals) {
+    fn fix_ports(&mut self, seen: &Refusals) {
         let ports = &self.pod.spec.host_ports;
-        let taken = self.culprits(ports, seen, |port| {
+        let taken = self.rejected_parts(ports, seen, |port| {
             with_spec(&self.pod, |spec| spec.host_ports = [port.clone()].into())
         });
         self.changes
@@ -276,13 +276,14 @@ impl<'e, 'c> Trial<'e, 'c> {
         self.edit_spec(|spec| spec.host_ports = without(&spec.host_ports, &taken));
     }
 
-    fn answer_shortages(&mut self, seen: &Refusals) {
+    fn fix_shortages(&mut self, seen: &Refusals) {
         let node = self.node();
         if self.side == Side::Cluster {
-            let moves = room::make(&self.examiner.request, self.cluster(), &self.pod, self.target).unwrap_or_default();
+            let moves =
+                make_room::make(&self.analyzer.request, self.cluster(), &self.pod, self.target).unwrap_or_default();
             let listed: Vec<_> = moves
                 .iter()
-                .map(|(pod, to)| room::Relocation {
+                .map(|(pod, to)| make_room::Relocation {
                     pod: pod.key(),
                     to: to.clone(),
                 })
@@ -329,13 +330,13 @@ impl<'e, 'c> Trial<'e, 'c> {
     }
 
     /// A volume that is provided anew asks nothing of the target, so it is taken out of the pod.
-    fn answer_volumes(&mut self, seen: &Refusals) {
+    fn fix_volumes(&mut self, seen: &Refusals) {
         let names: Vec<Sym> = self
             .pod
             .claim_names()
             .chain(self.pod.volumes.disks.iter().map(|disk| disk.id.clone()))
             .collect();
-        let guilty = self.culprits(&names, seen, |name| with_volumes(&self.pod, |other| other == name));
+        let guilty = self.rejected_parts(&names, seen, |name| with_volumes(&self.pod, |other| other == name));
         self.pod = with_volumes(&self.pod, |name| !guilty.contains(name));
         let node = self.node().name.clone();
         self.changes
@@ -349,7 +350,7 @@ impl<'e, 'c> Trial<'e, 'c> {
             }));
     }
 
-    fn answer_spread(&mut self, seen: &Refusals) {
+    fn fix_spread(&mut self, seen: &Refusals) {
         let node = self.node();
         let spread = self.pod.spec.spread.clone();
         for (place, constraint) in spread.iter().enumerate().filter(|(_, constraint)| constraint.hard) {
@@ -383,8 +384,8 @@ impl<'e, 'c> Trial<'e, 'c> {
         }
     }
 
-    fn answer_affinity(&mut self, seen: &Refusals) {
-        let terms = self.culprits(&self.pod.spec.required_affinity, seen, |term| {
+    fn fix_affinity(&mut self, seen: &Refusals) {
+        let terms = self.rejected_parts(&self.pod.spec.required_affinity, seen, |term| {
             with_spec(&self.pod, |spec| spec.required_affinity = [term.clone()].into())
         });
         self.changes.extend(terms.iter().map(|term| Change::SoftenPodAffinity {
@@ -393,8 +394,8 @@ impl<'e, 'c> Trial<'e, 'c> {
         self.edit_spec(|spec| spec.required_affinity = without(&spec.required_affinity, &terms));
     }
 
-    fn answer_anti_affinity(&mut self, seen: &Refusals) {
-        let terms = self.culprits(&self.pod.spec.required_anti_affinity, seen, |term| {
+    fn fix_anti_affinity(&mut self, seen: &Refusals) {
+        let terms = self.rejected_parts(&self.pod.spec.required_anti_affinity, seen, |term| {
             with_spec(&self.pod, |spec| spec.required_anti_affinity = [term.clone()].into())
         });
         self.changes.extend(terms.iter().map(|term| Change::SoftenAntiAffinity {
@@ -403,9 +404,9 @@ impl<'e, 'c> Trial<'e, 'c> {
         self.edit_spec(|spec| spec.required_anti_affinity = without(&spec.required_anti_affinity, &terms));
     }
 
-    fn answer_others(&mut self) {
-        let request = self.examiner.request;
-        for other in obstacles::repelling(self.cluster(), &self.pod, &[self.target]) {
+    fn fix_existing_anti_affinity(&mut self) {
+        let request = self.analyzer.request;
+        for other in obstacles::pods_with_anti_affinity_to(self.cluster(), &self.pod, &[self.target]) {
             let of = may_name(request.namespaces, &other).then(|| obstacles::owner_name(request.cluster, &other));
             let change = Change::SoftenOthersAntiAffinity { of };
             if !self.changes.contains(&change) {

@@ -1,4 +1,4 @@
-//! Gathers room that is scattered: the moves that would free enough of one node for a pod.
+//! For free capacity that is spread over several nodes: the moves that would free enough of one node for a pod.
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use crate::{
     scheduler::{IncomingPod, Scheduler},
 };
 
-const MOST_MOVES: usize = 8;
+const MAX_MOVES: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Relocation {
@@ -34,7 +34,7 @@ pub fn make(request: &Request<'_>, cluster: &Cluster, pod: &Pod, node: NodeId) -
         .pods
         .iter()
         .filter(|other| other.is_active() && may_name(request.namespaces, other));
-    let mut movable = free_to_go(request, residents.collect());
+    let mut movable = unprotected(request, residents.collect());
     let mut scheduler = Scheduler::new(cluster);
     let mut moves: Vec<(Arc<Pod>, Sym)> = Vec::new();
     loop {
@@ -62,7 +62,7 @@ pub fn make(request: &Request<'_>, cluster: &Cluster, pod: &Pod, node: NodeId) -
             );
             covered.then(size).then_with(|| b.order().cmp(&a.order()))
         });
-        let next = movable.pop().filter(|_| moves.len() < MOST_MOVES)?;
+        let next = movable.pop().filter(|_| moves.len() < MAX_MOVES)?;
         let scoring = request.policy.placement.scoring_of(&next.spec.scheduler);
         let ranking = scoring.map(|scoring| scheduler.rank(&IncomingPod::replacing(cluster, next), scoring));
         let spent = |budget: &Budget| {
@@ -81,7 +81,7 @@ pub fn make(request: &Request<'_>, cluster: &Cluster, pod: &Pod, node: NodeId) -
 }
 
 /// Those of the pods that the policy's protections would let a placement strategy move.
-fn free_to_go<'p>(request: &Request<'_>, pods: Vec<&'p Arc<Pod>>) -> Vec<&'p Arc<Pod>> {
+fn unprotected<'p>(request: &Request<'_>, pods: Vec<&'p Arc<Pod>>) -> Vec<&'p Arc<Pod>> {
     let strategies = vec![Strategy::RemoveDuplicates(Default::default()).into()];
     let policy = Policy {
         strategies,

@@ -1,4 +1,4 @@
-//! Whether more nodes of the present kinds would give a pod a place.
+//! Whether the pod would fit on a new node that is like an existing one.
 
 use std::sync::Arc;
 
@@ -14,20 +14,20 @@ use crate::{
 #[derive(Debug, Serialize)]
 pub struct MoreNodes {
     pub helps: bool,
-    /// One node of each kind of which another would take the pod.
+    /// The existing nodes, one of each kind, whose copy would accept the pod.
     pub like: Vec<Sym>,
     pub message: String,
 }
 
 /// The cluster with one new node of each kind. Like a real one, each starts with its DaemonSets' pods.
-pub struct Grown {
+pub struct ClusterWithNewNodes {
     cluster: Cluster,
     /// Each new node's name, and that of the node that it copies.
     added: Vec<(Sym, Sym)>,
 }
 
-/// Whether a taint tells of one node's state, as against its kind.
-pub fn is_passing(taint: &Taint) -> bool {
+/// Whether a taint reflects one node's state, so that a new node of its kind would not have it.
+pub fn is_transient(taint: &Taint) -> bool {
     let prefixes = [
         "node.kubernetes.io/",
         "node.cloudprovider.kubernetes.io/",
@@ -53,12 +53,17 @@ fn relabelled(node: &Node, name: &Sym) -> Labels {
         .collect()
 }
 
-impl From<&Cluster> for Grown {
+impl From<&Cluster> for ClusterWithNewNodes {
     fn from(present: &Cluster) -> Self {
         let (mut cluster, mut added, mut kinds) = (present.clone(), Vec::new(), HashSet::new());
         for state in present.nodes() {
             let node = &*state.node;
-            let taints: Vec<Taint> = node.taints.iter().filter(|taint| !is_passing(taint)).cloned().collect();
+            let taints: Vec<Taint> = node
+                .taints
+                .iter()
+                .filter(|taint| !is_transient(taint))
+                .cloned()
+                .collect();
             if !kinds.insert((relabelled(node, &Sym::default()), taints.clone(), &node.allocatable)) {
                 continue;
             }
@@ -91,8 +96,8 @@ impl From<&Cluster> for Grown {
     }
 }
 
-impl Grown {
-    pub fn judge(&self, pod: &Arc<Pod>) -> MoreNodes {
+impl ClusterWithNewNodes {
+    pub fn evaluate(&self, pod: &Arc<Pod>) -> MoreNodes {
         let rejections = Scheduler::new(&self.cluster).rejections(&IncomingPod::pending(pod));
         let refusals = |name: &Sym| rejections.as_ref().ok()?.get(self.cluster.node_id(name)?);
         let open = self
@@ -101,11 +106,11 @@ impl Grown {
             .filter(|(name, _)| refusals(name).is_some_and(Vec::is_empty));
         let like: Vec<Sym> = open.map(|(_, model)| model.clone()).collect();
         let message = if self.added.is_empty() {
-            "The cluster has no node by which to judge new ones.".to_owned()
+            "The cluster has no node to model new ones on.".to_owned()
         } else if like.len() == self.added.len() {
-            "More nodes would help: a new one of any present kind would take it.".to_owned()
+            "More nodes would help: a new one of any existing kind would take it.".to_owned()
         } else if like.is_empty() {
-            "More nodes of the present kinds would not help: a new, empty one would refuse it too.".to_owned()
+            "More nodes of the existing kinds would not help: a new, empty one would refuse it too.".to_owned()
         } else {
             format!("More nodes would help, but only new ones like {}.", some_of(&like))
         };

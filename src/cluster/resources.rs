@@ -101,6 +101,13 @@ impl Resources {
             .for_each(|(resource, amount)| self.update(resource, |own| own.wrapping_add(amount)));
     }
 
+    /// Adds within one pod, whose total is capped like a single amount however many containers it has.
+    pub(super) fn add_capped(&mut self, other: &Self) {
+        other
+            .iter()
+            .for_each(|(resource, amount)| self.update(resource, |own| own.saturating_add(amount).min(MAX_AMOUNT)));
+    }
+
     pub fn subtract(&mut self, other: &Self) {
         other
             .iter()
@@ -196,7 +203,7 @@ fn parse_quantity(text: &str, scale: i32) -> Option<i64> {
         "Ti" => (40, 0),
         "Pi" => (50, 0),
         "Ei" => (60, 0),
-        _ => (0, suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok()?.clamp(-99, 99)),
+        _ => (0, parse_exponent(suffix.strip_prefix(['e', 'E'])?)?),
     };
     // Kubernetes itself keeps nine decimal places.
     let fraction = fraction.get(..9).unwrap_or(fraction);
@@ -219,6 +226,15 @@ fn parse_quantity(text: &str, scale: i32) -> Option<i64> {
     } else {
         amount.min(MAX_AMOUNT as u128) as i64
     })
+}
+
+/// The API server accepts any 64-bit exponent and stores it as written, but Kubernetes computes with its low 32 bits:
+/// `1e4294967296` and `1e-4294967296` both count as 1. The larger of the two readings is used, so that a node is never
+/// taken to be emptier than it is.
+fn parse_exponent(text: &str) -> Option<i32> {
+    let written: i64 = text.parse().ok()?;
+    let truncated = i64::from(written as i32);
+    Some(written.max(truncated).clamp(-99, 99) as i32)
 }
 
 impl Serialize for Resources {
@@ -324,6 +340,20 @@ mod tests {
         ];
         for (text, bytes) in memory {
             assert_eq!(parse_quantity(text, 0), Some(bytes), "{text}");
+        }
+    }
+
+    #[test]
+    fn reads_every_exponent_that_the_api_server_accepts() {
+        for (text, millicores) in [
+            ("1e4294967296", MAX_AMOUNT),
+            ("1E+9223372036854775806", MAX_AMOUNT),
+            ("1e-4294967296", 1000),
+            ("1e-4294967293", 1_000_000),
+            ("1e-999", 1),
+            ("0e4294967296", 0),
+        ] {
+            assert_eq!(parse_quantity(text, 3), Some(millicores), "{text}");
         }
     }
 

@@ -1,6 +1,6 @@
 //! The part of a pod's spec that says where it may run. A workload's pods share one.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::{
     Demand, Labels, Node, NodeSelector, NodeTerm, Selector, Shared, Sym, Taint, Toleration,
@@ -34,7 +34,7 @@ pub struct Spec {
 pooled!(Spec, NodeRules, AffinityTerm);
 
 /// A QoS class. Lower classes are evicted first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, strum::Display, strum::EnumString)]
 pub enum Qos {
     BestEffort,
     Burstable,

@@ -35,7 +35,7 @@ impl PodSpec {
             .for_each(|(resource, amount)| limits.set(resource, amount));
         // Overhead is added only to limits that are set.
         let overhead = self.overhead.iter().filter(|(resource, _)| limits.get(resource) > 0);
-        limits.add(&overhead.map(|(resource, amount)| (resource.clone(), amount)).collect());
+        limits.add_capped(&overhead.map(|(resource, amount)| (resource.clone(), amount)).collect());
 
         Demand {
             requests,
@@ -51,15 +51,15 @@ impl PodSpec {
         for container in &self.init_containers {
             let mut own = amounts_of(container);
             if container.is_sidecar() {
-                running.add(&own);
+                running.add_capped(&own);
             } else {
-                own.add(&running);
+                own.add_capped(&running);
                 starting.raise_to(&own);
             }
         }
         self.containers
             .iter()
-            .for_each(|container| running.add(&amounts_of(container)));
+            .for_each(|container| running.add_capped(&amounts_of(container)));
         running.raise_to(&starting);
         running
     }
@@ -68,11 +68,11 @@ impl PodSpec {
         pod_level
             .iter()
             .for_each(|(resource, amount)| total.set(resource, amount));
-        total.add(&self.overhead);
+        total.add_capped(&self.overhead);
         total
     }
 
-    /// The QoS class of a pod whose status lacks `qosClass`.
+    /// The QoS class of a pod whose status has no known `qosClass`.
     pub(super) fn qos(&self) -> Qos {
         let of_containers = self
             .containers
@@ -130,6 +130,15 @@ mod tests {
         let inits = [sidecar("early", "100m"), cpu("migrate", "1"), sidecar("late", "200m")];
         let spec = json!({"initContainers": inits, "containers": [cpu("app", "300m")], "overhead": {"cpu": "10m"}});
         assert_eq!(pod(spec, json!({})).holds.requests.cpu(), 1110);
+    }
+
+    #[test]
+    fn many_huge_containers_do_not_overflow_the_sum() {
+        let request_of = |containers| {
+            let spec = json!({"containers": vec![cpu("app", "1e99"); containers]});
+            pod(spec, json!({})).holds.requests.cpu()
+        };
+        assert_eq!(request_of(2048), request_of(1));
     }
 
     #[test]

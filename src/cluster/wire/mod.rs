@@ -7,12 +7,13 @@ mod demand;
 mod metrics;
 mod other_kinds;
 mod pod;
+mod time;
 
-use chrono::{DateTime, Utc};
 use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 
 use super::{Annotations, Kind, Labels, Object, OwnerRef, Sym};
 pub use metrics::Metrics;
+use time::Time;
 
 /// Declares structs whose fields are all optional, may be null, and are not written when they are unset.
 macro_rules! wire {
@@ -40,8 +41,8 @@ wire! {
         uid: Box<str>,
         pub resource_version: Box<str>,
         generation: i64,
-        creation_timestamp: Option<DateTime<Utc>>,
-        deletion_timestamp: Option<DateTime<Utc>>,
+        creation_timestamp: Option<Time>,
+        deletion_timestamp: Option<Time>,
         labels: Labels,
         annotations: Annotations,
         owner_references: Vec<OwnerRef>,

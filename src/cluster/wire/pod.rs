@@ -1,8 +1,6 @@
 //! Pods in their JSON form.
 
-use chrono::{DateTime, Utc};
-
-use super::{Metadata, Wire, is_unset, or_default, wire};
+use super::{Metadata, Time, Wire, is_unset, or_default, wire};
 use crate::cluster::{
     self, AffinityTerm, ContainerRole, ContainerState, HostPort, Kind, Labels, LocalKind, NodeRules, NodeSelector,
     Object, PodPhase, Qos, Requirement, Resources, Selector, Shared, Spec, SpreadConstraint, Sym, Toleration,
@@ -138,8 +136,8 @@ wire! {
     struct PodStatus {
         phase: PodPhase,
         reason: Option<Sym>,
-        qos_class: Option<Qos>,
-        start_time: Option<DateTime<Utc>>,
+        qos_class: Option<Sym>,
+        start_time: Option<Time>,
         nominated_node_name: Option<Sym>,
         conditions: Vec<StatusCondition>,
         container_statuses: Vec<ContainerStatus>,
@@ -152,7 +150,7 @@ wire! {
         pub kind: Sym,
         pub status: Sym,
         reason: Option<Sym>,
-        last_transition_time: Option<DateTime<Utc>>,
+        last_transition_time: Option<Time>,
     }
 
     struct ContainerStatus {
@@ -201,8 +199,9 @@ impl Wire for Pod {
         let resized = status
             .is_resizing(&spec)
             .then(|| spec.demand(|container| status.effective_requests(container)));
-        let spec = Shared::new(spec.into_model(&namespace, &metadata.labels, status.qos_class));
-        let seconds = |instant: DateTime<Utc>| u32::try_from(instant.timestamp()).ok();
+        let qos = status.qos_class.as_ref().and_then(|class| class.parse().ok());
+        let spec = Shared::new(spec.into_model(&namespace, &metadata.labels, qos));
+        let seconds = |time: Time| u32::try_from(time.get().timestamp()).ok();
         Object::Pod(cluster::Pod {
             id: 0,
             namespace,
@@ -216,9 +215,9 @@ impl Wire for Pod {
             volumes: Shared::new(volumes),
             node,
             nominated: non_empty(status.nominated_node_name.clone()),
-            created: metadata.creation_timestamp,
-            started: status.start_time,
-            deleted: metadata.deletion_timestamp,
+            created: metadata.creation_timestamp.map(Time::get),
+            started: status.start_time.map(Time::get),
+            deleted: metadata.deletion_timestamp.map(Time::get),
             transitions: status
                 .conditions
                 .iter()

@@ -2,6 +2,7 @@
 
 use std::{hash::BuildHasher, pin::pin, sync::Arc, time::Duration};
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use foldhash::quality::FixedState;
 use futures::{AsyncBufReadExt, FutureExt, future::BoxFuture};
 use hashbrown::HashSet;
@@ -27,8 +28,11 @@ const WATCH_SECONDS: u32 = 75;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 15);
 /// A watch that opens first replays what was missed, or is refused as too old. The cache is stale until then.
 const CATCH_UP_TIME: Duration = Duration::from_millis(300);
-const MIN_RETRY_DELAY: Duration = Duration::from_millis(250);
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(8);
+const RETRY_DELAYS: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(250))
+    .with_max_delay(MAX_RETRY_DELAY)
+    .without_max_times();
 
 pub struct Watcher {
     pub client: Client,
@@ -57,7 +61,7 @@ impl ForKind for Watcher {
 
     fn run<W: Wire>(self, kind: Kind) -> Self::Output {
         async move {
-            let (mut version, mut pause) = (None, MIN_RETRY_DELAY);
+            let (mut version, mut delays) = (None, RETRY_DELAYS.build());
             loop {
                 let started = Instant::now();
                 let Err(error) = self.list_and_watch::<W>(kind, &mut version).await else {
@@ -65,11 +69,11 @@ impl ForKind for Watcher {
                 };
                 tracing::warn!(%error, "the watch will be started again");
                 self.cache.mark_stale(kind, error.failure.to_string());
+                // A watch that lasted a while was healthy, so its failure starts a new series of retries.
                 if started.elapsed() > MAX_RETRY_DELAY {
-                    pause = MIN_RETRY_DELAY;
+                    delays = RETRY_DELAYS.build();
                 }
-                sleep(pause).await;
-                pause = MAX_RETRY_DELAY.min(pause * 2);
+                sleep(delays.next().unwrap_or(MAX_RETRY_DELAY)).await;
             }
         }
         .boxed()

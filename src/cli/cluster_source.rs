@@ -155,7 +155,11 @@ fn parse_time(text: &str) -> Result<DateTime<Utc>, &'static str> {
 
 fn read_snapshot(input: &Input) -> Result<Snapshot, Error> {
     let length = match input {
-        Input::File(path) => fs::metadata(path).ok().map(|metadata| metadata.len()),
+        // A named pipe reports a length of 0.
+        Input::File(path) => fs::metadata(path)
+            .ok()
+            .filter(fs::Metadata::is_file)
+            .map(|metadata| metadata.len()),
         Input::Stdin => None,
     };
     let spinner = spinner("{spinner} reading the snapshot: {binary_bytes}");

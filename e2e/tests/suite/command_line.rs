@@ -206,6 +206,22 @@ fn a_file_as_windows_saves_it_is_read_and_a_faulty_one_is_named_with_its_line() 
 }
 
 #[test]
+fn yaml_whose_aliases_expand_to_gigabytes_is_refused_as_a_snapshot_and_as_a_policy() {
+    let folder = tempfile::tempdir().expect("a temporary folder");
+    let text = format!("a: &a {}\nb: [{}]\n", "x".repeat(4_000_000), "*a, ".repeat(20_000));
+    std::fs::write(folder.path().join("anchors.yaml"), &text).expect("room for a file");
+
+    for command in [
+        "validate anchors.yaml",
+        "nodes --snapshot anchors.yaml",
+        "nodes --snapshot -",
+    ] {
+        let invocation = reseat(command).directory(folder.path()).stdin(&text);
+        assert_one_line(invocation, &["too large or too deep"]);
+    }
+}
+
+#[test]
 fn each_way_of_not_reaching_the_cluster_gets_one_clear_line() {
     let cluster = Cluster::builder().without_reseat().api_server_only().start();
     cluster.add_nodes(1);

@@ -7,6 +7,7 @@ mod item;
 mod limited_reader;
 #[cfg(test)]
 mod tests;
+mod yaml_limits;
 
 use std::{
     cell::Cell,
@@ -57,7 +58,7 @@ enum Cause {
     TooLarge,
     #[error("nested deeper than the limit of {MAX_DEPTH} levels")]
     TooDeep,
-    #[error("its YAML anchors and aliases are too many, or expand too far; give it as JSON")]
+    #[error("too large or too deep; its YAML anchors and aliases are too many, or expand too far; give it as JSON")]
     TooManyAliases,
     #[error("not UTF-8 text; unpack the file if it is compressed, and save it as UTF-8")]
     NotText,
@@ -96,12 +97,18 @@ impl Snapshot {
         let start = text.fill_buf().map_err(|error| Cause::Io(error).at(1))?;
         // JSON is YAML too, but its own parser is many times faster.
         let is_json = matches!(start.trim_ascii_start().first(), Some(b'{' | b'['));
+        let mut buffered = Vec::new();
+        let length = if is_json || length.is_some() {
+            length
+        } else {
+            yaml_limits::read_ahead(&mut text, &mut buffered).map_err(|error| Cause::Io(error).at(1))?
+        };
         let (line, mut snapshot) = (Cell::new(1), Self::default());
-        let mut reader = LimitedReader::new(text, is_json, &line);
+        let mut reader = LimitedReader::new(buffered.as_slice().chain(text), is_json, &line);
         let documents = if is_json {
             snapshot.read_json(&mut reader, &line)
         } else {
-            snapshot.read_yaml(&mut reader, &line)
+            snapshot.read_yaml(&mut reader, length, &line)
         };
         if let Some(refusal) = reader.into_refusal() {
             return Err(refusal);
@@ -168,22 +175,13 @@ impl Snapshot {
         Ok(documents)
     }
 
-    fn read_yaml(&mut self, mut text: impl Read, line: &Cell<usize>) -> Result<usize, SnapshotError> {
-        // The limit on the file's size replaces the parser's own, which even a small cluster's dump exceeds.
-        let options = serde_saphyr::options! {
-            budget: serde_saphyr::budget! {
-                max_depth: MAX_DEPTH,
-                max_reader_input_bytes: None,
-                max_events: usize::MAX,
-                max_nodes: usize::MAX,
-                max_documents: usize::MAX,
-                max_total_scalar_bytes: usize::MAX,
-                enforce_alias_anchor_ratio: false,
-            },
-            strict_booleans: true,
-            emit_comments: false,
-            with_snippet: false,
-        };
+    fn read_yaml(
+        &mut self,
+        mut text: impl Read,
+        length: Option<u64>,
+        line: &Cell<usize>,
+    ) -> Result<usize, SnapshotError> {
+        let options = yaml_limits::options(length);
         let mut documents = 0;
         for parsed in serde_saphyr::read_with_options::<_, Spanned<Document>>(&mut text, options) {
             let document = parsed.map_err(|error| yaml_error(&error, line.get()))?;
@@ -226,7 +224,13 @@ fn yaml_cause(error: &serde_saphyr::Error) -> Cause {
             breach: Depth { .. }, ..
         } => Cause::TooDeep,
         Error::Budget {
-            breach: Aliases { .. } | Anchors { .. } | MergeKeys { .. } | RecordedAnchorEvents { .. },
+            breach:
+                Aliases { .. }
+                | Anchors { .. }
+                | MergeKeys { .. }
+                | RecordedAnchorEvents { .. }
+                | RecordedAnchorBytes { .. }
+                | ScalarBytes { .. },
             ..
         } => Cause::TooManyAliases,
         // The scanner meets nested brackets before the budget does.

@@ -155,3 +155,44 @@ fn aliases_that_multiply_are_refused() {
     let message = refusal(text);
     assert!(message.contains("expand too far"), "{message}");
 }
+
+/// A list of nodes that each use one anchor of `bytes` bytes.
+fn nodes_sharing_an_anchor(bytes: usize, nodes: usize) -> String {
+    let item = |number| format!("- {{kind: Node, metadata: {{name: n{number}}}, note: *text}}\n");
+    let items: String = (0..nodes).map(item).collect();
+    format!("note: &text {}\nitems:\n{items}", "x".repeat(bytes))
+}
+
+#[test]
+fn a_large_anchor_that_is_used_often_is_refused_from_a_file_and_from_a_pipe() {
+    let in_items = nodes_sharing_an_anchor(1 << 16, 20_000);
+    // The parser buffers a merged map itself, before any of it is handed over.
+    let keys: String = (0..20_000).map(|number| format!("k{number}: *text, ")).collect();
+    let merged = format!("note: &text {}\nspec: {{<<: {{{keys}}}}}", "x".repeat(1 << 16));
+    for text in [in_items, merged] {
+        for length in [Some(text.len() as u64), None] {
+            let error = Snapshot::read(text.as_bytes(), length).unwrap_err();
+            assert!(matches!(error.cause, Cause::TooManyAliases), "{error}");
+        }
+    }
+}
+
+#[test]
+fn a_pipe_too_long_to_measure_may_hold_only_small_anchors() {
+    let read_with_anchor_of = |bytes| {
+        let text = nodes_sharing_an_anchor(bytes, 10);
+        Snapshot::default().read_yaml(text.as_bytes(), None, &Cell::new(1))
+    };
+    assert!(read_with_anchor_of(1000).is_ok());
+    let error = read_with_anchor_of(10_000).unwrap_err();
+    assert!(matches!(error.cause, Cause::TooManyAliases), "{error}");
+}
+
+#[test]
+fn a_long_file_may_hold_more_text_than_a_short_one() {
+    // About 100 MB of text.
+    let text = nodes_sharing_an_anchor(100_000, 1000);
+    let snapshot = Snapshot::read(text.as_bytes(), Some(100_000_000)).unwrap();
+    assert_eq!(snapshot.cluster.nodes().len(), 1000);
+    assert_eq!(read(&nodes_sharing_an_anchor(10_000, 1000)).cluster.nodes().len(), 1000);
+}

@@ -18,8 +18,8 @@ CONTROL_PLANE := $(KUBERNETES)/bin/kube-apiserver
 export PATH := $(KUBERNETES)/bin:$(PATH)
 endif
 CONTROL_PLANE += $(call missing,etcd)
-TEST_TOOLS := $(call missing,prometheus promtool helm lua)
-LINTERS := $(call missing,actionlint lua-language-server)
+TEST_TOOLS := $(call missing,prometheus promtool helm lua geckodriver)
+LINTERS := $(call missing,actionlint shellcheck luacheck lua-language-server)
 export PATH := $(PATH):$(TOOLS)/bin
 
 .PHONY: help build demo demo-up test test-install differential bench lint crds reference drift tools
@@ -49,9 +49,10 @@ bench: $(CONTROL_PLANE) $(call missing,time) ## Run the benchmarks; see docs/per
 	cargo build --release --workspace --all-features --bin reseat --bench model --bench process
 	RESEAT_BIN=target/release/reseat cargo bench --workspace --all-features $(patsubst %,--bench %,$(or $(BENCH),model process)) -- $(ONLY)
 
-lint: $(LINTERS) ## Check formatting, and run clippy and the linters of the Lua and the workflows
+lint: $(LINTERS) ## Check formatting, and lint the Rust, the Lua, the shell script and the workflows
 	cargo fmt --all --check
 	actionlint
+	shellcheck .ci/run
 	luacheck --quiet --std lua51 --read-globals obj -- config/argocd/health.lua
 	lua-language-server --check config/argocd --checklevel Hint --logpath "$(TOOLS)/lua-log"
 	cargo clippy --workspace --all-targets --all-features -- -D warnings
@@ -66,27 +67,62 @@ drift: build ## Check that crds/ and docs/reference.md are up to date
 	$(RESEAT) crds | diff -u crds/reseat.yaml - || { echo "crds/ is out of date: run make crds"; exit 1; }
 	$(RESEAT) reference | diff -u docs/reference.md - || { echo "docs/reference.md is out of date: run make reference"; exit 1; }
 
-tools: $(CONTROL_PLANE) $(TEST_TOOLS) ## Fetch the programs that are not on PATH into .tools/
+tools: $(CONTROL_PLANE) $(TEST_TOOLS) ## Fetch the programs that the tests need into .tools/, unless they are on PATH
 
-# Installs conda-forge packages into a prefix, and links the named programs into .tools/bin.
+# Installs conda-forge packages into a prefix.
 define conda
-	@command -v micromamba > /dev/null || { echo "micromamba is needed to fetch $(2): install it with 'brew install micromamba', or see mamba.readthedocs.io"; exit 1; }
+	@command -v micromamba > /dev/null || { echo "micromamba is needed to fetch $(@F): install it with 'brew install micromamba', or see mamba.readthedocs.io"; exit 1; }
 	micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$(1)" $(2)
-	@mkdir -p "$(TOOLS)/bin" && ln -sf $(foreach program,$(3),"$(1)/bin/$(program)") "$(TOOLS)/bin"
+	@mkdir -p "$(TOOLS)/bin"
+endef
+
+# The same, and links the named programs into .tools/bin.
+define conda_programs
+	$(call conda,$(1),$(2))
+	@ln -sf $(foreach program,$(3),"$(1)/bin/$(program)") "$(TOOLS)/bin"
 endef
 
 $(KUBERNETES)/bin/kube-apiserver:
-	$(call conda,$(KUBERNETES),kubernetes-server=$(K8S_VERSION) kubernetes-client=$(K8S_VERSION),kube-apiserver kube-controller-manager kube-scheduler kubectl)
+	$(call conda_programs,$(KUBERNETES),kubernetes-server=$(K8S_VERSION) kubernetes-client=$(K8S_VERSION),kube-apiserver kube-controller-manager kube-scheduler kubectl)
 
-$(TOOLS)/bin/etcd $(TOOLS)/bin/prometheus $(TOOLS)/bin/lua $(TOOLS)/bin/actionlint $(TOOLS)/bin/lua-language-server $(TOOLS)/bin/time:
-	$(call conda,$(TOOLS)/$(@F),$(@F),$(@F))
+$(addprefix $(TOOLS)/bin/,etcd prometheus lua actionlint shellcheck lua-language-server time):
+	$(call conda_programs,$(TOOLS)/$(@F),$(@F),$(@F))
 
 $(TOOLS)/bin/helm:
-	$(call conda,$(TOOLS)/helm,kubernetes-helm,helm)
+	$(call conda_programs,$(TOOLS)/helm,kubernetes-helm,helm)
 
-# conda-forge's Prometheus comes without promtool. Debian's is unpacked, since installing it would start a service.
+# On Linux, Firefox links to desktop libraries that its package does not bring and a server does not have.
+FIREFOX := $(TOOLS)/firefox
+ifeq ($(shell uname),Linux)
+FIREFOX_LIBRARIES := gtk3 alsa-lib dbus xorg-libxcomposite xorg-libxcursor xorg-libxdamage xorg-libxi xorg-libxrandr
+endif
+
+$(TOOLS)/bin/geckodriver:
+	$(call conda,$(FIREFOX),firefox geckodriver $(FIREFOX_LIBRARIES))
+	@printf '#!/bin/sh\nLD_LIBRARY_PATH="%s/lib" exec "%s/bin/geckodriver" --binary "%s/bin/firefox" "$$@"\n' "$(FIREFOX)" "$(FIREFOX)" "$(FIREFOX)" > "$@"
+	@chmod +x "$@"
+
+# conda-forge has neither promtool nor luacheck, so they are unpacked from Debian's or Ubuntu's packages. apt gets
+# package lists of its own, because a fresh machine has none, and updating the system's takes root.
+APT_STATE := $(TOOLS)/apt
+APT_OPTIONS := -o Dir::State::Lists="$(APT_STATE)/lists" -o Dir::Cache="$(APT_STATE)/cache" -o APT::Sandbox::User=$(shell id -un)
+
+# Unpacks packages into .tools/PROGRAM. The first argument is the Homebrew formula to suggest on other systems.
+define debian
+	@command -v apt-get > /dev/null || { echo "$(@F) is needed: install it, as with 'brew install $(1)'"; exit 1; }
+	@mkdir -p "$(APT_STATE)/lists/partial" "$(APT_STATE)/cache" "$(TOOLS)/bin" "$(TOOLS)/$(@F)"
+	apt-get $(APT_OPTIONS) update -qq
+	cd "$(TOOLS)/$(@F)" && apt-get $(APT_OPTIONS) download -qq $(2) && for package in *.deb; do dpkg-deb --extract "$$package" . && rm "$$package" || exit 1; done
+endef
+
+# Older releases have promtool inside the package prometheus.
 $(TOOLS)/bin/promtool:
-	@command -v apt-get > /dev/null || { echo "promtool is needed: install Prometheus, as with 'brew install prometheus'"; exit 1; }
-	@mkdir -p "$(TOOLS)/bin" "$(TOOLS)/promtool"
-	cd "$(TOOLS)/promtool" && apt-get download -qq $$(apt-cache show promtool 2> /dev/null | grep -q '^Package' && echo promtool || echo prometheus) && dpkg-deb --extract *.deb . && rm *.deb
+	$(call debian,prometheus,$$(apt-cache $(APT_OPTIONS) show promtool 2> /dev/null | grep -q '^Package' && echo promtool || echo prometheus))
 	@ln -sf "$(TOOLS)/promtool/usr/bin/promtool" "$@"
+
+$(TOOLS)/bin/luacheck:
+	$(call debian,luacheck,lua-check lua-argparse lua-filesystem lua5.1)
+	@usr="$(TOOLS)/luacheck/usr" && \
+	printf '#!/bin/sh\nLUA_PATH="%s/?.lua;%s/?/init.lua" LUA_CPATH="%s/?.so" exec "%s/lua5.1" "%s/luacheck" "$$@"\n' \
+		"$$usr/share/lua/5.1" "$$usr/share/lua/5.1" "$$(echo "$$usr"/lib/*/lua/5.1)" "$$usr/bin" "$$usr/bin" > "$@"
+	@chmod +x "$@"

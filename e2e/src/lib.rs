@@ -36,6 +36,6 @@ pub use plane::{Write, collection_of, path_of, pod_path};
 pub use product::{Operator, OperatorBuilder, Run, Scope, Signals, reseat, reseat_binary};
 pub use proxy::{Action, Checkpoint, Held, Link, Proxy, Reply, Request};
 pub use serde_json::{Value, json};
+pub use support::{Browser, Port, Process, http_get, wait_for, wait_until, wait_within};
 pub use support::{Invocation, Json, Output, PATIENCE, holds_for, merge, now, program, repository, yaml};
-pub use support::{Port, Process, http_get, wait_for, wait_until, wait_within};
 pub use usage::{MetricsApi, Prometheus};

@@ -1,5 +1,6 @@
-//! Plumbing that knows nothing of Kubernetes: processes, ports, certificates, HTTP servers, JSON and waiting.
+//! Plumbing that knows nothing of Kubernetes: processes, ports, certificates, HTTP servers, a browser, JSON and waiting.
 
+mod browser;
 mod invocation;
 mod json;
 mod pki;
@@ -10,6 +11,7 @@ mod wait;
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
+pub use browser::Browser;
 pub use invocation::{Invocation, Output};
 pub use json::{Json, merge, yaml};
 pub use pki::Pki;

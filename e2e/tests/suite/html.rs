@@ -1,8 +1,6 @@
-//! The page of `plan -o html`, as headless Chromium reads it.
+//! The page of `plan -o html`, as headless Firefox reads it.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
 
 use reseat_e2e::*;
 
@@ -37,22 +35,6 @@ fn snapshot(nodes: usize) -> Value {
     json!({"kind": "List", "items": items})
 }
 
-/// Opens `plan.html` of the folder.
-fn chromium(folder: &Path, task: &str) -> String {
-    let profile = tempfile::tempdir_in(folder).expect("a temporary folder");
-    let is_root = fs::metadata(folder).expect("the folder").uid() == 0;
-    Invocation::new(program("chromium"))
-        .directory(folder)
-        .words("--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking")
-        .words("--disable-component-update --disable-sync")
-        .arg("--host-resolver-rules=MAP * ~NOTFOUND")
-        .words(if is_root { "--no-sandbox" } else { "" })
-        .arg(format!("--user-data-dir={}", profile.path().display()))
-        .words(task)
-        .arg(format!("file://{}/plan.html", folder.display()))
-        .succeeds()
-}
-
 #[test]
 fn the_page_holds_a_large_plan_stays_short_and_keeps_text_as_text() {
     let folder = tempfile::tempdir().expect("a temporary folder");
@@ -70,7 +52,8 @@ fn the_page_holds_a_large_plan_stays_short_and_keeps_text_as_text() {
     write("plan.html", &plan("html").succeeds());
 
     // What the browser made of it: there, text has its brackets escaped, and an element has not.
-    let document = chromium(folder.path(), "--dump-dom");
+    let browser = Browser::open(&folder.path().join("plan.html"));
+    let document = browser.document();
     assert_eq!(document.matches(r#"<tr class="node">"#).count(), 1000);
     assert_eq!(
         document.matches(r#"<tr class="move">"#).count() as u64,
@@ -94,8 +77,7 @@ fn the_page_holds_a_large_plan_stays_short_and_keeps_text_as_text() {
     }
 
     // Printing lays it out as it first appears, with the long lists folded.
-    chromium(folder.path(), "--print-to-pdf=plan.pdf");
-    let printed = fs::read(folder.path().join("plan.pdf")).expect("the printed page");
+    let printed = browser.print();
     let sheets = String::from_utf8_lossy(&printed).matches("/Type /Page\n").count();
     assert!((1..=3).contains(&sheets), "{sheets} sheets");
 }

@@ -8,7 +8,7 @@ use crate::{
     api::Scoring,
     cluster::{
         Cluster, Kind, Object, Usage,
-        wire::{ForKind, Wire},
+        wire::{self, ForKind, Wire},
     },
     import,
     plan::{self, Allowance, History, Request},
@@ -28,7 +28,7 @@ impl Model {
             type Output = serde_json::Result<Vec<Object>>;
 
             fn run<W: Wire>(self, kind: Kind) -> Self::Output {
-                source::decode(self.0, |item: W| item.into_object(kind))
+                source::decode(self.0, |item| wire::into_object::<W>(item, kind))
             }
         }
 

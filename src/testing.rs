@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::cluster::{
     Cluster, Kind, Object,
-    wire::{ForKind, Wire},
+    wire::{self, ForKind, Wire},
 };
 
 pub const NAMESPACE: &str = "shop";
@@ -22,7 +22,7 @@ pub fn decode(object: Value) -> Object {
         type Output = Object;
 
         fn run<W: Wire>(self, kind: Kind) -> Object {
-            serde_json::from_value::<W>(self.0).unwrap().into_object(kind)
+            wire::into_object::<W>(wire::decode_one(&self.0.to_string()).unwrap(), kind)
         }
     }
 
@@ -37,6 +37,7 @@ pub fn decode(object: Value) -> Object {
 pub fn cluster(objects: impl IntoIterator<Item = Value>) -> Cluster {
     let mut cluster = Cluster::default();
     objects.into_iter().for_each(|object| cluster.insert(decode(object)));
+    assert!(cluster.unreadable().is_empty(), "{:?}", cluster.unreadable());
     cluster
 }
 

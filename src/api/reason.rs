@@ -55,6 +55,8 @@ pub enum SkipReason {
     WorkloadUnavailable,
     /// An autoscaler is draining the pod's node.
     NodeDraining,
+    /// An object that affects the pod or its destination cannot be decoded. The message names it.
+    UnreadableObject,
     /// No node would pass the scheduler's filters for the replacement.
     NoNodeFits,
     /// The scheduler would put the replacement back on the same node.

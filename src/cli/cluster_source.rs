@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     api::{Policy, PolicySpec, Strategy},
-    cluster::{Cluster, Kind, Usage},
+    cluster::{Cluster, Kind, Unreadable, Usage},
     import::PolicyScope,
     plan::{Allowance, History, Request},
     source::{self, ListError, Snapshot, UsageReader},
@@ -95,6 +95,7 @@ impl ClusterSource {
                 (cluster, usage, None)
             }
         };
+        cluster.unreadable().iter().for_each(warn_unreadable);
         let (cluster, usage) = (ManuallyDrop::new(cluster), ManuallyDrop::new(usage));
         let now = self.now.or(time).unwrap_or_else(current_time);
         Ok(LoadedCluster {
@@ -146,6 +147,13 @@ fn default_policy() -> PolicySpec {
 /// In whole seconds, like the API's timestamps.
 pub fn current_time() -> DateTime<Utc> {
     Utc::now().trunc_subsecs(0)
+}
+
+pub fn warn_unreadable(object: &Unreadable) {
+    output::report(
+        "warning",
+        &format!("{object}; the pods that it may affect are not moved"),
+    );
 }
 
 fn parse_time(text: &str) -> Result<DateTime<Utc>, &'static str> {
@@ -203,6 +211,11 @@ impl ListProgress {
             spinner: spinner("{spinner} {msg}").with_message("connecting"),
             objects: Cell::new(0),
         }
+    }
+
+    /// Hides the progress line while `print` writes to stderr.
+    pub fn suspend(&self, print: impl FnOnce()) {
+        self.spinner.suspend(print);
     }
 
     pub fn advance(&self, kind: Kind, objects: usize) {

@@ -5,6 +5,7 @@ use std::{error::Error as _, io, net::SocketAddr};
 use super::{connect::ConnectError, input::Input, output};
 use crate::{
     api::Phase,
+    cluster::Kind,
     execute::Interrupted,
     import::Rejection,
     source::{ListError, SnapshotError, Stale},
@@ -34,6 +35,8 @@ pub enum Error {
         name: String,
         nearest: Option<String>,
     },
+    #[error("{kind} {name} exists, but cannot be explained because it cannot be read")]
+    Unreadable { kind: Kind, name: String },
     #[error("cannot render the page")]
     Html(#[from] askama::Error),
     #[error("standard input can give the policy or the snapshot, but not both")]

@@ -6,7 +6,7 @@ use super::{
     input::Input,
     output, render,
 };
-use crate::diagnose;
+use crate::{cluster::Kind, diagnose};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -107,6 +107,17 @@ fn pod(written: &str, args: &DiagnosisArgs) -> Result<(), Error> {
     let namespace = args.source.namespace(namespace)?;
     let loaded = args.source.load(args.policy.as_ref(), UsageToRead::All)?;
     let Some(pod) = loaded.cluster.pod(&namespace.as_str().into(), name) else {
+        if loaded
+            .cluster
+            .unreadable()
+            .get(Kind::Pod, &namespace.as_str().into(), &name.into())
+            .is_some()
+        {
+            return Err(Error::Unreadable {
+                kind: Kind::Pod,
+                name: format!("{namespace}/{name}"),
+            });
+        }
         let known = loaded.cluster.pods().map(|pod| (pod.key(), &*pod.name));
         return Err(Error::NotFound {
             kind: "pod",
@@ -129,6 +140,17 @@ fn node(name: &str, threshold: f64, args: &DiagnosisArgs) -> Result<(), Error> {
     let loaded = args.source.load(args.policy.as_ref(), UsageToRead::ForPolicy)?;
     let nodes = loaded.cluster.nodes();
     let Some(state) = nodes.iter().find(|state| state.node.name == name) else {
+        if loaded
+            .cluster
+            .unreadable()
+            .cluster_scoped(Kind::Node, &name.into())
+            .is_some()
+        {
+            return Err(Error::Unreadable {
+                kind: Kind::Node,
+                name: name.to_owned(),
+            });
+        }
         let known = nodes
             .iter()
             .map(|state| (state.node.name.to_string(), state.node.name.as_str()));

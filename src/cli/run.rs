@@ -156,6 +156,7 @@ impl StandaloneRun {
         })?;
         // Logging starts only now, so that a cluster that cannot be read gives one line and not a warning for each kind.
         start_logging(args.log_format);
+        cluster.log_unreadable_objects();
         let engine = Engine::new(client, cluster, events.clone());
         if mode == Mode::DryRun || approved_plan.is_some() {
             self.status = engine.preview(run_identity, self.policy.clone(), self).await?;

@@ -14,11 +14,12 @@ use super::{
     output,
 };
 use crate::{
+    api::API_VERSION,
     cluster::{
-        Kind,
-        wire::{ForKind, Metrics, Wire},
+        Kind, Unreadable,
+        wire::{Decoded, ForKind, Metrics, Wire},
     },
-    source::{self, Collection, ListError, TAKEN_AT},
+    source::{self, Collection, ListError, TAKEN_AT, UNREADABLE_KIND, UnreadableItem},
 };
 
 const EXAMPLES: &str = "\
@@ -123,32 +124,52 @@ impl<'a, O: Write> ForKind for CopyKind<'a, O> {
     type Output = futures::future::LocalBoxFuture<'a, Result<(), ListError>>;
 
     fn run<W: Wire>(self, kind: Kind) -> Self::Output {
-        Box::pin(pages(self.client, Collection::of(kind), move |page: Vec<W>| {
+        let on_page = move |page: Vec<Decoded<W>>| {
             self.progress.advance(kind, page.len());
-            self.list.extend(kind.api_version(), kind.into(), &page);
-        }))
+            for item in page {
+                match item {
+                    Ok(object) => self.list.extend(kind.api_version(), kind.into(), &[object]),
+                    // A plan from the snapshot must leave alone the same pods as a plan from the cluster.
+                    Err(known) => {
+                        let object = Unreadable { kind, known: *known };
+                        self.progress.suspend(|| cluster_source::warn_unreadable(&object));
+                        self.list
+                            .extend(API_VERSION, UNREADABLE_KIND, &[UnreadableItem { object }]);
+                    }
+                }
+            }
+        };
+        Box::pin(pages(self.client, Collection::of(kind), on_page))
     }
 }
 
 /// Node metrics are written last, so that the snapshot has none if the pod metrics cannot be listed.
 async fn copy_metrics(client: &Client, list: &mut ListWriter<impl Write>) -> Result<(), ListError> {
     const VERSION: &str = "metrics.k8s.io/v1beta1";
-    let mut nodes: Vec<Metrics> = Vec::new();
-    pages(client, Collection::node_metrics(), |page| nodes.extend(page)).await?;
-    pages(client, Collection::pod_metrics(None), |page: Vec<Metrics>| {
-        list.extend(VERSION, "PodMetrics", &page)
+    let mut nodes = Vec::new();
+    pages(client, Collection::node_metrics(), |page| {
+        nodes.extend(readable_samples(page))
+    })
+    .await?;
+    pages(client, Collection::pod_metrics(None), |page| {
+        list.extend(VERSION, "PodMetrics", &readable_samples(page))
     })
     .await?;
     list.extend(VERSION, "NodeMetrics", &nodes);
     Ok(())
 }
 
+fn readable_samples(page: Vec<Decoded<Metrics>>) -> Vec<Metrics> {
+    let warn = |sample| output::report("warning", &format!("the usage of {sample}; it is left out"));
+    page.into_iter().filter_map(|item| item.map_err(warn).ok()).collect()
+}
+
 async fn pages<T: DeserializeOwned + Send + 'static>(
     client: &Client,
     collection: Collection,
-    take: impl FnMut(Vec<T>),
+    on_page: impl FnMut(Vec<Decoded<T>>),
 ) -> Result<(), ListError> {
-    source::list(client, collection, std::convert::identity, take)
+    source::list_with_unreadable(client, collection, std::convert::identity, on_page)
         .await
         .map(drop)
 }

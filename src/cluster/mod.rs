@@ -11,6 +11,7 @@ mod shared;
 mod spec;
 mod storage;
 mod store;
+mod unreadable;
 mod usage;
 pub mod wire;
 mod workload;
@@ -24,6 +25,7 @@ pub use shared::{Shared, Sym};
 pub use spec::{AffinityTerm, HostPort, NodeRules, Qos, Spec, SpreadConstraint};
 pub use storage::{Claim, LocalKind, Volume, Volumes};
 pub use store::{Cluster, NodeId, NodeState};
+pub use unreadable::{PartialObject, Relations, Unreadable, UnreadableObjects};
 pub use usage::{Sample, Usage};
 pub use workload::{Budget, Owner, Workload};
 

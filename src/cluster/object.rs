@@ -1,7 +1,7 @@
 //! The kinds of object that the model holds.
 
 use super::{
-    Budget, Claim, Labels, Node, Owner, Pod, Sym, Volume,
+    Budget, Claim, Labels, Node, Owner, Pod, Sym, Unreadable, Volume,
     storage::{Attachment, StorageClass},
 };
 
@@ -13,6 +13,10 @@ use super::{
     PartialEq,
     Eq,
     Hash,
+    PartialOrd,
+    Ord,
+    serde::Serialize,
+    serde::Deserialize,
     strum::Display,
     strum::EnumString,
     strum::IntoStaticStr,
@@ -32,6 +36,7 @@ pub enum Kind {
     PersistentVolume,
     StorageClass,
     #[strum(serialize = "CSINode")]
+    #[serde(rename = "CSINode")]
     CsiNode,
     VolumeAttachment,
     PriorityClass,
@@ -54,4 +59,28 @@ pub enum Object {
     CsiNode(Sym, Vec<(Sym, usize)>),
     Attachment(Sym, Attachment),
     PriorityClass(Sym, i32),
+    /// An object of any kind that cannot be decoded.
+    Unreadable(Unreadable),
+}
+
+impl Object {
+    /// Its kind, its namespace (empty if it is cluster-scoped) and its name.
+    pub(super) fn identity(&self) -> Option<(Kind, Sym, &str)> {
+        let none = Sym::default;
+        Some(match self {
+            Self::Node(node) => (Kind::Node, none(), &node.name),
+            Self::Namespace(name, _) => (Kind::Namespace, none(), name),
+            Self::Pod(pod) => (Kind::Pod, pod.namespace.clone(), &pod.name),
+            Self::Owner(namespace, owner) => (owner.kind.parse().ok()?, namespace.clone(), &owner.name),
+            Self::Budget(namespace, budget) => (Kind::PodDisruptionBudget, namespace.clone(), &budget.name),
+            Self::Service(namespace, name, _) => (Kind::Service, namespace.clone(), name),
+            Self::Claim(namespace, name, _) => (Kind::PersistentVolumeClaim, namespace.clone(), name),
+            Self::Volume(name, _) => (Kind::PersistentVolume, none(), name),
+            Self::StorageClass(name, _) => (Kind::StorageClass, none(), name),
+            Self::CsiNode(name, _) => (Kind::CsiNode, none(), name),
+            Self::Attachment(name, _) => (Kind::VolumeAttachment, none(), name),
+            Self::PriorityClass(name, _) => (Kind::PriorityClass, none(), name),
+            Self::Unreadable(object) => (object.kind, object.known.namespace.clone(), &object.known.name),
+        })
+    }
 }

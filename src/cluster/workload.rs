@@ -109,8 +109,12 @@ impl Cluster {
     /// The pod's controller, if that has been deleted. Only a live cluster can tell: a snapshot may just lack it.
     pub fn deleted_controller<'p>(&self, pod: &'p Pod) -> Option<&'p OwnerRef> {
         let is_gone = || self.controller_of(pod).is_none_or(|owner| owner.deleting);
+        let is_unreadable = |reference: &OwnerRef| {
+            let kind = reference.kind.parse();
+            kind.is_ok_and(|kind| self.unreadable().get(kind, &pod.namespace, &reference.name).is_some())
+        };
         pod.controller()
-            .filter(|reference| reference.is_modelled() && is_gone())
+            .filter(|reference| reference.is_modelled() && is_gone() && !is_unreadable(reference))
     }
 
     pub fn workload_of(&self, pod: &Pod) -> Option<Workload> {

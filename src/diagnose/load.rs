@@ -68,9 +68,20 @@ impl Share {
 /// Every node, by name.
 pub fn node_loads(request: &Request<'_>) -> Vec<NodeLoad> {
     let mut classes: HashMap<Sym, _> = plan::classes(request).into_iter().collect();
-    let load = |state: &Arc<NodeState>| NodeLoad {
-        class: classes.remove(&state.node.name),
-        ..load_of(state, request.usage.of_node(&state.node.name, request.now))
+    let load = |state: &Arc<NodeState>| {
+        let name = &state.node.name;
+        let mut load = load_of(state, request.usage.of_node(name, request.now));
+        load.class = classes.remove(name);
+        load.flags
+            .extend(request.cluster.unreadable().pod_on_node(name).map(|pod| Flag {
+                reason: "UnreadableObject",
+                message: format!(
+                    "its requests and limits are incomplete: {}",
+                    plan::describe_unreadable(request, pod)
+                ),
+                fix: "correct or delete the pod that cannot be read",
+            }));
+        load
     };
     request.cluster.nodes().iter().map(load).collect()
 }

@@ -181,15 +181,18 @@ fn state_notes(pod: &Pod) -> Vec<String> {
 
 /// What affects the pod's placement, but is not simulated.
 pub(super) fn unmodelled_factors(request: &Request<'_>, pod: &Pod) -> Vec<String> {
-    let mut unmodelled_factors = Vec::new();
+    let mut factors = Vec::new();
     if request.policy.placement.scoring_of(&pod.spec.scheduler).is_none() {
-        unmodelled_factors.push(format!(
+        factors.push(format!(
             "Its scheduler, {}, is not in placement.schedulers: it may not be running, or may have other rules.",
             pod.spec.scheduler
         ));
     }
-    if pod.spec.has_resource_claims {
-        unmodelled_factors.push("It has resource claims, whose devices may rule out more nodes.".to_owned());
+    if let Some(object) = plan::unreadable_dependency(request.cluster, pod) {
+        factors.push(format!("{}.", plan::describe_unreadable(request, object)));
     }
-    unmodelled_factors
+    if pod.spec.has_resource_claims {
+        factors.push("It has resource claims, whose devices may rule out more nodes.".to_owned());
+    }
+    factors
 }

@@ -10,10 +10,11 @@ use super::{
     planner::{ActiveStrategy, Planner},
     simulation::{Route, Simulation},
     strategy::{Purpose, Rank, ViolationChange},
+    unreadable,
 };
 use crate::{
     api::{Check, Scoring, SkipReason},
-    cluster::{NodeId, Pod},
+    cluster::{NodeId, Pod, Unreadable},
     scheduler::{IncomingPod, Plugin, Ranking},
 };
 
@@ -30,6 +31,8 @@ pub struct Destination {
 enum Objection<'a, 'c> {
     SameNode,
     NotReady,
+    /// Its free capacity is unknown, because an object on it cannot be decoded.
+    Unreadable(&'a Unreadable),
     /// One move would have done for this one and the earlier one together.
     LeftEarlier,
     NoGain,
@@ -150,6 +153,9 @@ fn clean_up_destination(
         }
         _ => return Ok(Destination::default()),
     };
+    if entry.check != Check::None {
+        unreadable::check_room(sim, incoming, to_other_node)?;
+    }
     if nodes.is_empty() && (to_other_node || entry.check != Check::None) {
         return Err(fits_nowhere(
             sim,
@@ -214,7 +220,9 @@ impl<'a, 'c> NodeEvaluator<'a, 'c> {
                 .find(|(_, change)| change(node) > 0)
                 .map(|(other, _)| Objection::Adds(other))
         };
-        self.own_objection(node).or_else(harmed)
+        self.own_objection(node)
+            .or_else(|| unreadable::on_destination(self.sim, self.pod, node).map(Objection::Unreadable))
+            .or_else(harmed)
     }
 
     fn has_side_effects(&self, node: NodeId) -> bool {
@@ -272,6 +280,7 @@ impl<'a, 'c> NodeEvaluator<'a, 'c> {
         let explain_no_gain = |active: &ActiveStrategy<'c>| active.strategy.explain_no_gain(self.sim, self.pod, node);
         let clause = match objection {
             Objection::SameNode => "where it stands now".to_owned(),
+            Objection::Unreadable(object) => return unreadable::refusal(&self.sim.projected.request, object),
             Objection::NotReady => "which is not Ready".to_owned(),
             Objection::LeftEarlier => "which a pod of the same workload left in this run".to_owned(),
             Objection::NoGain => format!("where {}", explain_no_gain(self.active)),

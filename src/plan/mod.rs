@@ -24,6 +24,7 @@ mod simulation;
 mod steering;
 mod strategies;
 mod strategy;
+mod unreadable;
 
 #[cfg(test)]
 mod tests;
@@ -34,6 +35,7 @@ use projected::{OldPods, ProjectedCluster};
 pub use request::{Allowance, History, InFlightMove, PastEviction, Request};
 pub use result::{Plan, Refusal, Skip, utilisation};
 pub use strategies::{Baseline, NodeClass};
+pub use unreadable::{describe_unreadable, unreadable_dependency};
 
 pub fn plan(request: &Request<'_>) -> Plan {
     let projected = ProjectedCluster::new(request, OldPods::Gone);

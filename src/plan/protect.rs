@@ -31,6 +31,7 @@ fn refuse(reason: SkipReason, message: impl AsRef<str>) -> Result<(), Refusal> {
 pub fn check(sim: &Simulation<'_>, entry: &Entry<'_>, pod: &Pod) -> Result<(), Refusal> {
     let (protect, cluster) = (&entry.protect, &sim.projected.cluster);
     vetoes(sim, protect, pod)?;
+    super::unreadable::check_pod(&sim.projected.request, entry, pod)?;
     priority(cluster, protect, pod)?;
     // The owner's consent lifts what guards the pod's own data and availability, and nothing else.
     if pod.annotations.evict.is_none() {

@@ -11,7 +11,7 @@ use strum::VariantArray;
 use tokio::{sync::watch, task::JoinSet};
 
 use super::watch::Watcher;
-use crate::cluster::{self, Cluster, Kind, Node, Object};
+use crate::cluster::{self, Cluster, Kind, Node, Object, Sym, Unreadable};
 
 const FREE_UNUSED_EVERY: Duration = Duration::from_secs(60);
 const STILL_LISTING: &str = "they are still being listed";
@@ -104,6 +104,11 @@ impl ClusterCache {
         }
     }
 
+    /// Each unreadable object is logged once, when it is first seen. This is for a log that starts later than that.
+    pub fn log_unreadable_objects(&self) {
+        self.cache.lock().cluster.unreadable().iter().for_each(log_unreadable);
+    }
+
     /// Signals every change, and when the model turns stale or current.
     pub fn changes(&self) -> watch::Receiver<u64> {
         self.cache.changes.subscribe()
@@ -134,9 +139,22 @@ impl SharedCache {
                 {
                     self.node_changes.send_modify(|count| *count += 1);
                 }
+                if let Object::Unreadable(new) = &object {
+                    let known = state
+                        .cluster
+                        .unreadable()
+                        .get(kind, &new.known.namespace, &new.known.name);
+                    if known.is_none() {
+                        log_unreadable(new);
+                    }
+                }
                 state.cluster.insert(object);
             }
         });
+    }
+
+    pub fn remove(&self, kind: Kind, namespace: &Sym, name: &str) {
+        self.change(kind, |cluster| cluster.remove(kind, namespace, name));
     }
 
     pub fn change(&self, kind: Kind, change: impl FnOnce(&mut Cluster)) {
@@ -164,6 +182,13 @@ impl SharedCache {
         drop(state);
         self.changes.send_modify(|count| *count += 1);
     }
+}
+
+fn log_unreadable(object: &Unreadable) {
+    tracing::warn!(
+        object = object.to_string(),
+        "an object is set aside, and the pods that it may affect are not moved"
+    );
 }
 
 fn may_change_placement(before: Option<&Node>, now: &Node) -> bool {

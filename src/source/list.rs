@@ -13,11 +13,12 @@ use serde::{
     Deserialize, Deserializer,
     de::{self, DeserializeOwned, IgnoredAny},
 };
+use serde_json::value::RawValue;
 use strum::VariantArray;
 
 use crate::cluster::{
     Cluster, Kind,
-    wire::{ForKind, Wire},
+    wire::{self, Decoded, ForKind, Wire},
 };
 
 const PAGE_SIZE: u32 = 500;
@@ -118,10 +119,10 @@ pub async fn load(client: &Client, progress: impl Fn(Kind, usize)) -> Result<Clu
                     .into_iter()
                     .for_each(|object| cluster.borrow_mut().insert(object));
             };
-            list(
+            list_with_unreadable(
                 client,
                 Collection::of(kind),
-                move |item: W| item.into_object(kind),
+                move |item: Decoded<W>| wire::into_object(item, kind),
                 on_page,
             )
             .boxed_local()
@@ -138,12 +139,25 @@ pub async fn load(client: &Client, progress: impl Fn(Kind, usize)) -> Result<Clu
     Ok(cluster.into_inner())
 }
 
-/// Hands each page to `on_page`, with `convert` applied to its items, and gives the list's resource version. One page is
-/// decoded, off the runtime's threads, while the next is fetched.
+/// Lists samples of usage. One that cannot be decoded is left out, and so counts as missing.
 pub async fn list<W: DeserializeOwned, T: Send + 'static>(
     client: &Client,
     collection: Collection,
     convert: impl Fn(W) -> T + Copy + Send + 'static,
+    mut on_page: impl FnMut(Vec<T>),
+) -> Result<String, ListError> {
+    // Samples are listed again and again, so a warning would fill the log.
+    let readable = |item: Decoded<T>| item.map_err(|sample| tracing::debug!("the usage of {sample}")).ok();
+    let on_page = |page: Vec<Decoded<T>>| on_page(page.into_iter().filter_map(readable).collect());
+    list_with_unreadable(client, collection, move |item: Decoded<W>| item.map(convert), on_page).await
+}
+
+/// Hands each page to `on_page`, with `convert` applied to its items, and gives the list's resource version. One page is
+/// decoded, off the runtime's threads, while the next is fetched.
+pub async fn list_with_unreadable<W: DeserializeOwned, T: Send + 'static>(
+    client: &Client,
+    collection: Collection,
+    convert: impl Fn(Decoded<W>) -> T + Copy + Send + 'static,
     mut on_page: impl FnMut(Vec<T>),
 ) -> Result<String, ListError> {
     let pages = async {
@@ -190,19 +204,20 @@ async fn fetch(client: &Client, path: &str, token: Option<String>, mut buffer: V
     Ok(buffer)
 }
 
-/// The items of one page.
-pub fn decode<W: DeserializeOwned, T>(body: &[u8], convert: impl Fn(W) -> T) -> serde_json::Result<Vec<T>> {
+/// The items of one page. They are decoded one by one only if the page as a whole fails.
+pub fn decode<W: DeserializeOwned, T>(body: &[u8], convert: impl Fn(Decoded<W>) -> T) -> serde_json::Result<Vec<T>> {
     #[derive(Deserialize)]
     struct Page<W> {
         items: Option<Vec<W>>,
     }
 
-    Ok(serde_json::from_slice::<Page<W>>(body)?
-        .items
-        .into_iter()
-        .flatten()
-        .map(convert)
-        .collect())
+    if let Ok(page) = serde_json::from_slice::<Page<W>>(body) {
+        return Ok(page.items.into_iter().flatten().map(Ok).map(convert).collect());
+    }
+    let text = String::from_utf8_lossy(body);
+    let page: Page<&RawValue> = serde_json::from_str(&text)?;
+    let items = page.items.into_iter().flatten();
+    items.map(|item| wire::decode_one(item.get()).map(&convert)).collect()
 }
 
 #[derive(Default, Deserialize)]

@@ -8,8 +8,8 @@ mod usage;
 mod watch;
 
 pub use cache::{ClusterCache, Stale};
-pub use file::{Snapshot, SnapshotError, TAKEN_AT};
+pub use file::{Snapshot, SnapshotError, TAKEN_AT, UNREADABLE_KIND, UnreadableItem};
 #[cfg(feature = "bench")]
 pub use list::decode;
-pub use list::{Collection, ListError, list, load};
+pub use list::{Collection, ListError, list, list_with_unreadable, load};
 pub use usage::UsageReader;

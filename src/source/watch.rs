@@ -12,15 +12,16 @@ use kube::{
     core::{Request, Status},
 };
 use serde::Deserialize;
+use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::{
     cache::SharedCache,
-    list::{Collection, Failure, ListError, list},
+    list::{Collection, Failure, ListError, list_with_unreadable},
 };
 use crate::cluster::{
     Kind,
-    wire::{ForKind, Wire},
+    wire::{self, Decoded, ForKind, Identity, Wire},
 };
 
 /// The server is asked to end each watch after this long, so that a longer silence proves a dead connection.
@@ -46,7 +47,7 @@ struct Event<T> {
     object: T,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[derive(Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
 enum EventType {
     Added,
@@ -106,16 +107,19 @@ impl Watcher {
     async fn relist<W: Wire>(&self, kind: Kind) -> Result<String, ListError> {
         let key_of = |namespace: &str, name: &str| FixedState::default().hash_one((namespace, name));
         let mut listed = HashSet::new();
-        let convert = move |item: W| {
-            let key = key_of(&item.metadata().namespace, &item.metadata().name);
-            (key, item.into_object(kind))
+        let convert = move |item: Decoded<W>| {
+            let key = match &item {
+                Ok(object) => key_of(&object.metadata().namespace, &object.metadata().name),
+                Err(known) => key_of(&known.namespace, &known.name),
+            };
+            (key, wire::into_object(item, kind))
         };
         let take = |page: Vec<_>| {
             let (keys, objects): (Vec<u64>, Vec<_>) = page.into_iter().unzip();
             listed.extend(keys);
             self.cache.insert(kind, objects);
         };
-        let version = list(&self.client, Collection::of(kind), convert, take).await?;
+        let version = list_with_unreadable(&self.client, Collection::of(kind), convert, take).await?;
         self.cache.change(kind, |cluster| {
             cluster.retain(kind, |namespace, name| listed.contains(&key_of(namespace, name)));
         });
@@ -155,32 +159,42 @@ impl Watcher {
     }
 
     fn apply<W: Wire>(&self, kind: Kind, line: &[u8], resource_version: &mut String) -> Result<(), Failure> {
-        let Event { change, object } = match serde_json::from_slice::<Event<W>>(line) {
-            Ok(event) if event.change != EventType::Error => event,
-            // An error event holds a Status, which need not decode as this kind.
-            other => {
-                return Err(match (serde_json::from_slice::<Event<Status>>(line), other) {
-                    (
-                        Ok(Event {
-                            change: EventType::Error,
-                            object,
-                        }),
-                        _,
-                    ) => Failure::Refused(object.boxed()),
-                    (_, Err(error)) | (Err(error), _) => error.into(),
-                    (Ok(event), Ok(_)) => Failure::Refused(event.object.boxed()),
-                });
+        match serde_json::from_slice::<Event<W>>(line) {
+            Ok(Event {
+                change: EventType::Added | EventType::Modified,
+                object,
+            }) => {
+                resource_version.replace_range(.., &object.metadata().resource_version);
+                self.cache.insert(kind, [object.into_object(kind)]);
+                Ok(())
             }
-        };
-        let metadata = object.metadata();
-        resource_version.replace_range(.., &metadata.resource_version);
-        match change {
-            EventType::Added | EventType::Modified => self.cache.insert(kind, [object.into_object(kind)]),
-            EventType::Deleted => self.cache.change(kind, |cluster| {
-                cluster.remove(kind, &metadata.namespace, &metadata.name)
-            }),
-            EventType::Bookmark | EventType::Error => self.cache.change(kind, |_| {}),
+            Ok(Event {
+                change: EventType::Deleted,
+                object,
+            }) => {
+                let metadata = object.metadata();
+                resource_version.replace_range(.., &metadata.resource_version);
+                self.cache.remove(kind, &metadata.namespace, &metadata.name);
+                Ok(())
+            }
+            _ => self.apply_other::<W>(kind, &String::from_utf8_lossy(line), resource_version),
         }
+    }
+
+    /// The rare events: a bookmark, an error, or a change to an object that cannot be decoded.
+    fn apply_other<W: Wire>(&self, kind: Kind, line: &str, resource_version: &mut String) -> Result<(), Failure> {
+        let Event::<&RawValue> { change, object } = serde_json::from_str(line)?;
+        let identity = Identity::of(object.get())?;
+        match change {
+            EventType::Added | EventType::Modified => {
+                let decoded = wire::decode_one::<W>(object.get())?;
+                self.cache.insert(kind, [wire::into_object(decoded, kind)]);
+            }
+            EventType::Deleted => self.cache.remove(kind, &identity.namespace, &identity.name),
+            EventType::Bookmark => self.cache.change(kind, |_| {}),
+            EventType::Error => return Err(Failure::Refused(serde_json::from_str::<Status>(object.get())?.boxed())),
+        }
+        resource_version.replace_range(.., &identity.resource_version);
         Ok(())
     }
 }

@@ -134,6 +134,8 @@ struct Shared {
 struct Faults {
     link: Link,
     stalled_watches: HashSet<String>,
+    /// A text, and what it is replaced with in answers.
+    rewrite: Option<(String, String)>,
 }
 
 impl Proxy {
@@ -193,6 +195,13 @@ impl Proxy {
         self.shared
             .faults
             .send_modify(|faults| _ = faults.stalled_watches.remove(resource));
+    }
+
+    /// Replaces a text in every answer and watch event from now on, to serve what no API server would.
+    pub fn rewrite_answers(&self, from: &str, to: &str) {
+        self.shared
+            .faults
+            .send_modify(|faults| faults.rewrite = Some((from.to_owned(), to.to_owned())));
     }
 
     /// Ends the open watches on a resource with 410 Gone. Events that were held back are lost.
@@ -264,9 +273,15 @@ impl Shared {
         }
         self.wait_for_link(None).await?;
 
-        let headers = upstream.headers().clone();
+        let mut headers = upstream.headers().clone();
+        let rewrites = self.faults.borrow().rewrite.is_some();
         let mut response = Response::new(match watched {
             Some(resource) if status.is_success() => self.relay_watch(resource, upstream),
+            _ if rewrites => {
+                headers.remove(hyper::header::CONTENT_LENGTH);
+                let body = self.rewritten(upstream.bytes().await.map_err(io::Error::other)?);
+                reqwest::Body::from(body).map_err(io::Error::other).boxed_unsync()
+            }
             _ => reqwest::Body::from(upstream).map_err(io::Error::other).boxed_unsync(),
         });
         (*response.status_mut(), *response.headers_mut()) = (status, headers);
@@ -291,6 +306,13 @@ impl Shared {
             Err(io::ErrorKind::ConnectionReset.into())
         } else {
             Ok(())
+        }
+    }
+
+    fn rewritten(&self, body: Bytes) -> Bytes {
+        match &self.faults.borrow().rewrite {
+            Some((from, to)) => String::from_utf8_lossy(&body).replace(from, to).into(),
+            None => body,
         }
     }
 
@@ -335,7 +357,7 @@ impl Relay {
             self.buffer.extend_from_slice(&chunk);
             if let Some(end) = self.buffer.iter().rposition(|&byte| byte == b'\n') {
                 self.shared.wait_for_link(Some(&self.resource)).await?;
-                return Ok(Some(self.buffer.drain(..=end).collect()));
+                return Ok(Some(self.shared.rewritten(self.buffer.drain(..=end).collect())));
             }
         }
         Ok(None)

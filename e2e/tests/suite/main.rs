@@ -23,4 +23,5 @@ mod steering;
 mod stopping;
 mod strategies;
 mod tenants;
+mod unreadable;
 mod usage;

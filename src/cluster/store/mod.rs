@@ -8,7 +8,7 @@ use foldhash::fast::FixedState;
 use hashbrown::{HashMap, HashTable};
 
 use super::{
-    Budget, Claim, Labels, Load, Node, Owner, Pod, PodId, Resources, Sym, Volume, Workload,
+    Budget, Claim, Labels, Load, Node, Owner, Pod, PodId, Resources, Sym, UnreadableObjects, Volume, Workload,
     storage::{Attachment, StorageClass},
 };
 
@@ -32,6 +32,7 @@ pub struct Cluster {
     attach_limits: Arc<HashMap<Sym, Vec<(Sym, usize)>>>,
     attachments: Arc<HashMap<Sym, Attachment>>,
     priority_classes: Arc<HashMap<Sym, i32>>,
+    unreadable: Arc<UnreadableObjects>,
     free_pod_ids: Arc<Vec<PodId>>,
     next_pod_id: PodId,
     no_labels: Labels,
@@ -207,6 +208,11 @@ impl Cluster {
 
     pub fn attachments(&self) -> impl Iterator<Item = &Attachment> {
         self.attachments.values()
+    }
+
+    /// The objects that exist but cannot be decoded. No other query returns them.
+    pub fn unreadable(&self) -> &UnreadableObjects {
+        &self.unreadable
     }
 
     pub fn priority_class(&self, name: &str) -> Option<i32> {

@@ -10,7 +10,17 @@ use crate::cluster::{Kind, Load, Node, Object, Owner, Pod, Resources, Sym};
 impl Cluster {
     /// Adds an object, or replaces the one of the same name.
     pub fn insert(&mut self, object: Object) {
+        if !self.unreadable.is_empty()
+            && let Some((kind, namespace, name)) = object.identity()
+        {
+            self.forget_unreadable(kind, &namespace, name);
+        }
         match object {
+            Object::Unreadable(object) => {
+                // The last copy that could be read no longer describes the object.
+                self.remove(object.kind, &object.known.namespace, &object.known.name);
+                Arc::make_mut(&mut self.unreadable).insert(object);
+            }
             Object::Node(node) => self.insert_node(node),
             Object::Pod(pod) => self.insert_pod(pod),
             Object::Namespace(name, labels) => self.namespace_mut(name).labels = Some(labels),
@@ -32,8 +42,11 @@ impl Cluster {
         }
     }
 
-    /// Removes an object if it is there. The namespace of a cluster-scoped kind is not read.
+    /// Removes an object if it is there. Cluster-scoped objects have the namespace "".
     pub fn remove(&mut self, kind: Kind, namespace: &Sym, name: &str) {
+        if !self.unreadable.is_empty() {
+            self.forget_unreadable(kind, namespace, name);
+        }
         let key = || Sym::from(name);
         match kind {
             Kind::Node => self.remove_node(&key()),
@@ -62,6 +75,9 @@ impl Cluster {
                 gone.push((namespace.clone(), Box::<str>::from(name)));
             }
         };
+        for object in self.unreadable.iter().filter(|object| object.kind == kind) {
+            check(&object.known.namespace, &object.known.name);
+        }
         let none = Sym::default();
         match kind {
             Kind::Node => self.node_ids.keys().for_each(|name| check(&none, name)),
@@ -86,6 +102,13 @@ impl Cluster {
         }
         gone.iter()
             .for_each(|(namespace, name)| self.remove(kind, namespace, name));
+    }
+
+    fn forget_unreadable(&mut self, kind: Kind, namespace: &Sym, name: &str) {
+        let name = Sym::from(name);
+        if self.unreadable.get(kind, namespace, &name).is_some() {
+            Arc::make_mut(&mut self.unreadable).remove(kind, namespace, &name);
+        }
     }
 
     fn namespace_mut(&mut self, name: Sym) -> &mut Namespace {

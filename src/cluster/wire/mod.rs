@@ -6,6 +6,7 @@
 mod demand;
 mod metrics;
 mod other_kinds;
+mod partial;
 mod pod;
 mod time;
 
@@ -13,6 +14,7 @@ use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 
 use super::{Annotations, Kind, Labels, Object, OwnerRef, Sym};
 pub use metrics::Metrics;
+pub use partial::{Decoded, Identity, decode_one, describe_error, into_object, truncate, without_position};
 use time::Time;
 
 /// Declares structs whose fields are all optional, may be null, and are not written when they are unset.

@@ -4,6 +4,7 @@ mod mid_run;
 mod properties;
 mod protections;
 mod strategies;
+mod unreadable;
 
 use serde_json::{Value, json};
 

@@ -2,14 +2,14 @@
 
 use std::cell::Cell;
 
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, value::RawValue};
 use serde_saphyr::Spanned;
 
-use super::Cause;
+use super::{Cause, UNREADABLE_KIND};
 use crate::cluster::{
-    Kind, Object,
-    wire::{ForKind, Metrics, Wire},
+    Kind, Object, Unreadable,
+    wire::{ForKind, Metrics, Wire, describe_error, truncate},
 };
 
 /// A cause, with its line if that is known.
@@ -21,6 +21,12 @@ pub enum Record {
     PodMetrics(Box<Metrics>),
     /// An object of this kind, which planning does not read.
     Other(String),
+}
+
+/// What `reseat snapshot` writes in place of an object that it cannot decode.
+#[derive(Serialize, Deserialize)]
+pub struct UnreadableItem {
+    pub object: Unreadable,
 }
 
 /// The form in which the JSON or the YAML parser yields an item.
@@ -120,6 +126,9 @@ pub trait Item: Sized {
             (_, Ok(kind)) if type_meta.is_in_group_of(kind.api_version()) => {
                 kind.dispatch(Decode(self)).map(Record::Object)
             }
+            (UNREADABLE_KIND, _) => self
+                .decode_as(name)
+                .map(|item: UnreadableItem| Record::Object(Object::Unreadable(item.object))),
             ("NodeMetrics", _) => self.decode_as(name).map(Record::NodeMetrics),
             ("PodMetrics", _) => self.decode_as(name).map(Record::PodMetrics),
             _ if name
@@ -181,7 +190,7 @@ impl Item for JsonItem {
                     (
                         self.first_line()
                             .map(|first| first + error.inner().line().saturating_sub(1)),
-                        problem(&error),
+                        describe_error(&error),
                     )
                 },
             )
@@ -200,32 +209,10 @@ pub struct ValueItem {
 
 impl Item for ValueItem {
     fn decode<T: DeserializeOwned>(&self) -> Result<T, (Option<usize>, String)> {
-        serde_path_to_error::deserialize(&self.value).map_err(|error| (self.line, problem(&error)))
+        serde_path_to_error::deserialize(&self.value).map_err(|error| (self.line, describe_error(&error)))
     }
 
     fn first_line(&self) -> Option<usize> {
         self.line
     }
-}
-
-fn problem(error: &serde_path_to_error::Error<serde_json::Error>) -> String {
-    let cause = without_position(error.inner());
-    if error.path().iter().next().is_none() {
-        cause
-    } else {
-        format!("{}: {cause}", error.path())
-    }
-}
-
-pub fn without_position(error: &serde_json::Error) -> String {
-    let (message, position) = (
-        error.to_string(),
-        format!(" at line {} column {}", error.line(), error.column()),
-    );
-    truncate(message.strip_suffix(&position).unwrap_or(&message))
-}
-
-/// Parsers quote what they found, however long it is.
-pub fn truncate(text: &str) -> String {
-    text.chars().take(300).collect()
 }

@@ -21,11 +21,12 @@ use serde::de::DeserializeSeed;
 use serde_saphyr::{MessageFormatter, Spanned, UserMessageFormatter};
 
 use crate::{
-    cluster::{Cluster, Pod, Usage},
+    cluster::{Cluster, Pod, Usage, wire},
     report::count,
     text,
 };
 use document::{Document, Reader};
+pub use item::UnreadableItem;
 use item::{Json, Record};
 use limited_reader::LimitedReader;
 
@@ -34,6 +35,8 @@ const MAX_GIB: u64 = 8;
 const MAX_DEPTH: usize = 100;
 /// The key, beside `items`, under which `reseat snapshot` records its time.
 pub const TAKEN_AT: &str = "takenAt";
+/// The kind of an `UnreadableItem`.
+pub const UNREADABLE_KIND: &str = "UnreadableObject";
 
 /// A cluster as a file describes it.
 #[derive(Debug, Default)]
@@ -169,7 +172,7 @@ impl Snapshot {
             }
             .deserialize(&mut parser);
             self.add_document(document, line.get())?;
-            parsed.map_err(|error| Cause::Syntax(item::without_position(&error)).at(error.line()))?;
+            parsed.map_err(|error| Cause::Syntax(wire::without_position(&error)).at(error.line()))?;
             documents += 1;
         }
         Ok(documents)
@@ -237,6 +240,6 @@ fn yaml_cause(error: &serde_saphyr::Error) -> Cause {
         Error::ExternalMessage { msg, .. } if msg.contains("recursion limit") => Cause::TooDeep,
         // The reader keeps the real errors of reading, so this one is about the encoding.
         Error::IOError { .. } => Cause::NotText,
-        _ => Cause::Syntax(item::truncate(&UserMessageFormatter.format_message(error))),
+        _ => Cause::Syntax(wire::truncate(&UserMessageFormatter.format_message(error))),
     }
 }

@@ -34,6 +34,11 @@ rules:
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]
+  # To see whether an operator in another namespace is still executing a run that it started.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [reseat]
+    verbs: [get]
   - apiGroups: [reseat.dev]
     resources: [clusterdeschedulingpolicies, deschedulingpolicies]
     verbs: [get, list, watch]

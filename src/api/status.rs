@@ -94,6 +94,18 @@ pub struct RunStatus {
     /// any release.
     #[serde(default, skip_serializing_if = "is_default")]
     pub journal: Option<Journal>,
+    /// The operator process that executes the run, or that ended it. Other operators leave the run to it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub executor: Option<Executor>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Executor {
+    /// The process's name, as in the `holderIdentity` of its Lease.
+    pub identity: String,
+    /// The namespace of its Lease, `reseat`.
+    pub lease_namespace: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]

@@ -6,7 +6,7 @@ use super::{connect::ConnectError, input::Input, output};
 use crate::{
     api::Phase,
     cluster::Kind,
-    execute::Interrupted,
+    execute::{CallError, Interrupted},
     import::Rejection,
     source::{ListError, SnapshotError, Stale},
     text::TextError,
@@ -55,6 +55,8 @@ pub enum Error {
     Interrupted(#[from] Interrupted),
     #[error("the run ended as {phase}: {message}")]
     RunEnded { phase: Phase, message: String },
+    #[error("cannot look up the operator's namespace in the ClusterRoleBinding reseat")]
+    FindNamespace(#[source] CallError),
     #[error("cannot listen on {address}")]
     Listen { address: SocketAddr, source: io::Error },
     /// The reader closed stdout early, as `head` does. This ends a command quietly.

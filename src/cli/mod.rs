@@ -10,6 +10,7 @@ mod import;
 mod input;
 mod nodes;
 mod operator;
+mod operator_namespace;
 mod output;
 mod plan;
 mod policy_file;

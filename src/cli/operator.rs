@@ -5,20 +5,31 @@ use std::{
     hash::{BuildHasher, RandomState},
     io::{self, IsTerminal},
     net::SocketAddr,
+    time::Duration,
 };
 
+use backon::{ExponentialBuilder, Retryable};
+use kube::Client;
 use tokio::{net::TcpListener, runtime};
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
-use super::{Error, cluster_source::Server, connect::Connection};
-use crate::operator::{self, Options};
+use super::{
+    Error,
+    cluster_source::Server,
+    connect::Connection,
+    operator_namespace::{OperatorNamespace, namespace_name},
+};
+use crate::operator::{Operator, Options};
 
 const EXAMPLES: &str = "\
 Examples:
   reseat operator --leader-elect --log-format json     As the Deployment runs it
   reseat operator --listen 127.0.0.1:8080              From a workstation, against the current context
-  RUST_LOG=reseat=debug reseat operator                Also log each plan and each failed check";
+  RUST_LOG=reseat=debug reseat operator                Also log each plan and each failed check
+
+An operator acts only while it holds the Lease `reseat` in the operator's namespace. If another one holds it, as the
+installed one does when you start a second on a workstation, this one says so and waits.";
 
 /// Act on the cluster's policies and runs
 #[derive(clap::Args)]
@@ -27,15 +38,18 @@ pub struct Args {
     /// Where to serve /healthz, /readyz and /metrics
     #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:8080")]
     listen: SocketAddr,
-    /// Act only while holding the Lease `reseat`, so that several replicas can run
+    /// Run as one of several replicas, and take over as soon as the Lease is free. Without this flag, the operator gives
+    /// such replicas 30 seconds to take it first
     #[arg(long)]
     leader_elect: bool,
     /// Evict only in these namespaces, separated by commas [default: in all]
-    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = namespace)]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = namespace_name)]
     only_namespaces: Option<Vec<String>>,
     /// How to write the log, which goes to stderr
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     log_format: LogFormat,
+    #[command(flatten)]
+    namespace: OperatorNamespace,
     #[command(flatten)]
     connection: Connection,
 }
@@ -63,14 +77,21 @@ pub fn run(args: Args) -> Result<(), Error> {
         };
         let listener = TcpListener::bind(args.listen).await.map_err(unusable)?;
         let (address, identity) = (listener.local_addr().map_err(unusable)?, identity());
-        let (version, namespace) = (env!("CARGO_PKG_VERSION"), client.default_namespace());
-        tracing::info!(version, identity, namespace, %address, "starting");
+        tracing::info!(version = env!("CARGO_PKG_VERSION"), identity, %address, "starting");
         let options = Options {
             leader_elect: args.leader_elect,
-            only_namespaces: args.only_namespaces,
+            only_namespaces: args.only_namespaces.clone(),
             identity,
         };
-        operator::serve(client, listener, options, shutdown).await;
+        let operator = Operator::start(client.clone(), listener, options, shutdown.clone());
+        if let Some(client) = shutdown
+            .run_until_cancelled(client_in_own_namespace(&args, &client))
+            .await
+            .transpose()?
+        {
+            tracing::info!(namespace = client.default_namespace(), "found the operator's namespace");
+            operator.run(client).await;
+        }
         Ok(())
     });
     // A plan that is still being computed is no longer needed.
@@ -78,15 +99,21 @@ pub fn run(args: Args) -> Result<(), Error> {
     served
 }
 
-fn namespace(text: &str) -> Result<String, &'static str> {
-    let name = text.trim();
-    let valid = !name.is_empty()
-        && name
-            .bytes()
-            .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
-    valid
-        .then(|| name.to_owned())
-        .ok_or("a namespace's name has only lower-case letters, digits and hyphens")
+/// A client whose default namespace is the operator's. It waits for the API server for as long as that takes.
+async fn client_in_own_namespace(args: &Args, client: &Client) -> Result<Client, Error> {
+    let found = (|| args.namespace.find(&args.connection, client))
+        .retry(
+            ExponentialBuilder::new()
+                .with_max_delay(Duration::from_secs(8))
+                .without_max_times(),
+        )
+        .when(|error| matches!(error, Error::FindNamespace(_)))
+        .notify(|error, _| tracing::warn!("{}", error.with_causes()))
+        .await?;
+    let mut config = args.connection.config()?;
+    config.default_namespace = found.unwrap_or(config.default_namespace);
+    config.default_retry = false;
+    Client::try_from(config).map_err(|source| Error::Client(Box::new(source)))
 }
 
 pub fn start_logging(format: LogFormat) {

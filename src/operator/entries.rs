@@ -13,7 +13,7 @@ use serde::Deserialize;
 
 use super::objects::{ObjectKey, ResourceType, StoredStatus, decode_spec};
 use crate::{
-    api::{Phase, Policy, PolicySpec, RunSpec, Totals, Trigger},
+    api::{Executor, Phase, Policy, PolicySpec, RunSpec, Totals, Trigger},
     report,
     timing::Timing,
 };
@@ -68,6 +68,7 @@ pub struct RunSummary {
     pub phase: Phase,
     pub start_time: Option<Time>,
     pub totals: Totals,
+    pub executor: Option<Executor>,
 }
 
 impl Metadata {

@@ -13,7 +13,9 @@ mod objects;
 mod policies;
 mod queue;
 mod run_object;
+mod run_task;
 mod runs;
+mod takeover;
 mod watch;
 
 use std::{
@@ -22,6 +24,7 @@ use std::{
 };
 
 use kube::Client;
+pub use objects::is_namespace_name;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -31,6 +34,7 @@ use self::{
     metrics::Metrics,
 };
 use crate::{
+    api::{Executor, Phase},
     execute::{Engine, Events, lock},
     source::ClusterCache,
 };
@@ -40,6 +44,7 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(3);
 const SWEEP_RETRY: Duration = Duration::from_secs(30);
 
 pub struct Options {
+    /// Whether this is one of several replicas. Without it, the operator lets those take a free Lease first.
     pub leader_elect: bool,
     /// If set, pods are evicted only in these namespaces.
     pub only_namespaces: Option<Vec<String>>,
@@ -48,7 +53,7 @@ pub struct Options {
 }
 
 /// The state that lasts as long as the process.
-struct Operator {
+pub struct Operator {
     options: Options,
     client: Client,
     cluster: ClusterCache,
@@ -67,58 +72,69 @@ struct Leader {
     operator: Arc<Operator>,
     engine: Arc<Engine>,
     lease: LeaseGuard,
+    /// This process, as the statuses of its runs name it.
+    executor: Executor,
 }
 
-/// Runs until `shutdown` is cancelled. `client` must not retry by itself.
-pub async fn serve(client: Client, listener: TcpListener, options: Options, shutdown: CancellationToken) {
-    let operator = Arc::new(Operator {
-        cluster: ClusterCache::start(client.clone()),
-        resources: ResourceCache::start(&client),
-        events: Events::start(client.clone(), &options.identity),
-        metrics: Metrics::new(),
-        engine: Mutex::default(),
-        options,
-        client,
-        shutdown,
-    });
-    tokio::spawn(http::serve(listener, operator.clone()));
+impl Operator {
+    /// Starts the watches, the probes and the metrics. `client` must not retry by itself.
+    pub fn start(client: Client, listener: TcpListener, options: Options, shutdown: CancellationToken) -> Arc<Self> {
+        let operator = Arc::new(Self {
+            cluster: ClusterCache::start(client.clone()),
+            resources: ResourceCache::start(&client),
+            events: Events::start(client.clone(), &options.identity),
+            metrics: Metrics::new(),
+            engine: Mutex::default(),
+            options,
+            client,
+            shutdown,
+        });
+        tokio::spawn(http::serve(listener, operator.clone()));
+        operator
+    }
 
-    if operator.options.leader_elect {
-        let mut election = Election::new(operator.client.clone(), &operator.options.identity);
-        while let Some(lease) = operator.shutdown.run_until_cancelled(election.acquire()).await {
+    /// Acts whenever it holds the Lease, until the shutdown. The default namespace of `client` is the operator's.
+    pub async fn run(self: Arc<Self>, client: Client) {
+        let executor = Executor {
+            identity: self.options.identity.clone(),
+            lease_namespace: client.default_namespace().to_owned(),
+        };
+        let mut election = Election::new(client.clone(), &executor, self.options.leader_elect);
+        while let Some(lease) = self.shutdown.run_until_cancelled(election.acquire()).await {
             tracing::info!("leading");
+            let engine = Arc::new(Engine::new(client.clone(), self.cluster.clone(), self.events.clone()));
+            *lock(&self.engine) = Arc::downgrade(&engine);
+            let leader = Leader {
+                operator: self.clone(),
+                engine,
+                lease,
+                executor: executor.clone(),
+            };
             tokio::select! {
                 biased;
-                () = election.keep_renewing(&lease) => tracing::warn!("the lease is lost; standing by"),
-                () = lead(&operator, lease.clone()) => election.release().await,
+                () = election.keep_renewing(&leader.lease) => tracing::warn!("the lease is lost; standing by"),
+                () = lead(&leader) => election.release().await,
             }
         }
-    } else {
-        lead(&operator, LeaseGuard::open()).await;
+        self.events.flush().await;
+        tracing::info!("stopped");
     }
-    operator.events.flush().await;
-    tracing::info!("stopped");
+
+    /// Fails with the cause unless every watch is up to date.
+    fn check_watches(&self) -> Result<(), String> {
+        self.cluster.snapshot().map_err(|stale| stale.to_string())?;
+        self.resources.read(|_| ())
+    }
 }
 
 /// Ends only when the process shuts down.
-async fn lead(operator: &Arc<Operator>, lease: LeaseGuard) {
-    let engine = Arc::new(Engine::new(
-        operator.client.clone(),
-        operator.cluster.clone(),
-        operator.events.clone(),
-    ));
-    *lock(&operator.engine) = Arc::downgrade(&engine);
-    let leader = Leader {
-        operator: operator.clone(),
-        engine,
-        lease,
-    };
+async fn lead(leader: &Leader) {
     // Until the unfinished runs are known, their taints would look like leftovers and be removed.
     let startup = leader.engine.expect_resumption();
     tokio::select! {
-        () = runs::supervise(&leader, startup) => {}
-        () = policies::run_controllers(&leader) => {}
-        () = sweep_taints(&leader) => {}
+        () = runs::supervise(leader, startup) => {}
+        () = policies::run_controllers(leader) => {}
+        () = sweep_taints(leader) => {}
     }
     // There may be no successor, as when reseat is being removed.
     if let Ok(Err(error)) = tokio::time::timeout(Duration::from_secs(10), leader.engine.withdraw_taints()).await {
@@ -129,11 +145,29 @@ async fn lead(operator: &Arc<Operator>, lease: LeaseGuard) {
 async fn sweep_taints(leader: &Leader) {
     loop {
         tokio::time::sleep(SWEEP_INTERVAL).await;
+        if leader.others_may_be_steering() {
+            continue;
+        }
         if let Err(error) = leader.engine.sweep_taints().await {
             tracing::warn!(%error, "cannot remove a steering taint that no run needs");
             leader.operator.metrics.count_error("sweep_taints");
             tokio::time::sleep(SWEEP_RETRY).await;
         }
+    }
+}
+
+impl Leader {
+    /// Whether an operator with a Lease in another namespace is executing a run. Its taints are not leftovers.
+    fn others_may_be_steering(&self) -> bool {
+        let found = self.operator.resources.read(|resources| {
+            let running = resources
+                .runs
+                .values()
+                .filter(|run| run.summary.phase == Phase::Running);
+            let mut executors = running.filter_map(|run| run.summary.executor.as_ref());
+            executors.any(|executor| executor.lease_namespace != self.executor.lease_namespace)
+        });
+        found.unwrap_or(true)
     }
 }
 
@@ -144,13 +178,5 @@ impl Options {
         let message =
             || format!("this installation of reseat does not evict in namespace {namespace} (--only-namespaces)");
         served.iter().all(|name| name != namespace).then(message)
-    }
-}
-
-impl Operator {
-    /// Fails with the cause unless every watch is up to date.
-    fn check_watches(&self) -> Result<(), String> {
-        self.cluster.snapshot().map_err(|stale| stale.to_string())?;
-        self.resources.read(|_| ())
     }
 }

@@ -93,6 +93,13 @@ impl fmt::Display for ObjectKey {
     }
 }
 
+pub fn is_namespace_name(name: &str) -> bool {
+    !name.is_empty()
+        && name
+            .bytes()
+            .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+}
+
 /// The object's spec, or a message that names the field at fault.
 pub fn decode_spec<T: DeserializeOwned>(object: &DynamicObject) -> Result<T, String> {
     serde_path_to_error::deserialize(&object.data["spec"]).map_err(|error| format!("the spec does not decode: {error}"))
@@ -133,6 +140,18 @@ impl StoredStatus {
     }
 }
 
+/// Whether `stored` lacks a field that `sent` has. The API server silently drops the fields that a CRD does not list,
+/// and may add defaults.
+pub fn lacks_fields(stored: &Value, sent: &Value) -> bool {
+    match sent {
+        Value::Null => false,
+        _ if stored.is_null() => true,
+        Value::Object(fields) => fields.iter().any(|(name, field)| lacks_fields(&stored[name], field)),
+        Value::Array(items) => (items.iter().enumerate()).any(|(index, item)| lacks_fields(&stored[index], item)),
+        _ => false,
+    }
+}
+
 /// The merge patch that turns `old` into `new`.
 fn difference(old: &Value, new: &Value) -> Value {
     let (Value::Object(old), Value::Object(new)) = (old, new) else {
@@ -150,6 +169,18 @@ fn difference(old: &Value, new: &Value) -> Value {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_dropped_field_is_noticed_at_any_depth_and_an_added_default_is_not() {
+        let sent = json!({"moves": [{"uid": "a", "step": 1, "node": null}]});
+        assert!(!lacks_fields(
+            &json!({"moves": [{"uid": "a", "step": 1, "ready": false}]}),
+            &sent
+        ));
+        for stored in [json!({"moves": [{"uid": "a"}]}), json!({}), Value::Null] {
+            assert!(lacks_fields(&stored, &sent), "{stored}");
+        }
+    }
 
     #[test]
     fn a_patch_removes_what_is_gone_and_leaves_out_what_is_equal() {

@@ -2,23 +2,25 @@
 
 use chrono::{DateTime, Utc};
 use k8s_openapi::api::core::v1::ObjectReference;
-use kube::{Api, api::DynamicObject};
-use serde_json::json;
+use kube::{Api, api::DynamicObject, core::Status};
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::{
     Leader,
     decision::RunContext,
     entries::RunEntry,
-    objects::{ObjectKey, ResourceType, StoredStatus},
+    objects::{APPLY_CRDS, ObjectKey, ResourceType, StoredStatus, lacks_fields},
 };
 use crate::{
-    api::{Phase, RunStatus, Trigger},
+    api::{Executor, Phase, RunStatus, Trigger},
     execute::{CallError, Directive, Interrupted, RunEvent, RunIdentity, RunOwner, Severity, call, persist},
     report::Caps,
 };
 
 /// Only a run's first warnings get an Event. Its status lists them all.
 const MAX_WARNING_EVENTS: usize = 10;
+const SUPERSEDED: &str = "Superseded";
 
 pub struct RunObject {
     leader: Leader,
@@ -34,6 +36,8 @@ pub struct RunObject {
     phase: Phase,
     plan_id: Option<String>,
     generation: Option<i64>,
+    /// The executor in the status when it was last loaded.
+    loaded_executor: Option<Executor>,
     warnings: usize,
 }
 
@@ -51,6 +55,7 @@ impl RunObject {
             phase: run.summary.phase,
             plan_id: None,
             generation: run.meta.generation,
+            loaded_executor: None,
             warnings: 0,
         }
     }
@@ -78,7 +83,24 @@ impl RunObject {
         if let Some(status) = &status {
             (self.phase, self.plan_id) = (status.phase, status.plan_id.clone());
         }
+        self.loaded_executor =
+            (self.stored.as_ref()).and_then(|stored| Executor::deserialize(&stored.json["executor"]).ok());
         Ok(status)
+    }
+
+    /// Makes this process the executor of a run that another one started. The rest of the status stays as it is.
+    pub async fn take_over(&mut self) -> Result<(), Interrupted> {
+        let Some(stored) = &self.stored else { return Ok(()) };
+        let mut json = stored.json.clone();
+        json["executor"] = json!(self.leader.executor);
+        // Old CRDs show here, before a write in this release's format has replaced the journal.
+        self.store(&json, "executor").await
+    }
+
+    /// Whether the watch shows that another operator has started or taken over the run since it was loaded.
+    pub fn has_new_executor(&self, context: &RunContext) -> bool {
+        let executor = context.run.as_ref().and_then(|run| run.summary.executor.as_ref());
+        executor.is_some_and(|found| *found != self.leader.executor && Some(found) != self.loaded_executor.as_ref())
     }
 
     async fn fetch(&self) -> Result<Option<StoredStatus>, CallError> {
@@ -105,8 +127,33 @@ impl RunObject {
         })
     }
 
-    /// Returns the status as stored. A conflict most often means that a user edited the spec.
-    async fn write(&self, status: &serde_json::Value) -> Result<Option<StoredStatus>, CallError> {
+    /// Writes the status if it differs from the stored one. Fails unless the field `required` was stored in full.
+    async fn store(&mut self, status: &Value, required: &str) -> Result<(), Interrupted> {
+        if self.stored.as_ref().is_none_or(|stored| stored.json == *status) {
+            return Ok(());
+        }
+        let result = self.write(status).await.and_then(|stored| {
+            self.stored = stored;
+            match &self.stored {
+                Some(stored) if lacks_fields(&stored.json[required], &status[required]) => Err(refusal(
+                    "FieldsDropped",
+                    &format!(
+                        "the API server dropped fields of status.{required} because the CRDs are older than the \
+                         operator; apply the new CRDs with `{APPLY_CRDS}`"
+                    ),
+                )),
+                _ => Ok(()),
+            }
+        });
+        result.map_err(|error| {
+            self.leader.operator.metrics.count_error("write_run_status");
+            Interrupted::Status(error)
+        })
+    }
+
+    /// Returns the status as stored. It is written again after a conflict only if no one else has changed it, which is
+    /// so when a user edited the spec, or when the reply to an earlier write was lost.
+    async fn write(&self, status: &Value) -> Result<Option<StoredStatus>, CallError> {
         let Some(known) = &self.stored else { return Ok(None) };
         let replace = async |stored: &StoredStatus| {
             if !self.leader.lease.is_held() {
@@ -123,7 +170,11 @@ impl RunObject {
         }
         persist(|| async {
             match self.fetch().await? {
-                Some(fresh) => replace(&fresh).await,
+                Some(fresh) if fresh.json == *status => Ok(Some(fresh)),
+                Some(fresh) if fresh.json == known.json || fresh.json["executor"] == json!(self.leader.executor) => {
+                    replace(&fresh).await
+                }
+                Some(_) => Err(refusal(SUPERSEDED, "another operator has written it in the meantime")),
                 None => Ok(None),
             }
         })
@@ -206,14 +257,27 @@ impl RunObject {
     }
 }
 
+/// A failed write that the API server itself did not refuse. Its code says that repeating the request will not help.
+fn refusal(reason: &str, message: &str) -> CallError {
+    CallError::Refused(Status::failure(message, reason).with_code(412).boxed())
+}
+
+/// Whether the run was interrupted because another operator wrote its status.
+pub fn is_superseded(error: &Interrupted) -> bool {
+    matches!(error, Interrupted::Status(CallError::Refused(status)) if status.reason == SUPERSEDED)
+}
+
 impl RunOwner for RunObject {
     fn directive(&self, now: DateTime<Utc>) -> Directive {
         if self.leader.operator.shutdown.is_cancelled() {
             return Directive::Leave;
         }
-        self.context().map_or_else(Directive::Hold, |context| {
-            context.directive(self.plan_id.as_deref(), now)
-        })
+        match self.context() {
+            Err(cause) => Directive::Hold(cause),
+            // The next write of the status then ends this process's part in the run.
+            Ok(context) if self.has_new_executor(&context) => Directive::Hold("another operator took over".into()),
+            Ok(context) => context.directive(self.plan_id.as_deref(), now),
+        }
     }
 
     async fn record(&mut self, status: &RunStatus) -> Result<(), Interrupted> {
@@ -222,13 +286,16 @@ impl RunOwner for RunObject {
         }
         let mut json = json!(status);
         (json["observedGeneration"], json["trigger"]) = (json!(self.generation), json!(self.trigger));
-        if self.stored.as_ref().is_some_and(|stored| stored.json != json) {
-            let written = self.write(&json).await;
-            self.stored = written.map_err(|error| {
-                self.leader.operator.metrics.count_error("write_run_status");
-                Interrupted::Status(error)
-            })?;
+        // Whoever moves a run on to its next phase becomes its executor. A run that only waits needs none.
+        let executor = if status.phase != self.phase && status.phase != Phase::Pending {
+            Some(json!(self.leader.executor))
+        } else {
+            (self.stored.as_ref()).and_then(|stored| stored.json.get("executor").cloned())
+        };
+        if let Some(executor) = executor {
+            json["executor"] = executor;
         }
+        self.store(&json, "journal").await?;
         self.plan_id.clone_from(&status.plan_id);
         if std::mem::replace(&mut self.phase, status.phase) != status.phase {
             self.announce_phase(status);

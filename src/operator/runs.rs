@@ -1,9 +1,9 @@
-//! Gives each unfinished run a task, which takes it from Pending to its end.
+//! Gives each unfinished run a task.
+//!
+//! This is no kube `Controller`, because the runs that are to be resumed must all be known before any task starts.
 
 use std::{sync::Arc, time::Duration};
 
-use backon::{BackoffBuilder, ExponentialBuilder};
-use chrono::Utc;
 use hashbrown::{HashMap, HashSet};
 use tokio::{
     task::JoinSet,
@@ -13,25 +13,12 @@ use tracing::Instrument;
 
 use super::{
     Leader,
-    decision::NextStep,
     entries::RunEntry,
-    queue::{QueueEntry, RunQueues},
-    run_object::RunObject,
+    queue::RunQueues,
+    run_task::{FIRST_RETRY, RunTask},
 };
-use crate::{
-    api::{Phase, Policy, RunStatus},
-    execute::{Interrupted, Resuming, RunIdentity, RunOwner, clear_to_evict},
-    report::{self, Reason, RunState},
-};
+use crate::execute::Resuming;
 
-/// How often a waiting run checks whether it can go on. The check reads only caches.
-const POLL_INTERVAL: Duration = Duration::from_millis(250);
-const FIRST_RETRY: Duration = Duration::from_secs(1);
-/// The delays before an interrupted run is resumed.
-const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
-    .with_min_delay(FIRST_RETRY)
-    .with_max_delay(Duration::from_secs(30))
-    .without_max_times();
 /// How long runs get to store their progress when the process stops.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
 
@@ -83,188 +70,4 @@ pub async fn supervise(leader: &Leader, startup: Resuming) {
 
 fn needs_work(run: &RunEntry) -> bool {
     !run.summary.phase.is_finished() || run.summary.observed_generation != run.meta.generation
-}
-
-struct RunTask {
-    leader: Leader,
-    object: RunObject,
-    identity: RunIdentity,
-    queue_entry: QueueEntry,
-    resuming: Option<Resuming>,
-}
-
-impl RunTask {
-    fn new(leader: &Leader, queues: &RunQueues, run: &RunEntry) -> Self {
-        let object = RunObject::new(leader.clone(), run);
-        let resuming = (run.summary.phase == Phase::Running).then(|| leader.engine.expect_resumption());
-        Self {
-            leader: leader.clone(),
-            identity: object.identity(),
-            object,
-            queue_entry: queues.join(run),
-            resuming,
-        }
-    }
-
-    /// After an interruption it starts again from the stored status, just as a new process would.
-    async fn run(mut self) {
-        for delay in BACKOFF.build() {
-            let error = match self.advance().await {
-                Ok(()) | Err(Interrupted::Leaving) => return,
-                Err(error) => error,
-            };
-            self.resuming = None;
-            tracing::warn!(%error, "the run is interrupted, and will be resumed");
-            if let Err(error) = self.show_interruption(&error).await {
-                tracing::debug!(%error, "cannot show the interruption in the run's status");
-            }
-            if self
-                .leader
-                .operator
-                .shutdown
-                .run_until_cancelled(sleep(delay))
-                .await
-                .is_none()
-            {
-                return;
-            }
-        }
-    }
-
-    async fn show_interruption(&mut self, error: &Interrupted) -> Result<(), Interrupted> {
-        let Some(mut status) = self.object.load().await?.filter(|status| !status.phase.is_finished()) else {
-            return Ok(());
-        };
-        let reason = if status.phase == Phase::Running {
-            Reason::Running
-        } else {
-            Reason::WaitingForCluster
-        };
-        self.show_state(&mut status, &RunState::new(reason, error.to_string()))
-            .await
-    }
-
-    async fn advance(&mut self) -> Result<(), Interrupted> {
-        let Some(mut status) = self.object.load().await? else {
-            return Ok(());
-        };
-        if status.phase.is_finished() {
-            // A finished run is never replayed. Only its observedGeneration follows an edit.
-            return self.object.record(&status).await;
-        }
-        if status.phase == Phase::Running {
-            return self.resume(status).await;
-        }
-        self.resuming = None;
-        // What the stored status says, and of which generation of the spec.
-        let mut shown = None;
-        while !status.phase.is_finished() {
-            let Ok(context) = self.object.context() else {
-                self.sleep_briefly().await?;
-                continue;
-            };
-            match self.wait_if_blocked(context.next(&status, Utc::now()), status.start_time.is_some()) {
-                NextStep::Report(state) => {
-                    let current = Some((state.clone(), context.run.map(|run| run.meta.generation)));
-                    if current == shown {
-                        self.sleep_briefly().await?;
-                    } else {
-                        self.show_state(&mut status, &state).await?;
-                        shown = current;
-                    }
-                }
-                NextStep::DryRun(policy) => {
-                    status = RunStatus {
-                        journal: None,
-                        ..self
-                            .leader
-                            .engine
-                            .preview(&self.identity, policy, &mut self.object)
-                            .await?
-                    };
-                    self.object.record(&status).await?;
-                }
-                NextStep::PublishPlan(policy) => {
-                    status = self
-                        .leader
-                        .engine
-                        .preview(&self.identity, policy, &mut self.object)
-                        .await?;
-                    if status.evictions.is_empty() {
-                        self.show_state(
-                            &mut status,
-                            &RunState::new(Reason::Succeeded, "there is nothing to approve"),
-                        )
-                        .await?;
-                    } else {
-                        (status.phase, status.completion_time, shown) = (Phase::Pending, None, None);
-                    }
-                }
-                NextStep::Evict { policy, approved } => {
-                    clear_to_evict(&mut status, approved, Utc::now());
-                    return self.execute(policy, status).await;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Replaces the step with a wait unless it is this run's turn and the cluster cache is up to date.
-    fn wait_if_blocked(&self, next: NextStep, started: bool) -> NextStep {
-        let wait = |reason, message| NextStep::Report(RunState::new(reason, message));
-        if matches!(next, NextStep::Report(_)) {
-            if !started {
-                self.queue_entry.leave();
-            }
-            next
-        } else if let Err(ahead) = self.queue_entry.take_turn() {
-            wait(
-                Reason::WaitingForTurn,
-                format!("waiting for run {ahead} of the same policy"),
-            )
-        } else if let Err(stale) = self.leader.operator.cluster.snapshot() {
-            wait(Reason::WaitingForCluster, stale.to_string())
-        } else {
-            next
-        }
-    }
-
-    async fn resume(&mut self, status: RunStatus) -> Result<(), Interrupted> {
-        tracing::info!("resuming");
-        let policy = loop {
-            match (self.object.context(), self.leader.operator.cluster.snapshot().is_ok()) {
-                // Without its policy it will evict nothing more, but its moves are still to be recorded.
-                (Ok(context), true) => break context.policy().unwrap_or_default(),
-                _ => self.sleep_briefly().await?,
-            }
-        };
-        self.execute(policy, status).await
-    }
-
-    async fn execute(&mut self, policy: Arc<Policy>, status: RunStatus) -> Result<(), Interrupted> {
-        self.leader
-            .engine
-            .execute(&self.identity, policy, &mut self.object, status, self.resuming.take())
-            .await
-    }
-
-    async fn show_state(&mut self, status: &mut RunStatus, state: &RunState) -> Result<(), Interrupted> {
-        report::set_state(status, state, Utc::now());
-        self.object.record(status).await
-    }
-
-    async fn sleep_briefly(&self) -> Result<(), Interrupted> {
-        self.leader
-            .operator
-            .shutdown
-            .run_until_cancelled(sleep(POLL_INTERVAL))
-            .await
-            .ok_or(Interrupted::Leaving)
-    }
-}
-
-impl Drop for RunTask {
-    fn drop(&mut self) {
-        self.leader.engine.release_pods(&self.identity);
-    }
 }

@@ -13,14 +13,15 @@ pub struct OperatorBuilder<'a> {
     cluster: &'a Cluster,
     binary: Option<PathBuf>,
     server: String,
-    account: String,
+    /// `None` for the administrator.
+    account: Option<String>,
     arguments: String,
     environment: Vec<(String, String)>,
 }
 
 impl<'a> OperatorBuilder<'a> {
     pub(crate) fn new(cluster: &'a Cluster) -> Self {
-        let (server, account) = (cluster.api().url().to_owned(), "reseat-system/reseat".to_owned());
+        let (server, account) = (cluster.api().url().to_owned(), Some("reseat-system/reseat".to_owned()));
         Self {
             cluster,
             binary: None,
@@ -54,9 +55,9 @@ impl<'a> OperatorBuilder<'a> {
         self
     }
 
-    /// Runs as another ServiceAccount, given as `namespace/name`.
-    pub fn account(mut self, account: &str) -> Self {
-        self.account = account.to_owned();
+    /// Runs with the administrator's kubeconfig, and is not told its namespace.
+    pub fn on_workstation(mut self) -> Self {
+        self.account = None;
         self
     }
 
@@ -75,9 +76,12 @@ impl<'a> OperatorBuilder<'a> {
             self.cluster
                 .command(&binary)
                 .words(&format!("operator --listen {} {}", port.address(), self.arguments));
-        let mut command = invocation
-            .env("KUBECONFIG", self.cluster.kubeconfig_of(&self.account, &self.server))
-            .into_command();
+        let mut command = invocation.into_command();
+        if let Some(account) = &self.account {
+            command.env("KUBECONFIG", self.cluster.kubeconfig_of(account, &self.server));
+            // In a cluster it would be the pod's.
+            command.env("RESEAT_OPERATOR_NAMESPACE", "reseat-system");
+        }
         command.envs(self.environment);
         let log = self
             .cluster
@@ -145,6 +149,19 @@ impl Operator {
     /// The status and body at one of its routes, such as `/metrics`, if it answers.
     pub fn get(&self, path: &str) -> Option<(u16, String)> {
         http_get(&format!("http://{}{path}", self.port.address()))
+    }
+
+    /// Whether `/metrics` has this line, such as `reseat_leader 1`.
+    pub fn reports(&self, sample: &str) -> bool {
+        self.get("/metrics")
+            .is_some_and(|(_, text)| text.lines().any(|line| line == sample))
+    }
+
+    #[track_caller]
+    pub fn wait_for_log(&self, words: &str) {
+        wait_until(&format!("{words:?} in the operator's log"), || {
+            self.log().contains(words)
+        });
     }
 
     pub fn pid(&self) -> u32 {

@@ -19,6 +19,7 @@ impl Invocation {
         command.env("KUBECONFIG", "/dev/null").stdin(Stdio::null());
         for name in [
             "KUBERNETES_SERVICE_HOST",
+            "RESEAT_OPERATOR_NAMESPACE",
             "HTTPS_PROXY",
             "https_proxy",
             "HTTP_PROXY",

@@ -23,5 +23,6 @@ mod steering;
 mod stopping;
 mod strategies;
 mod tenants;
+mod two_operators;
 mod unreadable;
 mod usage;

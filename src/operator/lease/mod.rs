@@ -1,4 +1,7 @@
-//! Leader election on a Lease. Clocks may differ between machines, so each process times the Lease on its own.
+//! Leader election on a Lease. Every operator takes part, with or without `--leader-elect`, so that two never act at once.
+
+mod process;
+mod reader;
 
 use std::{
     sync::{Arc, Mutex},
@@ -6,49 +9,63 @@ use std::{
 };
 
 use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime};
-use kube::{Api, Client, api::PostParams};
+use kube::{Api, Client, ResourceExt, api::PostParams};
+pub use reader::LeaseReader;
+use serde_json::json;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use crate::execute::{CallError, call, lock};
+use self::{
+    process::Process,
+    reader::{HOLDER_ANNOTATION, HolderDetails, Observation, REPLICAS_HEAD_START},
+};
+use crate::{
+    api::Executor,
+    execute::{CallError, call, lock},
+};
 
 const NAME: &str = "reseat";
 /// Others take over when the lease has not changed for this long.
 const LEASE_DURATION: Duration = Duration::from_secs(15);
 /// The leader stops this long after it sent its last renewal that succeeded, which leaves time for requests to land.
 const RENEW_DEADLINE: Duration = Duration::from_secs(10);
-const RETRY_PERIOD: Duration = Duration::from_secs(2);
+pub const RETRY_PERIOD: Duration = Duration::from_secs(2);
 /// So that one hanging request does not use up all of `RENEW_DEADLINE`.
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// Says whether this process is certain to be the leader. It goes by the clock, so it is right even in a process that
 /// has just been unfrozen and whose lease task has not run yet.
 #[derive(Clone)]
-pub struct LeaseGuard(Option<Arc<Mutex<Instant>>>);
+pub struct LeaseGuard(Arc<Mutex<Instant>>);
 
 impl LeaseGuard {
-    /// For an operator that runs without election.
-    pub fn open() -> Self {
-        Self(None)
-    }
-
     pub fn is_held(&self) -> bool {
-        self.0.as_ref().is_none_or(|until| Instant::now() < *lock(until))
+        Instant::now() < *lock(&self.0)
     }
 }
 
 pub struct Election {
     leases: Api<Lease>,
-    identity: String,
-    /// The lease's version, and when it was first seen here.
-    observed: Option<(Option<String>, Instant)>,
+    reader: LeaseReader,
+    namespace: String,
+    /// This process.
+    candidate: HolderDetails,
+    /// The reason for waiting that was logged last.
+    logged: Option<String>,
 }
 
 impl Election {
-    pub fn new(client: Client, identity: &str) -> Self {
+    pub fn new(client: Client, executor: &Executor, leader_elect: bool) -> Self {
+        let leases = Api::namespaced(client, &executor.lease_namespace);
         Self {
-            leases: Api::default_namespaced(client),
-            identity: identity.to_owned(),
-            observed: None,
+            reader: LeaseReader::new(leases.clone()),
+            leases,
+            namespace: executor.lease_namespace.clone(),
+            candidate: HolderDetails {
+                identity: executor.identity.clone(),
+                leader_elect,
+                process: Process::current(),
+            },
+            logged: None,
         }
     }
 
@@ -56,7 +73,7 @@ impl Election {
         loop {
             let sent = Instant::now();
             if self.attempt().await == Some(true) {
-                return LeaseGuard(Some(Arc::new(Mutex::new(sent + RENEW_DEADLINE))));
+                return LeaseGuard(Arc::new(Mutex::new(sent + RENEW_DEADLINE)));
             }
             sleep(RETRY_PERIOD).await;
         }
@@ -64,9 +81,7 @@ impl Election {
 
     /// Renews the lease, and returns when it may have been lost.
     pub async fn keep_renewing(&mut self, lease: &LeaseGuard) {
-        let LeaseGuard(Some(until)) = lease else {
-            return std::future::pending().await;
-        };
+        let LeaseGuard(until) = lease;
         while lease.is_held() {
             let deadline = *lock(until);
             let renewal = async {
@@ -86,7 +101,7 @@ impl Election {
         let release = async {
             let mut lease = call(self.leases.get(NAME)).await?;
             let holder = &mut lease.spec.get_or_insert_default().holder_identity;
-            if holder.take_if(|holder| *holder == self.identity).is_some() {
+            if holder.take_if(|holder| *holder == self.candidate.identity).is_some() {
                 call(self.leases.replace(NAME, &PostParams::default(), &lease)).await?;
             }
             Ok::<(), CallError>(())
@@ -103,44 +118,68 @@ impl Election {
         // A conflict only means that another process was quicker.
         result
             .map_err(|error| {
-                (error.code() != Some(409)).then(|| tracing::warn!(%error, "cannot claim the Lease {NAME}"))
+                (error.code() != Some(409))
+                    .then(|| tracing::warn!(%error, "cannot claim the Lease {}/{NAME}", self.namespace))
             })
             .ok()
     }
 
     async fn claim(&mut self) -> Result<bool, CallError> {
-        let found = call(self.leases.get_opt(NAME)).await?;
-        let mut lease = found.unwrap_or_default();
-        let version = lease.metadata.resource_version.clone();
-        // A lease that was deleted may still have a holder who has not noticed.
-        let vanished = version.is_none() && self.observed.is_some();
-        let unchanged = self.observed.take().filter(|(observed, _)| *observed == version);
-        let (_, since) = self
-            .observed
-            .insert(unchanged.unwrap_or((version.clone(), Instant::now())));
-
+        let seen = self.reader.read().await?;
+        let is_ours = seen.holder() == Some(&self.candidate.identity);
+        if !is_ours && let Some(reason) = self.reason_to_wait(&seen) {
+            self.log_waiting(reason);
+            return Ok(false);
+        }
+        let (mut lease, now) = (seen.lease, MicroTime(jiff::Timestamp::now()));
+        lease.metadata.name = Some(NAME.into());
+        lease
+            .annotations_mut()
+            .insert(HOLDER_ANNOTATION.into(), json!(self.candidate).to_string());
         let spec = lease.spec.get_or_insert_default();
-        let now = MicroTime(jiff::Timestamp::now());
-        if spec.holder_identity.as_ref() != Some(&self.identity) {
-            let held = vanished || spec.holder_identity.as_ref().is_some_and(|holder| !holder.is_empty());
-            let stated = spec
-                .lease_duration_seconds
-                .and_then(|seconds| u64::try_from(seconds).ok());
-            if held && since.elapsed() < stated.map_or(LEASE_DURATION, Duration::from_secs) {
-                return Ok(false);
-            }
-            spec.holder_identity = Some(self.identity.clone());
+        if !is_ours {
+            spec.holder_identity = Some(self.candidate.identity.clone());
             spec.acquire_time = Some(now.clone());
             spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
         }
         spec.renew_time = Some(now);
         spec.lease_duration_seconds = Some(LEASE_DURATION.as_secs() as i32);
-        lease.metadata.name = Some(NAME.into());
         let params = PostParams::default();
-        match version {
+        match lease.metadata.resource_version {
             Some(_) => call(self.leases.replace(NAME, &params, &lease)).await?,
             None => call(self.leases.create(&params, &lease)).await?,
         };
+        self.logged = None;
         Ok(true)
+    }
+
+    fn reason_to_wait(&self, seen: &Observation) -> Option<String> {
+        let lease = format!("the Lease {}/{NAME}", self.namespace);
+        if seen.is_held() {
+            Some(match seen.holder() {
+                Some(holder) => format!("another operator, {holder:?}, holds {lease}"),
+                None => format!("{lease} was deleted, and its holder may not have noticed yet"),
+            })
+        } else if !self.candidate.leader_elect && seen.is_reserved_for_replicas() {
+            let seconds = REPLICAS_HEAD_START.as_secs();
+            Some(format!(
+                "replicas with --leader-elect get {seconds}s to take over {lease} first"
+            ))
+        } else {
+            None
+        }
+    }
+
+    fn log_waiting(&mut self, reason: String) {
+        if self.logged.as_ref() == Some(&reason) {
+            return;
+        }
+        // A replica is meant to stand by. Whoever starts an operator without the flag expects it to act.
+        if self.candidate.leader_elect {
+            tracing::info!("standing by: {reason}");
+        } else {
+            tracing::warn!("this operator waits and does nothing for now: {reason}");
+        }
+        self.logged = Some(reason);
     }
 }

@@ -79,7 +79,8 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: reseat-e
 subjects:
   - {kind: ServiceAccount, name: reseat, namespace: reseat-system}
 ---
-# The ConfigMap that records past moves, and the Lease for leader election. RBAC cannot narrow `create` by name.
+# The ConfigMap that records past moves, the pause switch, and the Lease for leader election.
+# RBAC cannot narrow `create` by name.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -93,6 +94,10 @@ rules:
     resources: [configmaps]
     resourceNames: [reseat-memory]
     verbs: [get, update]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [reseat-pause]
+    verbs: [get, list, watch]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]

@@ -27,6 +27,18 @@ tests:
         exp_samples:
           - {labels: '{alertname="ReseatHasNoLeader"}', value: 1}
 
+  - name: a pause raises an alert only once it has lasted, even if the operator is replaced meanwhile
+    interval: 1m
+    input_series:
+      - {series: 'reseat_paused{instance="a"}', values: 1x200}
+      - {series: 'reseat_paused{instance="b"}', values: _x200 1x200}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertname="ReseatPausedForLong", alertstate="firing"}', eval_time: 5h, exp_samples: []}
+      - expr: count(ALERTS{alertname="ReseatPausedForLong", alertstate="firing"})
+        eval_time: 6h30m
+        exp_samples:
+          - {labels: '{}', value: 1}
+
   - name: each problem of a leader raises its alert
     interval: 1m
     input_series:

@@ -16,6 +16,13 @@ groups:
         annotations:
           summary: reseat's cache of the cluster is out of date
           description: Nothing is evicted until its watches work again. The log names the watch and the cause.
+      - alert: ReseatPausedForLong
+        expr: max without (instance, pod) (reseat_paused) == 1
+        for: 6h
+        labels: {severity: warning}
+        annotations:
+          summary: reseat has been paused for more than six hours
+          description: No pod is moved. A policy's Paused condition shows the reason, and `reseat resume` ends the pause.
       - alert: ReseatPolicyNotReady
         expr: reseat_policies{ready="false"} > 0 and ignoring (ready) reseat_leader == 1
         for: 15m

@@ -16,6 +16,7 @@ pub struct PolicyStatus {
     /// The generation of the spec that this status describes.
     pub observed_generation: Option<i64>,
     /// The Ready condition says whether the policy is valid, and what will start its runs.
+    /// Paused is present while the ConfigMap reseat-pause stops all moves.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
     /// The run that started last.

@@ -57,6 +57,14 @@ pub enum Error {
     RunEnded { phase: Phase, message: String },
     #[error("cannot look up the operator's namespace in the ClusterRoleBinding reseat")]
     FindNamespace(#[source] CallError),
+    #[error("cannot {verb} {object}")]
+    PauseSwitch {
+        verb: &'static str,
+        object: String,
+        source: CallError,
+    },
+    #[error("{0}")]
+    PauseUnknown(String),
     #[error("cannot listen on {address}")]
     Listen { address: SocketAddr, source: io::Error },
     /// The reader closed stdout early, as `head` does. This ends a command quietly.

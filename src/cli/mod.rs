@@ -12,6 +12,7 @@ mod nodes;
 mod operator;
 mod operator_namespace;
 mod output;
+mod pause;
 mod plan;
 mod policy_file;
 mod reference;
@@ -35,6 +36,9 @@ Examples:
   # Ask why a pod is Pending, or what keeps it in place
   reseat explain pod shop/web-0
 
+  # Stop all evictions at once
+  reseat pause --reason 'registry outage'
+
   # Install the custom resources
   reseat crds | kubectl apply --server-side -f -
 
@@ -56,6 +60,8 @@ enum Command {
     Snapshot(snapshot::Args),
     Operator(operator::Args),
     Run(run::Args),
+    Pause(pause::PauseArgs),
+    Resume(pause::ResumeArgs),
     Import(import::Args),
     Validate(validate::Args),
     Crds(crds::Args),
@@ -72,6 +78,8 @@ impl Command {
             Self::Snapshot(args) => snapshot::run(args),
             Self::Operator(args) => operator::run(args),
             Self::Run(args) => run::run(args),
+            Self::Pause(args) => pause::pause(args),
+            Self::Resume(args) => pause::resume(args),
             Self::Import(args) => import::run(args),
             Self::Validate(args) => validate::run(args),
             Self::Crds(args) => crds::run(args),

@@ -1,9 +1,13 @@
 //! `reseat run`
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use chrono::{DateTime, Utc};
-use tokio::time::{Instant, sleep};
+use kube::Client;
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep, timeout},
+};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -12,6 +16,7 @@ use super::{
     connect::{self, Connection},
     input::Input,
     operator::{LogFormat, cancel_on_signal, identity, start_logging},
+    operator_namespace::OperatorNamespace,
     plan::{Format, print_run},
     policy_file,
 };
@@ -19,6 +24,7 @@ use crate::{
     api::{Mode, Phase, Policy, RunSpec, RunStatus},
     execute::{Directive, Engine, Events, Interrupted, RunEvent, RunIdentity, RunOwner, clear_to_evict},
     import::PolicyScope,
+    operator::{PauseState, watch_pause_switch},
     report::{self, Caps, Reason, RunState},
     source::{ClusterCache, Stale},
     timing::Timing,
@@ -30,10 +36,13 @@ Examples:
   reseat run --policy descheduler-values.yaml -o json | jq .status.totals
   reseat run --policy policy.yaml --approved-plan p3f9a1c07e2     Only if `reseat plan` still gives this plan
 
-It obeys the policy's mode, suspend and windows, and ignores its triggers. It exits with 1 if the run fails or is cancelled.";
+It obeys the policy's mode, suspend and windows, and ignores its triggers. It exits with 1 if the run fails or is cancelled.
+After `reseat pause` it evicts nothing more, and exits with 0.";
 
 /// How long a failing listing is tried before the command gives up.
 const LISTING_TIMEOUT: Duration = Duration::from_secs(3);
+/// The same for the pause switch.
+const PAUSE_SWITCH_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Carry out a policy once, without the custom resources, as in a Job or a CronJob
 #[derive(clap::Args)]
@@ -55,6 +64,8 @@ pub struct Args {
     #[arg(long, short, value_name = "NAME")]
     namespace: Option<String>,
     #[command(flatten)]
+    operator_namespace: OperatorNamespace,
+    #[command(flatten)]
     connection: Connection,
 }
 
@@ -65,6 +76,8 @@ struct StandaloneRun {
     suspended: bool,
     timing: Timing,
     interrupted: CancellationToken,
+    /// One for the command's own namespace and, if that is another, one for the operator's.
+    pause_switches: Vec<watch::Receiver<PauseState>>,
     status: RunStatus,
 }
 
@@ -92,6 +105,7 @@ pub fn run(args: Args) -> Result<(), Error> {
             suspended: file.spec.suspend,
             timing,
             interrupted,
+            pause_switches: Vec::new(),
             status: RunStatus::default(),
         };
         let result = standalone.execute(&server, &run_identity, &args).await;
@@ -157,6 +171,15 @@ impl StandaloneRun {
         // Logging starts only now, so that a cluster that cannot be read gives one line and not a warning for each kind.
         start_logging(args.log_format);
         cluster.log_unreadable_objects();
+        if mode != Mode::DryRun {
+            let interrupted = self.interrupted.clone();
+            let watching = interrupted.run_until_cancelled(self.watch_pause_switches(&client, args));
+            watching.await.ok_or(Interrupted::Leaving)??;
+            if let Some(Directive::Stop(state)) = self.pause_directive() {
+                report::set_state(&mut self.status, &state, Utc::now());
+                return Ok(());
+            }
+        }
         let engine = Engine::new(client, cluster, events.clone());
         if mode == Mode::DryRun || approved_plan.is_some() {
             self.status = engine.preview(run_identity, self.policy.clone(), self).await?;
@@ -187,6 +210,42 @@ impl StandaloneRun {
         events.flush().await;
         Ok(result?)
     }
+
+    /// Returns once each switch has been read, or has turned out to be forbidden.
+    async fn watch_pause_switches(&mut self, client: &Client, args: &Args) -> Result<(), Error> {
+        let mut namespaces = BTreeSet::from([client.default_namespace().to_owned()]);
+        namespaces.extend(args.operator_namespace.find(&args.connection, client).await?);
+        for namespace in namespaces {
+            let (sender, mut switch) = watch::channel(PauseState::default());
+            tokio::spawn(watch_pause_switch(client.clone(), namespace.clone(), sender));
+            let answered = switch.wait_for(|state| !matches!(state, PauseState::NotReadYet | PauseState::Unknown(_)));
+            if timeout(PAUSE_SWITCH_TIMEOUT, answered).await.is_err()
+                && let Some(cause) = switch.borrow().reason_to_hold()
+            {
+                return Err(Error::PauseUnknown(cause));
+            }
+            if matches!(*switch.borrow(), PauseState::Forbidden(_)) {
+                tracing::warn!("a pause in namespace {namespace} will not stop this run");
+            } else {
+                self.pause_switches.push(switch);
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` while every switch is known to be off. A pause ends the run, so that a Job does not hang until its deadline.
+    fn pause_directive(&self) -> Option<Directive> {
+        let mut hold = None;
+        for switch in &self.pause_switches {
+            match &*switch.borrow() {
+                PauseState::On(message) => {
+                    return Some(Directive::Stop(RunState::new(Reason::StoppedByPause, message)));
+                }
+                state => hold = hold.or(state.reason_to_hold()),
+            }
+        }
+        hold.map(Directive::Hold)
+    }
 }
 
 /// Waits for the first listing, however long it takes, unless it keeps failing.
@@ -216,7 +275,8 @@ impl RunOwner for StandaloneRun {
         } else if self.timing.closed_reason(now).is_some() {
             Directive::Stop(RunState::new(Reason::WindowClosed, "the policy's window closed"))
         } else {
-            Directive::Go(self.policy.clone())
+            self.pause_directive()
+                .unwrap_or_else(|| Directive::Go(self.policy.clone()))
         }
     }
 

@@ -14,7 +14,7 @@ use prometheus_client::{
 };
 use strum::{IntoEnumIterator, VariantNames};
 
-use super::Operator;
+use super::{Operator, PauseState};
 use crate::{
     api::{Outcome, Phase, RunStatus, SkipReason, Strategy},
     execute::{RunEvent, lock},
@@ -49,6 +49,7 @@ pub struct Metrics {
     run_seconds: Histogram,
     // These are set at each scrape.
     leader: Gauge,
+    paused: Gauge,
     cache_current: Gauge,
     cache_age: Gauge<f64, AtomicU64>,
     in_flight: Gauge,
@@ -112,6 +113,7 @@ impl Metrics {
                 seconds(1.0, 14),
             ),
             leader: family(r, "leader", "1 if this replica acts, 0 if it stands by"),
+            paused: family(r, "paused", "1 while the ConfigMap reseat-pause stops all moves"),
             cache_current: family(
                 r,
                 "cache_current",
@@ -216,7 +218,12 @@ impl Metrics {
             .set(engine.map_or(0, |engine| engine.moves_in_flight() as i64));
         self.cache_current.set(operator.check_watches().is_ok().into());
         self.cache_age.set(operator.cluster.age().as_secs_f64());
-        // While the cache is not up to date, these keep their last values.
+        // While their watches are not up to date, the rest keep their last values.
+        match operator.pause_state() {
+            PauseState::On(_) => _ = self.paused.set(1),
+            PauseState::Off => _ = self.paused.set(0),
+            _ => {}
+        }
         let _ = operator.resources.read(|resources| {
             for phase in OPEN_PHASES {
                 let runs = resources.runs.values().filter(|run| run.summary.phase == phase);

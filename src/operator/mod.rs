@@ -10,6 +10,7 @@ mod http;
 mod lease;
 mod metrics;
 mod objects;
+mod pause;
 mod policies;
 mod queue;
 mod run_object;
@@ -25,6 +26,7 @@ use std::{
 
 use kube::Client;
 pub use objects::is_namespace_name;
+pub use pause::{PAUSE_CONFIG_MAP, PauseState, pause_config_map, watch_pause_switch};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -58,6 +60,7 @@ pub struct Operator {
     client: Client,
     cluster: ClusterCache,
     resources: ResourceCache,
+    pause: tokio::sync::watch::Sender<PauseState>,
     events: Events,
     metrics: Metrics,
     /// The current leader's engine, for the metrics.
@@ -83,6 +86,7 @@ impl Operator {
             cluster: ClusterCache::start(client.clone()),
             resources: ResourceCache::start(&client),
             events: Events::start(client.clone(), &options.identity),
+            pause: Default::default(),
             metrics: Metrics::new(),
             engine: Mutex::default(),
             options,
@@ -99,6 +103,8 @@ impl Operator {
             identity: self.options.identity.clone(),
             lease_namespace: client.default_namespace().to_owned(),
         };
+        let namespace = executor.lease_namespace.clone();
+        tokio::spawn(watch_pause_switch(client.clone(), namespace, self.pause.clone()));
         let mut election = Election::new(client.clone(), &executor, self.options.leader_elect);
         while let Some(lease) = self.shutdown.run_until_cancelled(election.acquire()).await {
             tracing::info!("leading");
@@ -123,7 +129,15 @@ impl Operator {
     /// Fails with the cause unless every watch is up to date.
     fn check_watches(&self) -> Result<(), String> {
         self.cluster.snapshot().map_err(|stale| stale.to_string())?;
-        self.resources.read(|_| ())
+        self.resources.read(|_| ())?;
+        match self.pause_state() {
+            PauseState::On(_) => Ok(()),
+            state => state.reason_to_hold().map_or(Ok(()), Err),
+        }
+    }
+
+    fn pause_state(&self) -> PauseState {
+        self.pause.borrow().clone()
     }
 }
 

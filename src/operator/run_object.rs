@@ -276,7 +276,13 @@ impl RunOwner for RunObject {
             Err(cause) => Directive::Hold(cause),
             // The next write of the status then ends this process's part in the run.
             Ok(context) if self.has_new_executor(&context) => Directive::Hold("another operator took over".into()),
-            Ok(context) => context.directive(self.plan_id.as_deref(), now),
+            Ok(context) => {
+                let hold = self.leader.operator.pause_state().reason_to_hold();
+                match (context.directive(self.plan_id.as_deref(), now), hold) {
+                    (Directive::Go(_), Some(cause)) => Directive::Hold(cause),
+                    (directive, _) => directive,
+                }
+            }
         }
     }
 

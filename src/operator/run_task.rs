@@ -7,7 +7,7 @@ use chrono::Utc;
 use tokio::time::sleep;
 
 use super::{
-    Leader,
+    Leader, PauseState,
     decision::{NextStep, RunContext},
     entries::RunEntry,
     lease::RETRY_PERIOD,
@@ -198,24 +198,41 @@ impl RunTask {
         Ok(())
     }
 
-    /// Replaces the step with a wait unless it is this run's turn and the cluster cache is up to date.
+    /// Replaces the step with a wait if the run may not take it yet.
     fn wait_if_blocked(&self, next: NextStep, started: bool) -> NextStep {
-        let wait = |reason, message| NextStep::Report(RunState::new(reason, message));
-        if matches!(next, NextStep::Report(_)) {
-            if !started {
-                self.queue_entry.leave();
+        let pause = self.leader.operator.pause_state();
+        let is_behind_others = match next {
+            NextStep::Report(_) => {
+                if !started {
+                    self.queue_entry.leave();
+                }
+                return next;
             }
-            next
-        } else if let Err(ahead) = self.queue_entry.take_turn() {
-            wait(
-                Reason::WaitingForTurn,
-                format!("waiting for run {ahead} of the same policy"),
-            )
-        } else if let Err(stale) = self.leader.operator.cluster.snapshot() {
-            wait(Reason::WaitingForCluster, stale.to_string())
+            // It would otherwise wait for the whole pause behind a run that is paused.
+            NextStep::DryRun(_) if matches!(pause, PauseState::On(_)) => false,
+            _ => self.queue_entry.take_turn().is_err(),
+        };
+        let pause = if matches!(next, NextStep::Evict { .. }) {
+            pause
         } else {
-            next
+            PauseState::Off
+        };
+        self.reason_to_wait(&pause, is_behind_others)
+            .map_or(next, NextStep::Report)
+    }
+
+    fn reason_to_wait(&self, pause: &PauseState, is_behind_others: bool) -> Option<RunState> {
+        if let PauseState::On(message) = pause {
+            return Some(RunState::new(Reason::Paused, message));
         }
+        if is_behind_others {
+            // Naming the run ahead would rewrite every waiting run's status each time that one ends.
+            let message = "waiting for the policy's earlier runs to end";
+            return Some(RunState::new(Reason::WaitingForTurn, message));
+        }
+        let stale = self.leader.operator.cluster.snapshot().err();
+        let cause = stale.map(|stale| stale.to_string()).or(pause.reason_to_hold())?;
+        Some(RunState::new(Reason::WaitingForCluster, cause))
     }
 
     async fn resume(&mut self, status: RunStatus) -> Result<(), Interrupted> {

@@ -19,11 +19,13 @@ pub enum Reason {
     WaitingForWindow,
     WaitingForCluster,
     Suspended,
+    Paused,
     AwaitingApproval,
     Running,
     Succeeded,
     DryRun,
     WindowClosed,
+    StoppedByPause,
     TimedOut,
     Cancelled,
     Expired,
@@ -44,10 +46,12 @@ impl Reason {
     pub fn phase(self) -> Phase {
         use Reason::*;
         match self {
-            WaitingForPolicy | WaitingForTurn | WaitingForWindow | WaitingForCluster | Suspended => Phase::Pending,
+            WaitingForPolicy | WaitingForTurn | WaitingForWindow | WaitingForCluster | Suspended | Paused => {
+                Phase::Pending
+            }
             AwaitingApproval => Phase::AwaitingApproval,
             Running => Phase::Running,
-            Succeeded | DryRun | WindowClosed | TimedOut => Phase::Succeeded,
+            Succeeded | DryRun | WindowClosed | StoppedByPause | TimedOut => Phase::Succeeded,
             Cancelled | Expired | NotApproved | PolicySuspended | PolicyChanged | PolicyDeleted => Phase::Cancelled,
             PolicyNotFound | InvalidSpec | NamespaceNotServed | ClusterUnreadable | SteeringFailed
             | EvictionsFailed | RepeatedMisses => Phase::Failed,

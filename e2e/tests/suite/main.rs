@@ -16,6 +16,7 @@ mod monitoring;
 mod moves;
 mod one_pass;
 mod packaging;
+mod pause;
 mod pending;
 mod protections;
 mod scenes;

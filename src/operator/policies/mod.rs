@@ -69,6 +69,7 @@ async fn run_controller(context: &Arc<Context>, namespaced: bool) {
     Controller::for_stream_with(changed, store, ResourceType::Policy.resource(namespaced))
         .with_config(controller::Config::default().concurrency(CONCURRENCY))
         .reconcile_all_on(ticks(context.bursts.subscribe()))
+        .reconcile_all_on(ticks(context.leader.operator.pause.subscribe()))
         .run(reconcile, retry_later, context.clone())
         .for_each(async |result| {
             // Every policy is requeued, so this also comes once for each that was deleted.

@@ -12,7 +12,7 @@ use crate::{
     api::{LastRun, Phase, PolicyStatus},
     execute::{Severity, call},
     operator::{
-        Leader,
+        Leader, PauseState,
         entries::{PolicyEntry, RunEntry, ValidSpec},
         objects::ResourceType,
     },
@@ -111,6 +111,14 @@ impl<'a> Reconciliation<'a> {
         match valid {
             Ok(_) => status.conditions.retain(|condition| condition.type_ != "Stalled"),
             Err(_) => set_condition(&mut status.conditions, "Stalled", true, reason, &message, self.now),
+        }
+
+        match operator.pause_state() {
+            PauseState::On(message) => {
+                set_condition(&mut status.conditions, "Paused", true, "Paused", &message, self.now)
+            }
+            PauseState::Off => status.conditions.retain(|condition| condition.type_ != "Paused"),
+            _ => {}
         }
 
         if status != stored {

@@ -11,7 +11,7 @@ use super::{
     decision::{NextStep, RunContext},
     entries::RunEntry,
     lease::RETRY_PERIOD,
-    queue::{QueueEntry, RunQueues},
+    queue::{MAX_WAITING_RUNS, QueueEntry, RunQueues},
     run_object::{RunObject, is_superseded},
     takeover::OtherExecutor,
 };
@@ -198,27 +198,32 @@ impl RunTask {
         Ok(())
     }
 
-    /// Replaces the step with a wait if the run may not take it yet.
+    /// Replaces the step with a wait if the run may not take it yet, or with a failure if too many runs wait already.
     fn wait_if_blocked(&self, next: NextStep, started: bool) -> NextStep {
         let pause = self.leader.operator.pause_state();
-        let is_behind_others = match next {
-            NextStep::Report(_) => {
+        let waits_for_policy = match &next {
+            NextStep::Report(state) => {
                 if !started {
                     self.queue_entry.leave();
                 }
-                return next;
+                state.reason.phase() == Phase::Pending
             }
             // It would otherwise wait for the whole pause behind a run that is paused.
             NextStep::DryRun(_) if matches!(pause, PauseState::On(_)) => false,
-            _ => self.queue_entry.take_turn().is_err(),
+            _ => !self.queue_entry.take_turn(),
         };
-        let pause = if matches!(next, NextStep::Evict { .. }) {
-            pause
-        } else {
-            PauseState::Off
+        // A run that waits only for the cluster or the pause does not count, since its owner can do nothing about that.
+        if !self.queue_entry.set_waiting(waits_for_policy && !started) {
+            let message =
+                format!("a namespace may have at most {MAX_WAITING_RUNS} waiting runs; try again when some have ended");
+            return NextStep::Report(RunState::new(Reason::TooManyRuns, message));
+        }
+        let wait = match next {
+            NextStep::Report(_) => None,
+            NextStep::Evict { .. } => self.reason_to_wait(&pause, waits_for_policy),
+            NextStep::DryRun(_) | NextStep::PublishPlan(_) => self.reason_to_wait(&PauseState::Off, waits_for_policy),
         };
-        self.reason_to_wait(&pause, is_behind_others)
-            .map_or(next, NextStep::Report)
+        wait.map_or(next, NextStep::Report)
     }
 
     fn reason_to_wait(&self, pause: &PauseState, is_behind_others: bool) -> Option<RunState> {

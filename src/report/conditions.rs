@@ -36,6 +36,7 @@ pub enum Reason {
     PolicyNotFound,
     InvalidSpec,
     NamespaceNotServed,
+    TooManyRuns,
     ClusterUnreadable,
     SteeringFailed,
     EvictionsFailed,
@@ -53,7 +54,7 @@ impl Reason {
             Running => Phase::Running,
             Succeeded | DryRun | WindowClosed | StoppedByPause | TimedOut => Phase::Succeeded,
             Cancelled | Expired | NotApproved | PolicySuspended | PolicyChanged | PolicyDeleted => Phase::Cancelled,
-            PolicyNotFound | InvalidSpec | NamespaceNotServed | ClusterUnreadable | SteeringFailed
+            PolicyNotFound | InvalidSpec | NamespaceNotServed | TooManyRuns | ClusterUnreadable | SteeringFailed
             | EvictionsFailed | RepeatedMisses => Phase::Failed,
         }
     }

@@ -27,3 +27,4 @@ mod tenants;
 mod two_operators;
 mod unreadable;
 mod usage;
+mod waiting_runs;

@@ -13,7 +13,7 @@ use super::{
     objects::{APPLY_CRDS, ObjectKey, ResourceType, StoredStatus, lacks_fields},
 };
 use crate::{
-    api::{Executor, Phase, RunStatus, Trigger},
+    api::{Eviction, Executor, Phase, RunStatus, Trigger},
     execute::{CallError, Directive, Interrupted, RunEvent, RunIdentity, RunOwner, Severity, call, persist},
     report::Caps,
 };
@@ -39,6 +39,9 @@ pub struct RunObject {
     /// The executor in the status when it was last loaded.
     loaded_executor: Option<Executor>,
     warnings: usize,
+    /// The reasons and notes of Events about outcomes that are not stored yet. After a crash the run would find those
+    /// outcomes again, so an Event that was sent sooner would be repeated.
+    deferred_warnings: Vec<(String, String)>,
 }
 
 impl RunObject {
@@ -57,6 +60,7 @@ impl RunObject {
             generation: run.meta.generation,
             loaded_executor: None,
             warnings: 0,
+            deferred_warnings: Vec::new(),
         }
     }
 
@@ -78,6 +82,7 @@ impl RunObject {
     /// Reads the status from the API server, since the watch may lag behind a former leader's last write. None if the
     /// run has gone.
     pub async fn load(&mut self) -> Result<Option<RunStatus>, Interrupted> {
+        self.deferred_warnings.clear();
         self.stored = persist(|| self.fetch()).await.map_err(Interrupted::Status)?;
         let status: Option<RunStatus> = self.stored.as_ref().map(StoredStatus::decode);
         if let Some(status) = &status {
@@ -249,11 +254,27 @@ impl RunObject {
         }
     }
 
-    fn warn(&mut self, reason: &str, details: &str) {
+    /// With `after_store`, the Event waits for the next write of the status.
+    fn warn(&mut self, reason: &str, details: &str, after_store: bool) {
         self.warnings += 1;
-        if self.warnings <= MAX_WARNING_EVENTS {
-            self.publish(Severity::Warning, reason, self.redact(details));
+        if self.warnings > MAX_WARNING_EVENTS {
+            return;
         }
+        let note = self.redact(details);
+        if after_store {
+            self.deferred_warnings.push((reason.to_owned(), note.to_owned()));
+        } else {
+            self.publish(Severity::Warning, reason, note);
+        }
+    }
+
+    fn is_outcome_stored(&self, eviction: &Eviction) -> bool {
+        let rows = self
+            .stored
+            .as_ref()
+            .and_then(|stored| stored.json["evictions"].as_array());
+        let mut rows = rows.into_iter().flatten();
+        rows.any(|row| row["uid"] == eviction.uid && row["outcome"] == json!(eviction.outcome))
     }
 }
 
@@ -302,6 +323,9 @@ impl RunOwner for RunObject {
             json["executor"] = executor;
         }
         self.store(&json, "journal").await?;
+        for (reason, note) in std::mem::take(&mut self.deferred_warnings) {
+            self.publish(Severity::Warning, &reason, &note);
+        }
         self.plan_id.clone_from(&status.plan_id);
         if std::mem::replace(&mut self.phase, status.phase) != status.phase {
             self.announce_phase(status);
@@ -317,8 +341,8 @@ impl RunOwner for RunObject {
                 row,
                 trouble: Some(trouble),
                 ..
-            } => self.warn(&row.outcome.to_string(), trouble),
-            RunEvent::Refused { pod, message, .. } => self.warn("EvictionRefused", &format!("{pod}: {message}")),
+            } => self.warn(&row.outcome.to_string(), trouble, !self.is_outcome_stored(row)),
+            RunEvent::Refused { pod, message, .. } => self.warn("EvictionRefused", &format!("{pod}: {message}"), false),
             _ => {}
         }
     }

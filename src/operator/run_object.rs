@@ -254,14 +254,14 @@ impl RunObject {
         }
     }
 
-    /// With `after_store`, the Event waits for the next write of the status.
+    /// With `after_store`, the Event waits for the next write of the status, if there will be one.
     fn warn(&mut self, reason: &str, details: &str, after_store: bool) {
         self.warnings += 1;
         if self.warnings > MAX_WARNING_EVENTS {
             return;
         }
         let note = self.redact(details);
-        if after_store {
+        if after_store && !self.phase.is_finished() {
             self.deferred_warnings.push((reason.to_owned(), note.to_owned()));
         } else {
             self.publish(Severity::Warning, reason, note);

@@ -60,5 +60,4 @@ fn of_300_runs_for_one_policy_100_wait_and_each_is_written_a_few_times() {
     assert_eq!(patches.len(), 301);
     // Paused, WaitingForTurn, Running twice at most, and the end.
     assert!(patches.values().all(|count| *count <= 5), "{patches:?}");
-    println!("{} patches in all", patches.values().sum::<usize>());
 }

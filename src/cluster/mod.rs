@@ -26,7 +26,7 @@ pub use spec::{AffinityTerm, HostPort, NodeRules, Qos, Spec, SpreadConstraint};
 pub use storage::{Claim, LocalKind, Volume, Volumes};
 pub use store::{Cluster, NodeId, NodeState};
 pub use unreadable::{PartialObject, Relations, Unreadable, UnreadableObjects};
-pub use usage::{Sample, Usage};
+pub use usage::{AVERAGE_TIME_CONSTANT, Sample, Usage};
 pub use workload::{Budget, Owner, Workload};
 
 /// Frees the shared values that no object holds any more. Pools also do so by themselves as they grow.

@@ -7,17 +7,21 @@ use super::{Pod, Resource, Sym};
 
 /// Figures older than this are not acted on. metrics-server refreshes them at least once a minute.
 const STALE_AFTER: TimeDelta = TimeDelta::minutes(5);
+/// In this time, a moving average covers 63% of a sudden change.
+pub const AVERAGE_TIME_CONSTANT: TimeDelta = TimeDelta::minutes(2);
 
 #[derive(Clone, Debug, Default)]
 pub struct Usage {
     /// From `metrics.k8s.io`.
     pub nodes: HashMap<Sym, Sample>,
-    /// The nodes' moving averages, where they have been watched for a while.
+    /// The nodes' moving averages, which are kept between runs.
     pub averages: HashMap<Sym, Sample>,
     /// The pods' figures, by namespace and then by name.
     pub pods: HashMap<Sym, HashMap<Box<str>, Sample>>,
     /// Why `metrics.k8s.io` could not be read.
     pub failure: Option<String>,
+    /// Why the pods' figures could not be read, although the nodes' could.
+    pub pods_failure: Option<String>,
     /// By address and query: each node's share from 0 to 1, or why the query failed.
     pub queries: HashMap<(String, String), Result<HashMap<Sym, f64>, String>>,
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{
     Move, NodeClass, Refusal, Request,
-    planner::{ActiveStrategy, Planner},
+    planner::{Planner, StrategyId},
     projected::{OldPods, ProjectedCluster},
     protect,
     simulation::Simulation,
@@ -14,20 +14,21 @@ use crate::{
     cluster::{Pod, Sym},
 };
 
-/// What one strategy entry makes of a pod.
+/// What one strategy entry would do with a pod.
 #[derive(Clone, Debug)]
 pub struct Assessment {
     /// The entry's label.
     pub strategy: String,
-    /// The trouble, if the pod is in scope and wanted.
+    /// Why the strategy selects the pod. None if the pod is no candidate.
     pub wanted: Option<String>,
-    /// What keeps the pod, whether or not it is wanted.
+    /// What protects the pod, whether or not it is a candidate.
     pub protection: Option<Refusal>,
-    /// If it is wanted: what would happen if it were the run's first move.
+    /// For a candidate: what would happen if it were the run's first move.
     pub verdict: Option<Result<Move, Refusal>>,
 }
 
-/// Judges one move on the cluster as it is now, with only the steering taints that it really has.
+/// Checks a planned move again, on the cluster as it is now and with only the steering taints that it really has. A move
+/// of an all-or-nothing command passes only if the command's remaining moves would pass after it, limits included.
 pub fn recheck(request: &Request<'_>, pod: &Pod, entry: usize) -> Result<Move, Refusal> {
     let changed = |message: &str| Refusal::new(SkipReason::Changed, message);
     let projected = ProjectedCluster::new(request, OldPods::Stopping);
@@ -41,11 +42,8 @@ pub fn recheck(request: &Request<'_>, pod: &Pod, entry: usize) -> Result<Move, R
             owner.kind, owner.name
         )));
     }
-    let planner = Planner::new(&projected);
-    let verdicts = planner.selecting(entry, pod).map(|active| planner.verdict(active, pod));
-    verdicts
-        .reduce(Result::or)
-        .unwrap_or_else(|| Err(changed("the strategy no longer wants it")))
+    let verdict = Planner::new(&projected).verdict(entry, pod);
+    verdict.unwrap_or_else(|| Err(changed("the strategy no longer selects it for eviction")))
 }
 
 /// One assessment for each entry of the policy.
@@ -56,22 +54,20 @@ pub fn assess(request: &Request<'_>, pod: &Pod) -> Vec<Assessment> {
     };
     let mut planner = Planner::new(&projected);
     planner.steer(&planner.nodes_to_steer());
-    let assessments = projected.entries.iter().map(|entry| Assessment {
-        strategy: entry.label.to_owned(),
-        wanted: planner
-            .selecting(entry.index, pod)
-            .next()
-            .map(|active| active.strategy.explain(&planner.sim, pod)),
-        protection: planner.check_evictable(entry, pod).err(),
-        verdict: planner
-            .selecting(entry.index, pod)
-            .map(|active| planner.verdict(active, pod))
-            .reduce(Result::or),
+    let assessments = projected.entries.iter().map(|entry| {
+        let selecting = planner.strategies_selecting(entry.index, pod);
+        let explain = |id: &StrategyId| planner.strategies[*id].strategy.explain(&planner.sim, pod);
+        Assessment {
+            strategy: entry.label.to_owned(),
+            wanted: selecting.first().map(explain),
+            protection: planner.check_evictable(entry, pod).err(),
+            verdict: planner.verdict(entry.index, pod),
+        }
     });
     assessments.collect()
 }
 
-/// For each of these pods, the protection of the policy's first entry that keeps it, if any.
+/// For each of these pods, what protects it under the policy's first entry, if anything.
 pub fn protection<'p>(request: &Request<'_>, pods: impl IntoIterator<Item = &'p Pod>) -> Vec<Option<Refusal>> {
     let projected = ProjectedCluster::new(request, OldPods::Gone);
     let sim = Simulation::new(&projected);
@@ -86,39 +82,34 @@ pub fn protection<'p>(request: &Request<'_>, pods: impl IntoIterator<Item = &'p 
 /// Each node's class under the policy's first utilisation strategy. Empty if it has none.
 pub fn classes(request: &Request<'_>) -> Vec<(Sym, NodeClass)> {
     let projected = ProjectedCluster::new(request, OldPods::Gone);
-    let planner = Planner::new(&projected);
-    let Some(classification) = projected
-        .entries
-        .iter()
-        .find_map(|entry| planner.baseline().of(entry.index))
-    else {
+    let baseline = Planner::new(&projected).baseline;
+    let mut entries = projected.entries.iter();
+    let Some(classification) = entries.find_map(|entry| baseline.classification(entry.index)) else {
         return Vec::new();
     };
-    projected
-        .cluster
-        .nodes()
-        .iter()
-        .map(|state| (state.node.name.clone(), classification.class_of(&state.node.name)))
+    let names = projected.cluster.nodes().iter().map(|state| &state.node.name);
+    names
+        .map(|name| (name.clone(), classification.class_of(name)))
         .collect()
 }
 
 impl<'c> Planner<'c> {
-    fn selecting(&self, entry: usize, pod: &Pod) -> impl Iterator<Item = &ActiveStrategy<'c>> {
-        self.strategies
-            .iter()
-            .filter(move |active| active.entry.index == entry && active.candidate(&self.sim, pod).is_some())
+    fn strategies_selecting(&self, entry: usize, pod: &Pod) -> Vec<StrategyId> {
+        let selects = |id: &StrategyId| {
+            let active = &self.strategies[*id];
+            active.entry.index == entry && active.is_candidate(&self.sim, pod)
+        };
+        (0..self.strategies.len()).filter(selects).collect()
     }
 
-    fn verdict(&self, active: &ActiveStrategy<'c>, pod: &'c Arc<Pod>) -> Result<Move, Refusal> {
-        if let Some(blocker) = self
-            .sim
-            .scheduler
-            .node_of(pod)
-            .and_then(|node| self.blocker(active, node))
-        {
-            return Err(self.refusal_beside(active, pod, &blocker));
-        }
-        self.check_move(active, pod)
-            .map(|destination| self.describe(active, pod, &destination))
+    /// The move of the entry's first strategy that can make it, or else the last refusal. None if none selects the pod.
+    fn verdict(&mut self, entry: usize, pod: &'c Arc<Pod>) -> Option<Result<Move, Refusal>> {
+        let selecting = self.strategies_selecting(entry, pod);
+        let verdicts = selecting.into_iter().map(|id| {
+            self.check_rest_of_command(id, pod)?;
+            let destination = self.check_move(id, pod)?;
+            Ok(self.describe_move(id, pod, &destination))
+        });
+        verdicts.reduce(Result::or)
     }
 }

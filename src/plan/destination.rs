@@ -6,8 +6,9 @@ use smallvec::SmallVec;
 
 use super::{
     Refusal,
+    active::ActiveStrategy,
     entry::Entry,
-    planner::{ActiveStrategy, Planner},
+    planner::Planner,
     simulation::{Route, Simulation},
     strategy::{Purpose, Rank, ViolationChange},
     unreadable,

@@ -1,22 +1,22 @@
 //! The planner: a pure function from a cluster, a policy and a time to the moves to make and the reasons for the rest.
 //!
-//! Each strategy is one or two `Strategy`s, which say which pods they want gone and what a move would change. The
-//! `Planner` puts their wishes to one `Simulation`: `protect`, `availability` and `limits` say whether a pod may go,
-//! `destination` whether it would help, and `search` chooses among the pods that pass.
+//! Each entry of the policy gives one or two implementations of `Strategy`, which propose commands and rate moves.
+//! `search` tries the proposals on one `Simulation` of the cluster, so that each move sees those before it.
+//! `protect`, `availability` and `limits` decide whether a pod may be evicted, and `destination` whether that would help.
 
+mod active;
+mod all_or_nothing;
 mod assessment;
 mod availability;
-#[allow(dead_code)]
+mod baseline;
+mod best_effort;
 mod command;
 mod destination;
 mod entry;
 mod limits;
-mod packing;
 mod planner;
 mod projected;
 mod protect;
-mod relief;
-#[allow(dead_code)]
 mod request;
 mod result;
 mod search;
@@ -25,17 +25,19 @@ mod steering;
 mod strategies;
 mod strategy;
 mod unreadable;
+mod summary;
 
 #[cfg(test)]
 mod tests;
 
 pub use assessment::{Assessment, assess, classes, protection, recheck};
+pub use baseline::Baseline;
 pub use command::{Command, Goal, Move};
 use projected::{OldPods, ProjectedCluster};
 pub use request::{Allowance, History, InFlightMove, PastEviction, Request};
 pub use result::{Plan, Refusal, Skip, utilisation};
-pub use strategies::{Baseline, NodeClass};
 pub use unreadable::{describe_unreadable, unreadable_dependency};
+pub use strategies::NodeClass;
 
 pub fn plan(request: &Request<'_>) -> Plan {
     let projected = ProjectedCluster::new(request, OldPods::Gone);

@@ -1,69 +1,34 @@
-//! Puts the strategies' wishes to the draft, one pod at a time, and sums up what came of them.
+//! Checks one move, and adds it to the simulation or takes it back.
 
-use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
-
-use hashbrown::{HashMap, HashSet};
+use std::sync::Arc;
 
 use super::{
-    Baseline, Move, Plan, Refusal, Skip, count,
+    Baseline, Move, Refusal,
+    active::ActiveStrategy,
     destination::Destination,
     entry::Entry,
     projected::ProjectedCluster,
     protect,
-    result::percentages,
     simulation::{Route, Simulation},
     strategies,
-    strategy::{Candidate, CandidateGroup, Purpose, Strategy},
+    strategy::Purpose,
 };
 use crate::{
-    api::{NodeChange, SkipReason, StrategyReport},
-    cluster::{NodeId, Pod, PodId},
+    api::SkipReason,
+    cluster::{NodeId, Pod},
 };
 
 /// How many of a move's predicted nodes are named.
 const NAMED_NODES: usize = 3;
 
+/// An index into `Planner::strategies`.
+pub type StrategyId = usize;
+
 pub struct Planner<'c> {
     pub sim: Simulation<'c>,
     /// In the policy's order.
     pub strategies: Vec<ActiveStrategy<'c>>,
-    baseline: Baseline,
-}
-
-/// A concern, with the entry that it works for and what it has found so far.
-pub struct ActiveStrategy<'c> {
-    pub entry: &'c Entry<'c>,
-    pub strategy: Box<dyn Strategy<'c> + 'c>,
-    /// The pods that it wanted when it last looked.
-    pub candidates: HashSet<PodId>,
-    pub refusals: HashMap<PodId, (&'c Arc<Pod>, Refusal)>,
-}
-
-impl<'c> ActiveStrategy<'c> {
-    /// How much the concern wants the pod, if that is in scope and may still be evicted in this run.
-    pub fn candidate(&self, sim: &Simulation<'c>, pod: &Pod) -> Option<Candidate> {
-        let on_node_in_scope = match self.strategy.purpose() {
-            Purpose::Remove { .. } => self
-                .entry
-                .covers_node(pod.node.as_ref().and_then(|name| sim.projected.cluster.node(name))),
-            _ => sim
-                .scheduler
-                .node_of(pod)
-                .is_some_and(|node| self.entry.nodes.contains(node)),
-        };
-        (on_node_in_scope && self.entry.covers(pod) && sim.can_still_evict(pod))
-            .then(|| self.strategy.candidate(sim, pod))?
-    }
-
-    /// The pods that it wants now.
-    pub fn find_candidates(&self, sim: &Simulation<'c>) -> Vec<CandidateGroup<'c>> {
-        let mut groups = self.strategy.find_candidates(sim);
-        groups
-            .iter_mut()
-            .for_each(|group| group.retain(|pod| self.candidate(sim, pod).is_some()));
-        groups.retain(|group| !group.is_empty());
-        groups
-    }
+    pub baseline: Baseline,
 }
 
 impl<'c> Planner<'c> {
@@ -72,17 +37,9 @@ impl<'c> Planner<'c> {
         let mut baseline = projected.request.history.baseline.clone().unwrap_or_default();
         let mut strategies = Vec::new();
         for entry in &projected.entries {
-            let active = |strategy| ActiveStrategy {
-                entry,
-                strategy,
-                candidates: HashSet::new(),
-                refusals: HashMap::new(),
-            };
-            strategies.extend(
-                strategies::for_entry(&sim, entry, &mut baseline)
-                    .into_iter()
-                    .map(active),
-            );
+            for strategy in strategies::for_entry(&sim, entry, &mut baseline) {
+                strategies.push(ActiveStrategy::new(entry, strategy));
+            }
         }
         Self {
             sim,
@@ -91,55 +48,47 @@ impl<'c> Planner<'c> {
         }
     }
 
-    pub fn baseline(&self) -> &Baseline {
-        &self.baseline
-    }
-
-    /// Refuses a pod that must stay wherever its replacement would go, and however few others are evicted.
+    /// The checks that depend on neither the destination nor the number of other evictions.
     pub fn check_evictable(&self, entry: &Entry<'c>, pod: &Pod) -> Result<(), Refusal> {
         let (sim, projected) = (&self.sim, self.sim.projected);
-        let (history, workload) = (projected.request.history, || projected.cluster.workload_of(pod));
-        // A failed replacement also makes its workload look unsettled, which would hide the cause.
+        let history = projected.request.history;
+        let workload = || projected.cluster.workload_of(pod);
+        // This comes first: a failed replacement also makes its workload look unsettled, which would hide the cause.
         if !history.blocked.is_empty()
             && let Some(refusal) = workload().and_then(|workload| history.blocked.get(&workload))
         {
             return Err(refusal.clone());
         }
         protect::check(sim, entry, pod)?;
-        if let Some(node) = sim
-            .scheduler
-            .node_of(pod)
-            .filter(|node| sim.scheduler.nodes[*node].is_draining())
+        if let Some(node) = sim.scheduler.node_of(pod)
+            && sim.scheduler.nodes[node].is_draining()
         {
             let message = format!("an autoscaler is draining {}", sim.name_of(node));
             return Err(Refusal::new(SkipReason::NodeDraining, message));
         }
-        let resting = || {
-            history
-                .cooling_down
-                .get(&workload()?)
-                .filter(|_| !entry.strategy.is_clean_up())
-        };
-        match history.refused.get(&pod.uid).or_else(resting) {
-            Some(refusal) => Err(refusal.clone()),
-            None => sim.workloads.check_disruption_allowed(projected, pod),
+        if let Some(refusal) = history.refused.get(&pod.uid) {
+            return Err(refusal.clone());
         }
+        if !entry.strategy.is_clean_up()
+            && let Some(refusal) = workload().and_then(|workload| history.cooling_down.get(&workload))
+        {
+            return Err(refusal.clone());
+        }
+        sim.workloads.check_disruption_allowed(projected, pod)
     }
 
-    /// Everything that a wanted pod's eviction must pass.
-    pub fn check_move(&self, active: &ActiveStrategy<'c>, pod: &'c Arc<Pod>) -> Result<Destination, Refusal> {
+    /// Every check that a candidate's eviction must pass.
+    pub fn check_move(&self, id: StrategyId, pod: &'c Arc<Pod>) -> Result<Destination, Refusal> {
+        let active = &self.strategies[id];
         self.check_evictable(active.entry, pod)?;
         self.sim.eviction_counts.check(active.entry, pod)?;
         self.destination(active, pod)
     }
 
-    pub fn describe(&self, active: &ActiveStrategy<'c>, pod: &Arc<Pod>, destination: &Destination) -> Move {
-        let names = destination
-            .nodes
-            .iter()
-            .take(NAMED_NODES)
-            .map(|node| self.sim.name_of(*node).clone());
-        let predicted: Vec<_> = names.collect();
+    pub fn describe_move(&self, id: StrategyId, pod: &Arc<Pod>, destination: &Destination) -> Move {
+        let active = &self.strategies[id];
+        let likeliest = destination.nodes.iter().take(NAMED_NODES);
+        let predicted: Vec<_> = likeliest.map(|node| self.sim.name_of(*node).clone()).collect();
         Move {
             pod: pod.clone(),
             workload: self.sim.projected.cluster.workload_of(pod),
@@ -151,129 +100,33 @@ impl<'c> Planner<'c> {
         }
     }
 
-    pub fn commit(&mut self, active: usize, pod: &'c Arc<Pod>, destination: &Destination) {
-        let step = self.describe(&self.strategies[active], pod, destination);
-        // Where a broken pod's replacement goes is not asked, so its room is not promised to another.
-        let keeps_room = !step.must_leave && !pod.is_ready() && pod.controller().is_some();
-        self.sim.push(step);
+    pub fn add_move(&mut self, id: StrategyId, pod: &'c Arc<Pod>, destination: &Destination) {
+        let planned = self.describe_move(id, pod, destination);
+        // No destination is predicted when a broken pod is cleaned up. Its replacement may need the same room.
+        let keeps_room = !planned.must_leave && !pod.is_ready() && pod.controller().is_some();
+        self.sim.push(planned);
         if !keeps_room {
             self.relocate(pod, destination.nodes.first().copied());
         }
+    }
+
+    pub fn refuse(&mut self, id: StrategyId, pod: &'c Arc<Pod>, refusal: Refusal) {
+        self.strategies[id].refusals.insert(pod.id, (pod, refusal));
     }
 
     /// Takes back every move after the first `kept`.
     pub fn roll_back(&mut self, kept: usize) {
         while self.sim.moves().len() > kept {
             let Some(pod) = self.sim.pop() else { continue };
-            self.relocate(pod, self.sim.route(&pod.node, &None).from);
+            self.relocate(pod, self.sim.original_node_of(pod));
         }
     }
 
     fn relocate(&mut self, pod: &'c Arc<Pod>, to: Option<NodeId>) {
-        let route = Route {
-            from: self.sim.scheduler.node_of(pod),
-            to,
-        };
+        let from = self.sim.scheduler.node_of(pod);
         self.sim.scheduler.relocate(pod, to);
-        self.strategies
-            .iter_mut()
-            .for_each(|active| active.strategy.pod_moved(pod, route));
-    }
-
-    pub fn finish(mut self) -> Plan {
-        // A refusal no longer matters once other moves have mended the trouble.
-        for place in 0..self.strategies.len() {
-            let mut refusals = std::mem::take(&mut self.strategies[place].refusals);
-            refusals.retain(|_, (pod, _)| self.strategies[place].candidate(&self.sim, pod).is_some());
-            self.strategies[place].refusals = refusals;
-        }
-        let mut seen = HashSet::new();
-        let mut skips = Vec::new();
-        for active in &self.strategies {
-            for (pod, refusal) in active.refusals.values().filter(|(pod, _)| seen.insert(pod.id)) {
-                skips.push(Skip {
-                    pod: Arc::clone(pod),
-                    entry: active.entry.index,
-                    refusal: refusal.clone(),
-                });
-            }
-        }
-        skips.sort_unstable_by(|a, b| a.pod.order().cmp(&b.pod.order()));
-        let projected = self.sim.projected;
-        let nodes = projected
-            .cluster
-            .nodes()
-            .iter()
-            .enumerate()
-            .map(|(id, state)| NodeChange {
-                name: state.node.name.to_string(),
-                before: percentages(state, &state.load),
-                after: percentages(state, self.sim.scheduler.load(id)),
-            });
-        Plan {
-            skips,
-            strategies: projected.entries.iter().map(|entry| self.report(entry)).collect(),
-            steer: Vec::new(),
-            nodes: nodes.collect(),
-            commands: self.sim.into_commands(),
-            baseline: self.baseline,
-        }
-    }
-
-    fn report(&self, entry: &Entry<'c>) -> StrategyReport {
-        let (sim, projected) = (&self.sim, self.sim.projected);
-        let strategies = || {
-            self.strategies
-                .iter()
-                .filter(|active| active.entry.index == entry.index)
-        };
-        let stayed: HashMap<_, _> = strategies()
-            .rev()
-            .flat_map(|active| &active.refusals)
-            .map(|(id, (_, refusal))| (id, refusal.reason))
-            .collect();
-        let mut by_reason = BTreeMap::<SkipReason, usize>::new();
-        stayed
-            .values()
-            .for_each(|reason| *by_reason.entry(*reason).or_default() += 1);
-        let mut by_reason = Vec::from_iter(by_reason);
-        by_reason.sort_by_key(|(_, pods)| Reverse(*pods));
-        let mut sentences: Vec<String> = match () {
-            () if entry.nodes.is_clear() && !entry.strategy.is_clean_up() => vec!["no Ready node is in scope".into()],
-            () if entry.namespaces.is_empty() => vec!["no namespace is in scope".into()],
-            () if stayed.is_empty() => strategies()
-                .map(|active| active.strategy.explain_no_candidates(sim))
-                .collect(),
-            () => {
-                let reasons: Vec<_> = by_reason
-                    .iter()
-                    .map(|(reason, pods)| format!("{reason} {pods}"))
-                    .collect();
-                vec![format!(
-                    "{} that it wanted must stay: {}",
-                    count(stayed.len(), "pod"),
-                    reasons.join(", ")
-                )]
-            }
-        };
-        // Entries of one label cannot be told apart in the history, so the first of them has all of it.
-        let is_first = projected.entries.iter().position(|other| other.label == entry.label) == Some(entry.index);
-        let made = projected
-            .request
-            .history
-            .evictions
-            .iter()
-            .filter(|made| is_first && made.strategy == entry.label)
-            .count();
-        let planned = made + sim.moves().iter().filter(|step| step.entry == entry.index).count();
-        if stayed.is_empty() && planned > 0 {
-            sentences[0] = format!("after {}, {}", count(planned, "move"), sentences[0]);
-        }
-        sentences.extend(strategies().filter_map(|active| active.strategy.caveat(sim)));
-        StrategyReport {
-            name: entry.label.to_owned(),
-            planned: planned as u32,
-            message: sentences.join("; "),
+        for active in &mut self.strategies {
+            active.strategy.pod_moved(pod, Route { from, to });
         }
     }
 }

@@ -19,7 +19,7 @@ pub struct Request<'a> {
     /// If set, only pods of these namespaces are evicted or named: a namespaced policy's own, or a confined install's.
     pub namespaces: Option<&'a [String]>,
     pub now: DateTime<Utc>,
-    /// Real usage as it stood when the run started; the planner allows for the moves made since.
+    /// The latest real usage. The planner corrects it for those of the run's moves that it does not show yet.
     pub usage: &'a Usage,
     pub history: &'a History,
     /// The most moves to plan, on top of those made, whatever the policy's limits allow.

@@ -1,28 +1,35 @@
-//! Chooses which of the wanted pods to evict, and in which order.
+//! Works through the commands that the strategies propose, and chooses which candidates to evict in which order.
 
 use std::{cmp::Reverse, collections::BinaryHeap, sync::Arc};
 
-use super::{Refusal, destination::Destination, planner::Planner, strategy::CandidateGroup};
+use super::{
+    Goal,
+    planner::{Planner, StrategyId},
+    strategy::{CandidateGroup, ProposedCommand},
+};
 use crate::cluster::{Pod, Qos, Sym};
 
-/// One move can make room for another that was refused. Past this many rounds, the next plan picks up what is left.
+/// One move can make room for another that was refused. After this many rounds, what is left waits for the next plan.
 const ROUNDS: usize = 3;
-/// How many of a spot's pods are compared afresh for each move. A zone can hold thousands of one workload.
-const WINDOW: usize = 32;
+/// How many of a group's pods are rated again after each move. A zone can hold thousands of one workload's pods.
+const RATED_AGAIN: usize = 32;
+/// For `sort_group`.
+pub const ALL_PODS: usize = usize::MAX;
 
-/// The order in which pods are tried, the least first.
+/// The sort key of a candidate. The least is tried first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct EvictionOrder<'c> {
     priority: i32,
     qos: Qos,
     prefers_to_stay: bool,
     severity: Reverse<i64>,
-    /// How many other concerns want the pod too, so that one move mends several troubles.
+    /// How many other strategies select the pod too, so that one move fixes several violations.
     also_selected: Reverse<usize>,
     suitability: Reverse<i64>,
     name: (&'c Sym, &'c str),
 }
 
+/// What to do with a move that would add a less serious violation.
 #[derive(Clone, Copy, PartialEq)]
 enum SideEffects {
     Postpone,
@@ -31,104 +38,115 @@ enum SideEffects {
 
 impl<'c> Planner<'c> {
     pub fn search(&mut self) {
-        // Each survey holds until the next move.
-        let mut found: Vec<_> = (0..self.strategies.len())
-            .map(|active| Some((0, self.find_candidates(active))))
-            .collect();
-        let mut settled_at = vec![None; self.strategies.len()];
+        // Every strategy proposes before any move is planned, because the eviction order reads the others' candidates.
+        let proposals = self.strategies.iter_mut().map(|active| Some(active.propose(&self.sim)));
+        let mut first_proposals: Vec<_> = proposals.collect();
+        // For each strategy, the number of moves when it last had its turn. Only a new move can give it more to do.
+        let mut moves_at_last_turn = vec![None; self.strategies.len()];
         for round in 0..ROUNDS {
-            for active in 0..self.strategies.len() {
+            for id in 0..self.strategies.len() {
                 let moves = self.sim.moves().len();
-                if settled_at[active] == Some(moves) {
+                if moves_at_last_turn[id] == Some(moves) {
                     continue;
                 }
-                let fresh = found[active].take().filter(|(taken_at, _)| *taken_at == moves);
-                let groups = fresh.map_or_else(|| self.find_candidates(active), |(_, groups)| groups);
-                settled_at[active] = Some(moves);
-                if self.strategies[active].strategy.packing().is_some() {
-                    self.pack(active);
-                } else if self.strategies[active].strategy.overload().is_some() {
-                    let left_some = self.relieve(active, groups, round == 0);
-                    settled_at[active].take_if(|_| left_some);
-                } else {
-                    let postponed = self.evict_from_groups(active, groups, SideEffects::Postpone);
-                    self.evict_from_groups(active, postponed, SideEffects::Accept);
-                }
+                let commands = match first_proposals[id].take() {
+                    Some(commands) if moves == 0 => commands,
+                    _ => self.strategies[id].propose(&self.sim),
+                };
+                let deferred_any = self.plan_commands(id, commands, round == 0);
+                moves_at_last_turn[id] = if deferred_any { None } else { Some(moves) };
             }
         }
     }
 
-    fn find_candidates(&mut self, active: usize) -> Vec<CandidateGroup<'c>> {
-        let groups = self.strategies[active].find_candidates(&self.sim);
-        self.strategies[active].candidates = groups.iter().flatten().map(|pod| pod.id).collect();
-        groups
+    /// Plans each command in the way that its goal needs. Returns whether any was deferred to the next round.
+    fn plan_commands(&mut self, id: StrategyId, commands: Vec<ProposedCommand<'c>>, may_defer: bool) -> bool {
+        let (mut best_effort, mut groups, mut deferred_any) = (Vec::new(), Vec::new(), false);
+        for command in commands {
+            if command.goal.is_all_or_nothing() {
+                self.plan_all_or_nothing(id, command);
+            } else if command.goal == Goal::MovePod {
+                groups.push(command.pods);
+            } else if may_defer && self.should_defer(id, &command) {
+                deferred_any = true;
+            } else {
+                best_effort.push(command);
+            }
+        }
+        self.plan_best_effort(id, best_effort);
+        let postponed = self.plan_single_moves(id, groups, SideEffects::Postpone);
+        self.plan_single_moves(id, postponed, SideEffects::Accept);
+        deferred_any
     }
 
-    /// Tries each pod once, for as long as it is wanted. Returns those that it postponed.
-    fn evict_from_groups(
+    /// Tries each pod once, in eviction order across all groups, if it is still a candidate. Returns the postponed pods.
+    fn plan_single_moves(
         &mut self,
-        active: usize,
+        id: StrategyId,
         mut groups: Vec<CandidateGroup<'c>>,
         side_effects: SideEffects,
     ) -> Vec<CandidateGroup<'c>> {
         let mut postponed = vec![Vec::new(); groups.len()];
+        // For each group: its next pod's order, its index, and the number of moves when that order was worked out.
         let mut queue = BinaryHeap::new();
-        for (place, group) in groups.iter_mut().enumerate() {
-            let order = self.sort_group(active, group, usize::MAX);
-            queue.extend(order.map(|order| Reverse((order, place, self.sim.moves().len()))));
+        for (index, group) in groups.iter_mut().enumerate() {
+            if let Some(order) = self.sort_group(id, group, ALL_PODS) {
+                queue.push(Reverse((order, index, self.sim.moves().len())));
+            }
         }
-        while let Some(Reverse((_, place, sorted_at))) = queue.pop() {
-            let group = &mut groups[place];
-            if sorted_at == self.sim.moves().len()
+        while let Some(Reverse((_, index, moves_when_sorted))) = queue.pop() {
+            let group = &mut groups[index];
+            // After a move, the order may be out of date. Then the group is only sorted and queued again.
+            if moves_when_sorted == self.sim.moves().len()
                 && let Some(pod) = group.pop()
             {
-                match self.check_move(&self.strategies[active], pod) {
+                match self.check_move(id, pod) {
                     Ok(to) if to.has_side_effects && side_effects == SideEffects::Postpone => {
-                        postponed[place].push(pod)
+                        postponed[index].push(pod)
                     }
-                    verdict => self.record_verdict(active, pod, verdict),
+                    Ok(to) => self.add_move(id, pod, &to),
+                    Err(refusal) => self.refuse(id, pod, refusal),
                 }
             }
             let moves = self.sim.moves().len();
-            let order = self.sort_group(active, group, if sorted_at == moves { 1 } else { WINDOW });
-            queue.extend(order.map(|order| Reverse((order, place, moves))));
+            let to_rate = if moves_when_sorted == moves { 1 } else { RATED_AGAIN };
+            if let Some(order) = self.sort_group(id, group, to_rate) {
+                queue.push(Reverse((order, index, moves)));
+            }
         }
         postponed.retain(|group| !group.is_empty());
         postponed
     }
 
-    pub(super) fn record_verdict(&mut self, active: usize, pod: &'c Arc<Pod>, verdict: Result<Destination, Refusal>) {
-        match verdict {
-            Ok(to) => self.commit(active, pod, &to),
-            Err(refusal) => drop(self.strategies[active].refusals.insert(pod.id, (pod, refusal))),
-        }
-    }
-
-    /// Sorts the last `window` wanted pods of a spot so that the next to try is last, and gives that one's turn.
+    /// Rates pods from the end of a group until it has `to_rate` candidates, and drops those that are none. Sorts these
+    /// so that the next pod to try is last, and returns that pod's order.
     pub(super) fn sort_group(
         &self,
-        active: usize,
+        id: StrategyId,
         group: &mut CandidateGroup<'c>,
-        window: usize,
+        to_rate: usize,
     ) -> Option<EvictionOrder<'c>> {
-        let wanted = std::iter::from_fn(|| group.pop()).filter_map(|pod| Some((self.order(active, pod)?, pod)));
-        let mut ordered: Vec<_> = wanted.take(window).collect();
-        ordered.sort_unstable_by(|(a, _), (b, _)| b.cmp(a));
-        group.extend(ordered.iter().map(|(_, pod)| *pod));
-        ordered.last().map(|(order, _)| *order)
+        let from_the_end = std::iter::from_fn(|| group.pop());
+        let candidates = from_the_end.filter_map(|pod| Some((self.eviction_order(id, pod)?, pod)));
+        let mut rated: Vec<_> = candidates.take(to_rate).collect();
+        rated.sort_unstable_by(|(a, _), (b, _)| b.cmp(a));
+        group.extend(rated.iter().map(|(_, pod)| *pod));
+        rated.last().map(|(order, _)| *order)
     }
 
-    fn order(&self, active: usize, pod: &'c Arc<Pod>) -> Option<EvictionOrder<'c>> {
-        let candidate = self.strategies[active].candidate(&self.sim, pod)?;
-        let others = self.strategies.iter().enumerate().filter(|(place, other)| {
-            *place != active && other.candidates.contains(&pod.id) && other.strategy.candidate(&self.sim, pod).is_some()
+    fn eviction_order(&self, id: StrategyId, pod: &'c Arc<Pod>) -> Option<EvictionOrder<'c>> {
+        let candidate = self.strategies[id].candidate(&self.sim, pod)?;
+        let also_selecting = self.strategies.iter().enumerate().filter(|(other_id, other)| {
+            *other_id != id
+                && other.last_candidates.contains(&pod.id)
+                && other.strategy.candidate(&self.sim, pod).is_some()
         });
         Some(EvictionOrder {
             priority: pod.spec.priority,
             qos: pod.spec.qos,
             prefers_to_stay: pod.annotations.prefer_no_eviction.is_some(),
             severity: Reverse(candidate.severity),
-            also_selected: Reverse(others.count()),
+            also_selected: Reverse(also_selecting.count()),
             suitability: Reverse(candidate.suitability),
             name: pod.order(),
         })

@@ -5,7 +5,9 @@ use std::{ops::Range, sync::Arc};
 use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
 
-use super::{Command, Goal, Move, availability::Workloads, limits::EvictionCounts, projected::ProjectedCluster};
+use super::{
+    Command, Goal, Move, availability::Workloads, entry::Entry, limits::EvictionCounts, projected::ProjectedCluster,
+};
 use crate::{
     cluster::{NodeId, Pod, PodId, Sym, Workload},
     scheduler::Scheduler,
@@ -62,6 +64,16 @@ impl<'c> Simulation<'c> {
 
     pub fn name_of(&self, node: NodeId) -> &'c Sym {
         &self.scheduler.nodes[node].name
+    }
+
+    /// The node on which the pod runs before any planned move.
+    pub fn original_node_of(&self, pod: &Pod) -> Option<NodeId> {
+        self.projected.cluster.node_id(pod.node.as_ref()?)
+    }
+
+    pub fn pods_in_namespaces_of(&self, entry: &'c Entry<'c>) -> impl Iterator<Item = &'c Arc<Pod>> {
+        let cluster = &self.projected.cluster;
+        entry.namespaces.iter().flat_map(|namespace| cluster.pods_in(namespace))
     }
 
     pub fn moves(&self) -> &[Move] {

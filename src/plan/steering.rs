@@ -1,35 +1,32 @@
-//! Chooses the nodes that carry the steering taint.
+//! Chooses the nodes that get the steering taint, which keeps replacements off the nodes that pods are leaving.
 //!
-//! The taints stand for the whole run and bear on every prediction, so the set and the plan depend on each other. It
-//! starts as every node that might be relieved, and shrinks until the plan relieves all of it.
+//! The taints stay for the whole run and affect every prediction, so the set of nodes and the plan depend on each
+//! other. The first attempt taints every node that might lose a pod. Each later one drops the nodes that lost none.
 
 use hashbrown::HashMap;
 
-use super::{
-    Plan,
-    planner::{ActiveStrategy, Planner},
-    projected::ProjectedCluster,
-    strategy::{Purpose, Rank},
-};
-use crate::{api::SkipReason, cluster::NodeId, scheduler::NodeSet};
+use super::{Plan, active::ActiveStrategy, planner::Planner, projected::ProjectedCluster};
+use crate::{api::SkipReason, cluster::Pod, scheduler::NodeSet};
 
-/// After this many plans, a node may stay tainted in vain. That is harmless, since the plan allows for it.
+/// After this many attempts, a node may stay tainted needlessly. That is harmless, since the plan allows for the taint.
 const ATTEMPTS: usize = 6;
 
 pub fn plan(projected: &ProjectedCluster<'_>) -> Plan {
     let mut planner = Planner::new(projected);
     let mut steered = planner.nodes_to_steer();
-    let mut causes = HashMap::new();
+    let mut first_refusals = HashMap::new();
     for attempt in 1.. {
         planner.steer(&steered);
         planner.search();
-        let needed = planner.nodes_still_to_steer(&steered, attempt < ATTEMPTS);
+        let needed = planner.nodes_still_to_steer(&steered, attempt >= ATTEMPTS);
         if needed == steered {
             break;
         }
-        let skips = std::mem::replace(&mut planner, Planner::new(projected)).finish().skips;
-        for skip in skips.into_iter().filter(|skip| projected.entries[skip.entry].steers) {
-            causes.entry((skip.pod.id, skip.entry)).or_insert(skip.refusal);
+        let discarded = std::mem::replace(&mut planner, Planner::new(projected)).finish();
+        for skip in discarded.skips {
+            if projected.entries[skip.entry].steers {
+                first_refusals.entry((skip.pod.id, skip.entry)).or_insert(skip.refusal);
+            }
         }
         steered = needed;
     }
@@ -38,86 +35,65 @@ pub fn plan(projected: &ProjectedCluster<'_>) -> Plan {
         steer,
         ..planner.finish()
     };
-    // Such a pod would come back only because its node was given up. What made the plan give it up is the real cause.
-    for skip in plan
-        .skips
-        .iter_mut()
-        .filter(|skip| skip.refusal.reason == SkipReason::WouldComeBack)
-    {
-        if let Some(cause) = causes.remove(&(skip.pod.id, skip.entry)) {
+    // A pod may come back only because its node lost the taint. The real cause is what stopped it while the node had it.
+    for skip in &mut plan.skips {
+        if skip.refusal.reason == SkipReason::WouldComeBack
+            && let Some(cause) = first_refusals.remove(&(skip.pod.id, skip.entry))
+        {
             skip.refusal = cause;
         }
     }
     plan
 }
 
-impl<'c> ActiveStrategy<'c> {
-    /// A node that breaks a hard rule is closed to the replacement as it is.
-    pub fn steers(&self) -> bool {
-        self.entry.steers
-            && !matches!(
-                self.strategy.purpose(),
-                Purpose::FixViolation(Rank::HardRule) | Purpose::Remove { to_other_node: false }
-            )
-    }
-}
-
 impl<'c> Planner<'c> {
-    /// Supposes that this run's taints are on exactly these nodes. Those of other runs stay.
+    /// Simulates this run's taints on exactly these nodes. Those of other runs stay.
     pub(super) fn steer(&mut self, own: &NodeSet) {
         let projected = self.sim.projected;
         let mut all = self.sim.scheduler.nodes_where(|node| node.steered);
-        projected
-            .request
-            .history
-            .steered
-            .iter()
-            .filter_map(|name| projected.cluster.node_id(name))
-            .for_each(|id| all.remove(id));
+        let tainted_by_this_run = projected.request.history.steered.iter();
+        for node in tainted_by_this_run.filter_map(|name| projected.cluster.node_id(name)) {
+            all.remove(node);
+        }
         all.union_with(own);
         self.sim.scheduler.steer(all);
     }
 
+    /// The nodes to taint in the first attempt.
     pub(super) fn nodes_to_steer(&self) -> NodeSet {
         let mut nodes = self.sim.scheduler.no_nodes();
-        for active in self.strategies.iter().filter(|active| active.steers()) {
-            if let Some(packing) = active.strategy.packing() {
-                nodes.extend(packing.spare_nodes(&self.sim, |node| self.blocker(active, node).is_none()));
-            } else {
-                let wanted = active.find_candidates(&self.sim).into_iter().flatten();
-                let free = wanted.filter(|pod| self.check_evictable(active.entry, pod).is_ok());
-                nodes.extend(free.filter_map(|pod| self.sim.scheduler.node_of(pod)));
-            }
+        for active in self.steering_strategies() {
+            let is_evictable =
+                |pod: &Pod| active.is_candidate(&self.sim, pod) && self.check_evictable(active.entry, pod).is_ok();
+            nodes.extend(active.strategy.nodes_to_steer(&self.sim, &is_evictable));
         }
         nodes
     }
 
-    fn nodes_still_to_steer(&self, steered: &NodeSet, may_narrow: bool) -> NodeSet {
+    /// Which of the tainted nodes need the taint, now that an attempt is finished.
+    fn nodes_still_to_steer(&self, steered: &NodeSet, is_last_attempt: bool) -> NodeSet {
         let sim = &self.sim;
-        let steering = || self.strategies.iter().filter(|active| active.steers());
         let mut needed = sim.scheduler.no_nodes();
-        let moves = sim
-            .moves()
-            .iter()
-            .filter(|step| steering().any(|active| active.entry.index == step.entry));
-        needed.extend(moves.filter_map(|step| sim.route(&step.pod.node, &None).from));
-        let relieves_any = !needed.is_clear();
-        if !may_narrow {
-            return if relieves_any { steered.clone() } else { needed };
-        }
-        for packing in steering().filter_map(|active| active.strategy.packing()) {
-            // Room on the fuller half of the nodes that could not be emptied may be enough for the other half.
-            let left: Vec<NodeId> = packing
-                .sources(sim)
-                .into_iter()
-                .filter(|node| steered.contains(*node))
-                .collect();
-            needed.extend(left[..left.len() / 2].iter().copied());
-            if relieves_any || !left.is_empty() {
-                needed.extend(packing.empty_nodes());
+        for planned in sim.moves() {
+            if self
+                .steering_strategies()
+                .any(|active| active.entry.index == planned.entry)
+            {
+                needed.extend(sim.original_node_of(&planned.pod));
             }
+        }
+        let any_moves = !needed.is_clear();
+        if is_last_attempt {
+            return if any_moves { steered.clone() } else { needed };
+        }
+        for active in self.steering_strategies() {
+            needed.extend(active.strategy.nodes_to_keep_steering(sim, steered, any_moves));
         }
         needed.intersect_with(steered);
         needed
+    }
+
+    fn steering_strategies(&self) -> impl Iterator<Item = &ActiveStrategy<'c>> {
+        self.strategies.iter().filter(|active| active.steers())
     }
 }

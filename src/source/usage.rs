@@ -11,14 +11,12 @@ use kube::Client;
 use super::{Collection, ListError, list, prometheus};
 use crate::{
     api::{MetricsUtilization, Policy, Report, Strategy, UsageSource},
-    cluster::{Sample, Sym, Usage, wire::Metrics},
+    cluster::{AVERAGE_TIME_CONSTANT, Sample, Sym, Usage, wire::Metrics},
 };
 
 const SAMPLE_EVERY: Duration = Duration::from_secs(30);
 /// Sampling goes on this long after the last run that asked, so that a daily policy finds averages too.
 const SAMPLE_FOR: Duration = Duration::from_secs(25 * 3600);
-/// The time constant of the moving average.
-const SMOOTHING_SECONDS: f64 = 120.0;
 
 #[derive(Clone)]
 pub struct UsageReader {
@@ -77,27 +75,30 @@ impl UsageReader {
     /// The figures of `metrics.k8s.io`, for all nodes and for the pods of one namespace or of all.
     pub async fn metrics(&self, namespace: Option<&str>) -> Usage {
         let mut usage = Usage::default();
-        let listed = async {
-            gather(
-                &self.client,
-                Collection::node_metrics(),
-                Metrics::record_node,
-                &mut usage,
-            )
-            .await?;
-            gather(
-                &self.client,
-                Collection::pod_metrics(namespace),
-                Metrics::record_pod,
-                &mut usage,
-            )
-            .await
-        };
-        if let Err(error) = listed.await {
+        // Pods are listed first: the planner takes a replacement that is listed to be in its node's figure too.
+        let pods = gather(
+            &self.client,
+            Collection::pod_metrics(namespace),
+            Metrics::record_pod,
+            &mut usage,
+        )
+        .await;
+        let nodes = gather(
+            &self.client,
+            Collection::node_metrics(),
+            Metrics::record_node,
+            &mut usage,
+        )
+        .await;
+        if let Err(error) = nodes {
             return Usage {
                 failure: Some(error.to_string()),
                 ..Usage::default()
             };
+        }
+        if let Err(error) = pods {
+            usage.pods.clear();
+            usage.pods_failure = Some(error.to_string());
         }
         let mut smoothing = lock(&self.smoothing);
         smoothing.absorb(&usage.nodes);
@@ -147,7 +148,7 @@ impl Smoothing {
         let blend = |(node, sample): (&Sym, &Sample)| {
             let blended = self.averages.get(node).and_then(|average| {
                 let elapsed = (sample.taken? - average.taken?).as_seconds_f64().max(0.0);
-                let weight = 1.0 - (-elapsed / SMOOTHING_SECONDS).exp();
+                let weight = 1.0 - (-elapsed / AVERAGE_TIME_CONSTANT.as_seconds_f64()).exp();
                 let mix = |old: i64, new: i64| (old as f64 + (new as f64 - old as f64) * weight).round() as i64;
                 Some(Sample {
                     cpu: mix(average.cpu, sample.cpu),

@@ -12,7 +12,7 @@ use crate::{
         count,
         entry::Entry,
         simulation::{Route, Simulation},
-        strategy::{Candidate, CandidateGroup, Purpose, Rank, Strategy, ViolationChange, group_by},
+        strategy::{Candidate, ProposedCommand, Purpose, Rank, Strategy, ViolationChange},
     },
     scheduler::{Cache, MatchedTerm, TermKind},
 };
@@ -139,22 +139,11 @@ impl<'c> Strategy<'c> for AntiAffinity<'c> {
         }
     }
 
-    fn find_candidates(&self, sim: &Simulation<'c>) -> Vec<CandidateGroup<'c>> {
-        let pods = self
-            .entry
-            .namespaces
-            .iter()
-            .flat_map(|namespace| sim.projected.cluster.pods_in(namespace));
-        group_by(pods.filter_map(|pod| {
-            let (terms, source) = self.violated_terms(sim, pod)?;
-            Some((
-                (
-                    &pod.namespace,
-                    &pod.owners,
-                    terms.first()?.counts.matched.topology.domain_of(source),
-                ),
-                pod,
-            ))
+    fn propose(&self, sim: &Simulation<'c>) -> Vec<ProposedCommand<'c>> {
+        ProposedCommand::for_each_key(sim.pods_in_namespaces_of(self.entry).filter_map(|pod| {
+            let (terms, node) = self.violated_terms(sim, pod)?;
+            let domain = terms.first()?.counts.matched.topology.domain_of(node);
+            Some(((&pod.namespace, &pod.owners, domain), pod))
         }))
     }
 

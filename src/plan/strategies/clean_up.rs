@@ -7,7 +7,7 @@ use crate::{
     plan::{
         entry::Entry,
         simulation::Simulation,
-        strategy::{Candidate, CandidateGroup, Purpose, Strategy},
+        strategy::{Candidate, ProposedCommand, Purpose, Strategy},
     },
 };
 
@@ -37,15 +37,9 @@ impl<'c, C: Criteria> Strategy<'c> for CleanUp<'c, C> {
         }
     }
 
-    fn find_candidates(&self, sim: &Simulation<'c>) -> Vec<CandidateGroup<'c>> {
-        let pods = self
-            .entry
-            .namespaces
-            .iter()
-            .flat_map(|namespace| sim.projected.cluster.pods_in(namespace));
-        pods.filter(|pod| self.candidate(sim, pod).is_some())
-            .map(|pod| vec![pod])
-            .collect()
+    fn propose(&self, sim: &Simulation<'c>) -> Vec<ProposedCommand<'c>> {
+        let pods = sim.pods_in_namespaces_of(self.entry);
+        ProposedCommand::for_each_pod(pods.filter(|pod| self.candidate(sim, pod).is_some()))
     }
 
     fn candidate(&self, sim: &Simulation<'c>, pod: &Pod) -> Option<Candidate> {

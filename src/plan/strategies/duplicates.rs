@@ -10,7 +10,7 @@ use crate::{
     plan::{
         entry::Entry,
         simulation::{Route, Simulation},
-        strategy::{Candidate, CandidateGroup, Purpose, Rank, Strategy, ViolationChange, group_by},
+        strategy::{Candidate, ProposedCommand, Purpose, Rank, Strategy, ViolationChange},
     },
     scheduler::{Cache, NodeSet},
 };
@@ -110,27 +110,24 @@ impl<'c> Strategy<'c> for Duplicates<'c> {
         Purpose::Rebalance(Rank::Duplicates)
     }
 
-    fn find_candidates(&self, sim: &Simulation<'c>) -> Vec<CandidateGroup<'c>> {
-        let cluster = &sim.projected.cluster;
-        let (mut groups, mut placed) = (Vec::new(), Vec::<(NodeId, &Arc<Pod>)>::new());
-        for siblings in self
-            .entry
-            .namespaces
-            .iter()
-            .flat_map(|namespace| cluster.pods_by_controller(namespace))
-        {
+    fn propose(&self, sim: &Simulation<'c>) -> Vec<ProposedCommand<'c>> {
+        let (cluster, namespaces) = (&sim.projected.cluster, self.entry.namespaces.iter());
+        let mut commands = Vec::new();
+        let mut placed = Vec::<(NodeId, &Arc<Pod>)>::new();
+        for replicas in namespaces.flat_map(|namespace| cluster.pods_by_controller(namespace)) {
             placed.clear();
             placed.extend(
-                siblings
+                replicas
                     .iter()
                     .filter_map(|pod| Some((sim.scheduler.node_of(pod)?, pod))),
             );
             placed.sort_unstable_by_key(|(node, _)| *node);
-            for together in placed.chunk_by(|a, b| a.0 == b.0).filter(|together| together.len() > 1) {
-                groups.extend(group_by(together.iter().map(|(_, pod)| (&pod.spec.images, *pod))));
+            for on_one_node in placed.chunk_by(|a, b| a.0 == b.0).filter(|pods| pods.len() > 1) {
+                let by_images = on_one_node.iter().map(|(_, pod)| (&pod.spec.images, *pod));
+                commands.extend(ProposedCommand::for_each_key(by_images));
             }
         }
-        groups
+        commands
     }
 
     fn candidate(&self, sim: &Simulation<'c>, pod: &Pod) -> Option<Candidate> {

@@ -1,31 +1,60 @@
-//! `highNodeUtilization`: under-used nodes that could be emptied. `plan::packing` empties them.
+//! `highNodeUtilization`: empties under-used nodes, so that an autoscaler can remove them.
 
 use std::{cmp::Reverse, sync::Arc};
 
-use super::utilization::{Baseline, Classification, NodeClass, Utilization, percents};
+use super::{
+    classification::{Classification, NodeClass, too_few_under_used},
+    utilization::{Amounts, Utilization, percents},
+};
 use crate::{
     api::{Check, EvictionMode, HighNodeUtilization},
-    cluster::{NodeId, Pod, Resource, Resources},
+    cluster::{Cluster, NodeId, Pod, Resource, Resources},
     plan::{
-        count,
+        Baseline, Goal, count,
         entry::Entry,
         simulation::{Route, Simulation},
-        strategy::{Candidate, CandidateGroup, Purpose, Rank, Strategy, ViolationChange},
+        strategy::{Candidate, ProposedCommand, Purpose, Rank, Strategy, ViolationChange},
     },
     scheduler::NodeSet,
 };
 
+/// Makes a destination that stays in use anyway better than any that could itself be emptied, however full.
+const STAYS_ANYWAY_BONUS: i64 = 1 << 32;
+
 pub struct HighUtilization<'c> {
+    cluster: &'c Cluster,
     entry: &'c Entry<'c>,
     args: &'c HighNodeUtilization,
     utilization: Utilization<'c>,
     classification: Arc<Classification>,
     /// Empty unless enough nodes are under-used.
-    under: NodeSet,
-    /// By node, the pods that keep it in use.
+    under_used: NodeSet,
+    /// By node, the number of pods that keep it in use.
     occupancy: Vec<i64>,
-    /// By node, the pods that this run has brought. Such a node is kept, or a pod would move twice.
+    /// By node, the number of pods that this run has moved there. Such a node is not emptied, or a pod would move twice.
     received: Vec<i64>,
+}
+
+fn classify(
+    sim: &Simulation<'_>,
+    entry: &Entry<'_>,
+    args: &HighNodeUtilization,
+    utilization: &Utilization<'_>,
+) -> Classification {
+    let thresholds = percents(&args.thresholds);
+    let nodes = entry.nodes.ones().filter_map(|node| {
+        let class = if utilization.of_node(node)?.is_under(&thresholds) {
+            NodeClass::UnderUsed
+        } else {
+            NodeClass::InBand
+        };
+        Some((sim.name_of(node).clone(), (class, 0.0)))
+    });
+    Classification {
+        nodes: nodes.collect(),
+        thresholds,
+        ..Classification::default()
+    }
 }
 
 impl<'c> HighUtilization<'c> {
@@ -35,157 +64,116 @@ impl<'c> HighUtilization<'c> {
         args: &'c HighNodeUtilization,
         baseline: &mut Baseline,
     ) -> Self {
-        let utilization = Utilization::new(sim, &args.thresholds, None);
-        let classification = baseline.classification_or_else(entry.index, || {
-            let low = percents(&args.thresholds);
-            let nodes = entry.nodes.ones().filter_map(|node| {
-                let usage = utilization.usage(node)?;
-                let is_under = utilization.furthest(usage, &usage.at_most, &low).1 <= 0.0;
-                Some((
-                    sim.name_of(node).clone(),
-                    (
-                        if is_under {
-                            NodeClass::UnderUsed
-                        } else {
-                            NodeClass::InBand
-                        },
-                        0.0,
-                    ),
-                ))
-            });
-            Classification {
-                nodes: nodes.collect(),
-                low,
-                ..Classification::default()
-            }
-        });
-        let mut under = classification.nodes_of(sim, NodeClass::UnderUsed);
-        if under.count_ones(..) <= args.number_of_nodes as usize {
-            under.clear();
+        let utilization = Utilization::by_requests(sim, &args.thresholds);
+        let classification = baseline.classify_once(entry.index, || classify(sim, entry, args, &utilization));
+        let mut under_used = classification.nodes_of(sim, NodeClass::UnderUsed);
+        if under_used.count_ones(..) <= args.number_of_nodes as usize {
+            under_used.clear();
         }
-        let nodes = sim.projected.cluster.nodes();
-        let mut packing = Self {
+        let cluster = &sim.projected.cluster;
+        let mut received = vec![0; cluster.nodes().len()];
+        let evictions = sim.projected.request.history.evictions.iter();
+        for node in evictions.filter_map(|past| cluster.node_id(past.to.as_ref()?)) {
+            received[node] += 1;
+        }
+        let mut strategy = Self {
+            cluster,
             entry,
             args,
             utilization,
             classification,
-            under,
+            under_used,
             occupancy: Vec::new(),
-            received: vec![0; nodes.len()],
+            received,
         };
-        let occupancy = nodes
-            .iter()
-            .map(|state| state.pods.iter().filter(|pod| packing.occupies(pod)).count() as i64);
-        packing.occupancy = occupancy.collect();
-        let earlier = sim
-            .projected
-            .request
-            .history
-            .evictions
-            .iter()
-            .map(|made| sim.route(&made.from, &made.to));
-        earlier
-            .filter_map(|route| route.to)
-            .for_each(|node| packing.received[node] += 1);
-        packing
+        let nodes = cluster.nodes().iter();
+        let occupancy = nodes.map(|state| state.pods.iter().filter(|pod| strategy.occupies(pod)).count() as i64);
+        strategy.occupancy = occupancy.collect();
+        strategy
     }
 
-    /// Whether the pod must go for its node to count as empty. An autoscaler overlooks the node's own agents.
+    /// Whether the pod must go for its node to count as empty. An autoscaler ignores DaemonSet and static pods.
     fn occupies(&self, pod: &Pod) -> bool {
-        let requests_any = || {
-            self.utilization
-                .resources
-                .iter()
-                .any(|resource| pod.holds.requests.stated(resource).is_some())
-        };
-        pod.is_active()
-            && !pod.is_static()
-            && !pod.has_owner_of_kind("DaemonSet")
-            && (!self
-                .args
-                .eviction_modes
-                .contains(&EvictionMode::OnlyThresholdingResources)
-                || requests_any())
+        if !pod.is_active() || pod.is_static() || pod.has_owner_of_kind("DaemonSet") {
+            return false;
+        }
+        let is_requested = |resource| pod.holds.requests.stated(resource).is_some();
+        let modes = &self.args.eviction_modes;
+        !modes.contains(&EvictionMode::OnlyThresholdingResources) || self.utilization.resources.iter().any(is_requested)
     }
 
-    /// The largest first, since those are the hardest to place.
-    pub fn occupants(&self, sim: &Simulation<'c>, node: NodeId) -> Vec<&'c Arc<Pod>> {
+    /// The command to empty a node. Its largest pods come first, since those are the hardest to place.
+    fn empty_node(&self, sim: &Simulation<'c>, node: NodeId) -> ProposedCommand<'c> {
         let mut pods: Vec<_> = sim.scheduler.pods_on(node).filter(|pod| self.occupies(pod)).collect();
         pods.sort_unstable_by_key(|pod| (Reverse(Candidate::largest_first(pod).suitability), pod.order()));
-        pods
+        ProposedCommand {
+            goal: Goal::EmptyNode(sim.name_of(node).clone()),
+            pods,
+        }
     }
 
+    /// Whether the node is one to empty.
     fn is_source(&self, node: NodeId) -> bool {
-        self.under.contains(node) && self.occupancy[node] > 0 && self.received[node] == 0
+        self.under_used.contains(node) && self.occupancy[node] > 0 && self.received[node] == 0
     }
 
     /// The nodes to empty: cordoned ones first, as they can take no pod, then the least used.
-    pub fn sources(&self, sim: &Simulation<'c>) -> Vec<NodeId> {
-        let mut nodes: Vec<_> = self.under.ones().filter(|node| self.is_source(*node)).collect();
-        nodes.sort_by_key(|node| {
-            (
-                !sim.scheduler.nodes[*node].cordoned,
-                self.fullness(*node),
-                self.occupancy[*node],
-            )
+    fn sources(&self, sim: &Simulation<'c>) -> Vec<NodeId> {
+        let mut nodes: Vec<_> = self.under_used.ones().filter(|node| self.is_source(*node)).collect();
+        nodes.sort_by_key(|&node| {
+            let is_schedulable = !sim.scheduler.nodes[node].cordoned;
+            (is_schedulable, self.fullness(node), self.occupancy[node])
         });
         nodes
     }
 
-    pub fn empty_nodes(&self) -> impl Iterator<Item = NodeId> {
-        self.under.ones().filter(|node| self.occupancy[*node] == 0)
+    fn empty_nodes(&self) -> impl Iterator<Item = NodeId> {
+        self.under_used.ones().filter(|node| self.occupancy[*node] == 0)
     }
 
-    /// The nodes to keep replacements off: the empty ones, and as many sources as the rest have room for in sum.
-    pub fn spare_nodes(&self, sim: &Simulation<'c>, can_be_emptied: impl Fn(NodeId) -> bool) -> Vec<NodeId> {
-        let room_on = |node: NodeId| {
-            let (mut room, own) = (Resources::default(), sim.scheduler.nodes[node]);
-            if own.ready && !own.cordoned && self.occupancy[node] > 0 {
-                room.add(&own.allocatable);
-                room.subtract(&sim.scheduler.load(node).requests);
-            }
-            room
-        };
+    /// What the node has free for the pods of emptied nodes. An empty node offers nothing, since it should stay empty.
+    fn room_on(&self, sim: &Simulation<'c>, id: NodeId) -> Resources {
+        let node = sim.scheduler.nodes[id];
         let mut room = Resources::default();
-        (0..self.occupancy.len()).for_each(|node| room.add(&room_on(node)));
-        let mut spare = Vec::new();
-        for node in self.sources(sim).into_iter().filter(|node| can_be_emptied(*node)) {
-            let mut left = room.clone();
-            left.subtract(&room_on(node));
-            self.occupants(sim, node)
-                .iter()
-                .for_each(|pod| left.subtract(&pod.holds.requests));
-            if [Resource::Cpu, Resource::Memory, Resource::Pods]
-                .iter()
-                .all(|resource| left.get(resource) >= 0)
-            {
-                room = left;
-                spare.push(node);
-            }
+        if node.ready && !node.cordoned && self.occupancy[id] > 0 {
+            room.add(&node.allocatable);
+            room.subtract(&sim.scheduler.load(id).requests);
         }
-        if !spare.is_empty() {
-            spare.extend(self.empty_nodes());
-        }
-        spare
+        room
     }
 
-    /// The node's highest percentage, in thousandths of a point.
+    /// The node's highest utilisation of any resource, in thousandths of a percent.
     fn fullness(&self, node: NodeId) -> i64 {
-        let Some(usage) = self.utilization.usage(node) else {
+        let Some(usage) = self.utilization.of_node(node) else {
             return 0;
         };
-        let shares = usage
-            .at_most
-            .iter()
-            .enumerate()
-            .map(|(i, amount)| usage.percent(i, *amount));
-        (shares.fold(0.0, f64::max) * 1e3) as i64
+        let amounts = usage.at_most.iter().enumerate();
+        let percents = amounts.map(|(resource, amount)| usage.percent(resource, *amount));
+        (percents.fold(0.0, f64::max) * 1e3) as i64
     }
 
-    /// Whether the node is one that this run will not empty.
-    fn is_kept(&self, sim: &Simulation<'c>, node: NodeId) -> bool {
+    /// Whether the node is in use, and has no steering taint that marks it for emptying.
+    fn may_receive_pods(&self, sim: &Simulation<'c>, node: NodeId) -> bool {
         self.occupancy[node] > 0 && !sim.scheduler.steered().contains(node)
     }
+
+    fn would_stay_under_used(&self, node: NodeId, pod_usage: &Amounts) -> bool {
+        let usage = self
+            .utilization
+            .of_node(node)
+            .filter(|_| self.under_used.contains(node));
+        let thresholds = &self.classification.thresholds;
+        usage.is_some_and(|usage| usage.points_above(&usage.with_pod(pod_usage), thresholds) <= 0.0)
+    }
+}
+
+fn has_room_for(sim: &Simulation<'_>, node: NodeId, pod: &Pod) -> bool {
+    let (allocatable, requested) = (
+        &sim.scheduler.nodes[node].allocatable,
+        &sim.scheduler.load(node).requests,
+    );
+    let fits = |(resource, amount)| amount <= allocatable.get(resource).saturating_sub(requested.get(resource));
+    pod.holds.requests.iter().all(fits)
 }
 
 impl<'c> Strategy<'c> for HighUtilization<'c> {
@@ -193,25 +181,24 @@ impl<'c> Strategy<'c> for HighUtilization<'c> {
         Purpose::Rebalance(Rank::Load)
     }
 
-    fn find_candidates(&self, sim: &Simulation<'c>) -> Vec<CandidateGroup<'c>> {
-        self.sources(sim)
-            .into_iter()
-            .map(|node| self.occupants(sim, node))
-            .collect()
+    fn propose(&self, sim: &Simulation<'c>) -> Vec<ProposedCommand<'c>> {
+        let sources = self.sources(sim).into_iter();
+        sources.map(|node| self.empty_node(sim, node)).collect()
     }
 
     fn candidate(&self, sim: &Simulation<'c>, pod: &Pod) -> Option<Candidate> {
-        (self.is_source(sim.scheduler.node_of(pod)?) && self.occupies(pod)).then(Candidate::default)
+        let node = sim.scheduler.node_of(pod)?;
+        (self.is_source(node) && self.occupies(pod)).then(Candidate::default)
     }
 
     fn explain(&self, sim: &Simulation<'c>, pod: &Pod) -> String {
         let describe = |node| {
-            let usage = self.utilization.usage(node)?;
-            let figures = self
+            let (usage, thresholds) = (self.utilization.of_node(node)?, &self.classification.thresholds);
+            let load = self
                 .utilization
-                .describe(usage, &usage.at_most, &self.classification.low, "threshold");
+                .describe(usage, &usage.at_most, thresholds, "threshold");
             Some(format!(
-                "{} is under-used ({figures}), and is to be emptied",
+                "{} is under-used ({load}), and is to be emptied",
                 sim.name_of(node)
             ))
         };
@@ -219,25 +206,21 @@ impl<'c> Strategy<'c> for HighUtilization<'c> {
     }
 
     fn explain_no_candidates(&self, sim: &Simulation<'c>) -> String {
-        let (under, needed) = (
-            self.classification.nodes_of(sim, NodeClass::UnderUsed).count_ones(..),
-            self.args.number_of_nodes,
-        );
-        match under {
-            0 => self
-                .utilization
-                .none_under(self.entry.nodes.ones(), &self.classification.low),
-            _ if under <= needed as usize => {
-                format!(
-                    "{} under-used; numberOfNodes asks for more than {needed}",
-                    count(under, "node")
-                )
-            }
-            _ => format!(
-                "{} of {} empty; any other is kept, or holds no pod in scope",
-                self.empty_nodes().count(),
-                count(under, "under-used node")
-            ),
+        let under_used = self.classification.nodes_of(sim, NodeClass::UnderUsed).count_ones(..);
+        if under_used == 0 {
+            let thresholds = &self.classification.thresholds;
+            self.utilization
+                .explain_none_under_used(self.entry.nodes.ones(), thresholds)
+        } else if under_used <= self.args.number_of_nodes as usize {
+            too_few_under_used(under_used, self.args.number_of_nodes)
+        } else {
+            let (empty, nodes) = (self.empty_nodes().count(), count(under_used, "under-used node"));
+            let others = if empty < under_used {
+                "; the others received pods in this run, or run no pod in scope"
+            } else {
+                ""
+            };
+            format!("{empty} of {nodes} empty{others}")
         }
     }
 
@@ -247,68 +230,97 @@ impl<'c> Strategy<'c> for HighUtilization<'c> {
         pod: &'a Pod,
         from: NodeId,
     ) -> Option<ViolationChange<'a>> {
-        let pod_usage = self.occupies(pod).then(|| self.utilization.pod_usage(pod))?;
+        if !self.occupies(pod) {
+            return None;
+        }
         if !self.is_source(from) {
-            // Another strategy's move is in vain if it ends on a node that would still be emptied.
+            // This is another strategy's move. It is wasted if it ends on a node that would still be emptied.
+            let pod_usage = self.utilization.of_pod(pod);
             return Some(Box::new(move |to| {
-                let Some(usage) = self.utilization.usage(to).filter(|_| self.under.contains(to)) else {
-                    return 0;
-                };
-                let after = usage
-                    .at_most
-                    .iter()
-                    .zip(&pod_usage)
-                    .map(|(used, added)| used.saturating_add(*added))
-                    .collect();
-                i64::from(self.utilization.furthest(usage, &after, &self.classification.low).1 <= 0.0)
+                i64::from(self.would_stay_under_used(to, &pod_usage))
             }));
         }
+        // With `check: None` the scheduler's filters are not run, so the strategy checks room and taints itself.
         let taints = sim.scheduler.taint_effects(&pod.spec.node_rules);
-        // Without the scheduler's filters, the strategy's own measure of a node is its room and its taints.
-        let takes = move |to: NodeId| {
-            let (node, load) = (sim.scheduler.nodes[to], &sim.scheduler.load(to).requests);
-            let has_room =
-                |(resource, amount)| amount <= node.allocatable.get(resource).saturating_sub(load.get(resource));
-            !node.cordoned && !taints.repelling.contains(to) && pod.holds.requests.iter().all(has_room)
+        let fits = move |to: NodeId| {
+            self.entry.check != Check::None
+                || (!sim.scheduler.nodes[to].cordoned && !taints.repelling.contains(to) && has_room_for(sim, to, pod))
         };
         Some(Box::new(move |to| {
-            let helps = self.is_kept(sim, to) && (self.entry.check != Check::None || takes(to));
-            // Where there is a choice, a node that stays anyway comes first, then the fullest.
-            if helps {
-                -1 - i64::from(!self.is_source(to)) * (1 << 32) - self.fullness(to)
-            } else {
-                1
+            if !self.may_receive_pods(sim, to) || !fits(to) {
+                return 1;
             }
+            let bonus = if self.is_source(to) { 0 } else { STAYS_ANYWAY_BONUS };
+            -(1 + bonus + self.fullness(to))
         }))
     }
 
     fn explain_no_gain(&self, _: &Simulation<'c>, _: &Pod, to: NodeId) -> String {
-        let state = if self.occupancy[to] == 0 {
-            "an empty node in use"
+        let effect = if self.occupancy[to] == 0 {
+            "it would occupy an empty node"
         } else {
-            "a node in use that is to be emptied"
+            "it would occupy a node that is to be emptied"
         };
-        let advice = if self.entry.steers {
-            ""
+        if self.entry.steers {
+            effect.to_owned()
         } else {
-            "; packing needs placement.steering: Taint, or a MostAllocated scheduler"
-        };
-        format!("it would keep {state}{advice}")
-    }
-
-    fn pod_moved(&mut self, pod: &Pod, route: Route) {
-        self.utilization.shift(&self.utilization.pod_usage(pod), route);
-        let origin = self.utilization.original_node(pod);
-        for (node, step) in [(route.from, -1), (route.to, 1)] {
-            let Some(node) = node.filter(|_| self.occupies(pod)) else {
-                continue;
-            };
-            self.occupancy[node] += step;
-            self.received[node] += if Some(node) == origin { 0 } else { step };
+            format!("{effect}; packing needs placement.steering: Taint, or a MostAllocated scheduler")
         }
     }
 
-    fn packing(&self) -> Option<&HighUtilization<'c>> {
-        Some(self)
+    fn pod_moved(&mut self, pod: &Pod, route: Route) {
+        self.utilization.pod_moved(pod, route);
+        if !self.occupies(pod) {
+            return;
+        }
+        let original_node = pod.node.as_ref().and_then(|name| self.cluster.node_id(name));
+        for (node, change) in [(route.from, -1), (route.to, 1)] {
+            let Some(node) = node else { continue };
+            self.occupancy[node] += change;
+            if Some(node) != original_node {
+                self.received[node] += change;
+            }
+        }
+    }
+
+    fn all_or_nothing_command_of(&self, sim: &Simulation<'c>, pod: &Pod) -> Option<ProposedCommand<'c>> {
+        Some(self.empty_node(sim, sim.scheduler.node_of(pod)?))
+    }
+
+    /// As many sources as the other nodes have room for in total, and the nodes that are empty already.
+    fn nodes_to_steer(&self, sim: &Simulation<'c>, is_evictable: &dyn Fn(&Pod) -> bool) -> Vec<NodeId> {
+        let mut room = Resources::default();
+        (0..self.occupancy.len()).for_each(|node| room.add(&self.room_on(sim, node)));
+        let mut nodes = Vec::new();
+        for node in self.sources(sim) {
+            let pods = self.empty_node(sim, node).pods;
+            if !pods.iter().all(|pod| is_evictable(pod)) {
+                continue;
+            }
+            let mut room_left = room.clone();
+            room_left.subtract(&self.room_on(sim, node));
+            pods.iter().for_each(|pod| room_left.subtract(&pod.holds.requests));
+            let resources = [Resource::Cpu, Resource::Memory, Resource::Pods];
+            if resources.iter().all(|resource| room_left.get(resource) >= 0) {
+                room = room_left;
+                nodes.push(node);
+            }
+        }
+        if !nodes.is_empty() {
+            nodes.extend(self.empty_nodes());
+        }
+        nodes
+    }
+
+    /// Of the nodes that could not be emptied, the fuller half loses the taint. Its room may be enough for the rest.
+    fn nodes_to_keep_steering(&self, sim: &Simulation<'c>, steered: &NodeSet, any_moves: bool) -> Vec<NodeId> {
+        let mut nodes = self.sources(sim);
+        nodes.retain(|node| steered.contains(*node));
+        let is_packing = any_moves || !nodes.is_empty();
+        nodes.truncate(nodes.len() / 2);
+        if is_packing {
+            nodes.extend(self.empty_nodes());
+        }
+        nodes
     }
 }

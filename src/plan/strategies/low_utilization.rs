@@ -1,24 +1,40 @@
-//! `lowNodeUtilization`: over-used nodes, while some node is under-used.
+//! `lowNodeUtilization`: moves pods off over-used nodes, while some node is under-used.
 
 use std::sync::Arc;
 
-use super::utilization::{Amounts, Baseline, Classification, NodeClass, NodeUsage, Percents, Utilization, percents};
+use super::{
+    classification::{Classification, NodeClass, too_few_under_used},
+    utilization::{Amounts, NodeUsage, Percents, Utilization, percents},
+};
 use crate::{
     api::{Check, LowNodeUtilization},
-    cluster::{NodeId, Pod, Resource},
+    cluster::{Node, NodeId, Pod, Resource},
     plan::{
-        count,
+        Baseline, Goal, count,
         entry::Entry,
         simulation::{Route, Simulation},
-        strategy::{Candidate, CandidateGroup, Purpose, Rank, Strategy, ViolationChange},
+        strategy::{Candidate, ProposedCommand, Purpose, Rank, Strategy, ViolationChange},
     },
     scheduler::NodeSet,
 };
 
-/// Percentages of the node's excess and of its average pod. A pod under both is not wanted at all.
-const NEXT_TO_NOTHING: [i64; 2] = [2, 25];
-/// The same for a pod that is evicted only with others that together get the node within its target.
-const SMALL: [i64; 2] = [50, 100];
+/// How much load a pod must take off its node. Reaching either percentage is enough.
+struct MinimumSize {
+    /// Of the amount by which the node is above its target.
+    percent_of_excess: i64,
+    percent_of_average_pod: i64,
+}
+
+/// A smaller pod is no candidate.
+const CANDIDATE: MinimumSize = MinimumSize {
+    percent_of_excess: 2,
+    percent_of_average_pod: 25,
+};
+/// A smaller pod is evicted only with others that together bring the node down to its target.
+const WORTH_MOVING_ALONE: MinimumSize = MinimumSize {
+    percent_of_excess: 50,
+    percent_of_average_pod: 100,
+};
 /// How many of the nodes without figures are named.
 const NAMED_NODES: usize = 3;
 
@@ -27,59 +43,64 @@ pub struct LowUtilization<'c> {
     args: &'c LowNodeUtilization,
     utilization: Utilization<'c>,
     classification: Arc<Classification>,
-    under: NodeSet,
-    /// Empty unless enough nodes are under-used.
+    under_used: NodeSet,
+    /// The nodes that were over-used at the run's start. Empty unless enough nodes were under-used.
     sources: NodeSet,
-    /// By node, the most of each resource that is within the target.
-    ceilings: Vec<Amounts>,
+    /// By node, the target for each resource as an amount.
+    targets: Vec<Amounts>,
 }
 
-fn class(
+fn classify(
     sim: &Simulation<'_>,
     entry: &Entry<'_>,
     args: &LowNodeUtilization,
     utilization: &Utilization<'_>,
 ) -> Classification {
-    let compared = || {
-        let staying = entry
-            .nodes
-            .ones()
-            .filter(|node| !sim.scheduler.nodes[*node].is_draining());
-        staying.filter_map(|node| Some((sim.scheduler.nodes[node], utilization.usage(node)?)))
-    };
-    let (mut low, mut high) = (percents(&args.thresholds), percents(&args.target_thresholds));
-    high.resize(low.len(), 100.0);
-    for i in (0..low.len()).filter(|_| args.use_deviation_thresholds) {
-        let having = compared().map(|(_, usage)| usage).filter(|usage| usage.capacity[i] > 0);
-        let shares = having.map(|usage| usage.percent(i, usage.at_least[i].midpoint(usage.at_most[i])));
-        let (sum, nodes) = shares.fold((0.0, 0.0), |(sum, nodes), share| (sum + share, nodes + 1.0));
-        let mean = sum / f64::max(nodes, 1.0);
-        (low[i], high[i]) = ((mean - low[i]).clamp(0.0, 100.0), (mean + high[i]).clamp(0.0, 100.0));
+    let in_scope = entry.nodes.ones();
+    let with_figures = in_scope.filter_map(|node| Some((sim.scheduler.nodes[node], utilization.of_node(node)?)));
+    let compared: Vec<_> = with_figures.filter(|(node, _)| !node.is_draining()).collect();
+
+    let (mut thresholds, mut targets) = (percents(&args.thresholds), percents(&args.target_thresholds));
+    targets.resize(thresholds.len(), 100.0);
+    if args.use_deviation_thresholds {
+        for (resource, (threshold, target)) in thresholds.iter_mut().zip(&mut targets).enumerate() {
+            let mean = mean_percent(&compared, resource);
+            *threshold = (mean - *threshold).clamp(0.0, 100.0);
+            *target = (mean + *target).clamp(0.0, 100.0);
+        }
     }
-    let nodes = compared().map(|(node, usage)| {
-        let (_, above) = utilization.furthest(usage, &usage.at_least, &high);
-        let class = match () {
-            // A cordoned node has room for nobody.
-            () if !node.cordoned && utilization.furthest(usage, &usage.at_most, &low).1 <= 0.0 => NodeClass::UnderUsed,
-            () if above > 0.0 => NodeClass::OverUsed,
-            () => NodeClass::InBand,
+    let nodes = compared.iter().map(|(node, usage)| {
+        let above_target = usage.points_above(&usage.at_least, &targets);
+        // A cordoned node can take no pod, so it does not count as under-used.
+        let class = if !node.cordoned && usage.is_under(&thresholds) {
+            NodeClass::UnderUsed
+        } else if above_target > 0.0 {
+            NodeClass::OverUsed
+        } else {
+            NodeClass::InBand
         };
-        (node.name.clone(), (class, above))
+        (node.name.clone(), (class, above_target))
     });
     Classification {
         nodes: nodes.collect(),
-        low,
-        high,
+        thresholds,
+        targets,
     }
 }
 
-fn ceilings(usage: &NodeUsage, high: &Percents) -> Amounts {
-    usage
-        .capacity
-        .iter()
-        .zip(high)
-        .map(|(capacity, percent)| (*capacity as f64 * percent / 100.0) as i64)
-        .collect()
+/// The mean utilisation of one resource, over the nodes that have it.
+fn mean_percent(nodes: &[(&Node, &NodeUsage)], resource: usize) -> f64 {
+    let (mut sum, mut counted) = (0.0, 0.0);
+    for (_, usage) in nodes.iter().filter(|(_, usage)| usage.capacity[resource] > 0) {
+        sum += usage.percent(resource, usage.at_least[resource].midpoint(usage.at_most[resource]));
+        counted += 1.0;
+    }
+    sum / f64::max(counted, 1.0)
+}
+
+fn as_amounts(usage: &NodeUsage, percents: &Percents) -> Amounts {
+    let amount = |(capacity, percent): (&i64, &f64)| (*capacity as f64 * percent / 100.0) as i64;
+    usage.capacity.iter().zip(percents).map(amount).collect()
 }
 
 impl<'c> LowUtilization<'c> {
@@ -89,108 +110,116 @@ impl<'c> LowUtilization<'c> {
         args: &'c LowNodeUtilization,
         baseline: &mut Baseline,
     ) -> Self {
-        let utilization = Utilization::new(sim, &args.thresholds, args.metrics_utilization.as_ref());
-        let classification = baseline.classification_or_else(entry.index, || class(sim, entry, args, &utilization));
-        let under = classification.nodes_of(sim, NodeClass::UnderUsed);
+        let utilization = match &args.metrics_utilization {
+            Some(metrics) => Utilization::by_real_usage(sim, &args.thresholds, metrics, entry.index, baseline),
+            None => Utilization::by_requests(sim, &args.thresholds),
+        };
+        let classification = baseline.classify_once(entry.index, || classify(sim, entry, args, &utilization));
+        let under_used = classification.nodes_of(sim, NodeClass::UnderUsed);
         let mut sources = classification.nodes_of(sim, NodeClass::OverUsed);
-        if under.count_ones(..) <= args.number_of_nodes as usize {
+        if under_used.count_ones(..) <= args.number_of_nodes as usize {
             sources.clear();
         }
-        let ceilings_of = |node| {
-            utilization
-                .usage(node)
-                .map(|usage| ceilings(usage, &classification.high))
-                .unwrap_or_default()
+        let targets_of = |node| match utilization.of_node(node) {
+            Some(usage) => as_amounts(usage, &classification.targets),
+            None => Amounts::new(),
         };
-        let ceilings = (0..sim.scheduler.nodes.len()).map(ceilings_of).collect();
+        let targets = (0..sim.scheduler.nodes.len()).map(targets_of).collect();
         Self {
             entry,
             args,
             utilization,
             classification,
-            under,
+            under_used,
             sources,
-            ceilings,
+            targets,
         }
     }
 
     /// Each resource in which the node is above its target, and by how much.
     fn excess(&self, node: NodeId) -> impl Iterator<Item = (usize, i64)> {
-        let used = self
-            .utilization
-            .usage(node)
-            .into_iter()
-            .flat_map(|usage| usage.at_least.iter().zip(&usage.capacity));
-        let gaps = used
-            .zip(&self.ceilings[node])
-            .map(|((used, capacity), ceiling)| (used - ceiling).min(*capacity));
-        gaps.enumerate().filter(|(_, excess)| *excess > 0)
-    }
-
-    pub fn is_over(&self, node: NodeId) -> bool {
-        self.excess(node).next().is_some()
-    }
-
-    /// Whether the pod is too light to be worth an eviction by itself.
-    pub fn is_small(&self, sim: &Simulation<'c>, pod: &Pod) -> bool {
-        let pod_usage = self.utilization.pod_usage(pod);
-        sim.scheduler
-            .node_of(pod)
-            .is_some_and(|node| !self.frees(sim, node, &pod_usage, SMALL))
-    }
-
-    /// Whether a weight frees, of some resource in excess, a percentage of that excess or of the node's average pod.
-    fn frees(
-        &self,
-        sim: &Simulation<'c>,
-        node: NodeId,
-        pod_usage: &Amounts,
-        [of_excess, of_average]: [i64; 2],
-    ) -> bool {
-        let pods = sim.scheduler.load(node).requests.get(&Resource::Pods).max(1);
-        let used = |i: usize| self.utilization.usage(node).map_or(0, |usage| usage.at_least[i]);
-        let least = |i, excess: i64| {
-            excess
-                .saturating_mul(of_excess)
-                .min((used(i) / pods).saturating_mul(of_average))
-        };
-        self.excess(node)
-            .any(|(i, excess)| pod_usage[i] > 0 && pod_usage[i] >= least(i, excess) / 100)
-    }
-
-    fn stays_within_target(&self, node: NodeId, pod_usage: &Amounts) -> Option<bool> {
-        let used = self.utilization.usage(node)?.at_most.iter().zip(pod_usage);
-        Some(
-            used.zip(&self.ceilings[node])
-                .all(|((used, added), ceiling)| used.saturating_add(*added) <= *ceiling),
-        )
-    }
-
-    /// How well a pod of this weight would relieve the node. Best is the smallest that is enough, then the largest.
-    fn suitability(&self, sim: &Simulation<'c>, node: NodeId, pod_usage: &Amounts) -> Option<i64> {
-        let usage = self
-            .utilization
-            .usage(node)
-            .filter(|_| self.frees(sim, node, pod_usage, NEXT_TO_NOTHING))?;
-        let (mut is_enough, mut relieved, mut size) = (true, 0.0, 0.0);
-        for (i, excess) in self.excess(node) {
-            is_enough &= pod_usage[i] >= excess;
-            relieved += usage.percent(i, pod_usage[i].min(excess));
-            size += usage.percent(i, pod_usage[i]);
-        }
-        Some(if is_enough {
-            i64::MAX - (size * 1e6) as i64
-        } else {
-            (relieved * 1e6) as i64
+        let usage = self.utilization.of_node(node);
+        let targets = self.targets[node].iter().enumerate();
+        targets.filter_map(move |(resource, target)| {
+            let usage = usage?;
+            let excess = usage.at_least[resource].saturating_sub(*target);
+            let excess = excess.min(usage.capacity[resource]);
+            (excess > 0).then_some((resource, excess))
         })
     }
 
-    fn figures(&self, node: NodeId) -> String {
-        let describe = |usage: &NodeUsage| {
-            self.utilization
-                .describe(usage, &usage.at_least, &self.classification.high, "target")
+    fn is_above_target(&self, node: NodeId) -> bool {
+        self.excess(node).next().is_some()
+    }
+
+    /// Whether a pod uses enough of some resource in which its node is above the target.
+    fn is_large_enough(&self, sim: &Simulation<'c>, node: NodeId, pod_usage: &Amounts, minimum: MinimumSize) -> bool {
+        let Some(usage) = self.utilization.of_node(node) else {
+            return false;
         };
-        self.utilization.usage(node).map(describe).unwrap_or_default()
+        let pods = sim.scheduler.load(node).requests.get(&Resource::Pods).max(1);
+        self.excess(node).any(|(resource, excess)| {
+            let average_pod = usage.at_least[resource] / pods;
+            let by_excess = excess.saturating_mul(minimum.percent_of_excess) / 100;
+            let by_average = average_pod.saturating_mul(minimum.percent_of_average_pod) / 100;
+            pod_usage[resource] > 0 && pod_usage[resource] >= by_excess.min(by_average)
+        })
+    }
+
+    /// Whether the node would be within its target with one more pod. None if it has no figures.
+    fn has_room(&self, node: NodeId, pod_usage: &Amounts) -> Option<bool> {
+        let used_and_added = self.utilization.of_node(node)?.at_most.iter().zip(pod_usage);
+        let after = used_and_added.map(|(used, added)| used.saturating_add(*added));
+        Some(after.zip(&self.targets[node]).all(|(after, target)| after <= *target))
+    }
+
+    /// Best is the smallest pod that brings the node down to its target by itself. Of the others, the largest is best.
+    fn suitability(&self, node: NodeId, usage: &NodeUsage, pod_usage: &Amounts) -> i64 {
+        let (mut is_enough, mut excess_removed, mut size) = (true, 0.0, 0.0);
+        for (resource, excess) in self.excess(node) {
+            is_enough &= pod_usage[resource] >= excess;
+            excess_removed += usage.percent(resource, pod_usage[resource].min(excess));
+            size += usage.percent(resource, pod_usage[resource]);
+        }
+        if is_enough {
+            i64::MAX - (size * 1e6) as i64
+        } else {
+            (excess_removed * 1e6) as i64
+        }
+    }
+
+    fn points_above_target(&self, node: NodeId) -> f64 {
+        let usage = self.utilization.of_node(node);
+        usage.map_or(0.0, |usage| {
+            usage.points_above(&usage.at_least, &self.classification.targets)
+        })
+    }
+
+    /// Such as `cpu 85%, target 70%`.
+    fn describe_load(&self, node: NodeId) -> String {
+        let Some(usage) = self.utilization.of_node(node) else {
+            return String::new();
+        };
+        let targets = &self.classification.targets;
+        self.utilization.describe(usage, &usage.at_least, targets, "target")
+    }
+
+    fn describe_nodes_without_figures(&self, sim: &Simulation<'c>) -> Option<String> {
+        let in_scope = self.entry.nodes.ones();
+        let left_out = in_scope.filter(|node| self.utilization.of_node(*node).is_none());
+        let mut names: Vec<&str> = left_out.map(|node| sim.name_of(node).as_str()).collect();
+        if names.is_empty() {
+            return None;
+        }
+        let nodes = count(names.len(), "node");
+        if names.len() > NAMED_NODES {
+            names.truncate(NAMED_NODES);
+            names.push("…");
+        }
+        Some(format!(
+            "{nodes} left out for missing or stale figures: {}",
+            names.join(", ")
+        ))
     }
 }
 
@@ -199,59 +228,55 @@ impl<'c> Strategy<'c> for LowUtilization<'c> {
         Purpose::Rebalance(Rank::Load)
     }
 
-    fn find_candidates(&self, sim: &Simulation<'c>) -> Vec<CandidateGroup<'c>> {
-        let over = self.sources.ones().filter(|node| self.is_over(*node));
-        over.map(|node| sim.scheduler.pods_on(node).collect()).collect()
+    fn propose(&self, sim: &Simulation<'c>) -> Vec<ProposedCommand<'c>> {
+        let over_used = self.sources.ones().filter(|node| self.is_above_target(*node));
+        let relieve = |node| ProposedCommand {
+            goal: Goal::RelieveNode(sim.name_of(node).clone()),
+            pods: sim.scheduler.pods_on(node).collect(),
+        };
+        over_used.map(relieve).collect()
     }
 
     fn candidate(&self, sim: &Simulation<'c>, pod: &Pod) -> Option<Candidate> {
         let node = sim.scheduler.node_of(pod).filter(|node| self.sources.contains(*node))?;
-        let suitability = self.suitability(sim, node, &self.utilization.pod_usage(pod))?;
-        // The pressure is that of the run's start, so that one node is relieved fully before the next.
-        let (_, above) = self.classification.nodes.get(sim.name_of(node))?;
+        let pod_usage = self.utilization.of_pod(pod);
+        if !self.is_large_enough(sim, node, &pod_usage, CANDIDATE) {
+            return None;
+        }
+        // The severity is that of the run's start, so that one node is relieved fully before the next.
+        let (_, above_target) = self.classification.nodes.get(sim.name_of(node))?;
         Some(Candidate {
-            severity: (above * 1e3) as i64,
-            suitability,
+            severity: (above_target * 1e3) as i64,
+            suitability: self.suitability(node, self.utilization.of_node(node)?, &pod_usage),
         })
     }
 
     fn explain(&self, sim: &Simulation<'c>, pod: &Pod) -> String {
-        let describe = |node| format!("{} is over-used ({})", sim.name_of(node), self.figures(node));
+        let describe = |node| format!("{} is over-used ({})", sim.name_of(node), self.describe_load(node));
         sim.scheduler.node_of(pod).map(describe).unwrap_or_default()
     }
 
     fn explain_no_candidates(&self, sim: &Simulation<'c>) -> String {
-        let (under, needed) = (self.under.count_ones(..), self.args.number_of_nodes);
-        let known = || {
-            self.entry
-                .nodes
-                .ones()
-                .filter(|node| self.classification.nodes.contains_key(sim.name_of(*node)))
+        let under_used = self.under_used.count_ones(..);
+        let was_compared = |node: &NodeId| self.classification.nodes.contains_key(sim.name_of(*node));
+        let compared = || self.entry.nodes.ones().filter(was_compared);
+        let fullest = compared().min_by(|a, b| self.points_above_target(*b).total_cmp(&self.points_above_target(*a)));
+        let Some(fullest) = fullest.filter(|_| under_used > 0) else {
+            let schedulable = compared().filter(|node| !sim.scheduler.nodes[*node].cordoned);
+            let thresholds = &self.classification.thresholds;
+            return self.utilization.explain_none_under_used(schedulable, thresholds);
         };
-        let gap = |node: NodeId| {
-            self.utilization.usage(node).map_or(0.0, |usage| {
-                self.utilization
-                    .furthest(usage, &usage.at_least, &self.classification.high)
-                    .1
-            })
-        };
-        let Some(fullest) = known().min_by(|a, b| gap(*b).total_cmp(&gap(*a))).filter(|_| under > 0) else {
-            return self.utilization.none_under(
-                known().filter(|node| !sim.scheduler.nodes[*node].cordoned),
-                &self.classification.low,
-            );
-        };
-        let (name, figures) = (sim.name_of(fullest), self.figures(fullest));
-        match () {
-            () if under <= needed as usize => {
-                format!(
-                    "{} under-used; numberOfNodes asks for more than {needed}",
-                    count(under, "node")
-                )
-            }
-            () if gap(fullest) <= 0.0 => format!("no node is above a target; the fullest is {name} ({figures})"),
-            () if self.sources.contains(fullest) => format!("no pod in scope would free much of {name} ({figures})"),
-            () => format!("{name} has gone above its target since the run began ({figures}), and is left to the next"),
+        let (name, load) = (sim.name_of(fullest), self.describe_load(fullest));
+        if under_used <= self.args.number_of_nodes as usize {
+            too_few_under_used(under_used, self.args.number_of_nodes)
+        } else if self.utilization.of_node(fullest).is_none() {
+            format!("the usage of {name} is no longer known")
+        } else if self.points_above_target(fullest) <= 0.0 {
+            format!("no node is above a target; the fullest is {name} ({load})")
+        } else if self.sources.contains(fullest) {
+            format!("{name} is over-used ({load}), but its pods in scope are too small to be worth evicting")
+        } else {
+            format!("{name} became over-used during this run ({load}), and is left to the next run")
         }
     }
 
@@ -259,21 +284,11 @@ impl<'c> Strategy<'c> for LowUtilization<'c> {
         if let Some(failure) = self.utilization.failure {
             return Some(format!("usage could not be read: {failure}"));
         }
-        let unmeasured = self
-            .entry
-            .nodes
-            .ones()
-            .filter(|node| self.utilization.usage(*node).is_none());
-        let names: Vec<&str> = unmeasured.map(|node| sim.name_of(node).as_str()).collect();
-        let named = names
-            .get(..NAMED_NODES.min(names.len()))
-            .filter(|named| !named.is_empty())?
-            .join(", ");
-        let more = if names.len() > NAMED_NODES { ", …" } else { "" };
-        Some(format!(
-            "{} left out for missing or stale figures: {named}{more}",
-            count(names.len(), "node")
-        ))
+        let without_pods =
+            |failure| format!("the pods' usage could not be read, so their requests are used: {failure}");
+        let without_pods = self.utilization.pods_failure.map(without_pods);
+        let caveats = without_pods.into_iter().chain(self.describe_nodes_without_figures(sim));
+        caveats.reduce(|first, second| format!("{first}; {second}"))
     }
 
     fn violation_change<'a>(
@@ -282,48 +297,47 @@ impl<'c> Strategy<'c> for LowUtilization<'c> {
         pod: &'a Pod,
         from: NodeId,
     ) -> Option<ViolationChange<'a>> {
-        let pod_usage = self.utilization.pod_usage(pod);
-        let relief = i64::from(self.excess(from).any(|(i, _)| pod_usage[i] > 0));
-        // Unless the scheduler chooses, only an under-used node that takes the pod counts as a destination.
-        let closed = (self.entry.check != Check::Predict).then(|| sim.scheduler.taint_effects(&pod.spec.node_rules));
-        let counts = move |to| {
-            closed
-                .as_ref()
-                .is_none_or(|closed| self.under.contains(to) && !closed.repelling.contains(to))
+        let pod_usage = self.utilization.of_pod(pod);
+        let relieves_source = self.excess(from).any(|(resource, _)| pod_usage[resource] > 0);
+        let adds_load = pod_usage.iter().any(|amount| *amount > 0);
+        // Under `Predict` the scheduler picks the node. Otherwise it must be under-used, with no taint against the pod.
+        let taints = (self.entry.check != Check::Predict).then(|| sim.scheduler.taint_effects(&pod.spec.node_rules));
+        let is_destination = move |to| match &taints {
+            Some(taints) => self.under_used.contains(to) && !taints.repelling.contains(to),
+            None => true,
         };
-        Some(Box::new(move |to| match self.stays_within_target(to, &pod_usage) {
-            Some(false) if pod_usage.iter().any(|amount| *amount > 0) => 1,
-            Some(true) if counts(to) => -relief,
+        Some(Box::new(move |to| match self.has_room(to, &pod_usage) {
+            Some(false) if adds_load => 1,
+            Some(true) if relieves_source && is_destination(to) => -1,
             _ => 0,
         }))
     }
 
     fn explain_no_gain(&self, _: &Simulation<'c>, pod: &Pod, to: NodeId) -> String {
-        let pod_usage = self.utilization.pod_usage(pod);
-        match self.utilization.usage(to) {
-            Some(usage) if self.stays_within_target(to, &pod_usage) == Some(false) => {
-                let after = usage
-                    .at_most
-                    .iter()
-                    .zip(&pod_usage)
-                    .map(|(used, added)| used.saturating_add(*added))
-                    .collect();
-                format!(
-                    "the load would be too high: {}",
-                    self.utilization
-                        .describe(usage, &after, &self.classification.high, "target")
-                )
-            }
-            Some(_) => "the load is not under the thresholds".to_owned(),
-            None => "the load is not known".to_owned(),
+        let Some(usage) = self.utilization.of_node(to) else {
+            return "the load is not known".to_owned();
+        };
+        let pod_usage = self.utilization.of_pod(pod);
+        if self.has_room(to, &pod_usage) == Some(true) {
+            return "the load is not under the thresholds".to_owned();
         }
+        let (after, targets) = (usage.with_pod(&pod_usage), &self.classification.targets);
+        let load = self.utilization.describe(usage, &after, targets, "target");
+        format!("the load would be too high: {load}")
     }
 
     fn pod_moved(&mut self, pod: &Pod, route: Route) {
-        self.utilization.shift(&self.utilization.pod_usage(pod), route);
+        self.utilization.pod_moved(pod, route);
     }
 
-    fn overload(&self) -> Option<&Self> {
-        Some(self)
+    fn is_worth_moving_alone(&self, sim: &Simulation<'c>, pod: &Pod) -> bool {
+        let node = sim.scheduler.node_of(pod);
+        node.is_none_or(|node| self.is_large_enough(sim, node, &self.utilization.of_pod(pod), WORTH_MOVING_ALONE))
+    }
+
+    fn needs_more_moves(&self, sim: &Simulation<'c>, goal: &Goal) -> bool {
+        let Goal::RelieveNode(name) = goal else { return false };
+        let node = sim.projected.cluster.node_id(name);
+        node.is_some_and(|node| self.is_above_target(node))
     }
 }

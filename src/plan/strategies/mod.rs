@@ -1,12 +1,15 @@
 //! The ten strategies, a file each.
 
 mod anti_affinity;
+mod classification;
 mod clean_up;
 mod duplicates;
 mod failed_pods;
 mod high_utilization;
 mod low_utilization;
+mod metrics_lag;
 mod node_affinity;
+mod past_moves;
 mod pod_life_time;
 mod restarts;
 mod skew;
@@ -14,15 +17,16 @@ mod spread;
 mod taints;
 mod utilization;
 
+pub use classification::{Classification, NodeClass};
 use clean_up::CleanUp;
-pub use high_utilization::HighUtilization;
-pub use low_utilization::LowUtilization;
-pub use utilization::{Baseline, NodeClass};
+use high_utilization::HighUtilization;
+use low_utilization::LowUtilization;
+pub use past_moves::StartingUsage;
 
-use super::{entry::Entry, simulation::Simulation, strategy::Strategy};
+use super::{Baseline, entry::Entry, simulation::Simulation, strategy::Strategy};
 use crate::api::{NodeAffinityType, Strategy as StrategySpec};
 
-/// What an entry looks for. Hard and soft rules differ in rank, so a strategy that mends both has two concerns.
+/// The strategies of one policy entry. Hard and soft rules differ in rank, so an entry that fixes both gets two.
 pub fn for_entry<'c>(
     sim: &Simulation<'c>,
     entry: &'c Entry<'c>,

@@ -1,13 +1,11 @@
 //! `removePodsViolatingNodeAffinity`: pods whose node no longer suits them, or suits them less than another.
 
-use std::sync::Arc;
-
 use crate::{
     cluster::{NodeId, NodeRules, Pod, Shared},
     plan::{
         entry::Entry,
         simulation::Simulation,
-        strategy::{Candidate, CandidateGroup, Purpose, Rank, Strategy, ViolationChange},
+        strategy::{Candidate, ProposedCommand, Purpose, Rank, Strategy, ViolationChange},
     },
     scheduler::Cache,
 };
@@ -22,18 +20,6 @@ pub struct Preferred<'c> {
     best: Cache<Shared<NodeRules>, i64, 4096>,
 }
 
-fn single_pod_groups<'c>(
-    sim: &Simulation<'c>,
-    entry: &Entry<'_>,
-    test: impl Fn(&Arc<Pod>) -> bool,
-) -> Vec<CandidateGroup<'c>> {
-    let pods = entry
-        .namespaces
-        .iter()
-        .flat_map(|namespace| sim.projected.cluster.pods_in(namespace));
-    pods.filter(|pod| test(pod)).map(|pod| vec![pod]).collect()
-}
-
 fn has_requirements(rules: &NodeRules) -> bool {
     rules.required.is_some() || !rules.selector.is_empty()
 }
@@ -43,10 +29,10 @@ impl<'c> Strategy<'c> for Required<'c> {
         Purpose::FixViolation(Rank::HardRule)
     }
 
-    fn find_candidates(&self, sim: &Simulation<'c>) -> Vec<CandidateGroup<'c>> {
-        single_pod_groups(sim, self.entry, |pod| {
-            has_requirements(&pod.spec.node_rules) && self.candidate(sim, pod).is_some()
-        })
+    fn propose(&self, sim: &Simulation<'c>) -> Vec<ProposedCommand<'c>> {
+        let pods = sim.pods_in_namespaces_of(self.entry);
+        let with_requirements = pods.filter(|pod| has_requirements(&pod.spec.node_rules));
+        ProposedCommand::for_each_pod(with_requirements.filter(|pod| self.candidate(sim, pod).is_some()))
     }
 
     fn candidate(&self, sim: &Simulation<'c>, pod: &Pod) -> Option<Candidate> {
@@ -125,8 +111,9 @@ impl<'c> Strategy<'c> for Preferred<'c> {
         Purpose::Rebalance(Rank::Preference)
     }
 
-    fn find_candidates(&self, sim: &Simulation<'c>) -> Vec<CandidateGroup<'c>> {
-        single_pod_groups(sim, self.entry, |pod| self.candidate(sim, pod).is_some())
+    fn propose(&self, sim: &Simulation<'c>) -> Vec<ProposedCommand<'c>> {
+        let pods = sim.pods_in_namespaces_of(self.entry);
+        ProposedCommand::for_each_pod(pods.filter(|pod| self.candidate(sim, pod).is_some()))
     }
 
     fn candidate(&self, sim: &Simulation<'c>, pod: &Pod) -> Option<Candidate> {

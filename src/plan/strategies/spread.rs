@@ -14,7 +14,7 @@ use crate::{
     plan::{
         entry::Entry,
         simulation::{Route, Simulation},
-        strategy::{Candidate, CandidateGroup, Purpose, Rank, Strategy, ViolationChange, group_by},
+        strategy::{Candidate, ProposedCommand, Purpose, Rank, Strategy, ViolationChange},
     },
     scheduler::{Cache, Domains, MatchedPod},
 };
@@ -141,21 +141,18 @@ impl<'c> Strategy<'c> for Spread<'c> {
         Purpose::Rebalance(Rank::Preference)
     }
 
-    fn find_candidates(&self, sim: &Simulation<'c>) -> Vec<CandidateGroup<'c>> {
-        let mut groups = Vec::new();
+    fn propose(&self, sim: &Simulation<'c>) -> Vec<ProposedCommand<'c>> {
+        let mut commands = Vec::new();
         for namespace in &self.entry.namespaces {
-            let (constraints, mut taken) = (self.constraints(sim, namespace), HashSet::new());
-            for group in constraints
-                .groups
-                .iter()
-                .filter(|group| !group.counts(sim).sizes.holds())
-            {
-                groups.extend(group_by(
-                    group.pods_by_domain(sim).filter(|(_, pod)| taken.insert(pod.id)),
-                ));
+            let constraints = self.constraints(sim, namespace);
+            let is_violated = |group: &&ConstraintGroup<'c>| !group.counts(sim).sizes.holds();
+            let mut proposed = HashSet::new();
+            for group in constraints.groups.iter().filter(is_violated) {
+                let by_domain = group.pods_by_domain(sim).filter(|(_, pod)| proposed.insert(pod.id));
+                commands.extend(ProposedCommand::for_each_key(by_domain));
             }
         }
-        groups
+        commands
     }
 
     fn candidate(&self, sim: &Simulation<'c>, pod: &Pod) -> Option<Candidate> {

@@ -6,7 +6,7 @@ use crate::{
     plan::{
         entry::Entry,
         simulation::Simulation,
-        strategy::{Candidate, CandidateGroup, Purpose, Rank, Strategy, ViolationChange},
+        strategy::{Candidate, ProposedCommand, Purpose, Rank, Strategy, ViolationChange},
     },
 };
 
@@ -77,16 +77,10 @@ impl<'c> Strategy<'c> for Taints<'c> {
         })
     }
 
-    fn find_candidates(&self, sim: &Simulation<'c>) -> Vec<CandidateGroup<'c>> {
-        let tainted = self
-            .entry
-            .nodes
-            .ones()
-            .filter(|node| !self.selected_taints[*node].is_empty());
-        tainted
-            .flat_map(|node| sim.scheduler.pods_on(node))
-            .map(|pod| vec![pod])
-            .collect()
+    fn propose(&self, sim: &Simulation<'c>) -> Vec<ProposedCommand<'c>> {
+        let in_scope = self.entry.nodes.ones();
+        let tainted = in_scope.filter(|node| !self.selected_taints[*node].is_empty());
+        ProposedCommand::for_each_pod(tainted.flat_map(|node| sim.scheduler.pods_on(node)))
     }
 
     fn candidate(&self, sim: &Simulation<'c>, pod: &Pod) -> Option<Candidate> {

@@ -1,92 +1,42 @@
-//! How full each node is, by requests or by real usage, and the classes that the utilisation strategies sort nodes into.
+//! How full each node is, by requests or by real usage, as the simulation moves pods.
 
 use std::sync::Arc;
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 use smallvec::SmallVec;
 
+use super::past_moves::{Figures, PastMoves};
 use crate::{
     api::{MetricsUtilization, Thresholds},
     cluster::{NodeId, Pod, Resource, Sym},
     plan::{
+        Baseline,
         projected::ProjectedCluster,
         simulation::{Route, Simulation},
     },
-    scheduler::NodeSet,
 };
 
-/// What a Prometheus query's 1.0 stands for.
-const FULL: i64 = 1_000_000;
+/// A node's capacity under a Prometheus query, whose values run from 0 to 1.
+const QUERY_CAPACITY: i64 = 1_000_000;
 
-/// One figure for each thresholded resource.
+/// One figure for each resource that has a threshold.
 pub type Amounts = SmallVec<[i64; 3]>;
 pub type Percents = SmallVec<[f64; 3]>;
-
-/// What a run settles once, at its first plan. If nodes were classed anew after each move, a run could stop half way
-/// because the node that it was filling no longer counts as under-used.
-#[derive(Clone, Debug, Default)]
-pub struct Baseline {
-    classifications: HashMap<usize, Arc<Classification>>,
-    /// The UIDs of the pods that were there, of those too young for their age to tell.
-    pub(in crate::plan) young_pods: Option<Arc<HashSet<Box<str>>>>,
-}
-
-#[derive(Debug, Default)]
-pub struct Classification {
-    pub low: Percents,
-    pub high: Percents,
-    /// Each compared node's class, and by how many points it was above `high`.
-    pub nodes: HashMap<Sym, (NodeClass, f64)>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, strum::Display, strum::IntoStaticStr)]
-pub enum NodeClass {
-    UnderUsed,
-    InBand,
-    OverUsed,
-    /// Out of scope, not Ready, or without figures.
-    Unknown,
-}
-
-impl Baseline {
-    pub fn of(&self, entry: usize) -> Option<&Classification> {
-        self.classifications.get(&entry).map(|classification| &**classification)
-    }
-
-    pub fn classification_or_else(
-        &mut self,
-        entry: usize,
-        class: impl FnOnce() -> Classification,
-    ) -> Arc<Classification> {
-        self.classifications
-            .entry(entry)
-            .or_insert_with(|| Arc::new(class()))
-            .clone()
-    }
-}
-
-impl Classification {
-    pub fn class_of(&self, node: &Sym) -> NodeClass {
-        self.nodes.get(node).map_or(NodeClass::Unknown, |(class, _)| *class)
-    }
-
-    pub fn nodes_of(&self, sim: &Simulation<'_>, class: NodeClass) -> NodeSet {
-        sim.scheduler.nodes_where(|node| self.class_of(&node.name) == class)
-    }
-}
 
 pub fn percents(thresholds: &Thresholds) -> Percents {
     thresholds.values().map(|percent| percent.0).collect()
 }
 
-/// A percentage as people write it.
-pub fn show(percent: f64) -> String {
+/// Such as `39.5%`.
+fn format_percent(percent: f64) -> String {
     format!("{}%", (percent * 10.0).round() / 10.0)
 }
 
+#[derive(Clone, Copy)]
 enum Source<'c> {
     Requests,
     Metrics,
+    /// Each node's value. None if the query failed.
     Query(Option<&'c HashMap<Sym, f64>>),
 }
 
@@ -94,17 +44,22 @@ pub struct Utilization<'c> {
     projected: &'c ProjectedCluster<'c>,
     source: Source<'c>,
     pub resources: Vec<Resource>,
-    /// By node. None if it has no figures.
+    /// None for a node without figures.
     by_node: Vec<Option<NodeUsage>>,
+    /// By node, under a query. A query knows only nodes, so each pod is taken to cause an equal part of its node's load.
+    load_per_pod: Vec<Option<i64>>,
     /// Why the source could not be read.
     pub failure: Option<&'c str>,
+    /// Why the pods' usage could not be read, although the nodes' could.
+    pub pods_failure: Option<&'c str>,
 }
 
 pub struct NodeUsage {
     pub capacity: Amounts,
-    /// The lower and the higher of the latest figure and the average. A node counts as over-used by the lower, and as
-    /// having room by the higher, so that neither a spike nor a lull causes a move.
+    /// The lower of the latest figure and the moving average. It says whether the node is over-used, so that a brief
+    /// spike causes no move.
     pub at_least: Amounts,
+    /// The higher of the two. It says whether the node has room, so that a brief dip attracts no pod.
     pub at_most: Amounts,
 }
 
@@ -116,169 +71,186 @@ impl NodeUsage {
             0.0
         }
     }
+
+    /// `at_most` with one more pod.
+    pub fn with_pod(&self, pod_usage: &Amounts) -> Amounts {
+        let pairs = self.at_most.iter().zip(pod_usage);
+        pairs.map(|(used, added)| used.saturating_add(*added)).collect()
+    }
+
+    /// By how many percentage points the amounts exceed the limits, in the worst resource. Negative if all are below.
+    pub fn points_above(&self, amounts: &Amounts, limits: &Percents) -> f64 {
+        self.worst_resource(amounts, limits).1
+    }
+
+    pub fn is_under(&self, thresholds: &Percents) -> bool {
+        self.points_above(&self.at_most, thresholds) <= 0.0
+    }
+
+    fn worst_resource(&self, amounts: &Amounts, limits: &Percents) -> (usize, f64) {
+        let pairs = amounts.iter().zip(limits).enumerate();
+        let gaps = pairs.map(|(i, (amount, limit))| (i, self.percent(i, *amount) - limit));
+        gaps.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or((0, 0.0))
+    }
 }
 
 impl<'c> Utilization<'c> {
-    pub fn new(sim: &Simulation<'c>, thresholds: &Thresholds, metrics: Option<&MetricsUtilization>) -> Self {
-        let (projected, figures) = (sim.projected, sim.projected.request.usage);
-        let (source, failure) = match metrics.map(|metrics| &metrics.prometheus) {
-            None => (Source::Requests, None),
-            Some(None) => (Source::Metrics, figures.failure.as_deref()),
-            Some(Some(query)) => match figures.queries.get(&(query.url.clone(), query.query.clone())) {
-                Some(Ok(shares)) => (Source::Query(Some(shares)), None),
+    pub fn by_requests(sim: &Simulation<'c>, thresholds: &Thresholds) -> Self {
+        let mut utilization = Self::empty(sim, thresholds, Source::Requests);
+        utilization.set_figures(utilization.read_nodes());
+        utilization
+    }
+
+    /// Real usage lags behind the run's own moves, so the figures are corrected for those that they do not show yet.
+    pub fn by_real_usage(
+        sim: &Simulation<'c>,
+        thresholds: &Thresholds,
+        metrics: &MetricsUtilization,
+        entry: usize,
+        baseline: &mut Baseline,
+    ) -> Self {
+        let usage = sim.projected.request.usage;
+        let (source, failure) = match &metrics.prometheus {
+            None => (Source::Metrics, usage.failure.as_deref()),
+            Some(query) => match usage.queries.get(&(query.url.clone(), query.query.clone())) {
+                Some(Ok(values)) => (Source::Query(Some(values)), None),
                 Some(Err(failure)) => (Source::Query(None), Some(failure.as_str())),
                 None => (Source::Query(None), Some("the Prometheus query was not run")),
             },
         };
-        let resources = thresholds.keys().map(|name| name.as_str().into()).collect();
-        let mut utilization = Self {
-            projected,
-            source,
-            resources,
-            by_node: Vec::new(),
-            failure,
+        let mut utilization = Self::empty(sim, thresholds, source);
+        utilization.failure = failure;
+
+        let mut figures = utilization.read_nodes();
+        let start = baseline.starting_usage.get(&entry).map(Arc::as_ref);
+        let past_moves = if let Source::Metrics = source {
+            utilization.pods_failure = usage.pods_failure.as_deref();
+            PastMoves::in_metrics_api(sim, &utilization.resources)
+        } else {
+            PastMoves::in_query(sim, &figures, start)
         };
-        utilization.by_node = (0..projected.cluster.nodes().len())
-            .map(|node| utilization.read(node))
-            .collect();
-        // Real usage was read before this run's moves; requests and the number of pods are current.
-        for made in projected.request.history.evictions.iter().filter(|_| metrics.is_some()) {
-            let measured = |resource| utilization.measured(resource, &made.namespace, &made.pod, made.from.as_ref());
-            let amounts = utilization
-                .resources
-                .iter()
-                .map(|resource| measured(resource).unwrap_or(0))
-                .collect();
-            utilization.shift(&amounts, sim.route(&made.from, &made.to));
+        past_moves.correct(&mut figures, start);
+        let start = baseline.starting_usage.entry(entry);
+        start.or_insert_with(|| Arc::new(past_moves.starting_usage(&figures)));
+
+        if let Source::Query(_) = source {
+            let per_pod = |(node, figures): (NodeId, &Option<Figures>)| {
+                Some(figures.as_ref()?.latest.first()? / past_moves.pods_now_on(node).max(1))
+            };
+            utilization.load_per_pod = figures.iter().enumerate().map(per_pod).collect();
         }
+        utilization.set_figures(figures);
         utilization
     }
 
-    pub fn usage(&self, node: NodeId) -> Option<&NodeUsage> {
+    pub fn of_node(&self, node: NodeId) -> Option<&NodeUsage> {
         self.by_node[node].as_ref()
     }
 
-    /// The node on which the pod stood before any planned move.
-    pub fn original_node(&self, pod: &Pod) -> Option<NodeId> {
-        self.projected.cluster.node_id(pod.node.as_ref()?)
-    }
-
     /// What the pod adds to a node. Where its real usage is not known, its requests stand in.
-    pub fn pod_usage(&self, pod: &Pod) -> Amounts {
-        let measured = |resource| self.measured(resource, &pod.namespace, &pod.name, pod.node.as_ref());
-        self.resources
-            .iter()
-            .map(|resource| measured(resource).unwrap_or_else(|| pod.holds.requests.get(resource)))
-            .collect()
+    pub fn of_pod(&self, pod: &Pod) -> Amounts {
+        let measured = |resource| match self.source {
+            Source::Requests => None,
+            Source::Metrics => self.projected.request.usage.of_pod(pod)?.get(resource),
+            Source::Query(_) => self.load_per_pod[self.projected.cluster.node_id(pod.node.as_ref()?)?],
+        };
+        let amount = |resource| measured(resource).unwrap_or_else(|| pod.holds.requests.get(resource));
+        self.resources.iter().map(amount).collect()
     }
 
-    pub fn shift(&mut self, amounts: &Amounts, route: Route) {
+    pub fn pod_moved(&mut self, pod: &Pod, route: Route) {
+        let amounts = self.of_pod(pod);
         for (node, sign) in [(route.from, -1), (route.to, 1)] {
             let Some(usage) = node.and_then(|node| self.by_node[node].as_mut()) else {
                 continue;
             };
             for figures in [&mut usage.at_least, &mut usage.at_most] {
-                figures
-                    .iter_mut()
-                    .zip(amounts)
-                    .for_each(|(figure, amount)| *figure = figure.saturating_add(sign * amount));
+                for (figure, amount) in figures.iter_mut().zip(&amounts) {
+                    *figure = figure.saturating_add(amount.saturating_mul(sign));
+                }
             }
         }
     }
 
-    /// The resource in which a node is furthest above some percentages, or least below them, and by how many points.
-    pub fn furthest(&self, usage: &NodeUsage, amounts: &Amounts, limits: &Percents) -> (usize, f64) {
-        let gaps = amounts
-            .iter()
-            .zip(limits)
-            .enumerate()
-            .map(|(i, (amount, limit))| (i, usage.percent(i, *amount) - limit));
-        gaps.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or((0, 0.0))
-    }
-
-    /// Such as `cpu 39%, threshold 20%`, for the resource that `furthest` finds.
+    /// Such as `cpu 39%, threshold 20%`, for the resource that is furthest above its limit, or least below it.
     pub fn describe(&self, usage: &NodeUsage, amounts: &Amounts, limits: &Percents, limit_name: &str) -> String {
-        let (i, _) = self.furthest(usage, amounts, limits);
+        let (i, _) = usage.worst_resource(amounts, limits);
         let (Some(resource), Some(limit)) = (self.resources.get(i), limits.get(i)) else {
             return String::new();
         };
-        format!(
-            "{resource} {}, {limit_name} {}",
-            show(usage.percent(i, amounts[i])),
-            show(*limit)
-        )
+        let used = format_percent(usage.percent(i, amounts[i]));
+        format!("{resource} {used}, {limit_name} {}", format_percent(*limit))
     }
 
     /// Says that none of these nodes is under-used, and which comes nearest.
-    pub fn none_under(&self, nodes: impl Iterator<Item = NodeId>, low: &Percents) -> String {
-        let gap = |usage: &NodeUsage| self.furthest(usage, &usage.at_most, low).1;
-        let by_node = nodes.filter_map(|node| Some((node, self.usage(node)?)));
-        match by_node.min_by(|a, b| gap(a.1).total_cmp(&gap(b.1))) {
-            Some((node, usage)) => {
-                let (name, figures) = (
-                    &self.projected.cluster.nodes()[node].node.name,
-                    self.describe(usage, &usage.at_most, low, "threshold"),
-                );
-                format!("no node is under every threshold; nearest is {name} ({figures})")
-            }
-            None => "no node can be compared".to_owned(),
+    pub fn explain_none_under_used(&self, nodes: impl Iterator<Item = NodeId>, thresholds: &Percents) -> String {
+        let gap = |usage: &NodeUsage| usage.points_above(&usage.at_most, thresholds);
+        let with_figures = nodes.filter_map(|node| Some((node, self.of_node(node)?)));
+        let Some((node, usage)) = with_figures.min_by(|a, b| gap(a.1).total_cmp(&gap(b.1))) else {
+            return "no node can be compared".to_owned();
+        };
+        let name = &self.projected.cluster.nodes()[node].node.name;
+        let figures = self.describe(usage, &usage.at_most, thresholds, "threshold");
+        format!("no node is under every threshold; nearest is {name} ({figures})")
+    }
+
+    fn empty(sim: &Simulation<'c>, thresholds: &Thresholds, source: Source<'c>) -> Self {
+        Self {
+            projected: sim.projected,
+            source,
+            resources: thresholds.keys().map(|name| name.as_str().into()).collect(),
+            by_node: Vec::new(),
+            load_per_pod: Vec::new(),
+            failure: None,
+            pods_failure: None,
         }
     }
 
-    fn measured(&self, resource: &Resource, namespace: &Sym, pod: &str, node: Option<&Sym>) -> Option<i64> {
-        match self.source {
-            Source::Requests => None,
-            Source::Metrics => self.projected.request.usage.of_pod_named(namespace, pod)?.get(resource),
-            // A query knows only nodes, so each of a node's pods is taken to cause an equal part.
-            Source::Query(shares) => {
-                let pods = self.projected.cluster.nodes()[self.projected.cluster.node_id(node?)?]
-                    .pods
-                    .len()
-                    .max(1);
-                Some((shares?.get(node?)? * FULL as f64) as i64 / pods as i64)
-            }
-        }
+    fn read_nodes(&self) -> Vec<Option<Figures>> {
+        let nodes = 0..self.projected.cluster.nodes().len();
+        nodes.map(|node| self.read_node(node)).collect()
     }
 
-    fn read(&self, node: NodeId) -> Option<NodeUsage> {
+    /// A node's figures as the source gives them. `metrics.k8s.io` knows only CPU and memory; the rest go by requests.
+    fn read_node(&self, node: NodeId) -> Option<Figures> {
         let (state, request) = (&self.projected.cluster.nodes()[node], &self.projected.request);
         let name = &state.node.name;
-        let mut usage = NodeUsage {
-            capacity: Amounts::new(),
-            at_least: Amounts::new(),
-            at_most: Amounts::new(),
-        };
+        let mut figures = Figures::default();
         for resource in &self.resources {
-            let requested = state
-                .load
-                .requests
-                .get(resource)
-                .saturating_sub(state.stopping.get(resource));
-            let allocatable = state.node.allocatable.get(resource);
-            let (capacity, latest, average) = match self.source {
-                Source::Requests => (allocatable, requested, None),
+            let requested = state.load.requests.get(resource);
+            let requested = requested.saturating_sub(state.stopping.get(resource));
+            let (latest, average) = match self.source {
+                Source::Requests => (requested, None),
                 Source::Metrics => {
-                    let latest = request
-                        .usage
-                        .of_node(name, request.now)?
-                        .get(resource)
-                        .unwrap_or(requested);
+                    let latest = request.usage.of_node(name, request.now)?.get(resource);
+                    let average = request.usage.averages.get(name);
                     (
-                        allocatable,
-                        latest,
-                        request
-                            .usage
-                            .averages
-                            .get(name)
-                            .and_then(|average| average.get(resource)),
+                        latest.unwrap_or(requested),
+                        average.and_then(|sample| sample.get(resource)),
                     )
                 }
-                Source::Query(shares) => (FULL, (shares?.get(name)? * FULL as f64).round() as i64, None),
+                Source::Query(values) => ((values?.get(name)? * QUERY_CAPACITY as f64).round() as i64, None),
             };
-            usage.capacity.push(capacity);
-            usage.at_least.push(latest.min(average.unwrap_or(latest)));
-            usage.at_most.push(latest.max(average.unwrap_or(latest)));
+            figures.latest.push(latest);
+            figures.average.push(average);
         }
-        Some(usage)
+        Some(figures)
+    }
+
+    fn set_figures(&mut self, by_node: Vec<Option<Figures>>) {
+        let usage = |(node, figures): (NodeId, Option<Figures>)| {
+            let figures = figures?;
+            let capacity = |resource| match self.source {
+                Source::Query(_) => QUERY_CAPACITY,
+                _ => self.projected.cluster.nodes()[node].node.allocatable.get(resource),
+            };
+            let pairs = || (0..figures.latest.len()).map(|i| (figures.latest[i], figures.average_or_latest(i)));
+            Some(NodeUsage {
+                capacity: self.resources.iter().map(capacity).collect(),
+                at_least: pairs().map(|(latest, average)| latest.min(average)).collect(),
+                at_most: pairs().map(|(latest, average)| latest.max(average)).collect(),
+            })
+        };
+        self.by_node = by_node.into_iter().enumerate().map(usage).collect();
     }
 }

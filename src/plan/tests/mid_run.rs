@@ -12,7 +12,7 @@ use crate::{
 
 impl Fixture {
     /// Evicts a pod, whose replacement does not exist yet.
-    fn begin(&mut self, step: &Move) {
+    pub(super) fn begin(&mut self, step: &Move) {
         let pod = &step.pod;
         self.cluster.remove(Kind::Pod, &pod.namespace, &pod.name);
         self.history.in_flight.push(InFlightMove {
@@ -134,5 +134,59 @@ fn a_check_refuses_a_pod_that_has_outlived_its_owner() {
     assert_eq!(
         &*refusal.message,
         "its ReplicaSet web has been deleted, so nothing would replace it"
+    );
+}
+
+/// `a1` is to be emptied onto `a2`, and the first of its three pods has been evicted.
+fn half_emptied(limits: &str) -> (Fixture, Vec<Move>) {
+    let objects = [
+        nodes(&["a1", "a2"]),
+        replica_set("base", &["a2"], 3000, json!({})),
+        replica_set("web", &["a1"; 3], 250, json!({})),
+    ];
+    let strategies = "[highNodeUtilization: {thresholds: {cpu: 20}}]";
+    let mut fixture = Fixture::new(objects, &format!("placement: {{check: Fit}}\nstrategies: {strategies}"));
+    let mut plan = fixture.plan();
+    let mut moves = plan.commands.remove(0).moves;
+    fixture.history.baseline = Some(plan.baseline);
+    fixture.begin(&moves.remove(0));
+    fixture.policy.limits = serde_saphyr::from_str(limits).unwrap();
+    (fixture, moves)
+}
+
+#[test]
+fn a_check_refuses_to_empty_a_node_further_if_another_pod_no_longer_fits() {
+    let (mut fixture, rest) = half_emptied("{}");
+    assert!(recheck(&fixture.request(), &rest[0].pod, 0).is_ok());
+
+    // This leaves room for one of the two remaining pods.
+    fixture.cluster.insert(crate::testing::decode(node("a2", 3600)));
+
+    for (checked, other) in [(0, "shop/web-2"), (1, "shop/web-1")] {
+        let refusal = recheck(&fixture.request(), &rest[checked].pod, 0).unwrap_err();
+        assert_eq!(refusal.reason, SkipReason::NodeNotEmptied);
+        let cause = format!("{other} must stay on the node (NoNodeFits: ");
+        assert!(
+            refusal.message.starts_with(&cause) && refusal.message.contains("Insufficient cpu"),
+            "{refusal:?}"
+        );
+    }
+}
+
+#[test]
+fn a_check_refuses_to_empty_a_node_further_if_a_limit_would_stop_the_last_pod() {
+    let verdict = |limits| {
+        let (fixture, rest) = half_emptied(limits);
+        recheck(&fixture.request(), &rest[0].pod, 0).map(|planned| planned.assumed)
+    };
+    assert_eq!(verdict("total: 3"), Ok(Some("a2".into())));
+    let message = "shop/web-2 must stay on the node (LimitReached: limits.total is 2)";
+    assert_eq!(
+        verdict("total: 2"),
+        Err(Refusal::new(SkipReason::NodeNotEmptied, message))
+    );
+    assert_eq!(
+        verdict("total: 1"),
+        Err(Refusal::new(SkipReason::LimitReached, "limits.total is 1"))
     );
 }

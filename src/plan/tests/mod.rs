@@ -3,6 +3,7 @@
 mod mid_run;
 mod properties;
 mod protections;
+mod real_usage;
 mod strategies;
 mod unreadable;
 

@@ -71,7 +71,7 @@ spec:
                     minimum: 0
                     type: integer
                   inFlight:
-                    description: "The most moves of one run that are under way at once. Default: 10."
+                    description: "The most moves that one run has in progress at once. A move lasts from the eviction until the replacement is Ready. Default: 10."
                     format: int64
                     maximum: 1000
                     minimum: 1
@@ -89,16 +89,16 @@ spec:
                     minimum: 0
                     type: integer
                   rate:
-                    description: "The most evictions in a stretch of time, across this policy's runs. Unset: no limit."
+                    description: "The most evictions in a period, such as 20 per hour, across all runs of this policy. Unset: no limit."
                     properties:
                       evictions:
-                        description: The most evictions.
+                        description: The most evictions in the period.
                         format: int64
                         maximum: 1000000
                         minimum: 1
                         type: integer
                       per:
-                        description: The stretch of time.
+                        description: The length of the period, such as 1h.
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -113,7 +113,7 @@ spec:
                       message: must be longer than 0s
                       rule: duration(self.per) > duration('0s')
                   readyTimeout:
-                    description: "How long a replacement has to turn Ready, from when the old pod is gone. The owner's minReadySeconds is waited out too. Default: 5m."
+                    description: "How long a replacement has to turn Ready, counted from when the evicted pod is gone. A Ready replacement is then watched for the workload's minReadySeconds, even past this timeout. Default: 5m."
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -127,19 +127,21 @@ spec:
                     - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
                       rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
                   total:
-                    description: "The most evictions in one run. Unset: 1,000, which no run exceeds."
+                    description: >-
+                      The most evictions in one run. No run makes more than 1,000, which is also the
+                      default.
                     format: int64
                     maximum: 1000000
                     minimum: 0
                     type: integer
                   unavailablePerWorkload:
-                    description: "How many of a workload's pods may be down at once: a number, or a percentage such as \"10%\", rounded down but to at least 1. Pods that are already down count, but evicting one of those is free. Default: 1."
+                    description: "How many of a workload's pods may be down at once: a number, or a percentage such as \"10%\", rounded down but to at least 1. Pods that are already down count toward it, but such a pod may itself be evicted at any time. Default: 1."
                     maximum: 1000000
                     minimum: 1
                     pattern: ^(100|[1-9][0-9]?)%$
                     x-kubernetes-int-or-string: true
                   workloadCooldown:
-                    description: "No placement strategy moves a workload's pod so soon after another run, of any policy, moved that workload. Default: 10m."
+                    description: "How long a workload is left alone after a run of any policy has moved one of its pods. It does not apply within that run, or to the clean-up strategies: podLifeTime, removePodsHavingTooManyRestarts and removeFailedPods. Default: 10m."
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -164,22 +166,24 @@ spec:
                 - Approve
                 type: string
               placement:
-                description: What must be known about a replacement's node before a pod is moved.
+                description: >-
+                  How reseat checks, before it evicts a pod, where the replacement would be
+                  scheduled.
                 properties:
                   check:
-                    description: "Predict (default): every node that the scheduler is predicted to choose must help. Fit: some other node must pass the scheduler's filters and help. None: a broken rule is mended without looking for a node, as a user of a node autoscaler may want, and balancing needs a node that helps by its own measure alone."
+                    description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node by its own measure, but ignores the scheduler's filters."
                     enum:
                     - Predict
                     - Fit
                     - None
                     type: string
                   schedulers:
-                    description: "How each schedulerName scores resources, for Predict. Known already: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are not moved."
+                    description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are not moved."
                     items:
-                      description: How one scheduler scores.
+                      description: How one scheduler scores nodes.
                       properties:
                         name:
-                          description: The schedulerName that pods give.
+                          description: The scheduler's name, as in a pod's spec.schedulerName.
                           maxLength: 253
                           minLength: 1
                           type: string
@@ -197,22 +201,22 @@ spec:
                     type: array
                 type: object
               protect:
-                description: Pods that stay whatever a strategy wants.
+                description: Which pods are never evicted, even if a strategy selects them.
                 properties:
                   daemonSetPods:
-                    description: "Keep the pods of DaemonSets. Default: true."
+                    description: "Protect the pods of DaemonSets. Default: true."
                     type: boolean
                   doNotDisrupt:
-                    description: "Keep pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false. Default: true."
+                    description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false. Default: true."
                     type: boolean
                   failedBarePods:
-                    description: "Keep Failed pods that have no controller. Other pods without a controller always stay. Default: true."
+                    description: "Protect Failed pods that have no controller. Other pods without a controller are always protected. Default: true."
                     type: boolean
                   lastReadyReplica:
-                    description: "Keep a workload's last Ready pod. Binds placement strategies only. Default: true."
+                    description: "Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
                     type: boolean
                   localStorage:
-                    description: "Which node-local volumes keep a pod. Data (default): hostPath and on-disk emptyDir, except a service mesh's scratch volumes and those that the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation names. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume does."
+                    description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
                     enum:
                     - Data
                     - All
@@ -220,20 +224,20 @@ spec:
                     - None
                     type: string
                   minPodAge:
-                    description: "Keep pods that started less than this long ago. Default: 0s."
+                    description: "Protect pods that started less than this long ago. Default: 0s."
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
                       rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
                   minReplicas:
-                    description: "Keep the pods of workloads that have fewer replicas than this. Default: 0."
+                    description: "Protect the pods of workloads that have fewer replicas than this. Default: 0."
                     format: int64
                     maximum: 1000000
                     minimum: 0
                     type: integer
                   movableOwners:
-                    description: "The kinds of controller whose pods may be moved; \"*\" stands for any. The pods of others, such as Jobs, would lose work. Binds placement strategies only. Default: ReplicaSet, ReplicationController, StatefulSet."
+                    description: "The kinds of controller whose pods may be moved; \"*\" means any. The pods of other kinds, such as Jobs, are protected because they would lose work. The clean-up strategies, such as podLifeTime, ignore this. Default: ReplicaSet, ReplicationController, StatefulSet."
                     items:
                       maxLength: 63
                       minLength: 1
@@ -241,23 +245,23 @@ spec:
                     maxItems: 64
                     type: array
                   podsWithoutPdb:
-                    description: "Keep pods that no PodDisruptionBudget selects. Default: false."
+                    description: "Protect pods that no PodDisruptionBudget selects. Default: false."
                     type: boolean
                   preferNoEviction:
-                    description: "Keep pods annotated descheduler.alpha.kubernetes.io/prefer-no-eviction. If false, they are only chosen last. Default: true."
+                    description: "Protect pods annotated descheduler.alpha.kubernetes.io/prefer-no-eviction. If false, they may be evicted, but other pods are chosen first. Default: true."
                     type: boolean
                   priorityThreshold:
-                    description: "Keep pods of this priority or a higher one. Default: no threshold."
+                    description: "Protect pods of this priority or a higher one. Default: no threshold."
                     properties:
                       className:
                         description: >-
-                          The PriorityClass whose value is the lowest priority that is kept. While it
-                          does not exist, every pod is kept.
+                          The PriorityClass whose value is the lowest priority that is protected. While
+                          it does not exist, every pod is protected.
                         maxLength: 253
                         minLength: 1
                         type: string
                       value:
-                        description: The lowest priority that is kept.
+                        description: The lowest priority that is protected.
                         format: int32
                         maximum: 2147483647
                         minimum: -2147483648
@@ -275,20 +279,20 @@ spec:
                     maxItems: 64
                     type: array
                   pvcs:
-                    description: "Keep pods that use a PersistentVolumeClaim. Default: false."
+                    description: "Protect pods that use a PersistentVolumeClaim. Default: false."
                     type: boolean
                   resourceClaims:
-                    description: "Keep pods that have resource claims. Default: false."
+                    description: "Protect pods that have resource claims. Default: false."
                     type: boolean
                   systemCriticalPods:
-                    description: "Keep pods of the system-cluster-critical and system-node-critical priorities. Default: true."
+                    description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
                     type: boolean
                   unsettledWorkloads:
-                    description: "Keep the pods of workloads that are rolling out or starting, and pods that would come back at another revision. Binds placement strategies only. Default: true."
+                    description: "Protect the pods of workloads that are rolling out or starting, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
                     type: boolean
                 type: object
               reports:
-                description: "Findings to put in each run's status. PendingPods: why pods have no node. On the cluster kinds also ScaleDownBlockers: what keeps an autoscaler from removing idle nodes; and Overcommit: nodes that promise too much."
+                description: "Findings to put in each run's status. PendingPods: why pods cannot be scheduled. The cluster kinds also take ScaleDownBlockers: what keeps an autoscaler from removing idle nodes; and Overcommit: nodes whose limits or usage are far from their requests or capacity."
                 items:
                   enum:
                   - PendingPods
@@ -297,13 +301,13 @@ spec:
                 type: array
               scope:
                 description: >-
-                  Which pods may be evicted. Pods outside the scope still count as load and as
-                  neighbours.
+                  Which pods may be evicted. Pods outside the scope still count toward node
+                  utilisation, affinity and topology spread.
                 properties:
                   nodeSelector:
                     description: >-
-                      Only pods on these nodes are evicted, and only these nodes are compared and
-                      averaged. The scheduler may still pick any node.
+                      Only pods on these nodes are evicted, and only these nodes count when a
+                      strategy compares nodes. The scheduler may still put a replacement on any node.
                     properties:
                       matchExpressions:
                         description: Requirements on single labels.
@@ -398,7 +402,9 @@ spec:
                     type: object
                 type: object
               strategies:
-                description: The troubles to look for, in order. Each entry holds exactly one strategy.
+                description: >-
+                  The strategies that select pods for eviction, applied in this order. Each entry
+                  holds exactly one strategy.
                 items:
                   description: One strategy, with any settings of its own.
                   properties:
@@ -416,7 +422,7 @@ spec:
                               type: integer
                           type: object
                         metricsUtilization:
-                          description: "Judge nodes by real usage. Unset: by their pods' requests."
+                          description: "Measure utilisation by real usage. Unset: by the requests of each node's pods."
                           properties:
                             source:
                               description: >-
@@ -453,7 +459,7 @@ spec:
                           minProperties: 1
                           type: object
                         useDeviationThresholds:
-                          description: "Read `thresholds` as points below the nodes' mean, and `targetThresholds` as points above it. Default: false."
+                          description: "Read `thresholds` as percentage points below the nodes' mean utilisation, and `targetThresholds` as points above it. Default: false."
                           type: boolean
                       required:
                       - targetThresholds
@@ -478,7 +484,7 @@ spec:
                         message: the KubernetesMetrics source measures only cpu, memory and pods
                         rule: "!has(self.metricsUtilization) || self.metricsUtilization.source != 'KubernetesMetrics' || self.thresholds.all(r, r == 'cpu' || r == 'memory' || r == 'pods')"
                     name:
-                      description: "What runs call this entry. Default: the strategy's name."
+                      description: "The name of this entry in a run's status. Default: the strategy's name."
                       maxLength: 63
                       minLength: 1
                       type: string
@@ -486,19 +492,19 @@ spec:
                       description: Overrides the policy's placement settings for this entry, field by field.
                       properties:
                         check:
-                          description: "Predict (default): every node that the scheduler is predicted to choose must help. Fit: some other node must pass the scheduler's filters and help. None: a broken rule is mended without looking for a node, as a user of a node autoscaler may want, and balancing needs a node that helps by its own measure alone."
+                          description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node by its own measure, but ignores the scheduler's filters."
                           enum:
                           - Predict
                           - Fit
                           - None
                           type: string
                         schedulers:
-                          description: "How each schedulerName scores resources, for Predict. Known already: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are not moved."
+                          description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are not moved."
                           items:
-                            description: How one scheduler scores.
+                            description: How one scheduler scores nodes.
                             properties:
                               name:
-                                description: The schedulerName that pods give.
+                                description: The scheduler's name, as in a pod's spec.schedulerName.
                                 maxLength: 253
                                 minLength: 1
                                 type: string
@@ -519,7 +525,7 @@ spec:
                       description: Removes pods by age, state, condition or exit code.
                       properties:
                         conditions:
-                          description: One of these describes one of the pod's conditions.
+                          description: Select pods that have a condition that matches one of these.
                           items:
                             description: Matches a pod condition that equals every field that is set.
                             minProperties: 1
@@ -551,7 +557,7 @@ spec:
                           maxItems: 16
                           type: array
                         exitCodes:
-                          description: A container is terminated with one of these exit codes.
+                          description: Select pods with a container that has terminated with one of these exit codes.
                           items:
                             format: int32
                             maximum: 2147483647
@@ -560,24 +566,24 @@ spec:
                           maxItems: 256
                           type: array
                         includingEphemeralContainers:
-                          description: "Read ephemeral containers too, for `states`. Default: false."
+                          description: "Check ephemeral containers too, for `states`. Default: false."
                           type: boolean
                         includingInitContainers:
-                          description: "Read init containers too, for `states` and `exitCodes`. Default: false."
+                          description: "Check init containers too, for `states` and `exitCodes`. Default: false."
                           type: boolean
                         maxPodLifeTimeSeconds:
                           description: >-
-                            The pod was created more than this many seconds ago. Every criterion that is
-                            set must hold.
+                            Select pods that were created more than this many seconds ago. A pod must match
+                            every criterion that is set.
                           format: int64
                           maximum: 4294967295
                           minimum: 0
                           type: integer
                         ownerKinds:
-                          description: The kinds of owner to take, or to leave alone.
+                          description: The kinds of owner, such as Job, whose pods are included or excluded.
                           properties:
                             exclude:
-                              description: All but these.
+                              description: All names except these.
                               items:
                                 maxLength: 253
                                 minLength: 1
@@ -585,7 +591,7 @@ spec:
                               maxItems: 1024
                               type: array
                             include:
-                              description: "Only these. Empty: all."
+                              description: "Only these names. Empty: all names."
                               items:
                                 maxLength: 253
                                 minLength: 1
@@ -598,9 +604,8 @@ spec:
                             rule: "!has(self.include) || !has(self.exclude) || size(self.include) == 0 || size(self.exclude) == 0"
                         states:
                           description: >-
-                            One of these is the pod's phase, its status.reason, or the reason that one of
-                            its containers is waiting or terminated, such as Pending, Evicted or
-                            ImagePullBackOff.
+                            Select pods whose phase, status.reason, or container waiting or termination
+                            reason is one of these, such as Pending, Evicted or ImagePullBackOff.
                           items:
                             maxLength: 128
                             pattern: ^[A-Z][A-Za-z]*$
@@ -618,19 +623,19 @@ spec:
                       description: Overrides the policy's protections for this entry, field by field.
                       properties:
                         daemonSetPods:
-                          description: "Keep the pods of DaemonSets. Default: true."
+                          description: "Protect the pods of DaemonSets. Default: true."
                           type: boolean
                         doNotDisrupt:
-                          description: "Keep pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false. Default: true."
+                          description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false. Default: true."
                           type: boolean
                         failedBarePods:
-                          description: "Keep Failed pods that have no controller. Other pods without a controller always stay. Default: true."
+                          description: "Protect Failed pods that have no controller. Other pods without a controller are always protected. Default: true."
                           type: boolean
                         lastReadyReplica:
-                          description: "Keep a workload's last Ready pod. Binds placement strategies only. Default: true."
+                          description: "Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
                           type: boolean
                         localStorage:
-                          description: "Which node-local volumes keep a pod. Data (default): hostPath and on-disk emptyDir, except a service mesh's scratch volumes and those that the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation names. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume does."
+                          description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
                           enum:
                           - Data
                           - All
@@ -638,20 +643,20 @@ spec:
                           - None
                           type: string
                         minPodAge:
-                          description: "Keep pods that started less than this long ago. Default: 0s."
+                          description: "Protect pods that started less than this long ago. Default: 0s."
                           maxLength: 32
                           type: string
                           x-kubernetes-validations:
                           - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
                             rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
                         minReplicas:
-                          description: "Keep the pods of workloads that have fewer replicas than this. Default: 0."
+                          description: "Protect the pods of workloads that have fewer replicas than this. Default: 0."
                           format: int64
                           maximum: 1000000
                           minimum: 0
                           type: integer
                         movableOwners:
-                          description: "The kinds of controller whose pods may be moved; \"*\" stands for any. The pods of others, such as Jobs, would lose work. Binds placement strategies only. Default: ReplicaSet, ReplicationController, StatefulSet."
+                          description: "The kinds of controller whose pods may be moved; \"*\" means any. The pods of other kinds, such as Jobs, are protected because they would lose work. The clean-up strategies, such as podLifeTime, ignore this. Default: ReplicaSet, ReplicationController, StatefulSet."
                           items:
                             maxLength: 63
                             minLength: 1
@@ -659,23 +664,23 @@ spec:
                           maxItems: 64
                           type: array
                         podsWithoutPdb:
-                          description: "Keep pods that no PodDisruptionBudget selects. Default: false."
+                          description: "Protect pods that no PodDisruptionBudget selects. Default: false."
                           type: boolean
                         preferNoEviction:
-                          description: "Keep pods annotated descheduler.alpha.kubernetes.io/prefer-no-eviction. If false, they are only chosen last. Default: true."
+                          description: "Protect pods annotated descheduler.alpha.kubernetes.io/prefer-no-eviction. If false, they may be evicted, but other pods are chosen first. Default: true."
                           type: boolean
                         priorityThreshold:
-                          description: "Keep pods of this priority or a higher one. Default: no threshold."
+                          description: "Protect pods of this priority or a higher one. Default: no threshold."
                           properties:
                             className:
                               description: >-
-                                The PriorityClass whose value is the lowest priority that is kept. While it
-                                does not exist, every pod is kept.
+                                The PriorityClass whose value is the lowest priority that is protected. While
+                                it does not exist, every pod is protected.
                               maxLength: 253
                               minLength: 1
                               type: string
                             value:
-                              description: The lowest priority that is kept.
+                              description: The lowest priority that is protected.
                               format: int32
                               maximum: 2147483647
                               minimum: -2147483648
@@ -693,23 +698,23 @@ spec:
                           maxItems: 64
                           type: array
                         pvcs:
-                          description: "Keep pods that use a PersistentVolumeClaim. Default: false."
+                          description: "Protect pods that use a PersistentVolumeClaim. Default: false."
                           type: boolean
                         resourceClaims:
-                          description: "Keep pods that have resource claims. Default: false."
+                          description: "Protect pods that have resource claims. Default: false."
                           type: boolean
                         systemCriticalPods:
-                          description: "Keep pods of the system-cluster-critical and system-node-critical priorities. Default: true."
+                          description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
                           type: boolean
                         unsettledWorkloads:
-                          description: "Keep the pods of workloads that are rolling out or starting, and pods that would come back at another revision. Binds placement strategies only. Default: true."
+                          description: "Protect the pods of workloads that are rolling out or starting, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
                           type: boolean
                       type: object
                     removeDuplicates:
-                      description: Spreads a workload's replicas, so that no node holds more than an even share.
+                      description: Spreads a workload's replicas, so that no node runs more than an even share.
                       properties:
                         excludeOwnerKinds:
-                          description: Leave the pods of these kinds of owner alone.
+                          description: Do not evict pods whose owner is of one of these kinds, such as Job.
                           items:
                             maxLength: 63
                             type: string
@@ -720,14 +725,14 @@ spec:
                       description: Removes Failed pods.
                       properties:
                         excludeOwnerKinds:
-                          description: Leave the pods of these kinds of owner alone.
+                          description: Do not evict pods whose owner is of one of these kinds, such as Job.
                           items:
                             maxLength: 63
                             type: string
                           maxItems: 64
                           type: array
                         exitCodes:
-                          description: A container is terminated with one of these exit codes.
+                          description: Select pods with a container that has terminated with one of these exit codes.
                           items:
                             format: int32
                             maximum: 2147483647
@@ -736,18 +741,18 @@ spec:
                           maxItems: 256
                           type: array
                         includingInitContainers:
-                          description: "Read init containers too, for `reasons` and `exitCodes`. Default: false."
+                          description: "Check init containers too, for `reasons` and `exitCodes`. Default: false."
                           type: boolean
                         minPodLifetimeSeconds:
-                          description: "The pod was created at least this many seconds ago. Default: 3600."
+                          description: "Select pods that were created at least this many seconds ago. Default: 3600."
                           format: int64
                           maximum: 4294967295
                           minimum: 0
                           type: integer
                         reasons:
                           description: >-
-                            One of these is the pod's status.reason, or the reason that one of its
-                            containers is waiting or terminated.
+                            Select pods whose status.reason, or container waiting or termination reason, is
+                            one of these, such as OOMKilled.
                           items:
                             maxLength: 1024
                             type: string
@@ -761,7 +766,7 @@ spec:
                           description: "Count init containers too. Default: false."
                           type: boolean
                         podRestartThreshold:
-                          description: A pod is removed when its containers have restarted this many times in sum.
+                          description: A pod is removed when its containers have restarted this many times in total.
                           format: int64
                           maximum: 2147483647
                           minimum: 1
@@ -770,7 +775,7 @@ spec:
                           description: "Remove a pod only if its replacement would go to another node. Default: false."
                           type: boolean
                         states:
-                          description: "Remove only pods in one of these states. Empty: in any."
+                          description: "Remove only pods in one of these states. Empty: any state."
                           items:
                             enum:
                             - Running
@@ -782,19 +787,19 @@ spec:
                       - podRestartThreshold
                       type: object
                     removePodsViolatingInterPodAntiAffinity:
-                      description: Parts pods whose anti-affinity rules say that they should not stand together.
+                      description: Separates pods that run together in violation of their anti-affinity rules.
                       properties:
                         includePreferred:
-                          description: "Mend preferred anti-affinity rules as well as required ones. Default: false."
+                          description: "Enforce preferred anti-affinity rules as well as required ones. Default: false."
                           type: boolean
                       type: object
                     removePodsViolatingNodeAffinity:
                       description: >-
-                        Moves pods off nodes that their node affinity no longer accepts, or to nodes
-                        that it prefers.
+                        Moves pods off nodes that no longer match their required node affinity, or to
+                        nodes that better match their preferred one.
                       properties:
                         nodeAffinityType:
-                          description: "The kinds of affinity to mend. The required kind covers a pod's nodeSelector too. Default: the required kind."
+                          description: "The kinds of node affinity to enforce. The required kind covers a pod's nodeSelector too. Default: the required kind."
                           items:
                             enum:
                             - requiredDuringSchedulingIgnoredDuringExecution
@@ -807,7 +812,7 @@ spec:
                       description: Moves pods off nodes whose taints they do not tolerate.
                       properties:
                         excludedTaints:
-                          description: Taints to overlook, each as `key` or `key=value`.
+                          description: Taints to ignore, each as `key` or `key=value`.
                           items:
                             maxLength: 381
                             type: string
@@ -828,10 +833,10 @@ spec:
                       - message: set includedTaints or excludedTaints, not both
                         rule: "!has(self.includedTaints) || !has(self.excludedTaints) || size(self.includedTaints) == 0 || size(self.excludedTaints) == 0"
                     removePodsViolatingTopologySpreadConstraint:
-                      description: Moves pods until their topology spread constraints hold again.
+                      description: Moves pods until their topology spread constraints are satisfied again.
                       properties:
                         constraints:
-                          description: "The constraints to mend, by their whenUnsatisfiable. Default: DoNotSchedule."
+                          description: "Which constraints to enforce, by their whenUnsatisfiable value. Default: DoNotSchedule."
                           items:
                             enum:
                             - DoNotSchedule
@@ -845,8 +850,8 @@ spec:
                       properties:
                         nodeSelector:
                           description: >-
-                            Only pods on these nodes are evicted, and only these nodes are compared and
-                            averaged. The scheduler may still pick any node.
+                            Only pods on these nodes are evicted, and only these nodes count when a
+                            strategy compares nodes. The scheduler may still put a replacement on any node.
                           properties:
                             matchExpressions:
                               description: Requirements on single labels.
@@ -957,7 +962,9 @@ spec:
                 minLength: 1
                 type: string
               triggers:
-                description: What starts a run. With none, runs are created by hand.
+                description: >-
+                  What starts a run. Without triggers, the policy runs only when you create a run
+                  for it.
                 properties:
                   interval:
                     description: The time from one run's start to the next, at least 1m.
@@ -982,9 +989,11 @@ spec:
                   message: must be at least 1m
                   rule: "!has(self.interval) || duration(self.interval) >= duration('1m')"
               windows:
-                description: Pods are evicted only inside one of these windows. With none, at any time.
+                description: >-
+                  Pods are evicted only inside one of these windows. Without windows, pods may be
+                  evicted at any time.
                 items:
-                  description: A recurring stretch of time in which pods may be evicted.
+                  description: A recurring period in which pods may be evicted.
                   properties:
                     duration:
                       description: How long it stays open.
@@ -1015,7 +1024,9 @@ spec:
             description: The state of a policy and of its last run.
             properties:
               conditions:
-                description: Ready says whether the policy is valid, and what will start its runs.
+                description: >-
+                  The Ready condition says whether the policy is valid, and what will start its
+                  runs. Paused is present while the ConfigMap reseat-pause stops all moves.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -1072,7 +1083,7 @@ spec:
                     description: The run's name.
                     type: string
                   phase:
-                    description: Its phase.
+                    description: The run's phase.
                     enum:
                     - Pending
                     - AwaitingApproval
@@ -1082,7 +1093,7 @@ spec:
                     - Cancelled
                     type: string
                   startTime:
-                    description: When it started.
+                    description: When the run started.
                     format: date-time
                     type: string
                   totals:
@@ -1093,11 +1104,13 @@ spec:
                       moved: 0
                       cameBack: 0
                       stranded: 0
-                    description: Its totals.
+                    description: The run's counts of evicted and skipped pods.
                     properties:
                       cameBack:
                         default: 0
-                        description: Replacements that returned to the node that they were meant to leave.
+                        description: >-
+                          Replacements that were scheduled back onto the node that the evicted pod had to
+                          leave.
                         format: int64
                         minimum: 0
                         type: integer
@@ -1115,19 +1128,19 @@ spec:
                         type: integer
                       planned:
                         default: 0
-                        description: Moves that were made or are still to come.
+                        description: Moves that were made or are still planned.
                         format: int64
                         minimum: 0
                         type: integer
                       skipped:
                         default: 0
-                        description: Pods that a strategy wanted to evict and that stayed.
+                        description: Pods that a strategy selected but that were not evicted.
                         format: int64
                         minimum: 0
                         type: integer
                       stranded:
                         default: 0
-                        description: Replacements that found no node.
+                        description: Replacements that stayed Pending because no node could take them.
                         format: int64
                         minimum: 0
                         type: integer
@@ -1210,23 +1223,25 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: "One pass of a policy over its own namespace: what was evicted, where it went, and why other pods stayed."
+        description: "One pass of a policy over its own namespace: what was evicted, where it went, and why other pods were skipped."
         properties:
           spec:
             description: One pass of a policy.
             properties:
               approvedPlan:
                 description: >-
-                  Set this to `status.planId` to approve exactly the listed pods. Each is checked
-                  again, and none is added.
+                  Set this to `status.planId` to approve exactly the listed pods. Each pod is
+                  checked again before its eviction, and no other pod is evicted.
                 maxLength: 64
                 type: string
               cancel:
-                description: Stop evicting. Moves that are under way are still recorded.
+                description: >-
+                  Set this to true to stop evicting. Moves that are in progress are still
+                  recorded.
                 type: boolean
               dryRun:
                 default: false
-                description: Only plan. Immutable.
+                description: If true, the run only plans, and evicts nothing. Immutable.
                 type: boolean
               notAfter:
                 description: >-
@@ -1235,7 +1250,9 @@ spec:
                 format: date-time
                 type: string
               policy:
-                description: A policy written out in place, without timing. Immutable.
+                description: >-
+                  An inline policy, instead of `policyRef`. It has no triggers or windows.
+                  Immutable.
                 properties:
                   limits:
                     description: How many pods are evicted, and how fast.
@@ -1247,7 +1264,7 @@ spec:
                         minimum: 0
                         type: integer
                       inFlight:
-                        description: "The most moves of one run that are under way at once. Default: 10."
+                        description: "The most moves that one run has in progress at once. A move lasts from the eviction until the replacement is Ready. Default: 10."
                         format: int64
                         maximum: 1000
                         minimum: 1
@@ -1265,16 +1282,16 @@ spec:
                         minimum: 0
                         type: integer
                       rate:
-                        description: "The most evictions in a stretch of time, across this policy's runs. Unset: no limit."
+                        description: "The most evictions in a period, such as 20 per hour, across all runs of this policy. Unset: no limit."
                         properties:
                           evictions:
-                            description: The most evictions.
+                            description: The most evictions in the period.
                             format: int64
                             maximum: 1000000
                             minimum: 1
                             type: integer
                           per:
-                            description: The stretch of time.
+                            description: The length of the period, such as 1h.
                             maxLength: 32
                             type: string
                             x-kubernetes-validations:
@@ -1289,7 +1306,7 @@ spec:
                           message: must be longer than 0s
                           rule: duration(self.per) > duration('0s')
                       readyTimeout:
-                        description: "How long a replacement has to turn Ready, from when the old pod is gone. The owner's minReadySeconds is waited out too. Default: 5m."
+                        description: "How long a replacement has to turn Ready, counted from when the evicted pod is gone. A Ready replacement is then watched for the workload's minReadySeconds, even past this timeout. Default: 5m."
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -1303,19 +1320,21 @@ spec:
                         - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
                           rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
                       total:
-                        description: "The most evictions in one run. Unset: 1,000, which no run exceeds."
+                        description: >-
+                          The most evictions in one run. No run makes more than 1,000, which is also the
+                          default.
                         format: int64
                         maximum: 1000000
                         minimum: 0
                         type: integer
                       unavailablePerWorkload:
-                        description: "How many of a workload's pods may be down at once: a number, or a percentage such as \"10%\", rounded down but to at least 1. Pods that are already down count, but evicting one of those is free. Default: 1."
+                        description: "How many of a workload's pods may be down at once: a number, or a percentage such as \"10%\", rounded down but to at least 1. Pods that are already down count toward it, but such a pod may itself be evicted at any time. Default: 1."
                         maximum: 1000000
                         minimum: 1
                         pattern: ^(100|[1-9][0-9]?)%$
                         x-kubernetes-int-or-string: true
                       workloadCooldown:
-                        description: "No placement strategy moves a workload's pod so soon after another run, of any policy, moved that workload. Default: 10m."
+                        description: "How long a workload is left alone after a run of any policy has moved one of its pods. It does not apply within that run, or to the clean-up strategies: podLifeTime, removePodsHavingTooManyRestarts and removeFailedPods. Default: 10m."
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -1340,22 +1359,24 @@ spec:
                     - Approve
                     type: string
                   placement:
-                    description: What must be known about a replacement's node before a pod is moved.
+                    description: >-
+                      How reseat checks, before it evicts a pod, where the replacement would be
+                      scheduled.
                     properties:
                       check:
-                        description: "Predict (default): every node that the scheduler is predicted to choose must help. Fit: some other node must pass the scheduler's filters and help. None: a broken rule is mended without looking for a node, as a user of a node autoscaler may want, and balancing needs a node that helps by its own measure alone."
+                        description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node by its own measure, but ignores the scheduler's filters."
                         enum:
                         - Predict
                         - Fit
                         - None
                         type: string
                       schedulers:
-                        description: "How each schedulerName scores resources, for Predict. Known already: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are not moved."
+                        description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are not moved."
                         items:
-                          description: How one scheduler scores.
+                          description: How one scheduler scores nodes.
                           properties:
                             name:
-                              description: The schedulerName that pods give.
+                              description: The scheduler's name, as in a pod's spec.schedulerName.
                               maxLength: 253
                               minLength: 1
                               type: string
@@ -1373,22 +1394,22 @@ spec:
                         type: array
                     type: object
                   protect:
-                    description: Pods that stay whatever a strategy wants.
+                    description: Which pods are never evicted, even if a strategy selects them.
                     properties:
                       daemonSetPods:
-                        description: "Keep the pods of DaemonSets. Default: true."
+                        description: "Protect the pods of DaemonSets. Default: true."
                         type: boolean
                       doNotDisrupt:
-                        description: "Keep pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false. Default: true."
+                        description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false. Default: true."
                         type: boolean
                       failedBarePods:
-                        description: "Keep Failed pods that have no controller. Other pods without a controller always stay. Default: true."
+                        description: "Protect Failed pods that have no controller. Other pods without a controller are always protected. Default: true."
                         type: boolean
                       lastReadyReplica:
-                        description: "Keep a workload's last Ready pod. Binds placement strategies only. Default: true."
+                        description: "Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
                         type: boolean
                       localStorage:
-                        description: "Which node-local volumes keep a pod. Data (default): hostPath and on-disk emptyDir, except a service mesh's scratch volumes and those that the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation names. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume does."
+                        description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
                         enum:
                         - Data
                         - All
@@ -1396,20 +1417,20 @@ spec:
                         - None
                         type: string
                       minPodAge:
-                        description: "Keep pods that started less than this long ago. Default: 0s."
+                        description: "Protect pods that started less than this long ago. Default: 0s."
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
                         - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
                           rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
                       minReplicas:
-                        description: "Keep the pods of workloads that have fewer replicas than this. Default: 0."
+                        description: "Protect the pods of workloads that have fewer replicas than this. Default: 0."
                         format: int64
                         maximum: 1000000
                         minimum: 0
                         type: integer
                       movableOwners:
-                        description: "The kinds of controller whose pods may be moved; \"*\" stands for any. The pods of others, such as Jobs, would lose work. Binds placement strategies only. Default: ReplicaSet, ReplicationController, StatefulSet."
+                        description: "The kinds of controller whose pods may be moved; \"*\" means any. The pods of other kinds, such as Jobs, are protected because they would lose work. The clean-up strategies, such as podLifeTime, ignore this. Default: ReplicaSet, ReplicationController, StatefulSet."
                         items:
                           maxLength: 63
                           minLength: 1
@@ -1417,23 +1438,23 @@ spec:
                         maxItems: 64
                         type: array
                       podsWithoutPdb:
-                        description: "Keep pods that no PodDisruptionBudget selects. Default: false."
+                        description: "Protect pods that no PodDisruptionBudget selects. Default: false."
                         type: boolean
                       preferNoEviction:
-                        description: "Keep pods annotated descheduler.alpha.kubernetes.io/prefer-no-eviction. If false, they are only chosen last. Default: true."
+                        description: "Protect pods annotated descheduler.alpha.kubernetes.io/prefer-no-eviction. If false, they may be evicted, but other pods are chosen first. Default: true."
                         type: boolean
                       priorityThreshold:
-                        description: "Keep pods of this priority or a higher one. Default: no threshold."
+                        description: "Protect pods of this priority or a higher one. Default: no threshold."
                         properties:
                           className:
                             description: >-
-                              The PriorityClass whose value is the lowest priority that is kept. While it
-                              does not exist, every pod is kept.
+                              The PriorityClass whose value is the lowest priority that is protected. While
+                              it does not exist, every pod is protected.
                             maxLength: 253
                             minLength: 1
                             type: string
                           value:
-                            description: The lowest priority that is kept.
+                            description: The lowest priority that is protected.
                             format: int32
                             maximum: 2147483647
                             minimum: -2147483648
@@ -1451,20 +1472,20 @@ spec:
                         maxItems: 64
                         type: array
                       pvcs:
-                        description: "Keep pods that use a PersistentVolumeClaim. Default: false."
+                        description: "Protect pods that use a PersistentVolumeClaim. Default: false."
                         type: boolean
                       resourceClaims:
-                        description: "Keep pods that have resource claims. Default: false."
+                        description: "Protect pods that have resource claims. Default: false."
                         type: boolean
                       systemCriticalPods:
-                        description: "Keep pods of the system-cluster-critical and system-node-critical priorities. Default: true."
+                        description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
                         type: boolean
                       unsettledWorkloads:
-                        description: "Keep the pods of workloads that are rolling out or starting, and pods that would come back at another revision. Binds placement strategies only. Default: true."
+                        description: "Protect the pods of workloads that are rolling out or starting, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
                         type: boolean
                     type: object
                   reports:
-                    description: "Findings to put in each run's status. PendingPods: why pods have no node. On the cluster kinds also ScaleDownBlockers: what keeps an autoscaler from removing idle nodes; and Overcommit: nodes that promise too much."
+                    description: "Findings to put in each run's status. PendingPods: why pods cannot be scheduled. The cluster kinds also take ScaleDownBlockers: what keeps an autoscaler from removing idle nodes; and Overcommit: nodes whose limits or usage are far from their requests or capacity."
                     items:
                       enum:
                       - PendingPods
@@ -1473,13 +1494,13 @@ spec:
                     type: array
                   scope:
                     description: >-
-                      Which pods may be evicted. Pods outside the scope still count as load and as
-                      neighbours.
+                      Which pods may be evicted. Pods outside the scope still count toward node
+                      utilisation, affinity and topology spread.
                     properties:
                       nodeSelector:
                         description: >-
-                          Only pods on these nodes are evicted, and only these nodes are compared and
-                          averaged. The scheduler may still pick any node.
+                          Only pods on these nodes are evicted, and only these nodes count when a
+                          strategy compares nodes. The scheduler may still put a replacement on any node.
                         properties:
                           matchExpressions:
                             description: Requirements on single labels.
@@ -1574,7 +1595,9 @@ spec:
                         type: object
                     type: object
                   strategies:
-                    description: The troubles to look for, in order. Each entry holds exactly one strategy.
+                    description: >-
+                      The strategies that select pods for eviction, applied in this order. Each entry
+                      holds exactly one strategy.
                     items:
                       description: One strategy, with any settings of its own.
                       properties:
@@ -1592,7 +1615,7 @@ spec:
                                   type: integer
                               type: object
                             metricsUtilization:
-                              description: "Judge nodes by real usage. Unset: by their pods' requests."
+                              description: "Measure utilisation by real usage. Unset: by the requests of each node's pods."
                               properties:
                                 source:
                                   description: >-
@@ -1629,7 +1652,7 @@ spec:
                               minProperties: 1
                               type: object
                             useDeviationThresholds:
-                              description: "Read `thresholds` as points below the nodes' mean, and `targetThresholds` as points above it. Default: false."
+                              description: "Read `thresholds` as percentage points below the nodes' mean utilisation, and `targetThresholds` as points above it. Default: false."
                               type: boolean
                           required:
                           - targetThresholds
@@ -1654,7 +1677,7 @@ spec:
                             message: the KubernetesMetrics source measures only cpu, memory and pods
                             rule: "!has(self.metricsUtilization) || self.metricsUtilization.source != 'KubernetesMetrics' || self.thresholds.all(r, r == 'cpu' || r == 'memory' || r == 'pods')"
                         name:
-                          description: "What runs call this entry. Default: the strategy's name."
+                          description: "The name of this entry in a run's status. Default: the strategy's name."
                           maxLength: 63
                           minLength: 1
                           type: string
@@ -1662,19 +1685,19 @@ spec:
                           description: Overrides the policy's placement settings for this entry, field by field.
                           properties:
                             check:
-                              description: "Predict (default): every node that the scheduler is predicted to choose must help. Fit: some other node must pass the scheduler's filters and help. None: a broken rule is mended without looking for a node, as a user of a node autoscaler may want, and balancing needs a node that helps by its own measure alone."
+                              description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node by its own measure, but ignores the scheduler's filters."
                               enum:
                               - Predict
                               - Fit
                               - None
                               type: string
                             schedulers:
-                              description: "How each schedulerName scores resources, for Predict. Known already: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are not moved."
+                              description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are not moved."
                               items:
-                                description: How one scheduler scores.
+                                description: How one scheduler scores nodes.
                                 properties:
                                   name:
-                                    description: The schedulerName that pods give.
+                                    description: The scheduler's name, as in a pod's spec.schedulerName.
                                     maxLength: 253
                                     minLength: 1
                                     type: string
@@ -1695,7 +1718,7 @@ spec:
                           description: Removes pods by age, state, condition or exit code.
                           properties:
                             conditions:
-                              description: One of these describes one of the pod's conditions.
+                              description: Select pods that have a condition that matches one of these.
                               items:
                                 description: Matches a pod condition that equals every field that is set.
                                 minProperties: 1
@@ -1727,7 +1750,7 @@ spec:
                               maxItems: 16
                               type: array
                             exitCodes:
-                              description: A container is terminated with one of these exit codes.
+                              description: Select pods with a container that has terminated with one of these exit codes.
                               items:
                                 format: int32
                                 maximum: 2147483647
@@ -1736,24 +1759,24 @@ spec:
                               maxItems: 256
                               type: array
                             includingEphemeralContainers:
-                              description: "Read ephemeral containers too, for `states`. Default: false."
+                              description: "Check ephemeral containers too, for `states`. Default: false."
                               type: boolean
                             includingInitContainers:
-                              description: "Read init containers too, for `states` and `exitCodes`. Default: false."
+                              description: "Check init containers too, for `states` and `exitCodes`. Default: false."
                               type: boolean
                             maxPodLifeTimeSeconds:
                               description: >-
-                                The pod was created more than this many seconds ago. Every criterion that is
-                                set must hold.
+                                Select pods that were created more than this many seconds ago. A pod must match
+                                every criterion that is set.
                               format: int64
                               maximum: 4294967295
                               minimum: 0
                               type: integer
                             ownerKinds:
-                              description: The kinds of owner to take, or to leave alone.
+                              description: The kinds of owner, such as Job, whose pods are included or excluded.
                               properties:
                                 exclude:
-                                  description: All but these.
+                                  description: All names except these.
                                   items:
                                     maxLength: 253
                                     minLength: 1
@@ -1761,7 +1784,7 @@ spec:
                                   maxItems: 1024
                                   type: array
                                 include:
-                                  description: "Only these. Empty: all."
+                                  description: "Only these names. Empty: all names."
                                   items:
                                     maxLength: 253
                                     minLength: 1
@@ -1774,9 +1797,8 @@ spec:
                                 rule: "!has(self.include) || !has(self.exclude) || size(self.include) == 0 || size(self.exclude) == 0"
                             states:
                               description: >-
-                                One of these is the pod's phase, its status.reason, or the reason that one of
-                                its containers is waiting or terminated, such as Pending, Evicted or
-                                ImagePullBackOff.
+                                Select pods whose phase, status.reason, or container waiting or termination
+                                reason is one of these, such as Pending, Evicted or ImagePullBackOff.
                               items:
                                 maxLength: 128
                                 pattern: ^[A-Z][A-Za-z]*$
@@ -1794,19 +1816,19 @@ spec:
                           description: Overrides the policy's protections for this entry, field by field.
                           properties:
                             daemonSetPods:
-                              description: "Keep the pods of DaemonSets. Default: true."
+                              description: "Protect the pods of DaemonSets. Default: true."
                               type: boolean
                             doNotDisrupt:
-                              description: "Keep pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false. Default: true."
+                              description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false. Default: true."
                               type: boolean
                             failedBarePods:
-                              description: "Keep Failed pods that have no controller. Other pods without a controller always stay. Default: true."
+                              description: "Protect Failed pods that have no controller. Other pods without a controller are always protected. Default: true."
                               type: boolean
                             lastReadyReplica:
-                              description: "Keep a workload's last Ready pod. Binds placement strategies only. Default: true."
+                              description: "Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
                               type: boolean
                             localStorage:
-                              description: "Which node-local volumes keep a pod. Data (default): hostPath and on-disk emptyDir, except a service mesh's scratch volumes and those that the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation names. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume does."
+                              description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
                               enum:
                               - Data
                               - All
@@ -1814,20 +1836,20 @@ spec:
                               - None
                               type: string
                             minPodAge:
-                              description: "Keep pods that started less than this long ago. Default: 0s."
+                              description: "Protect pods that started less than this long ago. Default: 0s."
                               maxLength: 32
                               type: string
                               x-kubernetes-validations:
                               - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
                                 rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
                             minReplicas:
-                              description: "Keep the pods of workloads that have fewer replicas than this. Default: 0."
+                              description: "Protect the pods of workloads that have fewer replicas than this. Default: 0."
                               format: int64
                               maximum: 1000000
                               minimum: 0
                               type: integer
                             movableOwners:
-                              description: "The kinds of controller whose pods may be moved; \"*\" stands for any. The pods of others, such as Jobs, would lose work. Binds placement strategies only. Default: ReplicaSet, ReplicationController, StatefulSet."
+                              description: "The kinds of controller whose pods may be moved; \"*\" means any. The pods of other kinds, such as Jobs, are protected because they would lose work. The clean-up strategies, such as podLifeTime, ignore this. Default: ReplicaSet, ReplicationController, StatefulSet."
                               items:
                                 maxLength: 63
                                 minLength: 1
@@ -1835,23 +1857,23 @@ spec:
                               maxItems: 64
                               type: array
                             podsWithoutPdb:
-                              description: "Keep pods that no PodDisruptionBudget selects. Default: false."
+                              description: "Protect pods that no PodDisruptionBudget selects. Default: false."
                               type: boolean
                             preferNoEviction:
-                              description: "Keep pods annotated descheduler.alpha.kubernetes.io/prefer-no-eviction. If false, they are only chosen last. Default: true."
+                              description: "Protect pods annotated descheduler.alpha.kubernetes.io/prefer-no-eviction. If false, they may be evicted, but other pods are chosen first. Default: true."
                               type: boolean
                             priorityThreshold:
-                              description: "Keep pods of this priority or a higher one. Default: no threshold."
+                              description: "Protect pods of this priority or a higher one. Default: no threshold."
                               properties:
                                 className:
                                   description: >-
-                                    The PriorityClass whose value is the lowest priority that is kept. While it
-                                    does not exist, every pod is kept.
+                                    The PriorityClass whose value is the lowest priority that is protected. While
+                                    it does not exist, every pod is protected.
                                   maxLength: 253
                                   minLength: 1
                                   type: string
                                 value:
-                                  description: The lowest priority that is kept.
+                                  description: The lowest priority that is protected.
                                   format: int32
                                   maximum: 2147483647
                                   minimum: -2147483648
@@ -1869,23 +1891,23 @@ spec:
                               maxItems: 64
                               type: array
                             pvcs:
-                              description: "Keep pods that use a PersistentVolumeClaim. Default: false."
+                              description: "Protect pods that use a PersistentVolumeClaim. Default: false."
                               type: boolean
                             resourceClaims:
-                              description: "Keep pods that have resource claims. Default: false."
+                              description: "Protect pods that have resource claims. Default: false."
                               type: boolean
                             systemCriticalPods:
-                              description: "Keep pods of the system-cluster-critical and system-node-critical priorities. Default: true."
+                              description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
                               type: boolean
                             unsettledWorkloads:
-                              description: "Keep the pods of workloads that are rolling out or starting, and pods that would come back at another revision. Binds placement strategies only. Default: true."
+                              description: "Protect the pods of workloads that are rolling out or starting, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
                               type: boolean
                           type: object
                         removeDuplicates:
-                          description: Spreads a workload's replicas, so that no node holds more than an even share.
+                          description: Spreads a workload's replicas, so that no node runs more than an even share.
                           properties:
                             excludeOwnerKinds:
-                              description: Leave the pods of these kinds of owner alone.
+                              description: Do not evict pods whose owner is of one of these kinds, such as Job.
                               items:
                                 maxLength: 63
                                 type: string
@@ -1896,14 +1918,14 @@ spec:
                           description: Removes Failed pods.
                           properties:
                             excludeOwnerKinds:
-                              description: Leave the pods of these kinds of owner alone.
+                              description: Do not evict pods whose owner is of one of these kinds, such as Job.
                               items:
                                 maxLength: 63
                                 type: string
                               maxItems: 64
                               type: array
                             exitCodes:
-                              description: A container is terminated with one of these exit codes.
+                              description: Select pods with a container that has terminated with one of these exit codes.
                               items:
                                 format: int32
                                 maximum: 2147483647
@@ -1912,18 +1934,18 @@ spec:
                               maxItems: 256
                               type: array
                             includingInitContainers:
-                              description: "Read init containers too, for `reasons` and `exitCodes`. Default: false."
+                              description: "Check init containers too, for `reasons` and `exitCodes`. Default: false."
                               type: boolean
                             minPodLifetimeSeconds:
-                              description: "The pod was created at least this many seconds ago. Default: 3600."
+                              description: "Select pods that were created at least this many seconds ago. Default: 3600."
                               format: int64
                               maximum: 4294967295
                               minimum: 0
                               type: integer
                             reasons:
                               description: >-
-                                One of these is the pod's status.reason, or the reason that one of its
-                                containers is waiting or terminated.
+                                Select pods whose status.reason, or container waiting or termination reason, is
+                                one of these, such as OOMKilled.
                               items:
                                 maxLength: 1024
                                 type: string
@@ -1937,7 +1959,7 @@ spec:
                               description: "Count init containers too. Default: false."
                               type: boolean
                             podRestartThreshold:
-                              description: A pod is removed when its containers have restarted this many times in sum.
+                              description: A pod is removed when its containers have restarted this many times in total.
                               format: int64
                               maximum: 2147483647
                               minimum: 1
@@ -1946,7 +1968,7 @@ spec:
                               description: "Remove a pod only if its replacement would go to another node. Default: false."
                               type: boolean
                             states:
-                              description: "Remove only pods in one of these states. Empty: in any."
+                              description: "Remove only pods in one of these states. Empty: any state."
                               items:
                                 enum:
                                 - Running
@@ -1958,19 +1980,19 @@ spec:
                           - podRestartThreshold
                           type: object
                         removePodsViolatingInterPodAntiAffinity:
-                          description: Parts pods whose anti-affinity rules say that they should not stand together.
+                          description: Separates pods that run together in violation of their anti-affinity rules.
                           properties:
                             includePreferred:
-                              description: "Mend preferred anti-affinity rules as well as required ones. Default: false."
+                              description: "Enforce preferred anti-affinity rules as well as required ones. Default: false."
                               type: boolean
                           type: object
                         removePodsViolatingNodeAffinity:
                           description: >-
-                            Moves pods off nodes that their node affinity no longer accepts, or to nodes
-                            that it prefers.
+                            Moves pods off nodes that no longer match their required node affinity, or to
+                            nodes that better match their preferred one.
                           properties:
                             nodeAffinityType:
-                              description: "The kinds of affinity to mend. The required kind covers a pod's nodeSelector too. Default: the required kind."
+                              description: "The kinds of node affinity to enforce. The required kind covers a pod's nodeSelector too. Default: the required kind."
                               items:
                                 enum:
                                 - requiredDuringSchedulingIgnoredDuringExecution
@@ -1983,7 +2005,7 @@ spec:
                           description: Moves pods off nodes whose taints they do not tolerate.
                           properties:
                             excludedTaints:
-                              description: Taints to overlook, each as `key` or `key=value`.
+                              description: Taints to ignore, each as `key` or `key=value`.
                               items:
                                 maxLength: 381
                                 type: string
@@ -2004,10 +2026,10 @@ spec:
                           - message: set includedTaints or excludedTaints, not both
                             rule: "!has(self.includedTaints) || !has(self.excludedTaints) || size(self.includedTaints) == 0 || size(self.excludedTaints) == 0"
                         removePodsViolatingTopologySpreadConstraint:
-                          description: Moves pods until their topology spread constraints hold again.
+                          description: Moves pods until their topology spread constraints are satisfied again.
                           properties:
                             constraints:
-                              description: "The constraints to mend, by their whenUnsatisfiable. Default: DoNotSchedule."
+                              description: "Which constraints to enforce, by their whenUnsatisfiable value. Default: DoNotSchedule."
                               items:
                                 enum:
                                 - DoNotSchedule
@@ -2021,8 +2043,8 @@ spec:
                           properties:
                             nodeSelector:
                               description: >-
-                                Only pods on these nodes are evicted, and only these nodes are compared and
-                                averaged. The scheduler may still pick any node.
+                                Only pods on these nodes are evicted, and only these nodes count when a
+                                strategy compares nodes. The scheduler may still put a replacement on any node.
                               properties:
                                 matchExpressions:
                                   description: Requirements on single labels.
@@ -2127,9 +2149,7 @@ spec:
                 - strategies
                 type: object
               policyRef:
-                description: >-
-                  The policy to run, of the same scope and namespace. Its mode, suspension and
-                  windows bind the run. Immutable.
+                description: "The policy to run: a DeschedulingPolicy in the run's namespace or, for a ClusterDeschedulingRun, a ClusterDeschedulingPolicy. Its `mode`, `suspend` and `windows` apply to the run. Immutable."
                 properties:
                   name:
                     description: The policy's name.
@@ -2157,7 +2177,7 @@ spec:
               message: is immutable
               rule: self.dryRun == oldSelf.dryRun
           status:
-            description: What a run evicted, where the pods went, and why the others stayed.
+            description: What a run evicted, where the pods went, and why other pods were skipped.
             properties:
               completionTime:
                 description: When the run ended.
@@ -2165,9 +2185,9 @@ spec:
                 type: string
               conditions:
                 description: >-
-                  PodsEvicted and PodsSkipped list the pods. Complete says what the run waits for
-                  or, once it is True, how the run ended. Reconciling is present until then, and
-                  Stalled if the run failed.
+                  PodsEvicted and PodsSkipped name the pods. While Complete is False it says what
+                  the run is waiting for; once True, how the run ended. For GitOps tools,
+                  Reconciling is present until the run ends, and Stalled if it failed.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -2218,21 +2238,23 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               cuts:
-                description: What was left out to keep this object small.
+                description: Which lists were truncated to keep this object small.
                 items:
                   type: string
                 type: array
               evictions:
-                description: Every move, in order.
+                description: >-
+                  Every move, in order. A move is the eviction of one pod and the start of its
+                  replacement.
                 items:
-                  description: One move.
+                  description: "One move: the eviction of a pod, and what became of its replacement."
                   properties:
                     from:
-                      description: The node that it leaves.
+                      description: The node that the pod is evicted from.
                       type: string
                     outcome:
                       default: Planned
-                      description: "Planned: not evicted. Evicting: under way, or so it was when the run was cancelled. Moved: the replacement is on another node, and Ready if the pod was. CameBack: it is on the same node. Stranded: it found no node. NotReady: it did not turn Ready in time. NotReplaced: none appeared. Removed: a clean-up strategy removed the pod."
+                      description: "Planned: not evicted. Evicting: the move is in progress, or was when the run was cancelled. Moved: the replacement runs on another node, and is Ready if the evicted pod was. CameBack: the replacement was scheduled onto the same node. Stranded: no node could take the replacement. NotReady: the replacement did not turn Ready in time. NotReplaced: no replacement was created. Removed: a clean-up strategy such as podLifeTime evicted the pod, so any node will do for its replacement."
                       enum:
                       - Planned
                       - Evicting
@@ -2247,7 +2269,9 @@ spec:
                       description: The pod, as namespace/name.
                       type: string
                     predicted:
-                      description: Where the replacement is expected. At most three nodes are named.
+                      description: >-
+                        The nodes that the scheduler is predicted to choose from for the replacement.
+                        At most three are listed.
                       items:
                         type: string
                       type: array
@@ -2255,36 +2279,53 @@ spec:
                       description: The replacement's name.
                       type: string
                     strategy:
-                      description: The strategy that wanted it.
+                      description: The strategy that selected the pod.
                       type: string
                     to:
                       description: The replacement's node.
                       type: string
                     uid:
-                      description: The pod's UID, which tells it from a successor of the same name.
+                      description: >-
+                        The pod's UID, which distinguishes it from a replacement of the same name, as
+                        in a StatefulSet.
                       type: string
                     why:
                       default: ""
-                      description: The trouble that the move mends.
+                      description: Why the strategy selected the pod, such as the taint that it does not tolerate.
                       type: string
                     workload:
-                      description: Its workload, as Kind/name.
+                      description: The pod's workload, as Kind/name, such as Deployment/web.
                       type: string
                   required:
                   - pod
                   - strategy
                   type: object
                 type: array
+              executor:
+                description: >-
+                  The operator process that executes the run, or that ended it. Other operators
+                  leave the run to it.
+                properties:
+                  identity:
+                    description: The process's name, as in the `holderIdentity` of its Lease.
+                    type: string
+                  leaseNamespace:
+                    description: The namespace of its Lease, `reseat`.
+                    type: string
+                required:
+                - identity
+                - leaseNamespace
+                type: object
               findings:
                 description: What the policy's `reports` found.
                 items:
                   description: One thing that a report found.
                   properties:
                     fix:
-                      description: What would mend it.
+                      description: A suggested fix.
                       type: string
                     message:
-                      description: The particulars.
+                      description: The details, in a sentence.
                       type: string
                     reason:
                       description: The kind of finding.
@@ -2293,7 +2334,7 @@ spec:
                       description: The report that found it.
                       type: string
                     subject:
-                      description: The pod, as namespace/name, or the node that it is about.
+                      description: "What the finding is about: a pod, as namespace/name, or a node."
                       type: string
                   required:
                   - message
@@ -2304,38 +2345,45 @@ spec:
                 type: array
               journal:
                 description: >-
-                  The operator's notes, from which it resumes an unfinished run. Their form may
-                  change with any release.
+                  Internal state, from which the operator resumes an unfinished run after a
+                  restart. Its format may change with any release.
                 properties:
                   approved:
-                    description: Whether the run keeps to an approved plan.
+                    description: Whether the run evicts only the pods of an approved plan.
                     type: boolean
                   evictingSince:
-                    description: When the run was cleared to evict.
+                    description: When the run was allowed to start evicting.
                     format: date-time
                     type: string
                   intents:
                     description: >-
-                      The evictions that are under way or may be sent next. No pod is evicted before
-                      it is listed here.
+                      What reseat 0.1.0 stored in place of `moves`. It is read when such a run is
+                      resumed, and never written.
                     items:
-                      description: What it takes to follow one eviction without the evicted pod at hand.
+                      description: What is needed to follow an eviction after the evicted pod has gone.
                       properties:
                         assumed:
-                          description: The node on which room is held for the replacement.
+                          description: >-
+                            The node on which later moves assume the replacement to be, until it is
+                            scheduled.
                           type: string
                         cleanUp:
-                          description: Whether a clean-up strategy wanted the pod.
+                          description: Whether a clean-up strategy selected the pod.
                           type: boolean
                         createdSince:
-                          description: The replacement is created in this second or later.
+                          description: >-
+                            When the workload's newest pod was created, before the eviction. The
+                            replacement is not older than this.
                           format: date-time
                           type: string
                         mustLeave:
-                          description: Whether the move is wasted if the replacement returns to the same node.
+                          description: Whether the move has failed if the replacement is scheduled to the same node.
                           type: boolean
                         others:
-                          description: How the UIDs begin of pods that are that young, and yet are not the replacement.
+                          description: >-
+                            The workload's pods that were created in that same second, each as the first 8
+                            characters of its UID. They existed before the eviction, so none of them is the
+                            replacement.
                           items:
                             type: string
                           type: array
@@ -2349,7 +2397,7 @@ spec:
                               description: Its name.
                               type: string
                             replicas:
-                              description: How many pods it wanted, if that is known.
+                              description: Its spec.replicas, if it is of a kind that reseat watches.
                               format: int64
                               minimum: 0
                               type: integer
@@ -2365,6 +2413,122 @@ spec:
                           type: boolean
                       type: object
                     type: array
+                  moves:
+                    description: >-
+                      The moves that the run has started or may start next. No pod is evicted before
+                      it is listed here. This list is never shortened to save space.
+                    items:
+                      description: One move, with all that is needed to resume it.
+                      properties:
+                        evictedAt:
+                          description: When the pod was evicted.
+                          format: date-time
+                          type: string
+                        from:
+                          description: The node that it leaves.
+                          type: string
+                        intent:
+                          description: >-
+                            How to recognise and judge the replacement. Set while the move is Intended or
+                            Evicted.
+                          properties:
+                            assumed:
+                              description: >-
+                                The node on which later moves assume the replacement to be, until it is
+                                scheduled.
+                              type: string
+                            cleanUp:
+                              description: Whether a clean-up strategy selected the pod.
+                              type: boolean
+                            createdSince:
+                              description: >-
+                                When the workload's newest pod was created, before the eviction. The
+                                replacement is not older than this.
+                              format: date-time
+                              type: string
+                            mustLeave:
+                              description: Whether the move has failed if the replacement is scheduled to the same node.
+                              type: boolean
+                            others:
+                              description: >-
+                                The workload's pods that were created in that same second, each as the first 8
+                                characters of its UID. They existed before the eviction, so none of them is the
+                                replacement.
+                              items:
+                                type: string
+                              type: array
+                            owner:
+                              description: The controller that will replace the pod.
+                              properties:
+                                kind:
+                                  description: Its kind.
+                                  type: string
+                                name:
+                                  description: Its name.
+                                  type: string
+                                replicas:
+                                  description: Its spec.replicas, if it is of a kind that reseat watches.
+                                  format: int64
+                                  minimum: 0
+                                  type: integer
+                                uid:
+                                  description: Its UID.
+                                  type: string
+                              type: object
+                            uid:
+                              description: The pod's UID.
+                              type: string
+                            wasReady:
+                              description: Whether the pod was Ready.
+                              type: boolean
+                          type: object
+                        outcome:
+                          description: The outcome of a Finished move.
+                          enum:
+                          - Planned
+                          - Evicting
+                          - Moved
+                          - CameBack
+                          - Stranded
+                          - NotReady
+                          - NotReplaced
+                          - Removed
+                          type: string
+                        phase:
+                          description: "Approved (default): the pod is in the approved plan. Intended: its eviction may have been sent. Evicted: its replacement is being followed. Finished: the move has its outcome."
+                          enum:
+                          - Approved
+                          - Intended
+                          - Evicted
+                          - Finished
+                          type: string
+                        pod:
+                          description: The pod, as namespace/name.
+                          type: string
+                        replacement:
+                          description: The replacement's name.
+                          type: string
+                        result:
+                          description: "How a Finished move counts toward the slow start and the circuit breaker. Unset: it does not count."
+                          enum:
+                          - Worked
+                          - Missed
+                          - Failed
+                          type: string
+                        strategy:
+                          description: The strategy that selected it.
+                          type: string
+                        to:
+                          description: The replacement's node.
+                          type: string
+                        uid:
+                          description: The pod's UID.
+                          type: string
+                        workload:
+                          description: Its workload, as Kind/name.
+                          type: string
+                      type: object
+                    type: array
                 type: object
               observedGeneration:
                 description: The generation of the spec that this status describes.
@@ -2373,8 +2537,8 @@ spec:
               phase:
                 default: Pending
                 description: >-
-                  Where the run stands. Skipping pods is a success; Failed means that the run
-                  could not do its job.
+                  The run's phase. A run that skips pods still ends as Succeeded. Failed means
+                  that it could not do its job, and the Complete condition says why.
                 enum:
                 - Pending
                 - AwaitingApproval
@@ -2384,31 +2548,33 @@ spec:
                 - Cancelled
                 type: string
               planId:
-                description: Identifies the planned pods. Copy it to `spec.approvedPlan` to approve them.
+                description: >-
+                  An ID for the set of pods that the run plans to evict. Copy it to
+                  `spec.approvedPlan` to approve that plan.
                 type: string
               skipped:
-                description: The pods that a strategy wanted to evict and that stayed, grouped by reason.
+                description: The pods that a strategy selected but that were not evicted, grouped by reason.
                 items:
-                  description: The pods that stayed for one reason.
+                  description: The pods that were skipped for one reason.
                   properties:
                     count:
-                      description: How many pods stayed for it.
+                      description: How many pods were skipped for this reason.
                       format: int64
                       minimum: 0
                       type: integer
                     pods:
                       default: []
-                      description: Those pods. Where `count` is larger, the list is cut.
+                      description: The skipped pods. If there are fewer than `count`, the list was truncated.
                       items:
                         properties:
                           message:
-                            description: The particulars.
+                            description: The details, in a sentence.
                             type: string
                           pod:
                             description: The pod, as namespace/name.
                             type: string
                           strategy:
-                            description: The strategy that wanted it.
+                            description: The strategy that selected the pod.
                             type: string
                         required:
                         - message
@@ -2433,13 +2599,15 @@ spec:
                 items:
                   properties:
                     message:
-                      description: Why it stopped.
+                      description: Why the strategy planned no further moves.
                       type: string
                     name:
-                      description: The entry's name, or else the strategy's.
+                      description: >-
+                        The `name` of the entry in the policy's `strategies`, or else the name of its
+                        strategy.
                       type: string
                     planned:
-                      description: How many moves it planned.
+                      description: How many moves the strategy planned.
                       format: int64
                       minimum: 0
                       type: integer
@@ -2457,11 +2625,13 @@ spec:
                   moved: 0
                   cameBack: 0
                   stranded: 0
-                description: Exact counts, even where a list is cut.
+                description: Counts of pods. They are exact even when a list in this status is truncated.
                 properties:
                   cameBack:
                     default: 0
-                    description: Replacements that returned to the node that they were meant to leave.
+                    description: >-
+                      Replacements that were scheduled back onto the node that the evicted pod had to
+                      leave.
                     format: int64
                     minimum: 0
                     type: integer
@@ -2479,19 +2649,19 @@ spec:
                     type: integer
                   planned:
                     default: 0
-                    description: Moves that were made or are still to come.
+                    description: Moves that were made or are still planned.
                     format: int64
                     minimum: 0
                     type: integer
                   skipped:
                     default: 0
-                    description: Pods that a strategy wanted to evict and that stayed.
+                    description: Pods that a strategy selected but that were not evicted.
                     format: int64
                     minimum: 0
                     type: integer
                   stranded:
                     default: 0
-                    description: Replacements that found no node.
+                    description: Replacements that stayed Pending because no node could take them.
                     format: int64
                     minimum: 0
                     type: integer
@@ -2591,7 +2761,7 @@ spec:
                     minimum: 0
                     type: integer
                   inFlight:
-                    description: "The most moves of one run that are under way at once. Default: 10."
+                    description: "The most moves that one run has in progress at once. A move lasts from the eviction until the replacement is Ready. Default: 10."
                     format: int64
                     maximum: 1000
                     minimum: 1
@@ -2609,16 +2779,16 @@ spec:
                     minimum: 0
                     type: integer
                   rate:
-                    description: "The most evictions in a stretch of time, across this policy's runs. Unset: no limit."
+                    description: "The most evictions in a period, such as 20 per hour, across all runs of this policy. Unset: no limit."
                     properties:
                       evictions:
-                        description: The most evictions.
+                        description: The most evictions in the period.
                         format: int64
                         maximum: 1000000
                         minimum: 1
                         type: integer
                       per:
-                        description: The stretch of time.
+                        description: The length of the period, such as 1h.
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -2633,7 +2803,7 @@ spec:
                       message: must be longer than 0s
                       rule: duration(self.per) > duration('0s')
                   readyTimeout:
-                    description: "How long a replacement has to turn Ready, from when the old pod is gone. The owner's minReadySeconds is waited out too. Default: 5m."
+                    description: "How long a replacement has to turn Ready, counted from when the evicted pod is gone. A Ready replacement is then watched for the workload's minReadySeconds, even past this timeout. Default: 5m."
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -2647,19 +2817,21 @@ spec:
                     - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
                       rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
                   total:
-                    description: "The most evictions in one run. Unset: 1,000, which no run exceeds."
+                    description: >-
+                      The most evictions in one run. No run makes more than 1,000, which is also the
+                      default.
                     format: int64
                     maximum: 1000000
                     minimum: 0
                     type: integer
                   unavailablePerWorkload:
-                    description: "How many of a workload's pods may be down at once: a number, or a percentage such as \"10%\", rounded down but to at least 1. Pods that are already down count, but evicting one of those is free. Default: 1."
+                    description: "How many of a workload's pods may be down at once: a number, or a percentage such as \"10%\", rounded down but to at least 1. Pods that are already down count toward it, but such a pod may itself be evicted at any time. Default: 1."
                     maximum: 1000000
                     minimum: 1
                     pattern: ^(100|[1-9][0-9]?)%$
                     x-kubernetes-int-or-string: true
                   workloadCooldown:
-                    description: "No placement strategy moves a workload's pod so soon after another run, of any policy, moved that workload. Default: 10m."
+                    description: "How long a workload is left alone after a run of any policy has moved one of its pods. It does not apply within that run, or to the clean-up strategies: podLifeTime, removePodsHavingTooManyRestarts and removeFailedPods. Default: 10m."
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -2684,22 +2856,24 @@ spec:
                 - Approve
                 type: string
               placement:
-                description: What must be known about a replacement's node before a pod is moved.
+                description: >-
+                  How reseat checks, before it evicts a pod, where the replacement would be
+                  scheduled.
                 properties:
                   check:
-                    description: "Predict (default): every node that the scheduler is predicted to choose must help. Fit: some other node must pass the scheduler's filters and help. None: a broken rule is mended without looking for a node, as a user of a node autoscaler may want, and balancing needs a node that helps by its own measure alone."
+                    description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node by its own measure, but ignores the scheduler's filters."
                     enum:
                     - Predict
                     - Fit
                     - None
                     type: string
                   schedulers:
-                    description: "How each schedulerName scores resources, for Predict. Known already: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are not moved."
+                    description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are not moved."
                     items:
-                      description: How one scheduler scores.
+                      description: How one scheduler scores nodes.
                       properties:
                         name:
-                          description: The schedulerName that pods give.
+                          description: The scheduler's name, as in a pod's spec.schedulerName.
                           maxLength: 253
                           minLength: 1
                           type: string
@@ -2716,29 +2890,29 @@ spec:
                     maxItems: 16
                     type: array
                   steering:
-                    description: "Taint keeps replacements off the nodes being relieved, with a PreferNoSchedule taint that lasts for the run; the operator needs the optional right to patch nodes. Default: None. Cluster kinds only."
+                    description: "With Taint, the nodes that a run moves pods off get a PreferNoSchedule taint for the length of the run, so that replacements are scheduled elsewhere. The operator then needs the optional permission to patch nodes. Default: None. Cluster kinds only."
                     enum:
                     - None
                     - Taint
                     type: string
                 type: object
               protect:
-                description: Pods that stay whatever a strategy wants.
+                description: Which pods are never evicted, even if a strategy selects them.
                 properties:
                   daemonSetPods:
-                    description: "Keep the pods of DaemonSets. Default: true."
+                    description: "Protect the pods of DaemonSets. Default: true."
                     type: boolean
                   doNotDisrupt:
-                    description: "Keep pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false. Default: true."
+                    description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false. Default: true."
                     type: boolean
                   failedBarePods:
-                    description: "Keep Failed pods that have no controller. Other pods without a controller always stay. Default: true."
+                    description: "Protect Failed pods that have no controller. Other pods without a controller are always protected. Default: true."
                     type: boolean
                   lastReadyReplica:
-                    description: "Keep a workload's last Ready pod. Binds placement strategies only. Default: true."
+                    description: "Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
                     type: boolean
                   localStorage:
-                    description: "Which node-local volumes keep a pod. Data (default): hostPath and on-disk emptyDir, except a service mesh's scratch volumes and those that the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation names. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume does."
+                    description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
                     enum:
                     - Data
                     - All
@@ -2746,20 +2920,20 @@ spec:
                     - None
                     type: string
                   minPodAge:
-                    description: "Keep pods that started less than this long ago. Default: 0s."
+                    description: "Protect pods that started less than this long ago. Default: 0s."
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
                       rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
                   minReplicas:
-                    description: "Keep the pods of workloads that have fewer replicas than this. Default: 0."
+                    description: "Protect the pods of workloads that have fewer replicas than this. Default: 0."
                     format: int64
                     maximum: 1000000
                     minimum: 0
                     type: integer
                   movableOwners:
-                    description: "The kinds of controller whose pods may be moved; \"*\" stands for any. The pods of others, such as Jobs, would lose work. Binds placement strategies only. Default: ReplicaSet, ReplicationController, StatefulSet."
+                    description: "The kinds of controller whose pods may be moved; \"*\" means any. The pods of other kinds, such as Jobs, are protected because they would lose work. The clean-up strategies, such as podLifeTime, ignore this. Default: ReplicaSet, ReplicationController, StatefulSet."
                     items:
                       maxLength: 63
                       minLength: 1
@@ -2767,23 +2941,23 @@ spec:
                     maxItems: 64
                     type: array
                   podsWithoutPdb:
-                    description: "Keep pods that no PodDisruptionBudget selects. Default: false."
+                    description: "Protect pods that no PodDisruptionBudget selects. Default: false."
                     type: boolean
                   preferNoEviction:
-                    description: "Keep pods annotated descheduler.alpha.kubernetes.io/prefer-no-eviction. If false, they are only chosen last. Default: true."
+                    description: "Protect pods annotated descheduler.alpha.kubernetes.io/prefer-no-eviction. If false, they may be evicted, but other pods are chosen first. Default: true."
                     type: boolean
                   priorityThreshold:
-                    description: "Keep pods of this priority or a higher one. Default: no threshold."
+                    description: "Protect pods of this priority or a higher one. Default: no threshold."
                     properties:
                       className:
                         description: >-
-                          The PriorityClass whose value is the lowest priority that is kept. While it
-                          does not exist, every pod is kept.
+                          The PriorityClass whose value is the lowest priority that is protected. While
+                          it does not exist, every pod is protected.
                         maxLength: 253
                         minLength: 1
                         type: string
                       value:
-                        description: The lowest priority that is kept.
+                        description: The lowest priority that is protected.
                         format: int32
                         maximum: 2147483647
                         minimum: -2147483648
@@ -2801,20 +2975,20 @@ spec:
                     maxItems: 64
                     type: array
                   pvcs:
-                    description: "Keep pods that use a PersistentVolumeClaim. Default: false."
+                    description: "Protect pods that use a PersistentVolumeClaim. Default: false."
                     type: boolean
                   resourceClaims:
-                    description: "Keep pods that have resource claims. Default: false."
+                    description: "Protect pods that have resource claims. Default: false."
                     type: boolean
                   systemCriticalPods:
-                    description: "Keep pods of the system-cluster-critical and system-node-critical priorities. Default: true."
+                    description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
                     type: boolean
                   unsettledWorkloads:
-                    description: "Keep the pods of workloads that are rolling out or starting, and pods that would come back at another revision. Binds placement strategies only. Default: true."
+                    description: "Protect the pods of workloads that are rolling out or starting, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
                     type: boolean
                 type: object
               reports:
-                description: "Findings to put in each run's status. PendingPods: why pods have no node. On the cluster kinds also ScaleDownBlockers: what keeps an autoscaler from removing idle nodes; and Overcommit: nodes that promise too much."
+                description: "Findings to put in each run's status. PendingPods: why pods cannot be scheduled. The cluster kinds also take ScaleDownBlockers: what keeps an autoscaler from removing idle nodes; and Overcommit: nodes whose limits or usage are far from their requests or capacity."
                 items:
                   enum:
                   - PendingPods
@@ -2825,8 +2999,8 @@ spec:
                 type: array
               scope:
                 description: >-
-                  Which pods may be evicted. Pods outside the scope still count as load and as
-                  neighbours.
+                  Which pods may be evicted. Pods outside the scope still count toward node
+                  utilisation, affinity and topology spread.
                 properties:
                   namespaceSelector:
                     description: Only pods in namespaces with these labels are evicted. Cluster kinds only.
@@ -2879,7 +3053,7 @@ spec:
                     description: Namespaces to evict in, or to leave alone, by name. Cluster kinds only.
                     properties:
                       exclude:
-                        description: All but these.
+                        description: All names except these.
                         items:
                           maxLength: 253
                           minLength: 1
@@ -2887,7 +3061,7 @@ spec:
                         maxItems: 1024
                         type: array
                       include:
-                        description: "Only these. Empty: all."
+                        description: "Only these names. Empty: all names."
                         items:
                           maxLength: 253
                           minLength: 1
@@ -2900,8 +3074,8 @@ spec:
                       rule: "!has(self.include) || !has(self.exclude) || size(self.include) == 0 || size(self.exclude) == 0"
                   nodeSelector:
                     description: >-
-                      Only pods on these nodes are evicted, and only these nodes are compared and
-                      averaged. The scheduler may still pick any node.
+                      Only pods on these nodes are evicted, and only these nodes count when a
+                      strategy compares nodes. The scheduler may still put a replacement on any node.
                     properties:
                       matchExpressions:
                         description: Requirements on single labels.
@@ -2996,7 +3170,9 @@ spec:
                     type: object
                 type: object
               strategies:
-                description: The troubles to look for, in order. Each entry holds exactly one strategy.
+                description: >-
+                  The strategies that select pods for eviction, applied in this order. Each entry
+                  holds exactly one strategy.
                 items:
                   description: One strategy, with any settings of its own.
                   properties:
@@ -3047,7 +3223,7 @@ spec:
                               type: integer
                           type: object
                         metricsUtilization:
-                          description: "Judge nodes by real usage. Unset: by their pods' requests."
+                          description: "Measure utilisation by real usage. Unset: by the requests of each node's pods."
                           properties:
                             prometheus:
                               description: The query, and where to send it. Cluster kinds only.
@@ -3136,7 +3312,7 @@ spec:
                           minProperties: 1
                           type: object
                         useDeviationThresholds:
-                          description: "Read `thresholds` as points below the nodes' mean, and `targetThresholds` as points above it. Default: false."
+                          description: "Read `thresholds` as percentage points below the nodes' mean utilisation, and `targetThresholds` as points above it. Default: false."
                           type: boolean
                       required:
                       - targetThresholds
@@ -3161,7 +3337,7 @@ spec:
                         message: the KubernetesMetrics source measures only cpu, memory and pods
                         rule: "!has(self.metricsUtilization) || self.metricsUtilization.source != 'KubernetesMetrics' || self.thresholds.all(r, r == 'cpu' || r == 'memory' || r == 'pods')"
                     name:
-                      description: "What runs call this entry. Default: the strategy's name."
+                      description: "The name of this entry in a run's status. Default: the strategy's name."
                       maxLength: 63
                       minLength: 1
                       type: string
@@ -3169,19 +3345,19 @@ spec:
                       description: Overrides the policy's placement settings for this entry, field by field.
                       properties:
                         check:
-                          description: "Predict (default): every node that the scheduler is predicted to choose must help. Fit: some other node must pass the scheduler's filters and help. None: a broken rule is mended without looking for a node, as a user of a node autoscaler may want, and balancing needs a node that helps by its own measure alone."
+                          description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node by its own measure, but ignores the scheduler's filters."
                           enum:
                           - Predict
                           - Fit
                           - None
                           type: string
                         schedulers:
-                          description: "How each schedulerName scores resources, for Predict. Known already: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are not moved."
+                          description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are not moved."
                           items:
-                            description: How one scheduler scores.
+                            description: How one scheduler scores nodes.
                             properties:
                               name:
-                                description: The schedulerName that pods give.
+                                description: The scheduler's name, as in a pod's spec.schedulerName.
                                 maxLength: 253
                                 minLength: 1
                                 type: string
@@ -3198,7 +3374,7 @@ spec:
                           maxItems: 16
                           type: array
                         steering:
-                          description: "Taint keeps replacements off the nodes being relieved, with a PreferNoSchedule taint that lasts for the run; the operator needs the optional right to patch nodes. Default: None. Cluster kinds only."
+                          description: "With Taint, the nodes that a run moves pods off get a PreferNoSchedule taint for the length of the run, so that replacements are scheduled elsewhere. The operator then needs the optional permission to patch nodes. Default: None. Cluster kinds only."
                           enum:
                           - None
                           - Taint
@@ -3208,7 +3384,7 @@ spec:
                       description: Removes pods by age, state, condition or exit code.
                       properties:
                         conditions:
-                          description: One of these describes one of the pod's conditions.
+                          description: Select pods that have a condition that matches one of these.
                           items:
                             description: Matches a pod condition that equals every field that is set.
                             minProperties: 1
@@ -3240,7 +3416,7 @@ spec:
                           maxItems: 16
                           type: array
                         exitCodes:
-                          description: A container is terminated with one of these exit codes.
+                          description: Select pods with a container that has terminated with one of these exit codes.
                           items:
                             format: int32
                             maximum: 2147483647
@@ -3249,24 +3425,24 @@ spec:
                           maxItems: 256
                           type: array
                         includingEphemeralContainers:
-                          description: "Read ephemeral containers too, for `states`. Default: false."
+                          description: "Check ephemeral containers too, for `states`. Default: false."
                           type: boolean
                         includingInitContainers:
-                          description: "Read init containers too, for `states` and `exitCodes`. Default: false."
+                          description: "Check init containers too, for `states` and `exitCodes`. Default: false."
                           type: boolean
                         maxPodLifeTimeSeconds:
                           description: >-
-                            The pod was created more than this many seconds ago. Every criterion that is
-                            set must hold.
+                            Select pods that were created more than this many seconds ago. A pod must match
+                            every criterion that is set.
                           format: int64
                           maximum: 4294967295
                           minimum: 0
                           type: integer
                         ownerKinds:
-                          description: The kinds of owner to take, or to leave alone.
+                          description: The kinds of owner, such as Job, whose pods are included or excluded.
                           properties:
                             exclude:
-                              description: All but these.
+                              description: All names except these.
                               items:
                                 maxLength: 253
                                 minLength: 1
@@ -3274,7 +3450,7 @@ spec:
                               maxItems: 1024
                               type: array
                             include:
-                              description: "Only these. Empty: all."
+                              description: "Only these names. Empty: all names."
                               items:
                                 maxLength: 253
                                 minLength: 1
@@ -3287,9 +3463,8 @@ spec:
                             rule: "!has(self.include) || !has(self.exclude) || size(self.include) == 0 || size(self.exclude) == 0"
                         states:
                           description: >-
-                            One of these is the pod's phase, its status.reason, or the reason that one of
-                            its containers is waiting or terminated, such as Pending, Evicted or
-                            ImagePullBackOff.
+                            Select pods whose phase, status.reason, or container waiting or termination
+                            reason is one of these, such as Pending, Evicted or ImagePullBackOff.
                           items:
                             maxLength: 128
                             pattern: ^[A-Z][A-Za-z]*$
@@ -3307,19 +3482,19 @@ spec:
                       description: Overrides the policy's protections for this entry, field by field.
                       properties:
                         daemonSetPods:
-                          description: "Keep the pods of DaemonSets. Default: true."
+                          description: "Protect the pods of DaemonSets. Default: true."
                           type: boolean
                         doNotDisrupt:
-                          description: "Keep pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false. Default: true."
+                          description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false. Default: true."
                           type: boolean
                         failedBarePods:
-                          description: "Keep Failed pods that have no controller. Other pods without a controller always stay. Default: true."
+                          description: "Protect Failed pods that have no controller. Other pods without a controller are always protected. Default: true."
                           type: boolean
                         lastReadyReplica:
-                          description: "Keep a workload's last Ready pod. Binds placement strategies only. Default: true."
+                          description: "Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
                           type: boolean
                         localStorage:
-                          description: "Which node-local volumes keep a pod. Data (default): hostPath and on-disk emptyDir, except a service mesh's scratch volumes and those that the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation names. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume does."
+                          description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
                           enum:
                           - Data
                           - All
@@ -3327,20 +3502,20 @@ spec:
                           - None
                           type: string
                         minPodAge:
-                          description: "Keep pods that started less than this long ago. Default: 0s."
+                          description: "Protect pods that started less than this long ago. Default: 0s."
                           maxLength: 32
                           type: string
                           x-kubernetes-validations:
                           - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
                             rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
                         minReplicas:
-                          description: "Keep the pods of workloads that have fewer replicas than this. Default: 0."
+                          description: "Protect the pods of workloads that have fewer replicas than this. Default: 0."
                           format: int64
                           maximum: 1000000
                           minimum: 0
                           type: integer
                         movableOwners:
-                          description: "The kinds of controller whose pods may be moved; \"*\" stands for any. The pods of others, such as Jobs, would lose work. Binds placement strategies only. Default: ReplicaSet, ReplicationController, StatefulSet."
+                          description: "The kinds of controller whose pods may be moved; \"*\" means any. The pods of other kinds, such as Jobs, are protected because they would lose work. The clean-up strategies, such as podLifeTime, ignore this. Default: ReplicaSet, ReplicationController, StatefulSet."
                           items:
                             maxLength: 63
                             minLength: 1
@@ -3348,23 +3523,23 @@ spec:
                           maxItems: 64
                           type: array
                         podsWithoutPdb:
-                          description: "Keep pods that no PodDisruptionBudget selects. Default: false."
+                          description: "Protect pods that no PodDisruptionBudget selects. Default: false."
                           type: boolean
                         preferNoEviction:
-                          description: "Keep pods annotated descheduler.alpha.kubernetes.io/prefer-no-eviction. If false, they are only chosen last. Default: true."
+                          description: "Protect pods annotated descheduler.alpha.kubernetes.io/prefer-no-eviction. If false, they may be evicted, but other pods are chosen first. Default: true."
                           type: boolean
                         priorityThreshold:
-                          description: "Keep pods of this priority or a higher one. Default: no threshold."
+                          description: "Protect pods of this priority or a higher one. Default: no threshold."
                           properties:
                             className:
                               description: >-
-                                The PriorityClass whose value is the lowest priority that is kept. While it
-                                does not exist, every pod is kept.
+                                The PriorityClass whose value is the lowest priority that is protected. While
+                                it does not exist, every pod is protected.
                               maxLength: 253
                               minLength: 1
                               type: string
                             value:
-                              description: The lowest priority that is kept.
+                              description: The lowest priority that is protected.
                               format: int32
                               maximum: 2147483647
                               minimum: -2147483648
@@ -3382,23 +3557,23 @@ spec:
                           maxItems: 64
                           type: array
                         pvcs:
-                          description: "Keep pods that use a PersistentVolumeClaim. Default: false."
+                          description: "Protect pods that use a PersistentVolumeClaim. Default: false."
                           type: boolean
                         resourceClaims:
-                          description: "Keep pods that have resource claims. Default: false."
+                          description: "Protect pods that have resource claims. Default: false."
                           type: boolean
                         systemCriticalPods:
-                          description: "Keep pods of the system-cluster-critical and system-node-critical priorities. Default: true."
+                          description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
                           type: boolean
                         unsettledWorkloads:
-                          description: "Keep the pods of workloads that are rolling out or starting, and pods that would come back at another revision. Binds placement strategies only. Default: true."
+                          description: "Protect the pods of workloads that are rolling out or starting, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
                           type: boolean
                       type: object
                     removeDuplicates:
-                      description: Spreads a workload's replicas, so that no node holds more than an even share.
+                      description: Spreads a workload's replicas, so that no node runs more than an even share.
                       properties:
                         excludeOwnerKinds:
-                          description: Leave the pods of these kinds of owner alone.
+                          description: Do not evict pods whose owner is of one of these kinds, such as Job.
                           items:
                             maxLength: 63
                             type: string
@@ -3409,14 +3584,14 @@ spec:
                       description: Removes Failed pods.
                       properties:
                         excludeOwnerKinds:
-                          description: Leave the pods of these kinds of owner alone.
+                          description: Do not evict pods whose owner is of one of these kinds, such as Job.
                           items:
                             maxLength: 63
                             type: string
                           maxItems: 64
                           type: array
                         exitCodes:
-                          description: A container is terminated with one of these exit codes.
+                          description: Select pods with a container that has terminated with one of these exit codes.
                           items:
                             format: int32
                             maximum: 2147483647
@@ -3425,18 +3600,18 @@ spec:
                           maxItems: 256
                           type: array
                         includingInitContainers:
-                          description: "Read init containers too, for `reasons` and `exitCodes`. Default: false."
+                          description: "Check init containers too, for `reasons` and `exitCodes`. Default: false."
                           type: boolean
                         minPodLifetimeSeconds:
-                          description: "The pod was created at least this many seconds ago. Default: 3600."
+                          description: "Select pods that were created at least this many seconds ago. Default: 3600."
                           format: int64
                           maximum: 4294967295
                           minimum: 0
                           type: integer
                         reasons:
                           description: >-
-                            One of these is the pod's status.reason, or the reason that one of its
-                            containers is waiting or terminated.
+                            Select pods whose status.reason, or container waiting or termination reason, is
+                            one of these, such as OOMKilled.
                           items:
                             maxLength: 1024
                             type: string
@@ -3450,7 +3625,7 @@ spec:
                           description: "Count init containers too. Default: false."
                           type: boolean
                         podRestartThreshold:
-                          description: A pod is removed when its containers have restarted this many times in sum.
+                          description: A pod is removed when its containers have restarted this many times in total.
                           format: int64
                           maximum: 2147483647
                           minimum: 1
@@ -3459,7 +3634,7 @@ spec:
                           description: "Remove a pod only if its replacement would go to another node. Default: false."
                           type: boolean
                         states:
-                          description: "Remove only pods in one of these states. Empty: in any."
+                          description: "Remove only pods in one of these states. Empty: any state."
                           items:
                             enum:
                             - Running
@@ -3471,19 +3646,19 @@ spec:
                       - podRestartThreshold
                       type: object
                     removePodsViolatingInterPodAntiAffinity:
-                      description: Parts pods whose anti-affinity rules say that they should not stand together.
+                      description: Separates pods that run together in violation of their anti-affinity rules.
                       properties:
                         includePreferred:
-                          description: "Mend preferred anti-affinity rules as well as required ones. Default: false."
+                          description: "Enforce preferred anti-affinity rules as well as required ones. Default: false."
                           type: boolean
                       type: object
                     removePodsViolatingNodeAffinity:
                       description: >-
-                        Moves pods off nodes that their node affinity no longer accepts, or to nodes
-                        that it prefers.
+                        Moves pods off nodes that no longer match their required node affinity, or to
+                        nodes that better match their preferred one.
                       properties:
                         nodeAffinityType:
-                          description: "The kinds of affinity to mend. The required kind covers a pod's nodeSelector too. Default: the required kind."
+                          description: "The kinds of node affinity to enforce. The required kind covers a pod's nodeSelector too. Default: the required kind."
                           items:
                             enum:
                             - requiredDuringSchedulingIgnoredDuringExecution
@@ -3496,7 +3671,7 @@ spec:
                       description: Moves pods off nodes whose taints they do not tolerate.
                       properties:
                         excludedTaints:
-                          description: Taints to overlook, each as `key` or `key=value`.
+                          description: Taints to ignore, each as `key` or `key=value`.
                           items:
                             maxLength: 381
                             type: string
@@ -3517,10 +3692,10 @@ spec:
                       - message: set includedTaints or excludedTaints, not both
                         rule: "!has(self.includedTaints) || !has(self.excludedTaints) || size(self.includedTaints) == 0 || size(self.excludedTaints) == 0"
                     removePodsViolatingTopologySpreadConstraint:
-                      description: Moves pods until their topology spread constraints hold again.
+                      description: Moves pods until their topology spread constraints are satisfied again.
                       properties:
                         constraints:
-                          description: "The constraints to mend, by their whenUnsatisfiable. Default: DoNotSchedule."
+                          description: "Which constraints to enforce, by their whenUnsatisfiable value. Default: DoNotSchedule."
                           items:
                             enum:
                             - DoNotSchedule
@@ -3583,7 +3758,7 @@ spec:
                           description: Namespaces to evict in, or to leave alone, by name. Cluster kinds only.
                           properties:
                             exclude:
-                              description: All but these.
+                              description: All names except these.
                               items:
                                 maxLength: 253
                                 minLength: 1
@@ -3591,7 +3766,7 @@ spec:
                               maxItems: 1024
                               type: array
                             include:
-                              description: "Only these. Empty: all."
+                              description: "Only these names. Empty: all names."
                               items:
                                 maxLength: 253
                                 minLength: 1
@@ -3604,8 +3779,8 @@ spec:
                             rule: "!has(self.include) || !has(self.exclude) || size(self.include) == 0 || size(self.exclude) == 0"
                         nodeSelector:
                           description: >-
-                            Only pods on these nodes are evicted, and only these nodes are compared and
-                            averaged. The scheduler may still pick any node.
+                            Only pods on these nodes are evicted, and only these nodes count when a
+                            strategy compares nodes. The scheduler may still put a replacement on any node.
                           properties:
                             matchExpressions:
                               description: Requirements on single labels.
@@ -3716,7 +3891,9 @@ spec:
                 minLength: 1
                 type: string
               triggers:
-                description: What starts a run. With none, runs are created by hand.
+                description: >-
+                  What starts a run. Without triggers, the policy runs only when you create a run
+                  for it.
                 properties:
                   interval:
                     description: The time from one run's start to the next, at least 1m.
@@ -3741,9 +3918,11 @@ spec:
                   message: must be at least 1m
                   rule: "!has(self.interval) || duration(self.interval) >= duration('1m')"
               windows:
-                description: Pods are evicted only inside one of these windows. With none, at any time.
+                description: >-
+                  Pods are evicted only inside one of these windows. Without windows, pods may be
+                  evicted at any time.
                 items:
-                  description: A recurring stretch of time in which pods may be evicted.
+                  description: A recurring period in which pods may be evicted.
                   properties:
                     duration:
                       description: How long it stays open.
@@ -3774,7 +3953,9 @@ spec:
             description: The state of a policy and of its last run.
             properties:
               conditions:
-                description: Ready says whether the policy is valid, and what will start its runs.
+                description: >-
+                  The Ready condition says whether the policy is valid, and what will start its
+                  runs. Paused is present while the ConfigMap reseat-pause stops all moves.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -3831,7 +4012,7 @@ spec:
                     description: The run's name.
                     type: string
                   phase:
-                    description: Its phase.
+                    description: The run's phase.
                     enum:
                     - Pending
                     - AwaitingApproval
@@ -3841,7 +4022,7 @@ spec:
                     - Cancelled
                     type: string
                   startTime:
-                    description: When it started.
+                    description: When the run started.
                     format: date-time
                     type: string
                   totals:
@@ -3852,11 +4033,13 @@ spec:
                       moved: 0
                       cameBack: 0
                       stranded: 0
-                    description: Its totals.
+                    description: The run's counts of evicted and skipped pods.
                     properties:
                       cameBack:
                         default: 0
-                        description: Replacements that returned to the node that they were meant to leave.
+                        description: >-
+                          Replacements that were scheduled back onto the node that the evicted pod had to
+                          leave.
                         format: int64
                         minimum: 0
                         type: integer
@@ -3874,19 +4057,19 @@ spec:
                         type: integer
                       planned:
                         default: 0
-                        description: Moves that were made or are still to come.
+                        description: Moves that were made or are still planned.
                         format: int64
                         minimum: 0
                         type: integer
                       skipped:
                         default: 0
-                        description: Pods that a strategy wanted to evict and that stayed.
+                        description: Pods that a strategy selected but that were not evicted.
                         format: int64
                         minimum: 0
                         type: integer
                       stranded:
                         default: 0
-                        description: Replacements that found no node.
+                        description: Replacements that stayed Pending because no node could take them.
                         format: int64
                         minimum: 0
                         type: integer
@@ -3969,23 +4152,25 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: "One pass of a policy over the cluster: what was evicted, where it went, and why other pods stayed."
+        description: "One pass of a policy over the cluster: what was evicted, where it went, and why other pods were skipped."
         properties:
           spec:
             description: One pass of a policy.
             properties:
               approvedPlan:
                 description: >-
-                  Set this to `status.planId` to approve exactly the listed pods. Each is checked
-                  again, and none is added.
+                  Set this to `status.planId` to approve exactly the listed pods. Each pod is
+                  checked again before its eviction, and no other pod is evicted.
                 maxLength: 64
                 type: string
               cancel:
-                description: Stop evicting. Moves that are under way are still recorded.
+                description: >-
+                  Set this to true to stop evicting. Moves that are in progress are still
+                  recorded.
                 type: boolean
               dryRun:
                 default: false
-                description: Only plan. Immutable.
+                description: If true, the run only plans, and evicts nothing. Immutable.
                 type: boolean
               notAfter:
                 description: >-
@@ -3994,7 +4179,9 @@ spec:
                 format: date-time
                 type: string
               policy:
-                description: A policy written out in place, without timing. Immutable.
+                description: >-
+                  An inline policy, instead of `policyRef`. It has no triggers or windows.
+                  Immutable.
                 properties:
                   limits:
                     description: How many pods are evicted, and how fast.
@@ -4006,7 +4193,7 @@ spec:
                         minimum: 0
                         type: integer
                       inFlight:
-                        description: "The most moves of one run that are under way at once. Default: 10."
+                        description: "The most moves that one run has in progress at once. A move lasts from the eviction until the replacement is Ready. Default: 10."
                         format: int64
                         maximum: 1000
                         minimum: 1
@@ -4024,16 +4211,16 @@ spec:
                         minimum: 0
                         type: integer
                       rate:
-                        description: "The most evictions in a stretch of time, across this policy's runs. Unset: no limit."
+                        description: "The most evictions in a period, such as 20 per hour, across all runs of this policy. Unset: no limit."
                         properties:
                           evictions:
-                            description: The most evictions.
+                            description: The most evictions in the period.
                             format: int64
                             maximum: 1000000
                             minimum: 1
                             type: integer
                           per:
-                            description: The stretch of time.
+                            description: The length of the period, such as 1h.
                             maxLength: 32
                             type: string
                             x-kubernetes-validations:
@@ -4048,7 +4235,7 @@ spec:
                           message: must be longer than 0s
                           rule: duration(self.per) > duration('0s')
                       readyTimeout:
-                        description: "How long a replacement has to turn Ready, from when the old pod is gone. The owner's minReadySeconds is waited out too. Default: 5m."
+                        description: "How long a replacement has to turn Ready, counted from when the evicted pod is gone. A Ready replacement is then watched for the workload's minReadySeconds, even past this timeout. Default: 5m."
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -4062,19 +4249,21 @@ spec:
                         - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
                           rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
                       total:
-                        description: "The most evictions in one run. Unset: 1,000, which no run exceeds."
+                        description: >-
+                          The most evictions in one run. No run makes more than 1,000, which is also the
+                          default.
                         format: int64
                         maximum: 1000000
                         minimum: 0
                         type: integer
                       unavailablePerWorkload:
-                        description: "How many of a workload's pods may be down at once: a number, or a percentage such as \"10%\", rounded down but to at least 1. Pods that are already down count, but evicting one of those is free. Default: 1."
+                        description: "How many of a workload's pods may be down at once: a number, or a percentage such as \"10%\", rounded down but to at least 1. Pods that are already down count toward it, but such a pod may itself be evicted at any time. Default: 1."
                         maximum: 1000000
                         minimum: 1
                         pattern: ^(100|[1-9][0-9]?)%$
                         x-kubernetes-int-or-string: true
                       workloadCooldown:
-                        description: "No placement strategy moves a workload's pod so soon after another run, of any policy, moved that workload. Default: 10m."
+                        description: "How long a workload is left alone after a run of any policy has moved one of its pods. It does not apply within that run, or to the clean-up strategies: podLifeTime, removePodsHavingTooManyRestarts and removeFailedPods. Default: 10m."
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -4099,22 +4288,24 @@ spec:
                     - Approve
                     type: string
                   placement:
-                    description: What must be known about a replacement's node before a pod is moved.
+                    description: >-
+                      How reseat checks, before it evicts a pod, where the replacement would be
+                      scheduled.
                     properties:
                       check:
-                        description: "Predict (default): every node that the scheduler is predicted to choose must help. Fit: some other node must pass the scheduler's filters and help. None: a broken rule is mended without looking for a node, as a user of a node autoscaler may want, and balancing needs a node that helps by its own measure alone."
+                        description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node by its own measure, but ignores the scheduler's filters."
                         enum:
                         - Predict
                         - Fit
                         - None
                         type: string
                       schedulers:
-                        description: "How each schedulerName scores resources, for Predict. Known already: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are not moved."
+                        description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are not moved."
                         items:
-                          description: How one scheduler scores.
+                          description: How one scheduler scores nodes.
                           properties:
                             name:
-                              description: The schedulerName that pods give.
+                              description: The scheduler's name, as in a pod's spec.schedulerName.
                               maxLength: 253
                               minLength: 1
                               type: string
@@ -4131,29 +4322,29 @@ spec:
                         maxItems: 16
                         type: array
                       steering:
-                        description: "Taint keeps replacements off the nodes being relieved, with a PreferNoSchedule taint that lasts for the run; the operator needs the optional right to patch nodes. Default: None. Cluster kinds only."
+                        description: "With Taint, the nodes that a run moves pods off get a PreferNoSchedule taint for the length of the run, so that replacements are scheduled elsewhere. The operator then needs the optional permission to patch nodes. Default: None. Cluster kinds only."
                         enum:
                         - None
                         - Taint
                         type: string
                     type: object
                   protect:
-                    description: Pods that stay whatever a strategy wants.
+                    description: Which pods are never evicted, even if a strategy selects them.
                     properties:
                       daemonSetPods:
-                        description: "Keep the pods of DaemonSets. Default: true."
+                        description: "Protect the pods of DaemonSets. Default: true."
                         type: boolean
                       doNotDisrupt:
-                        description: "Keep pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false. Default: true."
+                        description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false. Default: true."
                         type: boolean
                       failedBarePods:
-                        description: "Keep Failed pods that have no controller. Other pods without a controller always stay. Default: true."
+                        description: "Protect Failed pods that have no controller. Other pods without a controller are always protected. Default: true."
                         type: boolean
                       lastReadyReplica:
-                        description: "Keep a workload's last Ready pod. Binds placement strategies only. Default: true."
+                        description: "Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
                         type: boolean
                       localStorage:
-                        description: "Which node-local volumes keep a pod. Data (default): hostPath and on-disk emptyDir, except a service mesh's scratch volumes and those that the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation names. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume does."
+                        description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
                         enum:
                         - Data
                         - All
@@ -4161,20 +4352,20 @@ spec:
                         - None
                         type: string
                       minPodAge:
-                        description: "Keep pods that started less than this long ago. Default: 0s."
+                        description: "Protect pods that started less than this long ago. Default: 0s."
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
                         - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
                           rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
                       minReplicas:
-                        description: "Keep the pods of workloads that have fewer replicas than this. Default: 0."
+                        description: "Protect the pods of workloads that have fewer replicas than this. Default: 0."
                         format: int64
                         maximum: 1000000
                         minimum: 0
                         type: integer
                       movableOwners:
-                        description: "The kinds of controller whose pods may be moved; \"*\" stands for any. The pods of others, such as Jobs, would lose work. Binds placement strategies only. Default: ReplicaSet, ReplicationController, StatefulSet."
+                        description: "The kinds of controller whose pods may be moved; \"*\" means any. The pods of other kinds, such as Jobs, are protected because they would lose work. The clean-up strategies, such as podLifeTime, ignore this. Default: ReplicaSet, ReplicationController, StatefulSet."
                         items:
                           maxLength: 63
                           minLength: 1
@@ -4182,23 +4373,23 @@ spec:
                         maxItems: 64
                         type: array
                       podsWithoutPdb:
-                        description: "Keep pods that no PodDisruptionBudget selects. Default: false."
+                        description: "Protect pods that no PodDisruptionBudget selects. Default: false."
                         type: boolean
                       preferNoEviction:
-                        description: "Keep pods annotated descheduler.alpha.kubernetes.io/prefer-no-eviction. If false, they are only chosen last. Default: true."
+                        description: "Protect pods annotated descheduler.alpha.kubernetes.io/prefer-no-eviction. If false, they may be evicted, but other pods are chosen first. Default: true."
                         type: boolean
                       priorityThreshold:
-                        description: "Keep pods of this priority or a higher one. Default: no threshold."
+                        description: "Protect pods of this priority or a higher one. Default: no threshold."
                         properties:
                           className:
                             description: >-
-                              The PriorityClass whose value is the lowest priority that is kept. While it
-                              does not exist, every pod is kept.
+                              The PriorityClass whose value is the lowest priority that is protected. While
+                              it does not exist, every pod is protected.
                             maxLength: 253
                             minLength: 1
                             type: string
                           value:
-                            description: The lowest priority that is kept.
+                            description: The lowest priority that is protected.
                             format: int32
                             maximum: 2147483647
                             minimum: -2147483648
@@ -4216,20 +4407,20 @@ spec:
                         maxItems: 64
                         type: array
                       pvcs:
-                        description: "Keep pods that use a PersistentVolumeClaim. Default: false."
+                        description: "Protect pods that use a PersistentVolumeClaim. Default: false."
                         type: boolean
                       resourceClaims:
-                        description: "Keep pods that have resource claims. Default: false."
+                        description: "Protect pods that have resource claims. Default: false."
                         type: boolean
                       systemCriticalPods:
-                        description: "Keep pods of the system-cluster-critical and system-node-critical priorities. Default: true."
+                        description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
                         type: boolean
                       unsettledWorkloads:
-                        description: "Keep the pods of workloads that are rolling out or starting, and pods that would come back at another revision. Binds placement strategies only. Default: true."
+                        description: "Protect the pods of workloads that are rolling out or starting, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
                         type: boolean
                     type: object
                   reports:
-                    description: "Findings to put in each run's status. PendingPods: why pods have no node. On the cluster kinds also ScaleDownBlockers: what keeps an autoscaler from removing idle nodes; and Overcommit: nodes that promise too much."
+                    description: "Findings to put in each run's status. PendingPods: why pods cannot be scheduled. The cluster kinds also take ScaleDownBlockers: what keeps an autoscaler from removing idle nodes; and Overcommit: nodes whose limits or usage are far from their requests or capacity."
                     items:
                       enum:
                       - PendingPods
@@ -4240,8 +4431,8 @@ spec:
                     type: array
                   scope:
                     description: >-
-                      Which pods may be evicted. Pods outside the scope still count as load and as
-                      neighbours.
+                      Which pods may be evicted. Pods outside the scope still count toward node
+                      utilisation, affinity and topology spread.
                     properties:
                       namespaceSelector:
                         description: Only pods in namespaces with these labels are evicted. Cluster kinds only.
@@ -4294,7 +4485,7 @@ spec:
                         description: Namespaces to evict in, or to leave alone, by name. Cluster kinds only.
                         properties:
                           exclude:
-                            description: All but these.
+                            description: All names except these.
                             items:
                               maxLength: 253
                               minLength: 1
@@ -4302,7 +4493,7 @@ spec:
                             maxItems: 1024
                             type: array
                           include:
-                            description: "Only these. Empty: all."
+                            description: "Only these names. Empty: all names."
                             items:
                               maxLength: 253
                               minLength: 1
@@ -4315,8 +4506,8 @@ spec:
                           rule: "!has(self.include) || !has(self.exclude) || size(self.include) == 0 || size(self.exclude) == 0"
                       nodeSelector:
                         description: >-
-                          Only pods on these nodes are evicted, and only these nodes are compared and
-                          averaged. The scheduler may still pick any node.
+                          Only pods on these nodes are evicted, and only these nodes count when a
+                          strategy compares nodes. The scheduler may still put a replacement on any node.
                         properties:
                           matchExpressions:
                             description: Requirements on single labels.
@@ -4411,7 +4602,9 @@ spec:
                         type: object
                     type: object
                   strategies:
-                    description: The troubles to look for, in order. Each entry holds exactly one strategy.
+                    description: >-
+                      The strategies that select pods for eviction, applied in this order. Each entry
+                      holds exactly one strategy.
                     items:
                       description: One strategy, with any settings of its own.
                       properties:
@@ -4462,7 +4655,7 @@ spec:
                                   type: integer
                               type: object
                             metricsUtilization:
-                              description: "Judge nodes by real usage. Unset: by their pods' requests."
+                              description: "Measure utilisation by real usage. Unset: by the requests of each node's pods."
                               properties:
                                 prometheus:
                                   description: The query, and where to send it. Cluster kinds only.
@@ -4551,7 +4744,7 @@ spec:
                               minProperties: 1
                               type: object
                             useDeviationThresholds:
-                              description: "Read `thresholds` as points below the nodes' mean, and `targetThresholds` as points above it. Default: false."
+                              description: "Read `thresholds` as percentage points below the nodes' mean utilisation, and `targetThresholds` as points above it. Default: false."
                               type: boolean
                           required:
                           - targetThresholds
@@ -4576,7 +4769,7 @@ spec:
                             message: the KubernetesMetrics source measures only cpu, memory and pods
                             rule: "!has(self.metricsUtilization) || self.metricsUtilization.source != 'KubernetesMetrics' || self.thresholds.all(r, r == 'cpu' || r == 'memory' || r == 'pods')"
                         name:
-                          description: "What runs call this entry. Default: the strategy's name."
+                          description: "The name of this entry in a run's status. Default: the strategy's name."
                           maxLength: 63
                           minLength: 1
                           type: string
@@ -4584,19 +4777,19 @@ spec:
                           description: Overrides the policy's placement settings for this entry, field by field.
                           properties:
                             check:
-                              description: "Predict (default): every node that the scheduler is predicted to choose must help. Fit: some other node must pass the scheduler's filters and help. None: a broken rule is mended without looking for a node, as a user of a node autoscaler may want, and balancing needs a node that helps by its own measure alone."
+                              description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node by its own measure, but ignores the scheduler's filters."
                               enum:
                               - Predict
                               - Fit
                               - None
                               type: string
                             schedulers:
-                              description: "How each schedulerName scores resources, for Predict. Known already: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are not moved."
+                              description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are not moved."
                               items:
-                                description: How one scheduler scores.
+                                description: How one scheduler scores nodes.
                                 properties:
                                   name:
-                                    description: The schedulerName that pods give.
+                                    description: The scheduler's name, as in a pod's spec.schedulerName.
                                     maxLength: 253
                                     minLength: 1
                                     type: string
@@ -4613,7 +4806,7 @@ spec:
                               maxItems: 16
                               type: array
                             steering:
-                              description: "Taint keeps replacements off the nodes being relieved, with a PreferNoSchedule taint that lasts for the run; the operator needs the optional right to patch nodes. Default: None. Cluster kinds only."
+                              description: "With Taint, the nodes that a run moves pods off get a PreferNoSchedule taint for the length of the run, so that replacements are scheduled elsewhere. The operator then needs the optional permission to patch nodes. Default: None. Cluster kinds only."
                               enum:
                               - None
                               - Taint
@@ -4623,7 +4816,7 @@ spec:
                           description: Removes pods by age, state, condition or exit code.
                           properties:
                             conditions:
-                              description: One of these describes one of the pod's conditions.
+                              description: Select pods that have a condition that matches one of these.
                               items:
                                 description: Matches a pod condition that equals every field that is set.
                                 minProperties: 1
@@ -4655,7 +4848,7 @@ spec:
                               maxItems: 16
                               type: array
                             exitCodes:
-                              description: A container is terminated with one of these exit codes.
+                              description: Select pods with a container that has terminated with one of these exit codes.
                               items:
                                 format: int32
                                 maximum: 2147483647
@@ -4664,24 +4857,24 @@ spec:
                               maxItems: 256
                               type: array
                             includingEphemeralContainers:
-                              description: "Read ephemeral containers too, for `states`. Default: false."
+                              description: "Check ephemeral containers too, for `states`. Default: false."
                               type: boolean
                             includingInitContainers:
-                              description: "Read init containers too, for `states` and `exitCodes`. Default: false."
+                              description: "Check init containers too, for `states` and `exitCodes`. Default: false."
                               type: boolean
                             maxPodLifeTimeSeconds:
                               description: >-
-                                The pod was created more than this many seconds ago. Every criterion that is
-                                set must hold.
+                                Select pods that were created more than this many seconds ago. A pod must match
+                                every criterion that is set.
                               format: int64
                               maximum: 4294967295
                               minimum: 0
                               type: integer
                             ownerKinds:
-                              description: The kinds of owner to take, or to leave alone.
+                              description: The kinds of owner, such as Job, whose pods are included or excluded.
                               properties:
                                 exclude:
-                                  description: All but these.
+                                  description: All names except these.
                                   items:
                                     maxLength: 253
                                     minLength: 1
@@ -4689,7 +4882,7 @@ spec:
                                   maxItems: 1024
                                   type: array
                                 include:
-                                  description: "Only these. Empty: all."
+                                  description: "Only these names. Empty: all names."
                                   items:
                                     maxLength: 253
                                     minLength: 1
@@ -4702,9 +4895,8 @@ spec:
                                 rule: "!has(self.include) || !has(self.exclude) || size(self.include) == 0 || size(self.exclude) == 0"
                             states:
                               description: >-
-                                One of these is the pod's phase, its status.reason, or the reason that one of
-                                its containers is waiting or terminated, such as Pending, Evicted or
-                                ImagePullBackOff.
+                                Select pods whose phase, status.reason, or container waiting or termination
+                                reason is one of these, such as Pending, Evicted or ImagePullBackOff.
                               items:
                                 maxLength: 128
                                 pattern: ^[A-Z][A-Za-z]*$
@@ -4722,19 +4914,19 @@ spec:
                           description: Overrides the policy's protections for this entry, field by field.
                           properties:
                             daemonSetPods:
-                              description: "Keep the pods of DaemonSets. Default: true."
+                              description: "Protect the pods of DaemonSets. Default: true."
                               type: boolean
                             doNotDisrupt:
-                              description: "Keep pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false. Default: true."
+                              description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false. Default: true."
                               type: boolean
                             failedBarePods:
-                              description: "Keep Failed pods that have no controller. Other pods without a controller always stay. Default: true."
+                              description: "Protect Failed pods that have no controller. Other pods without a controller are always protected. Default: true."
                               type: boolean
                             lastReadyReplica:
-                              description: "Keep a workload's last Ready pod. Binds placement strategies only. Default: true."
+                              description: "Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
                               type: boolean
                             localStorage:
-                              description: "Which node-local volumes keep a pod. Data (default): hostPath and on-disk emptyDir, except a service mesh's scratch volumes and those that the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation names. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume does."
+                              description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
                               enum:
                               - Data
                               - All
@@ -4742,20 +4934,20 @@ spec:
                               - None
                               type: string
                             minPodAge:
-                              description: "Keep pods that started less than this long ago. Default: 0s."
+                              description: "Protect pods that started less than this long ago. Default: 0s."
                               maxLength: 32
                               type: string
                               x-kubernetes-validations:
                               - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
                                 rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
                             minReplicas:
-                              description: "Keep the pods of workloads that have fewer replicas than this. Default: 0."
+                              description: "Protect the pods of workloads that have fewer replicas than this. Default: 0."
                               format: int64
                               maximum: 1000000
                               minimum: 0
                               type: integer
                             movableOwners:
-                              description: "The kinds of controller whose pods may be moved; \"*\" stands for any. The pods of others, such as Jobs, would lose work. Binds placement strategies only. Default: ReplicaSet, ReplicationController, StatefulSet."
+                              description: "The kinds of controller whose pods may be moved; \"*\" means any. The pods of other kinds, such as Jobs, are protected because they would lose work. The clean-up strategies, such as podLifeTime, ignore this. Default: ReplicaSet, ReplicationController, StatefulSet."
                               items:
                                 maxLength: 63
                                 minLength: 1
@@ -4763,23 +4955,23 @@ spec:
                               maxItems: 64
                               type: array
                             podsWithoutPdb:
-                              description: "Keep pods that no PodDisruptionBudget selects. Default: false."
+                              description: "Protect pods that no PodDisruptionBudget selects. Default: false."
                               type: boolean
                             preferNoEviction:
-                              description: "Keep pods annotated descheduler.alpha.kubernetes.io/prefer-no-eviction. If false, they are only chosen last. Default: true."
+                              description: "Protect pods annotated descheduler.alpha.kubernetes.io/prefer-no-eviction. If false, they may be evicted, but other pods are chosen first. Default: true."
                               type: boolean
                             priorityThreshold:
-                              description: "Keep pods of this priority or a higher one. Default: no threshold."
+                              description: "Protect pods of this priority or a higher one. Default: no threshold."
                               properties:
                                 className:
                                   description: >-
-                                    The PriorityClass whose value is the lowest priority that is kept. While it
-                                    does not exist, every pod is kept.
+                                    The PriorityClass whose value is the lowest priority that is protected. While
+                                    it does not exist, every pod is protected.
                                   maxLength: 253
                                   minLength: 1
                                   type: string
                                 value:
-                                  description: The lowest priority that is kept.
+                                  description: The lowest priority that is protected.
                                   format: int32
                                   maximum: 2147483647
                                   minimum: -2147483648
@@ -4797,23 +4989,23 @@ spec:
                               maxItems: 64
                               type: array
                             pvcs:
-                              description: "Keep pods that use a PersistentVolumeClaim. Default: false."
+                              description: "Protect pods that use a PersistentVolumeClaim. Default: false."
                               type: boolean
                             resourceClaims:
-                              description: "Keep pods that have resource claims. Default: false."
+                              description: "Protect pods that have resource claims. Default: false."
                               type: boolean
                             systemCriticalPods:
-                              description: "Keep pods of the system-cluster-critical and system-node-critical priorities. Default: true."
+                              description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
                               type: boolean
                             unsettledWorkloads:
-                              description: "Keep the pods of workloads that are rolling out or starting, and pods that would come back at another revision. Binds placement strategies only. Default: true."
+                              description: "Protect the pods of workloads that are rolling out or starting, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
                               type: boolean
                           type: object
                         removeDuplicates:
-                          description: Spreads a workload's replicas, so that no node holds more than an even share.
+                          description: Spreads a workload's replicas, so that no node runs more than an even share.
                           properties:
                             excludeOwnerKinds:
-                              description: Leave the pods of these kinds of owner alone.
+                              description: Do not evict pods whose owner is of one of these kinds, such as Job.
                               items:
                                 maxLength: 63
                                 type: string
@@ -4824,14 +5016,14 @@ spec:
                           description: Removes Failed pods.
                           properties:
                             excludeOwnerKinds:
-                              description: Leave the pods of these kinds of owner alone.
+                              description: Do not evict pods whose owner is of one of these kinds, such as Job.
                               items:
                                 maxLength: 63
                                 type: string
                               maxItems: 64
                               type: array
                             exitCodes:
-                              description: A container is terminated with one of these exit codes.
+                              description: Select pods with a container that has terminated with one of these exit codes.
                               items:
                                 format: int32
                                 maximum: 2147483647
@@ -4840,18 +5032,18 @@ spec:
                               maxItems: 256
                               type: array
                             includingInitContainers:
-                              description: "Read init containers too, for `reasons` and `exitCodes`. Default: false."
+                              description: "Check init containers too, for `reasons` and `exitCodes`. Default: false."
                               type: boolean
                             minPodLifetimeSeconds:
-                              description: "The pod was created at least this many seconds ago. Default: 3600."
+                              description: "Select pods that were created at least this many seconds ago. Default: 3600."
                               format: int64
                               maximum: 4294967295
                               minimum: 0
                               type: integer
                             reasons:
                               description: >-
-                                One of these is the pod's status.reason, or the reason that one of its
-                                containers is waiting or terminated.
+                                Select pods whose status.reason, or container waiting or termination reason, is
+                                one of these, such as OOMKilled.
                               items:
                                 maxLength: 1024
                                 type: string
@@ -4865,7 +5057,7 @@ spec:
                               description: "Count init containers too. Default: false."
                               type: boolean
                             podRestartThreshold:
-                              description: A pod is removed when its containers have restarted this many times in sum.
+                              description: A pod is removed when its containers have restarted this many times in total.
                               format: int64
                               maximum: 2147483647
                               minimum: 1
@@ -4874,7 +5066,7 @@ spec:
                               description: "Remove a pod only if its replacement would go to another node. Default: false."
                               type: boolean
                             states:
-                              description: "Remove only pods in one of these states. Empty: in any."
+                              description: "Remove only pods in one of these states. Empty: any state."
                               items:
                                 enum:
                                 - Running
@@ -4886,19 +5078,19 @@ spec:
                           - podRestartThreshold
                           type: object
                         removePodsViolatingInterPodAntiAffinity:
-                          description: Parts pods whose anti-affinity rules say that they should not stand together.
+                          description: Separates pods that run together in violation of their anti-affinity rules.
                           properties:
                             includePreferred:
-                              description: "Mend preferred anti-affinity rules as well as required ones. Default: false."
+                              description: "Enforce preferred anti-affinity rules as well as required ones. Default: false."
                               type: boolean
                           type: object
                         removePodsViolatingNodeAffinity:
                           description: >-
-                            Moves pods off nodes that their node affinity no longer accepts, or to nodes
-                            that it prefers.
+                            Moves pods off nodes that no longer match their required node affinity, or to
+                            nodes that better match their preferred one.
                           properties:
                             nodeAffinityType:
-                              description: "The kinds of affinity to mend. The required kind covers a pod's nodeSelector too. Default: the required kind."
+                              description: "The kinds of node affinity to enforce. The required kind covers a pod's nodeSelector too. Default: the required kind."
                               items:
                                 enum:
                                 - requiredDuringSchedulingIgnoredDuringExecution
@@ -4911,7 +5103,7 @@ spec:
                           description: Moves pods off nodes whose taints they do not tolerate.
                           properties:
                             excludedTaints:
-                              description: Taints to overlook, each as `key` or `key=value`.
+                              description: Taints to ignore, each as `key` or `key=value`.
                               items:
                                 maxLength: 381
                                 type: string
@@ -4932,10 +5124,10 @@ spec:
                           - message: set includedTaints or excludedTaints, not both
                             rule: "!has(self.includedTaints) || !has(self.excludedTaints) || size(self.includedTaints) == 0 || size(self.excludedTaints) == 0"
                         removePodsViolatingTopologySpreadConstraint:
-                          description: Moves pods until their topology spread constraints hold again.
+                          description: Moves pods until their topology spread constraints are satisfied again.
                           properties:
                             constraints:
-                              description: "The constraints to mend, by their whenUnsatisfiable. Default: DoNotSchedule."
+                              description: "Which constraints to enforce, by their whenUnsatisfiable value. Default: DoNotSchedule."
                               items:
                                 enum:
                                 - DoNotSchedule
@@ -4998,7 +5190,7 @@ spec:
                               description: Namespaces to evict in, or to leave alone, by name. Cluster kinds only.
                               properties:
                                 exclude:
-                                  description: All but these.
+                                  description: All names except these.
                                   items:
                                     maxLength: 253
                                     minLength: 1
@@ -5006,7 +5198,7 @@ spec:
                                   maxItems: 1024
                                   type: array
                                 include:
-                                  description: "Only these. Empty: all."
+                                  description: "Only these names. Empty: all names."
                                   items:
                                     maxLength: 253
                                     minLength: 1
@@ -5019,8 +5211,8 @@ spec:
                                 rule: "!has(self.include) || !has(self.exclude) || size(self.include) == 0 || size(self.exclude) == 0"
                             nodeSelector:
                               description: >-
-                                Only pods on these nodes are evicted, and only these nodes are compared and
-                                averaged. The scheduler may still pick any node.
+                                Only pods on these nodes are evicted, and only these nodes count when a
+                                strategy compares nodes. The scheduler may still put a replacement on any node.
                               properties:
                                 matchExpressions:
                                   description: Requirements on single labels.
@@ -5125,9 +5317,7 @@ spec:
                 - strategies
                 type: object
               policyRef:
-                description: >-
-                  The policy to run, of the same scope and namespace. Its mode, suspension and
-                  windows bind the run. Immutable.
+                description: "The policy to run: a DeschedulingPolicy in the run's namespace or, for a ClusterDeschedulingRun, a ClusterDeschedulingPolicy. Its `mode`, `suspend` and `windows` apply to the run. Immutable."
                 properties:
                   name:
                     description: The policy's name.
@@ -5155,7 +5345,7 @@ spec:
               message: is immutable
               rule: self.dryRun == oldSelf.dryRun
           status:
-            description: What a run evicted, where the pods went, and why the others stayed.
+            description: What a run evicted, where the pods went, and why other pods were skipped.
             properties:
               completionTime:
                 description: When the run ended.
@@ -5163,9 +5353,9 @@ spec:
                 type: string
               conditions:
                 description: >-
-                  PodsEvicted and PodsSkipped list the pods. Complete says what the run waits for
-                  or, once it is True, how the run ended. Reconciling is present until then, and
-                  Stalled if the run failed.
+                  PodsEvicted and PodsSkipped name the pods. While Complete is False it says what
+                  the run is waiting for; once True, how the run ended. For GitOps tools,
+                  Reconciling is present until the run ends, and Stalled if it failed.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -5216,21 +5406,23 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               cuts:
-                description: What was left out to keep this object small.
+                description: Which lists were truncated to keep this object small.
                 items:
                   type: string
                 type: array
               evictions:
-                description: Every move, in order.
+                description: >-
+                  Every move, in order. A move is the eviction of one pod and the start of its
+                  replacement.
                 items:
-                  description: One move.
+                  description: "One move: the eviction of a pod, and what became of its replacement."
                   properties:
                     from:
-                      description: The node that it leaves.
+                      description: The node that the pod is evicted from.
                       type: string
                     outcome:
                       default: Planned
-                      description: "Planned: not evicted. Evicting: under way, or so it was when the run was cancelled. Moved: the replacement is on another node, and Ready if the pod was. CameBack: it is on the same node. Stranded: it found no node. NotReady: it did not turn Ready in time. NotReplaced: none appeared. Removed: a clean-up strategy removed the pod."
+                      description: "Planned: not evicted. Evicting: the move is in progress, or was when the run was cancelled. Moved: the replacement runs on another node, and is Ready if the evicted pod was. CameBack: the replacement was scheduled onto the same node. Stranded: no node could take the replacement. NotReady: the replacement did not turn Ready in time. NotReplaced: no replacement was created. Removed: a clean-up strategy such as podLifeTime evicted the pod, so any node will do for its replacement."
                       enum:
                       - Planned
                       - Evicting
@@ -5245,7 +5437,9 @@ spec:
                       description: The pod, as namespace/name.
                       type: string
                     predicted:
-                      description: Where the replacement is expected. At most three nodes are named.
+                      description: >-
+                        The nodes that the scheduler is predicted to choose from for the replacement.
+                        At most three are listed.
                       items:
                         type: string
                       type: array
@@ -5253,36 +5447,53 @@ spec:
                       description: The replacement's name.
                       type: string
                     strategy:
-                      description: The strategy that wanted it.
+                      description: The strategy that selected the pod.
                       type: string
                     to:
                       description: The replacement's node.
                       type: string
                     uid:
-                      description: The pod's UID, which tells it from a successor of the same name.
+                      description: >-
+                        The pod's UID, which distinguishes it from a replacement of the same name, as
+                        in a StatefulSet.
                       type: string
                     why:
                       default: ""
-                      description: The trouble that the move mends.
+                      description: Why the strategy selected the pod, such as the taint that it does not tolerate.
                       type: string
                     workload:
-                      description: Its workload, as Kind/name.
+                      description: The pod's workload, as Kind/name, such as Deployment/web.
                       type: string
                   required:
                   - pod
                   - strategy
                   type: object
                 type: array
+              executor:
+                description: >-
+                  The operator process that executes the run, or that ended it. Other operators
+                  leave the run to it.
+                properties:
+                  identity:
+                    description: The process's name, as in the `holderIdentity` of its Lease.
+                    type: string
+                  leaseNamespace:
+                    description: The namespace of its Lease, `reseat`.
+                    type: string
+                required:
+                - identity
+                - leaseNamespace
+                type: object
               findings:
                 description: What the policy's `reports` found.
                 items:
                   description: One thing that a report found.
                   properties:
                     fix:
-                      description: What would mend it.
+                      description: A suggested fix.
                       type: string
                     message:
-                      description: The particulars.
+                      description: The details, in a sentence.
                       type: string
                     reason:
                       description: The kind of finding.
@@ -5291,7 +5502,7 @@ spec:
                       description: The report that found it.
                       type: string
                     subject:
-                      description: The pod, as namespace/name, or the node that it is about.
+                      description: "What the finding is about: a pod, as namespace/name, or a node."
                       type: string
                   required:
                   - message
@@ -5302,38 +5513,45 @@ spec:
                 type: array
               journal:
                 description: >-
-                  The operator's notes, from which it resumes an unfinished run. Their form may
-                  change with any release.
+                  Internal state, from which the operator resumes an unfinished run after a
+                  restart. Its format may change with any release.
                 properties:
                   approved:
-                    description: Whether the run keeps to an approved plan.
+                    description: Whether the run evicts only the pods of an approved plan.
                     type: boolean
                   evictingSince:
-                    description: When the run was cleared to evict.
+                    description: When the run was allowed to start evicting.
                     format: date-time
                     type: string
                   intents:
                     description: >-
-                      The evictions that are under way or may be sent next. No pod is evicted before
-                      it is listed here.
+                      What reseat 0.1.0 stored in place of `moves`. It is read when such a run is
+                      resumed, and never written.
                     items:
-                      description: What it takes to follow one eviction without the evicted pod at hand.
+                      description: What is needed to follow an eviction after the evicted pod has gone.
                       properties:
                         assumed:
-                          description: The node on which room is held for the replacement.
+                          description: >-
+                            The node on which later moves assume the replacement to be, until it is
+                            scheduled.
                           type: string
                         cleanUp:
-                          description: Whether a clean-up strategy wanted the pod.
+                          description: Whether a clean-up strategy selected the pod.
                           type: boolean
                         createdSince:
-                          description: The replacement is created in this second or later.
+                          description: >-
+                            When the workload's newest pod was created, before the eviction. The
+                            replacement is not older than this.
                           format: date-time
                           type: string
                         mustLeave:
-                          description: Whether the move is wasted if the replacement returns to the same node.
+                          description: Whether the move has failed if the replacement is scheduled to the same node.
                           type: boolean
                         others:
-                          description: How the UIDs begin of pods that are that young, and yet are not the replacement.
+                          description: >-
+                            The workload's pods that were created in that same second, each as the first 8
+                            characters of its UID. They existed before the eviction, so none of them is the
+                            replacement.
                           items:
                             type: string
                           type: array
@@ -5347,7 +5565,7 @@ spec:
                               description: Its name.
                               type: string
                             replicas:
-                              description: How many pods it wanted, if that is known.
+                              description: Its spec.replicas, if it is of a kind that reseat watches.
                               format: int64
                               minimum: 0
                               type: integer
@@ -5363,6 +5581,122 @@ spec:
                           type: boolean
                       type: object
                     type: array
+                  moves:
+                    description: >-
+                      The moves that the run has started or may start next. No pod is evicted before
+                      it is listed here. This list is never shortened to save space.
+                    items:
+                      description: One move, with all that is needed to resume it.
+                      properties:
+                        evictedAt:
+                          description: When the pod was evicted.
+                          format: date-time
+                          type: string
+                        from:
+                          description: The node that it leaves.
+                          type: string
+                        intent:
+                          description: >-
+                            How to recognise and judge the replacement. Set while the move is Intended or
+                            Evicted.
+                          properties:
+                            assumed:
+                              description: >-
+                                The node on which later moves assume the replacement to be, until it is
+                                scheduled.
+                              type: string
+                            cleanUp:
+                              description: Whether a clean-up strategy selected the pod.
+                              type: boolean
+                            createdSince:
+                              description: >-
+                                When the workload's newest pod was created, before the eviction. The
+                                replacement is not older than this.
+                              format: date-time
+                              type: string
+                            mustLeave:
+                              description: Whether the move has failed if the replacement is scheduled to the same node.
+                              type: boolean
+                            others:
+                              description: >-
+                                The workload's pods that were created in that same second, each as the first 8
+                                characters of its UID. They existed before the eviction, so none of them is the
+                                replacement.
+                              items:
+                                type: string
+                              type: array
+                            owner:
+                              description: The controller that will replace the pod.
+                              properties:
+                                kind:
+                                  description: Its kind.
+                                  type: string
+                                name:
+                                  description: Its name.
+                                  type: string
+                                replicas:
+                                  description: Its spec.replicas, if it is of a kind that reseat watches.
+                                  format: int64
+                                  minimum: 0
+                                  type: integer
+                                uid:
+                                  description: Its UID.
+                                  type: string
+                              type: object
+                            uid:
+                              description: The pod's UID.
+                              type: string
+                            wasReady:
+                              description: Whether the pod was Ready.
+                              type: boolean
+                          type: object
+                        outcome:
+                          description: The outcome of a Finished move.
+                          enum:
+                          - Planned
+                          - Evicting
+                          - Moved
+                          - CameBack
+                          - Stranded
+                          - NotReady
+                          - NotReplaced
+                          - Removed
+                          type: string
+                        phase:
+                          description: "Approved (default): the pod is in the approved plan. Intended: its eviction may have been sent. Evicted: its replacement is being followed. Finished: the move has its outcome."
+                          enum:
+                          - Approved
+                          - Intended
+                          - Evicted
+                          - Finished
+                          type: string
+                        pod:
+                          description: The pod, as namespace/name.
+                          type: string
+                        replacement:
+                          description: The replacement's name.
+                          type: string
+                        result:
+                          description: "How a Finished move counts toward the slow start and the circuit breaker. Unset: it does not count."
+                          enum:
+                          - Worked
+                          - Missed
+                          - Failed
+                          type: string
+                        strategy:
+                          description: The strategy that selected it.
+                          type: string
+                        to:
+                          description: The replacement's node.
+                          type: string
+                        uid:
+                          description: The pod's UID.
+                          type: string
+                        workload:
+                          description: Its workload, as Kind/name.
+                          type: string
+                      type: object
+                    type: array
                   steer:
                     description: >-
                       The nodes that carry the steering taint while the planned moves are made.
@@ -5373,7 +5707,7 @@ spec:
                 type: object
               nodes:
                 description: >-
-                  The nodes that changed or matter most, with their utilisation before and after.
+                  The nodes that the run affects most, with their utilisation before and after.
                   Cluster kinds only.
                 items:
                   properties:
@@ -5382,7 +5716,7 @@ spec:
                         format: int64
                         minimum: 0
                         type: integer
-                      description: The same when it ended, or as planned.
+                      description: The same percentages when the run ended. In a plan, the predicted ones.
                       type: object
                     before:
                       additionalProperties:
@@ -5407,8 +5741,8 @@ spec:
               phase:
                 default: Pending
                 description: >-
-                  Where the run stands. Skipping pods is a success; Failed means that the run
-                  could not do its job.
+                  The run's phase. A run that skips pods still ends as Succeeded. Failed means
+                  that it could not do its job, and the Complete condition says why.
                 enum:
                 - Pending
                 - AwaitingApproval
@@ -5418,31 +5752,33 @@ spec:
                 - Cancelled
                 type: string
               planId:
-                description: Identifies the planned pods. Copy it to `spec.approvedPlan` to approve them.
+                description: >-
+                  An ID for the set of pods that the run plans to evict. Copy it to
+                  `spec.approvedPlan` to approve that plan.
                 type: string
               skipped:
-                description: The pods that a strategy wanted to evict and that stayed, grouped by reason.
+                description: The pods that a strategy selected but that were not evicted, grouped by reason.
                 items:
-                  description: The pods that stayed for one reason.
+                  description: The pods that were skipped for one reason.
                   properties:
                     count:
-                      description: How many pods stayed for it.
+                      description: How many pods were skipped for this reason.
                       format: int64
                       minimum: 0
                       type: integer
                     pods:
                       default: []
-                      description: Those pods. Where `count` is larger, the list is cut.
+                      description: The skipped pods. If there are fewer than `count`, the list was truncated.
                       items:
                         properties:
                           message:
-                            description: The particulars.
+                            description: The details, in a sentence.
                             type: string
                           pod:
                             description: The pod, as namespace/name.
                             type: string
                           strategy:
-                            description: The strategy that wanted it.
+                            description: The strategy that selected the pod.
                             type: string
                         required:
                         - message
@@ -5467,13 +5803,15 @@ spec:
                 items:
                   properties:
                     message:
-                      description: Why it stopped.
+                      description: Why the strategy planned no further moves.
                       type: string
                     name:
-                      description: The entry's name, or else the strategy's.
+                      description: >-
+                        The `name` of the entry in the policy's `strategies`, or else the name of its
+                        strategy.
                       type: string
                     planned:
-                      description: How many moves it planned.
+                      description: How many moves the strategy planned.
                       format: int64
                       minimum: 0
                       type: integer
@@ -5491,11 +5829,13 @@ spec:
                   moved: 0
                   cameBack: 0
                   stranded: 0
-                description: Exact counts, even where a list is cut.
+                description: Counts of pods. They are exact even when a list in this status is truncated.
                 properties:
                   cameBack:
                     default: 0
-                    description: Replacements that returned to the node that they were meant to leave.
+                    description: >-
+                      Replacements that were scheduled back onto the node that the evicted pod had to
+                      leave.
                     format: int64
                     minimum: 0
                     type: integer
@@ -5513,19 +5853,19 @@ spec:
                     type: integer
                   planned:
                     default: 0
-                    description: Moves that were made or are still to come.
+                    description: Moves that were made or are still planned.
                     format: int64
                     minimum: 0
                     type: integer
                   skipped:
                     default: 0
-                    description: Pods that a strategy wanted to evict and that stayed.
+                    description: Pods that a strategy selected but that were not evicted.
                     format: int64
                     minimum: 0
                     type: integer
                   stranded:
                     default: 0
-                    description: Replacements that found no node.
+                    description: Replacements that stayed Pending because no node could take them.
                     format: int64
                     minimum: 0
                     type: integer

@@ -1,6 +1,6 @@
 //! reseat, a Kubernetes descheduler. The crate is a program: its interface is the command line and the custom resources.
 //!
-//! Each module uses only those listed before it. Up to `diagnose` they are pure: no client, no async and no clock.
+//! Each module uses only those listed before it. Up to `executor` they are pure: no client, no async and no clock.
 
 mod text;
 
@@ -15,10 +15,11 @@ mod plan;
 mod report;
 
 mod diagnose;
+mod executor;
 
 mod source;
 
-mod execute;
+mod engine;
 mod operator;
 
 mod cli;

@@ -4,23 +4,74 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::is_default;
+use super::{Outcome, is_default};
 
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Journal {
-    /// When the run was cleared to evict.
+    /// When the run was allowed to start evicting.
     pub evicting_since: Option<Time>,
-    /// Whether the run keeps to an approved plan.
+    /// Whether the run evicts only the pods of an approved plan.
     pub approved: bool,
     /// The nodes that carry the steering taint while the planned moves are made. Cluster kinds only.
     pub steer: Vec<String>,
-    /// The evictions that are under way or may be sent next. No pod is evicted before it is listed here.
+    /// The moves that the run has started or may start next. No pod is evicted before it is listed here. This list is
+    /// never shortened to save space.
+    pub moves: Vec<MoveRecord>,
+    /// What reseat 0.1.0 stored in place of `moves`. It is read when such a run is resumed, and never written.
     pub intents: Vec<Intent>,
 }
 
-/// What it takes to follow one eviction without the evicted pod at hand.
+/// One move, with all that is needed to resume it.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct MoveRecord {
+    /// The pod, as namespace/name.
+    pub pod: String,
+    /// The pod's UID.
+    pub uid: String,
+    /// Its workload, as Kind/name.
+    pub workload: Option<String>,
+    /// The strategy that selected it.
+    pub strategy: String,
+    /// The node that it leaves.
+    pub from: Option<String>,
+    /// Approved (default): the pod is in the approved plan. Intended: its eviction may have been sent. Evicted: its
+    /// replacement is being followed. Finished: the move has its outcome.
+    pub phase: RecordedPhase,
+    /// When the pod was evicted.
+    pub evicted_at: Option<Time>,
+    /// The outcome of a Finished move.
+    pub outcome: Option<Outcome>,
+    /// How a Finished move counts toward the slow start and the circuit breaker. Unset: it does not count.
+    pub result: Option<MoveResult>,
+    /// The replacement's name.
+    pub replacement: Option<String>,
+    /// The replacement's node.
+    pub to: Option<String>,
+    /// How to recognise and judge the replacement. Set while the move is Intended or Evicted.
+    pub intent: Option<Intent>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum RecordedPhase {
+    #[default]
+    Approved,
+    Intended,
+    Evicted,
+    Finished,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum MoveResult {
+    Worked,
+    Missed,
+    Failed,
+}
+
+/// What is needed to follow an eviction after the evicted pod has gone.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -31,15 +82,16 @@ pub struct Intent {
     pub owner: Option<IntentOwner>,
     /// Whether the pod was Ready.
     pub was_ready: bool,
-    /// Whether the move is wasted if the replacement returns to the same node.
+    /// Whether the move has failed if the replacement is scheduled to the same node.
     pub must_leave: bool,
-    /// Whether a clean-up strategy wanted the pod.
+    /// Whether a clean-up strategy selected the pod.
     pub clean_up: bool,
-    /// The node on which room is held for the replacement.
+    /// The node on which later moves assume the replacement to be, until it is scheduled.
     pub assumed: Option<String>,
-    /// The replacement is created in this second or later.
+    /// When the workload's newest pod was created, before the eviction. The replacement is not older than this.
     pub created_since: Option<Time>,
-    /// How the UIDs begin of pods that are that young, and yet are not the replacement.
+    /// The workload's pods that were created in that same second, each as the first 8 characters of its UID. They
+    /// existed before the eviction, so none of them is the replacement.
     pub others: Vec<String>,
 }
 
@@ -52,6 +104,6 @@ pub struct IntentOwner {
     pub name: String,
     /// Its UID.
     pub uid: String,
-    /// How many pods it wanted, if that is known.
+    /// Its spec.replicas, if it is of a kind that reseat watches.
     pub replicas: Option<u32>,
 }

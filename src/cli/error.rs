@@ -6,7 +6,7 @@ use super::{connect::ConnectError, input::Input, output};
 use crate::{
     api::Phase,
     cluster::Kind,
-    execute::{CallError, Interrupted},
+    engine::{CallError, Interrupted},
     import::Rejection,
     source::{ListError, SnapshotError, Stale},
     text::TextError,

@@ -5,7 +5,7 @@ use kube::{Api, Client, Config};
 
 use super::{Error, connect::Connection};
 use crate::{
-    execute::{CallError, call, persist},
+    engine::{CallError, call, persist},
     operator::is_namespace_name,
 };
 

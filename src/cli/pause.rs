@@ -14,7 +14,7 @@ use super::{
     output,
 };
 use crate::{
-    execute::{CallError, call},
+    engine::{CallError, call},
     operator::{PAUSE_CONFIG_MAP, pause_config_map},
 };
 

@@ -22,7 +22,8 @@ use super::{
 };
 use crate::{
     api::{Mode, Phase, Policy, RunSpec, RunStatus},
-    execute::{Directive, Engine, Events, Interrupted, RunEvent, RunIdentity, RunOwner, clear_to_evict},
+    engine::{Engine, Events, Interrupted, RunOwner},
+    executor::{Directive, RunEvent, RunIdentity, clear_to_evict},
     import::PolicyScope,
     operator::{PauseState, watch_pause_switch},
     report::{self, Caps, Reason, RunState},
@@ -93,7 +94,7 @@ pub fn run(args: Args) -> Result<(), Error> {
         title: format!("`reseat run` with policy {}", file.name),
         namespaces: tenant.clone().map(|own| vec![own]),
         tenant,
-        policy_name: file.name.clone(),
+        policy_name: Some(file.name.clone()),
         caps: Caps::NONE,
     };
     let server = Server::new(&args.connection)?;
@@ -200,7 +201,16 @@ impl StandaloneRun {
             return Ok(());
         }
 
+        let policy_name = run_identity.policy_name.as_deref().unwrap_or_default();
+        let back_off = engine
+            .policy_back_off(run_identity.tenant.as_deref(), policy_name)
+            .await;
         sweep_taints(&engine).await;
+        if let Some(back_off) = back_off.filter(|back_off| back_off.until > Utc::now()) {
+            let state = RunState::new(Reason::BackingOff, back_off.message(Utc::now()));
+            report::set_state(&mut self.status, &state, Utc::now());
+            return Ok(());
+        }
         let mut status = std::mem::take(&mut self.status);
         clear_to_evict(&mut status, approved_plan.is_some(), Utc::now());
         let result = engine
@@ -285,7 +295,6 @@ impl RunOwner for StandaloneRun {
         Ok(())
     }
 
-    fn observe(&mut self, event: RunEvent<'_>) {
-        event.log();
-    }
+    /// The engine logs every event, and a single pass has no metrics.
+    fn observe(&mut self, _: &RunEvent) {}
 }

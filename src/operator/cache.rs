@@ -22,7 +22,7 @@ use super::{
     objects::{APPLY_CRDS, ObjectKey, ResourceType},
     watch::{Watch, WatchError},
 };
-use crate::execute::lock;
+use crate::engine::lock;
 
 /// Runs are listed in small pages, since each may hold most of a mebibyte.
 const RUNS_PER_PAGE: u32 = 25;

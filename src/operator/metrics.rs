@@ -17,7 +17,8 @@ use strum::{IntoEnumIterator, VariantNames};
 use super::{Operator, PauseState};
 use crate::{
     api::{Outcome, Phase, RunStatus, SkipReason, Strategy},
-    execute::{RunEvent, lock},
+    engine::lock,
+    executor::RunEvent,
     report,
 };
 
@@ -173,11 +174,10 @@ impl Metrics {
             .inc_by(amount);
     }
 
-    pub fn observe(&self, event: RunEvent<'_>) {
+    pub fn observe(&self, event: &RunEvent) {
         match event {
             RunEvent::Planned(took) => self.plan_seconds.observe(took.as_secs_f64()),
-            RunEvent::Evicted(_) => {}
-            RunEvent::Refused { reason, .. } => add(&self.refusals, "reason", reason, 1),
+            RunEvent::Refused { refusal, .. } => add(&self.refusals, "reason", refusal.reason, 1),
             RunEvent::Finished {
                 row,
                 strategy,
@@ -187,10 +187,11 @@ impl Metrics {
             } => {
                 self.count_evictions(strategy, row.outcome, 1);
                 self.move_seconds.observe(took.as_secs_f64());
-                if missed {
+                if *missed {
                     add(&self.misses, "outcome", row.outcome, 1);
                 }
             }
+            _ => {}
         }
     }
 

@@ -37,7 +37,7 @@ use self::{
 };
 use crate::{
     api::{Executor, Phase},
-    execute::{Engine, Events, lock},
+    engine::{Engine, Events, lock},
     source::ClusterCache,
 };
 

@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     api::{API_VERSION, ClusterDeschedulingPolicy, ClusterDeschedulingRun, DeschedulingPolicy, DeschedulingRun},
-    execute::{CallError, call},
+    engine::{CallError, call},
 };
 
 /// The command that installs or upgrades the CRDs, for messages.

@@ -14,7 +14,7 @@ use tokio::{
 };
 
 use super::watch::Watch;
-use crate::{execute::call, report::clip};
+use crate::{engine::call, report::clip};
 
 pub const PAUSE_CONFIG_MAP: &str = "reseat-pause";
 const REASON_KEY: &str = "reason";

@@ -11,7 +11,7 @@ use chrono::{DateTime, Utc};
 use hashbrown::HashMap;
 
 use super::{entries::RunEntry, objects::ObjectKey};
-use crate::execute::lock;
+use crate::engine::lock;
 
 pub const MAX_WAITING_RUNS: usize = 100;
 

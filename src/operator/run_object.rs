@@ -14,7 +14,8 @@ use super::{
 };
 use crate::{
     api::{Eviction, Executor, Phase, RunStatus, Trigger},
-    execute::{CallError, Directive, Interrupted, RunEvent, RunIdentity, RunOwner, Severity, call, persist},
+    engine::{CallError, Interrupted, RunOwner, Severity, call, persist},
+    executor::{Directive, RunEvent, RunIdentity},
     report::Caps,
 };
 
@@ -74,7 +75,7 @@ impl RunObject {
                 .map(|own| vec![own])
                 .or_else(|| self.leader.operator.options.only_namespaces.clone()),
             tenant,
-            policy_name: self.policy.as_ref().map_or(&self.uid, |policy| &policy.name).clone(),
+            policy_name: self.policy.as_ref().map(|policy| policy.name.clone()),
             caps: Caps::STORED,
         }
     }
@@ -170,7 +171,7 @@ impl RunObject {
             }
         };
         match replace(known).await {
-            Err(error) if error.is_passing() => {}
+            Err(error) if error.is_transient() => {}
             result => return result,
         }
         persist(|| async {
@@ -333,16 +334,17 @@ impl RunOwner for RunObject {
         Ok(())
     }
 
-    fn observe(&mut self, event: RunEvent<'_>) {
-        event.log();
+    fn observe(&mut self, event: &RunEvent) {
         self.leader.operator.metrics.observe(event);
         match event {
             RunEvent::Finished {
                 row,
-                trouble: Some(trouble),
+                warning: Some(warning),
                 ..
-            } => self.warn(&row.outcome.to_string(), trouble, !self.is_outcome_stored(row)),
-            RunEvent::Refused { pod, message, .. } => self.warn("EvictionRefused", &format!("{pod}: {message}"), false),
+            } => self.warn(&row.outcome.to_string(), warning, !self.is_outcome_stored(row)),
+            RunEvent::Refused { pod, refusal } => {
+                self.warn("EvictionRefused", &format!("{pod}: {}", refusal.message), false);
+            }
             _ => {}
         }
     }

@@ -17,7 +17,8 @@ use super::{
 };
 use crate::{
     api::{Phase, Policy, RunStatus},
-    execute::{Interrupted, Resuming, RunIdentity, RunOwner, clear_to_evict},
+    engine::{Interrupted, Resuming, RunOwner},
+    executor::{RunIdentity, clear_to_evict},
     report::{self, Reason, RunState},
 };
 

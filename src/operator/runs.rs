@@ -17,7 +17,7 @@ use super::{
     queue::RunQueues,
     run_task::{FIRST_RETRY, RunTask},
 };
-use crate::execute::Resuming;
+use crate::engine::Resuming;
 
 /// How long runs get to store their progress when the process stops.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);

@@ -24,8 +24,8 @@ mod simulation;
 mod steering;
 mod strategies;
 mod strategy;
-mod unreadable;
 mod summary;
+mod unreadable;
 
 #[cfg(test)]
 mod tests;
@@ -36,8 +36,8 @@ pub use command::{Command, Goal, Move};
 use projected::{OldPods, ProjectedCluster};
 pub use request::{Allowance, History, InFlightMove, PastEviction, Request};
 pub use result::{Plan, Refusal, Skip, utilisation};
-pub use unreadable::{describe_unreadable, unreadable_dependency};
 pub use strategies::NodeClass;
+pub use unreadable::{describe_unreadable, unreadable_dependency};
 
 pub fn plan(request: &Request<'_>) -> Plan {
     let projected = ProjectedCluster::new(request, OldPods::Gone);

@@ -1,9 +1,9 @@
-//! A run's phase, totals and conditions, which all follow from its lists and from where it stands.
+//! A run's phase, totals and conditions, which all follow from its lists and its state.
 
 use chrono::{DateTime, Utc};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
-use super::{clip, count, time};
+use super::{clip, count, size, time};
 use crate::api::{Eviction, Outcome, Phase, RunStatus};
 
 /// A condition's message stops naming pods at about this length.
@@ -41,6 +41,8 @@ pub enum Reason {
     SteeringFailed,
     EvictionsFailed,
     RepeatedMisses,
+    ReplacementsFailed,
+    BackingOff,
 }
 
 impl Reason {
@@ -52,10 +54,10 @@ impl Reason {
             }
             AwaitingApproval => Phase::AwaitingApproval,
             Running => Phase::Running,
-            Succeeded | DryRun | WindowClosed | StoppedByPause | TimedOut => Phase::Succeeded,
+            Succeeded | DryRun | WindowClosed | StoppedByPause | TimedOut | BackingOff => Phase::Succeeded,
             Cancelled | Expired | NotApproved | PolicySuspended | PolicyChanged | PolicyDeleted => Phase::Cancelled,
             PolicyNotFound | InvalidSpec | NamespaceNotServed | TooManyRuns | ClusterUnreadable | SteeringFailed
-            | EvictionsFailed | RepeatedMisses => Phase::Failed,
+            | EvictionsFailed | RepeatedMisses | ReplacementsFailed => Phase::Failed,
         }
     }
 }
@@ -76,7 +78,19 @@ impl RunState {
     }
 }
 
-/// Sets the phase, and brings the totals and the conditions into line with the lists.
+/// Sets the rows of the moves, and their totals.
+pub fn set_evictions(status: &mut RunStatus, rows: Vec<Eviction>) {
+    let with = |outcome| rows.iter().filter(|row| row.outcome == outcome).count() as u32;
+    status.totals.planned = rows.len() as u32;
+    status.totals.evicted = status.totals.planned - with(Outcome::Planned);
+    status.totals.moved = with(Outcome::Moved);
+    status.totals.came_back = with(Outcome::CameBack);
+    status.totals.stranded = with(Outcome::Stranded);
+    status.evictions = rows;
+    size::clear_row_cuts(status);
+}
+
+/// Sets the phase, and brings the conditions into line with it and with the lists.
 pub fn set_state(status: &mut RunStatus, state: &RunState, now: DateTime<Utc>) {
     status.phase = state.reason.phase();
     let finished = status.phase.is_finished();
@@ -84,13 +98,6 @@ pub fn set_state(status: &mut RunStatus, state: &RunState, now: DateTime<Utc>) {
         status.completion_time = Some(time(now));
         status.journal = None;
     }
-    let with = |outcome| status.evictions.iter().filter(|row| row.outcome == outcome).count() as u32;
-    status.totals.planned = status.evictions.len() as u32;
-    status.totals.evicted = status.totals.planned - with(Outcome::Planned);
-    status.totals.moved = with(Outcome::Moved);
-    status.totals.came_back = with(Outcome::CameBack);
-    status.totals.stranded = with(Outcome::Stranded);
-
     let (evicted, skipped) = (pods_evicted(status), pods_skipped(status));
     let conditions = &mut status.conditions;
     if finished || status.start_time.is_some() {
@@ -157,9 +164,10 @@ fn pods_evicted(status: &RunStatus) -> (&'static str, String) {
         .iter()
         .filter(|row| row.outcome != Outcome::Planned)
         .collect();
-    if !evicted.is_empty() {
-        let pods = listing(evicted.iter().map(|row| describe(row)), evicted.len(), LISTING_BYTES);
-        ("Evicted", format!("{}: {pods}", count(evicted.len(), "pod")))
+    let total = status.totals.evicted as usize;
+    if total > 0 {
+        let pods = listing(evicted.iter().map(|row| describe(row)), total, LISTING_BYTES);
+        ("Evicted", format!("{}: {pods}", count(total, "pod")))
     } else if !status.evictions.is_empty() {
         let pods = listing(
             status.evictions.iter().map(describe),
@@ -187,11 +195,11 @@ fn describe(row: &Eviction) -> String {
         (Some(from), None) => format!(", from {from}"),
         (None, _) => String::new(),
     };
-    let trouble = match row.outcome {
+    let outcome = match row.outcome {
         Outcome::Planned | Outcome::Evicting | Outcome::Moved | Outcome::Removed => String::new(),
         other => format!(", {other}"),
     };
-    format!("{} ({}{path}{trouble})", row.pod, row.strategy)
+    format!("{} ({}{path}{outcome})", row.pod, row.strategy)
 }
 
 fn pods_skipped(status: &RunStatus) -> (&'static str, String) {

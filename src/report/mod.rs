@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, Utc};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-pub use conditions::{Reason, RunState, set_condition, set_state};
+pub use conditions::{Reason, RunState, set_condition, set_evictions, set_state};
 pub use size::{Caps, clip, fit};
 pub use skips::{SkipEntry, set_skips};
 
@@ -26,10 +26,10 @@ pub fn planned(policy: &Policy, plan: &Plan, caps: Caps, now: DateTime<Utc>) -> 
     let mut status = RunStatus {
         plan_id: Some(plan_id(&evictions)),
         start_time: Some(time(now)),
-        evictions,
         strategies: plan.strategies.clone(),
         ..RunStatus::default()
     };
+    set_evictions(&mut status, evictions);
     set_skips(
         &mut status,
         plan.skips.iter().map(|skip| SkipEntry::of(policy, skip)),
@@ -84,16 +84,21 @@ pub fn set_nodes(status: &mut RunStatus, mut nodes: Vec<NodeChange>, caps: Caps)
     status.nodes = nodes;
 }
 
-/// A digest of which pods are to be evicted, in whichever order. It is FNV-1a, which no release of Rust changes.
+/// A digest of which pods are to be evicted, in whichever order.
 fn plan_id(evictions: &[Eviction]) -> String {
     let mut pods: Vec<[&str; 2]> = evictions.iter().map(|row| [&*row.pod, &*row.uid]).collect();
     pods.sort_unstable();
     let bytes = pods.iter().flatten().flat_map(|text| text.bytes().chain([0]));
-    let digest = bytes.fold(0xcbf2_9ce4_8422_2325_u64, |digest, byte| {
-        (digest ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
-    });
+    let digest = digest(bytes);
     // The letter keeps YAML from reading an id such as 123e45 as a number.
     format!("p{:010x}", (digest ^ digest >> 40) & 0xff_ffff_ffff)
+}
+
+/// FNV-1a, which unlike the standard library's hash never changes between releases.
+pub fn digest(bytes: impl Iterator<Item = u8>) -> u64 {
+    bytes.fold(0xcbf2_9ce4_8422_2325, |digest, byte| {
+        (digest ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+    })
 }
 
 /// An instant as the API holds it, in whole seconds.

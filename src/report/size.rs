@@ -1,4 +1,5 @@
-//! Keeps a stored status small on any cluster. Totals stay exact, every move keeps its entry, and each cut is stated.
+//! Keeps a stored status small on any cluster. Totals stay exact, the journal stays whole, a finished run keeps a row for
+//! every move, and each cut is stated.
 
 use super::skips;
 use crate::api::RunStatus;
@@ -33,8 +34,14 @@ impl Caps {
     };
 }
 
+const ROWS: &str = "evictions";
+const ROW_NAMES: &str = "evictions[].workload and replacement";
+const ROW_NODES: &str = "evictions[].from and to";
+/// How many rows a run lists while its journal takes up the room.
+const ROWS_BESIDE_JOURNAL: usize = 100;
+
 /// Ways to save room, from the least missed to the most. Only a run of many moves with long names needs any.
-const SAVINGS: [fn(&mut RunStatus); 6] = [
+const SAVINGS: [fn(&mut RunStatus); 7] = [
     |status| {
         status.skipped.iter_mut().for_each(|group| group.pods.truncate(3));
         skips::state_cut(status);
@@ -66,16 +73,32 @@ const SAVINGS: [fn(&mut RunStatus); 6] = [
             .evictions
             .iter_mut()
             .for_each(|row| (row.workload, row.replacement) = (None, None));
-        state_cut(status, "evictions[].workload and replacement", Some("left out".into()));
+        state_cut(status, ROW_NAMES, Some("left out".into()));
     },
     |status| {
         status
             .evictions
             .iter_mut()
             .for_each(|row| (row.from, row.to) = (None, None));
-        state_cut(status, "evictions[].from and to", Some("left out".into()));
+        state_cut(status, ROW_NODES, Some("left out".into()));
+    },
+    |status| {
+        let is_in_journal = status.journal.as_ref().is_some_and(|journal| !journal.moves.is_empty());
+        if is_in_journal && status.evictions.len() > ROWS_BESIDE_JOURNAL {
+            status.evictions.truncate(ROWS_BESIDE_JOURNAL);
+            let cut =
+                format!("the first {ROWS_BESIDE_JOURNAL} are listed until the run ends; journal.moves has the rest");
+            state_cut(status, ROWS, Some(cut));
+        }
     },
 ];
+
+/// Forgets the cuts that rows built from the journal no longer have.
+pub(super) fn clear_row_cuts(status: &mut RunStatus) {
+    for part in [ROWS, ROW_NAMES, ROW_NODES] {
+        state_cut(status, part, None);
+    }
+}
 
 /// Applies the caps that the lists were not built with. Call it last.
 pub fn fit(status: &mut RunStatus, caps: Caps) {

@@ -1,4 +1,4 @@
-//! The pods that stayed, grouped by reason.
+//! The pods that were skipped, grouped by reason.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use crate::{
     plan::{Refusal, Skip},
 };
 
-/// A pod that a strategy wanted and did not get.
+/// A pod that a strategy selected and that was not evicted.
 #[derive(Clone, Copy)]
 pub struct SkipEntry<'a> {
     pub namespace: &'a str,

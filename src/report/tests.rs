@@ -30,18 +30,18 @@ fn conditions_name_the_pods_and_follow_the_phase() {
         row("shop/c", Outcome::Planned),
     ];
     let mut status = RunStatus {
-        evictions,
         start_time: Some(time(DateTime::UNIX_EPOCH)),
         ..RunStatus::default()
     };
+    set_evictions(&mut status, evictions);
     let refusal = Refusal::new(SkipReason::NoNodeFits, "full");
-    let stayed = ["db-0", "db-1"].map(|name| SkipEntry {
+    let skipped = ["db-0", "db-1"].map(|name| SkipEntry {
         namespace: "shop",
         name,
         strategy: "S",
         refusal: &refusal,
     });
-    set_skips(&mut status, stayed, Caps::STORED);
+    set_skips(&mut status, skipped, Caps::STORED);
 
     set_state(
         &mut status,
@@ -97,21 +97,19 @@ fn the_largest_run_stays_under_a_mebibyte_with_exact_totals() {
             to: Some(name.clone()),
             replacement: Some(name.clone()),
         };
-        let mut status = RunStatus {
-            evictions: vec![long; 1000],
-            ..RunStatus::default()
-        };
+        let mut status = RunStatus::default();
+        set_evictions(&mut status, vec![long; 1000]);
         let refusals: Vec<_> = SkipReason::iter()
             .map(|reason| Refusal::new(reason, "m".repeat(2000)))
             .collect();
-        let stayed = refusals.iter().cycle().take(50_000);
-        let stayed = stayed.map(|refusal| SkipEntry {
+        let skipped = refusals.iter().cycle().take(50_000);
+        let skipped = skipped.map(|refusal| SkipEntry {
             namespace: &name[..60],
             name: &name,
             strategy: "S",
             refusal,
         });
-        set_skips(&mut status, stayed, Caps::STORED);
+        set_skips(&mut status, skipped, Caps::STORED);
         let figures = BTreeMap::from([("cpu".to_owned(), 50)]);
         let node = NodeChange {
             name: name.clone(),

@@ -7,7 +7,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use super::entries::{PolicyEntry, RunEntry, ValidSpec};
 use crate::{
     api::{GoDuration, Mode, Policy, RunSpec, RunStatus},
-    execute::Directive,
+    executor::Directive,
     report::{self, Reason, RunState},
     timing::format_time,
 };

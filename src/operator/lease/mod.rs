@@ -20,7 +20,7 @@ use self::{
 };
 use crate::{
     api::Executor,
-    execute::{CallError, call, lock},
+    engine::{CallError, call, lock},
 };
 
 const NAME: &str = "reseat";

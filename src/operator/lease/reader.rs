@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use super::{LEASE_DURATION, NAME, process::Process};
-use crate::execute::{CallError, call};
+use crate::engine::{CallError, call};
 
 /// Holds a `HolderDetails` as JSON. It stays when the Lease is released.
 pub const HOLDER_ANNOTATION: &str = "reseat.dev/holder";

@@ -24,7 +24,7 @@ use super::{
     entries::PolicyEntry,
     objects::{ObjectKey, ResourceType},
 };
-use crate::execute::{CallError, lock};
+use crate::engine::{CallError, lock};
 
 /// How many policies of each scope are reconciled at once.
 const CONCURRENCY: u16 = 8;

@@ -9,8 +9,9 @@ use serde_json::json;
 
 use super::RequestFailed;
 use crate::{
-    api::{LastRun, Phase, PolicyStatus},
-    execute::{Severity, call},
+    api::{LastRun, Mode, Phase, PolicyStatus},
+    engine::{Severity, call},
+    executor::PolicyBackOff,
     operator::{
         Leader, PauseState,
         entries::{PolicyEntry, RunEntry, ValidSpec},
@@ -101,8 +102,10 @@ impl<'a> Reconciliation<'a> {
         };
         let (ready, reason, message) = match &valid {
             Ok(valid) => {
-                self.trigger(valid, &mut status).await;
-                self.readiness(valid)
+                let back_off = self.back_off(valid).await;
+                let not_before = back_off.as_ref().map(|back_off| back_off.until);
+                self.trigger(valid, not_before, &mut status).await;
+                self.readiness_with(valid, back_off.as_ref())
             }
             Err((reason, message)) => (false, *reason, message.clone()),
         };
@@ -162,6 +165,32 @@ impl<'a> Reconciliation<'a> {
             .into_iter()
             .chain(latest)
             .max_by_key(|last| last.start_time.clone())
+    }
+
+    /// A policy that evicts nothing anyway has no need to back off.
+    async fn back_off(&mut self, valid: &ValidSpec) -> Option<PolicyBackOff> {
+        if valid.spec.suspend || valid.policy.mode == Mode::DryRun {
+            return None;
+        }
+        let key = &self.policy.meta.key;
+        let back_off = self
+            .leader
+            .engine
+            .policy_back_off(key.namespace.as_deref(), &key.name)
+            .await?;
+        if back_off.until > self.now {
+            self.requeue_by(back_off.until);
+        }
+        Some(back_off)
+    }
+
+    fn readiness_with(&self, valid: &ValidSpec, back_off: Option<&PolicyBackOff>) -> (bool, &'static str, String) {
+        let (ready, reason, message) = self.readiness(valid);
+        match back_off {
+            Some(back_off) if back_off.until > self.now => (false, "BackingOff", back_off.message(self.now)),
+            Some(back_off) => (ready, reason, format!("{message}; {}", back_off.message(self.now))),
+            None => (ready, reason, message),
+        }
     }
 
     fn readiness(&self, valid: &ValidSpec) -> (bool, &'static str, String) {

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{RETRY, RequestFailed, reconcile::Reconciliation};
 use crate::{
     api::{API_VERSION, Mode, PolicyStatus, Trigger},
-    execute::call,
+    engine::call,
     operator::{
         entries::{TRIGGER_ANNOTATION, ValidSpec},
         objects::ResourceType,
@@ -19,9 +19,9 @@ use crate::{
 const WATCH_LAG: TimeDelta = TimeDelta::seconds(30);
 
 impl Reconciliation<'_> {
-    /// Creates a run if one is due. A trigger that fires while a run is unfinished, or outside the windows, is
-    /// deferred, and all deferred triggers together start one run.
-    pub async fn trigger(&mut self, valid: &ValidSpec, status: &mut PolicyStatus) {
+    /// Creates a run if one is due. A trigger that fires while a run is unfinished, outside the windows, or before
+    /// `not_before` is deferred, and all deferred triggers together start one run.
+    pub async fn trigger(&mut self, valid: &ValidSpec, not_before: Option<DateTime<Utc>>, status: &mut PolicyStatus) {
         if valid.spec.suspend || !valid.spec.triggers.node_changes {
             self.state.bursts = self.bursts;
         }
@@ -34,7 +34,8 @@ impl Reconciliation<'_> {
             return;
         }
         // A plan can be made, and approved, at any time.
-        let start = |due| {
+        let start = |due: DateTime<Utc>| {
+            let due = due.max(not_before.unwrap_or(due));
             if valid.policy.mode == Mode::Enforce {
                 valid.timing.opening(due)
             } else {

@@ -1,0 +1,137 @@
+//! The call to the Eviction API, and what its answers mean.
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::{
+    Api, Client,
+    api::{ApiResource, DynamicObject, PostParams},
+};
+use serde::de::IgnoredAny;
+use serde_json::json;
+
+use super::{CallError, call};
+use crate::{
+    api::SkipReason,
+    executor::{EVICTION_CONDITION_REASON, EvictionAnswer, PodRef},
+    plan::Refusal,
+};
+
+/// Untyped, so that a pod that does not decode can still be looked up.
+fn pods(client: Client, pod: &PodRef) -> Api<DynamicObject> {
+    Api::namespaced_with(client, &pod.namespace, &ApiResource::erase::<Pod>(&()))
+}
+
+/// Sends one request. The precondition keeps a late one from evicting a successor of the same name.
+pub async fn evict(client: Client, pod: &PodRef, grace_seconds: Option<u32>) -> EvictionAnswer {
+    let eviction = json!({
+        "apiVersion": "policy/v1",
+        "kind": "Eviction",
+        "metadata": {"name": pod.name},
+        "deleteOptions": {"preconditions": {"uid": pod.uid}, "gracePeriodSeconds": grace_seconds},
+    });
+    let (pods, params) = (pods(client, pod), PostParams::default());
+    match call(pods.create_subresource::<_, IgnoredAny>("eviction", &pod.name, &params, &eviction)).await {
+        Ok(_) => EvictionAnswer::Evicted,
+        Err(error) => classify(&error),
+    }
+}
+
+/// A pod that has gone leaves no trace of who removed it, so it is taken as evicted.
+pub async fn was_evicted(client: Client, pod: &PodRef) -> Result<bool, CallError> {
+    let found = call(pods(client, pod).get_opt(&pod.name)).await?;
+    let Some(found) = found.filter(|found| found.metadata.uid.as_ref() == Some(&pod.uid)) else {
+        return Ok(true);
+    };
+    let mut conditions = found.data["status"]["conditions"].as_array().into_iter().flatten();
+    Ok(found.metadata.deletion_timestamp.is_some()
+        && conditions.any(|condition| condition["reason"] == EVICTION_CONDITION_REASON))
+}
+
+fn classify(error: &CallError) -> EvictionAnswer {
+    use EvictionAnswer::{Deferred, Failed, Lost, Refused};
+    let refusal = |reason| Refusal::new(reason, error.to_string());
+    let CallError::Refused(status) = error else {
+        return Lost(refusal(SkipReason::ApiError));
+    };
+    let says = |words| status.message.contains(words);
+    let causes = || status.details.iter().flat_map(|details| &details.causes);
+    let cause = |reason| causes().find(|cause| cause.reason == reason);
+
+    // Admission chooses its own code, 429 and 403 among them, so only the message tells.
+    if (says("admission webhook") || says("ValidatingAdmissionPolicy")) && says("denied") {
+        return Refused(refusal(SkipReason::WebhookRefused));
+    }
+    if let Some(budget) = cause("DisruptionBudget") {
+        return Deferred(Refusal::new(SkipReason::DisruptionBudget, budget.message.as_str()));
+    }
+    match status.code {
+        429 => Deferred(refusal(SkipReason::Throttled)),
+        403 if cause("NamespaceTerminating").is_some() => Refused(refusal(SkipReason::Changed)),
+        403 if says("disruptions allowed is negative") || says("DisruptedPods map too big") => {
+            Refused(refusal(SkipReason::DisruptionBudget))
+        }
+        403 => Refused(refusal(SkipReason::Forbidden)),
+        404 => Refused(refusal(SkipReason::Changed)),
+        409 if says("Precondition failed") || says("UID in the precondition") => Refused(refusal(SkipReason::Changed)),
+        500 if says("more than one PodDisruptionBudget") => Refused(refusal(SkipReason::MultiplePdbs)),
+        401 | 409 => Deferred(refusal(SkipReason::ApiError)),
+        504 => Lost(refusal(SkipReason::ApiError)),
+        500.. => Failed(refusal(SkipReason::ApiError)),
+        _ => Refused(refusal(SkipReason::ApiError)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn answers_with_one_code_are_told_apart() {
+        use SkipReason::*;
+        for (code, message, cause, reason, final_) in [
+            (429, "Cannot evict pod", "DisruptionBudget", DisruptionBudget, false),
+            (429, "Too many requests, please try again later.", "", Throttled, false),
+            (
+                429,
+                "admission webhook \"vm.example\" denied the request",
+                "",
+                WebhookRefused,
+                true,
+            ),
+            (403, "cannot create resource \"pods/eviction\"", "", Forbidden, true),
+            (
+                403,
+                "because it is being terminated",
+                "NamespaceTerminating",
+                Changed,
+                true,
+            ),
+            (403, "pdb disruptions allowed is negative", "", DisruptionBudget, true),
+            (
+                409,
+                "Precondition failed: UID in precondition: a, UID in object meta: b",
+                "",
+                Changed,
+                true,
+            ),
+            (409, "the object has been modified", "", ApiError, false),
+            (
+                500,
+                "This pod has more than one PodDisruptionBudget",
+                "",
+                MultiplePdbs,
+                true,
+            ),
+            (500, "failed calling webhook \"vm.example\"", "", ApiError, false),
+        ] {
+            let status = json!({"code": code, "message": message, "details": {"causes": [{"reason": cause}]}});
+            let found = match classify(&CallError::Refused(serde_json::from_value(status).unwrap())) {
+                EvictionAnswer::Refused(refusal) => (refusal.reason, true),
+                EvictionAnswer::Deferred(refusal) | EvictionAnswer::Failed(refusal) => (refusal.reason, false),
+                other => panic!("{message}: {other:?}"),
+            };
+            assert_eq!(found, (reason, final_), "{message}");
+        }
+    }
+}

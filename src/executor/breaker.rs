@@ -1,0 +1,164 @@
+//! The slow start and the circuit breaker: how many Ready pods a run may risk, given how its moves have gone.
+//!
+//! Both follow from the journal alone, so a restart changes neither. Pods that were already down do not count.
+
+use crate::{
+    api::MoveResult,
+    report::{Reason, RunState, count},
+};
+
+/// How many moves may be in flight before any has worked.
+const FIRST_WINDOW: usize = 2;
+/// The breaker trips when this many moves in a row went wrong, or this many in all if they are also one in
+/// `FAILURE_SHARE`. On a large cluster the scheduler scores only a sample of the nodes, so a few misses among hundreds
+/// of moves are normal.
+const FAILURES: usize = 3;
+const FAILURE_SHARE: usize = 4;
+
+#[derive(Clone, Copy, Default)]
+pub struct Breaker {
+    /// Whether the policy's last run tripped the breaker, and no move has worked since.
+    is_retry: bool,
+    worked: usize,
+    missed: usize,
+    failed: usize,
+    /// The length of the last stretch of moves that all worked, or that all went wrong.
+    worked_in_a_row: usize,
+    wrong_in_a_row: usize,
+}
+
+impl Breaker {
+    /// `results` are in the order in which the moves started. A failure takes `readyTimeout` to show, so in the order
+    /// of finishing, failures would bunch up at the end.
+    pub fn new(results: impl Iterator<Item = MoveResult>, is_retry: bool) -> Self {
+        let mut breaker = Self {
+            is_retry,
+            ..Self::default()
+        };
+        for result in results {
+            match result {
+                MoveResult::Worked => breaker.worked += 1,
+                MoveResult::Missed => breaker.missed += 1,
+                MoveResult::Failed => breaker.failed += 1,
+            }
+            if result == MoveResult::Worked {
+                breaker.worked_in_a_row += 1;
+                breaker.wrong_in_a_row = 0;
+            } else {
+                breaker.wrong_in_a_row += 1;
+                breaker.worked_in_a_row = 0;
+            }
+        }
+        breaker
+    }
+
+    /// How many moves of Ready pods may be in flight. Each move that works adds one, and one that goes wrong starts
+    /// the count again from one.
+    pub fn window(&self) -> usize {
+        let first = if self.is_retry || self.wrong() > 0 {
+            1
+        } else {
+            FIRST_WINDOW
+        };
+        first + self.worked_in_a_row
+    }
+
+    /// How the run must end, if it must. `in_flight` counts the unfinished moves of Ready pods.
+    pub fn tripped(&self, in_flight: usize) -> Option<RunState> {
+        let retry_failed = self.is_retry && self.worked == 0 && self.wrong() > 0;
+        let trips = retry_failed || self.wrong_in_a_row >= FAILURES || self.is_too_many(self.wrong(), in_flight);
+        trips.then(|| self.failure(in_flight))
+    }
+
+    /// Whether the breaker would trip if the `off_course` moves among those in flight all missed.
+    pub fn would_trip(&self, off_course: usize, in_flight: usize) -> bool {
+        off_course > 0 && self.is_too_many(self.wrong() + off_course, in_flight)
+    }
+
+    /// For a run that has no move left. One failed replacement may be its workload's own problem, but a run that took
+    /// down more, and had no move work, has not done its job.
+    pub fn tripped_at_end(&self) -> Option<RunState> {
+        (self.worked == 0 && self.failed > 1).then(|| self.failure(0))
+    }
+
+    fn wrong(&self) -> usize {
+        self.missed + self.failed
+    }
+
+    fn is_too_many(&self, wrong: usize, in_flight: usize) -> bool {
+        wrong >= FAILURES && wrong * FAILURE_SHARE >= self.moves(in_flight)
+    }
+
+    fn moves(&self, in_flight: usize) -> usize {
+        self.worked + self.wrong() + in_flight
+    }
+
+    fn failure(&self, in_flight: usize) -> RunState {
+        let (reason, fate) = match (self.missed, self.failed) {
+            (_, 0) => (
+                Reason::RepeatedMisses,
+                "came back or found no node, so the scheduler does not behave as predicted",
+            ),
+            (0, _) => (Reason::ReplacementsFailed, "did not turn Ready or did not appear"),
+            _ => (
+                Reason::ReplacementsFailed,
+                "did not turn Ready, did not appear, came back or found no node",
+            ),
+        };
+        let replacements = count(self.moves(in_flight), "replacement");
+        RunState::new(reason, format!("{} of {replacements} {fate}", self.wrong()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `w` worked, `m` missed and `f` failed.
+    fn after(results: &str, is_retry: bool) -> Breaker {
+        let result = |letter| match letter {
+            'w' => MoveResult::Worked,
+            'm' => MoveResult::Missed,
+            _ => MoveResult::Failed,
+        };
+        Breaker::new(results.chars().map(result), is_retry)
+    }
+
+    fn trips(results: &str, is_retry: bool) -> Option<Reason> {
+        after(results, is_retry).tripped(0).map(|state| state.reason)
+    }
+
+    #[test]
+    fn the_window_grows_with_each_move_that_works_and_shrinks_to_one_after_a_failure() {
+        let windows = ["", "w", "www", "wwwf", "wwwfw"].map(|results| after(results, false).window());
+        assert_eq!(windows, [2, 3, 5, 1, 2]);
+        assert_eq!(after("", true).window(), 1);
+    }
+
+    #[test]
+    fn three_in_a_row_trip_it_however_many_worked_before() {
+        let worked = "w".repeat(100);
+        assert_eq!(trips(&format!("{worked}ff"), false), None);
+        assert_eq!(trips(&format!("{worked}fmf"), false), Some(Reason::ReplacementsFailed));
+    }
+
+    #[test]
+    fn scattered_misses_trip_it_only_if_they_are_a_quarter_of_the_moves() {
+        assert_eq!(trips("mwwwmwwwmwww", false), Some(Reason::RepeatedMisses));
+        assert_eq!(trips("wmwwwmwwwmwww", false), None);
+    }
+
+    #[test]
+    fn a_retry_ends_at_its_first_failure() {
+        assert_eq!(
+            [trips("f", true), trips("f", false)],
+            [Some(Reason::ReplacementsFailed), None]
+        );
+    }
+
+    #[test]
+    fn a_short_run_fails_if_two_replacements_failed_and_none_worked() {
+        let fails = ["f", "ff", "fwf", "mm"].map(|results| after(results, false).tripped_at_end().is_some());
+        assert_eq!(fails, [false, true, false, false]);
+    }
+}

@@ -1,0 +1,231 @@
+//! A run's started moves: what its stored journal says of them, and what the status and the planner make of that.
+
+use chrono::{DateTime, Utc};
+
+use super::{PodRef, memory::workload_named};
+use crate::{
+    api::{Eviction, Intent, Journal, MoveRecord, MoveResult, Outcome, RecordedPhase, RunStatus},
+    cluster::Sym,
+    plan::PastEviction,
+    report,
+};
+
+/// Past this size a run starts no more moves, since its status must fit in etcd. Only very long names reach it.
+const MAX_BYTES: usize = 720 << 10;
+/// What a record and an intent take as JSON, besides the names that `size_of` adds.
+const RECORD_BYTES: usize = 190;
+const INTENT_BYTES: usize = 260;
+
+/// Marks a status as that of a run that may start evicting. If `approved`, it evicts only the pods that are listed.
+pub fn clear_to_evict(status: &mut RunStatus, approved: bool, now: DateTime<Utc>) {
+    status.start_time.get_or_insert(report::time(now));
+    status.completion_time = None;
+    let journal = status.journal.get_or_insert_default();
+    journal.evicting_since = Some(report::time(now));
+    journal.approved = approved;
+}
+
+/// The stored records of a run. Without any they are derived from its rows, which is how an approved plan begins and
+/// how reseat 0.1.0 stored a run.
+pub fn stored_records(journal: &Journal, rows: &[Eviction]) -> Vec<MoveRecord> {
+    if !journal.moves.is_empty() {
+        return journal.moves.clone();
+    }
+    let from_row = |row: &Eviction| {
+        let intent = journal.intents.iter().find(|intent| intent.uid == row.uid);
+        let (phase, outcome) = match (row.outcome, intent) {
+            (Outcome::Planned, Some(_)) => (RecordedPhase::Intended, None),
+            (Outcome::Planned, None) if journal.approved => (RecordedPhase::Approved, None),
+            (Outcome::Planned, None) => return None,
+            (Outcome::Evicting, _) => (RecordedPhase::Evicted, None),
+            (outcome, _) => (RecordedPhase::Finished, Some(outcome)),
+        };
+        let result = match row.outcome {
+            Outcome::Moved => Some(MoveResult::Worked),
+            Outcome::CameBack | Outcome::Stranded => Some(MoveResult::Missed),
+            Outcome::NotReady => Some(MoveResult::Failed),
+            _ => None,
+        };
+        Some(MoveRecord {
+            outcome,
+            result,
+            ..record_of(row, phase, intent.cloned())
+        })
+    };
+    rows.iter().filter_map(from_row).collect()
+}
+
+pub fn record_of(row: &Eviction, phase: RecordedPhase, intent: Option<Intent>) -> MoveRecord {
+    MoveRecord {
+        pod: row.pod.clone(),
+        uid: row.uid.clone(),
+        workload: row.workload.clone(),
+        strategy: row.strategy.clone(),
+        from: row.from.clone(),
+        phase,
+        replacement: row.replacement.clone(),
+        to: row.to.clone(),
+        intent,
+        ..MoveRecord::default()
+    }
+}
+
+/// A move whose eviction was or may have been sent.
+pub struct StartedMove {
+    pub record: MoveRecord,
+    /// For display only, so the journal does not hold them.
+    why: String,
+    predicted: Vec<String>,
+    /// The same move as the planner takes it.
+    pub past: PastEviction,
+}
+
+impl StartedMove {
+    /// `row` is the move's row in the status, if there is one.
+    pub fn new(record: MoveRecord, row: Option<&Eviction>, now: DateTime<Utc>) -> Self {
+        let (namespace, pod) = record.pod.split_once('/').unwrap_or_default();
+        let assumed = record.intent.as_ref().and_then(|intent| intent.assumed.as_deref());
+        let past = PastEviction {
+            namespace: namespace.into(),
+            pod: pod.into(),
+            workload: record
+                .workload
+                .as_deref()
+                .and_then(|name| workload_named(namespace, name)),
+            strategy: record.strategy.clone(),
+            from: record.from.as_deref().map(Sym::from),
+            to: record.to.as_deref().or(assumed).map(Sym::from),
+            replacement: record.replacement.as_deref().map(Box::from),
+            evicted_at: record.evicted_at.as_ref().map_or(now, report::instant),
+            finished_at: (record.phase == RecordedPhase::Finished).then_some(now),
+            measured: None,
+            demand: None,
+        };
+        Self {
+            record,
+            why: row.map(|row| row.why.clone()).unwrap_or_default(),
+            predicted: row.map(|row| row.predicted.clone()).unwrap_or_default(),
+            past,
+        }
+    }
+
+    pub fn pod(&self) -> PodRef {
+        PodRef {
+            namespace: self.past.namespace.clone(),
+            name: self.past.pod.to_string(),
+            uid: self.record.uid.clone(),
+        }
+    }
+
+    pub fn is_evicted(&self) -> bool {
+        matches!(self.record.phase, RecordedPhase::Evicted | RecordedPhase::Finished)
+    }
+
+    /// The move's row in the run's status.
+    pub fn row(&self) -> Eviction {
+        let record = &self.record;
+        let unfinished = if self.is_evicted() {
+            Outcome::Evicting
+        } else {
+            Outcome::Planned
+        };
+        Eviction {
+            pod: record.pod.clone(),
+            uid: record.uid.clone(),
+            workload: record.workload.clone(),
+            strategy: record.strategy.clone(),
+            why: self.why.clone(),
+            from: record.from.clone(),
+            predicted: self.predicted.clone(),
+            outcome: record.outcome.unwrap_or(unfinished),
+            to: record.to.clone(),
+            replacement: record.replacement.clone(),
+        }
+    }
+
+    pub fn set_evicted(&mut self, now: DateTime<Utc>) {
+        self.record.phase = RecordedPhase::Evicted;
+        self.record.evicted_at = Some(report::time(now));
+        self.past.evicted_at = now;
+    }
+
+    /// False if nothing changed.
+    pub fn set_replacement(&mut self, name: Option<&str>, node: Option<&Sym>) -> bool {
+        let record = &mut self.record;
+        if record.replacement.as_deref() == name && record.to.as_deref() == node.map(Sym::as_str) {
+            return false;
+        }
+        record.replacement = name.map(str::to_owned);
+        record.to = node.map(ToString::to_string);
+        let assumed = record.intent.as_ref().and_then(|intent| intent.assumed.as_deref());
+        self.past.replacement = name.map(Box::from);
+        self.past.to = node.cloned().or_else(|| assumed.map(Sym::from));
+        true
+    }
+
+    pub fn set_finished(&mut self, outcome: Outcome, result: Option<MoveResult>, now: DateTime<Utc>) {
+        self.record.phase = RecordedPhase::Finished;
+        self.record.outcome = Some(outcome);
+        self.record.result = result;
+        self.record.intent = None;
+        self.past.finished_at = Some(now);
+    }
+}
+
+/// In the order in which they started.
+#[derive(Default)]
+pub struct StartedMoves(Vec<StartedMove>);
+
+impl StartedMoves {
+    pub fn push(&mut self, started: StartedMove) {
+        self.0.push(started);
+    }
+
+    pub fn remove(&mut self, uid: &str) {
+        self.0.retain(|started| started.record.uid != uid);
+    }
+
+    pub fn get_mut(&mut self, uid: &str) -> Option<&mut StartedMove> {
+        self.0.iter_mut().rev().find(|started| started.record.uid == uid)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &StartedMove> {
+        self.0.iter()
+    }
+
+    pub fn evicted(&self) -> impl Iterator<Item = &StartedMove> {
+        self.iter().filter(|started| started.is_evicted())
+    }
+
+    pub fn results(&self) -> impl Iterator<Item = MoveResult> {
+        self.iter().filter_map(|started| started.record.result)
+    }
+
+    /// Oldest first. Evictions that reseat 0.1.0 recorded have no time, and are left out: it has counted those.
+    pub fn eviction_times(&self) -> Vec<DateTime<Utc>> {
+        let times = self.iter().filter_map(|started| started.record.evicted_at.as_ref());
+        let mut times: Vec<_> = times.map(report::instant).collect();
+        times.sort_unstable();
+        times
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.iter().map(|started| size_of(&started.record)).sum()
+    }
+}
+
+/// Whether a journal of this size may take another move.
+pub fn has_room(bytes: usize) -> bool {
+    bytes < MAX_BYTES
+}
+
+/// Roughly the record's size as JSON.
+pub fn size_of(record: &MoveRecord) -> usize {
+    let optional = [&record.workload, &record.from, &record.replacement, &record.to];
+    let names = optional.into_iter().flatten().chain([&record.pod, &record.strategy]);
+    let intent = record.intent.as_ref().map_or(0, |intent| {
+        let owner = intent.owner.as_ref().map_or(0, |owner| owner.name.len());
+        INTENT_BYTES + owner + intent.assumed.as_ref().map_or(0, String::len)
+    });
+    RECORD_BYTES + names.map(String::len).sum::<usize>() + intent
+}

@@ -1,0 +1,64 @@
+//! Decides how plans are carried out: which move starts when, what became of it, and when a run must stop.
+//!
+//! It does no I/O and reads no clock. [`Run::step`] takes the cluster, the time and one [`Input`], and returns the
+//! [`Effect`]s to perform; the answer to each effect is a later input. `engine` performs them against the API server,
+//! and `simulation` against a fake cluster. docs/executor.md shows the states.
+
+mod breaker;
+mod identity;
+mod io;
+mod journal;
+mod ledger;
+mod memory;
+mod moves;
+mod pacing;
+mod query;
+mod run;
+#[cfg(test)]
+mod simulation;
+mod taints;
+mod turn;
+
+pub use identity::{RunId, RunIdentity};
+pub use io::{Directive, Effect, EvictionAnswer, Exit, Input, Observation, PodEvent, PodRef, RunEvent, TaintFailure};
+pub use journal::clear_to_evict;
+pub use memory::{Memory, PolicyBackOff};
+pub use moves::EVICTION_CONDITION_REASON;
+pub use query::PlanQuery;
+pub use run::Run;
+
+use self::{ledger::Ledger, taints::WantedTaints, turn::Turn};
+use chrono::{DateTime, Utc};
+
+/// What all runs of one process share, so that together they keep to every workload's limits.
+#[derive(Default)]
+pub struct SharedState {
+    pub memory: Memory,
+    pub taints: WantedTaints,
+    ledger: Ledger,
+    turn: Turn,
+}
+
+impl SharedState {
+    pub fn moves_in_flight(&self) -> usize {
+        self.ledger.in_flight().count()
+    }
+
+    /// The waiting run that could start a move if it were stepped now.
+    pub fn next_to_start(&self, now: DateTime<Utc>) -> Option<&RunId> {
+        self.turn.next().filter(|_| !self.ledger.is_placing(now))
+    }
+
+    /// Call it when a run is no longer stepped, whether it has ended or was interrupted.
+    pub fn detach(&mut self, run: &RunId, now: DateTime<Utc>) {
+        self.ledger.abandon_moves(run, now);
+        self.turn.forget(run);
+        self.taints.set(run, Default::default());
+    }
+
+    /// Lets other runs evict the pods that this run's stored journal lists. Call it only when the run will not be
+    /// resumed, since a resumed run counts each of those pods that has gone as its own eviction.
+    pub fn release_pods(&mut self, run: &RunId) {
+        self.ledger.release_reservations(run, |_| false);
+    }
+}

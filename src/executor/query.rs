@@ -1,0 +1,149 @@
+//! Requests to the planner that own their data, so that they can be answered on another thread.
+
+use std::sync::Arc;
+
+use chrono::{DateTime, Utc};
+
+use super::{RunIdentity, SharedState};
+use crate::{
+    api::{Policy, SkipReason},
+    cluster::{Cluster, Usage, Workload},
+    plan::{self, Allowance, History, Move, Plan, Refusal, Request},
+    report::count,
+};
+
+/// So that a run's status can list every move.
+const MAX_MOVES: usize = 1000;
+
+pub struct PlanQuery {
+    cluster: Cluster,
+    policy: Arc<Policy>,
+    namespaces: Option<Vec<String>>,
+    now: DateTime<Utc>,
+    usage: Arc<Usage>,
+    history: History,
+    /// How many more moves may be planned, and the limit that says so.
+    allowance: (usize, String),
+}
+
+/// The check of one move, just before its eviction.
+pub struct MoveCheck {
+    pub(super) query: PlanQuery,
+    pub(super) planned: Move,
+    /// Other strategy entries that may accept the move, if its own does not.
+    pub(super) other_entries: Vec<usize>,
+}
+
+impl PlanQuery {
+    /// The query of a run that has made no move.
+    pub fn first(
+        shared: &mut SharedState,
+        run: &RunIdentity,
+        policy: Arc<Policy>,
+        usage: Arc<Usage>,
+        cluster: &Cluster,
+        now: DateTime<Utc>,
+    ) -> Self {
+        shared.ledger.observe(cluster, now);
+        Self::new(run, policy, usage, History::default(), cluster, now).with_shared(shared, run, Subject::WholePlan)
+    }
+
+    pub(super) fn new(
+        run: &RunIdentity,
+        policy: Arc<Policy>,
+        usage: Arc<Usage>,
+        history: History,
+        cluster: &Cluster,
+        now: DateTime<Utc>,
+    ) -> Self {
+        let moves_left = MAX_MOVES.saturating_sub(history.evictions.len());
+        Self {
+            cluster: cluster.clone(),
+            policy,
+            namespaces: run.namespaces.clone(),
+            now,
+            usage,
+            history,
+            allowance: (moves_left, format!("a run makes at most {MAX_MOVES} moves")),
+        }
+    }
+
+    /// Adds what the run's own history lacks: all runs' moves and taints, cooldowns, back-offs and the rate.
+    pub(super) fn with_shared(mut self, shared: &SharedState, run: &RunIdentity, subject: Subject<'_>) -> Self {
+        let limits = &self.policy.limits;
+        // An eviction that may not have happened is still to be planned, but a check must assume that it has.
+        let (is_check, only) = match subject {
+            Subject::WholePlan => (false, None),
+            Subject::OneMove(workload) => (true, workload),
+        };
+        self.history.in_flight = shared.ledger.for_planner(|active| is_check || active.is_confirmed());
+        self.history.steered = shared.taints.only_of_run(&run.id);
+        let holds = super::memory::HoldQuery {
+            cluster: &self.cluster,
+            run: &run.id,
+            cooldown: limits.workload_cooldown(),
+            now: self.now,
+        };
+        shared.memory.add_holds(&mut self.history, only, &holds);
+
+        if let Some(rate) = limits.rate {
+            let unconfirmed = shared
+                .ledger
+                .of_run(&run.id)
+                .filter(|active| is_check && !active.is_confirmed());
+            let left = shared.memory.rate_left(&run.policy_key(), rate, self.now);
+            let evictions = count(rate.evictions as usize, "eviction");
+            let cause = format!("limits.rate allows {evictions} per {}", rate.per);
+            self.limit_to(left.saturating_sub(unconfirmed.count()), cause);
+        }
+        self
+    }
+
+    pub(super) fn limit_to(&mut self, moves: usize, cause: String) {
+        if moves < self.allowance.0 {
+            self.allowance = (moves, cause);
+        }
+    }
+
+    pub fn plan(&self) -> Plan {
+        plan::plan(&self.request())
+    }
+
+    fn request(&self) -> Request<'_> {
+        Request {
+            cluster: &self.cluster,
+            policy: &self.policy,
+            namespaces: self.namespaces.as_deref(),
+            now: self.now,
+            usage: &self.usage,
+            history: &self.history,
+            allowance: Allowance {
+                moves: self.allowance.0,
+                cause: &self.allowance.1,
+            },
+        }
+    }
+}
+
+/// What a query is about.
+#[derive(Clone, Copy)]
+pub enum Subject<'a> {
+    WholePlan,
+    /// With the one workload whose cooldown and back-off matter, if the others' do not.
+    OneMove(Option<&'a Workload>),
+}
+
+impl MoveCheck {
+    /// The move as it would be made now, or why it must not be.
+    pub fn check(&self) -> Result<Move, Refusal> {
+        let (moves_left, cause) = &self.query.allowance;
+        if *moves_left == 0 {
+            return Err(Refusal::new(SkipReason::LimitReached, cause.as_str()));
+        }
+        let check = |entry: &usize| plan::recheck(&self.query.request(), &self.planned.pod, *entry);
+        check(&self.planned.entry).or_else(|refusal| {
+            let mut accepted = self.other_entries.iter().filter_map(|entry| check(entry).ok());
+            accepted.next().ok_or(refusal)
+        })
+    }
+}

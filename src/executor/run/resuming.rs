@@ -1,0 +1,146 @@
+//! Builds a run from its stored status: a new one, an approved plan, or what an earlier process left unfinished.
+
+use std::sync::Arc;
+
+use chrono::{DateTime, Utc};
+use hashbrown::HashMap;
+
+use super::{Activity, Run, RunSettings, Stage, Step, status::StoredStatus};
+use crate::{
+    api::{Eviction, MoveResult, Outcome, Policy, RecordedPhase, RunStatus, SkipReason},
+    cluster::{Cluster, Sym},
+    executor::{
+        Effect, RunIdentity, SharedState,
+        journal::{self, StartedMove},
+        moves::{ActiveMove, MovePhase, OldPod},
+    },
+    plan::{Move, Refusal},
+    report,
+};
+
+impl Run {
+    /// `status` is one that `clear_to_evict` has marked. The run's moves are in the ledger when this returns.
+    pub fn resume(
+        identity: RunIdentity,
+        policy: Arc<Policy>,
+        mut status: RunStatus,
+        shared: &mut SharedState,
+        cluster: &Cluster,
+        now: DateTime<Utc>,
+    ) -> (Self, Vec<Effect>) {
+        let journal = status.journal.take().unwrap_or_default();
+        let rows = std::mem::take(&mut status.evictions);
+        let mut run = Self {
+            identity,
+            settings: RunSettings {
+                policy,
+                start_time: status.start_time.as_ref().map_or(now, report::instant),
+                evicting_since: journal.evicting_since.as_ref().map_or(now, report::instant),
+                approved: journal.approved,
+            },
+            stage: Stage::Moving,
+            activity: Activity::Idle,
+            queue: Default::default(),
+            started: Default::default(),
+            given_up: Default::default(),
+            usage: Default::default(),
+            status: StoredStatus::new(status),
+        };
+        let mut step = Step {
+            shared,
+            cluster: Ok(cluster),
+            now,
+            is_ledger_complete: false,
+            effects: Vec::new(),
+        };
+        // Whoever can write a run's status must not reach further by it than the run itself may.
+        if run.identity.tenant.is_none() {
+            run.queue.steer = journal.steer.iter().map(|node| Sym::from(node.as_str())).collect();
+            step.shared.taints.set(&run.identity.id, run.queue.steer.clone());
+        }
+        let rows_by_uid: HashMap<&str, &Eviction> = rows.iter().map(|row| (&*row.uid, row)).collect();
+        for record in journal::stored_records(&journal, &rows) {
+            let row = rows_by_uid.get(&*record.uid).copied();
+            let stored = StartedMove::new(record, row, now);
+            if run.identity.may_evict_in(&stored.past.namespace) {
+                run.restore(&mut step, cluster, stored);
+            }
+        }
+        // The memory may be older than the journal, if it could not be saved.
+        run.count_toward_rate(&mut step);
+        run.stop_if_breaker_trips(&mut step);
+        (run, step.effects)
+    }
+
+    fn restore(&mut self, step: &mut Step<'_>, cluster: &Cluster, mut stored: StartedMove) {
+        let (run, id, row) = (self.identity.id.clone(), stored.pod(), stored.row());
+        let old = OldPod {
+            pod: id.find_in(cluster).cloned(),
+            workload: stored.past.workload.clone(),
+            node: stored.past.from.clone(),
+            id,
+        };
+        stored.past.demand = old.pod.as_ref().map(|pod| pod.holds.clone());
+        if self.settings.approved && !stored.is_evicted() {
+            self.requeue_approved(cluster, &old, &row);
+        }
+        if let Some(replacement) = &row.replacement {
+            step.shared
+                .ledger
+                .claims
+                .insert(replacement, &old.id, Some(run.clone()));
+        }
+        let phase = match stored.record.phase {
+            RecordedPhase::Approved => return,
+            RecordedPhase::Intended => {
+                step.shared.ledger.reserve(&run, &row.uid);
+                Some(MovePhase::Unconfirmed { look_up_at: step.now })
+            }
+            RecordedPhase::Evicted => {
+                // The earlier process may have died before it sent the Events.
+                if stored.record.evicted_at.is_some() {
+                    self.publish_eviction(step, &old, &row);
+                }
+                Some(MovePhase::Accepted)
+            }
+            RecordedPhase::Finished => {
+                let failed = stored.record.result == Some(MoveResult::Failed) && row.outcome != Outcome::Stranded;
+                if let Some(workload) = old.workload.as_ref().filter(|_| failed) {
+                    self.block_workload(workload, &row);
+                }
+                None
+            }
+        };
+        if let Some((phase, intent)) = phase.zip(stored.record.intent.clone()) {
+            let timeout = self.settings.policy.limits.ready_timeout();
+            step.shared
+                .ledger
+                .add(ActiveMove::new(run, old, intent, phase, timeout, step.now));
+        }
+        self.started.push(stored);
+    }
+
+    fn requeue_approved(&mut self, cluster: &Cluster, old: &OldPod, row: &Eviction) {
+        let Some(pod) = &old.pod else {
+            let refusal = Refusal::new(SkipReason::Changed, "the pod has gone");
+            return self.skip_pod(&row.uid, row.pod.clone(), &row.strategy, refusal);
+        };
+        let entry = self
+            .settings
+            .policy
+            .strategies
+            .iter()
+            .find(|entry| entry.label() == row.strategy);
+        let predicted: Vec<Sym> = row.predicted.iter().map(|node| Sym::from(node.as_str())).collect();
+        let planned = Move {
+            pod: pod.clone(),
+            workload: cluster.workload_of(pod),
+            entry: 0,
+            why: row.why.clone(),
+            assumed: predicted.first().cloned(),
+            predicted,
+            must_leave: entry.is_some_and(|entry| !entry.strategy.is_clean_up()),
+        };
+        self.enqueue_approved(planned, &row.strategy);
+    }
+}

@@ -1,0 +1,325 @@
+//! Stores the run's status: the intents before evictions, and progress now and then.
+
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, TimeDelta, Utc};
+use hashbrown::{HashMap, HashSet};
+
+use super::{Activity, Run, Stage, Step};
+use crate::{
+    api::{Eviction, Finding, Intent, Journal, MoveRecord, NodeChange, RecordedPhase, RunStatus, StrategyReport},
+    cluster::Cluster,
+    executor::{Effect, Exit, RunIdentity, journal, moves},
+    plan,
+    report::{self, Reason, RunState, SkipEntry, count},
+};
+
+/// How many evictions one write of the status allows. After a crash, a pod among them that someone else deleted cannot
+/// be told from an evicted one, so they should be few.
+const BATCH: usize = 20;
+/// Each write stores the whole status again, so a long run takes larger batches, and needs only about this many.
+const MAX_BATCHES: usize = 10;
+/// The pause between writes of progress, which grows with the status.
+const WRITE_INTERVAL: TimeDelta = TimeDelta::seconds(1);
+const WRITE_INTERVAL_PER_ROW: TimeDelta = TimeDelta::milliseconds(30);
+
+/// What is known of the stored status, and the parts of the next one that do not follow from the moves.
+pub struct StoredStatus {
+    /// Without its rows and its journal.
+    base: RunStatus,
+    /// Every node as the first plan had it.
+    nodes: Vec<NodeChange>,
+    /// By UID, the moves that the stored journal is certain to list as Intended. Only these pods may be evicted.
+    pub intents: HashMap<String, Intent>,
+    /// The size of the stored records of moves that have not started.
+    pub unstarted_bytes: usize,
+    /// Why some eviction is unconfirmed, as last heard.
+    doubt: Option<String>,
+    has_changes: bool,
+    next_progress_write: DateTime<Utc>,
+    /// After a write failed, no other is tried before this.
+    pub next_write: DateTime<Utc>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Progress,
+    /// The run exits once it is stored.
+    Last(Exit),
+}
+
+impl StoredStatus {
+    pub fn new(base: RunStatus) -> Self {
+        Self {
+            base,
+            nodes: Vec::new(),
+            intents: HashMap::new(),
+            unstarted_bytes: 0,
+            doubt: None,
+            has_changes: true,
+            next_progress_write: DateTime::default(),
+            next_write: DateTime::default(),
+        }
+    }
+
+    pub fn mark_changed(&mut self) {
+        self.has_changes = true;
+    }
+
+    pub fn set_doubt(&mut self, doubt: String) {
+        self.has_changes |= self.doubt.as_ref() != Some(&doubt);
+        self.doubt = Some(doubt);
+    }
+
+    pub fn set_findings(&mut self, findings: Vec<Finding>) {
+        self.base.findings = findings;
+    }
+
+    pub fn take_from_plan(&mut self, strategies: Vec<StrategyReport>, nodes: Vec<NodeChange>, run: &RunIdentity) {
+        self.mark_changed();
+        self.base.strategies = strategies;
+        if !self.nodes.is_empty() || run.tenant.is_some() {
+            return;
+        }
+        self.nodes = nodes;
+        // The stored status of a resumed run knows better what the nodes were like at its start.
+        for node in &mut self.nodes {
+            if let Some(stored) = self.base.nodes.iter().find(|stored| stored.name == node.name) {
+                node.before.clone_from(&stored.before);
+            }
+        }
+        report::set_nodes(&mut self.base, self.nodes.clone(), run.caps);
+    }
+
+    /// Replaces the figures that were planned for the nodes with the real ones.
+    pub fn measure_nodes(&mut self, cluster: &Cluster, run: &RunIdentity) {
+        if self.nodes.is_empty() {
+            return;
+        }
+        let real = plan::utilisation(cluster).into_iter();
+        let mut real: BTreeMap<String, _> = real.map(|(node, figures)| (node.to_string(), figures)).collect();
+        let measured = std::mem::take(&mut self.nodes).into_iter().filter_map(|node| {
+            let after = real.remove(&node.name)?;
+            Some(NodeChange { after, ..node })
+        });
+        report::set_nodes(&mut self.base, measured.collect(), run.caps);
+    }
+
+    /// The last plan's counts include moves that a stop or an approval has kept from being made.
+    pub fn count_by_strategy(&mut self, evictions_of: impl Fn(&str) -> usize) {
+        let names: Vec<String> = self
+            .base
+            .strategies
+            .iter()
+            .map(|strategy| strategy.name.clone())
+            .collect();
+        for strategy in &mut self.base.strategies {
+            let is_unambiguous = names.iter().filter(|name| **name == strategy.name).count() == 1;
+            if is_unambiguous {
+                strategy.planned = evictions_of(&strategy.name) as u32;
+            }
+        }
+    }
+}
+
+impl Run {
+    /// False if there is nothing to store yet.
+    pub(super) fn store_progress_if_due(&mut self, step: &mut Step<'_>) -> bool {
+        let is_due = self.status.has_changes && step.now >= self.status.next_progress_write.max(self.status.next_write);
+        if is_due {
+            let intended = self.status.intents.keys().cloned().collect();
+            self.store_unfinished(step, &intended, Purpose::Progress);
+        }
+        is_due
+    }
+
+    /// Stores the intent to make the move at this place in the queue, and those that are likely to follow it.
+    pub(super) fn store_intents(&mut self, step: &mut Step<'_>, index: usize) {
+        if step.now < self.status.next_write {
+            return;
+        }
+        // A workload gives up few pods at a time, so every workload's first move comes before any second one.
+        let mut moves_per_workload = BTreeMap::<_, usize>::new();
+        let mut ranked = Vec::new();
+        for (place, queued) in self.queue.moves.iter().enumerate() {
+            let round = moves_per_workload.entry(&queued.planned.workload).or_default();
+            *round += 1;
+            ranked.push((place != index, *round, place, queued.uid()));
+        }
+        ranked.sort_unstable();
+        let batch = BATCH.max((self.started.iter().count() + ranked.len()) / MAX_BATCHES);
+        let ledger = &mut step.shared.ledger;
+        let reserved = ranked
+            .into_iter()
+            .map(|(.., uid)| uid)
+            .filter(|uid| ledger.reserve(&self.identity.id, uid));
+        let intended = reserved.take(batch).map(str::to_owned).collect();
+        self.store_unfinished(step, &intended, Purpose::Progress);
+    }
+
+    /// `intended` are the UIDs of the queued moves that may start once this is stored.
+    pub(super) fn store_unfinished(&mut self, step: &mut Step<'_>, intended: &HashSet<String>, purpose: Purpose) {
+        let unstarted = self.unstarted_records(step, intended);
+        self.status.unstarted_bytes = unstarted.iter().map(journal::size_of).sum();
+        let moves: Vec<MoveRecord> = self
+            .started
+            .iter()
+            .map(|started| started.record.clone())
+            .chain(unstarted)
+            .collect();
+        let intents = moves.iter().filter(|record| record.phase == RecordedPhase::Intended);
+        let intents = intents
+            .filter_map(|record| Some((record.uid.clone(), record.intent.clone()?)))
+            .collect();
+
+        let mut status = self.build_status(&RunState::new(Reason::Running, self.progress_message(step)), step.now);
+        status.journal = Some(Journal {
+            evicting_since: Some(report::time(self.settings.evicting_since)),
+            approved: self.settings.approved,
+            steer: self.queue.steer.iter().map(ToString::to_string).collect(),
+            moves,
+            intents: Vec::new(),
+        });
+        self.store(step, status, intents, purpose);
+    }
+
+    pub(super) fn store_final(&mut self, step: &mut Step<'_>, state: &RunState) {
+        let status = self.build_status(state, step.now);
+        self.store(step, status, HashMap::new(), Purpose::Last(Exit::Finished));
+    }
+
+    fn store(&mut self, step: &mut Step<'_>, status: RunStatus, intents: HashMap<String, Intent>, purpose: Purpose) {
+        // Until the answer comes, it is not known which of the two journals is stored.
+        self.status.intents.clear();
+        self.status.has_changes = false;
+        self.status.base.conditions.clone_from(&status.conditions);
+        self.start_activity(
+            step,
+            Activity::Storing { intents, purpose },
+            Effect::Store(Box::new(status)),
+        );
+    }
+
+    pub(super) fn stored(
+        &mut self,
+        step: &mut Step<'_>,
+        result: Result<HashMap<String, Intent>, String>,
+        purpose: Purpose,
+    ) {
+        match result {
+            Ok(intents) => {
+                step.shared
+                    .ledger
+                    .release_reservations(&self.identity.id, |uid| intents.contains_key(uid));
+                self.status.intents = intents;
+                let rows = (self.started.iter().count() + self.queue.moves.len()) as i32;
+                self.status.next_progress_write = step.now + WRITE_INTERVAL + WRITE_INTERVAL_PER_ROW * rows;
+            }
+            Err(_) => {
+                self.status.mark_changed();
+                self.status.next_write = step.now + WRITE_INTERVAL;
+                // A process that is stopping cannot wait, and the stored journal is enough to resume from.
+                if purpose != Purpose::Last(Exit::Left) {
+                    return;
+                }
+            }
+        }
+        if let Purpose::Last(exit) = purpose {
+            self.stage = Stage::Exited;
+            step.effects.push(Effect::Exit(exit));
+        }
+    }
+
+    /// The intended moves and, under an approval, every other approved pod that was not evicted.
+    fn unstarted_records(&self, step: &Step<'_>, intended: &HashSet<String>) -> Vec<MoveRecord> {
+        let started: HashSet<&str> = self.started.iter().map(|started| &*started.record.uid).collect();
+        let cluster = step.cluster.ok().filter(|_| matches!(self.stage, Stage::Moving));
+        let approved = |uid: &str, pod: String, strategy: &str| MoveRecord {
+            pod,
+            uid: uid.to_owned(),
+            strategy: strategy.to_owned(),
+            ..MoveRecord::default()
+        };
+        let mut records = Vec::new();
+        for queued in self.queue.moves.iter().filter(|queued| !started.contains(queued.uid())) {
+            let (planned, policy) = (&queued.planned, &self.settings.policy);
+            if let Some(cluster) = cluster.filter(|_| intended.contains(queued.uid())) {
+                let intent = moves::shortened(self.intent(cluster, planned));
+                records.push(journal::record_of(
+                    &report::eviction(policy, planned),
+                    RecordedPhase::Intended,
+                    Some(intent),
+                ));
+            } else if self.settings.approved {
+                records.push(approved(
+                    queued.uid(),
+                    planned.pod.key(),
+                    report::label(policy, planned.entry),
+                ));
+            }
+        }
+        if self.settings.approved {
+            let given_up = self
+                .given_up
+                .pods
+                .iter()
+                .filter(|(uid, _)| !started.contains(uid.as_str()));
+            records.extend(given_up.map(|(uid, pod)| approved(uid, pod.pod.clone(), &pod.strategy)));
+        }
+        records
+    }
+
+    /// The rows are the evictions so far, and then those to come.
+    fn build_status(&self, state: &RunState, now: DateTime<Utc>) -> RunStatus {
+        let policy = &self.settings.policy;
+        let evicted: HashSet<&str> = self.started.evicted().map(|started| &*started.record.uid).collect();
+        let queued = self
+            .queue
+            .moves
+            .iter()
+            .map(|queued| report::eviction(policy, &queued.planned));
+        let rows: Vec<Eviction> = self
+            .started
+            .evicted()
+            .map(|started| started.row())
+            .chain(queued)
+            .collect();
+
+        let queued: HashSet<&str> = self.queue.moves.iter().map(|queued| queued.uid()).collect();
+        let is_listed =
+            |uid: &str| evicted.contains(uid) || queued.contains(uid) || self.given_up.pods.contains_key(uid);
+        let planned_skips = self.queue.skips.iter().filter(|skip| !is_listed(&skip.pod.uid));
+        let given_up = self.given_up.pods.values().map(|given_up| {
+            let (namespace, name) = given_up.pod.split_once('/').unwrap_or_default();
+            SkipEntry {
+                namespace,
+                name,
+                strategy: &given_up.strategy,
+                refusal: &given_up.refusal,
+            }
+        });
+        let skips = given_up.chain(planned_skips.map(|skip| SkipEntry::of(policy, skip)));
+
+        let mut status = self.status.base.clone();
+        report::set_evictions(&mut status, rows);
+        report::set_skips(&mut status, skips, self.identity.caps);
+        report::set_state(&mut status, state, now);
+        status
+    }
+
+    fn progress_message(&self, step: &Step<'_>) -> String {
+        let in_flight = self.own_moves(step).filter(|active| active.is_confirmed()).count();
+        let (evicted, to_come) = (self.started.evicted().count(), self.queue.moves.len());
+        let counts = format!("{evicted} evicted, {in_flight} in flight, {to_come} to come");
+        let message = match &self.stage {
+            Stage::Stopping(stop) => format!("{}; following {}", stop.state.message, count(in_flight, "move")),
+            Stage::Held(cause) => format!("{counts}; waiting: {cause}"),
+            _ => counts,
+        };
+        let has_unconfirmed = self.own_moves(step).any(|active| !active.is_confirmed());
+        match self.status.doubt.as_ref().filter(|_| has_unconfirmed) {
+            Some(doubt) => format!("{message}; {doubt}"),
+            None => message,
+        }
+    }
+}

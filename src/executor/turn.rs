@@ -1,0 +1,107 @@
+//! Lets one run at a time check a move, so that each check accounts for every move that started before it.
+//!
+//! The turn is held only during the check, which makes no API call. A run that has anything else to do gives up its
+//! place, and loses nothing by that: the order depends only on who was served least recently.
+
+use hashbrown::HashMap;
+
+use super::{RunId, RunIdentity};
+
+#[derive(Default)]
+pub struct Turn {
+    holder: Option<RunId>,
+    runs: HashMap<RunId, Applicant>,
+    /// By fairness key, the number of the last turn that it had.
+    last_turns: HashMap<String, u64>,
+    turns_given: u64,
+}
+
+struct Applicant {
+    fairness_key: String,
+    last_turn: u64,
+    is_waiting: bool,
+}
+
+impl Turn {
+    /// Puts the run among those that wait.
+    pub fn request(&mut self, run: &RunIdentity) {
+        let applicant = self.runs.entry(run.id.clone()).or_insert_with(|| Applicant {
+            fairness_key: run.fairness_key().to_owned(),
+            last_turn: 0,
+            is_waiting: true,
+        });
+        applicant.is_waiting = true;
+    }
+
+    pub fn stop_waiting(&mut self, run: &RunId) {
+        if let Some(applicant) = self.runs.get_mut(run) {
+            applicant.is_waiting = false;
+        }
+    }
+
+    /// The waiting run that may take the turn. None while another holds it.
+    pub fn next(&self) -> Option<&RunId> {
+        if self.holder.is_some() {
+            return None;
+        }
+        let waiting = self.runs.iter().filter(|(_, applicant)| applicant.is_waiting);
+        let first = waiting.min_by_key(|(id, applicant)| {
+            let group_turn = self.last_turns.get(&applicant.fairness_key);
+            (group_turn, applicant.last_turn, *id)
+        });
+        first.map(|(id, _)| id)
+    }
+
+    pub fn take(&mut self, run: &RunId) {
+        self.holder = Some(run.clone());
+        self.turns_given += 1;
+        if let Some(applicant) = self.runs.get_mut(run) {
+            applicant.is_waiting = false;
+            applicant.last_turn = self.turns_given;
+            self.last_turns.insert(applicant.fairness_key.clone(), self.turns_given);
+        }
+    }
+
+    pub fn release(&mut self, run: &RunId) {
+        self.holder.take_if(|holder| holder == run);
+    }
+
+    pub fn forget(&mut self, run: &RunId) {
+        self.release(run);
+        let Some(Applicant { fairness_key, .. }) = self.runs.remove(run) else {
+            return;
+        };
+        if self.runs.values().all(|other| other.fairness_key != fairness_key) {
+            self.last_turns.remove(&fairness_key);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::report::Caps;
+
+    #[test]
+    fn a_tenant_with_many_runs_gets_every_other_turn_and_shares_them_out() {
+        let runs = ["busy-1", "busy-2", "busy-3", "quiet-1"].map(|id| RunIdentity {
+            id: id.into(),
+            title: String::new(),
+            tenant: id.split('-').next().map(str::to_owned),
+            namespaces: None,
+            policy_name: None,
+            caps: Caps::NONE,
+        });
+        let mut turn = Turn::default();
+        let mut serve = || {
+            runs.iter().for_each(|run| turn.request(run));
+            let next = turn.next().unwrap().clone();
+            turn.take(&next);
+            assert_eq!(turn.next(), None);
+            turn.release(&next);
+            next.to_string()
+        };
+        let order: Vec<String> = (0..6).map(|_| serve()).collect();
+        assert_eq!(order, ["busy-1", "quiet-1", "busy-2", "quiet-1", "busy-3", "quiet-1"]);
+    }
+}

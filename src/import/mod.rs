@@ -6,6 +6,7 @@
 mod fault;
 mod hint;
 mod native;
+mod openapi;
 mod schema_check;
 #[cfg(test)]
 mod tests;

@@ -2,15 +2,15 @@
 
 use std::collections::HashSet;
 
-use jsonschema::{ValidationError, error::ValidationErrorKind as Broken};
 use kube::core::cel::Validator;
 use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
-    fault::{Cause, Fault, Rejection, Warning, shorten},
-    hint::{self, Hint, KeyIndex},
+    fault::{Cause, Fault, Rejection, Warning},
+    hint::{Hint, KeyIndex},
+    openapi,
     yaml::{self, Content, Node},
 };
 
@@ -51,12 +51,7 @@ pub fn conform(
     Rejection::unless_empty(walk.faults)?;
 
     let json = normalize.to_json();
-    let openapi = jsonschema::validator_for(schema).map_err(|error| node.refuse(Cause::Invalid(error.to_string())))?;
-    let faults = openapi
-        .iter_errors(&json)
-        .take(Rejection::MAX_FAULTS)
-        .map(|error| explain(&normalize, &error));
-    Rejection::unless_empty(faults.collect())?;
+    openapi::check(&normalize, &json, schema)?;
 
     let broken = Validator::new()
         .validate(schema, &json, None)
@@ -177,43 +172,4 @@ fn words(list: &Value) -> Vec<&str> {
         .flatten()
         .filter_map(Value::as_str)
         .collect()
-}
-
-/// Puts a broken OpenAPI rule in words that name the fix, and that do not repeat a whole subtree.
-fn explain(root: &Node, error: &ValidationError) -> Fault {
-    let pointer = error.instance_path().as_str();
-    let steps: Vec<String> = pointer
-        .split('/')
-        .skip(1)
-        .map(|step| step.replace("~1", "/").replace("~0", "~"))
-        .collect();
-    let node = root.closest(steps.iter().map(String::as_str));
-    let found = node.describe();
-    let message = match error.kind() {
-        Broken::Required { property } => {
-            return node
-                .location
-                .fault(Cause::Missing(property.as_str().unwrap_or_default().to_owned()));
-        }
-        Broken::Enum { options } => {
-            let value = node.scalar().map_or(found, |scalar| shorten(&scalar));
-            return node.location.fault(Cause::UnknownValue {
-                hint: hint::among(&value, &words(options)),
-                value,
-            });
-        }
-        Broken::Type { .. } => {
-            let sentence = error.masked_with(&found).to_string();
-            let unquoted = node.scalar().is_some() && sentence.ends_with("\"string\"");
-            if unquoted {
-                format!("{sentence}; put it in quotes")
-            } else {
-                sentence
-            }
-        }
-        Broken::MinItems { limit } | Broken::MinProperties { limit } => format!("needs at least {limit} entry"),
-        Broken::MaxItems { limit } | Broken::MaxProperties { limit } => format!("may have at most {limit} entries"),
-        _ => error.masked_with(&found).to_string(),
-    };
-    node.location.fault(Cause::Invalid(message))
 }

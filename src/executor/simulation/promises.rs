@@ -1,0 +1,200 @@
+//! What must hold whatever goes wrong. Each check panics with the promise that was broken.
+
+use std::collections::BTreeSet;
+
+use chrono::TimeDelta;
+
+use super::{
+    World,
+    process::EvictionRequest,
+    scenario::{Incident, LARGE_RATE, NODES, NewPods},
+};
+use crate::{
+    api::{Eviction, Outcome, Phase, RecordedPhase},
+    executor::Memory,
+};
+
+/// The most Ready pods that a run may take down when no new pod can start.
+const OUTAGE_COST: usize = 3;
+
+/// No eviction without a record.
+pub fn check_recorded(world: &World, run: usize, uid: &str) {
+    let mut records = world.runs[run].status.journal.iter().flat_map(|journal| &journal.moves);
+    assert!(
+        records.any(|record| record.uid == uid && record.phase != RecordedPhase::Approved),
+        "run {run} evicts {}, which its stored journal does not list",
+        world.cluster.pod(uid).name
+    );
+}
+
+pub fn check_not_evicted_yet(world: &World, run: usize, uid: &str) {
+    let pod = world.cluster.pod(uid);
+    assert_eq!(pod.evicted_by, None, "run {run} evicts {} a second time", pod.name);
+}
+
+pub fn check_limits(world: &World, run: usize) {
+    let (limits, evicted) = (
+        &world.scenario.runs[run].policy.limits,
+        world.cluster.evicted_by(run).count(),
+    );
+    let rate = limits.rate.map(|rate| rate.evictions);
+    for (name, limit) in [("total", limits.total), ("rate", rate)] {
+        assert!(
+            limit.is_none_or(|limit| evicted <= limit as usize),
+            "run {run} exceeds limits.{name}"
+        );
+    }
+    if is_outage(world) {
+        assert!(
+            evicted <= OUTAGE_COST,
+            "run {run} evicts {evicted} pods although no new pod can start"
+        );
+    }
+}
+
+/// Call it after a Ready pod was evicted.
+pub fn check_availability(world: &World, run: usize, request: &EvictionRequest) {
+    let (scenario, cluster) = (&world.scenario, &world.cluster);
+    let (limits, workload) = (&scenario.runs[run].policy.limits, cluster.pod(&request.uid).workload);
+    // reseat cannot allow for what others did too recently for its cache to show, or after it sent the request.
+    let known_up_to = request.sent - scenario.faults.cache_lag - TimeDelta::seconds(3);
+    if cluster.workloads[workload]
+        .disturbed_at
+        .is_none_or(|at| at < known_up_to)
+    {
+        let replicas = cluster.workloads[workload].setup.replicas;
+        let allowed = limits
+            .unavailable_per_workload()
+            .of(replicas)
+            .min(replicas.saturating_sub(1));
+        let down = cluster.unavailable(workload);
+        assert!(
+            down <= allowed,
+            "run {run} leaves {down} of the {replicas} pods of app{workload} down"
+        );
+    }
+    // Here, a pod is down exactly while its move is in flight.
+    if is_healthy(world) {
+        let down: usize = (0..cluster.workloads.len())
+            .map(|workload| cluster.unavailable(workload))
+            .sum();
+        let allowed: usize = scenario.runs.iter().map(|run| run.policy.limits.in_flight()).sum();
+        assert!(
+            down <= allowed,
+            "{down} moves are in flight, but limits.inFlight allows {allowed}"
+        );
+    }
+}
+
+pub fn check_end(world: &World) {
+    let (mut pods, mut replacements) = (BTreeSet::new(), BTreeSet::new());
+    for run in 0..world.runs.len() {
+        for row in evicted_rows(world, run) {
+            assert!(pods.insert(&row.uid), "{} is recorded as evicted twice", row.pod);
+        }
+        // Claims are kept in memory, so a run that ended before a crash may share a replacement with a later one.
+        if world.crashes > 0 {
+            replacements.clear();
+        }
+        for replacement in evicted_rows(world, run).filter_map(|row| row.replacement.as_ref()) {
+            assert!(replacements.insert(replacement), "two moves claim {replacement}");
+        }
+        check_records(world, run);
+        check_outcomes(world, run);
+    }
+    assert!(world.cluster.steered.is_empty(), "a steering taint is left");
+    check_work_is_done(world);
+}
+
+/// The status, the Events and the memory count each eviction once.
+fn check_records(world: &World, run: usize) {
+    let setup = &world.scenario.runs[run];
+    let recorded: BTreeSet<&str> = evicted_rows(world, run).map(|row| &*row.uid).collect();
+    let evicted: BTreeSet<&str> = world.cluster.evicted_by(run).map(|pod| &*pod.uid).collect();
+    assert!(
+        recorded.is_superset(&evicted),
+        "run {run} records {recorded:?}, but evicted {evicted:?}"
+    );
+    // A pod that someone else deleted while its eviction was in doubt cannot be told from an evicted one.
+    if !world.scenario.has_outside_changes() {
+        assert_eq!(recorded, evicted, "run {run} records an eviction that it did not make");
+    }
+    for uid in &recorded {
+        let key = format!("{}/{uid}/Pod/Descheduled", setup.identity.id);
+        assert!(world.events.contains(&key), "there is no Event {key}");
+    }
+    if let Some(rate) = setup.policy.limits.rate.filter(|rate| rate.evictions == LARGE_RATE) {
+        let memory: Memory = serde_json::from_str(world.memory.as_deref().unwrap_or("{}")).expect("a memory");
+        let counted = LARGE_RATE as usize - memory.rate_left(&setup.identity.policy_key(), rate, world.now);
+        assert_eq!(
+            counted,
+            recorded.len(),
+            "the memory miscounts the evictions of run {run}"
+        );
+    }
+}
+
+fn check_outcomes(world: &World, run: usize) {
+    let stored = &world.runs[run];
+    if stored.is_cancelled {
+        return;
+    }
+    let never_fails =
+        !world.scenario.has_outside_changes() && world.scenario.all_new_pods(&[NewPods::TurnReady, NewPods::FailOnce]);
+    for row in evicted_rows(world, run) {
+        assert_ne!(
+            row.outcome,
+            Outcome::Evicting,
+            "the move of {} is left unfinished",
+            row.pod
+        );
+        let is_replaced = matches!(row.outcome, Outcome::Moved | Outcome::CameBack);
+        assert!(
+            is_replaced || !never_fails,
+            "{} was replaced, but its outcome is {}",
+            row.pod,
+            row.outcome
+        );
+    }
+    if is_outage(world) && evicted_rows(world, run).count() > 1 {
+        assert_eq!(stored.status.phase, Phase::Failed, "run {run} took pods down for good");
+    }
+}
+
+/// An executor that never evicts would keep all the other promises.
+fn check_work_is_done(world: &World) {
+    let scenario = &world.scenario;
+    let is_unlimited = scenario.runs.iter().all(|run| {
+        let limits = &run.policy.limits;
+        limits.total.is_none() && limits.rate.is_some_and(|rate| rate.evictions == LARGE_RATE)
+    });
+    let is_cancelled = scenario
+        .incidents
+        .iter()
+        .any(|(_, incident)| matches!(incident, Incident::Cancel { .. }));
+    let is_unhindered = scenario.runs.len() == 1 && is_unlimited && !is_cancelled && scenario.faults.failed_call == 0.0;
+    if is_healthy(world) && scenario.is_node_retiring && is_unhindered {
+        let left = world
+            .cluster
+            .pods
+            .iter()
+            .find(|pod| pod.is_active() && pod.node == Some(NODES[0]));
+        assert_eq!(left.map(|pod| &pod.name), None, "a pod is left on the retiring node");
+    }
+}
+
+pub fn evicted_rows(world: &World, run: usize) -> impl Iterator<Item = &Eviction> {
+    let rows = world.runs[run].status.evictions.iter();
+    rows.filter(|row| row.outcome != Outcome::Planned)
+}
+
+fn is_healthy(world: &World) -> bool {
+    !world.scenario.has_outside_changes() && world.scenario.all_new_pods(&[NewPods::TurnReady])
+}
+
+fn is_outage(world: &World) -> bool {
+    !world.scenario.has_outside_changes()
+        && world
+            .scenario
+            .all_new_pods(&[NewPods::NeverTurnReady, NewPods::NeverAppear])
+}

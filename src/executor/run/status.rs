@@ -10,7 +10,7 @@ use crate::{
     api::{Eviction, Finding, Intent, Journal, MoveRecord, NodeChange, RecordedPhase, RunStatus, StrategyReport},
     cluster::Cluster,
     executor::{Effect, Exit, RunIdentity, journal, moves},
-    plan,
+    plan::{self, Move},
     report::{self, Reason, RunState, SkipEntry, count},
 };
 
@@ -120,6 +120,18 @@ impl StoredStatus {
             }
         }
     }
+}
+
+/// Whether nobody has removed the pod, or is about to. A resumed run counts an Intended pod that has gone as its own
+/// eviction, and a plan may be older than another run's.
+fn is_still_there(step: &Step<'_>, planned: &Move) -> bool {
+    let pod = &planned.pod;
+    let present = step
+        .cluster
+        .ok()
+        .and_then(|cluster| cluster.pod(&pod.namespace, &pod.name));
+    present.is_some_and(|found| found.uid == pod.uid && !found.is_terminating())
+        && !step.shared.ledger.has_move_of(&pod.uid)
 }
 
 impl Run {
@@ -243,7 +255,8 @@ impl Run {
         let mut records = Vec::new();
         for queued in self.queue.moves.iter().filter(|queued| !started.contains(queued.uid())) {
             let (planned, policy) = (&queued.planned, &self.settings.policy);
-            if let Some(cluster) = cluster.filter(|_| intended.contains(queued.uid())) {
+            if let Some(cluster) = cluster.filter(|_| intended.contains(queued.uid()) && is_still_there(step, planned))
+            {
                 let intent = moves::shortened(self.intent(cluster, planned));
                 records.push(journal::record_of(
                     &report::eviction(policy, planned),

@@ -37,12 +37,12 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-      - run: cargo build --release --locked --bin reseat
+      - run: cargo build --profile dist --locked --bin reseat
       - name: Pack
         env:
           PLATFORM: ${{ matrix.platform }}
         run: |
-          cp target/release/reseat .
+          cp target/dist/reseat .
           ln -s reseat kubectl-reseat
           tar -czf "reseat-$GITHUB_REF_NAME-$PLATFORM.tar.gz" reseat kubectl-reseat LICENSE
       - uses: actions/upload-artifact@v4

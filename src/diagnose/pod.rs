@@ -99,8 +99,8 @@ pub fn explain_pod(request: &Request<'_>, pod: &Arc<Pod>) -> PodExplanation {
     }
     let result = |assessment: plan::Assessment| StrategyResult {
         name: assessment.strategy,
-        selected: assessment.wanted.is_some(),
-        why: assessment.wanted,
+        selected: assessment.why_selected.is_some(),
+        why: assessment.why_selected,
         protection: assessment.protection.map(SkipCause::from),
         would_evict: matches!(assessment.verdict, Some(Ok(_))),
         skipped: assessment.verdict.and_then(Result::err).map(SkipCause::from),

@@ -87,7 +87,7 @@ impl ResourceCache {
     pub fn read<T>(&self, read: impl FnOnce(&Resources) -> T) -> Result<T, String> {
         let resources = lock(&self.shared.resources);
         match resources.stale.first_key_value() {
-            Some((plural, cause)) => Err(format!("the view of {plural} is not current: {cause}")),
+            Some((plural, cause)) => Err(format!("the cached {plural} are not up to date: {cause}")),
             None => Ok(read(&resources)),
         }
     }

@@ -20,7 +20,7 @@ pub struct Assessment {
     /// The entry's label.
     pub strategy: String,
     /// Why the strategy selects the pod. None if the pod is no candidate.
-    pub wanted: Option<String>,
+    pub why_selected: Option<String>,
     /// What protects the pod, whether or not it is a candidate.
     pub protection: Option<Refusal>,
     /// For a candidate: what would happen if it were the run's first move.
@@ -59,7 +59,7 @@ pub fn assess(request: &Request<'_>, pod: &Pod) -> Vec<Assessment> {
         let explain = |id: &StrategyId| planner.strategies[*id].strategy.explain(&planner.sim, pod);
         Assessment {
             strategy: entry.label.to_owned(),
-            wanted: selecting.first().map(explain),
+            why_selected: selecting.first().map(explain),
             protection: planner.check_evictable(entry, pod).err(),
             verdict: planner.verdict(entry.index, pod),
         }

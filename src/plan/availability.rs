@@ -22,7 +22,7 @@ pub struct WorkloadStatus {
     pub active: usize,
     pub ready: usize,
     desired: usize,
-    /// What it is in the middle of.
+    /// Why it is unsettled, such as a rollout.
     unsettled: Option<&'static str>,
 }
 
@@ -40,13 +40,13 @@ impl Workloads {
                 unsettled: Some(state),
                 ..
             }) => format!("{workload} is {state}"),
-            _ if would_change_revision(projected, pod) => "it would come back at another revision".to_owned(),
+            _ if would_change_revision(projected, pod) => "its replacement would have another revision".to_owned(),
             _ => return Ok(()),
         };
         Err(Refusal::new(SkipReason::UnsettledWorkload, message))
     }
 
-    /// Refuses a pod that a budget, or the policy's own limit, needs where it is.
+    /// Refuses a pod if a PodDisruptionBudget or `limits.unavailablePerWorkload` allows no disruption.
     pub fn check_disruption_allowed(&self, projected: &ProjectedCluster<'_>, pod: &Pod) -> Result<(), Refusal> {
         let mut budgets = projected.cluster.budgets_of(pod).filter(|_| pod.answers_to_budgets());
         match (budgets.next(), budgets.next()) {
@@ -154,7 +154,7 @@ fn would_change_revision(projected: &ProjectedCluster<'_>, pod: &Pod) -> bool {
     outdated && ordinal.is_none_or(|ordinal| ordinal >= *partition)
 }
 
-/// Whether the budget is closed only by reseat's own moves, or its status has yet to see the end of one.
+/// Whether the budget allows no disruption only because of reseat's own moves, in flight or just finished.
 fn is_spent_by_moves(projected: &ProjectedCluster<'_>, budget: &Budget, pod: &Pod) -> bool {
     let history = projected.request.history;
     let guards = |other: &Pod| other.namespace == pod.namespace && budget.selects(other);

@@ -23,24 +23,24 @@ use crate::{
 pub struct Destination {
     /// Best first. Empty if the eviction needs no node, and none is known.
     pub nodes: Vec<NodeId>,
-    /// Whether the move may add trouble of a lower rank, which would take another eviction to mend.
+    /// Whether the move may cause a less serious violation, which would take another eviction to fix.
     pub has_side_effects: bool,
 }
 
-/// Why a node will not do.
+/// Why a node is not acceptable as a destination.
 #[derive(Clone, Copy)]
 enum Objection<'a, 'c> {
     SameNode,
     NotReady,
     /// Its free capacity is unknown, because an object on it cannot be decoded.
     Unreadable(&'a Unreadable),
-    /// One move would have done for this one and the earlier one together.
+    /// A single move would have had the same result as this one and an earlier one together.
     LeftEarlier,
     NoGain,
     Adds(&'a ActiveStrategy<'c>),
 }
 
-/// Judges nodes for one pod on behalf of one concern.
+/// Judges the destinations of one pod for one strategy.
 struct NodeEvaluator<'a, 'c> {
     sim: &'a Simulation<'c>,
     active: &'a ActiveStrategy<'c>,
@@ -48,7 +48,7 @@ struct NodeEvaluator<'a, 'c> {
     source: NodeId,
     earlier_routes: SmallVec<[Route; 4]>,
     own: Option<ViolationChange<'a>>,
-    /// The other concerns that this move must not make worse, and those that it may.
+    /// The other strategies whose violations this move must not increase, and those whose violations it may.
     must_not_worsen: Vec<(&'a ActiveStrategy<'c>, ViolationChange<'a>)>,
     may_worsen: Vec<ViolationChange<'a>>,
 }
@@ -57,7 +57,7 @@ impl<'c> Planner<'c> {
     pub(super) fn destination(&self, active: &ActiveStrategy<'c>, pod: &'c Arc<Pod>) -> Result<Destination, Refusal> {
         let incoming = IncomingPod::replacing(&self.sim.projected.cluster, pod);
         let mut destination = self.destination_of(active, &incoming)?;
-        // Which way the cluster's scheduler reads the pod is not known, so the move must be worth it both ways.
+        // Scheduler versions differ on this pod's namespace selectors, so the move must help under both.
         if let Some(as_written) = self.sim.scheduler.as_written(&incoming) {
             let mut other = self.destination_of(active, &as_written)?;
             other.nodes.retain(|node| !destination.nodes.contains(node));
@@ -115,7 +115,7 @@ fn check_claims(entry: &Entry<'_>, pod: &Pod) -> Result<(), Refusal> {
     if pod.spec.has_resource_claims && entry.check != Check::None {
         return Err(Refusal::new(
             SkipReason::ResourceClaims,
-            "where its resource claims can be met is not known",
+            "reseat cannot predict which nodes can satisfy its resource claims",
         ));
     }
     Ok(())
@@ -264,7 +264,7 @@ impl<'a, 'c> NodeEvaluator<'a, 'c> {
         })
     }
 
-    /// Some node must lessen the concern's own trouble. Of those, one that fits is taken to be the destination.
+    /// Some node must reduce the strategy's violation. Of those, one that fits is assumed to be the destination.
     fn by_own_measure(&self, ranking: &Ranking) -> Result<NodeId, Refusal> {
         let total = |node: NodeId| {
             ranking
@@ -280,7 +280,7 @@ impl<'a, 'c> NodeEvaluator<'a, 'c> {
     fn refusal(&self, lead: &str, node: NodeId, objection: Objection<'a, 'c>) -> Refusal {
         let explain_no_gain = |active: &ActiveStrategy<'c>| active.strategy.explain_no_gain(self.sim, self.pod, node);
         let clause = match objection {
-            Objection::SameNode => "where it stands now".to_owned(),
+            Objection::SameNode => "where it runs now".to_owned(),
             Objection::Unreadable(object) => return unreadable::refusal(&self.sim.projected.request, object),
             Objection::NotReady => "which is not Ready".to_owned(),
             Objection::LeftEarlier => "which a pod of the same workload left in this run".to_owned(),
@@ -307,7 +307,7 @@ fn fits_nowhere(sim: &Simulation<'_>, incoming: &IncomingPod<'_>) -> Refusal {
     )
 }
 
-/// Names the score that pulls the replacement back, and what the user could do about it.
+/// Names the score that would send the replacement back, and what the user could do about it.
 fn comes_back(
     sim: &Simulation<'_>,
     entry: &Entry<'_>,
@@ -327,15 +327,19 @@ fn comes_back(
     {
         Some((plugin, lead)) => {
             let cause = match plugin {
-                Plugin::TaintToleration => "the other nodes have PreferNoSchedule taints; a toleration would open them",
+                Plugin::TaintToleration => {
+                    "the other nodes have PreferNoSchedule taints; a toleration would let it use them"
+                }
                 Plugin::NodeAffinity => {
                     "its preferred node affinity favours this node; widen that, or lower its weight"
                 }
-                Plugin::PodTopologySpread => "its siblings are fewest here",
+                Plugin::PodTopologySpread => "this node or its zone has the fewest pods of its workload",
                 Plugin::InterPodAffinity => "a preferred pod affinity favours this node; lower its weight",
-                Plugin::NodeResourcesFit => "the scheduler favours this node's load",
-                Plugin::NodeResourcesBalancedAllocation => "it evens out CPU against memory here",
-                Plugin::ImageLocality => "this node holds its image; pull that onto the others",
+                Plugin::NodeResourcesFit => "the scheduler prefers this node's level of requests",
+                Plugin::NodeResourcesBalancedAllocation => {
+                    "CPU and memory requests would be best balanced on this node"
+                }
+                Plugin::ImageLocality => "this node already has its image; pull the image onto the other nodes",
             };
             format!("{plugin} gives {own} {lead} points more than {other}: {cause}")
         }

@@ -41,7 +41,7 @@ impl<'r> Entry<'r> {
         let node_selector = both(|scope| (&scope.node_selector).into());
         let namespace_selector = both(|scope| (&scope.namespace_selector).into());
         let in_scope = |namespace: &&Sym| {
-            // Where the labels are not known, even a selector that only excludes cannot be answered.
+            // If the namespace's labels are unknown, not even a selector with only NotIn can be evaluated.
             let labels = cluster.known_namespace_labels(namespace);
             request
                 .namespaces
@@ -69,12 +69,12 @@ impl<'r> Entry<'r> {
         }
     }
 
-    /// Whether the pod is in scope, wherever it stands.
+    /// Whether the pod is in scope, whichever node it runs on.
     pub fn covers(&self, pod: &Pod) -> bool {
         self.namespaces.contains(&pod.namespace) && self.pod_selector.matches(&pod.labels)
     }
 
-    /// Whether the node selector takes a pod on this node, Ready or not, or on none.
+    /// Whether the node selector covers a pod on this node, Ready or not, or a pod without a node.
     pub fn covers_node(&self, node: Option<&Node>) -> bool {
         node.map_or(self.node_selector.is_empty(), |node| {
             self.node_selector.matches(&node.labels)

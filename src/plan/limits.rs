@@ -19,7 +19,7 @@ enum Counter<'r> {
     Run,
     Namespace(Sym),
     Node(Sym),
-    /// What the strategy entry with this label took from the node.
+    /// How many pods the strategy entry with this label has evicted from the node.
     NodeBy(Sym, &'r str),
 }
 

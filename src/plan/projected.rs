@@ -1,4 +1,4 @@
-//! The cluster as a plan takes it: with the moves that are under way already finished.
+//! The cluster as a plan assumes it: with the moves in flight already finished.
 
 use std::sync::Arc;
 
@@ -94,7 +94,7 @@ impl<'r> ProjectedCluster<'r> {
             .is_some_and(|started| pod.created > Some(started - CLOCK_SKEW))
     }
 
-    /// The view's own copy of a pod, unless that is gone or has a successor of the same name.
+    /// The projected cluster's copy of a pod, unless that is gone or has a successor of the same name.
     pub fn find(&self, pod: &Pod) -> Option<&Arc<Pod>> {
         self.cluster
             .pod(&pod.namespace, &pod.name)

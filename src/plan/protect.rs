@@ -1,4 +1,4 @@
-//! The protections that keep a pod whatever a strategy wants.
+//! The protections, which keep a pod from being evicted by any strategy.
 
 use super::{Refusal, count, entry::Entry, simulation::Simulation};
 use crate::{
@@ -8,7 +8,7 @@ use crate::{
 
 const SYSTEM_CRITICAL_PRIORITY: i32 = 2_000_000_000;
 const MOVABLE_OWNERS: [&str; 3] = ["ReplicaSet", "ReplicationController", "StatefulSet"];
-/// The emptyDir volumes that Istio, Linkerd and Consul inject. They hold sockets and what a new proxy fetches anew.
+/// The emptyDir volumes that Istio, Linkerd and Consul inject. They hold only sockets and data that a new proxy fetches again.
 const MESH_VOLUMES: [&str; 12] = [
     "istio-envoy",
     "istio-data",
@@ -30,10 +30,10 @@ fn refuse(reason: SkipReason, message: impl AsRef<str>) -> Result<(), Refusal> {
 
 pub fn check(sim: &Simulation<'_>, entry: &Entry<'_>, pod: &Pod) -> Result<(), Refusal> {
     let (protect, cluster) = (&entry.protect, &sim.projected.cluster);
-    vetoes(sim, protect, pod)?;
+    opt_outs_and_system_pods(sim, protect, pod)?;
     super::unreadable::check_pod(&sim.projected.request, entry, pod)?;
     priority(cluster, protect, pod)?;
-    // The owner's consent lifts what guards the pod's own data and availability, and nothing else.
+    // The evict annotation turns off only the protections of the pod's own data and availability.
     if pod.annotations.evict.is_none() {
         ownership(entry, pod)?;
         storage(cluster, protect, pod)?;
@@ -52,7 +52,7 @@ pub fn check(sim: &Simulation<'_>, entry: &Entry<'_>, pod: &Pod) -> Result<(), R
     }
 }
 
-fn vetoes(sim: &Simulation<'_>, protect: &Protect, pod: &Pod) -> Result<(), Refusal> {
+fn opt_outs_and_system_pods(sim: &Simulation<'_>, protect: &Protect, pod: &Pod) -> Result<(), Refusal> {
     let annotations = &pod.annotations;
     let is_false = |value: &Option<Sym>| {
         value
@@ -60,7 +60,7 @@ fn vetoes(sim: &Simulation<'_>, protect: &Protect, pod: &Pod) -> Result<(), Refu
             .is_some_and(|value| value.trim().eq_ignore_ascii_case("false"))
     };
     let heeds_autoscalers = protect.do_not_disrupt != Some(false);
-    let veto = match () {
+    let opt_out = match () {
         () if is_false(&annotations.evict) => Some("descheduler.alpha.kubernetes.io/evict=false"),
         () if annotations.prefer_no_eviction.is_some() && protect.prefer_no_eviction != Some(false) => {
             Some("descheduler.alpha.kubernetes.io/prefer-no-eviction")
@@ -73,9 +73,9 @@ fn vetoes(sim: &Simulation<'_>, protect: &Protect, pod: &Pod) -> Result<(), Refu
         }
         () => None,
     };
-    match veto {
+    match opt_out {
         Some(annotation) => refuse(SkipReason::OptedOut, format!("it is annotated {annotation}")),
-        None if pod.is_static() => refuse(SkipReason::StaticPod, "its kubelet runs it from a file"),
+        None if pod.is_static() => refuse(SkipReason::StaticPod, "it is a static pod"),
         None if protect.daemon_set_pods != Some(false) && pod.has_owner_of_kind("DaemonSet") => {
             refuse(SkipReason::DaemonSet, "it belongs to a DaemonSet")
         }

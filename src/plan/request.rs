@@ -30,7 +30,7 @@ pub struct Request<'a> {
 #[derive(Clone, Copy)]
 pub struct Allowance<'a> {
     pub moves: usize,
-    /// What the pods beyond it are told.
+    /// The message for the pods that are skipped because of it.
     pub cause: &'a str,
 }
 
@@ -68,7 +68,7 @@ pub struct PastEviction {
     pub namespace: Sym,
     pub pod: Box<str>,
     pub workload: Option<Workload>,
-    /// The label of the strategy entry that wanted it.
+    /// The label of the strategy entry that selected it.
     pub strategy: String,
     pub from: Option<Sym>,
     /// The replacement's node; until that is known, the node that the plan assumed.

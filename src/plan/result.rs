@@ -12,7 +12,7 @@ use crate::{
 pub struct Plan {
     /// In the order in which they were planned; each assumes those before it.
     pub commands: Vec<Command>,
-    /// The pods that a strategy wanted and did not get, each once, sorted by namespace and name.
+    /// The candidates that are not evicted, each once, sorted by namespace and name.
     pub skips: Vec<Skip>,
     /// One for each entry of the policy. `planned` counts the moves of `History::evictions` too.
     pub strategies: Vec<StrategyReport>,
@@ -31,11 +31,11 @@ impl Plan {
     }
 }
 
-/// A pod that stays.
+/// A candidate that is not evicted.
 #[derive(Clone, Debug)]
 pub struct Skip {
     pub pod: Arc<Pod>,
-    /// The index of the strategy entry that wanted it.
+    /// The index of the strategy entry that selected it.
     pub entry: usize,
     pub refusal: Refusal,
 }

@@ -1,4 +1,4 @@
-//! The one what-if seating on which all strategies work, and the moves that led to it.
+//! The hypothetical placement of pods that all strategies work on, and the planned moves that led to it.
 
 use std::{ops::Range, sync::Arc};
 
@@ -22,7 +22,7 @@ pub struct Simulation<'c> {
     /// The goals that take several moves, each with its range of `moves`, in order.
     goals: Vec<(Goal, Range<usize>)>,
     moved: HashSet<PodId>,
-    /// The hops of this run, made and planned.
+    /// The source and destination of each of this run's moves, made and planned.
     routes_by_workload: HashMap<Workload, Vec<Route>>,
 }
 
@@ -102,12 +102,12 @@ impl<'c> Simulation<'c> {
         commands
     }
 
-    /// Whether this run could still evict the pod: it is not going already, and is no replacement.
+    /// Whether this run could still evict the pod: it is not being evicted already, and is not a replacement.
     pub fn can_still_evict(&self, pod: &Pod) -> bool {
         !pod.is_terminating() && !self.moved.contains(&pod.id) && !self.projected.is_new_in_this_run(pod)
     }
 
-    /// The hops that the pod's workload has made in this run, leaving out those that ended where they began.
+    /// The routes of the workload's moves in this run, except for pods that came back to their node.
     pub fn earlier_routes_of(&self, pod: &Pod) -> SmallVec<[Route; 4]> {
         let routes = self
             .projected
@@ -122,7 +122,7 @@ impl<'c> Simulation<'c> {
             .collect()
     }
 
-    /// Books a move. The caller reseats the pod.
+    /// Records a move. The caller relocates the pod in the scheduler's model.
     pub fn push(&mut self, step: Move) {
         let route = self.route(&step.pod.node, &step.assumed);
         step.workload
@@ -134,7 +134,7 @@ impl<'c> Simulation<'c> {
         self.moves.push(step);
     }
 
-    /// Takes the last move back, and gives its pod. The caller reseats it.
+    /// Takes the last move back, and returns its pod. The caller relocates it.
     pub fn pop(&mut self) -> Option<&'c Arc<Pod>> {
         let step = self.moves.pop()?;
         step.workload

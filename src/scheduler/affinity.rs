@@ -9,7 +9,7 @@ use super::{
 };
 use crate::cluster::{AffinityTerm, Labels, NodeId, Pod, Shared, Spec, Sym};
 
-/// What another pod's required affinity for the arrival adds to its domain's score.
+/// What another pod's required affinity for the incoming pod adds to its domain's score.
 const HARD_AFFINITY_WEIGHT: i32 = 1;
 
 #[derive(Default)]
@@ -27,11 +27,11 @@ pub enum TermKind {
     Preferred(i32),
 }
 
-/// How a scheduler takes the incoming pod's namespace selectors. Releases differ.
+/// How a scheduler interprets the incoming pod's namespace selectors. Releases differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum NamespaceMatching {
     AsWritten,
-    /// A fault that came with 1.34: they are also tested against no labels at all, so one that only excludes covers
+    /// A bug introduced in 1.34: they are also tested against an empty label set, so one with only NotIn matches
     /// every namespace.
     Lax,
 }
@@ -45,10 +45,10 @@ struct TermIndex<'c> {
     unanchored: Vec<usize>,
 }
 
-/// One term that ties a pod to others, whichever side holds it.
+/// One term that relates a pod to others, whichever side declares it.
 pub struct MatchedTerm<'c> {
     pub kind: TermKind,
-    /// Whether the pod itself holds the term.
+    /// Whether the pod itself declares the term.
     pub own: bool,
     pub key: Sym,
     pub topology: Rc<Topology>,
@@ -104,19 +104,19 @@ impl<'c> TermIndex<'c> {
 }
 
 impl<'c> Scheduler<'c> {
-    /// Every term that ties the pod to others, as it is written, in no order.
+    /// Every term that relates the pod to others, as it is written, in no order.
     pub fn matched_terms(&self, pod: &Pod) -> Vec<MatchedTerm<'c>> {
         let mut matched_terms = self.own_terms(pod);
         self.add_terms_of_others(pod, &mut matched_terms);
         matched_terms
     }
 
-    /// The bonds of the terms that the pod itself holds.
+    /// The relations of the terms that the pod itself declares.
     pub fn own_terms(&self, pod: &Pod) -> Vec<MatchedTerm<'c>> {
         self.own_terms_of(&pod.spec, NamespaceMatching::AsWritten)
     }
 
-    /// The arrival for a scheduler that reads its namespace selectors as written, if that brings other pods into play.
+    /// The incoming pod for a scheduler that reads its namespace selectors as written, if they then match other pods.
     pub fn as_written<'p>(&self, incoming: &IncomingPod<'p>) -> Option<IncomingPod<'p>> {
         let selected = |term, namespace_matching| self.selected(term, namespace_matching).len();
         let mut wide = terms_of(&incoming.spec).filter(|(term, _)| term.namespace_selector.is_some());
@@ -191,7 +191,7 @@ impl<'c> Scheduler<'c> {
             || (namespace_matching == NamespaceMatching::Lax && term.covers(namespace, &Labels::default()))
     }
 
-    /// The domains in which the arrival meets the bond's other pods, once for each pod.
+    /// The domains of the other pods that the term relates the incoming pod to, once for each pod.
     fn matches_by_domain<'a>(
         &'a self,
         incoming: &'a IncomingPod<'_>,
@@ -257,7 +257,7 @@ impl<'c> Scheduler<'c> {
             beside.intersect_with(&near);
             labelled.intersect_with(&matched.topology.labelled);
         }
-        // The first pod of a group that wants to stand together may go anywhere.
+        // The first pod of a group whose affinity selects the group itself may go anywhere.
         if !any && matches_all(incoming.pod) {
             labelled
         } else {

@@ -14,12 +14,12 @@ impl<K, V, const LIMIT: usize> Default for Cache<K, V, LIMIT> {
 }
 
 impl<K: Hash + Eq, V, const LIMIT: usize> Cache<K, V, LIMIT> {
-    /// `work_out` may use this cache too.
-    pub fn get(&self, key: K, work_out: impl FnOnce() -> V) -> Rc<V> {
+    /// `compute` may use this cache too.
+    pub fn get(&self, key: K, compute: impl FnOnce() -> V) -> Rc<V> {
         if let Some(known) = self.0.borrow().get(&key) {
             return known.clone();
         }
-        let answer = Rc::new(work_out());
+        let answer = Rc::new(compute());
         let mut answers = self.0.borrow_mut();
         if answers.len() >= LIMIT {
             answers.clear();

@@ -14,7 +14,7 @@ pub(super) struct Indexes<'c>(OnceCell<Vec<&'c Arc<Pod>>>);
 /// The nodes that have passed so far. A node is reported only for the first filter that refuses it.
 struct FilterPass<F> {
     open: NodeSet,
-    /// Hears of each refusal. None when only the survivors matter.
+    /// Called for each rejection. None when only the feasible nodes matter.
     listener: Option<F>,
 }
 

@@ -40,10 +40,10 @@ pub type NodeSet = fixedbitset::FixedBitSet;
 /// A pod that the scheduler is asked to place.
 #[derive(Clone, Debug)]
 pub struct IncomingPod<'p> {
-    /// The pod itself, or the one that it replaces. Its labels, namespace and volumes are the arrival's.
+    /// The pod itself, or the one that it replaces. Its labels, namespace and volumes are used.
     pub pod: &'p Arc<Pod>,
     pub spec: Shared<Spec>,
-    /// Whether `pod` is still stopping on its node, where it holds its resources but no longer counts for spreading.
+    /// Whether `pod` is still terminating on its node, where it holds its resources but no longer counts for spreading.
     pub old_pod_remains: bool,
     /// The node that the owner's template names.
     pub pinned_to: Option<Sym>,
@@ -81,7 +81,7 @@ impl<'p> IncomingPod<'p> {
         }
     }
 
-    /// The same arrival once the old pod has stopped.
+    /// The same incoming pod once the old pod has gone.
     pub fn after_old_pod(&self) -> Self {
         Self {
             old_pod_remains: false,
@@ -89,7 +89,7 @@ impl<'p> IncomingPod<'p> {
         }
     }
 
-    /// Whether a pod on some node is in the arrival's way, or by its side.
+    /// Whether the scheduler still sees this other pod when it places the incoming one.
     fn is_affected_by(&self, other: &Pod) -> bool {
         self.old_pod_remains || other.id != self.pod.id
     }

@@ -110,7 +110,7 @@ impl NodeCapacity {
 }
 
 impl Scheduler<'_> {
-    /// For each resource that the arrival requests, the nodes that have too little.
+    /// For each resource that the incoming pod requests, the nodes that have too little.
     pub(super) fn too_full(&self, incoming: &IncomingPod<'_>) -> Vec<(Rejection, NodeSet)> {
         let special = self
             .resources
@@ -172,7 +172,7 @@ impl Scheduler<'_> {
         adjusted
     }
 
-    /// The NodeResourcesFit scores, and the BalancedAllocation ones unless the arrival requests nothing.
+    /// The NodeResourcesFit scores, and the BalancedAllocation ones unless the incoming pod requests nothing.
     pub(super) fn score_resources(
         &self,
         incoming: &IncomingPod<'_>,
@@ -212,7 +212,7 @@ impl Scheduler<'_> {
             .saturating_sub(load.requests.get(resource))
     }
 
-    /// The node's load as the arrival finds it, if the old pod stood there and is gone by then.
+    /// The node's load as the incoming pod finds it, if the old pod ran there and is gone by then.
     fn load_without_old_pod(&self, incoming: &IncomingPod<'_>, node: NodeId) -> Option<Load> {
         (!incoming.old_pod_remains && self.node_of(incoming.pod) == Some(node)).then(|| {
             let mut load = self.load(node).clone();

@@ -175,7 +175,7 @@ impl<'c> Scheduler<'c> {
         Some(normalised(raw))
     }
 
-    /// The evicted pod is terminating, so it does not count, whether or not it lingers.
+    /// The evicted pod does not count, whether it is still terminating or gone.
     fn count(
         &self,
         pod: &Pod,

@@ -1,4 +1,4 @@
-//! Which pod stands on which node: the cluster's own seating, with what-if moves laid over it.
+//! Which pod runs on which node: the cluster's real placement, with hypothetical moves applied.
 
 use std::{cell::Cell, sync::Arc};
 
@@ -74,7 +74,7 @@ impl<'c> Scheduler<'c> {
         self.node_of_id(pod.id, pod)
     }
 
-    /// `node_of`, without reading the pod once its seat is known. Counting loops depend on that for their speed.
+    /// `node_of`, without reading the pod once its node is cached. Counting loops depend on that for their speed.
     pub(super) fn node_of_id(&self, id: PodId, pod: &Pod) -> Option<NodeId> {
         let packed = self.node_by_pod.get(id as usize)?;
         if packed.get() == PackedNode::NOT_LOOKED_UP {
@@ -98,7 +98,7 @@ impl<'c> Scheduler<'c> {
         &self.loads[node]
     }
 
-    /// Supposes that a pod of this cluster stands on another node, or on none.
+    /// Assumes that a pod of this cluster runs on another node, or on none.
     pub fn relocate(&mut self, pod: &'c Arc<Pod>, to: Option<NodeId>) {
         let from = self.node_of(pod);
         let Some(packed) = self.node_by_pod.get(pod.id as usize) else {
@@ -130,7 +130,7 @@ impl<'c> Scheduler<'c> {
         &self.steered
     }
 
-    /// Supposes that exactly these nodes carry the steering taint.
+    /// Assumes that exactly these nodes carry the steering taint.
     pub fn steer(&mut self, nodes: NodeSet) {
         self.steered = nodes;
         self.node_rules.forget_taints();

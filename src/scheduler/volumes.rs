@@ -34,7 +34,7 @@ struct Attached {
     user: Option<PodId>,
 }
 
-/// What one of the arrival's claims asks of a node.
+/// What one of the incoming pod's claims requires of a node.
 pub(super) struct Need<'c> {
     source: Source<'c>,
     /// The driver and the volume, if it takes a slot.
@@ -123,7 +123,7 @@ impl<'c> Scheduler<'c> {
         }
     }
 
-    /// Why the arrival's volumes keep it off a node, if they do.
+    /// Why the incoming pod's volumes keep it off a node, if they do.
     pub(super) fn volume_rejection(
         &self,
         incoming: &IncomingPod<'_>,

@@ -1,6 +1,6 @@
-//! `removePodsViolatingInterPodAntiAffinity`: pods that stand with those that they should avoid.
+//! `removePodsViolatingInterPodAntiAffinity`: pods that share a topology domain with pods that they should avoid.
 //!
-//! The trouble is the number of such pairs, each weighted by its term.
+//! The size of the violation is the number of such pairs, each weighted by its term.
 
 use std::rc::Rc;
 
@@ -20,22 +20,22 @@ use crate::{
 pub struct AntiAffinity<'c> {
     entry: &'c Entry<'c>,
     required: bool,
-    /// By the address of a bond's list of pods, and its key. Each crowd holds its bond, so no address is reused.
+    /// By the address of a relation's list of pods, and its topology key. Each value holds that list, so no address is reused.
     term_counts: Cache<(usize, Sym), TermCounts<'c>, 4096>,
 }
 
-/// Where the other side of a term stands.
+/// How many of the pods that a term relates to run in each domain.
 struct TermCounts<'c> {
     matched: MatchedTerm<'c>,
     by_domain: HashMap<usize, i64>,
     ids: hashbrown::HashSet<u32>,
 }
 
-/// A term as it bears on one pod.
+/// One anti-affinity term, as it applies to one pod.
 struct AntiAffinityTerm<'c> {
     counts: Rc<TermCounts<'c>>,
     weight: i64,
-    /// The domain in which the crowd counts the pod itself.
+    /// The domain whose count includes the pod itself.
     own_domain: Option<usize>,
 }
 
@@ -117,7 +117,7 @@ impl<'c> AntiAffinity<'c> {
         matched_terms.into_iter().filter_map(term).collect()
     }
 
-    /// The terms of the pod's own that are broken where it stands, and that node.
+    /// Those of the pod's own terms that are violated on its node, and that node.
     fn violated_terms(&self, sim: &Simulation<'c>, pod: &Pod) -> Option<(Vec<AntiAffinityTerm<'c>>, NodeId)> {
         let source = self.has_terms(pod).then(|| sim.scheduler.node_of(pod))??;
         let mut terms = self.terms(sim, pod, sim.scheduler.own_terms(pod));
@@ -174,7 +174,7 @@ impl<'c> Strategy<'c> for AntiAffinity<'c> {
     }
 
     fn explain_no_candidates(&self, _: &Simulation<'c>) -> String {
-        format!("no pod breaks its {} anti-affinity", self.kind())
+        format!("no pod violates its {} anti-affinity", self.kind())
     }
 
     fn violation_change<'a>(
@@ -189,7 +189,7 @@ impl<'c> Strategy<'c> for AntiAffinity<'c> {
     }
 
     fn explain_no_gain(&self, _: &Simulation<'c>, _: &Pod, _: NodeId) -> String {
-        format!("{} anti-affinity would be broken no less", self.kind())
+        format!("its {} anti-affinity would still be violated", self.kind())
     }
 
     fn pod_moved(&mut self, _: &Pod, _: Route) {

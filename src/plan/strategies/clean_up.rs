@@ -12,7 +12,7 @@ use crate::{
 };
 
 pub trait Criteria {
-    /// What is said when no pod meets them.
+    /// The message for when no pod meets them.
     const NONE_FOUND: &'static str;
 
     /// How urgently the pod should go, if it meets them.

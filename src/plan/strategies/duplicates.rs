@@ -144,7 +144,7 @@ impl<'c> Strategy<'c> for Duplicates<'c> {
             return String::new();
         };
         format!(
-            "{} of {} replicas stand on {}; an even share is {share}",
+            "{} of {} replicas run on {}; an even share is {share}",
             group.on(node),
             group.size,
             sim.name_of(node)

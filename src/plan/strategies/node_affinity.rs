@@ -1,4 +1,4 @@
-//! `removePodsViolatingNodeAffinity`: pods whose node no longer suits them, or suits them less than another.
+//! `removePodsViolatingNodeAffinity`: pods whose node no longer matches their affinity, or matches it less than another.
 
 use crate::{
     cluster::{NodeId, NodeRules, Pod, Shared},
@@ -16,7 +16,7 @@ pub struct Required<'c> {
 
 pub struct Preferred<'c> {
     entry: &'c Entry<'c>,
-    /// The highest weight that any node in scope earns, of those that the rules accept.
+    /// The highest total weight of preferred terms, among the nodes in scope that the pod may run on.
     best: Cache<Shared<NodeRules>, i64, 4096>,
 }
 
@@ -87,7 +87,7 @@ impl<'c> Preferred<'c> {
         }
     }
 
-    /// The weight that the pod's node earns, and the best to be had.
+    /// The total weight of the preferred terms that the pod's node matches, and the highest of any node.
     fn weights(&self, sim: &Simulation<'c>, pod: &Pod) -> Option<(i64, i64)> {
         let (scheduler, rules) = (
             &sim.scheduler,
@@ -126,7 +126,7 @@ impl<'c> Strategy<'c> for Preferred<'c> {
 
     fn explain(&self, sim: &Simulation<'c>, pod: &Pod) -> String {
         let (own, best) = self.weights(sim, pod).unwrap_or_default();
-        format!("its preferred node affinity gives its node {own}, and another {best}")
+        format!("its preferred node affinity has a weight of {own} on its node, and of {best} on another")
     }
 
     fn explain_no_candidates(&self, _: &Simulation<'c>) -> String {
@@ -147,6 +147,6 @@ impl<'c> Strategy<'c> for Preferred<'c> {
     fn explain_no_gain(&self, sim: &Simulation<'c>, pod: &Pod, to: NodeId) -> String {
         let (own, _) = self.weights(sim, pod).unwrap_or_default();
         let there = pod.spec.node_rules.preference_for(sim.scheduler.nodes[to]);
-        format!("its preferred node affinity earns {there}, against {own} now")
+        format!("its preferred node affinity has a weight of {there}, against {own} now")
     }
 }

@@ -1,4 +1,4 @@
-//! How far one spread constraint is from holding.
+//! How far one spread constraint is from being satisfied.
 
 use smallvec::SmallVec;
 
@@ -17,7 +17,7 @@ pub struct DomainSizes {
 /// How the distance changes when one pod goes to a domain of each size.
 pub struct DistanceChanges {
     by_size: SmallVec<[(i64, i64); 6]>,
-    /// For a node in no domain. Getting a pod out of the count mends nothing.
+    /// For a node in no domain. Moving a pod to where it is not counted fixes nothing.
     outside: i64,
 }
 
@@ -80,8 +80,8 @@ impl DomainSizes {
         }
     }
 
-    /// The fewest moves that would make the constraint hold and, between equals, the skew above `maxSkew`. The skew
-    /// alone would not do: with two full and two empty domains, no single move lessens it.
+    /// The fewest moves that would satisfy the constraint and, as a tie-breaker, the skew above `maxSkew`. The skew
+    /// alone is not enough: with two full and two empty domains, no single move reduces it.
     fn distance(&self) -> i64 {
         if self.holds() {
             return 0;

@@ -1,6 +1,6 @@
 //! `removePodsViolatingTopologySpreadConstraint`: workloads that have drifted past their `maxSkew`.
 //!
-//! A move must bring one of the constraints that count the pod closer to holding, and none further from it.
+//! A move must reduce the violation of a constraint that counts the pod, and increase that of no other.
 
 use std::{rc::Rc, sync::Arc};
 
@@ -161,7 +161,7 @@ impl<'c> Strategy<'c> for Spread<'c> {
             .counting(pod)
             .filter_map(|group| group.overfull_size(sim, source));
         let (improved, overfull_size) = sizes.fold((0, 0), |(improved, sum), size| (improved + 1, sum + size));
-        // First the pods that several constraints want gone, and among them those in the fullest domains.
+        // First the pods that violate several constraints, and among them those in the fullest domains.
         (improved > 0).then_some(Candidate {
             severity: (improved << 32) + overfull_size,
             suitability: 0,
@@ -184,7 +184,7 @@ impl<'c> Strategy<'c> for Spread<'c> {
     }
 
     fn explain_no_candidates(&self, _: &Simulation<'c>) -> String {
-        "no pod stands in a domain that is past its constraint's maxSkew".to_owned()
+        "no topology spread constraint exceeds its maxSkew".to_owned()
     }
 
     fn violation_change<'a>(

@@ -1,4 +1,4 @@
-//! `removePodsViolatingNodeTaints`: pods on a node that was tainted after they came.
+//! `removePodsViolatingNodeTaints`: pods on a node that was tainted after they were scheduled.
 
 use crate::{
     api::NodeTaints,
@@ -93,7 +93,10 @@ impl<'c> Strategy<'c> for Taints<'c> {
     }
 
     fn explain_no_candidates(&self, _: &Simulation<'c>) -> String {
-        format!("no pod stands under a {} taint that it does not tolerate", self.effect)
+        format!(
+            "no pod runs on a node with a {} taint that it does not tolerate",
+            self.effect
+        )
     }
 
     fn violation_change<'a>(

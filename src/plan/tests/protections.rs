@@ -1,4 +1,4 @@
-//! What keeps a pod that stands on a tainted node.
+//! What keeps a pod on a tainted node from being evicted.
 
 use serde_json::{Value, json};
 

@@ -61,7 +61,7 @@ fn duplicates_end_at_an_even_share() {
     assert_eq!(routes(&plan), ["a2>a1", "a3>a1"]);
     assert_eq!(
         plan.commands[0].moves[0].why,
-        "3 of 6 replicas stand on a2; an even share is 2"
+        "3 of 6 replicas run on a2; an even share is 2"
     );
     assert!(plan.skips.is_empty());
 }
@@ -261,7 +261,7 @@ fn a_pod_may_leave_a_tainted_node_for_a_busy_one_but_load_may_not_add_a_duplicat
 }
 
 #[test]
-fn one_move_mends_two_troubles() {
+fn one_move_fixes_two_violations() {
     let policy = "protect: {lastReadyReplica: false}
 strategies: [lowNodeUtilization: {thresholds: {cpu: 20}, targetThresholds: {cpu: 50}}, removeDuplicates: {}]";
     let plan = plan(
@@ -276,7 +276,7 @@ strategies: [lowNodeUtilization: {thresholds: {cpu: 20}, targetThresholds: {cpu:
 }
 
 #[test]
-fn spread_constraints_are_mended_together() {
+fn spread_constraints_are_fixed_together() {
     let placements = ["a1", "a1", "a1", "a1", "a2", "a2", "a2", "a2"];
     let plan = plan(
         [
@@ -301,7 +301,7 @@ fn with_too_few_domains_no_pod_is_stranded() {
 }
 
 #[test]
-fn soft_anti_affinity_is_mended_only_when_asked() {
+fn soft_anti_affinity_is_fixed_only_when_asked() {
     let term = json!({"weight": 100, "podAffinityTerm": {"topologyKey": HOST, "labelSelector": {"matchLabels": {"app": "web"}}}});
     let apart =
         json!({"spec": {"affinity": {"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [term]}}}});

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use k8s_openapi::ByteString;
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -51,10 +50,11 @@ impl Browser {
         self.command("execute/sync", script).text().to_owned()
     }
 
-    /// The page as a PDF.
-    pub fn print(&self) -> Vec<u8> {
-        let pdf: ByteString = serde_json::from_value(self.command("print", json!({}))).expect("base64");
-        pdf.0
+    /// The height of the page's content in a window of this width, both in CSS pixels.
+    pub fn page_height(&self, width: u64) -> u64 {
+        self.command("window/rect", json!({"width": width, "height": 500}));
+        let script = json!({"script": "return document.body.scrollHeight", "args": []});
+        self.command("execute/sync", script).count()
     }
 
     fn command(&self, name: &str, parameters: Value) -> Value {

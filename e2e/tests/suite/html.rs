@@ -76,8 +76,11 @@ fn the_page_holds_a_large_plan_stays_short_and_keeps_text_as_text() {
         assert!(!document.contains(outside), "{outside}");
     }
 
-    // Printing lays it out as it first appears, with the long lists folded.
-    let printed = browser.print();
-    let sheets = String::from_utf8_lossy(&printed).matches("/Type /Page\n").count();
-    assert!((1..=3).contains(&sheets), "{sheets} sheets");
+    // As it first appears, with the long lists folded, it fits on three sheets of Letter paper.
+    let (sheet_width, sheet_height) = (816, 1056);
+    let height = browser.page_height(sheet_width);
+    assert!(
+        (sheet_height / 2..=3 * sheet_height).contains(&height),
+        "{height} pixels"
+    );
 }

@@ -12,6 +12,9 @@ use tokio::time::sleep;
 use super::{Api, pod_path};
 use crate::support::{Json, lock, now, runtime};
 
+/// How long a deleted pod holds its node.
+const STOP_DELAY: Duration = Duration::from_secs(1);
+
 /// What becomes of a pod on its node.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Behaviour {
@@ -40,7 +43,6 @@ struct Shared {
 
 struct Settings {
     start: Duration,
-    stop: Duration,
     behaviours: HashMap<String, Behaviour>,
 }
 
@@ -49,7 +51,6 @@ impl Kubelets {
         // Stopping takes long enough that a ReplicaSet's replacement is scheduled first, as on a real cluster.
         let settings = Settings {
             start: Duration::from_millis(300),
-            stop: Duration::from_secs(1),
             behaviours: HashMap::new(),
         };
         Self(Arc::new(Shared {
@@ -62,11 +63,6 @@ impl Kubelets {
     /// How long pods take from now on between being bound and being Ready.
     pub fn set_start_delay(&self, delay: Duration) {
         lock(&self.0.settings).start = delay;
-    }
-
-    /// How long deleted pods hold their node from now on.
-    pub fn set_stop_delay(&self, delay: Duration) {
-        lock(&self.0.settings).stop = delay;
     }
 
     /// Sets what becomes of the workload's pods that are bound from now on.
@@ -94,7 +90,7 @@ impl Kubelets {
         if pod.is_terminating() {
             if !before.is_some_and(Json::is_terminating) {
                 let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": uid}});
-                self.call_after(settings.stop, Method::DELETE, path, move || options);
+                self.call_after(STOP_DELAY, Method::DELETE, path, move || options);
             }
         } else if before.is_none_or(|before| before.node().is_empty()) && pod["status"]["startTime"].is_null() {
             let behaviour = settings.behaviours.get(&pod.workload()).copied().unwrap_or_default();

@@ -16,7 +16,6 @@ pub struct OperatorBuilder<'a> {
     /// `None` for the administrator.
     account: Option<String>,
     arguments: String,
-    environment: Vec<(String, String)>,
 }
 
 impl<'a> OperatorBuilder<'a> {
@@ -28,18 +27,12 @@ impl<'a> OperatorBuilder<'a> {
             server,
             account,
             arguments: String::new(),
-            environment: Vec::new(),
         }
     }
 
     /// More arguments, split at spaces.
     pub fn args(mut self, line: &str) -> Self {
         self.arguments = format!("{} {line}", self.arguments);
-        self
-    }
-
-    pub fn env(mut self, name: &str, value: &str) -> Self {
-        self.environment.push((name.to_owned(), value.to_owned()));
         self
     }
 
@@ -82,7 +75,6 @@ impl<'a> OperatorBuilder<'a> {
             // In a cluster it would be the pod's.
             command.env("RESEAT_OPERATOR_NAMESPACE", "reseat-system");
         }
-        command.envs(self.environment);
         let log = self
             .cluster
             .plane

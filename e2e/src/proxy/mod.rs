@@ -39,11 +39,6 @@ impl Request {
         Some(target.replacen("/pods/", "/", 1))
     }
 
-    /// Whether it opens a watch on a resource, such as `pods`.
-    pub fn watches(&self, resource: &str) -> bool {
-        self.watched() == Some(resource)
-    }
-
     fn watched(&self) -> Option<&str> {
         let is_watch = self
             .query
@@ -53,7 +48,7 @@ impl Request {
     }
 }
 
-/// What the hook wants done with a request.
+/// What the proxy is to do with a request.
 pub enum Action {
     Forward,
     /// Answers in the API server's place, which never sees the request.

@@ -16,7 +16,7 @@ fn notes(cluster: &Cluster, kind: &str, name: &str) -> String {
 }
 
 /// Takes a workload from 0/3/3 to 2/2/2, checks all that a user would look at, and gives the run.
-fn mend_duplicates(cluster: &Cluster, scope: &Scope, workload: &str) -> Run {
+fn fix_duplicates(cluster: &Cluster, scope: &Scope, workload: &str) -> Run {
     cluster.reset_witness();
     scope.apply_policy(
         "even",
@@ -76,14 +76,14 @@ fn duplicates_are_spread_in_each_scope_and_a_namespaced_policy_stays_at_home() {
     ]);
     let _operator = cluster.operator().start();
 
-    mend_duplicates(&cluster, &cluster.namespace_scope("shop"), "shop/web");
+    fix_duplicates(&cluster, &cluster.namespace_scope("shop"), "shop/web");
     assert_eq!(cluster.spread("bank/ledger"), [0, 3, 3]);
     let visible = cluster
         .kubectl("get descheduling,events --namespace shop -o yaml")
         .succeeds();
     assert!(!visible.contains("bank") && !visible.contains("ledger"), "{visible}");
 
-    let run = mend_duplicates(&cluster, &cluster.cluster_scope(), "bank/ledger");
+    let run = fix_duplicates(&cluster, &cluster.cluster_scope(), "bank/ledger");
     let table = cluster.kubectl(&format!("get cdsr {}", run.name())).succeeds();
     let cells: Vec<&str> = table.split_whitespace().collect();
     let (heads, row) = cells.split_at(cells.len() / 2);
@@ -107,7 +107,7 @@ fn duplicates_are_spread_in_each_scope_and_a_namespaced_policy_stays_at_home() {
 }
 
 #[test]
-fn two_strategies_that_want_the_same_moves_make_them_once() {
+fn two_strategies_that_select_the_same_moves_make_them_once() {
     let cluster = Cluster::start();
     cluster.add_nodes(3);
     cluster.add(deployment("shop/web").cpu("700m").spread([4, 2, 0]));

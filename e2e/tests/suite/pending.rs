@@ -170,7 +170,7 @@ fn each_cause_gets_the_schedulers_tally_and_a_remedy_that_works() {
         let found = &explanation["unschedulable"];
         assert_eq!(found["moreNodes"]["helps"], case.more_nodes_help, "{explanation:#}");
 
-        // Dropping the pool's selector is a remedy too, but it would mend every case alike.
+        // Dropping the pool's selector is a remedy too, but it would fix every case alike.
         let is_wanted = |remedy: &&Value| remedy["changes"][0]["action"] == case.action;
         let remedy = found["remedies"].items().iter().find(is_wanted);
         let remedy = remedy.unwrap_or_else(|| panic!("no {} in {explanation:#}", case.action));

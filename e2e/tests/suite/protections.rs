@@ -1,10 +1,10 @@
-//! Pods that stay although a strategy wants them gone.
+//! Pods that stay although a strategy selects them for eviction.
 
 use reseat_e2e::*;
 
 const SCRATCH: &str = "volumes: [{name: scratch, emptyDir: {}}]";
 
-/// Three nodes, of which `n1` gets a taint once the workloads stand on it.
+/// Three nodes, of which `n1` gets a taint once the workloads run on it.
 fn retiring_node_with(workloads: Vec<Workload>) -> (Cluster, Operator) {
     let cluster = Cluster::start();
     cluster.add_nodes(3);

@@ -86,7 +86,7 @@ fn high_node_utilization_empties_nodes_only_under_a_scheduler_that_packs() {
 }
 
 #[test]
-fn anti_affinity_and_preferred_node_affinity_are_mended() {
+fn anti_affinity_and_preferred_node_affinity_are_fixed() {
     let cluster = Cluster::start();
     cluster.add(vec![node("n1"), node("n2"), node("n3").label("disk", "ssd")]);
     let term = "{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: web}}}";

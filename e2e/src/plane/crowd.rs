@@ -58,5 +58,10 @@ fn key(object: &Value) -> ByteString {
         "nodes" => "minions",
         plural => plural,
     };
-    ByteString(format!("/registry/{folder}/{}", object.name()).into_bytes())
+    let group = if collection.starts_with("/apis/reseat.dev/") {
+        "reseat.dev/"
+    } else {
+        ""
+    };
+    ByteString(format!("/registry/{group}{folder}/{}", object.name()).into_bytes())
 }

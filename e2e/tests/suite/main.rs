@@ -26,5 +26,6 @@ mod strategies;
 mod tenants;
 mod two_operators;
 mod unreadable;
+mod upgrade;
 mod usage;
 mod waiting_runs;

@@ -32,7 +32,7 @@ pub use cluster::{Cluster, ClusterBuilder};
 pub use fixtures::{Fixture, Node, Workload, budget, claim, demo, volume};
 pub use fixtures::{daemon_set, deployment, job, node, pod, replica_set, stateful_set};
 pub use plane::{Api, ApiError, AuditEntry, Behaviour, Eviction, EvictionVeto, Kubelets, PACKING_SCHEDULER, Witness};
-pub use plane::{Write, collection_of, path_of, pod_path};
+pub use plane::{EvictionDelay, Write, collection_of, path_of, pod_path};
 pub use product::{Operator, OperatorBuilder, Run, Scope, Signals, reseat, reseat_binary};
 pub use proxy::{Action, Checkpoint, Held, Link, Proxy, Reply, Request};
 pub use serde_json::{Value, json};

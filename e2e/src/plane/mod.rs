@@ -17,5 +17,5 @@ pub use initial_placement::InitialPlacement;
 pub use kubelets::{Behaviour, Kubelets};
 pub use pod_watch::PodWatch;
 pub use programs::{ControlPlane, PACKING_SCHEDULER};
-pub use webhook::EvictionVeto;
+pub use webhook::{EvictionDelay, EvictionVeto};
 pub use witness::{Eviction, Witness};

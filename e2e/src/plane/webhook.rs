@@ -1,11 +1,15 @@
 //! Admission webhooks that the real API server calls.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use k8s_openapi::ByteString;
 use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
 
 use super::{ControlPlane, pod_path};
 use crate::Cluster;
-use crate::support::{Server, respond, wait_until};
+use crate::support::{Server, respond, runtime, wait_until};
 
 /// Registers a webhook in which `answer` responds to each request to create this resource. It takes effect a moment
 /// later.
@@ -16,12 +20,15 @@ pub(super) fn start(
     answer: impl Fn(&Value) -> Value + Clone + Send + Sync + 'static,
 ) -> Server {
     let server = Server::start(Some(&plane.pki), move |request| {
-        let review = serde_json::from_slice(request.body()).map(|review: Value| {
-            let mut response = answer(&review["request"]);
-            response["uid"] = review["request"]["uid"].clone();
-            json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
-        });
-        async { Ok(respond(200, "application/json", review?.to_string())) }
+        let answer = answer.clone();
+        async move {
+            let review: Value = serde_json::from_slice(request.body())?;
+            let uid = review["request"]["uid"].clone();
+            let mut response = tokio::task::spawn_blocking(move || answer(&review["request"])).await?;
+            response["uid"] = uid;
+            let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response});
+            Ok(respond(200, "application/json", review.to_string()))
+        }
     });
     plane.api.create(&json!({
         "apiVersion": "admissionregistration.k8s.io/v1",
@@ -55,14 +62,66 @@ impl EvictionVeto {
             "pods/eviction",
             move |request| json!({"allowed": request["namespace"] != namespace, "status": {"code": 429, "message": message}}),
         );
-        let path = pod_path(&format!("{namespace}/probe")) + "/eviction";
-        let probe = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "probe"}});
-        wait_until("the veto to be in force", || {
-            cluster
-                .api()
-                .call("POST", &path, Some(&probe))
-                .is_err_and(|error| error.message.contains(message))
-        });
+        wait_until_probe_is_refused(cluster, namespace, message);
         Self { _webhook: webhook }
     }
+}
+
+/// A webhook that holds every eviction in one namespace until it is released.
+pub struct EvictionDelay {
+    calls: Arc<AtomicUsize>,
+    released: CancellationToken,
+    _webhook: Server,
+}
+
+impl EvictionDelay {
+    pub fn start(cluster: &Cluster, namespace: &'static str) -> Self {
+        const IN_FORCE: &str = "the delay is in force";
+        let (calls, released) = (Arc::<AtomicUsize>::default(), CancellationToken::new());
+        let (counter, release) = (calls.clone(), released.clone());
+        let webhook = start(&cluster.plane, "delay", "pods/eviction", move |request| {
+            if request["name"] == PROBE {
+                return json!({"allowed": false, "status": {"message": IN_FORCE}});
+            }
+            if request["namespace"] == namespace {
+                counter.fetch_add(1, Ordering::Relaxed);
+                runtime().block_on(release.cancelled());
+            }
+            json!({"allowed": true})
+        });
+        wait_until_probe_is_refused(cluster, namespace, IN_FORCE);
+        Self {
+            calls,
+            released,
+            _webhook: webhook,
+        }
+    }
+
+    /// How many evictions have reached the webhook in that namespace.
+    pub fn calls(&self) -> usize {
+        self.calls.load(Ordering::Relaxed)
+    }
+
+    /// Lets the held evictions through, and all later ones.
+    pub fn release(&self) {
+        self.released.cancel();
+    }
+}
+
+impl Drop for EvictionDelay {
+    fn drop(&mut self) {
+        self.release();
+    }
+}
+
+/// The name of a pod that does not exist. Admission comes before the API server looks for it.
+const PROBE: &str = "probe";
+
+fn wait_until_probe_is_refused(cluster: &Cluster, namespace: &str, message: &str) {
+    let path = pod_path(&format!("{namespace}/{PROBE}")) + "/eviction";
+    let probe = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": PROBE}});
+    wait_until("the webhook to be in force", || {
+        let answer = cluster.api().call("POST", &path, Some(&probe));
+        answer.is_err_and(|error| error.message.contains(message))
+    });
 }

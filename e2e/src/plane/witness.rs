@@ -13,6 +13,8 @@ pub struct Eviction {
     pub uid: String,
     pub workload: String,
     pub node: String,
+    /// The grace period that the pod was given.
+    pub grace_seconds: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -79,6 +81,7 @@ impl Witness {
                 uid: pod["metadata"]["uid"].text().to_owned(),
                 workload: pod.workload(),
                 node: pod.node().to_owned(),
+                grace_seconds: pod["metadata"]["deletionGracePeriodSeconds"].as_u64(),
             });
         }
         if pod.condition("PodScheduled")["reason"] == "Unschedulable" {

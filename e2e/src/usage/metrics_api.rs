@@ -24,6 +24,9 @@ struct Figures {
     usage: HashMap<String, (u64, u64)>,
     /// The age in seconds of a node's last sample, or nothing if there is no sample.
     lagging: HashMap<String, Option<i64>>,
+    /// Millicores that a node uses outside its pods.
+    system_load: HashMap<String, u64>,
+    omits_pods: bool,
 }
 
 impl MetricsApi {
@@ -76,6 +79,16 @@ impl MetricsApi {
             .insert(workload.to_owned(), (millicores, mebibytes));
     }
 
+    /// Sets what a node uses besides its pods.
+    pub fn set_system_load(&self, node: &str, millicores: u64) {
+        lock(&self.figures).system_load.insert(node.to_owned(), millicores);
+    }
+
+    /// Answers 404 for the pods' figures, as an adapter does that has rules only for nodes.
+    pub fn omit_pods(&self) {
+        lock(&self.figures).omits_pods = true;
+    }
+
     /// Reports nothing for a node.
     pub fn omit_node(&self, node: &str) {
         lock(&self.figures).lagging.insert(node.to_owned(), None);
@@ -115,7 +128,7 @@ impl Figures {
                 "NodeMetricsList",
                 nodes["items"].items().iter().filter_map(of_node).collect(),
             )
-        } else if rest.ends_with("/pods") {
+        } else if rest.ends_with("/pods") && !self.omits_pods {
             let pods = list(&format!("/api/v1{rest}?{running}")).await?;
             (
                 "PodMetricsList",
@@ -131,7 +144,8 @@ impl Figures {
 
     fn of_node(&self, node: &str, pods: &[Value]) -> Option<Value> {
         let age = self.lagging.get(node).copied().unwrap_or(Some(0))?;
-        let usage = self.sum(pods.iter().filter(|pod| pod.node() == node));
+        let system_load = self.system_load.get(node).copied().unwrap_or(0);
+        let usage = self.sum(system_load, pods.iter().filter(|pod| pod.node() == node));
         Some(json!({"metadata": {"name": node}, "timestamp": now(-age), "window": "15s", "usage": usage}))
     }
 
@@ -140,14 +154,14 @@ impl Figures {
             "metadata": {"namespace": pod["metadata"]["namespace"], "name": pod["metadata"]["name"]},
             "timestamp": now(0),
             "window": "15s",
-            "containers": [{"name": pod["spec"]["containers"][0]["name"], "usage": self.sum([pod].into_iter())}],
+            "containers": [{"name": pod["spec"]["containers"][0]["name"], "usage": self.sum(0, [pod].into_iter())}],
         })
     }
 
     /// In the units that metrics-server uses.
-    fn sum<'a>(&self, pods: impl Iterator<Item = &'a Value>) -> Value {
+    fn sum<'a>(&self, base_millicores: u64, pods: impl Iterator<Item = &'a Value>) -> Value {
         let each = pods.filter_map(|pod| self.usage.get(&pod.workload()));
-        let (millicores, mebibytes) = each.fold((0, 0), |sum, pod| (sum.0 + pod.0, sum.1 + pod.1));
+        let (millicores, mebibytes) = each.fold((base_millicores, 0), |sum, pod| (sum.0 + pod.0, sum.1 + pod.1));
         json!({"cpu": format!("{}n", millicores * 1_000_000), "memory": format!("{}Ki", mebibytes * 1024)})
     }
 }

@@ -28,4 +28,5 @@ mod two_operators;
 mod unreadable;
 mod upgrade;
 mod usage;
+mod usage_mid_run;
 mod waiting_runs;

@@ -2,8 +2,13 @@
 
 mod crashes;
 mod disturbances;
+mod goals;
+mod outage;
+mod rates;
 mod refusals;
+mod replacements;
 mod scale;
+mod slow_calls;
 mod stale_caches;
 
 use std::collections::BTreeSet;

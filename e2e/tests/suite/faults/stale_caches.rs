@@ -1,4 +1,4 @@
-//! The operator's view of the cluster falls behind.
+//! The operator's cache of the cluster falls behind.
 
 use super::*;
 
@@ -12,13 +12,28 @@ fn first_destination(cluster: &Cluster, workload: &str) -> String {
     })
 }
 
+/// Ends the watch of the nodes with 410, and refuses every new listing.
+fn break_node_watch(proxy: &Proxy) {
+    proxy.on_request(|request| match &*request.path {
+        "/api/v1/nodes" => Action::refuse(503, "ServiceUnavailable", "not now"),
+        _ => Action::Forward,
+    });
+    let seen = proxy.requests().len();
+    proxy.expire_watches("nodes");
+    wait_until("a new listing", || {
+        proxy.requests()[seen..]
+            .iter()
+            .any(|request| request.path == "/api/v1/nodes")
+    });
+}
+
 #[test]
 fn nothing_is_evicted_on_a_stale_cache_and_the_run_goes_on_afterwards() {
     let cluster = lopsided(&["lagging", "restart", "expired"], 6);
     let proxy = Proxy::start(&cluster);
     let _operator = cluster.operator().through(&proxy).start();
     let scope = cluster.cluster_scope();
-    let paused = |run: &Run| run.message("Complete").contains("not current");
+    let paused = |run: &Run| run.message("Complete").contains("not up to date");
 
     // The pod watch falls silent and ends in 410, so only a new listing shows the first move.
     let evictions = proxy.checkpoint();
@@ -35,19 +50,7 @@ fn nothing_is_evicted_on_a_stale_cache_and_the_run_goes_on_afterwards() {
     // A node is cordoned in the gap after a 410. The old plan would send it two pods.
     let evictions = proxy.checkpoint();
     let name = scope.start_run(&even_out("expired"));
-    evictions.next().carry_out(|| {
-        proxy.on_request(|request| match &*request.path {
-            "/api/v1/nodes" => Action::refuse(503, "ServiceUnavailable", "not now"),
-            _ => Action::Forward,
-        });
-        let seen = proxy.requests().len();
-        proxy.expire_watches("nodes");
-        wait_until("a new listing", || {
-            proxy.requests()[seen..]
-                .iter()
-                .any(|request| request.path == "/api/v1/nodes")
-        });
-    });
+    evictions.next().carry_out(|| break_node_watch(&proxy));
     scope.wait_for_run(&name, "a pause", paused);
     let unused = if first_destination(&cluster, "expired/web") == "n2" {
         "n3"
@@ -73,4 +76,22 @@ fn nothing_is_evicted_on_a_stale_cache_and_the_run_goes_on_afterwards() {
     assert_eq!(cluster.spread("restart/web"), [2, 2, 2]);
 
     assert_promises_kept(&cluster, &scope.runs(), |_| 1);
+}
+
+#[test]
+fn a_run_that_cannot_read_the_cluster_until_its_timeout_fails_and_names_the_cause() {
+    let cluster = lopsided(&["shop"], 6);
+    let proxy = Proxy::start(&cluster);
+    let _operator = cluster.operator().through(&proxy).start();
+    let scope = cluster.namespace_scope("shop");
+    let evictions = proxy.checkpoint();
+
+    let name = scope.start_run("{limits: {runTimeout: 15s, readyTimeout: 2s}, strategies: [removeDuplicates: {}]}");
+    evictions.next().carry_out(|| break_node_watch(&proxy));
+
+    let run = scope.finished(&name);
+    assert_eq!(crate::scenes::ending(&run), ("Failed", "ClusterUnreadable"), "{run}");
+    assert!(run.message("Complete").contains("nodes"), "{run}");
+    assert_eq!(run.total("evicted"), 1, "{run}");
+    assert_promises_kept(&cluster, &[run], |_| 1);
 }

@@ -274,7 +274,7 @@ pub struct Placement {
     /// Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce
     /// the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None:
     /// a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with
-    /// a node autoscaler; a strategy that balances still needs a better node by its own measure, but ignores the
+    /// a node autoscaler; a strategy that balances still needs a better node, such as an under-used one, but ignores the
     /// scheduler's filters.
     pub check: Option<Check>,
     /// How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and

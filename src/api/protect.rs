@@ -20,7 +20,7 @@ pub struct Protect {
     /// cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir.
     /// HostPath: hostPath only. None: no volume protects a pod.
     pub local_storage: Option<LocalStorage>,
-    /// Protect Failed pods that have no controller. Other pods without a controller are always protected. Default:
+    /// Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default:
     /// true.
     pub failed_bare_pods: Option<bool>,
     /// Protect pods that use a PersistentVolumeClaim. Default: false.

@@ -77,7 +77,7 @@ pub enum SkipReason {
     Changed,
     /// The pod is not in the approved plan.
     NotApproved,
-    /// The run stopped before it reached the pod: it was cancelled or suspended, its time ran out, or its window
+    /// The run stopped before it reached the pod: it was cancelled or suspended, it failed, its time ran out, or its window
     /// closed.
     RunStopped,
     /// The API server kept throttling the eviction.

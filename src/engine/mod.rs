@@ -20,7 +20,7 @@ pub use events::{Events, Severity};
 use kube::Client;
 use tokio::sync::watch;
 
-use self::{memory::MemoryStore, semaphore::FairSemaphore, steering::Steering};
+use self::{memory::MemoryStore, semaphore::FairSemaphore, steering::TaintWriter};
 use crate::{
     api::RunStatus,
     executor::{Directive, PolicyBackOff, RunEvent, RunId, RunIdentity, SharedState},
@@ -38,7 +38,7 @@ pub struct Engine {
     usage: UsageReader,
     shared: Arc<Mutex<SharedState>>,
     memory: MemoryStore,
-    steering: Steering,
+    steering: TaintWriter,
     planners: FairSemaphore,
     /// Wakes the run whose turn it is to start a move.
     next_to_start: watch::Sender<Option<RunId>>,
@@ -87,7 +87,7 @@ impl Engine {
             events,
             usage: UsageReader::new(client.clone()),
             memory: MemoryStore::new(client.clone(), shared.clone()),
-            steering: Steering::new(client.clone(), shared.clone()),
+            steering: TaintWriter::new(client.clone(), shared.clone()),
             planners: FairSemaphore::new(PLANNERS),
             next_to_start: watch::Sender::default(),
             resuming: Arc::default(),

@@ -20,7 +20,7 @@ use crate::{
 };
 
 #[derive(Clone)]
-pub struct Steering {
+pub struct TaintWriter {
     nodes: Api<DynamicObject>,
     shared: Arc<Mutex<SharedState>>,
     /// The nodes that this process may have tainted, which the cache may not show yet.
@@ -34,7 +34,7 @@ pub fn tainted_nodes(cluster: &Cluster) -> Vec<Sym> {
     tainted.map(|state| state.node.name.clone()).collect()
 }
 
-impl Steering {
+impl TaintWriter {
     pub fn new(client: Client, shared: Arc<Mutex<SharedState>>) -> Self {
         Self {
             nodes: Api::all_with(client, &ApiResource::erase::<Node>(&())),

@@ -28,16 +28,16 @@ use crate::engine::lock;
 const RUNS_PER_PAGE: u32 = 25;
 
 pub struct ResourceCache {
-    shared: Arc<Shared>,
+    shared: Arc<CacheState>,
     _watches: JoinSet<()>,
 }
 
-struct Shared {
-    resources: Mutex<Resources>,
+struct CacheState {
+    resources: Mutex<CachedObjects>,
     run_changes: watch::Sender<()>,
 }
 
-pub struct Resources {
+pub struct CachedObjects {
     /// The cluster-scoped policies, then the namespaced ones. They cannot share a store, since it would answer a
     /// lookup of `shop/even` with the cluster-scoped `even`.
     policies: [Policies; 2],
@@ -57,7 +57,7 @@ impl ResourceCache {
     pub fn start(client: &Client) -> Self {
         let writers = [false, true].map(|namespaced| Writer::new(ResourceType::Policy.resource(namespaced)));
         let kinds = [ResourceType::Policy, ResourceType::Run].into_iter();
-        let resources = Resources {
+        let resources = CachedObjects {
             policies: writers.each_ref().map(|writer| Policies {
                 store: writer.as_reader(),
                 subscriber: None,
@@ -68,7 +68,7 @@ impl ResourceCache {
                 .map(|resource| (resource.plural, "they are still being listed".into()))
                 .collect(),
         };
-        let shared = Arc::new(Shared {
+        let shared = Arc::new(CacheState {
             resources: Mutex::new(resources),
             run_changes: watch::Sender::new(()),
         });
@@ -84,7 +84,7 @@ impl ResourceCache {
     }
 
     /// Fails with the cause while a change may have been missed, such as a run's cancellation.
-    pub fn read<T>(&self, read: impl FnOnce(&Resources) -> T) -> Result<T, String> {
+    pub fn read<T>(&self, read: impl FnOnce(&CachedObjects) -> T) -> Result<T, String> {
         let resources = lock(&self.shared.resources);
         match resources.stale.first_key_value() {
             Some((plural, cause)) => Err(format!("the cached {plural} are not up to date: {cause}")),
@@ -109,7 +109,7 @@ impl ResourceCache {
     }
 }
 
-impl Resources {
+impl CachedObjects {
     pub fn policy(&self, key: &ObjectKey) -> Option<Arc<PolicyEntry>> {
         let namespaced = key.namespace.is_some();
         let mut reference = ObjectRef::new_with(&key.name, ResourceType::Policy.resource(namespaced));
@@ -155,7 +155,7 @@ impl Policies {
     }
 }
 
-impl Shared {
+impl CacheState {
     async fn watch_policies(self: Arc<Self>, client: Client, namespaced: bool, mut writer: Writer<PolicyEntry>) {
         let resource = ResourceType::Policy.resource(namespaced);
         let mut watch = Watch::new(Api::all_with(client, &resource), watcher::Config::default());
@@ -220,20 +220,20 @@ impl Shared {
         }
     }
 
-    fn remove_run(&self, resources: &mut Resources, key: &ObjectKey) {
+    fn remove_run(&self, resources: &mut CachedObjects, key: &ObjectKey) {
         if let Some(run) = resources.runs.remove(key) {
             self.notify_of_run(resources, &run);
         }
     }
 
-    fn notify_of_run(&self, resources: &Resources, run: &RunEntry) {
+    fn notify_of_run(&self, resources: &CachedObjects, run: &RunEntry) {
         self.run_changes.send_replace(());
         if let Some(policy) = run.policy_key() {
             resources.notify_of_policy(&policy);
         }
     }
 
-    fn mark_current(&self, resources: &mut Resources, plural: &str) {
+    fn mark_current(&self, resources: &mut CachedObjects, plural: &str) {
         resources.stale.remove(plural);
         self.run_changes.send_replace(());
     }

@@ -73,7 +73,10 @@ impl<'c> Planner<'c> {
             return clean_up_destination(sim, entry, incoming, purpose == Purpose::Remove { to_other_node: true });
         };
         if sim.earlier_routes_of(pod).iter().any(|route| route.to == Some(source)) {
-            let message = format!("this run moved a pod of the same workload to {}", sim.name_of(source));
+            let message = format!(
+                "this run moved a pod of the same workload to {}, so it moves none off that node",
+                sim.name_of(source)
+            );
             return Err(Refusal::new(SkipReason::WouldNotHelp, message));
         }
         let ranking = sim.scheduler.rank(incoming, scoring(entry, pod)?);
@@ -258,7 +261,11 @@ impl<'a, 'c> NodeEvaluator<'a, 'c> {
         best.map(|(node, _)| *node).ok_or_else(|| {
             let other = ranking.best_where(|node| node != self.source);
             match other.and_then(|node| Some((node, self.objection(node)?))) {
-                Some((node, objection)) => self.refusal("no node that fits helps; the best is", node, objection),
+                Some((node, objection)) => self.refusal(
+                    "the move would help on none of the nodes that fit; the best is",
+                    node,
+                    objection,
+                ),
                 None => fits_nowhere(self.sim, incoming),
             }
         })

@@ -183,7 +183,7 @@ fn first_rule(cluster: &Cluster, pod: &Pod, now: DateTime<Utc>) -> Option<Rule> 
     if pod.namespace == "kube-system" && cluster.budgets_of(pod).next().is_none() {
         let is_old = pod.created.is_some_and(|created| now - created > SYSTEM_POD_BLOCKS_FOR);
         let until = if is_old {
-            "before release 1.33, that blocks"
+            "that blocks scale-down only with a cluster autoscaler older than 1.33"
         } else {
             "it blocks until it is an hour old (before release 1.33, at any age)"
         };

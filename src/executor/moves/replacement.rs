@@ -72,9 +72,9 @@ fn prefix(uid: &str) -> &str {
 
 /// Which move each new pod is the replacement of, so that no two moves take the same one. By namespace and pod name.
 #[derive(Default)]
-pub struct Claims(HashMap<Sym, HashMap<Box<str>, Claim>>);
+pub struct Claims(HashMap<Sym, HashMap<Box<str>, ClaimedBy>>);
 
-struct Claim {
+struct ClaimedBy {
     /// The UID of the evicted pod.
     replaces: String,
     run: Option<RunId>,
@@ -82,7 +82,7 @@ struct Claim {
 
 impl Claims {
     pub fn insert(&mut self, replacement: &str, old: &PodRef, run: Option<RunId>) {
-        let claim = Claim {
+        let claim = ClaimedBy {
             replaces: old.uid.clone(),
             run,
         };
@@ -109,7 +109,7 @@ impl Claims {
         });
     }
 
-    fn of(&self, pod: &Pod) -> Option<&Claim> {
+    fn of(&self, pod: &Pod) -> Option<&ClaimedBy> {
         self.0.get(&pod.namespace)?.get(&*pod.name)
     }
 

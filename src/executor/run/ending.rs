@@ -3,7 +3,7 @@
 use chrono::{DateTime, TimeDelta, Utc};
 use hashbrown::HashSet;
 
-use super::{Activity, Run, Stage, Step, status::Purpose};
+use super::{Activity, Run, Stage, Step, status::WritePurpose};
 use crate::{
     api::{Outcome, Phase, SkipReason},
     executor::{
@@ -66,7 +66,7 @@ impl Run {
             .own_moves(step)
             .any(|active| matches!(active.phase, MovePhase::Requested))
         {
-            self.store_unfinished(step, &HashSet::new(), Purpose::Last(Exit::Left));
+            self.store_unfinished(step, &HashSet::new(), WritePurpose::Last(Exit::Left));
         }
     }
 

@@ -23,7 +23,7 @@ use self::{
     answers::FollowUp,
     ending::{Cleanup, Stop},
     queue::{Changes, Queue},
-    status::StoredStatus,
+    status::StatusTracker,
     usage::CachedUsage,
 };
 use super::{
@@ -46,7 +46,7 @@ pub struct Run {
     started: StartedMoves,
     given_up: GivenUp,
     usage: CachedUsage,
-    status: StoredStatus,
+    status: StatusTracker,
 }
 
 struct RunSettings {
@@ -90,7 +90,7 @@ enum Activity {
     /// `intents` are those of the journal that is being stored, by UID.
     Storing {
         intents: HashMap<String, Intent>,
-        purpose: status::Purpose,
+        purpose: status::WritePurpose,
     },
     SyncingTaints,
     MakingReports,

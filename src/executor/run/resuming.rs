@@ -5,7 +5,7 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 use hashbrown::HashMap;
 
-use super::{Activity, Run, RunSettings, Stage, Step, status::StoredStatus};
+use super::{Activity, Run, RunSettings, Stage, Step, status::StatusTracker};
 use crate::{
     api::{Eviction, MoveResult, Outcome, Policy, RecordedPhase, RunStatus, SkipReason},
     cluster::{Cluster, Sym},
@@ -44,7 +44,7 @@ impl Run {
             started: Default::default(),
             given_up: Default::default(),
             usage: Default::default(),
-            status: StoredStatus::new(status),
+            status: StatusTracker::new(status),
         };
         let mut step = Step {
             shared,

@@ -24,7 +24,7 @@ const WRITE_INTERVAL: TimeDelta = TimeDelta::seconds(1);
 const WRITE_INTERVAL_PER_ROW: TimeDelta = TimeDelta::milliseconds(30);
 
 /// What is known of the stored status, and the parts of the next one that do not follow from the moves.
-pub struct StoredStatus {
+pub struct StatusTracker {
     /// Without its rows and its journal.
     base: RunStatus,
     /// Every node as the first plan had it.
@@ -42,13 +42,13 @@ pub struct StoredStatus {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Purpose {
+pub enum WritePurpose {
     Progress,
     /// The run exits once it is stored.
     Last(Exit),
 }
 
-impl StoredStatus {
+impl StatusTracker {
     pub fn new(base: RunStatus) -> Self {
         Self {
             base,
@@ -140,7 +140,7 @@ impl Run {
         let is_due = self.status.has_changes && step.now >= self.status.next_progress_write.max(self.status.next_write);
         if is_due {
             let intended = self.status.intents.keys().cloned().collect();
-            self.store_unfinished(step, &intended, Purpose::Progress);
+            self.store_unfinished(step, &intended, WritePurpose::Progress);
         }
         is_due
     }
@@ -166,11 +166,11 @@ impl Run {
             .map(|(.., uid)| uid)
             .filter(|uid| ledger.reserve(&self.identity.id, uid));
         let intended = reserved.take(batch).map(str::to_owned).collect();
-        self.store_unfinished(step, &intended, Purpose::Progress);
+        self.store_unfinished(step, &intended, WritePurpose::Progress);
     }
 
     /// `intended` are the UIDs of the queued moves that may start once this is stored.
-    pub(super) fn store_unfinished(&mut self, step: &mut Step<'_>, intended: &HashSet<String>, purpose: Purpose) {
+    pub(super) fn store_unfinished(&mut self, step: &mut Step<'_>, intended: &HashSet<String>, purpose: WritePurpose) {
         let unstarted = self.unstarted_records(step, intended);
         self.status.unstarted_bytes = unstarted.iter().map(journal::size_of).sum();
         let moves: Vec<MoveRecord> = self
@@ -197,10 +197,16 @@ impl Run {
 
     pub(super) fn store_final(&mut self, step: &mut Step<'_>, state: &RunState) {
         let status = self.build_status(state, step.now);
-        self.store(step, status, HashMap::new(), Purpose::Last(Exit::Finished));
+        self.store(step, status, HashMap::new(), WritePurpose::Last(Exit::Finished));
     }
 
-    fn store(&mut self, step: &mut Step<'_>, status: RunStatus, intents: HashMap<String, Intent>, purpose: Purpose) {
+    fn store(
+        &mut self,
+        step: &mut Step<'_>,
+        status: RunStatus,
+        intents: HashMap<String, Intent>,
+        purpose: WritePurpose,
+    ) {
         // Until the answer comes, it is not known which of the two journals is stored.
         self.status.intents.clear();
         self.status.has_changes = false;
@@ -216,7 +222,7 @@ impl Run {
         &mut self,
         step: &mut Step<'_>,
         result: Result<HashMap<String, Intent>, String>,
-        purpose: Purpose,
+        purpose: WritePurpose,
     ) {
         match result {
             Ok(intents) => {
@@ -231,12 +237,12 @@ impl Run {
                 self.status.mark_changed();
                 self.status.next_write = step.now + WRITE_INTERVAL;
                 // A process that is stopping cannot wait, and the stored journal is enough to resume from.
-                if purpose != Purpose::Last(Exit::Left) {
+                if purpose != WritePurpose::Last(Exit::Left) {
                     return;
                 }
             }
         }
-        if let Purpose::Last(exit) = purpose {
+        if let WritePurpose::Last(exit) = purpose {
             self.stage = Stage::Exited;
             step.effects.push(Effect::Exit(exit));
         }
@@ -325,7 +331,11 @@ impl Run {
         let (evicted, to_come) = (self.started.evicted().count(), self.queue.moves.len());
         let counts = format!("{evicted} evicted, {in_flight} in flight, {to_come} to come");
         let message = match &self.stage {
-            Stage::Stopping(stop) => format!("{}; following {}", stop.state.message, count(in_flight, "move")),
+            Stage::Stopping(stop) => format!(
+                "{}; waiting for {} to finish",
+                stop.state.message,
+                count(in_flight, "move")
+            ),
             Stage::Held(cause) => format!("{counts}; waiting: {cause}"),
             _ => counts,
         };

@@ -205,7 +205,7 @@ fn usage(
             if provider.is_none() && !providers.metrics_collector.enabled {
                 reader.warn(
                     location,
-                    "upstream failed on this for lack of a metrics provider; reseat needs none, and will act",
+                    "upstream could not run this strategy without a metrics provider; reseat needs none, so it will now evict pods",
                 );
             }
             None

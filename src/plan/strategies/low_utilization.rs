@@ -319,7 +319,7 @@ impl<'c> Strategy<'c> for LowUtilization<'c> {
         };
         let pod_usage = self.utilization.of_pod(pod);
         if self.has_room(to, &pod_usage) == Some(true) {
-            return "the load is not under the thresholds".to_owned();
+            return "the load is above `thresholds`, so the node is not under-used".to_owned();
         }
         let (after, targets) = (usage.with_pod(&pod_usage), &self.classification.targets);
         let load = self.utilization.describe(usage, &after, targets, "target");

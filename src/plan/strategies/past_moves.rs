@@ -38,7 +38,7 @@ impl Figures {
 pub type StartingUsage = HashMap<Sym, Figures>;
 
 /// What one move has changed on one node.
-struct Effect<'c> {
+struct UsageChange<'c> {
     eviction: &'c PastEviction,
     side: Side,
     /// What the pod uses.
@@ -46,7 +46,7 @@ struct Effect<'c> {
     lag: Lag,
 }
 
-impl Effect<'_> {
+impl UsageChange<'_> {
     fn change(&self, resource: usize) -> i64 {
         let amount = self.amounts.get(resource).copied().unwrap_or(0);
         match self.side {
@@ -58,7 +58,7 @@ impl Effect<'_> {
 
 pub struct PastMoves<'c> {
     projected: &'c ProjectedCluster<'c>,
-    by_node: HashMap<NodeId, Vec<Effect<'c>>>,
+    by_node: HashMap<NodeId, Vec<UsageChange<'c>>>,
 }
 
 impl<'c> PastMoves<'c> {
@@ -99,12 +99,12 @@ impl<'c> PastMoves<'c> {
 
     fn new(sim: &Simulation<'c>, lag_of: impl Fn(&PastEviction, Side) -> Lag) -> Self {
         let projected = sim.projected;
-        let mut by_node = HashMap::<NodeId, Vec<Effect<'c>>>::new();
+        let mut by_node = HashMap::<NodeId, Vec<UsageChange<'c>>>::new();
         for eviction in &projected.request.history.evictions {
             let route = sim.route(&eviction.from, &eviction.to);
             for (node, side) in [(route.from, Side::Source), (route.to, Side::Destination)] {
                 let Some(node) = node else { continue };
-                by_node.entry(node).or_default().push(Effect {
+                by_node.entry(node).or_default().push(UsageChange {
                     eviction,
                     side,
                     amounts: Amounts::new(),
@@ -170,7 +170,7 @@ impl<'c> PastMoves<'c> {
         pods.filter(|pod| !is_evicted(pod)).count() as i64
     }
 
-    fn effects_on(&self, node: NodeId) -> &[Effect<'c>] {
+    fn effects_on(&self, node: NodeId) -> &[UsageChange<'c>] {
         self.by_node.get(&node).map_or(&[], Vec::as_slice)
     }
 
@@ -179,7 +179,7 @@ impl<'c> PastMoves<'c> {
     }
 }
 
-fn net_change<'a>(effects: impl IntoIterator<Item = &'a Effect<'a>>, resource: usize) -> i64 {
+fn net_change<'a>(effects: impl IntoIterator<Item = &'a UsageChange<'a>>, resource: usize) -> i64 {
     let changes = effects.into_iter().map(|effect| effect.change(resource));
     changes.fold(0, i64::saturating_add)
 }

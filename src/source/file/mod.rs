@@ -140,7 +140,10 @@ impl Snapshot {
         if cluster.nodes().is_empty() {
             warnings.push("holds no nodes".into());
         } else if without_node > 0 {
-            warnings.push(format!("lacks the node of {}", count(without_node, "pod")));
+            warnings.push(format!(
+                "has {} on nodes that it does not contain",
+                count(without_node, "pod")
+            ));
         }
         if cluster.pods().next().is_none() {
             warnings.push("holds no pods".into());

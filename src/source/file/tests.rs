@@ -81,7 +81,10 @@ fn what_is_missing_or_ignored_is_named() {
     assert_eq!(warnings(json!([pod])), ["holds no nodes"]);
     assert_eq!(
         warnings(json!([node, misspelt, pod])),
-        ["lacks the node of 1 pod", "holds kinds that are not read: node"]
+        [
+            "has 1 pod on nodes that it does not contain",
+            "holds kinds that are not read: node"
+        ]
     );
 }
 

@@ -101,7 +101,7 @@ pub fn run(args: Args) -> Result<(), Error> {
 
 /// A client whose default namespace is the operator's. It waits for the API server for as long as that takes.
 async fn client_in_own_namespace(args: &Args, client: &Client) -> Result<Client, Error> {
-    let found = (|| args.namespace.find(&args.connection, client))
+    let found = (|| args.namespace.find_own(&args.connection, client))
         .retry(
             ExponentialBuilder::new()
                 .with_max_delay(Duration::from_secs(8))

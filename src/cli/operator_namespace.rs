@@ -16,25 +16,35 @@ const BINDING: &str = "reseat";
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct OperatorNamespace {
-    /// The operator's namespace [default: in a pod, the pod's; else the one where reseat is installed; else the context's]
+    /// The operator's namespace [default: the one where reseat is installed; else the pod's or the context's]
     #[arg(long, value_name = "NAME", env = "RESEAT_OPERATOR_NAMESPACE", value_parser = namespace_name)]
     operator_namespace: Option<String>,
 }
 
 impl OperatorNamespace {
-    /// `None` if nothing points to one, which leaves the context's. A failed request is an error and not `None`, since
-    /// an operator that guessed wrong would act beside the installed one.
-    pub async fn find(&self, connection: &Connection, client: &Client) -> Result<Option<String>, Error> {
-        if let Some(namespace) = &self.operator_namespace {
-            return Ok(Some(namespace.clone()));
-        }
-        // A pod with a kubeconfig for another cluster has no namespace there.
-        let server = connection.config()?.cluster_url;
-        match Config::incluster() {
-            Ok(pod) if pod.cluster_url == server => Ok(Some(pod.default_namespace)),
-            _ => installed_namespace(client).await.map_err(Error::FindNamespace),
+    /// For the operator itself. `None` if nothing points to a namespace, which leaves the context's. A failed request
+    /// is an error and not `None`, since an operator that guessed wrong would act beside the installed one.
+    pub async fn find_own(&self, connection: &Connection, client: &Client) -> Result<Option<String>, Error> {
+        match self.operator_namespace.clone().or(pod_namespace(connection)?) {
+            Some(namespace) => Ok(Some(namespace)),
+            None => installed_namespace(client).await.map_err(Error::FindNamespace),
         }
     }
+
+    /// For other commands, whose pod, if they run in one, may be in any namespace.
+    pub async fn find(&self, client: &Client) -> Result<Option<String>, Error> {
+        match &self.operator_namespace {
+            Some(namespace) => Ok(Some(namespace.clone())),
+            None => installed_namespace(client).await.map_err(Error::FindNamespace),
+        }
+    }
+}
+
+/// A pod with a kubeconfig for another cluster has no namespace there.
+fn pod_namespace(connection: &Connection) -> Result<Option<String>, Error> {
+    let server = connection.config()?.cluster_url;
+    let pod = Config::incluster().ok().filter(|pod| pod.cluster_url == server);
+    Ok(pod.map(|pod| pod.default_namespace))
 }
 
 async fn installed_namespace(client: &Client) -> Result<Option<String>, CallError> {

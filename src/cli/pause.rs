@@ -97,16 +97,12 @@ impl Target {
         let server = Server::new(&self.connection)?;
         connect::runtime()?.block_on(async {
             let client = server.client_without_retries()?;
-            let namespace = self
-                .namespace
-                .find(&self.connection, &client)
-                .await?
-                .unwrap_or_else(|| {
-                    let warning = "cannot see where reseat is installed, so the context's namespace is used; \
+            let namespace = self.namespace.find(&client).await?.unwrap_or_else(|| {
+                let warning = "cannot see where reseat is installed, so the context's namespace is used; \
                                pass --namespace if the operator runs in another";
-                    output::report("warning", warning);
-                    client.default_namespace().to_owned()
-                });
+                output::report("warning", warning);
+                client.default_namespace().to_owned()
+            });
             let object = format!(
                 "ConfigMap {PAUSE_CONFIG_MAP} in namespace {}",
                 output::printable(&namespace)

@@ -224,7 +224,7 @@ impl StandaloneRun {
     /// Returns once each switch has been read, or has turned out to be forbidden.
     async fn watch_pause_switches(&mut self, client: &Client, args: &Args) -> Result<(), Error> {
         let mut namespaces = BTreeSet::from([client.default_namespace().to_owned()]);
-        namespaces.extend(args.operator_namespace.find(&args.connection, client).await?);
+        namespaces.extend(args.operator_namespace.find(client).await?);
         for namespace in namespaces {
             let (sender, mut switch) = watch::channel(PauseState::default());
             tokio::spawn(watch_pause_switch(client.clone(), namespace.clone(), sender));

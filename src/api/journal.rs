@@ -43,6 +43,8 @@ pub struct MoveRecord {
     pub phase: RecordedPhase,
     /// When the pod was evicted.
     pub evicted_at: Option<Time>,
+    /// When a Finished move got its outcome.
+    pub finished_at: Option<Time>,
     /// The outcome of a Finished move.
     pub outcome: Option<Outcome>,
     /// How a Finished move counts toward the slow start and the circuit breaker. Unset: it does not count.

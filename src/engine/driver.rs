@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use chrono::Utc;
 use tokio::{
     sync::watch,
-    task::JoinSet,
+    task::{JoinSet, spawn_blocking},
     time::{sleep, timeout},
 };
 use tracing::Instrument;
@@ -136,18 +136,15 @@ impl<O: RunOwner> Driver<'_, O> {
             }
             Effect::Plan(query) => {
                 let permit = planner.take();
-                self.tasks.spawn_blocking(move || {
+                self.spawn_planner(move || {
                     let (_permit, (plan, took)) = (permit, timed_plan(&query));
-                    (
-                        Input::Planned {
-                            plan: Box::new(plan),
-                            took,
-                        },
-                        None,
-                    )
+                    Input::Planned {
+                        plan: Box::new(plan),
+                        took,
+                    }
                 });
             }
-            Effect::Check(check) => _ = self.tasks.spawn_blocking(move || (Input::Checked(check.check()), None)),
+            Effect::Check(check) => self.spawn_planner(move || Input::Checked(check.check())),
             Effect::SyncTaints(nodes) => {
                 let steering = engine.steering.clone();
                 self.spawn(async move {
@@ -189,6 +186,15 @@ impl<O: RunOwner> Driver<'_, O> {
 
     fn spawn(&mut self, answer: impl Future<Output = Input> + Send + 'static) {
         self.tasks.spawn(async move { (answer.await, None) }.in_current_span());
+    }
+
+    /// A panic would recur if the run were resumed, so the run is told of it and ends.
+    fn spawn_planner(&mut self, work: impl FnOnce() -> Input + Send + 'static) {
+        self.spawn(async {
+            spawn_blocking(work)
+                .await
+                .unwrap_or_else(|error| Input::PlannerPanicked(error.to_string()))
+        });
     }
 
     /// An outage of the API server is waited out in place, since a run knows more than its status holds.

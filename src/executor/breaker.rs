@@ -1,6 +1,8 @@
 //! The slow start and the circuit breaker: how many Ready pods a run may risk, given how its moves have gone.
 //!
-//! Both follow from the journal alone, so a restart changes neither. Pods that were already down do not count.
+//! Both follow from the journal and the memory, so a restart changes neither. Pods that were already down do not count.
+
+use chrono::{DateTime, Utc};
 
 use crate::{
     api::MoveResult,
@@ -9,65 +11,75 @@ use crate::{
 
 /// How many moves may be in flight before any has worked.
 const FIRST_WINDOW: usize = 2;
-/// The breaker trips when this many moves in a row went wrong, or this many in all if they are also one in
-/// `FAILURE_SHARE`. On a large cluster the scheduler scores only a sample of the nodes, so a few misses among hundreds
-/// of moves are normal.
+/// The breaker trips when this many replacements failed, when this many moves in a row went wrong, or when this many
+/// went wrong and they are one in `FAILURE_SHARE`. On a large cluster the scheduler scores only a sample of the nodes,
+/// so a few misses among hundreds of moves are normal.
 const FAILURES: usize = 3;
 const FAILURE_SHARE: usize = 4;
 
+/// What the memory says of the run's policy.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum PolicyHealth {
+    #[default]
+    Good,
+    /// An earlier run's moves went wrong, and none has worked since.
+    Retrying,
+    /// This very run tripped the breaker. Moves that worked after that, or a restart, do not undo it.
+    TrippedByThisRun,
+}
+
 #[derive(Clone, Copy, Default)]
 pub struct Breaker {
-    /// Whether the policy's last run tripped the breaker, and no move has worked since.
-    is_retry: bool,
+    policy: PolicyHealth,
     worked: usize,
     missed: usize,
     failed: usize,
-    /// The length of the last stretch of moves that all worked, or that all went wrong.
-    worked_in_a_row: usize,
-    wrong_in_a_row: usize,
+    /// How many moves have worked since the last one was found to have gone wrong.
+    worked_since: usize,
+    most_wrong_in_a_row: usize,
 }
 
 impl Breaker {
-    /// `results` are in the order in which the moves started. A failure takes `readyTimeout` to show, so in the order
-    /// of finishing, failures would bunch up at the end.
-    pub fn new(results: impl Iterator<Item = MoveResult>, is_retry: bool) -> Self {
-        let mut breaker = Self {
-            is_retry,
-            ..Self::default()
+    /// `results` are in the order in which the moves started, each with the time at which it finished. A failure takes
+    /// `readyTimeout` to show, so the two orders differ.
+    pub fn new(results: &[(MoveResult, DateTime<Utc>)], policy: PolicyHealth) -> Self {
+        let finished = |kind: MoveResult| {
+            results
+                .iter()
+                .filter(move |(result, _)| *result == kind)
+                .map(|(_, at)| *at)
         };
-        for result in results {
-            match result {
-                MoveResult::Worked => breaker.worked += 1,
-                MoveResult::Missed => breaker.missed += 1,
-                MoveResult::Failed => breaker.failed += 1,
-            }
-            if result == MoveResult::Worked {
-                breaker.worked_in_a_row += 1;
-                breaker.wrong_in_a_row = 0;
-            } else {
-                breaker.wrong_in_a_row += 1;
-                breaker.worked_in_a_row = 0;
-            }
+        let last_wrong = finished(MoveResult::Missed).chain(finished(MoveResult::Failed)).max();
+        let wrong_stretches = results.split(|(result, _)| *result == MoveResult::Worked);
+        Self {
+            policy,
+            worked: finished(MoveResult::Worked).count(),
+            missed: finished(MoveResult::Missed).count(),
+            failed: finished(MoveResult::Failed).count(),
+            worked_since: finished(MoveResult::Worked).filter(|at| Some(*at) > last_wrong).count(),
+            most_wrong_in_a_row: wrong_stretches.map(<[_]>::len).max().unwrap_or(0),
         }
-        breaker
     }
 
     /// How many moves of Ready pods may be in flight. Each move that works adds one, and one that goes wrong starts
     /// the count again from one.
     pub fn window(&self) -> usize {
-        let first = if self.is_retry || self.wrong() > 0 {
-            1
-        } else {
-            FIRST_WINDOW
-        };
-        first + self.worked_in_a_row
+        let is_cautious = self.policy != PolicyHealth::Good || self.wrong() > 0;
+        self.worked_since + if is_cautious { 1 } else { FIRST_WINDOW }
     }
 
     /// How the run must end, if it must. `in_flight` counts the unfinished moves of Ready pods.
     pub fn tripped(&self, in_flight: usize) -> Option<RunState> {
-        let retry_failed = self.is_retry && self.worked == 0 && self.wrong() > 0;
-        let trips = retry_failed || self.wrong_in_a_row >= FAILURES || self.is_too_many(self.wrong(), in_flight);
+        let retry_failed = self.policy == PolicyHealth::Retrying && self.worked == 0 && self.wrong() > 0;
+        let trips = retry_failed
+            || self.policy == PolicyHealth::TrippedByThisRun
+            || self.failed.max(self.most_wrong_in_a_row) >= FAILURES
+            || self.is_too_many(self.wrong(), in_flight);
         trips.then(|| self.failure(in_flight))
+    }
+
+    pub fn has_any_move_worked(&self) -> bool {
+        self.worked > 0
     }
 
     /// Whether the breaker would trip if the `off_course` moves among those in flight all missed.
@@ -114,14 +126,21 @@ impl Breaker {
 mod tests {
     use super::*;
 
-    /// `w` worked, `m` missed and `f` failed.
+    /// `w` worked, `m` missed and `f` failed, each a second after the last. `F` failed after all of those.
     fn after(results: &str, is_retry: bool) -> Breaker {
-        let result = |letter| match letter {
-            'w' => MoveResult::Worked,
-            'm' => MoveResult::Missed,
-            _ => MoveResult::Failed,
+        let at = |second: usize| DateTime::from_timestamp(second as i64, 0).unwrap();
+        let result = |(second, letter)| match letter {
+            'w' => (MoveResult::Worked, at(second)),
+            'm' => (MoveResult::Missed, at(second)),
+            'f' => (MoveResult::Failed, at(second)),
+            _ => (MoveResult::Failed, at(results.len())),
         };
-        Breaker::new(results.chars().map(result), is_retry)
+        let policy = if is_retry {
+            PolicyHealth::Retrying
+        } else {
+            PolicyHealth::Good
+        };
+        Breaker::new(&results.chars().enumerate().map(result).collect::<Vec<_>>(), policy)
     }
 
     fn trips(results: &str, is_retry: bool) -> Option<Reason> {
@@ -140,6 +159,17 @@ mod tests {
         let worked = "w".repeat(100);
         assert_eq!(trips(&format!("{worked}ff"), false), None);
         assert_eq!(trips(&format!("{worked}fmf"), false), Some(Reason::ReplacementsFailed));
+    }
+
+    #[test]
+    fn a_failure_that_shows_late_shrinks_the_window_and_three_failures_trip_it_wherever_they_are() {
+        let worked = "w".repeat(20);
+        assert_eq!(after(&format!("wF{worked}"), false).window(), 1);
+        assert_eq!(
+            trips(&format!("F{worked}F{worked}F{worked}"), false),
+            Some(Reason::ReplacementsFailed)
+        );
+        assert_eq!(trips(&format!("{worked}mmmw"), false), Some(Reason::RepeatedMisses));
     }
 
     #[test]

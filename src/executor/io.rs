@@ -75,6 +75,8 @@ pub enum Input {
         took: Duration,
     },
     Checked(Result<Move, Refusal>),
+    /// In place of `Planned` or `Checked`.
+    PlannerPanicked(String),
     /// After an error the status may or may not be stored.
     Stored(Result<(), String>),
     TaintsSynced(Result<(), TaintFailure>),

@@ -13,7 +13,7 @@ use crate::{
 /// Past this size a run starts no more moves, since its status must fit in etcd. Only very long names reach it.
 const MAX_BYTES: usize = 720 << 10;
 /// What a record and an intent take as JSON, besides the names that `size_of` adds.
-const RECORD_BYTES: usize = 190;
+const RECORD_BYTES: usize = 225;
 const INTENT_BYTES: usize = 260;
 
 /// Marks a status as that of a run that may start evicting. If `approved`, it evicts only the pods that are listed.
@@ -97,7 +97,8 @@ impl StartedMove {
             to: record.to.as_deref().or(assumed).map(Sym::from),
             replacement: record.replacement.as_deref().map(Box::from),
             evicted_at: record.evicted_at.as_ref().map_or(now, report::instant),
-            finished_at: (record.phase == RecordedPhase::Finished).then_some(now),
+            finished_at: (record.phase == RecordedPhase::Finished)
+                .then(|| record.finished_at.as_ref().map_or(now, report::instant)),
             measured: None,
             demand: None,
         };
@@ -167,6 +168,7 @@ impl StartedMove {
         self.record.phase = RecordedPhase::Finished;
         self.record.outcome = Some(outcome);
         self.record.result = result;
+        self.record.finished_at = Some(report::time(now));
         self.record.intent = None;
         self.past.finished_at = Some(now);
     }
@@ -197,8 +199,11 @@ impl StartedMoves {
         self.iter().filter(|started| started.is_evicted())
     }
 
-    pub fn results(&self) -> impl Iterator<Item = MoveResult> {
-        self.iter().filter_map(|started| started.record.result)
+    /// The moves that count toward the breaker, each with the time at which it finished.
+    pub fn results(&self) -> Vec<(MoveResult, DateTime<Utc>)> {
+        self.iter()
+            .filter_map(|started| started.record.result.zip(started.past.finished_at))
+            .collect()
     }
 
     /// Oldest first. Evictions that reseat 0.1.0 recorded have no time, and are left out: it has counted those.

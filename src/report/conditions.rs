@@ -43,6 +43,7 @@ pub enum Reason {
     RepeatedMisses,
     ReplacementsFailed,
     BackingOff,
+    InternalError,
 }
 
 impl Reason {
@@ -57,7 +58,7 @@ impl Reason {
             Succeeded | DryRun | WindowClosed | StoppedByPause | TimedOut | BackingOff => Phase::Succeeded,
             Cancelled | Expired | NotApproved | PolicySuspended | PolicyChanged | PolicyDeleted => Phase::Cancelled,
             PolicyNotFound | InvalidSpec | NamespaceNotServed | TooManyRuns | ClusterUnreadable | SteeringFailed
-            | EvictionsFailed | RepeatedMisses | ReplacementsFailed => Phase::Failed,
+            | EvictionsFailed | RepeatedMisses | ReplacementsFailed | InternalError => Phase::Failed,
         }
     }
 }

@@ -27,6 +27,7 @@ struct Figures {
     /// Millicores that a node uses outside its pods.
     system_load: HashMap<String, u64>,
     omits_pods: bool,
+    is_down: bool,
 }
 
 impl MetricsApi {
@@ -89,6 +90,11 @@ impl MetricsApi {
         lock(&self.figures).omits_pods = true;
     }
 
+    /// While it is down, every listing fails.
+    pub fn set_down(&self, is_down: bool) {
+        lock(&self.figures).is_down = is_down;
+    }
+
     /// Reports nothing for a node.
     pub fn omit_node(&self, node: &str) {
         lock(&self.figures).lagging.insert(node.to_owned(), None);
@@ -118,6 +124,8 @@ impl Figures {
             let index =
                 json!({"apiVersion": "v1", "kind": "APIResourceList", "groupVersion": VERSION, "resources": resources});
             return Ok(Some(index));
+        } else if self.is_down {
+            return Ok(None);
         } else if rest == "/nodes" {
             let (nodes, pods) = (
                 list("/api/v1/nodes").await?,

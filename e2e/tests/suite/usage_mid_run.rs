@@ -25,7 +25,7 @@ fn overloaded() -> (Cluster, MetricsApi) {
 }
 
 #[test]
-fn a_run_outlasts_the_figures_that_it_started_with() {
+fn a_run_outlasts_the_figures_that_it_started_with_and_a_short_outage_of_their_source() {
     let (cluster, metrics) = overloaded();
     // Figures are stale after five minutes, so these are good for ten seconds.
     ["n1", "n2", "n3"].iter().for_each(|node| metrics.age_node(node, 290));
@@ -38,7 +38,12 @@ fn a_run_outlasts_the_figures_that_it_started_with() {
     holds_for(Duration::from_secs(11), "one eviction", || {
         cluster.witness().evictions.len() == 1
     });
+    metrics.set_down(true);
     release();
+    scope.wait_for_run("run", "the outage", |run| {
+        run.message("Complete").contains("usage cannot be read")
+    });
+    metrics.set_down(false);
 
     scope.finished("run").assert_evicted(7);
     assert_eq!(cluster.spread("shop/web")[0], 5);

@@ -188,12 +188,11 @@ impl ActiveMove {
 
     /// Whether the move ended because its replacement did not turn Ready, or did not appear, in time.
     pub fn timed_out(&self) -> bool {
-        match self.phase {
-            MovePhase::Finished { outcome, at, .. } => {
-                matches!(outcome, Outcome::NotReady | Outcome::NotReplaced) && self.is_overdue(at)
-            }
-            _ => false,
-        }
+        let MovePhase::Finished { outcome, at, .. } = self.phase else {
+            return false;
+        };
+        let was_never_replaced = self.intent.was_ready && self.replacement().is_none();
+        (was_never_replaced || matches!(outcome, Outcome::NotReady | Outcome::NotReplaced)) && self.is_overdue(at)
     }
 
     pub fn outcome(&self) -> Option<Outcome> {
@@ -205,8 +204,9 @@ impl ActiveMove {
 
     /// How a finished move counts toward the breaker, if at all.
     pub fn result(&self) -> Option<MoveResult> {
-        // Only a watched owner is known to owe a replacement. A Job, for one, may have ended.
-        let was_owed = self.intent.owner.as_ref().is_some_and(|owner| owner.replicas.is_some());
+        // A watched owner is known to owe a replacement, and so is one whose pods the policy moves. A Job may have ended.
+        let owes_one = |owner: &IntentOwner| owner.replicas.is_some() || (!self.intent.clean_up && owner.kind != "Job");
+        let was_owed = self.intent.owner.as_ref().is_some_and(owes_one);
         match self.outcome().filter(|_| self.intent.was_ready)? {
             Outcome::Moved | Outcome::Removed if self.replacement().is_some() => Some(MoveResult::Worked),
             Outcome::CameBack | Outcome::Stranded if self.missed() => Some(MoveResult::Missed),

@@ -217,3 +217,25 @@ fn a_replacement_without_a_node_holds_its_workload_whatever_the_limit() {
     scene.create("new", None, false);
     assert!(scene.next_must_wait(3));
 }
+
+#[test]
+fn a_missing_replacement_of_an_unwatched_owner_times_out_and_counts_only_if_one_is_certainly_owed() {
+    for (kind, clean_up, result) in [
+        ("CloneSet", false, Some(MoveResult::Failed)),
+        ("CloneSet", true, None),
+        ("Job", false, None),
+    ] {
+        let mut scene = Scene::accepted();
+        for active in scene.ledger.of_run_mut(&scene.run) {
+            let owner = active.intent.owner.as_mut().unwrap();
+            (owner.kind, owner.replicas, active.intent.clean_up) = (kind.into(), None, clean_up);
+        }
+        scene.remove("web-0");
+        scene.after(TIMEOUT);
+        assert_eq!(
+            (scene.first().timed_out(), scene.first().result()),
+            (true, result),
+            "{kind}"
+        );
+    }
+}

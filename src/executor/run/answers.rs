@@ -2,7 +2,7 @@
 
 use chrono::TimeDelta;
 
-use super::{Activity, Run, Step, usage::CachedUsage};
+use super::{Activity, Run, Step};
 use crate::{
     api::SkipReason,
     executor::{
@@ -39,7 +39,11 @@ impl Run {
     fn finish_activity(&mut self, step: &mut Step<'_>, answer: Input) -> Option<FollowUp> {
         match (std::mem::replace(&mut self.activity, Activity::Idle), answer) {
             (Activity::ReadingUsage { since }, Input::Usage(figures)) => {
-                self.usage = CachedUsage::new(figures, since, step.now);
+                let had_outage = self.usage.outage().is_some();
+                self.usage.update(figures, since, step.now);
+                if had_outage != self.usage.outage().is_some() {
+                    self.status.mark_changed();
+                }
             }
             (Activity::WaitingForPlanner, Input::PlannerFree) => return Some(FollowUp::Plan),
             (Activity::Planning { seen }, Input::Planned { plan, took }) => self.take_plan(step, *plan, seen, took),
@@ -54,6 +58,13 @@ impl Run {
                     }
                     Err(refusal) => self.check_failed(step, &planned, refusal),
                 }
+            }
+            (Activity::Planning { .. } | Activity::Checking { .. }, Input::PlannerPanicked(message)) => {
+                step.shared.turn.release(&self.identity.id);
+                // The clean-up would otherwise ask for a plan again.
+                self.queue.baseline.get_or_insert_default();
+                let message = format!("planning failed, which is a bug in reseat: {message}");
+                self.stop(step, RunState::new(Reason::InternalError, message));
             }
             (Activity::Storing { intents, purpose }, Input::Stored(result)) => {
                 self.stored(step, result.map(|()| intents), purpose);

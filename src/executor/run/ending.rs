@@ -165,6 +165,7 @@ impl Run {
         if let Some(tripped) = &tripped {
             self.back_off_policy(step, &tripped.message);
         }
+        self.warn_next_run_if_pods_stayed_down(step);
         let state = match tripped.or(stop).or_else(|| self.no_eviction_succeeded()) {
             Some(state) => RunState::new(state.reason, format!("{}; {}", state.message, self.summary())),
             None => RunState::new(Reason::Succeeded, self.summary()),

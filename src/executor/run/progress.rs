@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::ObjectReference;
 
 use super::{Run, Step};
 use crate::{
-    api::{Eviction, GoDuration, MoveResult, Outcome, SkipReason},
+    api::{Eviction, GoDuration, MoveRecord, MoveResult, Outcome, SkipReason},
     cluster::{Cluster, Workload},
     executor::{
         Effect, PodEvent, RunEvent,
@@ -184,8 +184,11 @@ impl Run {
     }
 
     pub(super) fn breaker(&self, step: &Step<'_>) -> Breaker {
-        let is_retry = step.shared.memory.is_backing_off(&self.identity.policy_key());
-        Breaker::new(self.started.results(), is_retry)
+        let policy = step
+            .shared
+            .memory
+            .policy_health(&self.identity.policy_key(), &self.identity.id);
+        Breaker::new(&self.started.results(), policy)
     }
 
     pub(super) fn stop_if_breaker_trips(&mut self, step: &mut Step<'_>) {
@@ -201,6 +204,26 @@ impl Run {
             step.shared
                 .memory
                 .back_off_policy(&self.identity.policy_key(), &self.identity.id, cause, step.now);
+        }
+    }
+
+    /// A run of a single move cannot trip the breaker, but such runs must not take down one workload after another.
+    pub(super) fn warn_next_run_if_pods_stayed_down(&self, step: &mut Step<'_>) {
+        let stayed_down = |record: &MoveRecord| {
+            record.result == Some(MoveResult::Failed)
+                || (record.result.is_some() && record.outcome == Some(Outcome::Stranded))
+        };
+        let failed = self.started.iter().find(|started| stayed_down(&started.record));
+        if let Some(failed) =
+            failed.filter(|_| self.identity.policy_name.is_some() && !self.breaker(step).has_any_move_worked())
+        {
+            let cause = format!("no Ready pod replaced {}", failed.record.pod);
+            step.shared.memory.start_next_run_with_one_move(
+                &self.identity.policy_key(),
+                &self.identity.id,
+                &cause,
+                step.now,
+            );
         }
     }
 

@@ -337,7 +337,10 @@ impl Run {
                 count(in_flight, "move")
             ),
             Stage::Held(cause) => format!("{counts}; waiting: {cause}"),
-            _ => counts,
+            _ => match self.usage.outage() {
+                Some(cause) => format!("{counts}; waiting: usage cannot be read: {cause}"),
+                None => counts,
+            },
         };
         let has_unconfirmed = self.own_moves(step).any(|active| !active.is_confirmed());
         match self.status.doubt.as_ref().filter(|_| has_unconfirmed) {

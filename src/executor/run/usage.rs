@@ -12,20 +12,53 @@ use crate::{api::Strategy, cluster::Usage, executor::Effect};
 const MIN_AGE: TimeDelta = TimeDelta::seconds(1);
 const MAX_AGE: TimeDelta = TimeDelta::seconds(15);
 const AGE_PER_READ: i32 = 4;
+/// When figures that could be read before no longer can, the run waits this long for them. Then it plans without.
+const OUTAGE_TIMEOUT: TimeDelta = TimeDelta::minutes(2);
+const RETRY_DELAY: TimeDelta = TimeDelta::seconds(2);
 
 #[derive(Default)]
 pub struct CachedUsage {
     pub figures: Arc<Usage>,
     expires: DateTime<Utc>,
+    /// Whether `figures` were read without a failure.
+    has_been_read: bool,
+    outage: Option<Outage>,
+}
+
+struct Outage {
+    cause: String,
+    since: DateTime<Utc>,
+    retry_at: DateTime<Utc>,
 }
 
 impl CachedUsage {
-    pub fn new(figures: Arc<Usage>, requested: DateTime<Utc>, now: DateTime<Utc>) -> Self {
-        let max_age = ((now - requested) * AGE_PER_READ).clamp(MIN_AGE, MAX_AGE);
-        Self {
-            figures,
-            expires: now + max_age,
+    pub fn update(&mut self, figures: Arc<Usage>, requested: DateTime<Utc>, now: DateTime<Utc>) {
+        let failed_query = figures
+            .queries
+            .values()
+            .filter_map(|answer| answer.as_ref().err())
+            .min();
+        let since = self.outage.take().map_or(now, |outage| outage.since);
+        match figures.failure.as_ref().or(failed_query) {
+            None => self.has_been_read = true,
+            // Planning without figures would find nothing to move, and end the run as if its work were done.
+            Some(cause) if self.has_been_read && now - since < OUTAGE_TIMEOUT => {
+                self.outage = Some(Outage {
+                    cause: cause.clone(),
+                    since,
+                    retry_at: now + RETRY_DELAY,
+                });
+                return;
+            }
+            Some(_) => self.has_been_read = false,
         }
+        self.figures = figures;
+        self.expires = now + ((now - requested) * AGE_PER_READ).clamp(MIN_AGE, MAX_AGE);
+    }
+
+    /// Why the run is waiting for figures, if it is.
+    pub fn outage(&self) -> Option<&str> {
+        self.outage.as_ref().map(|outage| outage.cause.as_str())
     }
 }
 
@@ -39,6 +72,14 @@ impl Run {
         });
         if !is_needed || step.now < self.usage.expires {
             return true;
+        }
+        if self
+            .usage
+            .outage
+            .as_ref()
+            .is_some_and(|outage| step.now < outage.retry_at)
+        {
+            return false;
         }
         self.start_activity(
             step,

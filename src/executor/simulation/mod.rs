@@ -40,6 +40,7 @@ struct World {
     events: BTreeSet<String>,
     paused_until: DateTime<Utc>,
     cache_stale_until: DateTime<Utc>,
+    is_planner_broken: bool,
     crashes: usize,
     is_traced: bool,
 }
@@ -71,6 +72,7 @@ impl World {
             events: BTreeSet::new(),
             paused_until: now,
             cache_stale_until: now,
+            is_planner_broken: false,
             crashes: 0,
             is_traced,
         }
@@ -109,6 +111,7 @@ impl World {
             Incident::Pause(length) => self.paused_until = self.now + length,
             Incident::StaleCache(length) => self.cache_stale_until = self.now + length,
             Incident::Cancel { run } => self.runs[run].is_cancelled = true,
+            Incident::PlannerBreaks => self.is_planner_broken = true,
             Incident::Shutdown => process.shut_down(),
         }
     }

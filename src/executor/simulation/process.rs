@@ -227,6 +227,7 @@ impl Process {
                 }));
             }
             Effect::WaitForPlanner => Input::PlannerFree,
+            Effect::Plan(_) | Effect::Check(_) if world.is_planner_broken => Input::PlannerPanicked("a bug".into()),
             Effect::Plan(query) => Input::Planned {
                 plan: Box::new(query.plan()),
                 took: Duration::ZERO,

@@ -168,11 +168,11 @@ fn check_work_is_done(world: &World) {
         let limits = &run.policy.limits;
         limits.total.is_none() && limits.rate.is_some_and(|rate| rate.evictions == LARGE_RATE)
     });
-    let is_cancelled = scenario
+    let is_cut_short = scenario
         .incidents
         .iter()
-        .any(|(_, incident)| matches!(incident, Incident::Cancel { .. }));
-    let is_unhindered = scenario.runs.len() == 1 && is_unlimited && !is_cancelled && scenario.faults.failed_call == 0.0;
+        .any(|(_, incident)| matches!(incident, Incident::Cancel { .. } | Incident::PlannerBreaks));
+    let is_unhindered = scenario.runs.len() == 1 && is_unlimited && !is_cut_short && scenario.faults.failed_call == 0.0;
     if is_healthy(world) && scenario.is_node_retiring && is_unhindered {
         let left = world
             .cluster

@@ -77,6 +77,8 @@ pub enum Incident {
     Cancel {
         run: usize,
     },
+    /// From now on, every plan and check panics.
+    PlannerBreaks,
     /// The operator gets SIGTERM, and another takes over.
     Shutdown,
 }
@@ -184,7 +186,7 @@ impl Incident {
             rng.random_range(0..workloads),
             TimeDelta::seconds(rng.random_range(1..8)),
         );
-        match rng.random_range(0..6) {
+        match rng.random_range(0..8) {
             0 => Self::Scale {
                 workload,
                 by: one_of(rng, &[-1, 1]),
@@ -195,6 +197,7 @@ impl Incident {
             4 => Self::Cancel {
                 run: rng.random_range(0..runs),
             },
+            5 => Self::PlannerBreaks,
             _ => Self::Shutdown,
         }
     }

@@ -165,3 +165,32 @@ fn a_run_starts_with_two_moves_and_grows_to_in_flight_but_pods_that_are_down_go_
     let policy = "strategies: [removePodsHavingTooManyRestarts: {podRestartThreshold: 5}]";
     cluster.namespace_scope("broken").run(policy).assert_evicted(8);
 }
+
+#[test]
+fn runs_of_one_move_each_back_off_too() {
+    let cluster = Cluster::start();
+    cluster.add_nodes(2);
+    let workloads = retiring("shop", &cluster);
+    cluster.kubectl("taint node n1 retiring=true:NoSchedule").succeeds();
+    start_as(&cluster, &workloads, Behaviour::NeverStarts);
+    let spec = "{limits: {total: 1, readyTimeout: 2s}, strategies: [removePodsViolatingNodeTaints: {}]}";
+    cluster.write(
+        "policy.json",
+        &cluster
+            .cluster_scope()
+            .manifest("Policy", "retire", yaml(spec))
+            .to_string(),
+    );
+
+    for expected in [
+        ("Succeeded", "Succeeded"),
+        ("Failed", "ReplacementsFailed"),
+        ("Succeeded", "BackingOff"),
+    ] {
+        let run = Run(yaml(
+            &cluster.reseat("run --policy policy.json -o json").output().stdout,
+        ));
+        assert_eq!(ending(&run), expected, "{run}");
+    }
+    assert_eq!(cluster.witness().evictions.len(), 2);
+}

@@ -171,7 +171,7 @@ spec:
                   scheduled.
                 properties:
                   check:
-                    description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node by its own measure, but ignores the scheduler's filters."
+                    description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node, such as an under-used one, but ignores the scheduler's filters."
                     enum:
                     - Predict
                     - Fit
@@ -210,7 +210,7 @@ spec:
                     description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false. Default: true."
                     type: boolean
                   failedBarePods:
-                    description: "Protect Failed pods that have no controller. Other pods without a controller are always protected. Default: true."
+                    description: "Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default: true."
                     type: boolean
                   lastReadyReplica:
                     description: "Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
@@ -492,7 +492,7 @@ spec:
                       description: Overrides the policy's placement settings for this entry, field by field.
                       properties:
                         check:
-                          description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node by its own measure, but ignores the scheduler's filters."
+                          description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node, such as an under-used one, but ignores the scheduler's filters."
                           enum:
                           - Predict
                           - Fit
@@ -629,7 +629,7 @@ spec:
                           description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false. Default: true."
                           type: boolean
                         failedBarePods:
-                          description: "Protect Failed pods that have no controller. Other pods without a controller are always protected. Default: true."
+                          description: "Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default: true."
                           type: boolean
                         lastReadyReplica:
                           description: "Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
@@ -1364,7 +1364,7 @@ spec:
                       scheduled.
                     properties:
                       check:
-                        description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node by its own measure, but ignores the scheduler's filters."
+                        description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node, such as an under-used one, but ignores the scheduler's filters."
                         enum:
                         - Predict
                         - Fit
@@ -1403,7 +1403,7 @@ spec:
                         description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false. Default: true."
                         type: boolean
                       failedBarePods:
-                        description: "Protect Failed pods that have no controller. Other pods without a controller are always protected. Default: true."
+                        description: "Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default: true."
                         type: boolean
                       lastReadyReplica:
                         description: "Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
@@ -1685,7 +1685,7 @@ spec:
                           description: Overrides the policy's placement settings for this entry, field by field.
                           properties:
                             check:
-                              description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node by its own measure, but ignores the scheduler's filters."
+                              description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node, such as an under-used one, but ignores the scheduler's filters."
                               enum:
                               - Predict
                               - Fit
@@ -1822,7 +1822,7 @@ spec:
                               description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false. Default: true."
                               type: boolean
                             failedBarePods:
-                              description: "Protect Failed pods that have no controller. Other pods without a controller are always protected. Default: true."
+                              description: "Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default: true."
                               type: boolean
                             lastReadyReplica:
                               description: "Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
@@ -2424,6 +2424,10 @@ spec:
                           description: When the pod was evicted.
                           format: date-time
                           type: string
+                        finishedAt:
+                          description: When a Finished move got its outcome.
+                          format: date-time
+                          type: string
                         from:
                           description: The node that it leaves.
                           type: string
@@ -2861,7 +2865,7 @@ spec:
                   scheduled.
                 properties:
                   check:
-                    description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node by its own measure, but ignores the scheduler's filters."
+                    description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node, such as an under-used one, but ignores the scheduler's filters."
                     enum:
                     - Predict
                     - Fit
@@ -2906,7 +2910,7 @@ spec:
                     description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false. Default: true."
                     type: boolean
                   failedBarePods:
-                    description: "Protect Failed pods that have no controller. Other pods without a controller are always protected. Default: true."
+                    description: "Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default: true."
                     type: boolean
                   lastReadyReplica:
                     description: "Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
@@ -3345,7 +3349,7 @@ spec:
                       description: Overrides the policy's placement settings for this entry, field by field.
                       properties:
                         check:
-                          description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node by its own measure, but ignores the scheduler's filters."
+                          description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node, such as an under-used one, but ignores the scheduler's filters."
                           enum:
                           - Predict
                           - Fit
@@ -3488,7 +3492,7 @@ spec:
                           description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false. Default: true."
                           type: boolean
                         failedBarePods:
-                          description: "Protect Failed pods that have no controller. Other pods without a controller are always protected. Default: true."
+                          description: "Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default: true."
                           type: boolean
                         lastReadyReplica:
                           description: "Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
@@ -4293,7 +4297,7 @@ spec:
                       scheduled.
                     properties:
                       check:
-                        description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node by its own measure, but ignores the scheduler's filters."
+                        description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node, such as an under-used one, but ignores the scheduler's filters."
                         enum:
                         - Predict
                         - Fit
@@ -4338,7 +4342,7 @@ spec:
                         description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false. Default: true."
                         type: boolean
                       failedBarePods:
-                        description: "Protect Failed pods that have no controller. Other pods without a controller are always protected. Default: true."
+                        description: "Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default: true."
                         type: boolean
                       lastReadyReplica:
                         description: "Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
@@ -4777,7 +4781,7 @@ spec:
                           description: Overrides the policy's placement settings for this entry, field by field.
                           properties:
                             check:
-                              description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node by its own measure, but ignores the scheduler's filters."
+                              description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node, such as an under-used one, but ignores the scheduler's filters."
                               enum:
                               - Predict
                               - Fit
@@ -4920,7 +4924,7 @@ spec:
                               description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false. Default: true."
                               type: boolean
                             failedBarePods:
-                              description: "Protect Failed pods that have no controller. Other pods without a controller are always protected. Default: true."
+                              description: "Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default: true."
                               type: boolean
                             lastReadyReplica:
                               description: "Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
@@ -5590,6 +5594,10 @@ spec:
                       properties:
                         evictedAt:
                           description: When the pod was evicted.
+                          format: date-time
+                          type: string
+                        finishedAt:
+                          description: When a Finished move got its outcome.
                           format: date-time
                           type: string
                         from:

@@ -33,6 +33,8 @@ pub fn print_yaml(value: &impl Serialize) -> Result<(), Error> {
 
 /// The value as YAML that is safe to print.
 pub fn yaml(value: &impl Serialize) -> Result<String, Error> {
+    // The YAML writer is costly to compile, so it is given only one type.
+    let value = &serde_json::to_value(value)?;
     let yaml = serde_saphyr::to_string(value)?;
     if !yaml.split('\n').any(|line| line.contains(is_terminal_control)) {
         return Ok(yaml);

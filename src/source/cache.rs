@@ -71,10 +71,8 @@ impl ClusterCache {
         });
         let mut tasks = JoinSet::new();
         for kind in Kind::VARIANTS {
-            tasks.spawn(kind.dispatch(Watcher {
-                client: client.clone(),
-                cache: cache.clone(),
-            }));
+            let (client, cache) = (client.clone(), cache.clone());
+            tasks.spawn(Watcher { client, cache }.run(*kind));
         }
         tasks.spawn(async {
             loop {

@@ -4,10 +4,7 @@
 
 use std::{cell::RefCell, fmt, time::Duration};
 
-use futures::{
-    FutureExt,
-    future::{LocalBoxFuture, try_join_all},
-};
+use futures::future::try_join_all;
 use kube::{Client, api::ListParams, core::Request};
 use serde::{
     Deserialize, Deserializer,
@@ -17,7 +14,7 @@ use serde_json::value::RawValue;
 use strum::VariantArray;
 
 use crate::cluster::{
-    Cluster, Kind,
+    Cluster, Kind, Object,
     wire::{self, Decoded, ForKind, Wire},
 };
 
@@ -106,37 +103,33 @@ pub(super) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
 
 /// Lists every kind once. `progress` is called with each page's kind and size.
 pub async fn load(client: &Client, progress: impl Fn(Kind, usize)) -> Result<Cluster, ListError> {
-    struct ListInto<'a>(&'a Client, &'a RefCell<Cluster>, &'a dyn Fn(Kind, usize));
+    struct DecodePage<'a>(&'a [u8]);
 
-    impl<'a> ForKind for ListInto<'a> {
-        type Output = LocalBoxFuture<'a, Result<String, ListError>>;
+    impl ForKind for DecodePage<'_> {
+        type Output = serde_json::Result<Vec<Object>>;
 
         fn run<W: Wire>(self, kind: Kind) -> Self::Output {
-            let Self(client, cluster, progress) = self;
-            let on_page = move |objects: Vec<_>| {
-                progress(kind, objects.len());
-                objects
-                    .into_iter()
-                    .for_each(|object| cluster.borrow_mut().insert(object));
-            };
-            list_with_unreadable(
-                client,
-                Collection::of(kind),
-                move |item: Decoded<W>| wire::into_object(item, kind),
-                on_page,
-            )
-            .boxed_local()
+            decode(self.0, |item: Decoded<W>| wire::into_object(item, kind))
         }
     }
 
-    let cluster = RefCell::default();
-    try_join_all(
-        Kind::VARIANTS
-            .iter()
-            .map(|kind| kind.dispatch(ListInto(client, &cluster, &progress))),
-    )
-    .await?;
-    Ok(cluster.into_inner())
+    let (cluster, progress) = (&RefCell::<Cluster>::default(), &progress);
+    let list_kind = |&kind: &Kind| {
+        let on_page = move |objects: Vec<Object>| {
+            progress(kind, objects.len());
+            objects
+                .into_iter()
+                .for_each(|object| cluster.borrow_mut().insert(object));
+        };
+        list_pages(
+            client,
+            Collection::of(kind),
+            move |body| kind.dispatch(DecodePage(body)),
+            on_page,
+        )
+    };
+    try_join_all(Kind::VARIANTS.iter().map(list_kind)).await?;
+    Ok(cluster.take())
 }
 
 /// Lists samples of usage. One that cannot be decoded is left out, and so counts as missing.
@@ -152,19 +145,28 @@ pub async fn list<W: DeserializeOwned, T: Send + 'static>(
     list_with_unreadable(client, collection, move |item: Decoded<W>| item.map(convert), on_page).await
 }
 
-/// Hands each page to `on_page`, with `convert` applied to its items, and gives the list's resource version. One page is
-/// decoded, off the runtime's threads, while the next is fetched.
+/// Hands each page to `on_page`, with `convert` applied to its items, and gives the list's resource version.
 pub async fn list_with_unreadable<W: DeserializeOwned, T: Send + 'static>(
     client: &Client,
     collection: Collection,
     convert: impl Fn(Decoded<W>) -> T + Copy + Send + 'static,
+    on_page: impl FnMut(Vec<T>),
+) -> Result<String, ListError> {
+    list_pages(client, collection, move |body| decode(body, convert), on_page).await
+}
+
+/// One page is decoded, off the runtime's threads, while the next is fetched.
+pub(super) async fn list_pages<T: Send + 'static>(
+    client: &Client,
+    collection: Collection,
+    decode: impl Fn(&[u8]) -> serde_json::Result<Vec<T>> + Copy + Send + 'static,
     mut on_page: impl FnMut(Vec<T>),
 ) -> Result<String, ListError> {
     let pages = async {
         let (mut body, mut spare) = (fetch(client, &collection.path, None, Vec::new()).await?, Vec::new());
         loop {
             let metadata = ListMetadata::of(&body)?;
-            let decoding = tokio::task::spawn_blocking(move || (decode(&body, convert), body));
+            let decoding = tokio::task::spawn_blocking(move || (decode(&body), body));
             let next = match metadata.next.filter(|token| !token.is_empty()) {
                 Some(token) => Some(fetch(client, &collection.path, Some(token), spare).await?),
                 None => None,
@@ -211,10 +213,10 @@ pub fn decode<W: DeserializeOwned, T>(body: &[u8], convert: impl Fn(Decoded<W>) 
         items: Option<Vec<W>>,
     }
 
-    if let Ok(page) = serde_json::from_slice::<Page<W>>(body) {
+    let text = wire::as_text(body);
+    if let Ok(page) = serde_json::from_str::<Page<W>>(&text) {
         return Ok(page.items.into_iter().flatten().map(Ok).map(convert).collect());
     }
-    let text = String::from_utf8_lossy(body);
     let page: Page<&RawValue> = serde_json::from_str(&text)?;
     let items = page.items.into_iter().flatten();
     items.map(|item| wire::decode_one(item.get()).map(&convert)).collect()

@@ -4,7 +4,7 @@ use std::{hash::BuildHasher, pin::pin, sync::Arc, time::Duration};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use foldhash::quality::FixedState;
-use futures::{AsyncBufReadExt, FutureExt, future::BoxFuture};
+use futures::AsyncBufReadExt;
 use hashbrown::HashSet;
 use kube::{
     Client,
@@ -17,10 +17,10 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::{
     cache::SharedCache,
-    list::{Collection, Failure, ListError, list_with_unreadable},
+    list::{Collection, Failure, ListError, decode, list_pages},
 };
 use crate::cluster::{
-    Kind,
+    Kind, Object,
     wire::{self, Decoded, ForKind, Identity, Wire},
 };
 
@@ -57,38 +57,63 @@ enum EventType {
     Error,
 }
 
-impl ForKind for Watcher {
-    type Output = BoxFuture<'static, ()>;
+/// The two steps that depend on the kind's type. The rest of the watcher is compiled once, not for each kind.
+struct DecodePage<'a>(&'a [u8]);
+struct ApplyEvent<'a>(&'a Watcher, &'a str, &'a mut String);
+
+impl ForKind for DecodePage<'_> {
+    /// Each object with its `key_of`.
+    type Output = serde_json::Result<Vec<(u64, Object)>>;
 
     fn run<W: Wire>(self, kind: Kind) -> Self::Output {
-        async move {
-            let (mut version, mut delays) = (None, RETRY_DELAYS.build());
-            loop {
-                let started = Instant::now();
-                let Err(error) = self.list_and_watch::<W>(kind, &mut version).await else {
-                    continue;
-                };
-                tracing::warn!(%error, "the watch will be started again");
-                self.cache.mark_stale(kind, error.failure.to_string());
-                // A watch that lasted a while was healthy, so its failure starts a new series of retries.
-                if started.elapsed() > MAX_RETRY_DELAY {
-                    delays = RETRY_DELAYS.build();
-                }
-                sleep(delays.next().unwrap_or(MAX_RETRY_DELAY)).await;
-            }
-        }
-        .boxed()
+        decode(self.0, |item: Decoded<W>| {
+            let key = match &item {
+                Ok(object) => key_of(&object.metadata().namespace, &object.metadata().name),
+                Err(known) => key_of(&known.namespace, &known.name),
+            };
+            (key, wire::into_object(item, kind))
+        })
     }
 }
 
+impl ForKind for ApplyEvent<'_> {
+    type Output = Result<(), Failure>;
+
+    fn run<W: Wire>(self, kind: Kind) -> Self::Output {
+        let Self(watcher, line, resource_version) = self;
+        watcher.apply::<W>(kind, line, resource_version)
+    }
+}
+
+fn key_of(namespace: &str, name: &str) -> u64 {
+    FixedState::default().hash_one((namespace, name))
+}
+
 impl Watcher {
+    pub async fn run(self, kind: Kind) {
+        let (mut version, mut delays) = (None, RETRY_DELAYS.build());
+        loop {
+            let started = Instant::now();
+            let Err(error) = self.list_and_watch(kind, &mut version).await else {
+                continue;
+            };
+            tracing::warn!(%error, "the watch will be started again");
+            self.cache.mark_stale(kind, error.failure.to_string());
+            // A watch that lasted a while was healthy, so its failure starts a new series of retries.
+            if started.elapsed() > MAX_RETRY_DELAY {
+                delays = RETRY_DELAYS.build();
+            }
+            sleep(delays.next().unwrap_or(MAX_RETRY_DELAY)).await;
+        }
+    }
+
     /// One watch, after a listing if there is no resource version to resume from.
-    async fn list_and_watch<W: Wire>(&self, kind: Kind, version: &mut Option<String>) -> Result<(), ListError> {
+    async fn list_and_watch(&self, kind: Kind, version: &mut Option<String>) -> Result<(), ListError> {
         let mut resource_version = match version.take() {
             Some(resource_version) => resource_version,
-            None => self.relist::<W>(kind).await?,
+            None => self.relist(kind).await?,
         };
-        let ended = self.watch::<W>(kind, &mut resource_version).await;
+        let ended = self.watch(kind, &mut resource_version).await;
         let must_relist = match &ended {
             Err(Failure::Refused(status)) => {
                 status.code == 410 || status.message.contains("Too large resource version")
@@ -104,29 +129,22 @@ impl Watcher {
     }
 
     /// Updates the model in place and then drops what was not listed, so that it is never held twice.
-    async fn relist<W: Wire>(&self, kind: Kind) -> Result<String, ListError> {
-        let key_of = |namespace: &str, name: &str| FixedState::default().hash_one((namespace, name));
+    async fn relist(&self, kind: Kind) -> Result<String, ListError> {
         let mut listed = HashSet::new();
-        let convert = move |item: Decoded<W>| {
-            let key = match &item {
-                Ok(object) => key_of(&object.metadata().namespace, &object.metadata().name),
-                Err(known) => key_of(&known.namespace, &known.name),
-            };
-            (key, wire::into_object(item, kind))
-        };
+        let decode_page = move |body: &[u8]| kind.dispatch(DecodePage(body));
         let take = |page: Vec<_>| {
             let (keys, objects): (Vec<u64>, Vec<_>) = page.into_iter().unzip();
             listed.extend(keys);
             self.cache.insert(kind, objects);
         };
-        let version = list_with_unreadable(&self.client, Collection::of(kind), convert, take).await?;
+        let version = list_pages(&self.client, Collection::of(kind), decode_page, take).await?;
         self.cache.change(kind, |cluster| {
             cluster.retain(kind, |namespace, name| listed.contains(&key_of(namespace, name)));
         });
         Ok(version)
     }
 
-    async fn watch<W: Wire>(&self, kind: Kind, resource_version: &mut String) -> Result<(), Failure> {
+    async fn watch(&self, kind: Kind, resource_version: &mut String) -> Result<(), Failure> {
         let request = Request::new(Collection::of(kind).path)
             .watch(&WatchParams::default().timeout(WATCH_SECONDS), resource_version);
         let opening = self.client.request_stream(request.map_err(kube::Error::BuildRequest)?);
@@ -151,15 +169,15 @@ impl Watcher {
                             Err(std::io::Error::other("the watch ended early").into())
                         };
                     }
-                    self.apply::<W>(kind, &line, resource_version)?;
+                    kind.dispatch(ApplyEvent(self, &wire::as_text(&line), resource_version))?;
                     line.clear();
                 }
             }
         }
     }
 
-    fn apply<W: Wire>(&self, kind: Kind, line: &[u8], resource_version: &mut String) -> Result<(), Failure> {
-        match serde_json::from_slice::<Event<W>>(line) {
+    fn apply<W: Wire>(&self, kind: Kind, line: &str, resource_version: &mut String) -> Result<(), Failure> {
+        match serde_json::from_str::<Event<W>>(line) {
             Ok(Event {
                 change: EventType::Added | EventType::Modified,
                 object,
@@ -177,7 +195,7 @@ impl Watcher {
                 self.cache.remove(kind, &metadata.namespace, &metadata.name);
                 Ok(())
             }
-            _ => self.apply_other::<W>(kind, &String::from_utf8_lossy(line), resource_version),
+            _ => self.apply_other::<W>(kind, line, resource_version),
         }
     }
 

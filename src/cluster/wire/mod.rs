@@ -14,7 +14,9 @@ use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 
 use super::{Annotations, Kind, Labels, Object, OwnerRef, Sym};
 pub use metrics::Metrics;
-pub use partial::{Decoded, Identity, decode_one, describe_error, into_object, truncate, without_position};
+pub use partial::{
+    Decoded, Identity, as_text, decode_one, decode_with_path, describe_error, into_object, truncate, without_position,
+};
 use time::Time;
 
 /// Declares structs whose fields are all optional, may be null, and are not written when they are unset.

@@ -1,5 +1,7 @@
 //! The slow path of decoding: one object at a time, and what can still be read of one that fails.
 
+use std::borrow::Cow;
+
 use serde::de::DeserializeOwned;
 
 use super::{Wire, is_unset, or_default, pod::non_empty, wire};
@@ -53,11 +55,21 @@ impl Identity {
     }
 }
 
+/// Every source decodes the wire types from a `str`. Each other kind of input would compile all their decoders again.
+pub fn as_text(json: &[u8]) -> Cow<'_, str> {
+    // The lossy conversion checks valid text several times more slowly.
+    str::from_utf8(json).map_or_else(|_| String::from_utf8_lossy(json), Cow::Borrowed)
+}
+
+/// Tracking the path is slow, so it is done only once there is an error to explain.
+pub fn decode_with_path<T: DeserializeOwned>(json: &str) -> Result<T, serde_path_to_error::Error<serde_json::Error>> {
+    serde_json::from_str(json)
+        .or_else(|_| serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)))
+}
+
 /// Fails only if the text is not even an object with a name.
 pub fn decode_one<W: DeserializeOwned>(json: &str) -> serde_json::Result<Decoded<W>> {
-    // Tracking the path is slow, so it is done only once there is an error to explain.
-    let with_path = |_| serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json));
-    let error = match serde_json::from_str(json).or_else(with_path) {
+    let error = match decode_with_path(json) {
         Ok(object) => return Ok(Ok(object)),
         Err(error) => error,
     };

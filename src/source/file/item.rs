@@ -9,7 +9,7 @@ use serde_saphyr::Spanned;
 use super::{Cause, UNREADABLE_KIND};
 use crate::cluster::{
     Kind, Object, Unreadable,
-    wire::{ForKind, Metrics, Wire, describe_error, truncate},
+    wire::{ForKind, Metrics, Wire, decode_with_path, describe_error, truncate},
 };
 
 /// A cause, with its line if that is known.
@@ -183,17 +183,11 @@ pub struct JsonItem {
 
 impl Item for JsonItem {
     fn decode<T: DeserializeOwned>(&self) -> Result<T, (Option<usize>, String)> {
-        // Tracking the path is slow, so it is done only once there is an error to explain.
-        serde_json::from_str(self.json.get()).or_else(|_| {
-            serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(self.json.get())).map_err(
-                |error| {
-                    (
-                        self.first_line()
-                            .map(|first| first + error.inner().line().saturating_sub(1)),
-                        describe_error(&error),
-                    )
-                },
-            )
+        decode_with_path(self.json.get()).map_err(|error| {
+            let line = self
+                .first_line()
+                .map(|first| first + error.inner().line().saturating_sub(1));
+            (line, describe_error(&error))
         })
     }
 
@@ -209,7 +203,7 @@ pub struct ValueItem {
 
 impl Item for ValueItem {
     fn decode<T: DeserializeOwned>(&self) -> Result<T, (Option<usize>, String)> {
-        serde_path_to_error::deserialize(&self.value).map_err(|error| (self.line, describe_error(&error)))
+        decode_with_path(&self.value.to_string()).map_err(|error| (self.line, describe_error(&error)))
     }
 
     fn first_line(&self) -> Option<usize> {

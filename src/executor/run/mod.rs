@@ -30,7 +30,7 @@ use super::{
     Directive, Effect, Input, Observation, RunEvent, RunIdentity, SharedState, journal::StartedMoves, moves::ActiveMove,
 };
 use crate::{
-    api::{GoDuration, Intent, Policy},
+    api::{GoDuration, Intent, Policy, StrategyEntry},
     cluster::{Cluster, Workload},
     plan::{Move, Refusal},
     report::{Reason, RunState},
@@ -219,6 +219,14 @@ impl Run {
     fn start_activity(&mut self, step: &mut Step<'_>, activity: Activity, effect: Effect) {
         self.activity = activity;
         step.effects.push(effect);
+    }
+
+    fn entry_labelled(&self, label: &str) -> Option<&StrategyEntry> {
+        self.settings
+            .policy
+            .strategies
+            .iter()
+            .find(|entry| entry.label() == label)
     }
 
     /// The run's unfinished moves.

@@ -122,12 +122,7 @@ impl Run {
             self.publish(step, &row, regarding, &outcome.to_string(), warning);
             self.queue.note_surprise();
         }
-        let entry = self
-            .settings
-            .policy
-            .strategies
-            .iter()
-            .find(|entry| entry.label() == row.strategy);
+        let entry = self.entry_labelled(&row.strategy);
         let event = RunEvent::Finished {
             strategy: entry.map_or("Unknown", |entry| entry.strategy.name()),
             took: (step.now - active.since).to_std().unwrap_or_default(),

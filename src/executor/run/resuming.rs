@@ -125,12 +125,7 @@ impl Run {
             let refusal = Refusal::new(SkipReason::Changed, "the pod has gone");
             return self.skip_pod(&row.uid, row.pod.clone(), &row.strategy, refusal);
         };
-        let entry = self
-            .settings
-            .policy
-            .strategies
-            .iter()
-            .find(|entry| entry.label() == row.strategy);
+        let entry = self.entry_labelled(&row.strategy);
         let predicted: Vec<Sym> = row.predicted.iter().map(|node| Sym::from(node.as_str())).collect();
         let planned = Move {
             pod: pod.clone(),

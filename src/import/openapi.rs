@@ -1,6 +1,6 @@
 //! Checks a document against the OpenAPI part of a schema: types, bounds, patterns, enums and required keys.
 
-use boon::{Compiler, ErrorKind, InstanceToken, Schemas, Type, ValidationError};
+use boon::{CompileError, Compiler, ErrorKind, InstanceToken, Schemas, Type, ValidationError};
 use serde_json::Value;
 
 use super::{
@@ -15,10 +15,9 @@ const SCHEMA_URL: &str = "urn:reseat:schema";
 /// Checks `json`, and reports each violation at its place in `root`, the same document as it was written.
 pub fn check(root: &Node, json: &Value, schema: &Value) -> Result<(), Rejection> {
     let (mut compiler, mut schemas) = (Compiler::new(), Schemas::new());
-    let compiled = compiler
-        .add_resource(SCHEMA_URL, schema.clone())
-        .and_then(|()| compiler.compile(SCHEMA_URL, &mut schemas))
-        .map_err(|error| root.refuse(Cause::Invalid(error.to_string())))?;
+    let refuse = |error: CompileError| root.refuse(Cause::Invalid(error.to_string()));
+    compiler.add_resource(SCHEMA_URL, schema.clone()).map_err(refuse)?;
+    let compiled = compiler.compile(SCHEMA_URL, &mut schemas).map_err(refuse)?;
     let mut faults = Vec::new();
     if let Err(error) = schemas.validate(json, compiled) {
         collect(root, &error, &mut faults);

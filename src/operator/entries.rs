@@ -37,8 +37,8 @@ pub struct PolicyEntry {
     /// The decoded spec, or why it is not valid.
     pub valid: Result<Arc<ValidSpec>, String>,
     pub status: StoredStatus,
-    /// The name and namespace, in the form that kube's store reads.
-    store_key: ObjectMeta,
+    /// What kube reads: the name and namespace for its store, and the resource version to resume a watch.
+    kube_meta: ObjectMeta,
 }
 
 /// A valid policy's spec.
@@ -138,9 +138,10 @@ impl From<DynamicObject> for PolicyEntry {
             meta: Metadata::of(&object),
             valid: ValidSpec::of(&object).map(Arc::new),
             status: StoredStatus::take(&mut object),
-            store_key: ObjectMeta {
+            kube_meta: ObjectMeta {
                 name: object.metadata.name,
                 namespace: object.metadata.namespace,
+                resource_version: object.metadata.resource_version,
                 ..ObjectMeta::default()
             },
         }
@@ -169,10 +170,10 @@ impl Resource for PolicyEntry {
     }
 
     fn meta(&self) -> &ObjectMeta {
-        &self.store_key
+        &self.kube_meta
     }
 
     fn meta_mut(&mut self) -> &mut ObjectMeta {
-        &mut self.store_key
+        &mut self.kube_meta
     }
 }

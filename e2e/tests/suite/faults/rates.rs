@@ -4,6 +4,8 @@ use std::sync::{Mutex, mpsc::channel};
 
 use super::*;
 
+const CRASHES: usize = 3;
+
 fn within_rate(namespace: &str, evictions: usize) -> String {
     even_out_within(
         namespace,
@@ -20,27 +22,33 @@ fn evictions_events_and_replacements_are_counted_once_across_crashes() {
     scope.apply_policy("even", &within_rate("shop", 15));
 
     // Three times, the operator dies after it has saved its memory, before the status that goes with it is stored.
-    let (signals, state) = (operator.signals(), Mutex::new((0, false)));
+    let (signals, state) = (operator.signals(), Mutex::new((0, false, CRASHES)));
     let (killed, deaths) = channel();
     proxy.on_request(move |request| {
-        let (evictions, is_saved) = &mut *state.lock().expect("no hook has panicked");
+        let (evictions, is_saved, crashes_left) = &mut *state.lock().expect("no hook has panicked");
+        if *crashes_left == 0 {
+            return Action::Forward;
+        }
+        // The status is stored only now and then, so the run could otherwise finish between two crashes.
+        if *evictions == 2 && request.evicts().is_some() {
+            return Action::refuse(429, "TooManyRequests", "not now");
+        }
         *evictions += usize::from(request.evicts().is_some());
         *is_saved |= request.method != "GET" && request.path.contains("/configmaps");
         let stores_run = request.method == "PATCH" && request.path.contains("/clusterdeschedulingruns/");
-        if stores_run && std::mem::take(is_saved) && *evictions >= 2 && killed.send(()).is_ok() {
-            *evictions = 0;
+        if stores_run && std::mem::take(is_saved) && *evictions == 2 && killed.send(()).is_ok() {
+            (*evictions, *crashes_left) = (0, *crashes_left - 1);
             signals.kill();
             return Action::DropRequest;
         }
         Action::Forward
     });
     scope.create_run("run", "policyRef: {name: even}");
-    for _ in 0..3 {
+    for _ in 0..CRASHES {
         deaths.recv_timeout(PATIENCE).expect("a crash");
         wait_until("the operator to die", || operator.exit_status().is_some());
         operator.respawn();
     }
-    drop(deaths);
 
     let run = scope.finished("run");
     assert_all_moved(&run, 10);

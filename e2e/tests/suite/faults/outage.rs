@@ -5,16 +5,20 @@ use crate::scenes::ending;
 
 const APPS: [&str; 7] = ["a", "b", "c", "d", "e", "f", "g"];
 
-/// Seven Deployments, each with two pods on a node that is being retired.
-fn retiring(namespace: &str, cluster: &Cluster) -> Vec<String> {
-    let workloads = APPS.map(|app| format!("{namespace}/{app}"));
+/// Seven Deployments, each with two pods on a node that is being retired. Their new pods behave as `new_pods` says.
+fn retiring(nodes: usize, new_pods: Behaviour) -> (Cluster, [String; 7]) {
+    let cluster = Cluster::start();
+    cluster.add_nodes(nodes);
+    let workloads = APPS.map(|app| format!("shop/{app}"));
     cluster.add(
         workloads
-            .iter()
+            .each_ref()
             .map(|name| deployment(name).cpu("10m").spread([2]))
-            .collect::<Vec<_>>(),
+            .to_vec(),
     );
-    workloads.into()
+    cluster.kubectl("taint node n1 retiring=true:NoSchedule").succeeds();
+    start_as(&cluster, &workloads, new_pods);
+    (cluster, workloads)
 }
 
 fn start_as(cluster: &Cluster, workloads: &[String], behaviour: Behaviour) {
@@ -35,11 +39,7 @@ fn let_back_off_pass(cluster: &Cluster) {
 
 #[test]
 fn an_outage_costs_three_pods_and_then_the_policy_backs_off_and_tries_one() {
-    let cluster = Cluster::start();
-    cluster.add_nodes(3);
-    let workloads = retiring("shop", &cluster);
-    cluster.kubectl("taint node n1 retiring=true:NoSchedule").succeeds();
-    start_as(&cluster, &workloads, Behaviour::NeverStarts);
+    let (cluster, workloads) = retiring(3, Behaviour::NeverStarts);
     let operator = cluster.operator().start();
     let scope = cluster.cluster_scope();
     let spec = |ready_timeout: &str| {
@@ -129,11 +129,7 @@ fn an_outage_costs_three_pods_and_then_the_policy_backs_off_and_tries_one() {
 
 #[test]
 fn a_run_starts_with_two_moves_and_grows_to_in_flight_but_pods_that_are_down_go_at_once() {
-    let cluster = Cluster::start();
-    cluster.add_nodes(3);
-    let workloads = retiring("shop", &cluster);
-    cluster.kubectl("taint node n1 retiring=true:NoSchedule").succeeds();
-    start_as(&cluster, &workloads, Behaviour::NeverReady);
+    let (cluster, _) = retiring(3, Behaviour::NeverReady);
     let _operator = cluster.operator().start();
     let scope = cluster.cluster_scope();
     let name = scope.start_run("{limits: {inFlight: 4}, strategies: [removePodsViolatingNodeTaints: {}]}");
@@ -168,11 +164,7 @@ fn a_run_starts_with_two_moves_and_grows_to_in_flight_but_pods_that_are_down_go_
 
 #[test]
 fn runs_of_one_move_each_back_off_too() {
-    let cluster = Cluster::start();
-    cluster.add_nodes(2);
-    let workloads = retiring("shop", &cluster);
-    cluster.kubectl("taint node n1 retiring=true:NoSchedule").succeeds();
-    start_as(&cluster, &workloads, Behaviour::NeverStarts);
+    let (cluster, _) = retiring(2, Behaviour::NeverStarts);
     let spec = "{limits: {total: 1, readyTimeout: 2s}, strategies: [removePodsViolatingNodeTaints: {}]}";
     cluster.write(
         "policy.json",

@@ -71,7 +71,7 @@ spec:
                     minimum: 0
                     type: integer
                   inFlight:
-                    description: "The most moves that one run has in progress at once. A move lasts from the eviction until the replacement is Ready. Default: 10."
+                    description: "The most moves that one run has in progress at once. A move lasts until the pod is evicted and its replacement is Ready. Default: 10."
                     format: int64
                     maximum: 1000
                     minimum: 1
@@ -113,7 +113,7 @@ spec:
                       message: must be longer than 0s
                       rule: duration(self.per) > duration('0s')
                   readyTimeout:
-                    description: "How long a replacement has to turn Ready, counted from when the evicted pod is gone. A Ready replacement is then watched for the workload's minReadySeconds, even past this timeout. Default: 5m."
+                    description: "How long a replacement has to turn Ready, counted from when the evicted pod is gone, or from the start of a surge. A Ready replacement is then watched for the workload's minReadySeconds, even past this timeout. Default: 5m."
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -135,7 +135,7 @@ spec:
                     minimum: 0
                     type: integer
                   unavailablePerWorkload:
-                    description: "How many of a workload's pods may be down at once: a number, or a percentage such as \"10%\", rounded down but to at least 1. Pods that are already down count toward it, but such a pod may itself be evicted at any time. Default: 1."
+                    description: "How many of a workload's pods may be down at once: a number, or a percentage such as \"10%\", rounded down but to at least 1. Pods that are already down count toward it, but such a pod may itself be evicted at any time. A surge takes no pod down, so this does not apply to it. Default: 1."
                     maximum: 1000000
                     minimum: 1
                     pattern: ^(100|[1-9][0-9]?)%$
@@ -166,9 +166,7 @@ spec:
                 - Approve
                 type: string
               placement:
-                description: >-
-                  How reseat checks, before it evicts a pod, where the replacement would be
-                  scheduled.
+                description: "How a pod is moved: whether its replacement starts first, and how the replacement's node is checked or chosen."
                 properties:
                   check:
                     description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node, such as an under-used one, but ignores the scheduler's filters."
@@ -178,7 +176,7 @@ spec:
                     - None
                     type: string
                   schedulers:
-                    description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are not moved."
+                    description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are moved only with `steering: Nominate` or another check."
                     items:
                       description: How one scheduler scores nodes.
                       properties:
@@ -199,6 +197,19 @@ spec:
                       type: object
                     maxItems: 16
                     type: array
+                  steering:
+                    description: "None (default): the scheduler chooses the replacement's node. Nominate: reseat chooses the best node that reduces the violation, and the scheduler tries that node first; this needs the operator's optional webhook. The cluster kinds also take Taint: the nodes that a run moves pods off get a PreferNoSchedule taint for the length of the run; this needs the optional permission to patch nodes."
+                    enum:
+                    - None
+                    - Nominate
+                    type: string
+                  surge:
+                    description: "Whether a Deployment's pod is evicted only after its replacement is Ready. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if evicting first is refused, or would take a workload's last Ready pod. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
+                    enum:
+                    - Never
+                    - WhenNeeded
+                    - Always
+                    type: string
                 type: object
               protect:
                 description: Which pods are never evicted, even if a strategy selects them.
@@ -499,7 +510,7 @@ spec:
                           - None
                           type: string
                         schedulers:
-                          description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are not moved."
+                          description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are moved only with `steering: Nominate` or another check."
                           items:
                             description: How one scheduler scores nodes.
                             properties:
@@ -520,6 +531,19 @@ spec:
                             type: object
                           maxItems: 16
                           type: array
+                        steering:
+                          description: "None (default): the scheduler chooses the replacement's node. Nominate: reseat chooses the best node that reduces the violation, and the scheduler tries that node first; this needs the operator's optional webhook. The cluster kinds also take Taint: the nodes that a run moves pods off get a PreferNoSchedule taint for the length of the run; this needs the optional permission to patch nodes."
+                          enum:
+                          - None
+                          - Nominate
+                          type: string
+                        surge:
+                          description: "Whether a Deployment's pod is evicted only after its replacement is Ready. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if evicting first is refused, or would take a workload's last Ready pod. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
+                          enum:
+                          - Never
+                          - WhenNeeded
+                          - Always
+                          type: string
                       type: object
                     podLifeTime:
                       description: Removes pods by age, state, condition or exit code.
@@ -1104,6 +1128,7 @@ spec:
                       moved: 0
                       cameBack: 0
                       stranded: 0
+                      rolledBack: 0
                     description: The run's counts of evicted and skipped pods.
                     properties:
                       cameBack:
@@ -1128,7 +1153,13 @@ spec:
                         type: integer
                       planned:
                         default: 0
-                        description: Moves that were made or are still planned.
+                        description: Moves that were made, were rolled back or are still planned.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      rolledBack:
+                        default: 0
+                        description: Surges that were undone, so that no pod was evicted.
                         format: int64
                         minimum: 0
                         type: integer
@@ -1264,7 +1295,7 @@ spec:
                         minimum: 0
                         type: integer
                       inFlight:
-                        description: "The most moves that one run has in progress at once. A move lasts from the eviction until the replacement is Ready. Default: 10."
+                        description: "The most moves that one run has in progress at once. A move lasts until the pod is evicted and its replacement is Ready. Default: 10."
                         format: int64
                         maximum: 1000
                         minimum: 1
@@ -1306,7 +1337,7 @@ spec:
                           message: must be longer than 0s
                           rule: duration(self.per) > duration('0s')
                       readyTimeout:
-                        description: "How long a replacement has to turn Ready, counted from when the evicted pod is gone. A Ready replacement is then watched for the workload's minReadySeconds, even past this timeout. Default: 5m."
+                        description: "How long a replacement has to turn Ready, counted from when the evicted pod is gone, or from the start of a surge. A Ready replacement is then watched for the workload's minReadySeconds, even past this timeout. Default: 5m."
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -1328,7 +1359,7 @@ spec:
                         minimum: 0
                         type: integer
                       unavailablePerWorkload:
-                        description: "How many of a workload's pods may be down at once: a number, or a percentage such as \"10%\", rounded down but to at least 1. Pods that are already down count toward it, but such a pod may itself be evicted at any time. Default: 1."
+                        description: "How many of a workload's pods may be down at once: a number, or a percentage such as \"10%\", rounded down but to at least 1. Pods that are already down count toward it, but such a pod may itself be evicted at any time. A surge takes no pod down, so this does not apply to it. Default: 1."
                         maximum: 1000000
                         minimum: 1
                         pattern: ^(100|[1-9][0-9]?)%$
@@ -1359,9 +1390,7 @@ spec:
                     - Approve
                     type: string
                   placement:
-                    description: >-
-                      How reseat checks, before it evicts a pod, where the replacement would be
-                      scheduled.
+                    description: "How a pod is moved: whether its replacement starts first, and how the replacement's node is checked or chosen."
                     properties:
                       check:
                         description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node, such as an under-used one, but ignores the scheduler's filters."
@@ -1371,7 +1400,7 @@ spec:
                         - None
                         type: string
                       schedulers:
-                        description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are not moved."
+                        description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are moved only with `steering: Nominate` or another check."
                         items:
                           description: How one scheduler scores nodes.
                           properties:
@@ -1392,6 +1421,19 @@ spec:
                           type: object
                         maxItems: 16
                         type: array
+                      steering:
+                        description: "None (default): the scheduler chooses the replacement's node. Nominate: reseat chooses the best node that reduces the violation, and the scheduler tries that node first; this needs the operator's optional webhook. The cluster kinds also take Taint: the nodes that a run moves pods off get a PreferNoSchedule taint for the length of the run; this needs the optional permission to patch nodes."
+                        enum:
+                        - None
+                        - Nominate
+                        type: string
+                      surge:
+                        description: "Whether a Deployment's pod is evicted only after its replacement is Ready. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if evicting first is refused, or would take a workload's last Ready pod. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
+                        enum:
+                        - Never
+                        - WhenNeeded
+                        - Always
+                        type: string
                     type: object
                   protect:
                     description: Which pods are never evicted, even if a strategy selects them.
@@ -1692,7 +1734,7 @@ spec:
                               - None
                               type: string
                             schedulers:
-                              description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are not moved."
+                              description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are moved only with `steering: Nominate` or another check."
                               items:
                                 description: How one scheduler scores nodes.
                                 properties:
@@ -1713,6 +1755,19 @@ spec:
                                 type: object
                               maxItems: 16
                               type: array
+                            steering:
+                              description: "None (default): the scheduler chooses the replacement's node. Nominate: reseat chooses the best node that reduces the violation, and the scheduler tries that node first; this needs the operator's optional webhook. The cluster kinds also take Taint: the nodes that a run moves pods off get a PreferNoSchedule taint for the length of the run; this needs the optional permission to patch nodes."
+                              enum:
+                              - None
+                              - Nominate
+                              type: string
+                            surge:
+                              description: "Whether a Deployment's pod is evicted only after its replacement is Ready. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if evicting first is refused, or would take a workload's last Ready pod. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
+                              enum:
+                              - Never
+                              - WhenNeeded
+                              - Always
+                              type: string
                           type: object
                         podLifeTime:
                           description: Removes pods by age, state, condition or exit code.
@@ -2252,9 +2307,19 @@ spec:
                     from:
                       description: The node that the pod is evicted from.
                       type: string
+                    method:
+                      default: EvictFirst
+                      description: "EvictFirst: the pod is evicted, and its owner then replaces it. Surge: the pod is evicted only after its replacement is Ready."
+                      enum:
+                      - EvictFirst
+                      - Surge
+                      type: string
+                    nominated:
+                      description: Whether the replacement is nominated to the one node in `predicted`.
+                      type: boolean
                     outcome:
                       default: Planned
-                      description: "Planned: not evicted. Evicting: the move is in progress, or was when the run was cancelled. Moved: the replacement runs on another node, and is Ready if the evicted pod was. CameBack: the replacement was scheduled onto the same node. Stranded: no node could take the replacement. NotReady: the replacement did not turn Ready in time. NotReplaced: no replacement was created. Removed: a clean-up strategy such as podLifeTime evicted the pod, so any node will do for its replacement."
+                      description: "Planned: not evicted. Surging: the pod still runs while its replacement starts. RolledBack: a surge was undone, and the pod was not evicted. Evicting: the move is in progress, or was when the run was cancelled. Moved: the replacement runs on another node, and is Ready if the evicted pod was. CameBack: the replacement was scheduled onto the same node. Stranded: no node could take the replacement. NotReady: the replacement did not turn Ready in time. NotReplaced: no replacement was created. Removed: a clean-up strategy such as podLifeTime evicted the pod, so any node will do for its replacement."
                       enum:
                       - Planned
                       - Evicting
@@ -2264,6 +2329,8 @@ spec:
                       - NotReady
                       - NotReplaced
                       - Removed
+                      - Surging
+                      - RolledBack
                       type: string
                     pod:
                       description: The pod, as namespace/name.
@@ -2278,6 +2345,19 @@ spec:
                     replacement:
                       description: The replacement's name.
                       type: string
+                    rollback:
+                      description: Why the surge was undone.
+                      properties:
+                        message:
+                          description: The details, in a sentence.
+                          type: string
+                        reason:
+                          description: The reason, such as NotReady. Later releases may add reasons.
+                          type: string
+                      required:
+                      - message
+                      - reason
+                      type: object
                     strategy:
                       description: The strategy that selected the pod.
                       type: string
@@ -2292,6 +2372,9 @@ spec:
                     why:
                       default: ""
                       description: Why the strategy selected the pod, such as the taint that it does not tolerate.
+                      type: string
+                    whyNotSurge:
+                      description: Why the pod is evicted first, although `placement.surge` prefers a surge.
                       type: string
                     workload:
                       description: The pod's workload, as Kind/name, such as Deployment/web.
@@ -2379,6 +2462,9 @@ spec:
                         mustLeave:
                           description: Whether the move has failed if the replacement is scheduled to the same node.
                           type: boolean
+                        nominates:
+                          description: Whether the replacement is nominated to that node.
+                          type: boolean
                         others:
                           description: >-
                             The workload's pods that were created in that same second, each as the first 8
@@ -2405,6 +2491,11 @@ spec:
                               description: Its UID.
                               type: string
                           type: object
+                        readyBeforeSurge:
+                          description: "For a surge: how many Ready pods the workload must have besides the old pod, before that is evicted."
+                          format: int64
+                          minimum: 0
+                          type: integer
                         uid:
                           description: The pod's UID.
                           type: string
@@ -2432,9 +2523,7 @@ spec:
                           description: The node that it leaves.
                           type: string
                         intent:
-                          description: >-
-                            How to recognise and judge the replacement. Set while the move is Intended or
-                            Evicted.
+                          description: How to recognise and judge the replacement. Set until the move is Finished.
                           properties:
                             assumed:
                               description: >-
@@ -2452,6 +2541,9 @@ spec:
                               type: string
                             mustLeave:
                               description: Whether the move has failed if the replacement is scheduled to the same node.
+                              type: boolean
+                            nominates:
+                              description: Whether the replacement is nominated to that node.
                               type: boolean
                             others:
                               description: >-
@@ -2479,6 +2571,11 @@ spec:
                                   description: Its UID.
                                   type: string
                               type: object
+                            readyBeforeSurge:
+                              description: "For a surge: how many Ready pods the workload must have besides the old pod, before that is evicted."
+                              format: int64
+                              minimum: 0
+                              type: integer
                             uid:
                               description: The pod's UID.
                               type: string
@@ -2486,6 +2583,15 @@ spec:
                               description: Whether the pod was Ready.
                               type: boolean
                           type: object
+                        method:
+                          description: EvictFirst (default) or Surge.
+                          enum:
+                          - EvictFirst
+                          - Surge
+                          type: string
+                        nominated:
+                          description: Whether the replacement is nominated to a node.
+                          type: boolean
                         outcome:
                           description: The outcome of a Finished move.
                           enum:
@@ -2497,12 +2603,15 @@ spec:
                           - NotReady
                           - NotReplaced
                           - Removed
+                          - Surging
+                          - RolledBack
                           type: string
                         phase:
-                          description: "Approved (default): the pod is in the approved plan. Intended: its eviction may have been sent. Evicted: its replacement is being followed. Finished: the move has its outcome."
+                          description: "Approved (default): the pod is in the approved plan. Intended: it may have been released or evicted. Released: it was taken out of its ReplicaSet for a surge, and may have been evicted. Evicted: its replacement is being followed. Finished: the move has its outcome."
                           enum:
                           - Approved
                           - Intended
+                          - Released
                           - Evicted
                           - Finished
                           type: string
@@ -2518,7 +2627,21 @@ spec:
                           - Worked
                           - Missed
                           - Failed
+                          - RolledBack
                           type: string
+                        rollback:
+                          description: Why the surge is being undone, or was.
+                          properties:
+                            message:
+                              description: The details, in a sentence.
+                              type: string
+                            reason:
+                              description: The reason, such as NotReady. Later releases may add reasons.
+                              type: string
+                          required:
+                          - message
+                          - reason
+                          type: object
                         strategy:
                           description: The strategy that selected it.
                           type: string
@@ -2629,6 +2752,7 @@ spec:
                   moved: 0
                   cameBack: 0
                   stranded: 0
+                  rolledBack: 0
                 description: Counts of pods. They are exact even when a list in this status is truncated.
                 properties:
                   cameBack:
@@ -2653,7 +2777,13 @@ spec:
                     type: integer
                   planned:
                     default: 0
-                    description: Moves that were made or are still planned.
+                    description: Moves that were made, were rolled back or are still planned.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  rolledBack:
+                    default: 0
+                    description: Surges that were undone, so that no pod was evicted.
                     format: int64
                     minimum: 0
                     type: integer
@@ -2765,7 +2895,7 @@ spec:
                     minimum: 0
                     type: integer
                   inFlight:
-                    description: "The most moves that one run has in progress at once. A move lasts from the eviction until the replacement is Ready. Default: 10."
+                    description: "The most moves that one run has in progress at once. A move lasts until the pod is evicted and its replacement is Ready. Default: 10."
                     format: int64
                     maximum: 1000
                     minimum: 1
@@ -2807,7 +2937,7 @@ spec:
                       message: must be longer than 0s
                       rule: duration(self.per) > duration('0s')
                   readyTimeout:
-                    description: "How long a replacement has to turn Ready, counted from when the evicted pod is gone. A Ready replacement is then watched for the workload's minReadySeconds, even past this timeout. Default: 5m."
+                    description: "How long a replacement has to turn Ready, counted from when the evicted pod is gone, or from the start of a surge. A Ready replacement is then watched for the workload's minReadySeconds, even past this timeout. Default: 5m."
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -2829,7 +2959,7 @@ spec:
                     minimum: 0
                     type: integer
                   unavailablePerWorkload:
-                    description: "How many of a workload's pods may be down at once: a number, or a percentage such as \"10%\", rounded down but to at least 1. Pods that are already down count toward it, but such a pod may itself be evicted at any time. Default: 1."
+                    description: "How many of a workload's pods may be down at once: a number, or a percentage such as \"10%\", rounded down but to at least 1. Pods that are already down count toward it, but such a pod may itself be evicted at any time. A surge takes no pod down, so this does not apply to it. Default: 1."
                     maximum: 1000000
                     minimum: 1
                     pattern: ^(100|[1-9][0-9]?)%$
@@ -2860,9 +2990,7 @@ spec:
                 - Approve
                 type: string
               placement:
-                description: >-
-                  How reseat checks, before it evicts a pod, where the replacement would be
-                  scheduled.
+                description: "How a pod is moved: whether its replacement starts first, and how the replacement's node is checked or chosen."
                 properties:
                   check:
                     description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node, such as an under-used one, but ignores the scheduler's filters."
@@ -2872,7 +3000,7 @@ spec:
                     - None
                     type: string
                   schedulers:
-                    description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are not moved."
+                    description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are moved only with `steering: Nominate` or another check."
                     items:
                       description: How one scheduler scores nodes.
                       properties:
@@ -2894,10 +3022,18 @@ spec:
                     maxItems: 16
                     type: array
                   steering:
-                    description: "With Taint, the nodes that a run moves pods off get a PreferNoSchedule taint for the length of the run, so that replacements are scheduled elsewhere. The operator then needs the optional permission to patch nodes. Default: None. Cluster kinds only."
+                    description: "None (default): the scheduler chooses the replacement's node. Nominate: reseat chooses the best node that reduces the violation, and the scheduler tries that node first; this needs the operator's optional webhook. The cluster kinds also take Taint: the nodes that a run moves pods off get a PreferNoSchedule taint for the length of the run; this needs the optional permission to patch nodes."
                     enum:
                     - None
                     - Taint
+                    - Nominate
+                    type: string
+                  surge:
+                    description: "Whether a Deployment's pod is evicted only after its replacement is Ready. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if evicting first is refused, or would take a workload's last Ready pod. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
+                    enum:
+                    - Never
+                    - WhenNeeded
+                    - Always
                     type: string
                 type: object
               protect:
@@ -3356,7 +3492,7 @@ spec:
                           - None
                           type: string
                         schedulers:
-                          description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are not moved."
+                          description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are moved only with `steering: Nominate` or another check."
                           items:
                             description: How one scheduler scores nodes.
                             properties:
@@ -3378,10 +3514,18 @@ spec:
                           maxItems: 16
                           type: array
                         steering:
-                          description: "With Taint, the nodes that a run moves pods off get a PreferNoSchedule taint for the length of the run, so that replacements are scheduled elsewhere. The operator then needs the optional permission to patch nodes. Default: None. Cluster kinds only."
+                          description: "None (default): the scheduler chooses the replacement's node. Nominate: reseat chooses the best node that reduces the violation, and the scheduler tries that node first; this needs the operator's optional webhook. The cluster kinds also take Taint: the nodes that a run moves pods off get a PreferNoSchedule taint for the length of the run; this needs the optional permission to patch nodes."
                           enum:
                           - None
                           - Taint
+                          - Nominate
+                          type: string
+                        surge:
+                          description: "Whether a Deployment's pod is evicted only after its replacement is Ready. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if evicting first is refused, or would take a workload's last Ready pod. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
+                          enum:
+                          - Never
+                          - WhenNeeded
+                          - Always
                           type: string
                       type: object
                     podLifeTime:
@@ -4037,6 +4181,7 @@ spec:
                       moved: 0
                       cameBack: 0
                       stranded: 0
+                      rolledBack: 0
                     description: The run's counts of evicted and skipped pods.
                     properties:
                       cameBack:
@@ -4061,7 +4206,13 @@ spec:
                         type: integer
                       planned:
                         default: 0
-                        description: Moves that were made or are still planned.
+                        description: Moves that were made, were rolled back or are still planned.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      rolledBack:
+                        default: 0
+                        description: Surges that were undone, so that no pod was evicted.
                         format: int64
                         minimum: 0
                         type: integer
@@ -4197,7 +4348,7 @@ spec:
                         minimum: 0
                         type: integer
                       inFlight:
-                        description: "The most moves that one run has in progress at once. A move lasts from the eviction until the replacement is Ready. Default: 10."
+                        description: "The most moves that one run has in progress at once. A move lasts until the pod is evicted and its replacement is Ready. Default: 10."
                         format: int64
                         maximum: 1000
                         minimum: 1
@@ -4239,7 +4390,7 @@ spec:
                           message: must be longer than 0s
                           rule: duration(self.per) > duration('0s')
                       readyTimeout:
-                        description: "How long a replacement has to turn Ready, counted from when the evicted pod is gone. A Ready replacement is then watched for the workload's minReadySeconds, even past this timeout. Default: 5m."
+                        description: "How long a replacement has to turn Ready, counted from when the evicted pod is gone, or from the start of a surge. A Ready replacement is then watched for the workload's minReadySeconds, even past this timeout. Default: 5m."
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -4261,7 +4412,7 @@ spec:
                         minimum: 0
                         type: integer
                       unavailablePerWorkload:
-                        description: "How many of a workload's pods may be down at once: a number, or a percentage such as \"10%\", rounded down but to at least 1. Pods that are already down count toward it, but such a pod may itself be evicted at any time. Default: 1."
+                        description: "How many of a workload's pods may be down at once: a number, or a percentage such as \"10%\", rounded down but to at least 1. Pods that are already down count toward it, but such a pod may itself be evicted at any time. A surge takes no pod down, so this does not apply to it. Default: 1."
                         maximum: 1000000
                         minimum: 1
                         pattern: ^(100|[1-9][0-9]?)%$
@@ -4292,9 +4443,7 @@ spec:
                     - Approve
                     type: string
                   placement:
-                    description: >-
-                      How reseat checks, before it evicts a pod, where the replacement would be
-                      scheduled.
+                    description: "How a pod is moved: whether its replacement starts first, and how the replacement's node is checked or chosen."
                     properties:
                       check:
                         description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node, such as an under-used one, but ignores the scheduler's filters."
@@ -4304,7 +4453,7 @@ spec:
                         - None
                         type: string
                       schedulers:
-                        description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are not moved."
+                        description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are moved only with `steering: Nominate` or another check."
                         items:
                           description: How one scheduler scores nodes.
                           properties:
@@ -4326,10 +4475,18 @@ spec:
                         maxItems: 16
                         type: array
                       steering:
-                        description: "With Taint, the nodes that a run moves pods off get a PreferNoSchedule taint for the length of the run, so that replacements are scheduled elsewhere. The operator then needs the optional permission to patch nodes. Default: None. Cluster kinds only."
+                        description: "None (default): the scheduler chooses the replacement's node. Nominate: reseat chooses the best node that reduces the violation, and the scheduler tries that node first; this needs the operator's optional webhook. The cluster kinds also take Taint: the nodes that a run moves pods off get a PreferNoSchedule taint for the length of the run; this needs the optional permission to patch nodes."
                         enum:
                         - None
                         - Taint
+                        - Nominate
+                        type: string
+                      surge:
+                        description: "Whether a Deployment's pod is evicted only after its replacement is Ready. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if evicting first is refused, or would take a workload's last Ready pod. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
+                        enum:
+                        - Never
+                        - WhenNeeded
+                        - Always
                         type: string
                     type: object
                   protect:
@@ -4788,7 +4945,7 @@ spec:
                               - None
                               type: string
                             schedulers:
-                              description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are not moved."
+                              description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are moved only with `steering: Nominate` or another check."
                               items:
                                 description: How one scheduler scores nodes.
                                 properties:
@@ -4810,10 +4967,18 @@ spec:
                               maxItems: 16
                               type: array
                             steering:
-                              description: "With Taint, the nodes that a run moves pods off get a PreferNoSchedule taint for the length of the run, so that replacements are scheduled elsewhere. The operator then needs the optional permission to patch nodes. Default: None. Cluster kinds only."
+                              description: "None (default): the scheduler chooses the replacement's node. Nominate: reseat chooses the best node that reduces the violation, and the scheduler tries that node first; this needs the operator's optional webhook. The cluster kinds also take Taint: the nodes that a run moves pods off get a PreferNoSchedule taint for the length of the run; this needs the optional permission to patch nodes."
                               enum:
                               - None
                               - Taint
+                              - Nominate
+                              type: string
+                            surge:
+                              description: "Whether a Deployment's pod is evicted only after its replacement is Ready. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if evicting first is refused, or would take a workload's last Ready pod. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
+                              enum:
+                              - Never
+                              - WhenNeeded
+                              - Always
                               type: string
                           type: object
                         podLifeTime:
@@ -5424,9 +5589,19 @@ spec:
                     from:
                       description: The node that the pod is evicted from.
                       type: string
+                    method:
+                      default: EvictFirst
+                      description: "EvictFirst: the pod is evicted, and its owner then replaces it. Surge: the pod is evicted only after its replacement is Ready."
+                      enum:
+                      - EvictFirst
+                      - Surge
+                      type: string
+                    nominated:
+                      description: Whether the replacement is nominated to the one node in `predicted`.
+                      type: boolean
                     outcome:
                       default: Planned
-                      description: "Planned: not evicted. Evicting: the move is in progress, or was when the run was cancelled. Moved: the replacement runs on another node, and is Ready if the evicted pod was. CameBack: the replacement was scheduled onto the same node. Stranded: no node could take the replacement. NotReady: the replacement did not turn Ready in time. NotReplaced: no replacement was created. Removed: a clean-up strategy such as podLifeTime evicted the pod, so any node will do for its replacement."
+                      description: "Planned: not evicted. Surging: the pod still runs while its replacement starts. RolledBack: a surge was undone, and the pod was not evicted. Evicting: the move is in progress, or was when the run was cancelled. Moved: the replacement runs on another node, and is Ready if the evicted pod was. CameBack: the replacement was scheduled onto the same node. Stranded: no node could take the replacement. NotReady: the replacement did not turn Ready in time. NotReplaced: no replacement was created. Removed: a clean-up strategy such as podLifeTime evicted the pod, so any node will do for its replacement."
                       enum:
                       - Planned
                       - Evicting
@@ -5436,6 +5611,8 @@ spec:
                       - NotReady
                       - NotReplaced
                       - Removed
+                      - Surging
+                      - RolledBack
                       type: string
                     pod:
                       description: The pod, as namespace/name.
@@ -5450,6 +5627,19 @@ spec:
                     replacement:
                       description: The replacement's name.
                       type: string
+                    rollback:
+                      description: Why the surge was undone.
+                      properties:
+                        message:
+                          description: The details, in a sentence.
+                          type: string
+                        reason:
+                          description: The reason, such as NotReady. Later releases may add reasons.
+                          type: string
+                      required:
+                      - message
+                      - reason
+                      type: object
                     strategy:
                       description: The strategy that selected the pod.
                       type: string
@@ -5464,6 +5654,9 @@ spec:
                     why:
                       default: ""
                       description: Why the strategy selected the pod, such as the taint that it does not tolerate.
+                      type: string
+                    whyNotSurge:
+                      description: Why the pod is evicted first, although `placement.surge` prefers a surge.
                       type: string
                     workload:
                       description: The pod's workload, as Kind/name, such as Deployment/web.
@@ -5551,6 +5744,9 @@ spec:
                         mustLeave:
                           description: Whether the move has failed if the replacement is scheduled to the same node.
                           type: boolean
+                        nominates:
+                          description: Whether the replacement is nominated to that node.
+                          type: boolean
                         others:
                           description: >-
                             The workload's pods that were created in that same second, each as the first 8
@@ -5577,6 +5773,11 @@ spec:
                               description: Its UID.
                               type: string
                           type: object
+                        readyBeforeSurge:
+                          description: "For a surge: how many Ready pods the workload must have besides the old pod, before that is evicted."
+                          format: int64
+                          minimum: 0
+                          type: integer
                         uid:
                           description: The pod's UID.
                           type: string
@@ -5604,9 +5805,7 @@ spec:
                           description: The node that it leaves.
                           type: string
                         intent:
-                          description: >-
-                            How to recognise and judge the replacement. Set while the move is Intended or
-                            Evicted.
+                          description: How to recognise and judge the replacement. Set until the move is Finished.
                           properties:
                             assumed:
                               description: >-
@@ -5624,6 +5823,9 @@ spec:
                               type: string
                             mustLeave:
                               description: Whether the move has failed if the replacement is scheduled to the same node.
+                              type: boolean
+                            nominates:
+                              description: Whether the replacement is nominated to that node.
                               type: boolean
                             others:
                               description: >-
@@ -5651,6 +5853,11 @@ spec:
                                   description: Its UID.
                                   type: string
                               type: object
+                            readyBeforeSurge:
+                              description: "For a surge: how many Ready pods the workload must have besides the old pod, before that is evicted."
+                              format: int64
+                              minimum: 0
+                              type: integer
                             uid:
                               description: The pod's UID.
                               type: string
@@ -5658,6 +5865,15 @@ spec:
                               description: Whether the pod was Ready.
                               type: boolean
                           type: object
+                        method:
+                          description: EvictFirst (default) or Surge.
+                          enum:
+                          - EvictFirst
+                          - Surge
+                          type: string
+                        nominated:
+                          description: Whether the replacement is nominated to a node.
+                          type: boolean
                         outcome:
                           description: The outcome of a Finished move.
                           enum:
@@ -5669,12 +5885,15 @@ spec:
                           - NotReady
                           - NotReplaced
                           - Removed
+                          - Surging
+                          - RolledBack
                           type: string
                         phase:
-                          description: "Approved (default): the pod is in the approved plan. Intended: its eviction may have been sent. Evicted: its replacement is being followed. Finished: the move has its outcome."
+                          description: "Approved (default): the pod is in the approved plan. Intended: it may have been released or evicted. Released: it was taken out of its ReplicaSet for a surge, and may have been evicted. Evicted: its replacement is being followed. Finished: the move has its outcome."
                           enum:
                           - Approved
                           - Intended
+                          - Released
                           - Evicted
                           - Finished
                           type: string
@@ -5690,7 +5909,21 @@ spec:
                           - Worked
                           - Missed
                           - Failed
+                          - RolledBack
                           type: string
+                        rollback:
+                          description: Why the surge is being undone, or was.
+                          properties:
+                            message:
+                              description: The details, in a sentence.
+                              type: string
+                            reason:
+                              description: The reason, such as NotReady. Later releases may add reasons.
+                              type: string
+                          required:
+                          - message
+                          - reason
+                          type: object
                         strategy:
                           description: The strategy that selected it.
                           type: string
@@ -5837,6 +6070,7 @@ spec:
                   moved: 0
                   cameBack: 0
                   stranded: 0
+                  rolledBack: 0
                 description: Counts of pods. They are exact even when a list in this status is truncated.
                 properties:
                   cameBack:
@@ -5861,7 +6095,13 @@ spec:
                     type: integer
                   planned:
                     default: 0
-                    description: Moves that were made or are still planned.
+                    description: Moves that were made, were rolled back or are still planned.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  rolledBack:
+                    default: 0
+                    description: Surges that were undone, so that no pod was evicted.
                     format: int64
                     minimum: 0
                     type: integer

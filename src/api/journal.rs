@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Outcome, is_default};
+use super::{Method, Outcome, Rollback, is_default};
 
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -38,8 +38,13 @@ pub struct MoveRecord {
     pub strategy: String,
     /// The node that it leaves.
     pub from: Option<String>,
-    /// Approved (default): the pod is in the approved plan. Intended: its eviction may have been sent. Evicted: its
-    /// replacement is being followed. Finished: the move has its outcome.
+    /// EvictFirst (default) or Surge.
+    pub method: Method,
+    /// Whether the replacement is nominated to a node.
+    pub nominated: bool,
+    /// Approved (default): the pod is in the approved plan. Intended: it may have been released or evicted. Released:
+    /// it was taken out of its ReplicaSet for a surge, and may have been evicted. Evicted: its replacement is being
+    /// followed. Finished: the move has its outcome.
     pub phase: RecordedPhase,
     /// When the pod was evicted.
     pub evicted_at: Option<Time>,
@@ -53,7 +58,9 @@ pub struct MoveRecord {
     pub replacement: Option<String>,
     /// The replacement's node.
     pub to: Option<String>,
-    /// How to recognise and judge the replacement. Set while the move is Intended or Evicted.
+    /// Why the surge is being undone, or was.
+    pub rollback: Option<Rollback>,
+    /// How to recognise and judge the replacement. Set until the move is Finished.
     pub intent: Option<Intent>,
 }
 
@@ -62,6 +69,7 @@ pub enum RecordedPhase {
     #[default]
     Approved,
     Intended,
+    Released,
     Evicted,
     Finished,
 }
@@ -71,6 +79,7 @@ pub enum MoveResult {
     Worked,
     Missed,
     Failed,
+    RolledBack,
 }
 
 /// What is needed to follow an eviction after the evicted pod has gone.
@@ -90,6 +99,10 @@ pub struct Intent {
     pub clean_up: bool,
     /// The node on which later moves assume the replacement to be, until it is scheduled.
     pub assumed: Option<String>,
+    /// Whether the replacement is nominated to that node.
+    pub nominates: bool,
+    /// For a surge: how many Ready pods the workload must have besides the old pod, before that is evicted.
+    pub ready_before_surge: Option<u32>,
     /// When the workload's newest pod was created, before the eviction. The replacement is not older than this.
     pub created_since: Option<Time>,
     /// The workload's pods that were created in that same second, each as the first 8 characters of its UID. They

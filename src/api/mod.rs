@@ -20,7 +20,7 @@ pub use journal::*;
 pub use kinds::*;
 pub use policy::*;
 pub use protect::*;
-pub use reason::SkipReason;
+pub use reason::{RollbackReason, SkipReason};
 pub use run::*;
 pub use schema::crds;
 pub use scope::*;

@@ -58,7 +58,7 @@ pub struct Policy {
     /// How many pods are evicted, and how fast.
     #[serde(default, skip_serializing_if = "is_default")]
     pub limits: Limits,
-    /// How reseat checks, before it evicts a pod, where the replacement would be scheduled.
+    /// How a pod is moved: whether its replacement starts first, and how the replacement's node is checked or chosen.
     #[serde(default, skip_serializing_if = "is_default")]
     pub placement: Placement,
     /// Findings to put in each run's status. PendingPods: why pods cannot be scheduled. The cluster kinds also take
@@ -70,6 +70,25 @@ pub struct Policy {
     /// The strategies that select pods for eviction, applied in this order. Each entry holds exactly one strategy.
     #[schemars(length(min = 1, max = 64))]
     pub strategies: Vec<StrategyEntry>,
+}
+
+impl Policy {
+    /// Whether some strategy entry may start a replacement first.
+    pub fn uses_surge(&self) -> bool {
+        self.placements()
+            .any(|placement| placement.surge.unwrap_or_default() != Surge::Never)
+    }
+
+    pub fn uses_nomination(&self) -> bool {
+        self.placements()
+            .any(|placement| placement.steering == Some(Steering::Nominate))
+    }
+
+    fn placements(&self) -> impl Iterator<Item = Placement> {
+        self.strategies
+            .iter()
+            .map(|entry| entry.placement.over(&self.placement))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -140,18 +159,19 @@ pub struct Limits {
     pub rate: Option<Rate>,
     /// How many of a workload's pods may be down at once: a number, or a percentage such as "10%", rounded down but to
     /// at least 1. Pods that are already down count toward it, but such a pod may itself be evicted at any time.
-    /// Default: 1.
+    /// A surge takes no pod down, so this does not apply to it. Default: 1.
     pub unavailable_per_workload: Option<CountOrPercent>,
     /// How long a workload is left alone after a run of any policy has moved one of its pods. It does not apply within
     /// that run, or to the clean-up strategies: podLifeTime, removePodsHavingTooManyRestarts and removeFailedPods.
     /// Default: 10m.
     pub workload_cooldown: Option<GoDuration>,
-    /// The most moves that one run has in progress at once. A move lasts from the eviction until the replacement is
-    /// Ready. Default: 10.
+    /// The most moves that one run has in progress at once. A move lasts until the pod is evicted and its
+    /// replacement is Ready. Default: 10.
     #[schemars(range(min = 1, max = 1000))]
     pub in_flight: Option<u32>,
-    /// How long a replacement has to turn Ready, counted from when the evicted pod is gone. A Ready replacement is then
-    /// watched for the workload's minReadySeconds, even past this timeout. Default: 5m.
+    /// How long a replacement has to turn Ready, counted from when the evicted pod is gone, or from the start of a
+    /// surge. A Ready replacement is then watched for the workload's minReadySeconds, even past this timeout.
+    /// Default: 5m.
     pub ready_timeout: Option<GoDuration>,
     /// How long a run may go on evicting. Default: 1h.
     pub run_timeout: Option<GoDuration>,
@@ -266,7 +286,7 @@ impl JsonSchema for CountOrPercent {
     }
 }
 
-/// How reseat checks, before it evicts a pod, where the replacement would be scheduled.
+/// How a pod is moved: whether its replacement starts first, and how the replacement's node is checked or chosen.
 // No schema defaults, for the same reason as in `Protect`.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -278,13 +298,19 @@ pub struct Placement {
     /// scheduler's filters.
     pub check: Option<Check>,
     /// How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and
-    /// gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are not moved.
+    /// gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are moved only with
+    /// `steering: Nominate` or another check.
     #[schemars(length(max = 16))]
     pub schedulers: Option<Vec<SchedulerProfile>>,
-    /// With Taint, the nodes that a run moves pods off get a PreferNoSchedule taint for the length of the run, so that
-    /// replacements are scheduled elsewhere. The operator then needs the optional permission to patch nodes. Default:
-    /// None. Cluster kinds only.
+    /// None (default): the scheduler chooses the replacement's node. Nominate: reseat chooses the best node that reduces
+    /// the violation, and the scheduler tries that node first; this needs the operator's optional webhook. The cluster
+    /// kinds also take Taint: the nodes that a run moves pods off get a PreferNoSchedule taint for the length of the
+    /// run; this needs the optional permission to patch nodes.
     pub steering: Option<Steering>,
+    /// Whether a Deployment's pod is evicted only after its replacement is Ready. Never (default): the pod is evicted
+    /// first. WhenNeeded: the replacement starts first if evicting first is refused, or would take a workload's last
+    /// Ready pod. Always: it starts first wherever that is possible. This needs the optional permission to patch pods.
+    pub surge: Option<Surge>,
 }
 
 impl Placement {
@@ -294,6 +320,7 @@ impl Placement {
             check: self.check.or(base.check),
             schedulers: self.schedulers.clone().or_else(|| base.schedulers.clone()),
             steering: self.steering.or(base.steering),
+            surge: self.surge.or(base.surge),
         }
     }
 
@@ -342,4 +369,13 @@ pub enum Steering {
     #[default]
     None,
     Taint,
+    Nominate,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Surge {
+    #[default]
+    Never,
+    WhenNeeded,
+    Always,
 }

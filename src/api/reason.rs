@@ -1,4 +1,4 @@
-//! Why a pod that a strategy selected was not evicted.
+//! Why a pod that a strategy selected was not evicted: it was skipped, or its surge was rolled back.
 
 /// Statuses hold these as plain strings, so that later releases can add to them.
 #[derive(
@@ -45,7 +45,7 @@ pub enum SkipReason {
     TooYoung,
     /// The pod is its workload's last Ready one (`protect.lastReadyReplica`).
     LastReadyReplica,
-    /// The workload is rolling out or starting (`protect.unsettledWorkloads`).
+    /// The workload is rolling out or starting (`protect.unsettledWorkloads`), or another surge of it has not ended.
     UnsettledWorkload,
     /// A PodDisruptionBudget allows no disruption.
     DisruptionBudget,
@@ -82,10 +82,64 @@ pub enum SkipReason {
     RunStopped,
     /// The API server kept throttling the eviction.
     Throttled,
-    /// The operator lacks the permission to evict the pod.
+    /// The operator lacks the permission to evict the pod, or to patch it for a surge.
     Forbidden,
-    /// An admission webhook refused the eviction.
+    /// An admission webhook or policy refused the eviction, or the patch that starts a surge.
     WebhookRefused,
     /// The API server kept answering the eviction with an error.
     ApiError,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    serde::Serialize,
+    serde::Deserialize,
+    strum::Display,
+    strum::EnumIter,
+    strum::EnumMessage,
+)]
+pub enum RollbackReason {
+    /// The ReplicaSet did not create the replacement, as under a full ResourceQuota.
+    NotCreated,
+    /// The replacement found no node within `limits.readyTimeout`.
+    Unschedulable,
+    /// The replacement was scheduled onto a node where the move would not reduce the violation.
+    WouldNotHelp,
+    /// The replacement did not turn Ready within `limits.readyTimeout`, or another replica stopped being Ready.
+    NotReady,
+    /// A PodDisruptionBudget, an admission webhook or the API server refused the old pod's eviction.
+    EvictionRefused,
+    /// The Deployment was scaled, rolled out, paused or deleted.
+    WorkloadChanged,
+    /// The old pod failed, or someone else deleted it. The replacement stays.
+    OldPodGone,
+    /// The old pod got an annotation that forbids its eviction.
+    OptedOut,
+    /// Someone else gave the old pod back to its ReplicaSet, as `reseat undo` does.
+    GivenBack,
+    /// The run was cancelled or deleted, it failed, its time ran out, or its window closed.
+    RunStopped,
+    /// reseat was paused. The run tries again after the pause.
+    Paused,
+    /// The policy was edited. The run tries again if the new policy still moves the pod.
+    PolicyChanged,
+    /// The operator was shut down. The operator that resumes the run tries again.
+    OperatorStopped,
+}
+
+impl RollbackReason {
+    /// Whether the move itself went wrong, and was not just called off. If so, its workload backs off, and it counts
+    /// toward the circuit breaker.
+    pub fn is_failure(self) -> bool {
+        !self.allows_retry() && !matches!(self, Self::OptedOut | Self::GivenBack | Self::RunStopped)
+    }
+
+    /// Whether the same run may move the pod again.
+    pub fn allows_retry(self) -> bool {
+        matches!(self, Self::Paused | Self::PolicyChanged | Self::OperatorStopped)
+    }
 }

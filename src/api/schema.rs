@@ -7,7 +7,7 @@ use super::{ClusterDeschedulingPolicy, ClusterDeschedulingRun, DeschedulingPolic
 
 const RULES: &str = "x-kubernetes-validations";
 const CLUSTER_ONLY_MARK: &str = "Cluster kinds only.";
-const CLUSTER_ONLY_VALUES: [&str; 3] = ["Prometheus", "ScaleDownBlockers", "Overcommit"];
+const CLUSTER_ONLY_VALUES: [&str; 4] = ["Prometheus", "ScaleDownBlockers", "Overcommit", "Taint"];
 
 /// The definitions of the four kinds, as JSON.
 pub fn crds() -> Vec<Value> {
@@ -143,7 +143,7 @@ mod tests {
         for word in [
             "namespaceSelector",
             "namespaces",
-            "steering",
+            "Taint",
             "highNodeUtilization",
             "prometheus",
             "Overcommit",

@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Journal, is_default};
+use super::{Journal, RollbackReason, is_default};
 
 /// The state of a policy and of its last run.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -138,7 +138,7 @@ pub enum Trigger {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Totals {
-    /// Moves that were made or are still planned.
+    /// Moves that were made, were rolled back or are still planned.
     pub planned: u32,
     /// Pods that were evicted.
     pub evicted: u32,
@@ -150,6 +150,8 @@ pub struct Totals {
     pub came_back: u32,
     /// Replacements that stayed Pending because no node could take them.
     pub stranded: u32,
+    /// Surges that were undone, so that no pod was evicted.
+    pub rolled_back: u32,
 }
 
 /// One move: the eviction of a pod, and what became of its replacement.
@@ -172,10 +174,21 @@ pub struct Eviction {
     /// The node that the pod is evicted from.
     #[serde(default, skip_serializing_if = "is_default")]
     pub from: Option<String>,
+    /// EvictFirst: the pod is evicted, and its owner then replaces it. Surge: the pod is evicted only after its
+    /// replacement is Ready.
+    #[serde(default)]
+    pub method: Method,
+    /// Why the pod is evicted first, although `placement.surge` prefers a surge.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub why_not_surge: Option<String>,
+    /// Whether the replacement is nominated to the one node in `predicted`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub nominated: bool,
     /// The nodes that the scheduler is predicted to choose from for the replacement. At most three are listed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub predicted: Vec<String>,
-    /// Planned: not evicted. Evicting: the move is in progress, or was when the run was cancelled. Moved: the
+    /// Planned: not evicted. Surging: the pod still runs while its replacement starts. RolledBack: a surge was undone,
+    /// and the pod was not evicted. Evicting: the move is in progress, or was when the run was cancelled. Moved: the
     /// replacement runs on another node, and is Ready if the evicted pod was. CameBack: the replacement was scheduled
     /// onto the same node. Stranded: no node could take the replacement. NotReady: the replacement did not turn Ready
     /// in time. NotReplaced: no replacement was created. Removed: a clean-up strategy such as podLifeTime evicted the
@@ -188,6 +201,34 @@ pub struct Eviction {
     /// The replacement's name.
     #[serde(default, skip_serializing_if = "is_default")]
     pub replacement: Option<String>,
+    /// Why the surge was undone.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rollback: Option<Rollback>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+pub enum Method {
+    #[default]
+    EvictFirst,
+    Surge,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Rollback {
+    /// The reason, such as NotReady. Later releases may add reasons.
+    #[schemars(with = "String")]
+    pub reason: RollbackReason,
+    /// The details, in a sentence.
+    pub message: String,
+}
+
+impl Rollback {
+    pub fn new(reason: RollbackReason, message: impl Into<String>) -> Self {
+        Self {
+            reason,
+            message: message.into(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, strum::Display)]
@@ -201,6 +242,14 @@ pub enum Outcome {
     NotReady,
     NotReplaced,
     Removed,
+    Surging,
+    RolledBack,
+}
+
+impl Outcome {
+    pub fn is_evicted(self) -> bool {
+        !matches!(self, Self::Planned | Self::Surging | Self::RolledBack)
+    }
 }
 
 /// The pods that were skipped for one reason.

@@ -8,6 +8,7 @@ use crate::{
     cluster::Kind,
     engine::{CallError, Interrupted},
     import::Rejection,
+    operator::CertificateError,
     source::{ListError, SnapshotError, Stale},
     text::TextError,
     timing::TimingError,
@@ -51,6 +52,10 @@ pub enum Error {
     Timing(#[from] TimingError),
     #[error("the policy's mode is Approve: pass the id that `reseat plan` prints as --approved-plan")]
     ApprovalNeeded,
+    #[error(
+        "placement.steering: Nominate needs the operator's webhook: apply the policy to a cluster with the operator, or remove that setting"
+    )]
+    NominationNeedsOperator,
     #[error("the run was interrupted")]
     Interrupted(#[from] Interrupted),
     #[error("the run ended as {phase}: {message}")]
@@ -67,6 +72,12 @@ pub enum Error {
     PauseUnknown(String),
     #[error("cannot listen on {address}")]
     Listen { address: SocketAddr, source: io::Error },
+    #[error("cannot make the webhook's certificate")]
+    Certificate(#[from] CertificateError),
+    #[error("cannot remove {leftover}")]
+    Sweep { leftover: String, source: CallError },
+    #[error("{0} could not be undone")]
+    LeftoversRemain(String),
     /// The reader closed stdout early, as `head` does. This ends a command quietly.
     #[error("standard output was closed")]
     OutputClosed,

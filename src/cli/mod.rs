@@ -19,7 +19,9 @@ mod reference;
 mod render;
 mod run;
 mod snapshot;
+mod undo;
 mod validate;
+mod webhook;
 
 use std::{env, path::Path, process::ExitCode};
 
@@ -62,6 +64,7 @@ enum Command {
     Run(run::Args),
     Pause(pause::PauseArgs),
     Resume(pause::ResumeArgs),
+    Undo(undo::Args),
     Import(import::Args),
     Validate(validate::Args),
     Crds(crds::Args),
@@ -80,6 +83,7 @@ impl Command {
             Self::Run(args) => run::run(args),
             Self::Pause(args) => pause::pause(args),
             Self::Resume(args) => pause::resume(args),
+            Self::Undo(args) => undo::run(args),
             Self::Import(args) => import::run(args),
             Self::Validate(args) => validate::run(args),
             Self::Crds(args) => crds::run(args),
@@ -93,7 +97,8 @@ impl Command {
 pub fn main() -> ExitCode {
     let matches = Cli::command().bin_name(invoked_as()).get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    choose_tls_provider();
+    // For the Prometheus client, which has none of its own. This fails only if a provider is installed already.
+    let _ = crate::engine::tls_provider().install_default();
     match cli.command.run() {
         Ok(()) | Err(Error::OutputClosed) => ExitCode::SUCCESS,
         Err(error) => {
@@ -101,16 +106,6 @@ pub fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
-}
-
-/// The Prometheus client has none of its own, so it shares the one that kube is built with.
-#[expect(
-    deprecated,
-    reason = "ring lacks post-quantum key exchange, but it is kube's default provider"
-)]
-fn choose_tls_provider() {
-    // This fails only if a provider is installed already.
-    let _ = rustls::crypto::ring::default_provider().install_default();
 }
 
 /// What the user typed, for usage lines.

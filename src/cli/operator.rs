@@ -10,7 +10,7 @@ use std::{
 
 use backon::{ExponentialBuilder, Retryable};
 use kube::Client;
-use tokio::{net::TcpListener, runtime};
+use tokio::runtime;
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
@@ -19,14 +19,17 @@ use super::{
     cluster_source::Server,
     connect::Connection,
     operator_namespace::{OperatorNamespace, namespace_name},
+    webhook::{WebhookFlags, bind},
 };
-use crate::operator::{Operator, Options};
+use crate::operator::{Operator, Options, Webhook};
 
 const EXAMPLES: &str = "\
 Examples:
   reseat operator --leader-elect --log-format json     As the Deployment runs it
   reseat operator --listen 127.0.0.1:8080              From a workstation, against the current context
   RUST_LOG=reseat=debug reseat operator                Also log each plan and each failed check
+  reseat operator --webhook-listen 127.0.0.1:9443 --webhook-url https://127.0.0.1:9443
+                                                       With nomination, beside an API server on this machine
 
 An operator acts only while it holds the Lease `reseat` in the operator's namespace. If another one holds it, as the
 installed one does when you start a second on a workstation, this one says so and waits.";
@@ -48,6 +51,8 @@ pub struct Args {
     /// How to write the log, which goes to stderr
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     log_format: LogFormat,
+    #[command(flatten)]
+    webhook: WebhookFlags,
     #[command(flatten)]
     namespace: OperatorNamespace,
     #[command(flatten)]
@@ -71,12 +76,8 @@ pub fn run(args: Args) -> Result<(), Error> {
         .map_err(Error::Runtime)?;
     let served = runtime.block_on(async {
         let (client, shutdown) = (server.client_without_retries()?, cancel_on_signal()?);
-        let unusable = |source| Error::Listen {
-            address: args.listen,
-            source,
-        };
-        let listener = TcpListener::bind(args.listen).await.map_err(unusable)?;
-        let (address, identity) = (listener.local_addr().map_err(unusable)?, identity());
+        let ((listener, address), identity) = (bind(args.listen).await?, identity());
+        let webhook = args.webhook.listen().await?;
         tracing::info!(version = env!("CARGO_PKG_VERSION"), identity, %address, "starting");
         let options = Options {
             leader_elect: args.leader_elect,
@@ -90,7 +91,8 @@ pub fn run(args: Args) -> Result<(), Error> {
             .transpose()?
         {
             tracing::info!(namespace = client.default_namespace(), "found the operator's namespace");
-            operator.run(client).await;
+            let webhook = webhook.map(|options| Webhook::new(options, client.default_namespace()));
+            operator.run(client, webhook.transpose()?).await;
         }
         Ok(())
     });

@@ -1,10 +1,12 @@
 //! `reseat reference`, whose output is docs/reference.md.
 
+use std::fmt::Display;
+
 use serde_json::Value;
 use strum::{EnumMessage, IntoEnumIterator};
 
 use super::{Error, output};
-use crate::api::{self, API_VERSION, SkipReason};
+use crate::api::{self, API_VERSION, RollbackReason, SkipReason};
 
 const TABLE_HEAD: &str = "| Field | Type | Meaning |\n|---|---|---|\n";
 
@@ -59,12 +61,17 @@ fn page() -> String {
     page += &format!("\n## Policy status\n\n{}", table(&policy["status"], &["conditions"]));
     page += &format!("\n## Run spec\n\n{}", table(&run["spec"], &["policy"]));
     page += &format!("\n## Run status\n\n{}", table(&run["status"], &["conditions"]));
-    page += "\n## Skip reasons\n\nThe values of a run's `status.skipped[].reason`. Later releases may add to them.\n\n\
-             | Reason | Meaning |\n|---|---|\n";
-    for reason in SkipReason::iter() {
-        page += &format!("| `{reason}` | {} |\n", cell(&reason.get_documentation().into()));
-    }
-    page
+    page += &reasons::<SkipReason>("Skip reasons", "status.skipped[].reason");
+    page + &reasons::<RollbackReason>("Rollback reasons", "status.evictions[].rollback.reason")
+}
+
+fn reasons<R: IntoEnumIterator + EnumMessage + Display>(title: &str, field: &str) -> String {
+    let rows = R::iter().map(|reason| format!("| `{reason}` | {} |\n", cell(&reason.get_documentation().into())));
+    format!(
+        "\n## {title}\n\nThe values of a run's `{field}`. Later releases may add to them.\n\n\
+         | Reason | Meaning |\n|---|---|\n{}",
+        rows.collect::<String>()
+    )
 }
 
 fn schema(crd: &Value) -> &Value {

@@ -22,12 +22,12 @@ use super::{
 };
 use crate::{
     api::{Mode, Phase, Policy, RunSpec, RunStatus},
-    engine::{Engine, Events, Interrupted, RunOwner},
-    executor::{Directive, RunEvent, RunIdentity, clear_to_evict},
+    engine::{Engine, Events, Interrupted, RunOwner, log_sweep},
+    executor::{Directive, RunEvent, RunIdentity, SweepScope, clear_to_evict},
     import::PolicyScope,
     operator::{PauseState, watch_pause_switch},
     report::{self, Caps, Reason, RunState},
-    source::{ClusterCache, Stale},
+    source::ClusterCache,
     timing::Timing,
 };
 
@@ -44,6 +44,9 @@ After `reseat pause` it evicts nothing more, and exits with 0.";
 const LISTING_TIMEOUT: Duration = Duration::from_secs(3);
 /// The same for the pause switch.
 const PAUSE_SWITCH_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// How long a sweep waits for a released pod that cannot be given back at once.
+const SWEEP_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Carry out a policy once, without the custom resources, as in a Job or a CronJob
 #[derive(clap::Args)]
@@ -145,6 +148,9 @@ impl StandaloneRun {
         if mode == Mode::Approve && approved_plan.is_none() {
             return Err(Error::ApprovalNeeded);
         }
+        if mode != Mode::DryRun && self.policy.uses_nomination() {
+            return Err(Error::NominationNeedsOperator);
+        }
         // A policy that forbids evictions right now is not a failure, or a CronJob would report one.
         let closed = self.timing.closed_reason(Utc::now()).filter(|_| mode != Mode::DryRun);
         let suspended = self
@@ -156,19 +162,9 @@ impl StandaloneRun {
         }
 
         let client = server.client_without_retries()?;
-        let (cluster, events) = (
-            ClusterCache::start(client.clone()),
-            Events::start(client.clone(), &run_identity.id),
-        );
-        let listing = self
-            .interrupted
-            .run_until_cancelled(wait_for_listing(&cluster))
-            .await
-            .ok_or(Interrupted::Leaving)?;
-        listing.map_err(|source| Error::Watch {
-            server: server.url(),
-            source,
-        })?;
+        let listing = self.interrupted.run_until_cancelled(watch_cluster(server, &client));
+        let cluster = listing.await.ok_or(Interrupted::Leaving)??;
+        let events = Events::start(client.clone(), &run_identity.id);
         // Logging starts only now, so that a cluster that cannot be read gives one line and not a warning for each kind.
         start_logging(args.log_format);
         cluster.log_unreadable_objects();
@@ -181,7 +177,7 @@ impl StandaloneRun {
                 return Ok(());
             }
         }
-        let engine = Engine::new(client, cluster, events.clone());
+        let engine = Engine::new(client, cluster, events.clone(), None);
         if mode == Mode::DryRun || approved_plan.is_some() {
             self.status = engine.preview(run_identity, self.policy.clone(), self).await?;
         }
@@ -205,7 +201,14 @@ impl StandaloneRun {
         let back_off = engine
             .policy_back_off(run_identity.tenant.as_deref(), policy_name)
             .await;
-        sweep_taints(&engine).await;
+        sweep(&engine, run_identity, &SweepScope::Unclaimed).await;
+        let missing = engine
+            .missing_for(&self.policy, run_identity.namespaces.as_deref())
+            .await;
+        if let Some(state) = missing.map_err(Interrupted::Permissions)? {
+            report::set_state(&mut self.status, &state, Utc::now());
+            return Ok(());
+        }
         if let Some(back_off) = back_off.filter(|back_off| back_off.until > Utc::now()) {
             let state = RunState::new(Reason::BackingOff, back_off.message(Utc::now()));
             report::set_state(&mut self.status, &state, Utc::now());
@@ -216,7 +219,7 @@ impl StandaloneRun {
         let result = engine
             .execute(run_identity, self.policy.clone(), self, status, None)
             .await;
-        sweep_taints(&engine).await;
+        sweep(&engine, run_identity, &SweepScope::AfterRun(run_identity.id.clone())).await;
         events.flush().await;
         Ok(result?)
     }
@@ -258,23 +261,35 @@ impl StandaloneRun {
     }
 }
 
-/// Waits for the first listing, however long it takes, unless it keeps failing.
-async fn wait_for_listing(cluster: &ClusterCache) -> Result<(), Stale> {
-    let mut failing_since = None;
+/// Starts the watches, and waits for the first listing, however long it takes, unless it keeps failing.
+pub(super) async fn watch_cluster(server: &Server, client: &Client) -> Result<ClusterCache, Error> {
+    let (cluster, mut failing_since) = (ClusterCache::start(client.clone()), None);
     while let Err(stale) = cluster.snapshot() {
         failing_since = stale.is_failure().then(|| failing_since.unwrap_or_else(Instant::now));
         if failing_since.is_some_and(|since| since.elapsed() > LISTING_TIMEOUT) {
-            return Err(stale);
+            return Err(Error::Watch {
+                server: server.url(),
+                source: stale,
+            });
         }
         sleep(Duration::from_millis(20)).await;
     }
-    Ok(())
+    Ok(cluster)
 }
 
-/// Removes steering taints, including those left by an earlier `reseat run` that was killed.
-async fn sweep_taints(engine: &Engine) {
+/// Removes steering taints and gives back released pods, including those left by a `reseat run` that was killed.
+async fn sweep(engine: &Engine, run: &RunIdentity, scope: &SweepScope) {
     if let Err(error) = engine.sweep_taints().await {
         tracing::warn!(%error, "cannot remove a steering taint");
+    }
+    let left = engine.sweep_pods_until_done(scope, run.namespaces.as_deref(), SWEEP_TIMEOUT, log_sweep);
+    for leftover in left.await.iter().flatten() {
+        let step = leftover.describe_step();
+        tracing::warn!(
+            pod = leftover.pod.key(),
+            step,
+            "a move left this pod behind; run `reseat undo`"
+        );
     }
 }
 

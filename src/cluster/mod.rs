@@ -3,6 +3,7 @@
 //! `wire` decodes API objects into the types here, and `Cluster` indexes them.
 
 mod labels;
+pub mod marks;
 mod node;
 mod object;
 mod pod;

@@ -70,6 +70,15 @@ wire! {
         pub mirror: Option<Sym>,
         #[serde(rename = "kubernetes.io/config.source")]
         pub config_source: Option<Sym>,
+        // reseat's own. `marks` explains them.
+        #[serde(rename = "reseat.dev/former-owner")]
+        pub former_owner: Option<Sym>,
+        #[serde(rename = "reseat.dev/claimed-by")]
+        pub claimed_by: Option<Sym>,
+        #[serde(rename = "reseat.dev/claimed-until")]
+        pub claimed_until: Option<Sym>,
+        #[serde(rename = "reseat.dev/former-deletion-cost")]
+        pub former_deletion_cost: Option<Sym>,
     }
 }
 

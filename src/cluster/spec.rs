@@ -25,8 +25,8 @@ pub struct Spec {
     pub images: Box<[Sym]>,
     pub init_images: Box<[Sym]>,
     pub has_resource_claims: bool,
-    /// Whether scheduling gates keep the scheduler from looking at the pod.
-    pub gated: bool,
+    /// The scheduling gates that keep the scheduler from looking at the pod.
+    pub gates: Box<[Sym]>,
     /// Whether `terminationGracePeriodSeconds` is 0.
     pub stops_at_once: bool,
 }

@@ -52,6 +52,8 @@ pub struct Claim {
     pub bytes: i64,
     /// ReadWriteOncePod.
     pub exclusive: bool,
+    /// ReadWriteOnce.
+    pub single_node: bool,
     pub deleting: bool,
 }
 

@@ -35,6 +35,14 @@ pub struct Owner {
     pub deleting: bool,
     /// Whether its controller has yet to act on its spec, or is still replacing pods.
     pub rolling: bool,
+    /// Whether its controller has acted on its present spec.
+    pub is_observed: bool,
+    /// Whether a Deployment's rollouts are paused.
+    pub paused: bool,
+    /// The setting by which a Deployment forbids pods beyond `replicas`, such as `maxSurge: 0`.
+    pub forbids_surge: Option<&'static str>,
+    /// Whether a ReplicaSet's last attempt to create a pod failed.
+    pub cannot_create: bool,
     /// A StatefulSet's newest revision, and the lowest ordinal that is recreated at that revision.
     pub update: Option<(Sym, usize)>,
     /// The node that its template names.
@@ -65,6 +73,8 @@ pub struct Budget {
     /// Whether its status describes its present spec.
     pub is_current: bool,
     pub always_allows_unhealthy: bool,
+    /// The setting by which it forbids every disruption, however many pods there are, such as `maxUnavailable: 0`.
+    pub forbids_all: Option<&'static str>,
 }
 
 impl Budget {
@@ -72,6 +82,11 @@ impl Budget {
         self.selector
             .as_ref()
             .is_some_and(|selector| selector.matches(&pod.labels))
+    }
+
+    /// Whether it has as many healthy pods as it needs, so that one more would allow a disruption.
+    pub fn is_met(&self) -> bool {
+        self.is_current && self.current_healthy >= self.desired_healthy
     }
 
     /// Whether the Eviction API would let this pod go now, by the budget's status.

@@ -92,7 +92,7 @@ impl FindingList {
 }
 
 fn pending_pods(request: &Request<'_>, list: &mut FindingList) -> LeftOut {
-    let waits = |pod: &&Arc<Pod>| pod.is_active() && !pod.spec.gated && may_name(request.namespaces, pod);
+    let waits = |pod: &&Arc<Pod>| pod.is_active() && pod.spec.gates.is_empty() && may_name(request.namespaces, pod);
     let mut pods: Vec<&Arc<Pod>> = request.cluster.unbound_pods().filter(waits).collect();
     pods.sort_by_key(|pod| pod.order());
     // Replicas share one finding, so that a large workload does not crowd the others out.

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Placement, Unschedulable, memory_pressure::MemoryPressure, pending::PendingAnalyzer, words::some_of};
 use crate::{
-    api::SkipReason,
+    api::{Method, SkipReason},
     cluster::{Pod, Qos, Resource, Sym},
     plan::{self, Refusal, Request},
     scheduler::IncomingPod,
@@ -51,6 +51,11 @@ pub struct StrategyResult {
     /// The protection that prevents its eviction by this entry, whether or not it is selected.
     pub protection: Option<SkipCause>,
     pub would_evict: bool,
+    /// How it would be moved, if it would.
+    pub method: Option<Method>,
+    pub nominated_to: Option<Sym>,
+    /// Why it would be evicted first, although the entry prefers a surge.
+    pub why_not_surge: Option<String>,
     /// Why a selected pod would be skipped.
     pub skipped: Option<SkipCause>,
 }
@@ -70,6 +75,27 @@ impl From<Refusal> for SkipCause {
     }
 }
 
+impl From<plan::Assessment> for StrategyResult {
+    fn from(assessment: plan::Assessment) -> Self {
+        let (planned, refusal) = match assessment.verdict {
+            Some(Ok(planned)) => (Some(planned), None),
+            verdict => (None, verdict.and_then(Result::err)),
+        };
+        let nominated = planned.as_ref().filter(|planned| planned.is_nominated);
+        Self {
+            name: assessment.strategy,
+            selected: assessment.why_selected.is_some(),
+            why: assessment.why_selected,
+            protection: assessment.protection.map(SkipCause::from),
+            would_evict: planned.is_some(),
+            method: planned.as_ref().map(|planned| planned.method),
+            nominated_to: nominated.and_then(|planned| planned.assumed.clone()),
+            why_not_surge: planned.and_then(|planned| planned.why_not_surge),
+            skipped: refusal.map(SkipCause::from),
+        }
+    }
+}
+
 pub fn explain_pod(request: &Request<'_>, pod: &Arc<Pod>) -> PodExplanation {
     let (cluster, analyzer) = (request.cluster, PendingAnalyzer::new(request));
     let scoring = request
@@ -77,8 +103,11 @@ pub fn explain_pod(request: &Request<'_>, pod: &Arc<Pod>) -> PodExplanation {
         .placement
         .scoring_of(&pod.spec.scheduler)
         .unwrap_or_default();
+    let strategies: Vec<StrategyResult> = plan::assess(request, pod).into_iter().map(Into::into).collect();
     let arrival = if pod.node.is_none() {
         IncomingPod::pending(pod)
+    } else if strategies.iter().find_map(|result| result.method) == Some(Method::Surge) {
+        IncomingPod::beside(cluster, pod)
     } else {
         IncomingPod::replacing(cluster, pod)
     };
@@ -94,17 +123,9 @@ pub fn explain_pod(request: &Request<'_>, pod: &Arc<Pod>) -> PodExplanation {
     let mut notes = state_notes(pod);
     notes.extend(unmodelled_factors(request, pod));
     notes.extend(placement_as_written.as_ref().map(namespace_selector_note));
-    if fits_nowhere && arrival.old_pod_remains && !analyzer.scheduler.feasible(&arrival.after_old_pod()).is_clear() {
+    if fits_nowhere && arrival.old_pod_remains() && !analyzer.scheduler.feasible(&arrival.after_old_pod()).is_clear() {
         notes.push("A replacement would fit on this pod's node once this pod has stopped.".into());
     }
-    let result = |assessment: plan::Assessment| StrategyResult {
-        name: assessment.strategy,
-        selected: assessment.why_selected.is_some(),
-        why: assessment.why_selected,
-        protection: assessment.protection.map(SkipCause::from),
-        would_evict: matches!(assessment.verdict, Some(Ok(_))),
-        skipped: assessment.verdict.and_then(Result::err).map(SkipCause::from),
-    };
     let requests = pod
         .spec
         .demand
@@ -129,7 +150,7 @@ pub fn explain_pod(request: &Request<'_>, pod: &Arc<Pod>) -> PodExplanation {
         placement,
         placement_as_written,
         unschedulable: (fits_nowhere && pod.node.is_none()).then(|| analyzer.analyze(pod)),
-        strategies: plan::assess(request, pod).into_iter().map(result).collect(),
+        strategies,
         memory_pressure: home.map(|node| MemoryPressure::of(pod, node, request.usage)),
     }
 }
@@ -151,11 +172,18 @@ fn state_notes(pod: &Pod) -> Vec<String> {
     if pod.is_terminating() {
         notes.push("It is being deleted.".to_owned());
     }
-    if pod.spec.gated {
+    if !pod.spec.gates.is_empty() {
         notes.push("It has scheduling gates, so the scheduler will not look at it until they are removed.".to_owned());
     }
+    if pod.is_released() {
+        let note = "reseat took it out of its ReplicaSet for a surge. It is evicted once its replacement is Ready; if no \
+                    run is at work, `reseat undo` gives it back.";
+        notes.push(note.to_owned());
+    }
     match (&pod.node, &pod.nominated) {
-        (None, Some(node)) => notes.push(format!("The scheduler is making room for it on {node}, by preemption.")),
+        (None, Some(node)) => notes.push(format!(
+            "It is nominated to {node}, where the scheduler is making room by preemption, or where reseat is moving it."
+        )),
         (Some(node), _) if pod.is_active() && !pod.is_ready() => {
             let states = pod
                 .health

@@ -5,6 +5,8 @@ use std::{error::Error as _, time::Duration};
 use backon::{ExponentialBuilder, Retryable};
 use kube::core::Status;
 
+use crate::executor::SyncFailure;
+
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 /// The first retry comes at once, since most follow a conflict.
 const RETRIES: ExponentialBuilder = ExponentialBuilder::new()
@@ -23,10 +25,23 @@ pub enum CallError {
 }
 
 impl CallError {
+    /// A request that was not made, because the object is not as the decision assumed.
+    pub(super) fn outdated(message: &str) -> Self {
+        Self::Refused(Status::failure(message, "Outdated").with_code(412).boxed())
+    }
+
     pub fn code(&self) -> Option<u16> {
         match self {
             Self::Refused(status) => Some(status.code),
             Self::Unanswered(_) => None,
+        }
+    }
+
+    pub(super) fn into_sync_failure(self) -> SyncFailure {
+        if self.is_transient() {
+            SyncFailure::Transient
+        } else {
+            SyncFailure::Refused(self.to_string())
         }
     }
 
@@ -59,4 +74,13 @@ where
     F: Future<Output = Result<T, CallError>>,
 {
     request.retry(RETRIES).when(CallError::is_transient).await
+}
+
+/// The one that kube is built with.
+#[expect(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but it is kube's default provider"
+)]
+pub fn tls_provider() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
 }

@@ -10,10 +10,12 @@ use tokio::{
 };
 use tracing::Instrument;
 
-use super::{Engine, Interrupted, Resuming, RunOwner, eviction, lock, planning::timed_plan, semaphore::Permit};
+use super::{
+    Engine, Interrupted, Resuming, RunOwner, eviction, lock, planning::timed_plan, pod_changes, semaphore::Permit,
+};
 use crate::{
     api::{Policy, RunStatus},
-    executor::{Effect, Exit, Input, Observation, Run, RunEvent, RunId, RunIdentity, TaintFailure},
+    executor::{Effect, Exit, Input, Observation, Run, RunEvent, RunId, RunIdentity, SyncFailure},
     report,
 };
 
@@ -145,30 +147,60 @@ impl<O: RunOwner> Driver<'_, O> {
                 });
             }
             Effect::Check(check) => self.spawn_planner(move || Input::Checked(check.check())),
+            Effect::CheckLanding(check) => self.spawn_planner(move || Input::LandingChecked(check.check())),
+            Effect::SyncWebhook => {
+                let Some(webhook) = engine.webhook.clone() else {
+                    let failure = SyncFailure::Refused("this process serves no webhook".into());
+                    return Ok(Some(Input::WebhookSynced(Err(failure))));
+                };
+                self.spawn(async move { Input::WebhookSynced(webhook.sync().await) });
+            }
+            Effect::ChangePod(change) => {
+                let client = engine.client.clone();
+                self.spawn(async move {
+                    let result = pod_changes::apply(&client, &change).await;
+                    if let Err(failure) = &result {
+                        let action: &str = (&change.action).into();
+                        tracing::warn!(
+                            pod = change.pod.key(),
+                            action,
+                            error = failure.message(),
+                            "cannot change a pod"
+                        );
+                    }
+                    Input::PodChanged {
+                        uid: change.pod.uid,
+                        result,
+                    }
+                });
+            }
             Effect::SyncTaints(nodes) => {
                 let steering = engine.steering.clone();
                 self.spawn(async move {
                     Input::TaintsSynced(steering.sync(nodes).await.map_err(|error| {
                         tracing::warn!(%error, "cannot edit the steering taint");
-                        if error.is_transient() {
-                            TaintFailure::Transient
-                        } else {
-                            TaintFailure::Refused(error.to_string())
-                        }
+                        error.into_sync_failure()
                     }))
                 });
             }
-            Effect::Evict { pod, grace_seconds } => {
+            Effect::Evict {
+                pod,
+                replacement,
+                grace_seconds,
+            } => {
                 let client = engine.client.clone();
                 self.spawn(async move {
-                    let answer = eviction::evict(client, &pod, grace_seconds).await;
+                    let answer = match &replacement {
+                        Some(_) => eviction::evict_released(&client, &pod, replacement.as_ref(), grace_seconds).await,
+                        None => eviction::evict(&client, &pod, grace_seconds).await,
+                    };
                     Input::EvictionAnswered { uid: pod.uid, answer }
                 });
             }
             Effect::LookUp(pod) => {
                 let client = engine.client.clone();
                 self.spawn(async move {
-                    let evicted = eviction::was_evicted(client, &pod)
+                    let evicted = eviction::was_evicted(&client, &pod)
                         .await
                         .map_err(|error| error.to_string());
                     Input::LookedUp { uid: pod.uid, evicted }
@@ -235,6 +267,11 @@ fn log(event: &RunEvent) {
         RunEvent::CheckFailed { pod, refusal } => {
             tracing::debug!(pod, reason = %refusal.reason, "check failed: {}", refusal.message);
         }
+        RunEvent::Released(row) => {
+            let (from, strategy) = (&row.from, &row.strategy);
+            tracing::info!(pod = row.pod, from, strategy, why = row.why, "released for a surge");
+        }
+        RunEvent::GateLifted(after) => tracing::debug!(?after, "lifted a scheduling gate"),
         RunEvent::Evicted(row) => {
             tracing::info!(
                 pod = row.pod,

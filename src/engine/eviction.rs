@@ -1,34 +1,62 @@
 //! The call to the Eviction API, and what its answers mean.
 
-use k8s_openapi::api::core::v1::Pod;
-use kube::{
-    Api, Client,
-    api::{ApiResource, DynamicObject, PostParams},
-};
+use kube::{Client, api::PostParams};
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::{CallError, call};
+use super::{
+    CallError, call,
+    live_pod::{LivePod, pods},
+};
 use crate::{
     api::SkipReason,
-    executor::{EVICTION_CONDITION_REASON, EvictionAnswer, PodRef},
+    executor::{EvictionAnswer, PodRef},
     plan::Refusal,
 };
 
-/// Untyped, so that a pod that does not decode can still be looked up.
-fn pods(client: Client, pod: &PodRef) -> Api<DynamicObject> {
-    Api::namespaced_with(client, &pod.namespace, &ApiResource::erase::<Pod>(&()))
+pub async fn evict(client: &Client, pod: &PodRef, grace_seconds: Option<u32>) -> EvictionAnswer {
+    send(client, pod, None, grace_seconds).await
 }
 
-/// Sends one request. The precondition keeps a late one from evicting a successor of the same name.
-pub async fn evict(client: Client, pod: &PodRef, grace_seconds: Option<u32>) -> EvictionAnswer {
+/// Evicts a pod only while it is released and its replacement, if one is given, is Ready. The request names the pod's
+/// version, so that it fails if the pod is given back before it arrives.
+pub async fn evict_released(
+    client: &Client,
+    pod: &PodRef,
+    replacement: Option<&PodRef>,
+    grace_seconds: Option<u32>,
+) -> EvictionAnswer {
+    let deferred = |reason, message: &str| EvictionAnswer::Deferred(Refusal::new(reason, message));
+    let is_replaced = async {
+        match replacement {
+            Some(replacement) => Ok(LivePod::get(client, replacement)
+                .await?
+                .is_some_and(|live| live.is_ready())),
+            None => Ok(true),
+        }
+    };
+    match tokio::try_join!(LivePod::get(client, pod), is_replaced) {
+        Err(error) => deferred(SkipReason::ApiError, &error.to_string()),
+        // By an attempt whose answer was lost with the run's last task.
+        Ok((Some(live), _)) if live.is_being_evicted() => EvictionAnswer::Evicted,
+        Ok((_, false)) => deferred(SkipReason::Changed, "the replacement is no longer Ready"),
+        Ok((Some(live), true)) if live.is_released() && !live.is_terminating() => {
+            send(client, pod, live.version(), grace_seconds).await
+        }
+        Ok(_) => deferred(SkipReason::Changed, "the pod was deleted or given back"),
+    }
+}
+
+/// Sends one request. The UID keeps a late one from evicting a successor of the same name.
+async fn send(client: &Client, pod: &PodRef, version: Option<&str>, grace_seconds: Option<u32>) -> EvictionAnswer {
+    let preconditions = json!({"uid": pod.uid, "resourceVersion": version});
     let eviction = json!({
         "apiVersion": "policy/v1",
         "kind": "Eviction",
         "metadata": {"name": pod.name},
-        "deleteOptions": {"preconditions": {"uid": pod.uid}, "gracePeriodSeconds": grace_seconds},
+        "deleteOptions": {"preconditions": preconditions, "gracePeriodSeconds": grace_seconds},
     });
-    let (pods, params) = (pods(client, pod), PostParams::default());
+    let (pods, params) = (pods(client, &pod.namespace), PostParams::default());
     match call(pods.create_subresource::<_, IgnoredAny>("eviction", &pod.name, &params, &eviction)).await {
         Ok(_) => EvictionAnswer::Evicted,
         Err(error) => classify(&error),
@@ -36,17 +64,13 @@ pub async fn evict(client: Client, pod: &PodRef, grace_seconds: Option<u32>) -> 
 }
 
 /// A pod that has gone leaves no trace of who removed it, so it is taken as evicted.
-pub async fn was_evicted(client: Client, pod: &PodRef) -> Result<bool, CallError> {
-    let found = call(pods(client, pod).get_opt(&pod.name)).await?;
-    let Some(found) = found.filter(|found| found.metadata.uid.as_ref() == Some(&pod.uid)) else {
-        return Ok(true);
-    };
-    let mut conditions = found.data["status"]["conditions"].as_array().into_iter().flatten();
-    Ok(found.metadata.deletion_timestamp.is_some()
-        && conditions.any(|condition| condition["reason"] == EVICTION_CONDITION_REASON))
+pub async fn was_evicted(client: &Client, pod: &PodRef) -> Result<bool, CallError> {
+    Ok(LivePod::get(client, pod)
+        .await?
+        .is_none_or(|live| live.is_being_evicted()))
 }
 
-fn classify(error: &CallError) -> EvictionAnswer {
+pub fn classify(error: &CallError) -> EvictionAnswer {
     use EvictionAnswer::{Deferred, Failed, Lost, Refused};
     let refusal = |reason| Refusal::new(reason, error.to_string());
     let CallError::Refused(status) = error else {
@@ -70,7 +94,8 @@ fn classify(error: &CallError) -> EvictionAnswer {
             Refused(refusal(SkipReason::DisruptionBudget))
         }
         403 => Refused(refusal(SkipReason::Forbidden)),
-        404 => Refused(refusal(SkipReason::Changed)),
+        404 | 412 => Refused(refusal(SkipReason::Changed)),
+        409 if says("ResourceVersion in") => Deferred(refusal(SkipReason::Changed)),
         409 if says("Precondition failed") || says("UID in the precondition") => Refused(refusal(SkipReason::Changed)),
         500 if says("more than one PodDisruptionBudget") => Refused(refusal(SkipReason::MultiplePdbs)),
         401 | 409 => Deferred(refusal(SkipReason::ApiError)),
@@ -114,6 +139,13 @@ mod tests {
                 "",
                 Changed,
                 true,
+            ),
+            (
+                409,
+                "the ResourceVersion in the precondition (7) does not match",
+                "",
+                Changed,
+                false,
             ),
             (409, "the object has been modified", "", ApiError, false),
             (

@@ -7,23 +7,36 @@ mod call;
 mod driver;
 mod events;
 mod eviction;
+mod live_pod;
 mod memory;
+mod permissions;
 mod planning;
+mod pod_changes;
 mod semaphore;
 mod steering;
+mod sweep;
+mod webhook_configuration;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub use call::{CallError, call, persist};
+pub use call::{CallError, call, persist, tls_provider};
 use chrono::{DateTime, Utc};
 pub use events::{Events, Severity};
 use kube::Client;
+pub use permissions::PERMISSION_MAX_AGE;
+pub use sweep::{Leftover, log_sweep};
 use tokio::sync::watch;
+pub use webhook_configuration::{
+    PROBE_LABEL, PROBE_PATH, WEBHOOK_CONFIGURATION, WebhookAddress, WebhookEndpoint, delete_webhook_configuration,
+};
 
-use self::{memory::MemoryStore, semaphore::FairSemaphore, steering::TaintWriter};
+use self::{
+    memory::MemoryStore, permissions::KnownPermissions, semaphore::FairSemaphore, steering::TaintWriter,
+    webhook_configuration::WebhookWriter,
+};
 use crate::{
     api::RunStatus,
-    executor::{Directive, PolicyBackOff, RunEvent, RunId, RunIdentity, SharedState},
+    executor::{Directive, Leftovers, NewPod, PolicyBackOff, RunEvent, RunId, RunIdentity, SharedState},
     source::{ClusterCache, Stale, UsageReader},
 };
 
@@ -39,6 +52,10 @@ pub struct Engine {
     shared: Arc<Mutex<SharedState>>,
     memory: MemoryStore,
     steering: TaintWriter,
+    /// None if this process serves no webhook.
+    webhook: Option<Arc<WebhookWriter>>,
+    leftovers: Mutex<Leftovers>,
+    permissions: Mutex<KnownPermissions>,
     planners: FairSemaphore,
     /// Wakes the run whose turn it is to start a move.
     next_to_start: watch::Sender<Option<RunId>>,
@@ -66,6 +83,8 @@ pub enum Interrupted {
     Status(CallError),
     #[error("cannot read the ConfigMap reseat-memory: {0}")]
     Memory(CallError),
+    #[error("cannot ask the API server for reseat's own permissions: {0}")]
+    Permissions(CallError),
     #[error(transparent)]
     Stale(#[from] Stale),
     #[error("planning failed: {0}")]
@@ -80,7 +99,7 @@ pub struct Resuming {
 impl Engine {
     /// `client` must not retry by itself: a retried eviction could arrive minutes after it was decided on. The memory is
     /// kept in the client's default namespace.
-    pub fn new(client: Client, cluster: ClusterCache, events: Events) -> Self {
+    pub fn new(client: Client, cluster: ClusterCache, events: Events, webhook: Option<WebhookEndpoint>) -> Self {
         let shared = Arc::<Mutex<SharedState>>::default();
         Self {
             cluster,
@@ -88,6 +107,9 @@ impl Engine {
             usage: UsageReader::new(client.clone()),
             memory: MemoryStore::new(client.clone(), shared.clone()),
             steering: TaintWriter::new(client.clone(), shared.clone()),
+            webhook: webhook.map(|endpoint| Arc::new(WebhookWriter::new(client.clone(), endpoint, shared.clone()))),
+            leftovers: Mutex::default(),
+            permissions: Mutex::default(),
             planners: FairSemaphore::new(PLANNERS),
             next_to_start: watch::Sender::default(),
             resuming: Arc::default(),
@@ -120,6 +142,19 @@ impl Engine {
     pub async fn withdraw_taints(&self) -> Result<(), CallError> {
         lock(&self.shared).taints.clear();
         self.steering.sweep(Vec::new()).await
+    }
+
+    /// Takes the webhook out of force where no run needs it, as after a crash.
+    pub async fn sweep_webhook(&self) -> Result<(), CallError> {
+        match self.webhook.as_ref().filter(|_| !self.is_awaiting_resumption()) {
+            Some(webhook) => webhook.sweep().await,
+            None => Ok(()),
+        }
+    }
+
+    /// Whether a pod that is being created must get the scheduling gate. True at most once for each move.
+    pub fn gate(&self, pod: &NewPod<'_>) -> bool {
+        lock(&self.shared).gate(pod, Utc::now())
     }
 
     /// Lets other runs evict the pods that this one meant to. Call it only when the run will not be resumed.

@@ -34,6 +34,8 @@ pub struct Breaker {
     worked: usize,
     missed: usize,
     failed: usize,
+    /// These harmed nobody, so they count only where misses do.
+    rolled_back: usize,
     /// How many moves have worked since the last one was found to have gone wrong.
     worked_since: usize,
     most_wrong_in_a_row: usize,
@@ -49,13 +51,15 @@ impl Breaker {
                 .filter(move |(result, _)| *result == kind)
                 .map(|(_, at)| *at)
         };
-        let last_wrong = finished(MoveResult::Missed).chain(finished(MoveResult::Failed)).max();
+        let wrong = results.iter().filter(|(result, _)| *result != MoveResult::Worked);
+        let last_wrong = wrong.map(|(_, at)| *at).max();
         let wrong_stretches = results.split(|(result, _)| *result == MoveResult::Worked);
         Self {
             policy,
             worked: finished(MoveResult::Worked).count(),
             missed: finished(MoveResult::Missed).count(),
             failed: finished(MoveResult::Failed).count(),
+            rolled_back: finished(MoveResult::RolledBack).count(),
             worked_since: finished(MoveResult::Worked).filter(|at| Some(*at) > last_wrong).count(),
             most_wrong_in_a_row: wrong_stretches.map(<[_]>::len).max().unwrap_or(0),
         }
@@ -70,7 +74,7 @@ impl Breaker {
 
     /// How the run must end, if it must. `in_flight` counts the unfinished moves of Ready pods.
     pub fn tripped(&self, in_flight: usize) -> Option<RunState> {
-        let retry_failed = self.policy == PolicyHealth::Retrying && self.worked == 0 && self.wrong() > 0;
+        let retry_failed = self.policy == PolicyHealth::Retrying && self.worked == 0 && self.missed + self.failed > 0;
         let trips = retry_failed
             || self.policy == PolicyHealth::TrippedByThisRun
             || self.failed.max(self.most_wrong_in_a_row) >= FAILURES
@@ -94,7 +98,7 @@ impl Breaker {
     }
 
     fn wrong(&self) -> usize {
-        self.missed + self.failed
+        self.missed + self.failed + self.rolled_back
     }
 
     fn is_too_many(&self, wrong: usize, in_flight: usize) -> bool {
@@ -106,7 +110,12 @@ impl Breaker {
     }
 
     fn failure(&self, in_flight: usize) -> RunState {
+        let moves = self.moves(in_flight);
         let (reason, fate) = match (self.missed, self.failed) {
+            (0, 0) if self.rolled_back > 0 => {
+                let message = format!("{} of {} had to be rolled back", self.rolled_back, count(moves, "move"));
+                return RunState::new(Reason::RepeatedRollbacks, message);
+            }
             (_, 0) => (
                 Reason::RepeatedMisses,
                 "came back or found no node, so the scheduler does not behave as predicted",
@@ -117,8 +126,15 @@ impl Breaker {
                 "did not turn Ready, did not appear, came back or found no node",
             ),
         };
-        let replacements = count(self.moves(in_flight), "replacement");
-        RunState::new(reason, format!("{} of {replacements} {fate}", self.wrong()))
+        let mut message = format!(
+            "{} of {} {fate}",
+            self.missed + self.failed,
+            count(moves, "replacement")
+        );
+        if self.rolled_back > 0 {
+            message += &format!("; {} had to be rolled back", count(self.rolled_back, "surge"));
+        }
+        RunState::new(reason, message)
     }
 }
 
@@ -126,12 +142,13 @@ impl Breaker {
 mod tests {
     use super::*;
 
-    /// `w` worked, `m` missed and `f` failed, each a second after the last. `F` failed after all of those.
+    /// `w` worked, `m` missed, `r` was rolled back and `f` failed, each a second after the last. `F` failed after all of those.
     fn after(results: &str, is_retry: bool) -> Breaker {
         let at = |second: usize| DateTime::from_timestamp(second as i64, 0).unwrap();
         let result = |(second, letter)| match letter {
             'w' => (MoveResult::Worked, at(second)),
             'm' => (MoveResult::Missed, at(second)),
+            'r' => (MoveResult::RolledBack, at(second)),
             'f' => (MoveResult::Failed, at(second)),
             _ => (MoveResult::Failed, at(results.len())),
         };
@@ -176,6 +193,14 @@ mod tests {
     fn scattered_misses_trip_it_only_if_they_are_a_quarter_of_the_moves() {
         assert_eq!(trips("mwwwmwwwmwww", false), Some(Reason::RepeatedMisses));
         assert_eq!(trips("wmwwwmwwwmwww", false), None);
+    }
+
+    #[test]
+    fn rollbacks_slow_a_run_down_but_only_a_series_of_them_fails_it() {
+        assert_eq!(after("wwwr", false).window(), 1);
+        assert_eq!([trips("r", true), trips("rr", false)], [None, None]);
+        assert_eq!(after("rr", false).tripped_at_end(), None);
+        assert_eq!(trips("rrr", false), Some(Reason::RepeatedRollbacks));
     }
 
     #[test]

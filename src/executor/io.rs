@@ -5,10 +5,13 @@ use std::{sync::Arc, time::Duration};
 use chrono::{DateTime, Utc};
 use k8s_openapi::api::core::v1::ObjectReference;
 
-use super::query::{MoveCheck, PlanQuery};
+use super::{
+    RunId,
+    query::{LandingCheck, MoveCheck, PlanQuery},
+};
 use crate::{
     api::{Eviction, Finding, Policy, RunStatus},
-    cluster::{Cluster, Sym, Usage},
+    cluster::{Cluster, OwnerRef, Pod, Sym, Usage},
     plan::{Move, Plan, Refusal},
     report::RunState,
 };
@@ -30,6 +33,8 @@ pub enum Directive {
     Go(Arc<Policy>),
     /// Start no move for now, for this reason.
     Hold(String),
+    /// The same because reseat is paused, which also undoes the run's surges.
+    Pause(String),
     /// Start no more moves, and end in this state.
     Stop(RunState),
     /// Leave the run unfinished, for another process to resume.
@@ -46,13 +51,22 @@ pub enum Effect {
     Plan(Box<PlanQuery>),
     /// Answer: [`Input::Checked`].
     Check(Box<MoveCheck>),
+    /// Answer: [`Input::LandingChecked`].
+    CheckLanding(Box<LandingCheck>),
     /// Save the memory, then shorten this status with `report::fit` and store it. Answer: [`Input::Stored`].
     Store(Box<RunStatus>),
     /// Add or remove the steering taint on these nodes, as `SharedState::taints` says. Answer: [`Input::TaintsSynced`].
     SyncTaints(Vec<Sym>),
+    /// Put the webhook in force where `SharedState::webhook` says, and wait until the API server calls it. Answer:
+    /// [`Input::WebhookSynced`].
+    SyncWebhook,
+    /// Answer: [`Input::PodChanged`].
+    ChangePod(Box<PodChange>),
     /// Send one request, and never repeat it. Answer: [`Input::EvictionAnswered`].
     Evict {
         pod: PodRef,
+        /// For a surge. The pod is evicted only if the API server shows it as still released, and this pod as Ready.
+        replacement: Option<PodRef>,
         grace_seconds: Option<u32>,
     },
     /// Ask the API server, not the cache, whether the pod was evicted. Answer: [`Input::LookedUp`].
@@ -75,11 +89,17 @@ pub enum Input {
         took: Duration,
     },
     Checked(Result<Move, Refusal>),
-    /// In place of `Planned` or `Checked`.
+    LandingChecked(Result<(), Refusal>),
+    /// In place of `Planned`, `Checked` or `LandingChecked`.
     PlannerPanicked(String),
     /// After an error the status may or may not be stored.
     Stored(Result<(), String>),
-    TaintsSynced(Result<(), TaintFailure>),
+    TaintsSynced(Result<(), SyncFailure>),
+    WebhookSynced(Result<(), SyncFailure>),
+    PodChanged {
+        uid: String,
+        result: Result<(), PatchFailure>,
+    },
     EvictionAnswered {
         uid: String,
         answer: EvictionAnswer,
@@ -107,6 +127,73 @@ pub struct PodRef {
     pub uid: String,
 }
 
+impl PodRef {
+    /// namespace/name
+    pub fn key(&self) -> String {
+        format!("{}/{}", self.namespace, self.name)
+    }
+
+    pub fn of(pod: &Pod) -> Self {
+        Self {
+            namespace: pod.namespace.clone(),
+            name: pod.name.to_string(),
+            uid: pod.uid.to_string(),
+        }
+    }
+}
+
+/// It is safe to repeat. It is applied to the pod as the API server has it, and does nothing if it is no longer needed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PodChange {
+    pub pod: PodRef,
+    pub action: PodAction,
+}
+
+/// `cluster::marks` explains the labels and annotations that these write.
+#[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
+pub enum PodAction {
+    Release {
+        replica_set: OwnerRef,
+        deployment: OwnerRef,
+        run: RunId,
+        claimed_until: DateTime<Utc>,
+    },
+    ExtendClaim {
+        run: RunId,
+        claimed_until: DateTime<Utc>,
+    },
+    GiveBack {
+        replica_set: OwnerRef,
+        /// The ReplicaSet's `replicas`, on which the decision relies. The change fails if they differ by now.
+        replicas: usize,
+        /// The pod that the ReplicaSet should delete in exchange. It is marked first.
+        surplus: Option<PodRef>,
+    },
+    /// For a released pod that has no ReplicaSet to go back to, and that its workload no longer needs.
+    EvictReleased,
+    /// Removes the labels and annotations of a pod that is not released, and restores its deletion cost.
+    RemoveMarks,
+    LiftGate {
+        /// The node to nominate the pod to first. The gate is lifted even if that fails.
+        nominate: Option<Sym>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum PatchFailure {
+    /// The pod was not changed.
+    Refused(Refusal),
+    /// It may have been.
+    Unconfirmed(Refusal),
+}
+
+impl PatchFailure {
+    pub fn message(&self) -> &str {
+        let (Self::Refused(refusal) | Self::Unconfirmed(refusal)) = self;
+        &refusal.message
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum EvictionAnswer {
     Evicted,
@@ -120,7 +207,7 @@ pub enum EvictionAnswer {
     Lost(Refusal),
 }
 
-pub enum TaintFailure {
+pub enum SyncFailure {
     Transient,
     Refused(String),
 }
@@ -144,8 +231,12 @@ pub enum RunEvent {
         pod: String,
         refusal: Refusal,
     },
+    /// A surge has begun.
+    Released(Eviction),
+    /// A replacement had the scheduling gate for this long.
+    GateLifted(Duration),
     Evicted(Eviction),
-    /// The API server did not carry out an eviction.
+    /// The API server did not carry out an eviction, or a release.
     Refused {
         pod: String,
         refusal: Refusal,
@@ -157,6 +248,8 @@ pub enum RunEvent {
         strategy: &'static str,
         took: Duration,
         missed: bool,
+        /// Whether a nominated replacement got its node.
+        nomination_held: Option<bool>,
         /// What went wrong, and what follows from it.
         warning: Option<String>,
     },

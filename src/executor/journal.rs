@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 
 use super::{PodRef, memory::workload_named};
 use crate::{
-    api::{Eviction, Intent, Journal, MoveRecord, MoveResult, Outcome, RecordedPhase, RunStatus},
+    api::{Eviction, Intent, Journal, Method, MoveRecord, MoveResult, Outcome, RecordedPhase, Rollback, RunStatus},
     cluster::Sym,
     plan::PastEviction,
     report,
@@ -15,6 +15,8 @@ const MAX_BYTES: usize = 720 << 10;
 /// What a record and an intent take as JSON, besides the names that `size_of` adds.
 const RECORD_BYTES: usize = 225;
 const INTENT_BYTES: usize = 260;
+/// What a surge or a nomination adds to them.
+const DIRECTED_BYTES: usize = 130;
 
 /// Marks a status as that of a run that may start evicting. If `approved`, it evicts only the pods that are listed.
 pub fn clear_to_evict(status: &mut RunStatus, approved: bool, now: DateTime<Utc>) {
@@ -62,6 +64,8 @@ pub fn record_of(row: &Eviction, phase: RecordedPhase, intent: Option<Intent>) -
         workload: row.workload.clone(),
         strategy: row.strategy.clone(),
         from: row.from.clone(),
+        method: row.method,
+        nominated: row.nominated,
         phase,
         replacement: row.replacement.clone(),
         to: row.to.clone(),
@@ -70,11 +74,12 @@ pub fn record_of(row: &Eviction, phase: RecordedPhase, intent: Option<Intent>) -
     }
 }
 
-/// A move whose eviction was or may have been sent.
+/// A move whose release or eviction was or may have been sent.
 pub struct StartedMove {
     pub record: MoveRecord,
     /// For display only, so the journal does not hold them.
     why: String,
+    why_not_surge: Option<String>,
     predicted: Vec<String>,
     /// The same move as the planner takes it.
     pub past: PastEviction,
@@ -105,6 +110,7 @@ impl StartedMove {
         Self {
             record,
             why: row.map(|row| row.why.clone()).unwrap_or_default(),
+            why_not_surge: row.and_then(|row| row.why_not_surge.clone()),
             predicted: row.map(|row| row.predicted.clone()).unwrap_or_default(),
             past,
         }
@@ -119,16 +125,33 @@ impl StartedMove {
     }
 
     pub fn is_evicted(&self) -> bool {
-        matches!(self.record.phase, RecordedPhase::Evicted | RecordedPhase::Finished)
+        matches!(self.record.phase, RecordedPhase::Evicted | RecordedPhase::Finished) && self.record.rollback.is_none()
+    }
+
+    /// Whether it is a surge that is expected to end in an eviction, and has not yet.
+    pub fn is_surging(&self) -> bool {
+        self.record.method == Method::Surge && !self.is_evicted() && self.record.rollback.is_none()
+    }
+
+    pub fn is_rolled_back(&self) -> bool {
+        self.record.outcome == Some(Outcome::RolledBack)
+    }
+
+    /// Why the run must not move the pod again, if its surge was undone for good.
+    pub fn final_rollback(&self) -> Option<&Rollback> {
+        self.record
+            .rollback
+            .as_ref()
+            .filter(|cause| !cause.reason.allows_retry())
     }
 
     /// The move's row in the run's status.
     pub fn row(&self) -> Eviction {
         let record = &self.record;
-        let unfinished = if self.is_evicted() {
-            Outcome::Evicting
-        } else {
-            Outcome::Planned
+        let unfinished = match record.phase {
+            RecordedPhase::Approved | RecordedPhase::Intended => Outcome::Planned,
+            RecordedPhase::Released => Outcome::Surging,
+            RecordedPhase::Evicted | RecordedPhase::Finished => Outcome::Evicting,
         };
         Eviction {
             pod: record.pod.clone(),
@@ -137,10 +160,14 @@ impl StartedMove {
             strategy: record.strategy.clone(),
             why: self.why.clone(),
             from: record.from.clone(),
+            method: record.method,
+            why_not_surge: self.why_not_surge.clone(),
+            nominated: record.nominated,
             predicted: self.predicted.clone(),
             outcome: record.outcome.unwrap_or(unfinished),
             to: record.to.clone(),
             replacement: record.replacement.clone(),
+            rollback: record.rollback.clone(),
         }
     }
 
@@ -183,8 +210,15 @@ impl StartedMoves {
         self.0.push(started);
     }
 
+    /// An earlier surge of the same pod, which was rolled back, stays.
     pub fn remove(&mut self, uid: &str) {
-        self.0.retain(|started| started.record.uid != uid);
+        self.0
+            .retain(|started| started.record.uid != uid || started.is_rolled_back());
+    }
+
+    /// The pod's latest move.
+    pub fn get(&self, uid: &str) -> Option<&StartedMove> {
+        self.0.iter().rev().find(|started| started.record.uid == uid)
     }
 
     pub fn get_mut(&mut self, uid: &str) -> Option<&mut StartedMove> {
@@ -197,6 +231,12 @@ impl StartedMoves {
 
     pub fn evicted(&self) -> impl Iterator<Item = &StartedMove> {
         self.iter().filter(|started| started.is_evicted())
+    }
+
+    /// The moves that are known to have changed something, which the status has a row for.
+    pub fn begun(&self) -> impl Iterator<Item = &StartedMove> {
+        self.iter()
+            .filter(|started| started.record.phase != RecordedPhase::Intended)
     }
 
     /// The moves that count toward the breaker, each with the time at which it finished.
@@ -232,5 +272,7 @@ pub fn size_of(record: &MoveRecord) -> usize {
         let owner = intent.owner.as_ref().map_or(0, |owner| owner.name.len());
         INTENT_BYTES + owner + intent.assumed.as_ref().map_or(0, String::len)
     });
-    RECORD_BYTES + names.map(String::len).sum::<usize>() + intent
+    let is_directed = record.method == Method::Surge || record.nominated;
+    let rollback = record.rollback.as_ref().map_or(0, |cause| cause.message.len());
+    RECORD_BYTES + names.map(String::len).sum::<usize>() + intent + usize::from(is_directed) * DIRECTED_BYTES + rollback
 }

@@ -1,11 +1,13 @@
 //! The moves of all runs, so that no two runs evict one pod or take too many pods of one workload.
 
+use std::collections::BTreeSet;
+
 use chrono::{DateTime, TimeDelta, Utc};
 use hashbrown::HashMap;
 
 use super::{
     RunId,
-    moves::{ActiveMove, Claims, LATE_REQUEST_TIMEOUT, MovePhase},
+    moves::{ActiveMove, Claims, LATE_REQUEST_TIMEOUT, MovePhase, NewPod, Undo},
 };
 use crate::{
     cluster::{Cluster, Sym},
@@ -30,6 +32,13 @@ pub struct Ledger {
     /// For each pod's UID, the one run whose stored journal may list it as Intended. Otherwise, after a crash, two runs
     /// would count one eviction as theirs.
     reservations: HashMap<String, RunId>,
+    /// By the old pod's UID, the gates that the webhook gave and that are not known to be lifted. Each outlasts its move.
+    open_gates: HashMap<String, OpenGate>,
+}
+
+struct OpenGate {
+    namespace: Sym,
+    since: DateTime<Utc>,
 }
 
 /// Reading.
@@ -67,11 +76,13 @@ impl Ledger {
     pub fn is_placing(&self, now: DateTime<Utc>) -> bool {
         self.in_flight().any(|active| {
             let waited = now - active.since;
-            if active.is_confirmed() {
-                waited < BINDING_TIMEOUT && active.is_replaced_at_once() && active.awaits_scheduler()
-            } else {
-                waited < ANSWER_TIMEOUT
-            }
+            let is_unanswered = active.is_asking() || active.phase.undo() == Undo::ConfirmEviction;
+            active.awaits_scheduler()
+                && if is_unanswered {
+                    waited < ANSWER_TIMEOUT
+                } else {
+                    waited < BINDING_TIMEOUT && active.is_replaced_at_once()
+                }
         })
     }
 
@@ -80,11 +91,18 @@ impl Ledger {
         let described = self.in_flight().filter(|active| include(active)).filter_map(|active| {
             Some(InFlightMove {
                 pod: active.old.pod.clone()?,
-                replacement: active.replacement().map(|pod| pod.name.clone()),
+                replacement: active.replacement.as_ref().map(|pod| pod.name.clone()),
                 assumed: active.intent.assumed.as_deref().map(Sym::from),
             })
         });
         described.collect()
+    }
+
+    /// Whether a run is at work on the pod, as the old pod of a move or as its replacement.
+    pub fn follows(&self, uid: &str) -> bool {
+        let mut followed = self.in_flight().filter(|active| active.run.is_some());
+        followed
+            .any(|active| active.old.id.uid == uid || active.replacement.as_ref().is_some_and(|pod| *pod.uid == *uid))
     }
 
     pub fn has_move_of(&self, uid: &str) -> bool {
@@ -138,7 +156,7 @@ impl Ledger {
     pub fn abandon_moves(&mut self, run: &RunId, now: DateTime<Utc>) {
         for active in self.of_run_mut(run) {
             active.run = None;
-            if !active.is_confirmed() {
+            if active.phase.undo() == Undo::ConfirmEviction {
                 active.phase = MovePhase::Unconfirmed {
                     look_up_at: now + LATE_REQUEST_TIMEOUT,
                 };
@@ -156,6 +174,35 @@ fn must_outlast_its_run(active: &ActiveMove, now: DateTime<Utc>) -> bool {
         MovePhase::Unconfirmed { look_up_at } => now < look_up_at,
         MovePhase::Accepted => now - active.since < CACHE_LAG_TIMEOUT,
         _ => false,
+    }
+}
+
+/// Scheduling gates.
+impl Ledger {
+    pub fn gate(&mut self, pod: &NewPod<'_>, now: DateTime<Utc>) -> bool {
+        let Some(old) = (self.moves.iter_mut()).find_map(|active| active.gate(pod).then_some(&active.old.id)) else {
+            return false;
+        };
+        let namespace = old.namespace.clone();
+        self.open_gates
+            .insert(old.uid.clone(), OpenGate { namespace, since: now });
+        true
+    }
+
+    /// Returns when the gate of this old pod's replacement was given, if this process gave it.
+    pub fn gate_lifted(&mut self, uid: &str) -> Option<DateTime<Utc>> {
+        self.open_gates.remove(uid).map(|gate| gate.since)
+    }
+
+    pub fn namespaces_gated_before(&self, time: DateTime<Utc>) -> Vec<Sym> {
+        let overdue = self.open_gates.values().filter(|gate| gate.since < time);
+        let namespaces: BTreeSet<&Sym> = overdue.map(|gate| &gate.namespace).collect();
+        namespaces.into_iter().cloned().collect()
+    }
+
+    pub fn forget_gates_before(&mut self, namespace: &Sym, time: DateTime<Utc>) {
+        self.open_gates
+            .retain(|_, gate| gate.namespace != *namespace || gate.since >= time);
     }
 }
 

@@ -16,25 +16,35 @@ mod query;
 mod run;
 #[cfg(test)]
 mod simulation;
-mod taints;
+mod sweep;
 mod turn;
+mod undo;
+mod wanted;
 
 pub use identity::{RunId, RunIdentity};
-pub use io::{Directive, Effect, EvictionAnswer, Exit, Input, Observation, PodEvent, PodRef, RunEvent, TaintFailure};
+pub use io::{
+    Directive, Effect, EvictionAnswer, Exit, Input, Observation, PatchFailure, PodAction, PodChange, PodEvent, PodRef,
+    RunEvent, SyncFailure,
+};
 pub use journal::clear_to_evict;
 pub use memory::{Memory, PolicyBackOff};
-pub use moves::EVICTION_CONDITION_REASON;
+pub use moves::{EVICTION_CONDITION_REASON, NewPod};
 pub use query::PlanQuery;
 pub use run::Run;
+pub use sweep::{Leftovers, SweepScope};
+pub use undo::UndoStep;
 
-use self::{ledger::Ledger, taints::WantedTaints, turn::Turn};
+use self::{ledger::Ledger, turn::Turn, wanted::Wanted};
 use chrono::{DateTime, Utc};
 
 /// What all runs of one process share, so that together they keep to every workload's limits.
 #[derive(Default)]
 pub struct SharedState {
     pub memory: Memory,
-    pub taints: WantedTaints,
+    /// The nodes that should carry the steering taint.
+    pub taints: Wanted,
+    /// The namespaces in which the webhook should be in force.
+    pub webhook: Wanted,
     ledger: Ledger,
     turn: Turn,
 }
@@ -42,6 +52,11 @@ pub struct SharedState {
 impl SharedState {
     pub fn moves_in_flight(&self) -> usize {
         self.ledger.in_flight().count()
+    }
+
+    /// Whether a pod that is being created must get the scheduling gate. True at most once for each move.
+    pub fn gate(&mut self, pod: &NewPod<'_>, now: DateTime<Utc>) -> bool {
+        self.ledger.gate(pod, now)
     }
 
     /// The waiting run that could start a move if it were stepped now.
@@ -54,6 +69,7 @@ impl SharedState {
         self.ledger.abandon_moves(run, now);
         self.turn.forget(run);
         self.taints.set(run, Default::default());
+        self.webhook.set(run, Default::default());
     }
 
     /// Lets other runs evict the pods that this run's stored journal lists. Call it only when the run will not be

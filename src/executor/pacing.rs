@@ -1,11 +1,18 @@
 //! When a move has to wait for the moves in flight. Whether it should be made at all is for the planner to say.
 
 use super::{ledger::Ledger, moves::ActiveMove};
-use crate::{api::Limits, cluster::Cluster, plan::Move};
+use crate::{
+    api::{Limits, Method},
+    cluster::{Budget, Cluster},
+    plan::Move,
+};
 
-/// Whether one more eviction would take more from the pod's workload or PodDisruptionBudget than they can spare now.
+/// Whether one more move would take more from the pod's workload or PodDisruptionBudget than they can spare now, or
+/// would be placed by a count of pods that is about to change.
 pub fn must_wait(ledger: &Ledger, cluster: &Cluster, planned: &Move, limits: &Limits) -> bool {
-    workload_is_busy(ledger, cluster, planned, limits) || budget_is_busy(ledger, cluster, planned)
+    workload_is_busy(ledger, cluster, planned, limits)
+        || budget_is_busy(ledger, cluster, planned)
+        || spread_counts_a_surge(ledger, planned)
 }
 
 fn workload_is_busy(ledger: &Ledger, cluster: &Cluster, planned: &Move, limits: &Limits) -> bool {
@@ -17,7 +24,12 @@ fn workload_is_busy(ledger: &Ledger, cluster: &Cluster, planned: &Move, limits: 
     if moves.is_empty() {
         return false;
     }
-    if moves.iter().any(|active| active.is_off_course()) {
+    // A surge has its workload to itself, so that there is never more than one extra pod. And while one replacement has
+    // no node, a second could be taken for it, and be nominated to the wrong node.
+    let could_be_mixed_up =
+        |active: &ActiveMove| (planned.is_nominated || active.intent.nominates) && active.awaits_scheduler();
+    let blocks = |active: &&ActiveMove| active.is_surge() || active.is_off_course() || could_be_mixed_up(active);
+    if planned.method == Method::Surge || moves.iter().any(blocks) {
         return true;
     }
     if !planned.pod.is_ready() {
@@ -35,12 +47,30 @@ fn workload_is_busy(ledger: &Ledger, cluster: &Cluster, planned: &Move, limits: 
 /// Whether a PodDisruptionBudget allows no disruption, and one of reseat's own moves may be why.
 fn budget_is_busy(ledger: &Ledger, cluster: &Cluster, planned: &Move) -> bool {
     let pod = &planned.pod;
-    let mut exhausted = cluster.budgets_of(pod).filter(|budget| !budget.admits(pod));
+    let has_room = |budget: &Budget| budget.admits(pod) || (planned.method == Method::Surge && budget.is_met());
+    let mut exhausted = cluster.budgets_of(pod).filter(|budget| !has_room(budget));
     exhausted.any(|budget| {
         let neighbours = ledger
             .in_flight_or_recent()
             .filter(|active| active.old.id.namespace == pod.namespace);
-        let mut moved_pods = neighbours.filter_map(|active| active.old.pod.as_ref().or(active.replacement()));
+        let mut moved_pods = neighbours.filter_map(|active| active.old.pod.as_ref().or(active.replacement.as_ref()));
         moved_pods.any(|moved| budget.selects(moved))
+    })
+}
+
+/// The planner takes a surge in flight as finished, but the scheduler counts both of its pods for spreading.
+fn spread_counts_a_surge(ledger: &Ledger, planned: &Move) -> bool {
+    let pod = &planned.pod;
+    let mut selectors = pod
+        .spec
+        .spread
+        .iter()
+        .filter_map(|constraint| constraint.selector.as_ref());
+    selectors.any(|selector| {
+        let surges = ledger
+            .in_flight()
+            .filter(|active| active.is_surge() && !active.is_shown_by_cache());
+        let mut released = surges.filter_map(|active| active.old.pod.as_ref());
+        released.any(|other| other.namespace == pod.namespace && selector.matches(&other.labels))
     })
 }

@@ -16,8 +16,8 @@ use strum::{IntoEnumIterator, VariantNames};
 
 use super::{Operator, PauseState};
 use crate::{
-    api::{Outcome, Phase, RunStatus, SkipReason, Strategy},
-    engine::lock,
+    api::{Method, Outcome, Phase, RollbackReason, RunStatus, SkipReason, Strategy},
+    engine::{Leftover, lock},
     executor::RunEvent,
     report,
 };
@@ -29,12 +29,14 @@ const OUTCOMES: [Outcome; 6] = {
     [Moved, CameBack, Stranded, NotReady, NotReplaced, Removed]
 };
 const OPEN_PHASES: [Phase; 3] = [Phase::Pending, Phase::AwaitingApproval, Phase::Running];
-const OPERATIONS: [&str; 5] = [
+const OPERATIONS: [&str; 7] = [
     "create_run",
     "delete_run",
     "write_run_status",
     "write_policy_status",
     "sweep_taints",
+    "sweep_webhook",
+    "sweep_pods",
 ];
 
 pub struct Metrics {
@@ -43,17 +45,23 @@ pub struct Metrics {
     refusals: Labelled<Counter>,
     skips: Labelled<Counter>,
     misses: Labelled<Counter>,
+    surges: Counter,
+    rollbacks: Labelled<Counter>,
+    nominations: Labelled<Counter>,
     runs: Labelled<Counter>,
     errors: Labelled<Counter>,
     plan_seconds: Histogram,
     move_seconds: Histogram,
     run_seconds: Histogram,
+    gate_seconds: Histogram,
+    unclaimed_pods: Gauge,
     // These are set at each scrape.
     leader: Gauge,
     paused: Gauge,
     cache_current: Gauge,
     cache_age: Gauge<f64, AtomicU64>,
     in_flight: Gauge,
+    held_pods: Labelled<Gauge>,
     open_runs: Labelled<Gauge>,
     policies: Labelled<Gauge>,
 }
@@ -93,6 +101,17 @@ impl Metrics {
                 "Candidates for eviction that were skipped, counted at each run's end",
             ),
             misses: family(r, "prediction_misses", "Replacements that came back or found no node"),
+            surges: family(
+                r,
+                "surges",
+                "Pods that were evicted only after their replacement was Ready",
+            ),
+            rollbacks: family(r, "rollbacks", "Surges that were undone"),
+            nominations: family(
+                r,
+                "nominations",
+                "Nominated replacements, by whether they got the chosen node",
+            ),
             runs: family(r, "runs", "Runs that have ended"),
             errors: family(r, "api_errors", "The operator's own writes that failed"),
             plan_seconds: register(
@@ -104,7 +123,7 @@ impl Metrics {
             move_seconds: register(
                 r,
                 "move_duration_seconds",
-                "Time from an eviction to its outcome",
+                "Time from a move's start to its outcome",
                 seconds(0.5, 12),
             ),
             run_seconds: register(
@@ -112,6 +131,22 @@ impl Metrics {
                 "run_duration_seconds",
                 "Time from a run's start to its end",
                 seconds(1.0, 14),
+            ),
+            gate_seconds: register(
+                r,
+                "gate_duration_seconds",
+                "Time for which a replacement had the scheduling gate",
+                seconds(0.005, 12),
+            ),
+            unclaimed_pods: family(
+                r,
+                "unclaimed_released_pods",
+                "Released pods that no run claims, at the last sweep",
+            ),
+            held_pods: family(
+                r,
+                "held_pods",
+                "Pods that are released for a surge, or gated for a nomination",
             ),
             leader: family(r, "leader", "1 if this replica acts, 0 if it stands by"),
             paused: family(r, "paused", "1 while the ConfigMap reseat-pause stops all moves"),
@@ -125,7 +160,7 @@ impl Metrics {
                 "cache_age_seconds",
                 "Time since the pod watch last heard from the API server",
             ),
-            in_flight: family(r, "moves_in_flight", "Evicted pods whose move has no outcome yet"),
+            in_flight: family(r, "moves_in_flight", "Moves that have started and have no outcome yet"),
             open_runs: family(r, "open_runs", "Runs that have not ended"),
             policies: family(r, "policies", "Policies, by their Ready condition"),
             registry,
@@ -142,6 +177,10 @@ impl Metrics {
                 .for_each(|outcome| self.count_evictions(strategy, outcome, 0));
         }
         SkipReason::iter().for_each(|reason| add(&self.skips, "reason", reason, 0));
+        RollbackReason::iter().for_each(|reason| add(&self.rollbacks, "reason", reason, 0));
+        ["Held", "Missed"]
+            .iter()
+            .for_each(|result| add(&self.nominations, "result", result, 0));
         let refusals = {
             use SkipReason::*;
             [
@@ -177,14 +216,23 @@ impl Metrics {
     pub fn observe(&self, event: &RunEvent) {
         match event {
             RunEvent::Planned(took) => self.plan_seconds.observe(took.as_secs_f64()),
+            RunEvent::GateLifted(after) => self.gate_seconds.observe(after.as_secs_f64()),
             RunEvent::Refused { refusal, .. } => add(&self.refusals, "reason", refusal.reason, 1),
             RunEvent::Finished {
                 row,
                 strategy,
                 took,
                 missed,
+                nomination_held,
                 ..
             } => {
+                if let Some(held) = nomination_held {
+                    add(&self.nominations, "result", if *held { "Held" } else { "Missed" }, 1);
+                }
+                if let Some(cause) = &row.rollback {
+                    return add(&self.rollbacks, "reason", cause.reason, 1);
+                }
+                self.surges.inc_by((row.method == Method::Surge).into());
                 self.count_evictions(strategy, row.outcome, 1);
                 self.move_seconds.observe(took.as_secs_f64());
                 if *missed {
@@ -207,6 +255,14 @@ impl Metrics {
         }
     }
 
+    pub fn observe_sweep(&self, leftovers: &[Leftover]) {
+        let released = leftovers.iter().filter(|leftover| leftover.pod.is_released());
+        self.unclaimed_pods.set(released.count() as i64);
+        if leftovers.iter().any(|leftover| leftover.failure.is_some()) {
+            self.count_error("sweep_pods");
+        }
+    }
+
     pub fn count_error(&self, operation: &'static str) {
         add(&self.errors, "operation", operation, 1);
     }
@@ -215,6 +271,9 @@ impl Metrics {
     pub fn encode(&self, operator: &Operator) -> String {
         let engine = lock(&operator.engine).upgrade();
         self.leader.set(engine.is_some().into());
+        if engine.is_none() {
+            self.unclaimed_pods.set(0);
+        }
         self.in_flight
             .set(engine.map_or(0, |engine| engine.moves_in_flight() as i64));
         self.cache_current.set(operator.check_watches().is_ok().into());
@@ -224,6 +283,16 @@ impl Metrics {
             PauseState::On(_) => _ = self.paused.set(1),
             PauseState::Off => _ = self.paused.set(0),
             _ => {}
+        }
+        if let Ok(cluster) = operator.cluster.snapshot() {
+            let marked = || cluster.marked_pods().filter(|pod| pod.is_active());
+            let released = marked().filter(|pod| pod.is_released()).count();
+            let gated = marked().filter(|pod| pod.awaits_nomination()).count();
+            for (state, pods) in [("Released", released), ("Gated", gated)] {
+                self.held_pods
+                    .get_or_create(&[("state", state.to_owned())])
+                    .set(pods as i64);
+            }
         }
         let _ = operator.resources.read(|resources| {
             for phase in OPEN_PHASES {

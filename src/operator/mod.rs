@@ -16,12 +16,14 @@ mod queue;
 mod run_object;
 mod run_task;
 mod runs;
+mod sweep;
 mod takeover;
 mod watch;
+mod webhook;
 
 use std::{
+    net::SocketAddr,
     sync::{Arc, Mutex, Weak},
-    time::Duration,
 };
 
 use kube::Client;
@@ -29,21 +31,18 @@ pub use objects::is_namespace_name;
 pub use pause::{PAUSE_CONFIG_MAP, PauseState, pause_config_map, watch_pause_switch};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
+pub use webhook::{CertificateError, Webhook, WebhookOptions};
 
 use self::{
     cache::ResourceCache,
-    lease::{Election, LeaseGuard},
+    lease::{Election, LeaseGuard, WebhookAddresses},
     metrics::Metrics,
 };
 use crate::{
-    api::{Executor, Phase},
+    api::Executor,
     engine::{Engine, Events, lock},
     source::ClusterCache,
 };
-
-const SWEEP_INTERVAL: Duration = Duration::from_secs(3);
-/// The delay after a failure to remove a taint, which most likely means a missing permission.
-const SWEEP_RETRY: Duration = Duration::from_secs(30);
 
 pub struct Options {
     /// Whether this is one of several replicas. Without it, the operator lets those take a free Lease first.
@@ -63,8 +62,10 @@ pub struct Operator {
     pause: tokio::sync::watch::Sender<PauseState>,
     events: Events,
     metrics: Metrics,
-    /// The current leader's engine, for the metrics.
+    /// The engine while this process leads, for the metrics and the webhook.
     engine: Mutex<Weak<Engine>>,
+    /// Where the holder of the Lease serves the webhook.
+    leader_webhook: tokio::sync::watch::Sender<Option<SocketAddr>>,
     /// Cancelled when the process is asked to stop.
     shutdown: CancellationToken,
 }
@@ -89,6 +90,7 @@ impl Operator {
             pause: Default::default(),
             metrics: Metrics::new(),
             engine: Mutex::default(),
+            leader_webhook: Default::default(),
             options,
             client,
             shutdown,
@@ -98,17 +100,30 @@ impl Operator {
     }
 
     /// Acts whenever it holds the Lease, until the shutdown. The default namespace of `client` is the operator's.
-    pub async fn run(self: Arc<Self>, client: Client) {
+    pub async fn run(self: Arc<Self>, client: Client, webhook: Option<Webhook>) {
+        let endpoint = webhook.as_ref().map(Webhook::endpoint);
+        let addresses = WebhookAddresses {
+            own: webhook.as_ref().and_then(Webhook::peer_address),
+            of_holder: self.leader_webhook.clone(),
+        };
+        if let Some(webhook) = webhook {
+            tokio::spawn(Arc::new(webhook).serve(self.clone()));
+        }
         let executor = Executor {
             identity: self.options.identity.clone(),
             lease_namespace: client.default_namespace().to_owned(),
         };
         let namespace = executor.lease_namespace.clone();
         tokio::spawn(watch_pause_switch(client.clone(), namespace, self.pause.clone()));
-        let mut election = Election::new(client.clone(), &executor, self.options.leader_elect);
+        let mut election = Election::new(client.clone(), &executor, self.options.leader_elect, addresses);
         while let Some(lease) = self.shutdown.run_until_cancelled(election.acquire()).await {
             tracing::info!("leading");
-            let engine = Arc::new(Engine::new(client.clone(), self.cluster.clone(), self.events.clone()));
+            let engine = Arc::new(Engine::new(
+                client.clone(),
+                self.cluster.clone(),
+                self.events.clone(),
+                endpoint.clone(),
+            ));
             *lock(&self.engine) = Arc::downgrade(&engine);
             let leader = Leader {
                 operator: self.clone(),
@@ -148,44 +163,18 @@ async fn lead(leader: &Leader) {
     tokio::select! {
         () = runs::supervise(leader, startup) => {}
         () = policies::run_controllers(leader) => {}
-        () = sweep_taints(leader) => {}
+        () = leader.keep_sweeping() => {}
     }
-    // There may be no successor, as when reseat is being removed.
-    if let Ok(Err(error)) = tokio::time::timeout(Duration::from_secs(10), leader.engine.withdraw_taints()).await {
-        tracing::warn!(%error, "cannot remove the steering taints");
-    }
-}
-
-async fn sweep_taints(leader: &Leader) {
-    loop {
-        tokio::time::sleep(SWEEP_INTERVAL).await;
-        if leader.others_may_be_steering() {
-            continue;
-        }
-        if let Err(error) = leader.engine.sweep_taints().await {
-            tracing::warn!(%error, "cannot remove a steering taint that no run needs");
-            leader.operator.metrics.count_error("sweep_taints");
-            tokio::time::sleep(SWEEP_RETRY).await;
-        }
-    }
-}
-
-impl Leader {
-    /// Whether an operator with a Lease in another namespace is executing a run. Its taints are not leftovers.
-    fn others_may_be_steering(&self) -> bool {
-        let found = self.operator.resources.read(|resources| {
-            let running = resources
-                .runs
-                .values()
-                .filter(|run| run.summary.phase == Phase::Running);
-            let mut executors = running.filter_map(|run| run.summary.executor.as_ref());
-            executors.any(|executor| executor.lease_namespace != self.executor.lease_namespace)
-        });
-        found.unwrap_or(true)
-    }
+    leader.sweep_before_exit().await;
 }
 
 impl Options {
+    /// The namespaces in which a policy or a run of this namespace, or a cluster-scoped one, may evict. None: in all.
+    fn namespaces_for(&self, own: Option<&str>) -> Option<Vec<String>> {
+        own.map(|own| vec![own.to_owned()])
+            .or_else(|| self.only_namespaces.clone())
+    }
+
     /// Why the operator ignores this namespace's policies and runs, or `None` if it serves them.
     fn why_excluded(&self, namespace: Option<&str>) -> Option<String> {
         let (served, namespace) = self.only_namespaces.as_ref().zip(namespace)?;

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Leader,
+    Leader, PauseState,
     decision::RunContext,
     entries::RunEntry,
     objects::{APPLY_CRDS, ObjectKey, ResourceType, StoredStatus, lacks_fields},
@@ -70,10 +70,7 @@ impl RunObject {
         RunIdentity {
             id: self.uid.as_str().into(),
             title: format!("{} {}", ResourceType::Run.kind(&self.key), self.key.name),
-            namespaces: tenant
-                .clone()
-                .map(|own| vec![own])
-                .or_else(|| self.leader.operator.options.only_namespaces.clone()),
+            namespaces: self.leader.operator.options.namespaces_for(tenant.as_deref()),
             tenant,
             policy_name: self.policy.as_ref().map(|policy| policy.name.clone()),
             caps: Caps::STORED,
@@ -299,9 +296,12 @@ impl RunOwner for RunObject {
             // The next write of the status then ends this process's part in the run.
             Ok(context) if self.has_new_executor(&context) => Directive::Hold("another operator took over".into()),
             Ok(context) => {
-                let hold = self.leader.operator.pause_state().reason_to_hold();
-                match (context.directive(self.plan_id.as_deref(), now), hold) {
-                    (Directive::Go(_), Some(cause)) => Directive::Hold(cause),
+                match (
+                    context.directive(self.plan_id.as_deref(), now),
+                    self.leader.operator.pause_state(),
+                ) {
+                    (Directive::Go(_), PauseState::On(message)) => Directive::Pause(message),
+                    (go @ Directive::Go(_), pause) => pause.reason_to_hold().map_or(go, Directive::Hold),
                     (directive, _) => directive,
                 }
             }

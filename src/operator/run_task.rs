@@ -191,6 +191,13 @@ impl RunTask {
                     }
                 }
                 NextStep::Evict { policy, approved } => {
+                    let missing = self
+                        .leader
+                        .engine
+                        .missing_for(&policy, self.identity.namespaces.as_deref());
+                    if let Some(state) = missing.await.map_err(Interrupted::Permissions)? {
+                        return self.show_state(&mut status, &state).await;
+                    }
                     clear_to_evict(&mut status, approved, Utc::now());
                     return self.execute(policy, status).await;
                 }

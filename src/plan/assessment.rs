@@ -10,9 +10,11 @@ use super::{
     simulation::Simulation,
 };
 use crate::{
-    api::SkipReason,
-    cluster::{Pod, Sym},
+    api::{Method, SkipReason, Surge},
+    cluster::{Kind, Object, Pod, Sym},
 };
+
+const NO_LONGER_SELECTED: &str = "the strategy no longer selects it for eviction";
 
 /// What one strategy entry would do with a pod.
 #[derive(Clone, Debug)]
@@ -29,9 +31,15 @@ pub struct Assessment {
 
 /// Checks a planned move again, on the cluster as it is now and with only the steering taints that it really has. A move
 /// of an all-or-nothing command passes only if the command's remaining moves would pass after it, limits included.
-pub fn recheck(request: &Request<'_>, pod: &Pod, entry: usize) -> Result<Move, Refusal> {
+/// A surge that was needed when it was planned is still preferred.
+pub fn recheck(request: &Request<'_>, pod: &Pod, entry: usize, planned: Method) -> Result<Move, Refusal> {
     let changed = |message: &str| Refusal::new(SkipReason::Changed, message);
-    let projected = ProjectedCluster::new(request, OldPods::Stopping);
+    let mut projected = ProjectedCluster::new(request, OldPods::Stopping);
+    if let Some(entry) = projected.entries.get_mut(entry)
+        && (entry.surge, planned) == (Surge::WhenNeeded, Method::Surge)
+    {
+        entry.surge = Surge::Always;
+    }
     let pod = projected
         .find(pod)
         .filter(|pod| !pod.is_terminating())
@@ -43,7 +51,29 @@ pub fn recheck(request: &Request<'_>, pod: &Pod, entry: usize) -> Result<Move, R
         )));
     }
     let verdict = Planner::new(&projected).verdict(entry, pod);
-    verdict.unwrap_or_else(|| Err(changed("the strategy no longer selects it for eviction")))
+    verdict.unwrap_or_else(|| Err(changed(NO_LONGER_SELECTED)))
+}
+
+/// Whether a surge helps on the node that its replacement was scheduled onto, by any entry with this label. It is
+/// judged on the cluster as it would be without that surge, so the request's history must not list it.
+pub fn check_landing(request: &Request<'_>, old: &Pod, replacement: &Pod, label: &str) -> Result<(), Refusal> {
+    let mut cluster = request.cluster.clone();
+    cluster.remove(Kind::Pod, &replacement.namespace, &replacement.name);
+    cluster.insert(Object::Pod(request.cluster.given_back(old)));
+    let request = Request {
+        cluster: &cluster,
+        ..*request
+    };
+    let projected = ProjectedCluster::new(&request, OldPods::Gone);
+    let planner = Planner::new(&projected);
+    let node = (replacement.node.as_ref()).and_then(|name| projected.cluster.node_id(name));
+    let verdict = projected.find(old).zip(node).and_then(|(pod, node)| {
+        let entries = projected.entries.iter().filter(|entry| entry.label == label);
+        let selecting = entries.flat_map(|entry| planner.strategies_selecting(entry.index, pod));
+        let verdicts = selecting.map(|id| planner.check_landing(&planner.strategies[id], pod, node));
+        verdicts.reduce(Result::or)
+    });
+    verdict.unwrap_or_else(|| Err(Refusal::new(SkipReason::Changed, NO_LONGER_SELECTED)))
 }
 
 /// One assessment for each entry of the policy.
@@ -67,13 +97,16 @@ pub fn assess(request: &Request<'_>, pod: &Pod) -> Vec<Assessment> {
     assessments.collect()
 }
 
-/// For each of these pods, what protects it under the policy's first entry, if anything.
+/// For each of these pods, what protects it from a plain eviction under the policy's first entry, if anything.
 pub fn protection<'p>(request: &Request<'_>, pods: impl IntoIterator<Item = &'p Pod>) -> Vec<Option<Refusal>> {
     let projected = ProjectedCluster::new(request, OldPods::Gone);
     let sim = Simulation::new(&projected);
     let check = |pod| {
-        protect::check(&sim, projected.entries.first()?, pod)
-            .and_then(|()| sim.workloads.check_disruption_allowed(&projected, pod))
+        protect::check(&sim, projected.entries.first()?, pod, Method::EvictFirst)
+            .and_then(|()| {
+                sim.workloads
+                    .check_disruption_allowed(&projected, pod, Method::EvictFirst)
+            })
             .err()
     };
     pods.into_iter().map(check).collect()

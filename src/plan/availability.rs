@@ -6,7 +6,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 
 use super::{Refusal, count, projected::ProjectedCluster};
 use crate::{
-    api::SkipReason,
+    api::{Method, SkipReason},
     cluster::{Budget, Pod, PodPhase, Workload},
     scheduler::Cache,
 };
@@ -24,6 +24,8 @@ pub struct WorkloadStatus {
     desired: usize,
     /// Why it is unsettled, such as a rollout.
     unsettled: Option<&'static str>,
+    /// A pod that is outside its ReplicaSet, for a surge that this process does not follow or is undoing.
+    released: Option<Box<str>>,
 }
 
 impl Workloads {
@@ -46,8 +48,30 @@ impl Workloads {
         Err(Refusal::new(SkipReason::UnsettledWorkload, message))
     }
 
+    /// A released pod counts as Ready although it is about to go, so no setting turns this check off.
+    pub fn check_none_released(&self, projected: &ProjectedCluster<'_>, pod: &Pod) -> Result<(), Refusal> {
+        if projected.cluster.marked_pods().next().is_none() {
+            return Ok(());
+        }
+        let Some(status) = self.status(projected, pod) else {
+            return Ok(());
+        };
+        status.released.as_ref().map_or(Ok(()), |released| {
+            let message = format!(
+                "{released} of {} is released for a surge that has not ended",
+                status.workload
+            );
+            Err(Refusal::new(SkipReason::UnsettledWorkload, message))
+        })
+    }
+
     /// Refuses a pod if a PodDisruptionBudget or `limits.unavailablePerWorkload` allows no disruption.
-    pub fn check_disruption_allowed(&self, projected: &ProjectedCluster<'_>, pod: &Pod) -> Result<(), Refusal> {
+    pub fn check_disruption_allowed(
+        &self,
+        projected: &ProjectedCluster<'_>,
+        pod: &Pod,
+        method: Method,
+    ) -> Result<(), Refusal> {
         let mut budgets = projected.cluster.budgets_of(pod).filter(|_| pod.answers_to_budgets());
         match (budgets.next(), budgets.next()) {
             (Some(first), Some(second)) => {
@@ -57,7 +81,18 @@ impl Workloads {
                 );
                 return Err(Refusal::new(SkipReason::MultiplePdbs, message));
             }
-            (Some(budget), None) if !budget.admits(pod) && !is_spent_by_moves(projected, budget, pod) => {
+            (
+                Some(Budget {
+                    name,
+                    forbids_all: Some(setting),
+                    ..
+                }),
+                None,
+            ) if method == Method::Surge => {
+                let message = format!("PodDisruptionBudget {name} has {setting}, which forbids every disruption");
+                return Err(Refusal::new(SkipReason::DisruptionBudget, message));
+            }
+            (Some(budget), None) if !will_admit(projected, budget, pod, method) => {
                 let Budget {
                     name,
                     current_healthy: healthy,
@@ -70,7 +105,10 @@ impl Workloads {
             }
             _ => {}
         }
-        let Some(status) = self.status(projected, pod).filter(|_| pod.is_ready()) else {
+        let Some(status) = self
+            .status(projected, pod)
+            .filter(|_| pod.is_ready() && method == Method::EvictFirst)
+        else {
             return Ok(());
         };
         let allowed = projected
@@ -111,8 +149,10 @@ impl WorkloadStatus {
             () if pods().any(|pod| is_starting(pod, projected.request.now)) => Some("starting a pod"),
             () => None,
         };
+        let released = cluster.released_pods_of(&workload).map(|pod| pod.name.clone()).min();
         Self {
             workload,
+            released,
             active,
             ready: availability.ready,
             desired: availability.desired,
@@ -154,8 +194,14 @@ fn would_change_revision(projected: &ProjectedCluster<'_>, pod: &Pod) -> bool {
     outdated && ordinal.is_none_or(|ordinal| ordinal >= *partition)
 }
 
+/// Whether the budget will allow the eviction when its time comes. A surge has added a healthy pod by then.
+fn will_admit(projected: &ProjectedCluster<'_>, budget: &Budget, pod: &Pod, method: Method) -> bool {
+    let spare_pods = i64::from(method == Method::Surge);
+    budget.admits(pod) || (spare_pods > 0 && budget.is_met()) || is_spent_by_moves(projected, budget, pod, spare_pods)
+}
+
 /// Whether the budget allows no disruption only because of reseat's own moves, in flight or just finished.
-fn is_spent_by_moves(projected: &ProjectedCluster<'_>, budget: &Budget, pod: &Pod) -> bool {
+fn is_spent_by_moves(projected: &ProjectedCluster<'_>, budget: &Budget, pod: &Pod, spare_pods: i64) -> bool {
     let history = projected.request.history;
     let guards = |other: &Pod| other.namespace == pod.namespace && budget.selects(other);
     let healthy = || {
@@ -173,5 +219,5 @@ fn is_spent_by_moves(projected: &ProjectedCluster<'_>, budget: &Budget, pod: &Po
                 .and_then(|name| projected.cluster.pod(&made.namespace, name));
             replacement.is_some_and(|replacement| guards(replacement))
         });
-    recently && healthy() as i64 > i64::from(budget.desired_healthy)
+    recently && healthy() as i64 + spare_pods > i64::from(budget.desired_healthy)
 }

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::cluster::{Pod, Sym, Workload};
+use crate::{
+    api::Method,
+    cluster::{Pod, Sym, Workload},
+};
 
 /// The moves that serve one goal.
 #[derive(Clone, Debug)]
@@ -38,6 +41,11 @@ pub struct Move {
     pub entry: usize,
     /// The violation that the move fixes or reduces.
     pub why: String,
+    pub method: Method,
+    /// Why the pod is evicted first, although its entry prefers a surge.
+    pub why_not_surge: Option<String>,
+    /// Whether the replacement is nominated to `assumed`.
+    pub is_nominated: bool,
     /// The likeliest nodes for the replacement, best first; at most three.
     pub predicted: Vec<Sym>,
     /// The node on which later moves assume that the replacement runs.

@@ -4,7 +4,7 @@ use hashbrown::HashSet;
 
 use super::Request;
 use crate::{
-    api::{Check, Placement, Protect, Scope, Steering, Strategy},
+    api::{Check, Placement, Protect, Scope, Steering, Strategy, Surge},
     cluster::{Node, Pod, Selector, Sym},
     scheduler::NodeSet,
 };
@@ -16,7 +16,10 @@ pub struct Entry<'r> {
     pub protect: Protect,
     pub placement: Placement,
     pub check: Check,
+    /// Whether it steers with the taint.
     pub steers: bool,
+    pub nominates: bool,
+    pub surge: Surge,
     /// The Ready nodes in scope: those that placement strategies compare, and take pods from.
     pub nodes: NodeSet,
     /// The namespaces in scope, in no order.
@@ -61,6 +64,8 @@ impl<'r> Entry<'r> {
             protect: written.protect.over(&policy.protect),
             check: placement.check.unwrap_or_default(),
             steers: placement.steering == Some(Steering::Taint),
+            nominates: placement.steering == Some(Steering::Nominate),
+            surge: placement.surge.unwrap_or_default(),
             placement,
             nodes,
             namespaces: cluster.namespaces().filter(in_scope).cloned().collect(),

@@ -3,6 +3,7 @@
 //! Each entry of the policy gives one or two implementations of `Strategy`, which propose commands and rate moves.
 //! `search` tries the proposals on one `Simulation` of the cluster, so that each move sees those before it.
 //! `protect`, `availability` and `limits` decide whether a pod may be evicted, and `destination` whether that would help.
+//! `method` asks them about evicting first and about a surge, and chooses between the two.
 
 mod active;
 mod all_or_nothing;
@@ -14,6 +15,7 @@ mod command;
 mod destination;
 mod entry;
 mod limits;
+mod method;
 mod planner;
 mod projected;
 mod protect;
@@ -25,18 +27,21 @@ mod steering;
 mod strategies;
 mod strategy;
 mod summary;
+mod surge;
 mod unreadable;
 
 #[cfg(test)]
 mod tests;
 
-pub use assessment::{Assessment, assess, classes, protection, recheck};
+pub use assessment::{Assessment, assess, check_landing, classes, protection, recheck};
 pub use baseline::Baseline;
 pub use command::{Command, Goal, Move};
 use projected::{OldPods, ProjectedCluster};
+pub use protect::opt_out;
 pub use request::{Allowance, History, InFlightMove, PastEviction, Request};
 pub use result::{Plan, Refusal, Skip, utilisation};
 pub use strategies::NodeClass;
+pub use surge::check_owner_allows_surge;
 pub use unreadable::{describe_unreadable, unreadable_dependency};
 
 pub fn plan(request: &Request<'_>) -> Plan {

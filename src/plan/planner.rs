@@ -7,14 +7,16 @@ use super::{
     active::ActiveStrategy,
     destination::Destination,
     entry::Entry,
+    method::Chosen,
     projected::ProjectedCluster,
     protect,
     simulation::{Route, Simulation},
     strategies,
     strategy::Purpose,
+    surge,
 };
 use crate::{
-    api::SkipReason,
+    api::{Method, SkipReason},
     cluster::{NodeId, Pod},
 };
 
@@ -50,6 +52,11 @@ impl<'c> Planner<'c> {
 
     /// The checks that depend on neither the destination nor the number of other evictions.
     pub fn check_evictable(&self, entry: &Entry<'c>, pod: &Pod) -> Result<(), Refusal> {
+        self.choose_method(entry, pod, |method| self.check_evictable_by(entry, pod, method))
+            .map(drop)
+    }
+
+    pub(super) fn check_evictable_by(&self, entry: &Entry<'c>, pod: &Pod, method: Method) -> Result<(), Refusal> {
         let (sim, projected) = (&self.sim, self.sim.projected);
         let history = projected.request.history;
         let workload = || projected.cluster.workload_of(pod);
@@ -59,7 +66,7 @@ impl<'c> Planner<'c> {
         {
             return Err(refusal.clone());
         }
-        protect::check(sim, entry, pod)?;
+        protect::check(sim, entry, pod, method)?;
         if let Some(node) = sim.scheduler.node_of(pod)
             && sim.scheduler.nodes[node].is_draining()
         {
@@ -74,39 +81,47 @@ impl<'c> Planner<'c> {
         {
             return Err(refusal.clone());
         }
-        sim.workloads.check_disruption_allowed(projected, pod)
+        if method == Method::Surge {
+            surge::check_no_rollout(projected, pod)?;
+        }
+        sim.workloads.check_disruption_allowed(projected, pod, method)
     }
 
     /// Every check that a candidate's eviction must pass.
-    pub fn check_move(&self, id: StrategyId, pod: &'c Arc<Pod>) -> Result<Destination, Refusal> {
+    pub fn check_move(&self, id: StrategyId, pod: &'c Arc<Pod>) -> Result<Chosen<Destination>, Refusal> {
         let active = &self.strategies[id];
-        self.check_evictable(active.entry, pod)?;
-        self.sim.eviction_counts.check(active.entry, pod)?;
-        self.destination(active, pod)
+        self.choose_method(active.entry, pod, |method| {
+            self.check_evictable_by(active.entry, pod, method)?;
+            self.sim.eviction_counts.check(active.entry, pod)?;
+            self.destination(active, pod, method)
+        })
     }
 
-    pub fn describe_move(&self, id: StrategyId, pod: &Arc<Pod>, destination: &Destination) -> Move {
+    pub fn describe_move(&self, id: StrategyId, pod: &Arc<Pod>, chosen: &Chosen<Destination>) -> Move {
         let active = &self.strategies[id];
-        let likeliest = destination.nodes.iter().take(NAMED_NODES);
+        let likeliest = chosen.checked.nodes.iter().take(NAMED_NODES);
         let predicted: Vec<_> = likeliest.map(|node| self.sim.name_of(*node).clone()).collect();
         Move {
             pod: pod.clone(),
             workload: self.sim.projected.cluster.workload_of(pod),
             entry: active.entry.index,
             why: active.strategy.explain(&self.sim, pod),
+            method: chosen.method,
+            why_not_surge: chosen.why_not_surge.clone(),
+            is_nominated: chosen.checked.is_nominated,
             assumed: predicted.first().cloned(),
             predicted,
             must_leave: active.strategy.purpose() != Purpose::Remove { to_other_node: false },
         }
     }
 
-    pub fn add_move(&mut self, id: StrategyId, pod: &'c Arc<Pod>, destination: &Destination) {
-        let planned = self.describe_move(id, pod, destination);
+    pub fn add_move(&mut self, id: StrategyId, pod: &'c Arc<Pod>, chosen: &Chosen<Destination>) {
+        let planned = self.describe_move(id, pod, chosen);
         // No destination is predicted when a broken pod is cleaned up. Its replacement may need the same room.
         let keeps_room = !planned.must_leave && !pod.is_ready() && pod.controller().is_some();
         self.sim.push(planned);
         if !keeps_room {
-            self.relocate(pod, destination.nodes.first().copied());
+            self.relocate(pod, chosen.checked.nodes.first().copied());
         }
     }
 

@@ -1,8 +1,10 @@
 //! The protections, which keep a pod from being evicted by any strategy.
 
+use chrono::{DateTime, Utc};
+
 use super::{Refusal, count, entry::Entry, simulation::Simulation};
 use crate::{
-    api::{GoDuration, LocalStorage, Protect, SkipReason},
+    api::{GoDuration, LocalStorage, Method, Protect, SkipReason},
     cluster::{Cluster, LocalKind, Pod, PodPhase, Sym},
 };
 
@@ -28,7 +30,7 @@ fn refuse(reason: SkipReason, message: impl AsRef<str>) -> Result<(), Refusal> {
     Err(Refusal::new(reason, message.as_ref()))
 }
 
-pub fn check(sim: &Simulation<'_>, entry: &Entry<'_>, pod: &Pod) -> Result<(), Refusal> {
+pub fn check(sim: &Simulation<'_>, entry: &Entry<'_>, pod: &Pod, method: Method) -> Result<(), Refusal> {
     let (protect, cluster) = (&entry.protect, &sim.projected.cluster);
     opt_outs_and_system_pods(sim, protect, pod)?;
     super::unreadable::check_pod(&sim.projected.request, entry, pod)?;
@@ -42,17 +44,19 @@ pub fn check(sim: &Simulation<'_>, entry: &Entry<'_>, pod: &Pod) -> Result<(), R
             return refuse(SkipReason::NoPdb, "no PodDisruptionBudget selects it");
         }
     }
+    sim.workloads.check_none_released(sim.projected, pod)?;
     if !entry.strategy.is_clean_up() && protect.unsettled_workloads != Some(false) {
         sim.workloads.check_settled(sim.projected, pod)?;
     }
     if pod.annotations.evict.is_none() {
-        replicas(sim, entry, pod)
+        replicas(sim, entry, pod, method)
     } else {
         Ok(())
     }
 }
 
-fn opt_outs_and_system_pods(sim: &Simulation<'_>, protect: &Protect, pod: &Pod) -> Result<(), Refusal> {
+/// The annotation that forbids the pod's eviction, if it has one.
+pub fn opt_out(protect: &Protect, pod: &Pod, now: DateTime<Utc>) -> Option<&'static str> {
     let annotations = &pod.annotations;
     let is_false = |value: &Option<Sym>| {
         value
@@ -60,20 +64,21 @@ fn opt_outs_and_system_pods(sim: &Simulation<'_>, protect: &Protect, pod: &Pod) 
             .is_some_and(|value| value.trim().eq_ignore_ascii_case("false"))
     };
     let heeds_autoscalers = protect.do_not_disrupt != Some(false);
-    let opt_out = match () {
+    match () {
         () if is_false(&annotations.evict) => Some("descheduler.alpha.kubernetes.io/evict=false"),
         () if annotations.prefer_no_eviction.is_some() && protect.prefer_no_eviction != Some(false) => {
             Some("descheduler.alpha.kubernetes.io/prefer-no-eviction")
         }
-        () if heeds_autoscalers && pod.forbids_disruption(sim.projected.request.now) => {
-            Some("karpenter.sh/do-not-disrupt")
-        }
+        () if heeds_autoscalers && pod.forbids_disruption(now) => Some("karpenter.sh/do-not-disrupt"),
         () if heeds_autoscalers && is_false(&annotations.safe_to_evict) => {
             Some("cluster-autoscaler.kubernetes.io/safe-to-evict=false")
         }
         () => None,
-    };
-    match opt_out {
+    }
+}
+
+fn opt_outs_and_system_pods(sim: &Simulation<'_>, protect: &Protect, pod: &Pod) -> Result<(), Refusal> {
+    match opt_out(protect, pod, sim.projected.request.now) {
         Some(annotation) => refuse(SkipReason::OptedOut, format!("it is annotated {annotation}")),
         None if pod.is_static() => refuse(SkipReason::StaticPod, "it is a static pod"),
         None if protect.daemon_set_pods != Some(false) && pod.has_owner_of_kind("DaemonSet") => {
@@ -183,7 +188,7 @@ fn age(sim: &Simulation<'_>, protect: &Protect, pod: &Pod) -> Result<(), Refusal
     }
 }
 
-fn replicas(sim: &Simulation<'_>, entry: &Entry<'_>, pod: &Pod) -> Result<(), Refusal> {
+fn replicas(sim: &Simulation<'_>, entry: &Entry<'_>, pod: &Pod, method: Method) -> Result<(), Refusal> {
     let Some(status) = sim.workloads.status(sim.projected, pod).filter(|_| pod.is_active()) else {
         return Ok(());
     };
@@ -195,12 +200,19 @@ fn replicas(sim: &Simulation<'_>, entry: &Entry<'_>, pod: &Pod) -> Result<(), Re
             format!("{workload} has {replicas}; protect.minReplicas is {least}"),
         );
     }
-    let guarded = !entry.strategy.is_clean_up() && entry.protect.last_ready_replica != Some(false);
-    if guarded && pod.is_ready() && status.ready <= 1 {
+    if method == Method::EvictFirst && !entry.strategy.is_clean_up() && is_last_ready_replica(sim, entry, pod) {
         return refuse(
             SkipReason::LastReadyReplica,
             format!("it is the only Ready pod of {workload}"),
         );
     }
     Ok(())
+}
+
+/// False if the entry does not protect such pods.
+pub fn is_last_ready_replica(sim: &Simulation<'_>, entry: &Entry<'_>, pod: &Pod) -> bool {
+    let status = || sim.workloads.status(sim.projected, pod);
+    entry.protect.last_ready_replica != Some(false)
+        && pod.is_ready()
+        && status().is_some_and(|status| status.ready <= 1)
 }

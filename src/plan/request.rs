@@ -48,7 +48,7 @@ pub struct History {
     pub started: Option<DateTime<Utc>>,
     /// The run's first plan's `baseline`.
     pub baseline: Option<Baseline>,
-    /// This run's evictions so far, finished or not.
+    /// This run's evictions so far, finished or not, and its surges in flight.
     pub evictions: Vec<PastEviction>,
     /// The unfinished moves of all runs, this one's too.
     pub in_flight: Vec<InFlightMove>,
@@ -84,7 +84,7 @@ pub struct PastEviction {
     pub demand: Option<Shared<Demand>>,
 }
 
-/// A pod that was evicted, and whose replacement is not yet Ready. The planner takes the move as finished, since
+/// A pod that was evicted or released, and whose replacement is not yet Ready. The planner takes the move as finished, since
 /// disruption from reseat's own moves is a reason to wait and not to skip.
 #[derive(Clone, Debug)]
 pub struct InFlightMove {

@@ -101,7 +101,7 @@ impl<'c> Planner<'c> {
                 && let Some(pod) = group.pop()
             {
                 match self.check_move(id, pod) {
-                    Ok(to) if to.has_side_effects && side_effects == SideEffects::Postpone => {
+                    Ok(to) if to.checked.has_side_effects && side_effects == SideEffects::Postpone => {
                         postponed[index].push(pod)
                     }
                     Ok(to) => self.add_move(id, pod, &to),

@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use super::{clip, count, size, time};
-use crate::api::{Eviction, Outcome, Phase, RunStatus};
+use crate::api::{Eviction, Outcome, Phase, RunStatus, Totals};
 
 /// A condition's message stops naming pods at about this length.
 const LISTING_BYTES: usize = 2000;
@@ -38,10 +38,13 @@ pub enum Reason {
     NamespaceNotServed,
     TooManyRuns,
     ClusterUnreadable,
+    SurgeNotEnabled,
+    NominationNotEnabled,
     SteeringFailed,
     EvictionsFailed,
     RepeatedMisses,
     ReplacementsFailed,
+    RepeatedRollbacks,
     BackingOff,
     InternalError,
 }
@@ -57,8 +60,9 @@ impl Reason {
             Running => Phase::Running,
             Succeeded | DryRun | WindowClosed | StoppedByPause | TimedOut | BackingOff => Phase::Succeeded,
             Cancelled | Expired | NotApproved | PolicySuspended | PolicyChanged | PolicyDeleted => Phase::Cancelled,
-            PolicyNotFound | InvalidSpec | NamespaceNotServed | TooManyRuns | ClusterUnreadable | SteeringFailed
-            | EvictionsFailed | RepeatedMisses | ReplacementsFailed | InternalError => Phase::Failed,
+            PolicyNotFound | InvalidSpec | NamespaceNotServed | TooManyRuns | ClusterUnreadable | SurgeNotEnabled
+            | NominationNotEnabled | SteeringFailed | EvictionsFailed | RepeatedMisses | ReplacementsFailed
+            | RepeatedRollbacks | InternalError => Phase::Failed,
         }
     }
 }
@@ -83,10 +87,11 @@ impl RunState {
 pub fn set_evictions(status: &mut RunStatus, rows: Vec<Eviction>) {
     let with = |outcome| rows.iter().filter(|row| row.outcome == outcome).count() as u32;
     status.totals.planned = rows.len() as u32;
-    status.totals.evicted = status.totals.planned - with(Outcome::Planned);
+    status.totals.evicted = rows.iter().filter(|row| row.outcome.is_evicted()).count() as u32;
     status.totals.moved = with(Outcome::Moved);
     status.totals.came_back = with(Outcome::CameBack);
     status.totals.stranded = with(Outcome::Stranded);
+    status.totals.rolled_back = with(Outcome::RolledBack);
     status.evictions = rows;
     size::clear_row_cuts(status);
 }
@@ -160,25 +165,22 @@ pub fn set_condition(
 }
 
 fn pods_evicted(status: &RunStatus) -> (&'static str, String) {
-    let evicted: Vec<&Eviction> = status
-        .evictions
-        .iter()
-        .filter(|row| row.outcome != Outcome::Planned)
-        .collect();
-    let total = status.totals.evicted as usize;
-    if total > 0 {
-        let pods = listing(evicted.iter().map(|row| describe(row)), total, LISTING_BYTES);
-        ("Evicted", format!("{}: {pods}", count(total, "pod")))
-    } else if !status.evictions.is_empty() {
-        let pods = listing(
-            status.evictions.iter().map(describe),
-            status.evictions.len(),
-            LISTING_BYTES,
-        );
-        (
-            "Planned",
-            format!("would evict {}: {pods}", count(status.evictions.len(), "pod")),
-        )
+    let rows = || status.evictions.iter();
+    let named = |rows: &mut dyn Iterator<Item = &Eviction>, all: usize| listing(rows.map(describe), all, LISTING_BYTES);
+    let Totals {
+        evicted, rolled_back, ..
+    } = status.totals;
+    let (evicted, rolled_back) = (evicted as usize, rolled_back as usize);
+    let to_come = rows().filter(|row| row.outcome != Outcome::RolledBack).count();
+    if evicted > 0 {
+        let pods = named(&mut rows().filter(|row| row.outcome.is_evicted()), evicted);
+        ("Evicted", format!("{}: {pods}", count(evicted, "pod")))
+    } else if to_come > 0 {
+        let pods = named(&mut rows().filter(|row| row.outcome != Outcome::RolledBack), to_come);
+        ("Planned", format!("would evict {}: {pods}", count(to_come, "pod")))
+    } else if rolled_back > 0 {
+        let pods = named(&mut rows(), rolled_back);
+        ("NoneEvicted", format!("no pod was evicted: {pods}"))
     } else {
         ("NoneEvicted", "no pod was evicted".to_owned())
     }
@@ -186,7 +188,7 @@ fn pods_evicted(status: &RunStatus) -> (&'static str, String) {
 
 /// `shop/web-0 (RemoveDuplicates, n2 to n1)`
 fn describe(row: &Eviction) -> String {
-    let to = if row.outcome == Outcome::Planned {
+    let to = if matches!(row.outcome, Outcome::Planned | Outcome::Surging) {
         row.predicted.first()
     } else {
         row.to.as_ref()

@@ -16,7 +16,7 @@ pub use skips::{SkipEntry, set_skips};
 
 pub use crate::plan::count;
 use crate::{
-    api::{Eviction, NodeChange, Outcome, Policy, RunStatus},
+    api::{Eviction, Method, NodeChange, Outcome, Policy, RunStatus},
     plan::{Move, Plan},
 };
 
@@ -51,10 +51,14 @@ pub fn eviction(policy: &Policy, step: &Move) -> Eviction {
         strategy: label(policy, step.entry).to_owned(),
         why: step.why.clone(),
         from: step.pod.node.as_ref().map(ToString::to_string),
+        method: step.method,
+        why_not_surge: step.why_not_surge.clone(),
+        nominated: step.is_nominated,
         predicted: step.predicted.iter().map(ToString::to_string).collect(),
         outcome: Outcome::Planned,
         to: None,
         replacement: None,
+        rollback: None,
     }
 }
 
@@ -84,11 +88,18 @@ pub fn set_nodes(status: &mut RunStatus, mut nodes: Vec<NodeChange>, caps: Caps)
     status.nodes = nodes;
 }
 
-/// A digest of which pods are to be evicted, in whichever order.
+/// A digest of which pods are to be evicted, in whichever order, and which of them only after a surge.
 fn plan_id(evictions: &[Eviction]) -> String {
-    let mut pods: Vec<[&str; 2]> = evictions.iter().map(|row| [&*row.pod, &*row.uid]).collect();
+    let method = |row: &Eviction| if row.method == Method::Surge { "surge" } else { "" };
+    let mut pods: Vec<[&str; 3]> = evictions
+        .iter()
+        .map(|row| [&*row.pod, &*row.uid, method(row)])
+        .collect();
     pods.sort_unstable();
-    let bytes = pods.iter().flatten().flat_map(|text| text.bytes().chain([0]));
+    let bytes = pods
+        .iter()
+        .flat_map(|[pod, uid, method]| [pod, "\0", uid, "\0", method])
+        .flat_map(str::bytes);
     let digest = digest(bytes);
     // The letter keeps YAML from reading an id such as 123e45 as a number.
     format!("p{:010x}", (digest ^ digest >> 40) & 0xff_ffff_ffff)

@@ -2,7 +2,7 @@
 //! every move, and each cut is stated.
 
 use super::skips;
-use crate::api::RunStatus;
+use crate::api::{Eviction, RunStatus};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Caps {
@@ -55,14 +55,14 @@ const SAVINGS: [fn(&mut RunStatus); 7] = [
         );
     },
     |status| {
-        status.evictions.iter_mut().for_each(|row| row.why = clip(&row.why, 80));
+        (status.evictions.iter_mut().flat_map(explanations)).for_each(|text| *text = clip(text, 80));
         state_cut(status, "evictions[].why", Some("shortened".into()));
     },
     |status| {
-        status
-            .evictions
-            .iter_mut()
-            .for_each(|row| (row.why, row.predicted) = Default::default());
+        for row in &mut status.evictions {
+            explanations(row).for_each(String::clear);
+            (row.why_not_surge, row.predicted) = Default::default();
+        }
         status.findings.clear();
         for part in ["evictions[].why", "evictions[].predicted", "findings"] {
             state_cut(status, part, Some("left out".into()));
@@ -93,6 +93,14 @@ const SAVINGS: [fn(&mut RunStatus); 7] = [
     },
 ];
 
+/// The sentences in a row.
+fn explanations(row: &mut Eviction) -> impl Iterator<Item = &mut String> {
+    let rollback = row.rollback.as_mut().map(|rollback| &mut rollback.message);
+    [Some(&mut row.why), row.why_not_surge.as_mut(), rollback]
+        .into_iter()
+        .flatten()
+}
+
 /// Forgets the cuts that rows built from the journal no longer have.
 pub(super) fn clear_row_cuts(status: &mut RunStatus) {
     for part in [ROWS, ROW_NAMES, ROW_NODES] {
@@ -114,7 +122,7 @@ pub fn fit(status: &mut RunStatus, caps: Caps) {
     if caps.bytes == usize::MAX {
         return;
     }
-    let messages = (status.evictions.iter_mut().map(|row| &mut row.why))
+    let messages = (status.evictions.iter_mut().flat_map(explanations))
         .chain(status.strategies.iter_mut().map(|strategy| &mut strategy.message));
     for message in messages.filter(|message| message.len() > caps.message_bytes) {
         *message = clip(message, caps.message_bytes);

@@ -200,7 +200,7 @@ impl<'c> Scheduler<'c> {
         let met = matched
             .others
             .iter()
-            .filter(|member| incoming.old_pod_remains || member.id != incoming.pod.id);
+            .filter(|member| incoming.old_pod_remains() || member.id != incoming.pod.id);
         met.filter_map(|member| Some((member, matched.topology.domain_of(self.node_of_matched(member)?)?)))
     }
 

@@ -37,14 +37,23 @@ use crate::cluster::{Cluster, Pod, Shared, Spec, Sym};
 /// A set of `NodeId`s.
 pub type NodeSet = fixedbitset::FixedBitSet;
 
+/// The state in which the scheduler finds the pod that an incoming pod replaces.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum OldPod {
+    Gone,
+    /// It holds its resources and counts for affinity, but no longer counts for spreading.
+    Terminating,
+    /// As during a surge. It counts for everything.
+    Running,
+}
+
 /// A pod that the scheduler is asked to place.
 #[derive(Clone, Debug)]
 pub struct IncomingPod<'p> {
     /// The pod itself, or the one that it replaces. Its labels, namespace and volumes are used.
     pub pod: &'p Arc<Pod>,
     pub spec: Shared<Spec>,
-    /// Whether `pod` is still terminating on its node, where it holds its resources but no longer counts for spreading.
-    pub old_pod_remains: bool,
+    pub old_pod: OldPod,
     /// The node that the owner's template names.
     pub pinned_to: Option<Sym>,
     /// Whether the pod's ephemeral claims are yet to be made.
@@ -58,7 +67,7 @@ impl<'p> IncomingPod<'p> {
         Self {
             pod,
             spec: pod.spec.clone(),
-            old_pod_remains: false,
+            old_pod: OldPod::Gone,
             pinned_to: None,
             is_replacement: false,
             namespace_matching: NamespaceMatching::Lax,
@@ -74,23 +83,39 @@ impl<'p> IncomingPod<'p> {
         Self {
             pod,
             spec: cluster.replacement_spec(pod),
-            old_pod_remains: eager && !pod.spec.stops_at_once && !pod.is_finished(),
+            old_pod: if eager && !pod.spec.stops_at_once && !pod.is_finished() {
+                OldPod::Terminating
+            } else {
+                OldPod::Gone
+            },
             pinned_to: cluster.controller_of(pod).and_then(|owner| owner.pinned_to.clone()),
             is_replacement: true,
             namespace_matching: NamespaceMatching::Lax,
         }
     }
 
+    /// The pod that would be created to run beside this one, in a surge.
+    pub fn beside(cluster: &Cluster, pod: &'p Arc<Pod>) -> Self {
+        Self {
+            old_pod: OldPod::Running,
+            ..Self::replacing(cluster, pod)
+        }
+    }
+
+    pub fn old_pod_remains(&self) -> bool {
+        self.old_pod != OldPod::Gone
+    }
+
     /// The same incoming pod once the old pod has gone.
     pub fn after_old_pod(&self) -> Self {
         Self {
-            old_pod_remains: false,
+            old_pod: OldPod::Gone,
             ..self.clone()
         }
     }
 
     /// Whether the scheduler still sees this other pod when it places the incoming one.
     fn is_affected_by(&self, other: &Pod) -> bool {
-        self.old_pod_remains || other.id != self.pod.id
+        self.old_pod_remains() || other.id != self.pod.id
     }
 }

@@ -146,6 +146,19 @@ impl Ranking {
         self.nodes.binary_search(&node).ok().map(|place| self.totals[place])
     }
 
+    /// The part of the score at this place in `nodes` that comes from what users asked for: preferred affinities and
+    /// PreferNoSchedule taints.
+    pub fn preference_at(&self, place: usize) -> i32 {
+        let is_preference = |plugin| {
+            matches!(
+                plugin,
+                Plugin::TaintToleration | Plugin::NodeAffinity | Plugin::InterPodAffinity
+            )
+        };
+        let parts = self.parts.iter().filter(|(plugin, _)| is_preference(*plugin));
+        parts.map(|(plugin, scores)| plugin.weight() * scores[place]).sum()
+    }
+
     /// Each plugin's weighted score for a feasible node.
     pub fn scores(&self, node: NodeId) -> Vec<(Plugin, i32)> {
         let Ok(place) = self.nodes.binary_search(&node) else {

@@ -214,7 +214,7 @@ impl Scheduler<'_> {
 
     /// The node's load as the incoming pod finds it, if the old pod ran there and is gone by then.
     fn load_without_old_pod(&self, incoming: &IncomingPod<'_>, node: NodeId) -> Option<Load> {
-        (!incoming.old_pod_remains && self.node_of(incoming.pod) == Some(node)).then(|| {
+        (!incoming.old_pod_remains() && self.node_of(incoming.pod) == Some(node)).then(|| {
             let mut load = self.load(node).clone();
             load.subtract(&incoming.pod.holds);
             load

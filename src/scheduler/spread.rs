@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use super::{IncomingPod, NodeSet, Rejection, Scheduler, Topology, cache::Cache, node_rules::complement};
+use super::{IncomingPod, NodeSet, OldPod, Rejection, Scheduler, Topology, cache::Cache, node_rules::complement};
 use crate::cluster::{
     HOSTNAME_LABEL, Labels, NodeId, NodeRules, OwnerRef, Pod, PodId, Requirement, Selector, Shared, SpreadConstraint,
     Sym, ZONE_LABEL,
@@ -92,7 +92,7 @@ impl<'c> Scheduler<'c> {
         for constraint in incoming.spec.spread.iter().filter(|constraint| constraint.hard) {
             let domains = self.domains(constraint, &incoming.spec.spread, &incoming.spec.node_rules);
             refuse(Rejection::SpreadLabelMissing, &complement(&domains.topology.labelled));
-            let counts = self.count(incoming.pod, constraint, domains.topology.names.len(), |node| {
+            let counts = self.count(incoming, constraint, domains.topology.names.len(), |node| {
                 domains.of(node)
             });
             let all_occupied =
@@ -143,7 +143,7 @@ impl<'c> Scheduler<'c> {
             let slack = f64::from(constraint.max_skew - 1);
             let weight = |size: usize| (size as f64 + 2.0).ln();
             if constraint.topology_key == HOSTNAME_LABEL {
-                let counts = self.count(incoming.pod, constraint, self.nodes.len(), Some).by_domain;
+                let counts = self.count(incoming, constraint, self.nodes.len(), Some).by_domain;
                 let weight = weight(scored.count_ones(..));
                 for (sum, &node) in sums
                     .iter_mut()
@@ -154,7 +154,7 @@ impl<'c> Scheduler<'c> {
                 }
             } else {
                 let counts = self
-                    .count(incoming.pod, constraint, topology.names.len(), |node| domains.of(node))
+                    .count(incoming, constraint, topology.names.len(), |node| domains.of(node))
                     .by_domain;
                 let unlabelled = usize::from(!scored.is_subset(&topology.labelled));
                 let weight = weight(topology.domains_of(&scored).count_ones(..) + unlabelled);
@@ -175,10 +175,10 @@ impl<'c> Scheduler<'c> {
         Some(normalised(raw))
     }
 
-    /// The evicted pod does not count, whether it is still terminating or gone.
+    /// An evicted pod does not count, whether it is still terminating or gone.
     fn count(
         &self,
-        pod: &Pod,
+        incoming: &IncomingPod<'_>,
         constraint: &SpreadConstraint,
         size: usize,
         domain_of: impl Fn(NodeId) -> Option<usize>,
@@ -190,11 +190,11 @@ impl<'c> Scheduler<'c> {
         let Some(selector) = constraint.selector.as_ref().filter(|selector| !selector.is_empty()) else {
             return counts;
         };
-        let own: PodId = pod.id;
+        let evicted: Option<PodId> = (incoming.old_pod != OldPod::Running).then_some(incoming.pod.id);
         for member in self
-            .matching(&pod.namespace, selector)
+            .matching(&incoming.pod.namespace, selector)
             .iter()
-            .filter(|member| !member.terminating && member.id != own)
+            .filter(|member| !member.terminating && Some(member.id) != evicted)
         {
             let Some(domain) = self.node_of_matched(member).and_then(&domain_of) else {
                 continue;

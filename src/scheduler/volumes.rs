@@ -176,7 +176,7 @@ impl<'c> Scheduler<'c> {
                 return false;
             }
             let stays = |used: &&Attached| {
-                used.driver == *driver && (incoming.old_pod_remains || used.user != Some(incoming.pod.id))
+                used.driver == *driver && (incoming.old_pod_remains() || used.user != Some(incoming.pod.id))
             };
             let mut volumes: hashbrown::HashSet<_> = in_use.iter().filter(stays).map(|used| &used.volume).collect();
             let before = volumes.len();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::page::Page;
+use super::{page::Page, run::describe_method};
 use crate::{
     diagnose::{Placement, PodExplanation, SkipCause, StrategyResult, Unschedulable, words::some_of},
     report::count,
@@ -70,6 +70,14 @@ fn strategies(page: &mut Page, results: &[StrategyResult]) {
         };
         page.paragraph(2, &format!("{} {answer}", result.name));
         result.why.iter().for_each(|why| page.paragraph(6, why));
+        let method = result.method.and_then(|method| {
+            describe_method(
+                method,
+                result.nominated_to.as_ref().map(|node| node.as_str()),
+                result.why_not_surge.as_deref(),
+            )
+        });
+        method.iter().for_each(|method| page.paragraph(6, method));
         result
             .skipped
             .iter()

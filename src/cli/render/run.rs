@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::page::{Page, bar};
 use crate::{
-    api::{Eviction, Finding, NodeChange, Outcome, RunStatus, SkipGroup},
+    api::{Eviction, Finding, Method, NodeChange, Outcome, RunStatus, SkipGroup},
     report::count,
 };
 
@@ -55,12 +55,32 @@ pub(super) fn moves(page: &mut Page, evictions: &[Eviction]) {
     for row in evictions {
         page.paragraph(2, &format!("{}  {}", row.pod, route(row)));
         page.paragraph(6, &format!("{}: {}", row.strategy, row.why));
+        method_notes(row).iter().for_each(|note| page.paragraph(6, note));
+    }
+}
+
+/// How the pod is moved, unless it is simply evicted, and why its surge was undone.
+pub(super) fn method_notes(row: &Eviction) -> Vec<String> {
+    let nominee = row.predicted.first().filter(|_| row.nominated);
+    let method = describe_method(row.method, nominee.map(String::as_str), row.why_not_surge.as_deref());
+    let rollback = (row.rollback.iter()).map(|cause| format!("Rolled back for {}: {}", cause.reason, cause.message));
+    method.into_iter().chain(rollback).collect()
+}
+
+pub(super) fn describe_method(method: Method, nominee: Option<&str>, why_not_surge: Option<&str>) -> Option<String> {
+    let nomination = nominee.map(|node| format!(", nominated to {node}")).unwrap_or_default();
+    match (method, why_not_surge) {
+        (Method::Surge, _) => Some(format!("Surge: the replacement starts first{nomination}")),
+        (Method::EvictFirst, Some(cause)) => Some(format!("Evicted first{nomination}. No surge: {cause}")),
+        (Method::EvictFirst, None) => {
+            nominee.map(|node| format!("Evicted first; the replacement is nominated to {node}"))
+        }
     }
 }
 
 /// Where the replacement went or, until that is known, where it is predicted to go.
 pub(super) fn destinations(row: &Eviction) -> &[String] {
-    let is_open = row.to.is_none() && matches!(row.outcome, Outcome::Planned | Outcome::Evicting);
+    let is_open = row.to.is_none() && matches!(row.outcome, Outcome::Planned | Outcome::Surging | Outcome::Evicting);
     if is_open { &row.predicted } else { row.to.as_slice() }
 }
 

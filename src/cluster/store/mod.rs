@@ -27,6 +27,8 @@ pub struct Cluster {
     namespaces: HashMap<Sym, Arc<Namespace>>,
     /// Unfinished pods without a node.
     unbound: Arc<HashMap<PodId, Arc<Pod>>>,
+    /// Pods that carry a label or the scheduling gate of a move.
+    marked: Arc<HashMap<PodId, Arc<Pod>>>,
     volumes: Arc<HashMap<Sym, Arc<Volume>>>,
     storage_classes: Arc<HashMap<Sym, StorageClass>>,
     attach_limits: Arc<HashMap<Sym, Vec<(Sym, usize)>>>,
@@ -111,6 +113,11 @@ impl Cluster {
     /// The unfinished pods that have no node, in no order.
     pub fn unbound_pods(&self) -> impl Iterator<Item = &Arc<Pod>> {
         self.unbound.values()
+    }
+
+    /// The pods that carry a label or the scheduling gate of a move, in no order.
+    pub fn marked_pods(&self) -> impl Iterator<Item = &Arc<Pod>> {
+        self.marked.values()
     }
 
     pub fn pod(&self, namespace: &Sym, name: &str) -> Option<&Arc<Pod>> {

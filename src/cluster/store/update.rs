@@ -191,6 +191,9 @@ impl Cluster {
             self.next_pod_id - 1
         });
         let pod = Arc::new(pod);
+        if pod.is_marked() {
+            Arc::make_mut(&mut self.marked).insert(pod.id, pod.clone());
+        }
         let own = self.namespace_mut(pod.namespace.clone());
         own.pods
             .insert_unique(hash_of(&pod.name), pod.clone(), |pod| hash_of(&pod.name));
@@ -228,6 +231,9 @@ impl Cluster {
             }
         });
         Arc::make_mut(&mut self.free_pod_ids).push(pod.id);
+        if pod.is_marked() {
+            Arc::make_mut(&mut self.marked).remove(&pod.id);
+        }
         match pod.node.as_ref().map(|name| (name, self.node_id(name))) {
             _ if pod.is_finished() => {}
             Some((_, Some(id))) => Arc::make_mut(&mut self.nodes[id]).remove_pod(&pod),

@@ -1,6 +1,7 @@
 //! Every kind except pods, in its JSON form.
 
 use chrono::TimeDelta;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
@@ -55,6 +56,10 @@ wire! {
         selector: S,
         min_ready_seconds: u32,
         template: Template,
+        paused: bool,
+        /// A Deployment's.
+        strategy: UpdateStrategy,
+        /// A StatefulSet's.
         update_strategy: UpdateStrategy,
     }
 
@@ -70,6 +75,7 @@ wire! {
 
     struct RollingUpdate {
         partition: u32,
+        max_surge: Option<IntOrString>,
     }
 
     struct OwnerStatus {
@@ -77,6 +83,11 @@ wire! {
         replicas: u32,
         updated_replicas: Option<u32>,
         update_revision: Option<Sym>,
+        conditions: Vec<OwnerCondition>,
+    }
+
+    struct OwnerCondition {
+        reason: Sym,
     }
 
     pub struct Budget {
@@ -87,6 +98,8 @@ wire! {
 
     struct BudgetSpec {
         selector: Option<Selector>,
+        min_available: Option<IntOrString>,
+        max_unavailable: Option<IntOrString>,
         unhealthy_pod_eviction_policy: Option<Sym>,
     }
 
@@ -251,8 +264,21 @@ impl_wire!(Node, |this| {
     })
 });
 
+fn is_percent(amount: &Option<IntOrString>, percent: u32) -> bool {
+    matches!(amount, Some(IntOrString::String(text)) if text.trim_end_matches('%').parse() == Ok(percent))
+}
+
+fn is_zero(amount: &Option<IntOrString>) -> bool {
+    *amount == Some(IntOrString::Int(0)) || is_percent(amount, 0)
+}
+
 impl_wire!(Budget, |this| {
     let budget = cluster::Budget {
+        forbids_all: match () {
+            () if is_zero(&this.spec.max_unavailable) => Some("maxUnavailable: 0"),
+            () if is_percent(&this.spec.min_available, 100) => Some("minAvailable: 100%"),
+            () => None,
+        },
         name: this.metadata.interned_name(),
         selector: this.spec.selector.map(Shared::new),
         disruptions_allowed: this.status.disruptions_allowed,
@@ -273,6 +299,7 @@ impl_wire!(Claim, |this| {
         class: non_empty(this.spec.storage_class_name),
         bytes: this.spec.resources.requests.get(&"storage".into()),
         exclusive: this.spec.access_modes.iter().any(|mode| mode == "ReadWriteOncePod"),
+        single_node: this.spec.access_modes.iter().any(|mode| mode == "ReadWriteOnce"),
         deleting: this.metadata.deletion_timestamp.is_some(),
     };
     Object::Claim(
@@ -395,6 +422,14 @@ impl<S: OwnerSelector> Wire for Owner<S> {
             min_ready: TimeDelta::seconds(spec.min_ready_seconds.into()),
             deleting: metadata.deletion_timestamp.is_some(),
             rolling: unseen || replacing,
+            is_observed: !unseen,
+            paused: spec.paused,
+            forbids_surge: match () {
+                () if spec.strategy.kind.is_some_and(|kind| kind == "Recreate") => Some("the strategy Recreate"),
+                () if is_zero(&spec.strategy.rolling_update.max_surge) => Some("maxSurge: 0"),
+                () => None,
+            },
+            cannot_create: (status.conditions.iter()).any(|condition| condition.reason == "FailedCreate"),
             update: non_empty(status.update_revision).map(|revision| (revision, partition)),
             template_demand: Shared::new(template.demand(|container| container.resources.requests.clone())),
             pinned_to: non_empty(template.node_name),

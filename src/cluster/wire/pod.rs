@@ -291,7 +291,7 @@ impl PodSpec {
                 .map(|container| container.image)
                 .collect(),
             has_resource_claims: !self.resource_claims.is_empty(),
-            gated: !self.scheduling_gates.is_empty(),
+            gates: self.scheduling_gates.into_iter().map(|gate| gate.name).collect(),
             stops_at_once: self.termination_grace_period_seconds == Some(0),
         }
     }

@@ -176,13 +176,13 @@ impl WorkloadEntry {
 
 impl Misses {
     fn refusal(&self, workload: &Workload) -> Refusal {
-        let fate = if self.last == Outcome::CameBack {
-            "came back to its node"
-        } else {
-            "found no node"
+        let fate = match self.last {
+            Outcome::RolledBack => format!("a surge of {workload} was rolled back"),
+            Outcome::CameBack => format!("a replacement of {workload} came back to its node"),
+            _ => format!("a replacement of {workload} found no node"),
         };
         let (count, until) = (self.count, format_time(self.until));
-        let message = format!("a replacement of {workload} {fate} (miss {count}), so it is left alone until {until}");
+        let message = format!("{fate} (miss {count}), so it is left alone until {until}");
         Refusal::new(SkipReason::BackingOff, message)
     }
 }

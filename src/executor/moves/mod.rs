@@ -1,6 +1,10 @@
-//! One move, from the eviction request until the replacement is Ready or has failed.
+//! One move, from its first request until the old pod is evicted and its replacement is Ready, or it has failed.
 
+mod following;
+mod nomination;
 mod replacement;
+mod surge;
+
 #[cfg(test)]
 mod tests;
 
@@ -8,11 +12,17 @@ use std::sync::Arc;
 
 use chrono::{DateTime, TimeDelta, Utc};
 
-pub use self::replacement::{Claims, intent, is_newer_than_intent, shortened};
+use self::nomination::Nomination;
+pub use self::{
+    following::is_being_evicted,
+    nomination::NewPod,
+    replacement::{Claims, intent, is_newer_than_intent, shortened},
+    surge::SurgeStep,
+};
 use super::{PodRef, RunId};
 use crate::{
-    api::{Intent, IntentOwner, MoveResult, Outcome},
-    cluster::{Cluster, Owner, Pod, PodPhase, Sym, Workload},
+    api::{Intent, IntentOwner, MoveResult, Outcome, Rollback},
+    cluster::{Budget, Cluster, Owner, Pod, Sym, Workload},
     plan::Move,
 };
 
@@ -32,11 +42,17 @@ pub struct ActiveMove {
     pub old: OldPod,
     pub intent: Intent,
     pub phase: MovePhase,
-    /// When the eviction was requested or, once it is accepted, when that was learnt.
+    /// As the cache last showed it.
+    pub replacement: Option<Arc<Pod>>,
+    pub started_at: DateTime<Utc>,
+    /// When the release, the eviction or the undo began or, once the eviction is accepted, when that was learnt.
     pub since: DateTime<Utc>,
+    /// The node on which a surge's replacement is known to help.
+    pub helps_on: Option<Sym>,
+    nomination: Nomination,
     ready_timeout: TimeDelta,
-    /// When the old pod was gone, or its grace period was over. `ready_timeout` counts from then.
-    old_pod_gone_at: Option<DateTime<Utc>>,
+    /// `ready_timeout` counts from here: when a surge began, or when the evicted pod had gone or should have.
+    waiting_since: Option<DateTime<Utc>>,
     /// The workload was scaled, rolled out or deleted during the move, so a miss says nothing about the prediction.
     workload_changed: bool,
 }
@@ -47,12 +63,28 @@ pub struct OldPod {
     pub id: PodRef,
     pub workload: Option<Workload>,
     pub node: Option<Sym>,
-    /// As it was before the eviction. None if it had gone before this process resumed the run.
+    /// As it was before the move. None if it had gone before this process resumed the run.
     pub pod: Option<Arc<Pod>>,
 }
 
+/// A surge starts at `Releasing`, and any other move at `Requested`.
 #[derive(Clone, Debug)]
+#[cfg_attr(test, derive(strum::IntoStaticStr))]
 pub enum MovePhase {
+    /// The patch that releases the old pod is sent, and not answered yet.
+    Releasing,
+    /// That patch was applied or may have been, and the cache does not show it yet.
+    ReleaseUnseen {
+        give_up_at: DateTime<Utc>,
+    },
+    /// The old pod is released, and serves while its replacement starts.
+    Surging(SurgeStep),
+    /// The old pod is being given back.
+    Undoing(Rollback),
+    RolledBack {
+        cause: Rollback,
+        at: DateTime<Utc>,
+    },
     /// The eviction request is sent, and not answered yet.
     Requested,
     /// It is not known whether the pod was evicted. Unless the cache shows it first, the API server is asked.
@@ -65,17 +97,13 @@ pub enum MovePhase {
     Accepted,
     AwaitingReplacement,
     /// The replacement has no node yet.
-    Scheduling {
-        replacement: Arc<Pod>,
-    },
+    Scheduling,
     /// The replacement has a node, and has not been Ready for its owner's `minReadySeconds` yet.
     Starting {
-        replacement: Arc<Pod>,
         ready_since: Option<DateTime<Utc>>,
     },
     Finished {
         outcome: Outcome,
-        replacement: Option<Arc<Pod>>,
         at: DateTime<Utc>,
     },
 }
@@ -83,8 +111,11 @@ pub enum MovePhase {
 /// What it takes to get out of a move when its run stops.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Undo {
-    /// Find out whether the pod was evicted. If it was not, dropping the move undoes it.
-    ConfirmFirst,
+    /// Find out whether the pod was released. If it was not, dropping the move undoes it.
+    ConfirmRelease,
+    GiveBack,
+    /// Find out whether the pod was evicted. If it was not, the move is back where it was before the request.
+    ConfirmEviction,
     /// An eviction cannot be taken back, so the move is followed to its outcome.
     FollowToEnd,
     Nothing,
@@ -93,11 +124,11 @@ pub enum Undo {
 impl MovePhase {
     pub fn undo(&self) -> Undo {
         match self {
-            Self::Requested | Self::Unconfirmed { .. } | Self::LookingUp => Undo::ConfirmFirst,
-            Self::Accepted | Self::AwaitingReplacement | Self::Scheduling { .. } | Self::Starting { .. } => {
-                Undo::FollowToEnd
-            }
-            Self::Finished { .. } => Undo::Nothing,
+            Self::Releasing | Self::ReleaseUnseen { .. } => Undo::ConfirmRelease,
+            Self::Surging(_) | Self::Undoing(_) => Undo::GiveBack,
+            Self::Requested | Self::Unconfirmed { .. } | Self::LookingUp => Undo::ConfirmEviction,
+            Self::Accepted | Self::AwaitingReplacement | Self::Scheduling | Self::Starting { .. } => Undo::FollowToEnd,
+            Self::Finished { .. } | Self::RolledBack { .. } => Undo::Nothing,
         }
     }
 }
@@ -105,11 +136,7 @@ impl MovePhase {
 impl OldPod {
     pub fn of(Move { pod, workload, .. }: &Move) -> Self {
         Self {
-            id: PodRef {
-                namespace: pod.namespace.clone(),
-                name: pod.name.to_string(),
-                uid: pod.uid.to_string(),
-            },
+            id: PodRef::of(pod),
             workload: workload.clone(),
             node: pod.node.clone(),
             pod: Some(pod.clone()),
@@ -128,33 +155,43 @@ impl PodRef {
 /// Reading.
 impl ActiveMove {
     pub fn is_in_flight(&self) -> bool {
-        !matches!(self.phase, MovePhase::Finished { .. })
+        self.phase.undo() != Undo::Nothing
+    }
+
+    pub fn is_surge(&self) -> bool {
+        self.intent.ready_before_surge.is_some()
     }
 
     /// Whether the pod is known to be evicted.
-    pub fn is_confirmed(&self) -> bool {
-        self.phase.undo() != Undo::ConfirmFirst
+    pub fn is_evicted(&self) -> bool {
+        self.phase.undo() == Undo::FollowToEnd || matches!(self.phase, MovePhase::Finished { .. })
+    }
+
+    /// Whether it is a surge that is expected to end in an eviction, and has not yet.
+    pub fn is_surging(&self) -> bool {
+        self.is_surge() && !self.is_evicted() && self.rollback().is_none()
+    }
+
+    /// Whether the API server has yet to answer its release or its eviction.
+    pub fn is_asking(&self) -> bool {
+        matches!(self.phase, MovePhase::Releasing | MovePhase::Requested)
     }
 
     pub fn is_shown_by_cache(&self) -> bool {
-        self.is_confirmed() && !matches!(self.phase, MovePhase::Accepted)
+        self.is_evicted() && !matches!(self.phase, MovePhase::Accepted)
     }
 
-    pub fn replacement(&self) -> Option<&Arc<Pod>> {
+    pub fn rollback(&self) -> Option<&Rollback> {
         match &self.phase {
-            MovePhase::Scheduling { replacement } | MovePhase::Starting { replacement, .. } => Some(replacement),
-            MovePhase::Finished { replacement, .. } => replacement.as_ref(),
+            MovePhase::Undoing(cause) | MovePhase::RolledBack { cause, .. } => Some(cause),
             _ => None,
         }
     }
 
     /// Whether the scheduler has yet to try the replacement.
     pub fn awaits_scheduler(&self) -> bool {
-        match &self.phase {
-            MovePhase::Scheduling { replacement } => !replacement.is_unschedulable(),
-            MovePhase::Starting { .. } | MovePhase::Finished { .. } => false,
-            _ => true,
-        }
+        let is_untried = |pod: &Arc<Pod>| pod.node.is_none() && !pod.is_unschedulable();
+        self.is_in_flight() && self.rollback().is_none() && self.replacement.as_ref().is_none_or(is_untried)
     }
 
     /// Whether the owner creates the replacement at once, and not only after the old pod has stopped.
@@ -167,18 +204,15 @@ impl ActiveMove {
     /// that is still within `minReadySeconds`.
     pub fn inflates_ready_count(&self) -> bool {
         match self.phase {
-            MovePhase::Starting { ready_since, .. } => ready_since.is_some(),
+            MovePhase::Starting { ready_since } => ready_since.is_some(),
             _ => self.intent.was_ready && !self.is_shown_by_cache(),
         }
     }
 
-    /// Whether the move will be a miss unless something changes.
+    /// Whether the move will go wrong unless something changes.
     pub fn is_off_course(&self) -> bool {
-        match &self.phase {
-            MovePhase::Scheduling { replacement } => replacement.is_unschedulable(),
-            MovePhase::Starting { replacement, .. } => self.came_back(replacement),
-            _ => false,
-        }
+        let is_misplaced = |pod: &Arc<Pod>| pod.is_unschedulable() || self.came_back(pod);
+        self.is_in_flight() && self.replacement.as_ref().is_some_and(is_misplaced)
     }
 
     /// Whether the scheduler did not do what was predicted.
@@ -186,18 +220,19 @@ impl ActiveMove {
         matches!(self.outcome(), Some(Outcome::CameBack | Outcome::Stranded)) && !self.workload_changed
     }
 
-    /// Whether the move ended because its replacement did not turn Ready, or did not appear, in time.
+    /// Whether the move ended because an evicted pod's replacement did not turn Ready, or did not appear, in time.
     pub fn timed_out(&self) -> bool {
-        let MovePhase::Finished { outcome, at, .. } = self.phase else {
+        let MovePhase::Finished { outcome, at } = self.phase else {
             return false;
         };
-        let was_never_replaced = self.intent.was_ready && self.replacement().is_none();
+        let was_never_replaced = self.intent.was_ready && self.replacement.is_none();
         (was_never_replaced || matches!(outcome, Outcome::NotReady | Outcome::NotReplaced)) && self.is_overdue(at)
     }
 
     pub fn outcome(&self) -> Option<Outcome> {
         match self.phase {
             MovePhase::Finished { outcome, .. } => Some(outcome),
+            MovePhase::RolledBack { .. } => Some(Outcome::RolledBack),
             _ => None,
         }
     }
@@ -208,37 +243,61 @@ impl ActiveMove {
         let owes_one = |owner: &IntentOwner| owner.replicas.is_some() || (!self.intent.clean_up && owner.kind != "Job");
         let was_owed = self.intent.owner.as_ref().is_some_and(owes_one);
         match self.outcome().filter(|_| self.intent.was_ready)? {
-            Outcome::Moved | Outcome::Removed if self.replacement().is_some() => Some(MoveResult::Worked),
+            Outcome::Moved | Outcome::Removed if self.replacement.is_some() => Some(MoveResult::Worked),
             Outcome::CameBack | Outcome::Stranded if self.missed() => Some(MoveResult::Missed),
             Outcome::Stranded | Outcome::NotReady => Some(MoveResult::Failed),
             Outcome::NotReplaced if was_owed && self.timed_out() => Some(MoveResult::Failed),
+            Outcome::RolledBack if self.rollback()?.reason.is_failure() => Some(MoveResult::RolledBack),
             _ => None,
         }
     }
 
-    /// Whether a finished move still affects later ones: its old pod holds resources, or its PodDisruptionBudget has
-    /// yet to count the replacement.
+    /// Whether a finished move still affects later ones: a pod that it is rid of holds resources, or its
+    /// PodDisruptionBudget has yet to count the replacement.
     pub fn has_aftereffects(&self, cluster: &Cluster, now: DateTime<Utc>) -> bool {
-        let MovePhase::Finished { outcome, at, .. } = self.phase else {
-            return false;
+        let (outcome, at) = match self.phase {
+            MovePhase::Finished { outcome, at } => (outcome, at),
+            MovePhase::RolledBack { at, .. } => {
+                let replacement = (self.replacement.as_ref()).and_then(|pod| PodRef::of(pod).find_in(cluster));
+                return now - at < OLD_POD_TIMEOUT && replacement.is_some_and(|pod| pod.is_terminating());
+            }
+            _ => return false,
         };
         if now - at < OLD_POD_TIMEOUT && self.old.id.find_in(cluster).is_some() {
             return true;
         }
         let is_replaced = self.intent.was_ready && !matches!(outcome, Outcome::Stranded | Outcome::NotReady);
-        let pod = self.replacement().or(self.old.pod.as_ref());
+        let pod = self.replacement.as_ref().or(self.old.pod.as_ref());
+        // A budget that only a surge can satisfy never admits an eviction in between.
+        let has_caught_up = |pod: &Pod, budget: &Budget| budget.admits(pod) || (self.is_surge() && budget.is_met());
         is_replaced
             && now - at < BUDGET_UPDATE_TIMEOUT
-            && pod.is_some_and(|pod| cluster.budgets_of(pod).any(|budget| !budget.admits(pod)))
+            && pod.is_some_and(|pod| cluster.budgets_of(pod).any(|budget| !has_caught_up(pod, budget)))
     }
 
     fn is_overdue(&self, now: DateTime<Utc>) -> bool {
-        self.old_pod_gone_at
-            .is_some_and(|gone| now - gone >= self.ready_timeout)
+        self.waiting_since
+            .is_some_and(|since| now - since >= self.ready_timeout)
     }
 
     fn came_back(&self, pod: &Pod) -> bool {
         self.intent.must_leave && pod.node.is_some() && pod.node == self.old.node
+    }
+
+    /// The old pod's controller, unless it has gone or is being deleted.
+    fn owner<'c>(&self, cluster: &'c Cluster) -> Option<&'c Owner> {
+        let recorded = self.intent.owner.as_ref()?;
+        let (kind, name) = (recorded.kind.as_str().into(), recorded.name.as_str().into());
+        let owner = cluster.owner(&self.old.id.namespace, &kind, &name);
+        owner.filter(|owner| owner.uid == *recorded.uid && !owner.deleting)
+    }
+
+    /// The workload's pods that are not terminating: those of the old pod's controller, and the others.
+    fn workload_pods<'c>(&self, cluster: &'c Cluster) -> (Vec<&'c Arc<Pod>>, Vec<&'c Arc<Pod>>) {
+        let owner_uid = self.intent.owner.as_ref().map(|owner| owner.uid.as_str());
+        let pods = self.old.workload.iter().flat_map(|workload| cluster.pods_of(workload));
+        pods.filter(|pod| !pod.is_terminating())
+            .partition(|pod| pod.controller().map(|controller| controller.uid.as_str()) == owner_uid)
     }
 }
 
@@ -255,11 +314,15 @@ impl ActiveMove {
         Self {
             run: Some(run),
             old,
+            helps_on: intent.assumed.as_deref().map(Sym::from),
+            nomination: Nomination::of(&intent, &phase),
+            waiting_since: intent.ready_before_surge.map(|_| now),
             intent,
             phase,
+            replacement: None,
+            started_at: now,
             since: now,
             ready_timeout,
-            old_pod_gone_at: None,
             workload_changed: false,
         }
     }
@@ -271,133 +334,10 @@ impl ActiveMove {
 
     /// Moves on to the phase that the cluster shows.
     pub fn observe(&mut self, cluster: &Cluster, claims: &mut Claims, now: DateTime<Utc>) {
-        let old = self.old.id.find_in(cluster);
-        match self.phase {
-            MovePhase::Requested | MovePhase::LookingUp | MovePhase::Finished { .. } => return,
-            MovePhase::Unconfirmed { .. } if old.is_some_and(|pod| !is_being_evicted(pod)) => return,
-            MovePhase::Accepted if old.is_some_and(|pod| !pod.is_terminating()) => return,
-            _ => {}
-        }
-        // A pod on a dead node, or with a finalizer, may outlast its grace period for ever.
-        if old.is_none_or(|pod| pod.deleted.is_some_and(|deadline| now >= deadline)) {
-            self.old_pod_gone_at.get_or_insert(now);
-        }
-        let Intent {
-            was_ready,
-            must_leave,
-            clean_up,
-            ..
-        } = self.intent;
-        let needs_no_replacement = clean_up && !was_ready && !must_leave;
-        self.phase = match self.intent.owner.clone().filter(|_| !needs_no_replacement) {
-            Some(owner) => self.follow_replacement(&owner, cluster, claims, now),
-            None => MovePhase::Finished {
-                outcome: if clean_up {
-                    Outcome::Removed
-                } else {
-                    Outcome::NotReplaced
-                },
-                replacement: None,
-                at: now,
-            },
-        };
-    }
-
-    fn follow_replacement(
-        &mut self,
-        recorded: &IntentOwner,
-        cluster: &Cluster,
-        claims: &mut Claims,
-        now: DateTime<Utc>,
-    ) -> MovePhase {
-        let owner = cluster.owner(
-            &self.old.id.namespace,
-            &recorded.kind.as_str().into(),
-            &recorded.name.as_str().into(),
-        );
-        let owner = owner.filter(|owner| owner.uid == *recorded.uid && !owner.deleting);
-        let workload_pods = self.old.workload.iter().flat_map(|workload| cluster.pods_of(workload));
-        let (siblings, of_other_revisions): (Vec<&Arc<Pod>>, Vec<&Arc<Pod>>) =
-            workload_pods.filter(|pod| !pod.is_terminating()).partition(|pod| {
-                pod.controller()
-                    .is_some_and(|controller| controller.uid == *recorded.uid)
-            });
-
-        let was_scaled = owner.map(|owner| owner.replicas as u32) != recorded.replicas;
-        let is_rolling_out = of_other_revisions
-            .iter()
-            .any(|pod| is_newer_than_intent(&self.intent, pod));
-        self.workload_changed |= was_scaled || is_rolling_out;
-
-        if let Some(replacement) = claims.claim_replacement(self, &siblings) {
-            return self.phase_with(replacement, owner, now);
-        }
-        // For an owner that is not watched, such as a Job, only the timeout can tell that no replacement will come.
-        let active = siblings.iter().filter(|pod| !pod.is_finished()).count();
-        let is_not_needed = recorded.replicas.is_some() && owner.is_none_or(|owner| active >= owner.replicas);
-        let is_missing = !is_not_needed && self.is_overdue(now);
-        if !is_not_needed && !is_missing {
-            return MovePhase::AwaitingReplacement;
-        }
-        if is_not_needed {
-            // No replacement is owed, so the move has not timed out, however long it took.
-            self.old_pod_gone_at = None;
-        }
-        let owes_ready_pod = is_missing && self.intent.was_ready && recorded.replicas.is_some();
-        MovePhase::Finished {
-            outcome: if self.intent.clean_up && !owes_ready_pod {
-                Outcome::Removed
-            } else {
-                Outcome::NotReplaced
-            },
-            replacement: None,
-            at: now,
+        match self.phase.undo() {
+            Undo::ConfirmRelease | Undo::GiveBack => self.observe_surge(cluster, claims, now),
+            Undo::ConfirmEviction | Undo::FollowToEnd => self.observe_eviction(cluster, claims, now),
+            Undo::Nothing => {}
         }
     }
-
-    fn phase_with(&self, replacement: Arc<Pod>, owner: Option<&Owner>, now: DateTime<Utc>) -> MovePhase {
-        let finished = |outcome, replacement| MovePhase::Finished {
-            outcome,
-            replacement: Some(replacement),
-            at: now,
-        };
-        if replacement.node.is_none() {
-            return if self.is_overdue(now) {
-                finished(Outcome::Stranded, replacement)
-            } else {
-                MovePhase::Scheduling { replacement }
-            };
-        }
-        let ready_before = match self.phase {
-            MovePhase::Starting { ready_since, .. } => ready_since,
-            _ => None,
-        };
-        let ready_since = replacement.is_ready().then(|| ready_before.unwrap_or(now));
-        let min_ready = owner.map_or(TimeDelta::zero(), |owner| owner.min_ready);
-        let is_available = ready_since.is_some_and(|since| now - since >= min_ready);
-        let has_completed = replacement.health.phase == PodPhase::Succeeded && owner.is_none();
-
-        if self.intent.was_ready && !is_available && !has_completed {
-            if ready_since.is_none() && self.is_overdue(now) {
-                finished(Outcome::NotReady, replacement)
-            } else {
-                MovePhase::Starting {
-                    replacement,
-                    ready_since,
-                }
-            }
-        } else if self.came_back(&replacement) {
-            finished(Outcome::CameBack, replacement)
-        } else if self.intent.clean_up && !self.intent.must_leave {
-            finished(Outcome::Removed, replacement)
-        } else {
-            finished(Outcome::Moved, replacement)
-        }
-    }
-}
-
-/// Whether the Eviction API, and not a plain deletion, made the pod terminate.
-fn is_being_evicted(pod: &Pod) -> bool {
-    let mut reasons = pod.conditions().filter_map(|(condition, _)| condition.reason.as_ref());
-    pod.is_terminating() && reasons.any(|reason| reason == EVICTION_CONDITION_REASON)
 }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 use hashbrown::HashMap;
 
-use super::ActiveMove;
+use super::{ActiveMove, Nomination};
 use crate::{
-    api::{Intent, IntentOwner},
+    api::{Intent, IntentOwner, Method},
     cluster::{Cluster, Pod, PodPhase, Sym},
     executor::{PodRef, RunId},
     plan::Move,
@@ -37,6 +37,11 @@ pub fn intent(cluster: &Cluster, planned: &Move, clean_up: bool) -> Intent {
             replicas: watched.map(|owner| owner.replicas as u32),
         }
     });
+    // An earlier surge of the workload may still have both of its pods.
+    let ready_replicas = || {
+        let availability = planned.workload.as_ref().map(|workload| cluster.availability(workload));
+        availability.map_or(0, |pods| pods.ready.min(pods.desired) as u32)
+    };
     Intent {
         uid: pod.uid.to_string(),
         owner,
@@ -44,6 +49,8 @@ pub fn intent(cluster: &Cluster, planned: &Move, clean_up: bool) -> Intent {
         must_leave: planned.must_leave,
         clean_up,
         assumed: planned.assumed.as_ref().map(ToString::to_string),
+        nominates: planned.is_nominated,
+        ready_before_surge: (planned.method == Method::Surge).then(ready_replicas),
         created_since: newest.map(report::time),
         others,
     }
@@ -124,13 +131,17 @@ impl Claims {
         let is_own = |pod: &Pod| self.of(pod).is_some_and(|claim| claim.replaces == intent.uid);
         let has_failed = |pod: &Pod| pod.health.phase == PodPhase::Failed;
         let candidates = new_pods.filter(|pod| is_own(pod) || (self.of(pod).is_none() && !has_failed(pod)));
-        // The pod that was found first is kept, with two exceptions. The owner creates a successor for one that failed.
-        // And after a scale-up any new pod may be the replacement, so one that helps is preferred to one that does not.
+        // The pod that was found first is kept, with three exceptions. The owner creates a successor for one that
+        // failed. The pod that got the move's gate is its replacement. And after a scale-up any new pod may be the replacement, so one that helps is preferred to one that does not.
         let chosen = candidates.min_by_key(|pod| {
-            let does_not_help = active.workload_changed && (pod.node.is_none() || active.came_back(pod));
+            let lacks_gate = active.nomination == Nomination::Gated && !pod.awaits_nomination();
+            let is_being_nominated = intent.nominates && is_own(pod) && !pod.is_unschedulable();
+            let is_unplaced = pod.node.is_none() && !is_being_nominated;
+            let does_not_help = active.workload_changed && (is_unplaced || active.came_back(pod));
             let is_where_assumed = pod.node.as_ref().map(Sym::as_str) == intent.assumed.as_deref();
             (
                 has_failed(pod),
+                lacks_gate,
                 does_not_help,
                 !is_own(pod),
                 pod.created,

@@ -29,6 +29,9 @@ fn planned(cluster: &Cluster, name: &str) -> Move {
         pod,
         entry: 0,
         why: String::new(),
+        method: Default::default(),
+        why_not_surge: None,
+        is_nominated: false,
         predicted: Vec::new(),
         assumed: Some("n2".into()),
         must_leave: true,
@@ -106,7 +109,9 @@ impl Scene {
 
     fn replacements(&self) -> Vec<Option<&str>> {
         let moves = self.ledger.of_run(&self.run);
-        moves.map(|active| active.replacement().map(|pod| &*pod.name)).collect()
+        moves
+            .map(|active| active.replacement.as_ref().map(|pod| &*pod.name))
+            .collect()
     }
 
     fn next_must_wait(&self, unavailable: u32) -> bool {

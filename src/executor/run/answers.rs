@@ -22,7 +22,7 @@ const LOOKUP_RETRY: TimeDelta = TimeDelta::seconds(2);
 /// What an answer allows, once the rest of the step has brought the run up to date.
 pub enum FollowUp {
     Plan,
-    Evict(Move),
+    Start(Move),
 }
 
 impl Run {
@@ -31,6 +31,7 @@ impl Run {
             Input::Tick => {}
             Input::EvictionAnswered { uid, answer } => self.eviction_answered(step, &uid, answer),
             Input::LookedUp { uid, evicted } => self.looked_up(step, &uid, evicted),
+            Input::PodChanged { uid, result } => self.pod_changed(step, &uid, result),
             answer => return self.finish_activity(step, answer),
         }
         None
@@ -54,12 +55,18 @@ impl Run {
                         if checked.assumed != planned.assumed {
                             self.queue.note_surprise();
                         }
-                        return Some(FollowUp::Evict(checked));
+                        return Some(FollowUp::Start(checked));
                     }
                     Err(refusal) => self.check_failed(step, &planned, refusal),
                 }
             }
-            (Activity::Planning { .. } | Activity::Checking { .. }, Input::PlannerPanicked(message)) => {
+            (Activity::CheckingLanding { uid, node }, Input::LandingChecked(result)) => {
+                self.landing_checked(step, &uid, node, result);
+            }
+            (
+                Activity::Planning { .. } | Activity::Checking { .. } | Activity::CheckingLanding { .. },
+                Input::PlannerPanicked(message),
+            ) => {
                 step.shared.turn.release(&self.identity.id);
                 // The clean-up would otherwise ask for a plan again.
                 self.queue.baseline.get_or_insert_default();
@@ -70,6 +77,7 @@ impl Run {
                 self.stored(step, result.map(|()| intents), purpose);
             }
             (Activity::SyncingTaints, Input::TaintsSynced(result)) => self.taints_synced(step, result),
+            (Activity::SyncingWebhook, Input::WebhookSynced(result)) => self.webhook_synced(step, result),
             (Activity::MakingReports, Input::Findings(findings)) => self.status.set_findings(findings),
             // An answer that was not asked for changes nothing.
             (activity, _) => self.activity = activity,
@@ -82,15 +90,12 @@ impl Run {
         let Some(active) = self.own_move_mut(step, uid) else {
             return;
         };
-        let (pod, workload) = (
-            format!("{}/{}", active.old.id.namespace, active.old.id.name),
-            active.old.workload.clone(),
-        );
+        let (pod, workload, is_surge) = (active.old.id.key(), active.old.workload.clone(), active.is_surge());
         let is_final = matches!(answer, EvictionAnswer::Refused(_));
         let refusal = match answer {
             EvictionAnswer::Evicted => return active.accept(now),
             EvictionAnswer::Refused(refusal) | EvictionAnswer::Deferred(refusal) => {
-                self.take_back(step, uid);
+                self.not_evicted(step, uid);
                 refusal
             }
             EvictionAnswer::Failed(refusal) => {
@@ -114,24 +119,36 @@ impl Run {
             pod,
             refusal: refusal.clone(),
         });
-        self.retry_or_give_up(step, uid, refusal, is_final);
+        if self.count_attempt(step, uid, &refusal) && !is_final {
+            return;
+        }
+        self.count_server_failure(step, &refusal);
+        if is_surge {
+            self.queue.retries(uid).final_refusal = Some(refusal);
+        } else {
+            self.give_up(uid, refusal);
+        }
     }
 
-    fn retry_or_give_up(&mut self, step: &mut Step<'_>, uid: &str, refusal: Refusal, is_final: bool) {
-        let is_server_failure = matches!(refusal.reason, SkipReason::Throttled | SkipReason::ApiError);
+    /// Returns whether the eviction may be sent again.
+    fn count_attempt(&mut self, step: &Step<'_>, uid: &str, refusal: &Refusal) -> bool {
         // A PodDisruptionBudget that the run's own moves have used up refuses before the cache shows that. Pacing takes
         // over from there, so the attempt does not count.
-        let is_own_doing = refusal.reason == SkipReason::DisruptionBudget && self.own_moves(step).next().is_some();
+        let is_own_doing =
+            refusal.reason == SkipReason::DisruptionBudget && self.own_moves(step).any(|active| !active.is_surging());
         let retries = self.queue.retries(uid);
         retries.not_before = step.now + TimeDelta::seconds(1 << retries.attempts.min(MAX_ATTEMPTS));
         retries.attempts += u32::from(!is_own_doing);
-        if !is_final && retries.attempts < MAX_ATTEMPTS {
-            if is_server_failure {
-                self.queue.next_move = retries.not_before;
-            }
-            return;
+        let may_retry = retries.attempts < MAX_ATTEMPTS;
+        if may_retry && is_server_failure(refusal) {
+            self.queue.next_move = retries.not_before;
         }
-        self.queue.server_failures = if is_server_failure {
+        may_retry
+    }
+
+    /// Call it for each pod that is given up.
+    pub(super) fn count_server_failure(&mut self, step: &mut Step<'_>, refusal: &Refusal) {
+        self.queue.server_failures = if is_server_failure(refusal) {
             self.queue.server_failures + 1
         } else {
             0
@@ -143,7 +160,6 @@ impl Run {
             );
             self.stop(step, RunState::new(Reason::EvictionsFailed, message));
         }
-        self.give_up(uid, refusal);
     }
 
     fn looked_up(&mut self, step: &mut Step<'_>, uid: &str, evicted: Result<bool, String>) {
@@ -153,22 +169,27 @@ impl Run {
         };
         match evicted {
             Ok(true) => active.accept(now),
-            Ok(false) => self.take_back(step, uid),
+            Ok(false) => self.not_evicted(step, uid),
             Err(error) => {
                 active.phase = MovePhase::Unconfirmed {
                     look_up_at: now + LOOKUP_RETRY,
                 };
-                let pod = &active.old.id;
-                self.status.set_doubt(format!(
-                    "cannot tell whether {}/{} was evicted: {error}",
-                    pod.namespace, pod.name
-                ));
+                let pod = active.old.id.key();
+                self.status
+                    .set_doubt(format!("cannot tell whether {pod} was evicted: {error}"));
             }
         }
     }
 
-    /// Undoes a move whose pod was not evicted. It stays in the queue.
-    fn take_back(&mut self, step: &mut Step<'_>, uid: &str) {
+    fn not_evicted(&mut self, step: &mut Step<'_>, uid: &str) {
+        match self.own_move_mut(step, uid) {
+            Some(active) if active.is_surge() => active.return_to_surge(),
+            _ => self.take_back(step, uid),
+        }
+    }
+
+    /// Drops a move that has changed nothing. It stays in the queue.
+    pub(super) fn take_back(&mut self, step: &mut Step<'_>, uid: &str) {
         step.shared.ledger.remove(uid);
         self.started.remove(uid);
         // Moves that failed their check may have done so because this one was assumed to happen.
@@ -176,7 +197,11 @@ impl Run {
         self.status.mark_changed();
     }
 
-    fn own_move_mut<'a>(&self, step: &'a mut Step<'_>, uid: &str) -> Option<&'a mut ActiveMove> {
+    pub(super) fn own_move_mut<'a>(&self, step: &'a mut Step<'_>, uid: &str) -> Option<&'a mut ActiveMove> {
         step.shared.ledger.get_mut(&self.identity.id, uid)
     }
+}
+
+fn is_server_failure(refusal: &Refusal) -> bool {
+    matches!(refusal.reason, SkipReason::Throttled | SkipReason::ApiError)
 }

@@ -8,7 +8,7 @@ use crate::{
     api::{Outcome, Phase, SkipReason},
     executor::{
         Effect, Exit, RunEvent,
-        moves::{ActiveMove, MovePhase, Undo},
+        moves::{ActiveMove, Undo},
     },
     plan::Refusal,
     report::{self, Reason, RunState, count},
@@ -19,6 +19,8 @@ const CANCEL_TIMEOUT: TimeDelta = TimeDelta::seconds(10);
 /// How much longer a stopping run waits to learn whether a pod was evicted. It covers a request that hangs until its
 /// time limit, the wait for a late arrival, and a lookup.
 const CONFIRMATION_TIMEOUT: TimeDelta = TimeDelta::minutes(1);
+/// How long a process that is stopping waits for its surges to be undone. It may have no successor.
+const LEAVE_TIMEOUT: TimeDelta = TimeDelta::seconds(3);
 
 pub struct Stop {
     pub state: RunState,
@@ -30,6 +32,7 @@ pub struct Stop {
 #[derive(Clone, Copy)]
 pub enum Cleanup {
     LiftTaints,
+    RemoveWebhook,
     /// A run that stops right after a restart or an edit has no plan, and only a plan can say which pods stay.
     Plan,
     MakeReports,
@@ -50,21 +53,23 @@ impl Run {
                 self.enter(Stage::Stopping(Stop { state, abandon_at }));
             }
             Stage::Stopping(stop) => stop.abandon_at = stop.abandon_at.min(abandon_at),
-            Stage::CleaningUp { .. } | Stage::Leaving | Stage::Exited => {}
+            Stage::CleaningUp { .. } | Stage::Leaving { .. } | Stage::Exited => {}
         }
     }
 
     /// A run that is cleaning up is about to end anyway.
-    pub(super) fn leave(&mut self) {
+    pub(super) fn leave(&mut self, now: DateTime<Utc>) {
         if matches!(self.stage, Stage::Moving | Stage::Held(_) | Stage::Stopping(_)) {
-            self.stage = Stage::Leaving;
+            self.stage = Stage::Leaving { since: now };
         }
     }
 
-    pub(super) fn store_and_leave(&mut self, step: &mut Step<'_>) {
+    pub(super) fn store_and_leave(&mut self, step: &mut Step<'_>, since: DateTime<Utc>) {
+        let is_being_undone =
+            |active: &ActiveMove| active.is_surge() && !active.is_evicted() && step.now - since < LEAVE_TIMEOUT;
         if !self
             .own_moves(step)
-            .any(|active| matches!(active.phase, MovePhase::Requested))
+            .any(|active| active.is_asking() || is_being_undone(active))
         {
             self.store_unfinished(step, &HashSet::new(), WritePurpose::Last(Exit::Left));
         }
@@ -76,20 +81,26 @@ impl Run {
             return false;
         };
         self.own_moves(step).all(|active| match active.phase.undo() {
-            Undo::ConfirmFirst => step.now >= stop.abandon_at + CONFIRMATION_TIMEOUT,
+            Undo::ConfirmRelease | Undo::ConfirmEviction => step.now >= stop.abandon_at + CONFIRMATION_TIMEOUT,
+            Undo::GiveBack => step.now >= stop.abandon_at.max(active.since + CANCEL_TIMEOUT),
             Undo::FollowToEnd => step.now >= stop.abandon_at,
             Undo::Nothing => true,
         })
     }
 
     pub(super) fn begin_cleanup(&mut self, step: &mut Step<'_>) {
-        // A pod that may have been evicted is reported as evicted, so that no eviction goes unrecorded.
-        let unconfirmed: Vec<ActiveMove> = self
-            .own_moves(step)
-            .filter(|active| !active.is_confirmed())
-            .cloned()
-            .collect();
-        unconfirmed.iter().for_each(|active| self.note_eviction(step, active));
+        for mut active in self.own_moves(step).cloned().collect::<Vec<_>>() {
+            match active.phase.undo() {
+                // A pod that may have been evicted is reported as evicted, so that no eviction goes unrecorded.
+                Undo::ConfirmEviction => self.note_eviction(step, &active),
+                Undo::ConfirmRelease => self.take_back(step, &active.old.id.uid),
+                Undo::GiveBack => {
+                    active.abandon_undo(step.cluster.ok(), step.now);
+                    self.note_outcome(step, &active);
+                }
+                Undo::FollowToEnd | Undo::Nothing => {}
+            }
+        }
         step.shared.ledger.abandon_moves(&self.identity.id, step.now);
 
         let stop = match (&self.stage, step.cluster) {
@@ -113,6 +124,10 @@ impl Run {
             let next = match current {
                 Cleanup::LiftTaints => {
                     self.lift_taints(step);
+                    Cleanup::RemoveWebhook
+                }
+                Cleanup::RemoveWebhook => {
+                    self.remove_webhook(step);
                     Cleanup::Plan
                 }
                 Cleanup::Plan if self.queue.is_unplanned() && step.cluster.is_ok() => return self.request_plan(step),
@@ -137,6 +152,10 @@ impl Run {
         if let Some(stop) = &stop {
             let policy = self.settings.policy.clone();
             for queued in std::mem::take(&mut self.queue.moves) {
+                // Its row says why it stays.
+                if self.started.get(queued.uid()).is_some() {
+                    continue;
+                }
                 let (strategy, pod) = (report::label(&policy, queued.planned.entry), queued.planned.pod.key());
                 self.skip_pod(
                     queued.uid(),
@@ -186,8 +205,19 @@ impl Run {
             .then(|| RunState::new(Reason::EvictionsFailed, message))
     }
 
-    /// For example `evicted 3 pods: 2 moved, 1 not Ready in time`.
+    /// For example `evicted 3 pods: 2 moved, 1 not Ready in time; rolled back 1 surge`.
     fn summary(&self) -> String {
+        match self.started.iter().filter(|started| started.is_rolled_back()).count() {
+            0 => self.summary_of_evictions(),
+            surges => format!(
+                "{}; rolled back {}",
+                self.summary_of_evictions(),
+                count(surges, "surge")
+            ),
+        }
+    }
+
+    fn summary_of_evictions(&self) -> String {
         let outcomes: Vec<Option<Outcome>> = self.started.evicted().map(|started| started.record.outcome).collect();
         if outcomes.is_empty() {
             return "evicted no pod".to_owned();

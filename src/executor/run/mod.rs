@@ -5,16 +5,23 @@
 
 mod answers;
 mod ending;
+mod events;
+mod nominating;
 mod planning;
+mod pod_changes;
 mod progress;
 mod queue;
 mod resuming;
 mod starting;
 mod status;
 mod steering;
+mod surging;
 mod usage;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use chrono::{DateTime, Utc};
 use hashbrown::HashMap;
@@ -22,6 +29,7 @@ use hashbrown::HashMap;
 use self::{
     answers::FollowUp,
     ending::{Cleanup, Stop},
+    pod_changes::SentChanges,
     queue::{Changes, Queue},
     status::StatusTracker,
     usage::CachedUsage,
@@ -31,7 +39,7 @@ use super::{
 };
 use crate::{
     api::{GoDuration, Intent, Policy, StrategyEntry},
-    cluster::{Cluster, Workload},
+    cluster::{Cluster, Sym, Workload},
     plan::{Move, Refusal},
     report::{Reason, RunState},
 };
@@ -45,12 +53,17 @@ pub struct Run {
     queue: Queue,
     started: StartedMoves,
     given_up: GivenUp,
+    sent_changes: SentChanges,
+    /// The namespaces in which the API server is known to call the webhook.
+    webhook_in_force: BTreeSet<Sym>,
     usage: CachedUsage,
     status: StatusTracker,
 }
 
 struct RunSettings {
     policy: Arc<Policy>,
+    /// When an edit last changed which pods the policy moves, or how.
+    policy_changed_at: Option<DateTime<Utc>>,
     start_time: DateTime<Utc>,
     evicting_since: DateTime<Utc>,
     /// Whether the run evicts only the pods of an approved plan.
@@ -68,12 +81,14 @@ enum Stage {
         stop: Option<RunState>,
         next: Cleanup,
     },
-    /// The process is stopping, and the run stores its progress for the next one.
-    Leaving,
+    /// The process is stopping. The run undoes its surges, and stores its progress for the next process.
+    Leaving {
+        since: DateTime<Utc>,
+    },
     Exited,
 }
 
-/// The effect whose answer the run waits for. Evictions are not among these: each move's phase tracks its own.
+/// The effect whose answer the run waits for. Evictions and changes to pods are not among these, as several may be under way.
 enum Activity {
     Idle,
     ReadingUsage {
@@ -87,12 +102,18 @@ enum Activity {
     Checking {
         planned: Move,
     },
+    /// `uid` is the old pod's.
+    CheckingLanding {
+        uid: String,
+        node: Sym,
+    },
     /// `intents` are those of the journal that is being stored, by UID.
     Storing {
         intents: HashMap<String, Intent>,
         purpose: status::WritePurpose,
     },
     SyncingTaints,
+    SyncingWebhook,
     MakingReports,
 }
 
@@ -118,6 +139,8 @@ struct Step<'a> {
     now: DateTime<Utc>,
     /// Whether the ledger holds every move there is, and the cache shows them all.
     is_ledger_complete: bool,
+    /// Why reseat is paused, if it is.
+    pause: Option<String>,
     effects: Vec<Effect>,
 }
 
@@ -143,6 +166,7 @@ impl Run {
             cluster,
             now,
             is_ledger_complete: false,
+            pause: None,
             effects: Vec::new(),
         };
         let policy_before = self.settings.policy.clone();
@@ -157,11 +181,14 @@ impl Run {
             step.is_ledger_complete = !step.shared.ledger.cache_lags(now);
         }
         self.obey(&mut step, directive);
+        self.undo_surges_if_called_off(&mut step);
         self.note_progress(&mut step);
+        self.change_pods(&mut step);
+        self.evict_after_surge(&mut step);
 
         match follow_up.filter(|_| policy_before == self.settings.policy) {
             Some(FollowUp::Plan) => self.start_plan(&mut step),
-            Some(FollowUp::Evict(checked)) => self.evict_if_still_due(&mut step, &checked),
+            Some(FollowUp::Start(checked)) => self.start_if_still_due(&mut step, &checked),
             None => {}
         }
         if matches!(self.activity, Activity::Idle) {
@@ -175,8 +202,9 @@ impl Run {
         match directive {
             Directive::Go(policy) => self.adopt_policy(step, policy),
             Directive::Hold(cause) => hold = Some(cause),
+            Directive::Pause(cause) => (hold, step.pause) = (Some(cause.clone()), Some(cause)),
             Directive::Stop(state) => self.stop(step, state),
-            Directive::Leave => self.leave(),
+            Directive::Leave => self.leave(step.now),
         }
         let timeout = self.settings.policy.limits.run_timeout();
         if step.now >= self.settings.evicting_since + timeout {
@@ -194,19 +222,19 @@ impl Run {
     fn decide(&mut self, step: &mut Step<'_>) {
         match self.stage {
             Stage::Moving => {
-                if !self.store_progress_if_due(step) {
+                if !self.store_progress_if_due(step) && !self.check_landing(step) && !self.sync_webhook(step) {
                     self.keep_moving(step);
                 }
             }
             Stage::Held(_) | Stage::Stopping(_) => {
                 if self.has_stopped(step) {
                     self.begin_cleanup(step);
-                } else if !self.store_progress_if_due(step) {
+                } else if !self.store_progress_if_due(step) && !self.sync_webhook(step) {
                     self.lift_taints_once_placed(step);
                 }
             }
             Stage::CleaningUp { .. } => self.clean_up(step),
-            Stage::Leaving => self.store_and_leave(step),
+            Stage::Leaving { since } => self.store_and_leave(step, since),
             Stage::Exited => {}
         }
     }

@@ -37,27 +37,32 @@ impl Run {
     }
 
     pub(super) fn query(&self, step: &Step<'_>, cluster: &Cluster, subject: Subject<'_>) -> PlanQuery {
-        let is_check = matches!(subject, Subject::OneMove(_));
-        let counted = self.started.iter().filter(|started| is_check || started.is_evicted());
-        let refused = self
-            .given_up
-            .pods
-            .iter()
-            .map(|(uid, pod)| (uid.as_str().into(), pod.refusal.clone()));
+        let counted = self.started.iter().filter(|started| {
+            let is_certain = started.is_evicted() || started.is_surging();
+            started.record.rollback.is_none() && subject.assumes(&started.record.uid, is_certain)
+        });
+        let given_up = (self.given_up.pods.iter()).map(|(uid, pod)| (uid.as_str().into(), pod.refusal.clone()));
+        let rolled_back = self.started.iter().filter_map(|started| {
+            let message = format!("its surge was rolled back: {}", started.final_rollback()?.message);
+            Some((
+                started.record.uid.as_str().into(),
+                Refusal::new(SkipReason::BackingOff, message),
+            ))
+        });
         let history = History {
             started: Some(self.settings.start_time),
             baseline: self.queue.baseline.clone(),
             evictions: counted.map(|started| started.past.clone()).collect(),
             blocked: self.given_up.workloads.clone(),
-            refused: refused.collect(),
+            refused: given_up.chain(rolled_back).collect(),
             ..History::default()
         };
         let (policy, usage) = (self.settings.policy.clone(), self.usage.figures.clone());
-        let mut query = PlanQuery::new(&self.identity, policy, usage, history, cluster, step.now).with_shared(
-            step.shared,
-            &self.identity,
-            subject,
-        );
+        let rollbacks = self.started.iter().filter(|started| started.record.rollback.is_some());
+        let rows = history.evictions.len() + rollbacks.count();
+        let mut query = PlanQuery::new(&self.identity, policy, usage, history, cluster, step.now);
+        query.count_rows(rows);
+        let mut query = query.with_shared(step.shared, &self.identity, subject);
         if !journal::has_room(self.started.bytes() + self.status.unstarted_bytes) {
             query.limit_to(
                 0,
@@ -71,8 +76,9 @@ impl Run {
         step.report(RunEvent::Planned(took));
         self.status.take_from_plan(plan.strategies, plan.nodes, &self.identity);
 
-        // The plan may be older than the latest evictions.
-        let evicted: HashSet<&str> = self.started.evicted().map(|started| &*started.record.uid).collect();
+        // The plan may be older than the latest evictions and rollbacks.
+        let ended = (self.started.iter()).filter(|started| started.is_evicted() || started.final_rollback().is_some());
+        let ended: HashSet<&str> = ended.map(|started| &*started.record.uid).collect();
         let moves = plan.commands.into_iter().flat_map(|command| {
             let goal = command.goal;
             command
@@ -80,7 +86,7 @@ impl Run {
                 .into_iter()
                 .map(move |planned| QueuedMove::new(planned, goal.clone()))
         });
-        let is_open = |uid: &str| !evicted.contains(uid) && !self.given_up.pods.contains_key(uid);
+        let is_open = |uid: &str| !ended.contains(uid) && !self.given_up.pods.contains_key(uid);
         let moves = moves.filter(|queued| is_open(queued.uid()));
 
         let queue = &mut self.queue;
@@ -125,6 +131,12 @@ impl Run {
             return;
         }
         step.report(RunEvent::PolicyChanged);
+        let new = &self.settings.policy;
+        if (&old.scope, &old.protect, &old.placement, &old.strategies)
+            != (&new.scope, &new.protect, &new.placement, &new.strategies)
+        {
+            self.settings.policy_changed_at = Some(step.now);
+        }
         self.usage = Default::default();
         let old_queue = std::mem::take(&mut self.queue);
         if self.settings.approved {

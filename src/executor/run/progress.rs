@@ -1,32 +1,40 @@
 //! Notes what became of the run's moves, and draws the consequences.
 
-use k8s_openapi::api::core::v1::ObjectReference;
-
 use super::{Run, Step};
 use crate::{
-    api::{Eviction, GoDuration, MoveRecord, MoveResult, Outcome, SkipReason},
-    cluster::{Cluster, Workload},
+    api::{Eviction, GoDuration, MoveRecord, MoveResult, Outcome, RecordedPhase, SkipReason},
+    cluster::Workload,
     executor::{
-        Effect, PodEvent, RunEvent,
+        Effect, RunEvent,
         breaker::Breaker,
-        moves::{ActiveMove, MovePhase, OldPod},
+        moves::{ActiveMove, MovePhase, Undo},
     },
     plan::Refusal,
 };
 
 impl Run {
     pub(super) fn note_progress(&mut self, step: &mut Step<'_>) {
+        self.give_up_unseen_releases(step);
         let run = self.identity.id.clone();
-        let mut newly_evicted = Vec::new();
+        let (mut newly_released, mut newly_evicted) = (Vec::new(), Vec::new());
         for active in step.shared.ledger.of_run_mut(&run) {
             match active.phase {
                 MovePhase::Unconfirmed { look_up_at } if step.now >= look_up_at => {
                     active.phase = MovePhase::LookingUp;
                     step.effects.push(Effect::LookUp(active.old.id.clone()));
                 }
-                _ if active.is_confirmed() && self.update_record(active) => newly_evicted.push(active.clone()),
-                _ => {}
+                _ if matches!(active.phase.undo(), Undo::ConfirmRelease | Undo::ConfirmEviction) => {}
+                _ => match (self.update_record(active), active.is_evicted()) {
+                    (Some(RecordedPhase::Intended | RecordedPhase::Released), true) => {
+                        newly_evicted.push(active.clone())
+                    }
+                    (Some(RecordedPhase::Intended), false) => newly_released.push(active.clone()),
+                    _ => {}
+                },
             }
+        }
+        for active in &newly_released {
+            self.note_release(step, active);
         }
         for active in &newly_evicted {
             self.note_eviction(step, active);
@@ -48,17 +56,20 @@ impl Run {
         self.queue.recent_moves = recent_moves;
     }
 
-    /// Keeps the move's record in step with its replacement. True if the record does not show the eviction yet.
-    fn update_record(&mut self, active: &ActiveMove) -> bool {
-        let Some(started) = self.started.get_mut(&active.old.id.uid) else {
-            return false;
-        };
-        let replacement = active.replacement();
+    /// Keeps the move's record in step with its replacement and its undo. Returns the phase that the record has.
+    fn update_record(&mut self, active: &ActiveMove) -> Option<RecordedPhase> {
+        let started = self.started.get_mut(&active.old.id.uid)?;
+        if started.record.rollback.as_ref() != active.rollback() {
+            started.record.rollback = active.rollback().cloned();
+            self.queue.note_surprise();
+            self.status.mark_changed();
+        }
+        let replacement = active.replacement.as_ref();
         let (name, node) = (
             replacement.map(|pod| &*pod.name),
             replacement.and_then(|pod| pod.node.as_ref()),
         );
-        if active.is_shown_by_cache() && started.set_replacement(name, node) {
+        if !matches!(active.phase, MovePhase::Accepted) && started.set_replacement(name, node) {
             let assumed = active.intent.assumed.as_deref();
             if node.zip(assumed).is_some_and(|(node, assumed)| node != assumed) {
                 self.queue.note_surprise();
@@ -66,7 +77,20 @@ impl Run {
             self.queue.note_progress();
             self.status.mark_changed();
         }
-        !started.is_evicted()
+        Some(started.record.phase)
+    }
+
+    fn note_release(&mut self, step: &mut Step<'_>, active: &ActiveMove) {
+        let Some(started) = self.started.get_mut(&active.old.id.uid) else {
+            return;
+        };
+        started.record.phase = RecordedPhase::Released;
+        let row = started.row();
+        self.publish_release(step, &active.old, &row);
+        step.report(RunEvent::Released(row));
+        self.queue.server_failures = 0;
+        self.queue.note_progress();
+        self.status.mark_changed();
     }
 
     pub(super) fn note_eviction(&mut self, step: &mut Step<'_>, active: &ActiveMove) {
@@ -104,12 +128,16 @@ impl Run {
         }
     }
 
-    fn note_outcome(&mut self, step: &mut Step<'_>, active: &ActiveMove) {
+    pub(super) fn note_outcome(&mut self, step: &mut Step<'_>, active: &ActiveMove) {
         let (Some(started), Some(outcome)) = (self.started.get_mut(&active.old.id.uid), active.outcome()) else {
             return;
         };
+        started.record.rollback = active.rollback().cloned();
         started.set_finished(outcome, active.result(), step.now);
-        let row = started.row();
+        let (row, is_final) = (started.row(), started.final_rollback().is_some());
+        if is_final {
+            self.queue.remove(&row.uid);
+        }
         if active.result() == Some(MoveResult::Worked) {
             step.shared
                 .memory
@@ -117,16 +145,16 @@ impl Run {
         }
         let workload = active.old.workload.as_ref();
         let warning = workload.and_then(|workload| self.back_off_workload(step, active, &row, workload));
-        if let Some((workload, warning)) = workload.zip(warning.as_ref()) {
-            let regarding = workload_reference(step.cluster.ok(), &active.old, workload);
-            self.publish(step, &row, regarding, &outcome.to_string(), warning);
+        if let Some(warning) = &warning {
+            self.publish_warning(step, &active.old, &row, warning);
             self.queue.note_surprise();
         }
         let entry = self.entry_labelled(&row.strategy);
         let event = RunEvent::Finished {
             strategy: entry.map_or("Unknown", |entry| entry.strategy.name()),
-            took: (step.now - active.since).to_std().unwrap_or_default(),
+            took: (step.now - active.started_at).to_std().unwrap_or_default(),
             missed: active.missed(),
+            nomination_held: active.nomination_held(),
             row,
             warning,
         };
@@ -145,6 +173,14 @@ impl Run {
     ) -> Option<String> {
         let (memory, now) = (&mut step.shared.memory, step.now);
         let (pod, replacement) = (&row.pod, row.replacement.as_deref().unwrap_or_default());
+        if let Some(cause) = &row.rollback {
+            let mut warning = format!("the surge of {pod} was rolled back: {}", cause.message);
+            if cause.reason.is_failure() {
+                let length = GoDuration::from(memory.record_miss(workload, row.outcome, active.intent.clean_up, now));
+                warning += &format!("; {workload} is left alone for {length}");
+            }
+            return Some(warning);
+        }
         if active.missed() {
             let length = GoDuration::from(memory.record_miss(workload, row.outcome, active.intent.clean_up, now));
             let fate = match (row.outcome, &row.to) {
@@ -157,6 +193,7 @@ impl Run {
         }
         match row.outcome {
             Outcome::Moved => memory.record_success(workload, now),
+            Outcome::Removed if active.is_surge() => memory.record_success(workload, now),
             Outcome::NotReady => memory.record_unready(workload, replacement, now),
             _ => {}
         }
@@ -220,71 +257,5 @@ impl Run {
                 step.now,
             );
         }
-    }
-
-    /// The pod's Event is hard to find once the pod has gone, so its workload gets one too.
-    pub(super) fn publish_eviction(&self, step: &mut Step<'_>, old: &OldPod, row: &Eviction) {
-        let from = row
-            .from
-            .as_ref()
-            .map(|node| format!(" from {node}"))
-            .unwrap_or_default();
-        let expected = match &row.predicted[..] {
-            [] => String::new(),
-            nodes => format!("; its replacement is expected on {}", nodes.join(" or ")),
-        };
-        let (run, name) = (&self.identity.title, &old.id.name);
-        let note = format!("{run} evicted {name}{from} for {}: {}{expected}", row.strategy, row.why);
-        let pod = ObjectReference {
-            api_version: Some("v1".into()),
-            kind: Some("Pod".into()),
-            namespace: Some(old.id.namespace.to_string()),
-            name: Some(name.clone()),
-            uid: Some(row.uid.clone()),
-            ..ObjectReference::default()
-        };
-        let workload = old
-            .workload
-            .as_ref()
-            .map(|workload| workload_reference(step.cluster.ok(), old, workload));
-        for regarding in [Some(pod), workload].into_iter().flatten() {
-            self.publish(step, row, regarding, EVICTED_REASON, &note);
-        }
-    }
-
-    fn publish(&self, step: &mut Step<'_>, row: &Eviction, regarding: ObjectReference, reason: &str, note: &str) {
-        let kind = regarding.kind.as_deref().unwrap_or_default();
-        step.effects.push(Effect::Publish(Box::new(PodEvent {
-            key: format!("{}/{}/{kind}/{reason}", self.identity.id, row.uid),
-            regarding,
-            is_warning: reason != EVICTED_REASON,
-            reason: reason.to_owned(),
-            note: note.to_owned(),
-        })));
-    }
-}
-
-const EVICTED_REASON: &str = "Descheduled";
-
-/// `kubectl describe` finds an object's Events only by its UID.
-fn workload_reference(cluster: Option<&Cluster>, old: &OldPod, workload: &Workload) -> ObjectReference {
-    let watched = cluster.and_then(|cluster| cluster.owner(&workload.namespace, &workload.kind, &workload.name));
-    let controller = old
-        .pod
-        .as_ref()
-        .and_then(|pod| pod.controller())
-        .filter(|owner| owner.kind == workload.kind);
-    let (api_version, uid) = match (watched, controller) {
-        (Some(owner), _) => (Some(&owner.api_version), Some(&owner.uid)),
-        (None, Some(owner)) => (Some(&owner.api_version), Some(&owner.uid)),
-        (None, None) => (None, None),
-    };
-    ObjectReference {
-        api_version: api_version.map(ToString::to_string),
-        uid: uid.map(ToString::to_string),
-        kind: Some(workload.kind.to_string()),
-        namespace: Some(workload.namespace.to_string()),
-        name: Some(workload.name.to_string()),
-        ..ObjectReference::default()
     }
 }

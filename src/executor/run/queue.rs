@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 
 use crate::{
     cluster::Sym,
-    plan::{Baseline, Goal, Move, Skip},
+    plan::{Baseline, Goal, Move, Refusal, Skip},
 };
 
 #[derive(Default)]
@@ -56,6 +56,8 @@ pub struct Retries {
     /// Evictions that the API server did not carry out.
     pub attempts: u32,
     pub not_before: DateTime<Utc>,
+    /// Set when the eviction that would end a surge is not tried again.
+    pub final_refusal: Option<Refusal>,
 }
 
 impl QueuedMove {
@@ -108,6 +110,10 @@ impl Queue {
 
     pub fn retries(&mut self, uid: &str) -> &mut Retries {
         self.retries.entry_ref(uid).or_default()
+    }
+
+    pub fn final_refusal(&self, uid: &str) -> Option<&Refusal> {
+        self.retries.get(uid)?.final_refusal.as_ref()
     }
 
     pub fn may_try(&self, uid: &str, now: DateTime<Utc>) -> bool {

@@ -7,12 +7,12 @@ use hashbrown::HashMap;
 
 use super::{Activity, Run, RunSettings, Stage, Step, status::StatusTracker};
 use crate::{
-    api::{Eviction, MoveResult, Outcome, Policy, RecordedPhase, RunStatus, SkipReason},
+    api::{Eviction, Method, MoveResult, Outcome, Policy, RecordedPhase, RunStatus, SkipReason},
     cluster::{Cluster, Sym},
     executor::{
         Effect, RunIdentity, SharedState,
         journal::{self, StartedMove},
-        moves::{ActiveMove, MovePhase, OldPod},
+        moves::{ActiveMove, MovePhase, OldPod, SurgeStep, is_being_evicted},
     },
     plan::{Move, Refusal},
     report,
@@ -34,6 +34,7 @@ impl Run {
             identity,
             settings: RunSettings {
                 policy,
+                policy_changed_at: None,
                 start_time: status.start_time.as_ref().map_or(now, report::instant),
                 evicting_since: journal.evicting_since.as_ref().map_or(now, report::instant),
                 approved: journal.approved,
@@ -43,6 +44,8 @@ impl Run {
             queue: Default::default(),
             started: Default::default(),
             given_up: Default::default(),
+            sent_changes: Default::default(),
+            webhook_in_force: Default::default(),
             usage: Default::default(),
             status: StatusTracker::new(status),
         };
@@ -51,6 +54,7 @@ impl Run {
             cluster: Ok(cluster),
             now,
             is_ledger_complete: false,
+            pause: None,
             effects: Vec::new(),
         };
         // Whoever can write a run's status must not reach further by it than the run itself may.
@@ -75,13 +79,15 @@ impl Run {
     fn restore(&mut self, step: &mut Step<'_>, cluster: &Cluster, mut stored: StartedMove) {
         let (run, id, row) = (self.identity.id.clone(), stored.pod(), stored.row());
         let old = OldPod {
-            pod: id.find_in(cluster).cloned(),
+            pod: id.find_in(cluster).map(|pod| Arc::new(cluster.given_back(pod))),
             workload: stored.past.workload.clone(),
             node: stored.past.from.clone(),
             id,
         };
         stored.past.demand = old.pod.as_ref().map(|pod| pod.holds.clone());
-        if self.settings.approved && !stored.is_evicted() {
+        // A surge that was rolled back and may be tried again has a second record, as an approved move.
+        let is_over = stored.is_evicted() || stored.is_rolled_back() || stored.final_rollback().is_some();
+        if self.settings.approved && !is_over {
             self.requeue_approved(cluster, &old, &row);
         }
         if let Some(replacement) = &row.replacement {
@@ -92,9 +98,12 @@ impl Run {
         }
         let phase = match stored.record.phase {
             RecordedPhase::Approved => return,
-            RecordedPhase::Intended => {
+            RecordedPhase::Intended | RecordedPhase::Released => {
+                let Some(phase) = self.phase_before_eviction(step, cluster, &stored) else {
+                    return;
+                };
                 step.shared.ledger.reserve(&run, &row.uid);
-                Some(MovePhase::Unconfirmed { look_up_at: step.now })
+                Some(phase)
             }
             RecordedPhase::Evicted => {
                 // The earlier process may have died before it sent the Events.
@@ -120,6 +129,22 @@ impl Run {
         self.started.push(stored);
     }
 
+    /// None for a surge that never began.
+    fn phase_before_eviction(&self, step: &Step<'_>, cluster: &Cluster, stored: &StartedMove) -> Option<MovePhase> {
+        let (record, pod) = (&stored.record, stored.pod().find_in(cluster));
+        if let Some(cause) = &record.rollback {
+            return Some(MovePhase::Undoing(cause.clone()));
+        }
+        let Some(pod) = pod.filter(|_| record.method == Method::Surge) else {
+            return Some(MovePhase::Unconfirmed { look_up_at: step.now });
+        };
+        match pod.is_released_by(&self.identity.id) {
+            true if is_being_evicted(pod) => Some(MovePhase::Accepted),
+            false if record.phase == RecordedPhase::Intended => None,
+            _ => Some(MovePhase::Surging(SurgeStep::AwaitingReplacement)),
+        }
+    }
+
     fn requeue_approved(&mut self, cluster: &Cluster, old: &OldPod, row: &Eviction) {
         let Some(pod) = &old.pod else {
             let refusal = Refusal::new(SkipReason::Changed, "the pod has gone");
@@ -132,6 +157,9 @@ impl Run {
             workload: cluster.workload_of(pod),
             entry: 0,
             why: row.why.clone(),
+            method: row.method,
+            why_not_surge: row.why_not_surge.clone(),
+            is_nominated: row.nominated,
             assumed: predicted.first().cloned(),
             predicted,
             must_leave: entry.is_some_and(|entry| !entry.strategy.is_clean_up()),

@@ -1,10 +1,11 @@
-//! Chooses the next move and starts it: record the intent, taint the nodes, take the turn, check again, and evict.
+//! Chooses the next move and starts it: record the intent, taint the nodes, take the turn, check again, and evict
+//! or release the pod.
 
 use hashbrown::HashSet;
 
 use super::{Activity, Run, Stage, Step, queue::QueuedMove};
 use crate::{
-    api::{Intent, RecordedPhase, SkipReason},
+    api::{Intent, Method, RecordedPhase, SkipReason},
     cluster::Cluster,
     executor::{
         Effect, RunEvent,
@@ -25,10 +26,7 @@ impl Run {
     pub(super) fn keep_moving(&mut self, step: &mut Step<'_>) {
         let Ok(cluster) = step.cluster else { return };
         // One request at a time, so that a run does not pile requests onto a slow API server or webhook.
-        let is_asking = self
-            .own_moves(step)
-            .any(|active| matches!(active.phase, MovePhase::Requested));
-        if !step.is_ledger_complete || is_asking {
+        if !step.is_ledger_complete || self.own_moves(step).any(ActiveMove::is_asking) {
             return;
         }
         let may_replan = !self.settings.approved;
@@ -89,7 +87,7 @@ impl Run {
                 let group = planned
                     .workload
                     .as_ref()
-                    .map(|workload| (workload, planned.pod.is_ready()));
+                    .map(|workload| (workload, planned.pod.is_ready(), planned.method == Method::Surge));
                 if *is_postponed || !capacity.allows(planned) || busy.contains(&group) || !self.may_try(step, planned) {
                     return false;
                 }
@@ -120,6 +118,7 @@ impl Run {
     fn may_try(&self, step: &Step<'_>, planned: &Move) -> bool {
         let (uid, ledger) = (&*planned.pod.uid, &step.shared.ledger);
         self.queue.may_try(uid, step.now)
+            && (!planned.is_nominated || self.webhook_in_force.contains(&planned.pod.namespace))
             && !ledger.is_reserved_by_another(&self.identity.id, uid)
             && !ledger.has_move_of(uid)
     }
@@ -169,7 +168,11 @@ impl Run {
         let Some(stored) = self.status.intents.get(&*planned.pod.uid) else {
             return false;
         };
-        if stored.was_ready != planned.pod.is_ready() {
+        let is_surge = planned.method == Method::Surge;
+        if stored.was_ready != planned.pod.is_ready()
+            || stored.ready_before_surge.is_some() != is_surge
+            || stored.nominates != planned.is_nominated
+        {
             return false;
         }
         // A StatefulSet's replacement is known by its name, and a pod that is down needs none.
@@ -223,20 +226,27 @@ impl Run {
         }
     }
 
-    /// The last word before an eviction: the check took time, in which anything may have changed.
-    pub(super) fn evict_if_still_due(&mut self, step: &mut Step<'_>, checked: &Move) {
+    /// The last word before a move starts: the check took time, in which anything may have changed.
+    pub(super) fn start_if_still_due(&mut self, step: &mut Step<'_>, checked: &Move) {
         let Ok(cluster) = step.cluster else { return };
+        // The check may have chosen another method, which then has to be recorded first.
+        if let Some(queued) = self.queue.get_mut(&checked.pod.uid) {
+            queued.planned = checked.clone();
+        }
         let (old, limits) = (OldPod::of(checked), &self.settings.policy.limits);
         let present = old.id.find_in(cluster).filter(|pod| !pod.is_terminating());
         let is_due = matches!(self.stage, Stage::Moving)
             && step.is_ledger_complete
             && present.is_some_and(|pod| pod.is_ready() == checked.pod.is_ready())
             && self.is_recorded(step, cluster, checked)
+            && self.may_try(step, checked)
             && self.capacity(step).allows(checked)
             && !pacing::must_wait(&step.shared.ledger, cluster, checked, limits);
-        if !is_due {
+        let release = present.and_then(|pod| self.release(step, cluster, pod));
+        if !is_due || (checked.method == Method::Surge && release.is_none()) {
             return;
         }
+        let (grace_seconds, ready_timeout) = (limits.grace_period_seconds, limits.ready_timeout());
         let intent = self.intent(cluster, checked);
         let row = report::eviction(&self.settings.policy, checked);
         let record = journal::record_of(&row, RecordedPhase::Intended, Some(moves::shortened(intent.clone())));
@@ -245,12 +255,19 @@ impl Run {
         started.past.demand = Some(checked.pod.holds.clone());
         self.started.push(started);
 
-        step.effects.push(Effect::Evict {
-            pod: old.id.clone(),
-            grace_seconds: limits.grace_period_seconds,
-        });
+        let phase = if let Some(release) = release.filter(|_| checked.method == Method::Surge) {
+            self.send_change(step, old.id.uid.clone(), release);
+            MovePhase::Releasing
+        } else {
+            step.effects.push(Effect::Evict {
+                pod: old.id.clone(),
+                replacement: None,
+                grace_seconds,
+            });
+            MovePhase::Requested
+        };
         let run = self.identity.id.clone();
-        let active = ActiveMove::new(run, old, intent, MovePhase::Requested, limits.ready_timeout(), step.now);
+        let active = ActiveMove::new(run, old, intent, phase, ready_timeout, step.now);
         step.shared.ledger.add(active);
     }
 

@@ -9,7 +9,10 @@ use super::{Activity, Run, Stage, Step};
 use crate::{
     api::{Eviction, Finding, Intent, Journal, MoveRecord, NodeChange, RecordedPhase, RunStatus, StrategyReport},
     cluster::Cluster,
-    executor::{Effect, Exit, RunIdentity, journal, moves},
+    executor::{
+        Effect, Exit, RunIdentity, journal,
+        moves::{self, Undo},
+    },
     plan::{self, Move},
     report::{self, Reason, RunState, SkipEntry, count},
 };
@@ -250,7 +253,8 @@ impl Run {
 
     /// The intended moves and, under an approval, every other approved pod that was not evicted.
     fn unstarted_records(&self, step: &Step<'_>, intended: &HashSet<String>) -> Vec<MoveRecord> {
-        let started: HashSet<&str> = self.started.iter().map(|started| &*started.record.uid).collect();
+        let started = self.started.iter().filter(|started| !started.is_rolled_back());
+        let started: HashSet<&str> = started.map(|started| &*started.record.uid).collect();
         let cluster = step.cluster.ok().filter(|_| matches!(self.stage, Stage::Moving));
         let approved = |uid: &str, pod: String, strategy: &str| MoveRecord {
             pod,
@@ -270,11 +274,10 @@ impl Run {
                     Some(intent),
                 ));
             } else if self.settings.approved {
-                records.push(approved(
-                    queued.uid(),
-                    planned.pod.key(),
-                    report::label(policy, planned.entry),
-                ));
+                records.push(MoveRecord {
+                    method: planned.method,
+                    ..approved(queued.uid(), planned.pod.key(), report::label(policy, planned.entry))
+                });
             }
         }
         if self.settings.approved {
@@ -288,25 +291,32 @@ impl Run {
         records
     }
 
-    /// The rows are the evictions so far, and then those to come.
-    fn build_status(&self, state: &RunState, now: DateTime<Utc>) -> RunStatus {
-        let policy = &self.settings.policy;
-        let evicted: HashSet<&str> = self.started.evicted().map(|started| &*started.record.uid).collect();
+    /// A surge stays in the queue until its eviction, so that an approved one can be tried again after a pause.
+    fn moves_to_come(&self) -> impl Iterator<Item = &Move> {
+        let released = (self.started.iter()).filter(|started| started.record.phase == RecordedPhase::Released);
+        let released: HashSet<&str> = released.map(|started| &*started.record.uid).collect();
         let queued = self
             .queue
             .moves
             .iter()
-            .map(|queued| report::eviction(policy, &queued.planned));
+            .filter(move |queued| !released.contains(queued.uid()));
+        queued.map(|queued| &queued.planned)
+    }
+
+    /// The rows are the moves so far, and then those to come.
+    fn build_status(&self, state: &RunState, now: DateTime<Utc>) -> RunStatus {
+        let policy = &self.settings.policy;
+        let begun: HashSet<&str> = self.started.begun().map(|started| &*started.record.uid).collect();
+        let queued = self.moves_to_come().map(|planned| report::eviction(policy, planned));
         let rows: Vec<Eviction> = self
             .started
-            .evicted()
+            .begun()
             .map(|started| started.row())
             .chain(queued)
             .collect();
 
         let queued: HashSet<&str> = self.queue.moves.iter().map(|queued| queued.uid()).collect();
-        let is_listed =
-            |uid: &str| evicted.contains(uid) || queued.contains(uid) || self.given_up.pods.contains_key(uid);
+        let is_listed = |uid: &str| begun.contains(uid) || queued.contains(uid) || self.given_up.pods.contains_key(uid);
         let planned_skips = self.queue.skips.iter().filter(|skip| !is_listed(&skip.pod.uid));
         let given_up = self.given_up.pods.values().map(|given_up| {
             let (namespace, name) = given_up.pod.split_once('/').unwrap_or_default();
@@ -327,8 +337,10 @@ impl Run {
     }
 
     fn progress_message(&self, step: &Step<'_>) -> String {
-        let in_flight = self.own_moves(step).filter(|active| active.is_confirmed()).count();
-        let (evicted, to_come) = (self.started.evicted().count(), self.queue.moves.len());
+        let in_flight = (self.own_moves(step))
+            .filter(|active| active.is_evicted() || active.is_surge())
+            .count();
+        let (evicted, to_come) = (self.started.evicted().count(), self.moves_to_come().count());
         let counts = format!("{evicted} evicted, {in_flight} in flight, {to_come} to come");
         let message = match &self.stage {
             Stage::Stopping(stop) => format!(
@@ -342,7 +354,8 @@ impl Run {
                 None => counts,
             },
         };
-        let has_unconfirmed = self.own_moves(step).any(|active| !active.is_confirmed());
+        let has_unconfirmed = (self.own_moves(step))
+            .any(|active| matches!(active.phase.undo(), Undo::ConfirmRelease | Undo::ConfirmEviction));
         match self.status.doubt.as_ref().filter(|_| has_unconfirmed) {
             Some(doubt) => format!("{message}; {doubt}"),
             None => message,

@@ -7,7 +7,7 @@ use chrono::TimeDelta;
 use super::{Activity, Run, Step};
 use crate::{
     cluster::{Cluster, Sym},
-    executor::{Effect, TaintFailure, moves::ActiveMove},
+    executor::{Effect, SyncFailure, moves::ActiveMove},
     report::{Reason, RunState},
 };
 
@@ -42,10 +42,10 @@ impl Run {
         self.sync_taints(step, BTreeSet::new(), held.into_iter().collect())
     }
 
-    pub(super) fn taints_synced(&mut self, step: &mut Step<'_>, result: Result<(), TaintFailure>) {
+    pub(super) fn taints_synced(&mut self, step: &mut Step<'_>, result: Result<(), SyncFailure>) {
         self.queue.next_move = self.queue.next_move.max(step.now + SCHEDULER_LAG);
         // A taint that could not be removed is left to the operator's sweep.
-        if let Err(TaintFailure::Refused(error)) = result
+        if let Err(SyncFailure::Refused(error)) = result
             && !step.shared.taints.of_run(&self.identity.id).is_empty()
         {
             let message = format!("placement.steering needs the optional permission to get and patch nodes: {error}");

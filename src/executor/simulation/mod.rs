@@ -10,7 +10,7 @@ mod promises;
 mod scenario;
 mod tests;
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use chrono::{DateTime, TimeDelta, Utc};
 use rand::{Rng, SeedableRng, rngs::StdRng};
@@ -20,8 +20,8 @@ use self::{
     process::Process,
     scenario::{Incident, Scenario},
 };
-use super::clear_to_evict;
-use crate::{api::RunStatus, testing};
+use super::{Leftovers, SharedState, SweepScope, UndoStep, clear_to_evict};
+use crate::{api::RunStatus, cluster::Cluster, testing};
 
 /// Longer than the runs' `runTimeout` and all that may follow it.
 const TIME_LIMIT: TimeDelta = TimeDelta::minutes(30);
@@ -42,6 +42,13 @@ struct World {
     cache_stale_until: DateTime<Utc>,
     is_planner_broken: bool,
     crashes: usize,
+    /// How many effects all processes have performed.
+    effects: usize,
+    /// How many moves have started with a nomination, and how many pods the webhook has gated.
+    nominations: usize,
+    gates: usize,
+    /// The phases in which a process has left a move when it died.
+    phases_at_crash: BTreeSet<&'static str>,
     is_traced: bool,
 }
 
@@ -51,9 +58,13 @@ struct StoredRun {
 }
 
 impl World {
-    fn new(seed: u64, is_traced: bool) -> Self {
-        let (mut rng, now) = (StdRng::seed_from_u64(seed), testing::now());
-        let scenario = Scenario::random(&mut rng);
+    fn random(seed: u64, is_traced: bool) -> Self {
+        let mut rng = StdRng::seed_from_u64(seed);
+        Self::new(Scenario::random(&mut rng), rng, is_traced)
+    }
+
+    fn new(scenario: Scenario, rng: StdRng, is_traced: bool) -> Self {
+        let now = testing::now();
         let new_run = |_| {
             let mut status = RunStatus::default();
             clear_to_evict(&mut status, false, now);
@@ -74,40 +85,93 @@ impl World {
             cache_stale_until: now,
             is_planner_broken: false,
             crashes: 0,
+            effects: 0,
+            nominations: 0,
+            gates: 0,
+            phases_at_crash: BTreeSet::new(),
             is_traced,
         }
     }
 
-    /// Plays the scenario until every run has ended. Panics when a promise is broken.
+    /// Plays the scenario until every run has ended and nothing is left behind. Panics when a promise is broken.
     fn play(&mut self) {
         self.trace(|world| format!("{:#?}", world.scenario));
         let (start, mut process) = (self.now, None);
         let mut incidents = self.scenario.incidents.clone();
-        while !self.runs.iter().all(|run| run.status.phase.is_finished()) {
-            assert!(self.now - start < TIME_LIMIT, "a run never ends");
+        while !self.runs.iter().all(|run| run.status.phase.is_finished()) || self.cluster.leftovers().next().is_some() {
+            assert!(
+                self.now - start < TIME_LIMIT,
+                "a run never ends, or leaves a pod behind"
+            );
             let running = process.get_or_insert_with(|| Process::start(self));
-            for (_, incident) in incidents
-                .extract_if(.., |(after, _)| start + *after <= self.now)
-                .collect::<Vec<_>>()
-            {
+            let due = incidents.extract_if(.., |(after, _)| start + *after <= self.now);
+            for (_, incident) in due.collect::<Vec<_>>() {
                 self.apply(incident, running);
             }
             let is_busy = running.is_busy();
             if running.advance(self).is_err() {
                 process.take().expect("it was running").die(self);
+                if self.scenario.faults.is_crash_final {
+                    return self.undo_without_operator();
+                }
             }
             let millis = self.rng.random_range(if is_busy { 20..300 } else { 300..1500 });
-            self.now += TimeDelta::milliseconds(millis);
-            self.cluster.advance(self.now, &mut self.rng);
+            self.pass_time(TimeDelta::milliseconds(millis), process.as_mut());
         }
+        assert!(
+            process.is_none_or(|process| !process.wants_webhook()),
+            "the webhook is left in force"
+        );
         promises::check_end(self);
+    }
+
+    fn pass_time(&mut self, time: TimeDelta, mut process: Option<&mut Process>) {
+        self.now += time;
+        let (now, gates) = (self.now, &mut self.gates);
+        self.cluster.advance(now, &mut self.rng, |pod| {
+            let is_gated = process.as_mut().is_some_and(|process| process.gate(pod, now));
+            *gates += usize::from(is_gated);
+            is_gated
+        });
+        promises::check_pods(self);
+    }
+
+    fn undo_without_operator(&mut self) {
+        let start = self.now;
+        while self.cluster.leftovers().next().is_some() {
+            assert!(
+                self.now - start < TimeDelta::minutes(1),
+                "`reseat undo` leaves a pod behind"
+            );
+            self.pass_time(TimeDelta::milliseconds(500), None);
+            self.undo_command();
+        }
+    }
+
+    /// One sweep of `reseat undo`.
+    fn undo_command(&mut self) {
+        let mut cache = Cluster::default();
+        self.cluster
+            .changes
+            .iter()
+            .for_each(|(_, change)| change.apply_to(&mut cache));
+        for (_, step) in Leftovers::default().find(&SharedState::default(), &cache, &SweepScope::All, self.now) {
+            if let UndoStep::Change(change) = step {
+                let _ = self.cluster.apply(&change);
+            }
+        }
     }
 
     fn apply(&mut self, incident: Incident, process: &mut Process) {
         self.trace(|_| format!("{incident:?}"));
         match incident {
-            Incident::Scale { workload, by } => self.cluster.scale(workload, by),
-            Incident::DeletePod { workload } => self.cluster.delete_a_pod(workload),
+            Incident::Disturb { workload, disturbance } => self.cluster.disturb(workload, disturbance),
+            Incident::UndoCommand => self.undo_command(),
+            Incident::EditPolicies => {
+                for run in &mut self.scenario.runs {
+                    Arc::make_mut(&mut run.policy).protect.min_replicas = Some(1);
+                }
+            }
             Incident::Pause(length) => self.paused_until = self.now + length,
             Incident::StaleCache(length) => self.cache_stale_until = self.now + length,
             Incident::Cancel { run } => self.runs[run].is_cancelled = true,

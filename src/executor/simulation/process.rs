@@ -5,11 +5,14 @@ use std::time::Duration;
 use chrono::{DateTime, TimeDelta, Utc};
 use rand::{Rng, seq::SliceRandom};
 
-use super::{World, promises};
+use super::{World, cluster::PodState, promises};
 use crate::{
     api::{RunStatus, SkipReason},
     cluster::Cluster,
-    executor::{Directive, Effect, EvictionAnswer, Exit, Input, Observation, PodRef, Run, SharedState},
+    executor::{
+        Directive, Effect, EvictionAnswer, Exit, Input, Leftovers, NewPod, Observation, PatchFailure, PodAction,
+        PodChange, PodRef, Run, SharedState, SweepScope, SyncFailure, UndoStep, moves::MovePhase,
+    },
     plan::Refusal,
     report::{Reason, RunState},
 };
@@ -30,6 +33,9 @@ pub struct Process {
     runs: Vec<RunSlot>,
     pending: Vec<Pending>,
     is_shutting_down: bool,
+    leftovers: Leftovers,
+    /// Only the process that put the webhook in force has a certificate that the API server trusts.
+    is_webhook_in_force: bool,
 }
 
 enum RunSlot {
@@ -51,11 +57,15 @@ enum Work {
     /// A request whose sender has stopped waiting for the answer.
     LateEviction(EvictionRequest),
     LookUp(PodRef),
+    ChangePod(Box<PodChange>),
+    SyncWebhook,
 }
 
 pub struct EvictionRequest {
     pub uid: String,
     pub sent: DateTime<Utc>,
+    /// After a surge, the version of the pod that the request names.
+    version: Option<u64>,
 }
 
 impl Process {
@@ -73,6 +83,8 @@ impl Process {
                 .collect(),
             pending: Vec::new(),
             is_shutting_down: false,
+            leftovers: Leftovers::default(),
+            is_webhook_in_force: false,
         };
         if let Some(json) = &world.memory {
             process
@@ -90,6 +102,14 @@ impl Process {
             .any(|pending| !matches!(pending.work, Work::LateEviction(_)))
     }
 
+    pub fn wants_webhook(&self) -> bool {
+        !self.shared.webhook.all().is_empty()
+    }
+
+    pub fn gate(&mut self, pod: &NewPod<'_>, now: DateTime<Utc>) -> bool {
+        self.is_webhook_in_force && self.shared.gate(pod, now)
+    }
+
     pub fn shut_down(&mut self) {
         self.is_shutting_down = true;
     }
@@ -98,12 +118,19 @@ impl Process {
     pub fn die(mut self, world: &mut World) {
         world.trace(|_| "the operator ends".into());
         world.crashes += 1;
+        for active in self.shared.ledger.in_flight().filter(|active| active.is_surge()) {
+            world.phases_at_crash.insert(match active.phase {
+                MovePhase::Surging(step) => step.into(),
+                ref phase => phase.into(),
+            });
+        }
         for Pending { run, work, .. } in std::mem::take(&mut self.pending) {
             match work {
                 _ if world.chance(0.5) => {}
                 Work::Store(status) => self.store(world, run, *status),
                 Work::Evict(request) | Work::LateEviction(request) => drop(evict(world, run, &request)),
-                Work::Answer(_) | Work::LookUp(_) => {}
+                Work::ChangePod(change) => drop(world.cluster.apply(&change)),
+                Work::Answer(_) | Work::LookUp(_) | Work::SyncWebhook => {}
             }
         }
     }
@@ -128,11 +155,36 @@ impl Process {
             }
             self.step(world, run, Input::Tick)?;
         }
+        self.sweep(world);
         let is_executing = self.runs.iter().any(|slot| matches!(slot, RunSlot::Executing(_)));
         if self.is_shutting_down && !is_executing {
             Err(Ended)
         } else {
             Ok(())
+        }
+    }
+
+    fn sweep(&mut self, world: &mut World) {
+        let scope = if self.is_awaiting_resumption() {
+            SweepScope::Gates
+        } else {
+            SweepScope::Unclaimed
+        };
+        let overdue = self.shared.overdue_gates(&scope, world.now);
+        for namespace in &overdue.namespaces {
+            world.cluster.lift_all_gates();
+            self.shared.forget_gates(namespace, overdue.given_before);
+        }
+        if world.now < world.cache_stale_until {
+            return;
+        }
+        for (_, step) in self.leftovers.find(&self.shared, &self.cache, &scope, world.now) {
+            if let UndoStep::Change(change) = step
+                && !world.chance(world.scenario.faults.failed_call)
+            {
+                let result = world.cluster.apply(&change);
+                world.trace(|_| format!("the sweep sends {change:?}: {result:?}"));
+            }
         }
     }
 
@@ -170,7 +222,7 @@ impl Process {
         } else if world.runs[run].is_cancelled {
             Directive::Stop(RunState::new(Reason::Cancelled, "cancelled"))
         } else if world.now < world.paused_until {
-            Directive::Hold("paused".into())
+            Directive::Pause("paused".into())
         } else {
             Directive::Go(world.scenario.runs[run].policy.clone())
         }
@@ -192,10 +244,13 @@ impl Process {
             return Ok(());
         };
         let effects = executing.step(&mut self.shared, observation, input);
-        let evicts = effects.iter().any(|effect| matches!(effect, Effect::Evict { .. }));
+        let evicts = effects.iter().any(|effect| match effect {
+            Effect::ChangePod(change) => matches!(change.action, PodAction::Release { .. }),
+            effect => matches!(effect, Effect::Evict { .. }),
+        });
         assert!(
             may_evict || !evicts,
-            "run {run} evicts while it is paused or stopped, or on a stale cache"
+            "run {run} evicts or releases a pod while it is paused or stopped, or on a stale cache"
         );
         self.perform_all(world, run, effects)
     }
@@ -206,7 +261,8 @@ impl Process {
                 let due = world.within(LATENCY);
                 self.pending.push(Pending { due, run, work });
             }
-            if world.chance(world.scenario.faults.crash) {
+            world.effects += 1;
+            if world.chance(world.scenario.faults.crash) || world.scenario.faults.crash_after == Some(world.effects) {
                 return Err(Ended);
             }
         }
@@ -218,21 +274,41 @@ impl Process {
         let answer = match effect {
             Effect::Store(status) => return Some(Work::Store(status)),
             Effect::LookUp(pod) => return Some(Work::LookUp(pod)),
-            Effect::Evict { pod, .. } => {
+            Effect::SyncWebhook => return Some(Work::SyncWebhook),
+            Effect::ChangePod(change) => {
+                if let PodAction::Release { .. } = change.action {
+                    world.nominations += promises::check_recorded(world, run, &change.pod.uid).nominated as usize;
+                }
+                return Some(Work::ChangePod(change));
+            }
+            Effect::Evict {
+                pod,
+                replacement: Some(replacement),
+                ..
+            } if !is_replaced(world, &pod, &replacement) => {
+                let answer = EvictionAnswer::Deferred(Refusal::new(SkipReason::Changed, "not as the cache had it"));
+                Input::EvictionAnswered { uid: pod.uid, answer }
+            }
+            Effect::Evict { pod, replacement, .. } => {
                 world.trace(|_| format!("run {run} sends the eviction of {}", pod.name));
-                promises::check_recorded(world, run, &pod.uid);
+                let record = promises::check_recorded(world, run, &pod.uid);
+                world.nominations += usize::from(record.nominated && replacement.is_none());
                 return Some(Work::Evict(EvictionRequest {
+                    version: replacement.map(|_| world.cluster.pod(&pod.uid).version),
                     uid: pod.uid,
                     sent: world.now,
                 }));
             }
             Effect::WaitForPlanner => Input::PlannerFree,
-            Effect::Plan(_) | Effect::Check(_) if world.is_planner_broken => Input::PlannerPanicked("a bug".into()),
+            Effect::Plan(_) | Effect::Check(_) | Effect::CheckLanding(_) if world.is_planner_broken => {
+                Input::PlannerPanicked("a bug".into())
+            }
             Effect::Plan(query) => Input::Planned {
                 plan: Box::new(query.plan()),
                 took: Duration::ZERO,
             },
             Effect::Check(check) => Input::Checked(check.check()),
+            Effect::CheckLanding(check) => Input::LandingChecked(check.check()),
             Effect::SyncTaints(nodes) => {
                 for node in nodes {
                     world.cluster.set_steered(&node, self.shared.taints.is_wanted(&node));
@@ -267,6 +343,26 @@ impl Process {
                     self.store(world, run, *status);
                 }
                 Input::Stored(if fails { Err("no answer".into()) } else { Ok(()) })
+            }
+            Work::SyncWebhook if fails => Input::WebhookSynced(Err(SyncFailure::Transient)),
+            Work::SyncWebhook => {
+                self.is_webhook_in_force = self.wants_webhook();
+                Input::WebhookSynced(Ok(()))
+            }
+            Work::ChangePod(change) => {
+                let mut result = Ok(());
+                if !fails || world.chance(0.5) {
+                    result = world.cluster.apply(&change);
+                }
+                if fails {
+                    result = Err(PatchFailure::Unconfirmed(Refusal::new(
+                        SkipReason::ApiError,
+                        "no answer",
+                    )));
+                }
+                world.trace(|_| format!("run {run} sends {change:?}: {result:?}"));
+                let uid = change.pod.uid;
+                Input::PodChanged { uid, result }
             }
             Work::LookUp(pod) => {
                 let evicted = if fails {
@@ -340,15 +436,27 @@ impl Process {
     }
 }
 
+/// What the engine reads from the API server before it evicts a released pod.
+fn is_replaced(world: &World, pod: &PodRef, replacement: &PodRef) -> bool {
+    let old = world.cluster.pod(&pod.uid);
+    old.is_active() && old.released.is_some() && world.cluster.pod(&replacement.uid).state == PodState::Ready
+}
+
 fn evict(world: &mut World, run: usize, request: &EvictionRequest) -> EvictionAnswer {
+    if request
+        .version
+        .is_some_and(|version| version != world.cluster.pod(&request.uid).version)
+    {
+        return EvictionAnswer::Deferred(Refusal::new(SkipReason::Changed, "the precondition failed"));
+    }
     promises::check_not_evicted_yet(world, run, &request.uid);
-    let was_ready = world.cluster.pod(&request.uid).state == super::cluster::PodState::Ready;
+    let was_ready = world.cluster.pod(&request.uid).state == PodState::Ready;
     let answer = world.cluster.evict(&request.uid, run);
     world.trace(|world| format!("run {run} evicts {}: {answer:?}", world.cluster.pod(&request.uid).name));
     if answer == EvictionAnswer::Evicted {
         promises::check_recorded(world, run, &request.uid);
         promises::check_limits(world, run);
-        if was_ready {
+        if was_ready && request.version.is_none() {
             promises::check_availability(world, run, request);
         }
     }

@@ -7,24 +7,48 @@ use chrono::TimeDelta;
 use super::{
     World,
     process::EvictionRequest,
-    scenario::{Incident, LARGE_RATE, NODES, NewPods},
+    scenario::{Budget, Incident, LARGE_RATE, NODES, NewPods, WorkloadSetup},
 };
 use crate::{
-    api::{Eviction, Outcome, Phase, RecordedPhase},
+    api::{Eviction, MoveRecord, Outcome, Phase, RecordedPhase},
     executor::Memory,
 };
 
 /// The most Ready pods that a run may take down when no new pod can start.
 const OUTAGE_COST: usize = 3;
 
-/// No eviction without a record.
-pub fn check_recorded(world: &World, run: usize, uid: &str) {
+/// It covers the longest outage of the cache, a few crashes and a few failed calls.
+const LONGEST_GATE: TimeDelta = TimeDelta::seconds(30);
+
+/// No eviction or release without a record.
+pub fn check_recorded<'w>(world: &'w World, run: usize, uid: &str) -> &'w MoveRecord {
     let mut records = world.runs[run].status.journal.iter().flat_map(|journal| &journal.moves);
-    assert!(
-        records.any(|record| record.uid == uid && record.phase != RecordedPhase::Approved),
-        "run {run} evicts {}, which its stored journal does not list",
-        world.cluster.pod(uid).name
-    );
+    let is_open =
+        |record: &MoveRecord| record.phase != RecordedPhase::Approved && record.outcome != Some(Outcome::RolledBack);
+    let name = &world.cluster.pod(uid).name;
+    (records.find(|record| record.uid == uid && is_open(record)))
+        .unwrap_or_else(|| panic!("run {run} moves {name}, which its stored journal does not list"))
+}
+
+/// What holds at every moment.
+pub fn check_pods(world: &World) {
+    let cluster = &world.cluster;
+    for (index, workload) in cluster.workloads.iter().enumerate() {
+        let (ready, floor) = (cluster.ready(index), workload.floor);
+        assert!(
+            ready >= floor,
+            "a surge or its undo leaves app{index} {ready} Ready pods of {floor}"
+        );
+        let released = cluster
+            .pods_of(index)
+            .filter(|pod| pod.is_active() && pod.released.is_some());
+        assert!(released.count() <= 1, "app{index} has two released pods");
+    }
+    assert!(world.gates <= world.nominations, "a move gates two pods");
+    for pod in cluster.pods.iter().filter(|pod| pod.is_active()) {
+        let is_stuck = pod.gated_since.is_some_and(|since| world.now - since > LONGEST_GATE);
+        assert!(!is_stuck, "the gate of {} is not lifted", pod.name);
+    }
 }
 
 pub fn check_not_evicted_yet(world: &World, run: usize, uid: &str) {
@@ -136,6 +160,20 @@ fn check_records(world: &World, run: usize) {
 
 fn check_outcomes(world: &World, run: usize) {
     let stored = &world.runs[run];
+    for row in &stored.status.evictions {
+        assert_ne!(
+            row.outcome,
+            Outcome::Surging,
+            "the surge of {} is left unfinished",
+            row.pod
+        );
+        assert_eq!(
+            row.outcome == Outcome::RolledBack,
+            row.rollback.is_some(),
+            "the cause in the row of {}",
+            row.pod
+        );
+    }
     if stored.is_cancelled {
         return;
     }
@@ -174,18 +212,18 @@ fn check_work_is_done(world: &World) {
         .any(|(_, incident)| matches!(incident, Incident::Cancel { .. } | Incident::PlannerBreaks));
     let is_unhindered = scenario.runs.len() == 1 && is_unlimited && !is_cut_short && scenario.faults.failed_call == 0.0;
     if is_healthy(world) && scenario.is_node_retiring && is_unhindered {
-        let left = world
-            .cluster
-            .pods
-            .iter()
-            .find(|pod| pod.is_active() && pod.node == Some(NODES[0]));
+        let may_move = |setup: &WorkloadSetup| {
+            setup.is_deployment || (setup.replicas > 1 && setup.budget != Some(Budget::AllReplicas))
+        };
+        let mut movable = (world.cluster.pods.iter()).filter(|pod| may_move(&scenario.workloads[pod.workload]));
+        let left = movable.find(|pod| pod.is_active() && pod.node == Some(NODES[0]));
         assert_eq!(left.map(|pod| &pod.name), None, "a pod is left on the retiring node");
     }
 }
 
 pub fn evicted_rows(world: &World, run: usize) -> impl Iterator<Item = &Eviction> {
     let rows = world.runs[run].status.evictions.iter();
-    rows.filter(|row| row.outcome != Outcome::Planned)
+    rows.filter(|row| row.outcome.is_evicted())
 }
 
 fn is_healthy(world: &World) -> bool {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 use rand::{Rng, rngs::StdRng, seq::IndexedRandom};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{api::Policy, executor::RunIdentity, report::Caps};
 
@@ -23,17 +23,26 @@ pub struct Scenario {
     pub incidents: Vec<(TimeDelta, Incident)>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct WorkloadSetup {
+    /// If not, it is a bare ReplicaSet, which cannot surge.
+    pub is_deployment: bool,
     pub replicas: usize,
-    /// The `maxUnavailable` of its PodDisruptionBudget.
-    pub budget: Option<usize>,
+    pub budget: Option<Budget>,
     pub new_pods: NewPods,
 }
 
-/// What becomes of a workload's new pods.
 #[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Budget {
+    MaxUnavailable(usize),
+    /// A `minAvailable` that only a surge satisfies.
+    AllReplicas,
+}
+
+/// What becomes of a workload's new pods.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum NewPods {
+    #[default]
     TurnReady,
     /// The first fails, and its successor turns Ready.
     FailOnce,
@@ -41,7 +50,7 @@ pub enum NewPods {
     /// As under a full quota.
     NeverAppear,
     FindNoNode,
-    /// The scheduler ignores the prediction.
+    /// The scheduler ignores the prediction, and the nomination.
     LandAnywhere,
 }
 
@@ -51,8 +60,12 @@ pub struct RunSetup {
     pub policy: Arc<Policy>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Faults {
+    /// The process dies after this many effects.
+    pub crash_after: Option<usize>,
+    /// Whether no process follows the first that dies, and someone runs `reseat undo`.
+    pub is_crash_final: bool,
     /// The probability that the process dies after an effect.
     pub crash: f64,
     /// The probability that an API call fails, before or after it took effect, or that its answer is lost.
@@ -63,13 +76,9 @@ pub struct Faults {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Incident {
-    Scale {
+    Disturb {
         workload: usize,
-        by: isize,
-    },
-    /// Someone else deletes a pod.
-    DeletePod {
-        workload: usize,
+        disturbance: Disturbance,
     },
     Pause(TimeDelta),
     /// The watches are known to be broken.
@@ -81,7 +90,30 @@ pub enum Incident {
     PlannerBreaks,
     /// The operator gets SIGTERM, and another takes over.
     Shutdown,
+    /// In a way that changes no plan.
+    EditPolicies,
+    /// Someone runs `reseat undo` beside the operator.
+    UndoCommand,
 }
+
+/// What someone other than reseat does to a workload.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Disturbance {
+    Scale(isize),
+    DeletePod,
+    RollOut,
+    Pause,
+    Delete,
+    /// An admission webhook refuses its evictions from now on.
+    Veto,
+    /// Its pods get an annotation that forbids eviction.
+    OptOut,
+}
+
+pub const DISTURBANCES: [Disturbance; 8] = {
+    use Disturbance::*;
+    [Scale(-1), Scale(1), DeletePod, RollOut, Pause, Delete, Veto, OptOut]
+};
 
 fn one_of<T: Copy>(rng: &mut StdRng, options: &[T]) -> T {
     *options.choose(rng).expect("options")
@@ -106,16 +138,28 @@ impl Scenario {
             ),
             _ => (&[TurnReady], rng.random_range(1..=3)),
         };
+        let surge = one_of(rng, &["Never", "Never", "WhenNeeded", "Always", "Always"]);
+        let budgets = [
+            Budget::MaxUnavailable(1),
+            Budget::MaxUnavailable(2),
+            Budget::AllReplicas,
+        ];
+        let (fewest_replicas, budgets) = if surge == "Never" {
+            (2, &budgets[..2])
+        } else {
+            (1, &budgets[..])
+        };
         let workload = |_| WorkloadSetup {
-            replicas: rng.random_range(2..=if workloads > 2 { 3 } else { 5 }),
-            budget: one_of(rng, &[None, None, Some(1), Some(2)]),
+            is_deployment: rng.random_bool(0.9),
+            replicas: rng.random_range(fewest_replicas..=if workloads > 2 { 3 } else { 5 }),
+            budget: Some(one_of(rng, budgets)).filter(|_| rng.random_bool(0.5)),
             new_pods: one_of(rng, fates),
         };
         let workloads: Vec<_> = (0..workloads).map(workload).collect();
         let (is_node_retiring, unavailable) = (rng.random_bool(0.6), rng.random_range(1..=2));
         let runs = 0..one_of(rng, &[1, 1, 2]);
         let runs: Vec<_> = runs
-            .map(|run| RunSetup::random(rng, run, is_node_retiring, unavailable))
+            .map(|run| RunSetup::random(rng, run, is_node_retiring, unavailable, surge))
             .collect();
         let incidents = 0..one_of(rng, &[0, 0, 1, 3]);
         let incident = |_| {
@@ -125,6 +169,8 @@ impl Scenario {
         Self {
             incidents: incidents.map(incident).collect(),
             faults: Faults {
+                crash_after: None,
+                is_crash_final: rng.random_bool(0.1),
                 crash: one_of(rng, &[0.0, 0.01, 0.04]),
                 failed_call: one_of(rng, &[0.0, 0.1, 0.3]),
                 cache_lag: TimeDelta::milliseconds(one_of(rng, &[0, 500, 3000])),
@@ -135,10 +181,34 @@ impl Scenario {
         }
     }
 
-    /// Whether someone other than reseat removes or adds pods.
+    /// Whether someone other than the operator changes pods or their owners.
     pub fn has_outside_changes(&self) -> bool {
         let mut incidents = self.incidents.iter();
-        incidents.any(|(_, incident)| matches!(incident, Incident::Scale { .. } | Incident::DeletePod { .. }))
+        incidents.any(|(_, incident)| matches!(incident, Incident::Disturb { .. } | Incident::UndoCommand))
+    }
+
+    /// One run that moves a Deployment of two replicas by nominated surges, with no fault yet.
+    pub fn of_surges(new_pods: NewPods, incidents: Vec<(TimeDelta, Incident)>) -> Self {
+        let policy = json!({
+            "strategies": [{"removeDuplicates": {}}],
+            "placement": {"surge": "Always", "steering": "Nominate"},
+            "limits": {"readyTimeout": "10s", "rate": {"evictions": LARGE_RATE, "per": "24h"}},
+        });
+        Self {
+            is_node_retiring: false,
+            workloads: vec![WorkloadSetup {
+                is_deployment: true,
+                replicas: 2,
+                budget: Some(Budget::AllReplicas),
+                new_pods,
+            }],
+            runs: vec![RunSetup::new(0, policy)],
+            faults: Faults {
+                cache_lag: TimeDelta::milliseconds(500),
+                ..Faults::default()
+            },
+            incidents,
+        }
     }
 
     pub fn all_new_pods(&self, fates: &[NewPods]) -> bool {
@@ -147,25 +217,32 @@ impl Scenario {
 }
 
 impl RunSetup {
-    fn random(rng: &mut StdRng, number: usize, is_node_retiring: bool, unavailable: usize) -> Self {
+    fn random(rng: &mut StdRng, number: usize, is_node_retiring: bool, unavailable: usize, surge: &str) -> Self {
         let strategy = if is_node_retiring {
             "removePodsViolatingNodeTaints"
         } else {
             "removeDuplicates"
         };
+        let steering = one_of(rng, &["None", "Taint", "Nominate", "Nominate"]);
+        // After a crash, a gate can hold a healthy replacement until the cache is current again.
+        let ready_timeout = if steering == "Nominate" { "30s" } else { "10s" };
         let policy = json!({
             "strategies": [{strategy: {}}],
-            "placement": {"steering": one_of(rng, &["None", "Taint"])},
+            "placement": {"steering": steering, "surge": surge},
             "limits": {
                 "total": one_of(rng, &[None, None, Some(2), Some(4)]),
                 "rate": {"evictions": one_of(rng, &[LARGE_RATE, LARGE_RATE, 3]), "per": "24h"},
                 "inFlight": one_of(rng, &[1, 2, 10]),
                 "unavailablePerWorkload": unavailable,
                 "workloadCooldown": one_of(rng, &["0s", "0s", "10m"]),
-                "readyTimeout": "10s",
+                "readyTimeout": ready_timeout,
                 "runTimeout": "20m",
             },
         });
+        Self::new(number, policy)
+    }
+
+    fn new(number: usize, policy: Value) -> Self {
         Self {
             identity: RunIdentity {
                 id: format!("run-{number}").into(),
@@ -186,12 +263,13 @@ impl Incident {
             rng.random_range(0..workloads),
             TimeDelta::seconds(rng.random_range(1..8)),
         );
-        match rng.random_range(0..8) {
-            0 => Self::Scale {
+        match rng.random_range(0..13) {
+            0 | 1 | 8..=10 => Self::Disturb {
                 workload,
-                by: one_of(rng, &[-1, 1]),
+                disturbance: one_of(rng, &DISTURBANCES),
             },
-            1 => Self::DeletePod { workload },
+            11 => Self::EditPolicies,
+            12 => Self::UndoCommand,
             2 => Self::Pause(length),
             3 => Self::StaleCache(length),
             4 => Self::Cancel {

@@ -5,7 +5,15 @@ use std::{
     thread,
 };
 
-use super::{World, promises::evicted_rows};
+use chrono::TimeDelta;
+use rand::{SeedableRng, rngs::StdRng};
+use strum::{IntoEnumIterator, VariantNames};
+
+use super::{
+    World,
+    scenario::{DISTURBANCES, Incident, NewPods, Scenario},
+};
+use crate::{api::RollbackReason, executor::moves::SurgeStep};
 
 const DEFAULT_SEEDS: u64 = 2000;
 
@@ -13,14 +21,19 @@ fn setting(name: &str) -> Option<u64> {
     env::var(name).ok().map(|text| text.parse().expect("a number"))
 }
 
-/// Returns the outcomes of the seed's moves, and the phases in which its runs ended.
+/// Returns the outcomes of the seed's moves, the causes of its rollbacks, and the phases in which its runs ended.
 fn play(seed: u64, is_traced: bool) -> Vec<String> {
-    let mut world = World::new(seed, is_traced);
+    let mut world = World::random(seed, is_traced);
     let played = catch_unwind(AssertUnwindSafe(|| world.play()));
     assert!(played.is_ok(), "seed {seed} failed: replay it with RESEAT_SEED={seed}");
-    let rows = (0..world.runs.len()).flat_map(|run| evicted_rows(&world, run));
+    let rows = || world.runs.iter().flat_map(|run| &run.status.evictions);
+    let causes = rows().filter_map(|row| Some(format!("rolled back for {}", row.rollback.as_ref()?.reason)));
     let phases = world.runs.iter().map(|run| run.status.phase.to_string());
-    rows.map(|row| row.outcome.to_string()).chain(phases).collect()
+    rows()
+        .map(|row| row.outcome.to_string())
+        .chain(causes)
+        .chain(phases)
+        .collect()
 }
 
 #[test]
@@ -50,12 +63,72 @@ fn every_promise_holds_under_every_seed() {
     for expected in outcomes.into_iter().chain(["Succeeded", "Failed", "Cancelled"]) {
         assert!(seen.contains(expected), "no seed ends with {expected}");
     }
+    for reason in RollbackReason::iter() {
+        assert!(
+            seen.contains(&format!("rolled back for {reason}")),
+            "no surge is rolled back for {reason}"
+        );
+    }
+}
+
+/// Every way in which a surge can go, early and late.
+fn surge_stories() -> Vec<(NewPods, Vec<(TimeDelta, Incident)>)> {
+    use NewPods::*;
+    let disturbances = DISTURBANCES.map(|disturbance| Incident::Disturb {
+        workload: 0,
+        disturbance,
+    });
+    let others = [
+        Incident::Cancel { run: 0 },
+        Incident::Pause(TimeDelta::seconds(3)),
+        Incident::Shutdown,
+    ];
+    let incidents = disturbances.into_iter().chain(others);
+    let timed =
+        incidents.flat_map(|incident| [2500, 4500].map(|millis| vec![(TimeDelta::milliseconds(millis), incident)]));
+    let fates = [
+        TurnReady,
+        FailOnce,
+        NeverTurnReady,
+        NeverAppear,
+        FindNoNode,
+        LandAnywhere,
+    ];
+    (fates.into_iter().map(|fate| (fate, Vec::new())))
+        .chain(timed.map(|incidents| (TurnReady, incidents)))
+        .collect()
+}
+
+#[test]
+fn a_surge_survives_a_crash_after_each_effect_with_or_without_a_successor() {
+    let mut phases = BTreeSet::new();
+    for (seed, (new_pods, incidents)) in surge_stories().into_iter().enumerate() {
+        let mut play = |crash_after, is_crash_final| {
+            let mut scenario = Scenario::of_surges(new_pods, incidents.clone());
+            (scenario.faults.crash_after, scenario.faults.is_crash_final) = (crash_after, is_crash_final);
+            let story = format!("{new_pods:?}, {incidents:?}, {:?}", scenario.faults);
+            let mut world = World::new(scenario, StdRng::seed_from_u64(seed as u64), false);
+            assert!(catch_unwind(AssertUnwindSafe(|| world.play())).is_ok(), "{story}");
+            phases.append(&mut world.phases_at_crash);
+            world.effects
+        };
+        for effect in 1..=play(None, false) {
+            play(Some(effect), false);
+            play(Some(effect), true);
+        }
+    }
+    for phase in SurgeStep::VARIANTS
+        .iter()
+        .chain(&["Releasing", "ReleaseUnseen", "Undoing", "Requested", "Accepted"])
+    {
+        assert!(phases.contains(phase), "no crash finds a surge in {phase}");
+    }
 }
 
 #[test]
 fn a_seed_plays_the_same_way_every_time() {
     let history = |seed| {
-        let mut world = World::new(seed, false);
+        let mut world = World::random(seed, false);
         world.play();
         (
             world.now,

@@ -4,6 +4,7 @@ mod process;
 mod reader;
 
 use std::{
+    net::SocketAddr,
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -12,7 +13,10 @@ use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v
 use kube::{Api, Client, ResourceExt, api::PostParams};
 pub use reader::LeaseReader;
 use serde_json::json;
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep, timeout, timeout_at},
+};
 
 use self::{
     process::Process,
@@ -43,18 +47,25 @@ impl LeaseGuard {
     }
 }
 
+/// The Lease also tells a standby where the leader serves the webhook.
+pub struct WebhookAddresses {
+    pub own: Option<SocketAddr>,
+    pub of_holder: watch::Sender<Option<SocketAddr>>,
+}
+
 pub struct Election {
     leases: Api<Lease>,
     reader: LeaseReader,
     namespace: String,
     /// This process.
     candidate: HolderDetails,
+    holder_webhook: watch::Sender<Option<SocketAddr>>,
     /// The reason for waiting that was logged last.
     logged: Option<String>,
 }
 
 impl Election {
-    pub fn new(client: Client, executor: &Executor, leader_elect: bool) -> Self {
+    pub fn new(client: Client, executor: &Executor, leader_elect: bool, webhook: WebhookAddresses) -> Self {
         let leases = Api::namespaced(client, &executor.lease_namespace);
         Self {
             reader: LeaseReader::new(leases.clone()),
@@ -64,7 +75,9 @@ impl Election {
                 identity: executor.identity.clone(),
                 leader_elect,
                 process: Process::current(),
+                webhook: webhook.own,
             },
+            holder_webhook: webhook.of_holder,
             logged: None,
         }
     }
@@ -126,6 +139,7 @@ impl Election {
 
     async fn claim(&mut self) -> Result<bool, CallError> {
         let seen = self.reader.read().await?;
+        self.holder_webhook.send_replace(seen.holder_webhook());
         let is_ours = seen.holder() == Some(&self.candidate.identity);
         if !is_ours && let Some(reason) = self.reason_to_wait(&seen) {
             self.log_waiting(reason);

@@ -1,7 +1,7 @@
 //! Tells whether a Lease has a live holder. Clocks may differ between machines, so the times in the Lease are ignored:
 //! it expires when this process has seen no change for its duration.
 
-use std::time::Duration;
+use std::{net::SocketAddr, time::Duration};
 
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::{Api, ResourceExt};
@@ -23,6 +23,8 @@ pub struct HolderDetails {
     pub identity: String,
     pub leader_elect: bool,
     pub process: Option<Process>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub webhook: Option<SocketAddr>,
 }
 
 pub struct LeaseReader {
@@ -72,6 +74,10 @@ impl Observation {
 
     pub fn is_held(&self) -> bool {
         self.free_for().is_none()
+    }
+
+    pub fn holder_webhook(&self) -> Option<SocketAddr> {
+        self.details().filter(|_| self.is_held())?.webhook
     }
 
     /// Whether an operator without `--leader-elect` must still leave the Lease to the replicas that have the flag.

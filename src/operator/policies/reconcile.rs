@@ -10,14 +10,14 @@ use serde_json::json;
 use super::RequestFailed;
 use crate::{
     api::{LastRun, Mode, Phase, PolicyStatus},
-    engine::{Severity, call},
+    engine::{PERMISSION_MAX_AGE, Severity, call},
     executor::PolicyBackOff,
     operator::{
         Leader, PauseState,
         entries::{PolicyEntry, RunEntry, ValidSpec},
         objects::ResourceType,
     },
-    report::set_condition,
+    report::{RunState, set_condition},
 };
 
 /// Every policy is reconciled this often even without a change, in case the clock was set.
@@ -37,6 +37,8 @@ pub struct PolicyState {
     pub created_run_seen: bool,
     /// Why the last run could not be created, and when to try again.
     pub failure: Option<(String, DateTime<Utc>)>,
+    /// What the policy needs and the installation lacks.
+    missing: Option<RunState>,
     /// The resource version of the policy whose status was last replaced, and when.
     written: Option<(String, DateTime<Utc>)>,
 }
@@ -101,12 +103,7 @@ impl<'a> Reconciliation<'a> {
             None => policy.valid.clone().map_err(|cause| ("InvalidSpec", cause)),
         };
         let (ready, reason, message) = match &valid {
-            Ok(valid) => {
-                let back_off = self.back_off(valid).await;
-                let not_before = back_off.as_ref().map(|back_off| back_off.until);
-                self.trigger(valid, not_before, &mut status).await;
-                self.readiness_with(valid, back_off.as_ref())
-            }
+            Ok(valid) => self.trigger_if_ready(valid, &mut status).await,
             Err((reason, message)) => (false, *reason, message.clone()),
         };
         set_condition(&mut status.conditions, "Ready", ready, reason, &message, self.now);
@@ -135,6 +132,39 @@ impl<'a> Reconciliation<'a> {
             self.prune(valid.spec.history_limit()).await?;
         }
         Ok(())
+    }
+
+    /// Returns the Ready condition's status, reason and message.
+    async fn trigger_if_ready(&mut self, valid: &ValidSpec, status: &mut PolicyStatus) -> (bool, &'static str, String) {
+        let missing = self.missing_from_installation(valid).await;
+        // A dry run needs nothing optional, so it is a way to see what turning the switch would bring.
+        if let Some(missing) = missing.as_ref().filter(|_| valid.policy.mode != Mode::DryRun) {
+            return (false, missing.reason.into(), missing.message.clone());
+        }
+        let back_off = self.back_off(valid).await;
+        let not_before = back_off.as_ref().map(|back_off| back_off.until);
+        self.trigger(valid, not_before, status).await;
+        let (ready, reason, message) = self.readiness_with(valid, back_off.as_ref());
+        let caveat = missing.map(|missing| format!("; outside a dry run, {}", missing.message));
+        (ready, reason, message + &caveat.unwrap_or_default())
+    }
+
+    /// If the API server does not answer, the last answer holds. A run asks again before it evicts.
+    async fn missing_from_installation(&mut self, valid: &ValidSpec) -> Option<RunState> {
+        let namespaces = (self.leader.operator.options).namespaces_for(self.policy.meta.key.namespace.as_deref());
+        if let Ok(missing) = self
+            .leader
+            .engine
+            .missing_for(&valid.policy, namespaces.as_deref())
+            .await
+        {
+            self.state.missing = missing;
+        }
+        // No watch shows that a permission was granted.
+        if self.state.missing.is_some() {
+            self.requeue_by(self.now + PERMISSION_MAX_AGE * 2);
+        }
+        self.state.missing.clone()
     }
 
     fn last_run(&self, stored: Option<LastRun>) -> Option<LastRun> {

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{Fixture, evicted, nodes, reasons, routes, tainted};
 use crate::{
-    api::SkipReason,
+    api::{Method, SkipReason},
     cluster::Kind,
     plan::{InFlightMove, Move, PastEviction, Refusal, recheck},
     testing::{NAMESPACE, node, replica_set},
@@ -106,7 +106,7 @@ fn a_check_refuses_what_has_gone_stale() {
     let mut fixture = Fixture::new(objects, "strategies: [removeDuplicates: {}]");
     let step = fixture.plan().commands[0].moves.remove(0);
     let verdict = |fixture: &Fixture| {
-        recheck(&fixture.request(), &step.pod, 0)
+        recheck(&fixture.request(), &step.pod, 0, Method::EvictFirst)
             .map(|step| step.assumed)
             .map_err(|refusal| refusal.reason)
     };
@@ -130,7 +130,7 @@ fn a_check_refuses_a_pod_that_has_outlived_its_owner() {
 
     fixture.cluster.remove(Kind::ReplicaSet, &step.pod.namespace, "web");
 
-    let refusal = recheck(&fixture.request(), &step.pod, 0).unwrap_err();
+    let refusal = recheck(&fixture.request(), &step.pod, 0, Method::EvictFirst).unwrap_err();
     assert_eq!(
         &*refusal.message,
         "its ReplicaSet web has been deleted, so nothing would replace it"
@@ -157,13 +157,13 @@ fn half_emptied(limits: &str) -> (Fixture, Vec<Move>) {
 #[test]
 fn a_check_refuses_to_empty_a_node_further_if_another_pod_no_longer_fits() {
     let (mut fixture, rest) = half_emptied("{}");
-    assert!(recheck(&fixture.request(), &rest[0].pod, 0).is_ok());
+    assert!(recheck(&fixture.request(), &rest[0].pod, 0, Method::EvictFirst).is_ok());
 
     // This leaves room for one of the two remaining pods.
     fixture.cluster.insert(crate::testing::decode(node("a2", 3600)));
 
     for (checked, other) in [(0, "shop/web-2"), (1, "shop/web-1")] {
-        let refusal = recheck(&fixture.request(), &rest[checked].pod, 0).unwrap_err();
+        let refusal = recheck(&fixture.request(), &rest[checked].pod, 0, Method::EvictFirst).unwrap_err();
         assert_eq!(refusal.reason, SkipReason::NodeNotEmptied);
         let cause = format!("{other} must stay on the node (NoNodeFits: ");
         assert!(
@@ -177,7 +177,7 @@ fn a_check_refuses_to_empty_a_node_further_if_another_pod_no_longer_fits() {
 fn a_check_refuses_to_empty_a_node_further_if_a_limit_would_stop_the_last_pod() {
     let verdict = |limits| {
         let (fixture, rest) = half_emptied(limits);
-        recheck(&fixture.request(), &rest[0].pod, 0).map(|planned| planned.assumed)
+        recheck(&fixture.request(), &rest[0].pod, 0, Method::EvictFirst).map(|planned| planned.assumed)
     };
     assert_eq!(verdict("total: 3"), Ok(Some("a2".into())));
     let message = "shop/web-2 must stay on the node (LimitReached: limits.total is 2)";

@@ -5,6 +5,7 @@ mod properties;
 mod protections;
 mod real_usage;
 mod strategies;
+mod surge;
 mod unreadable;
 
 use serde_json::{Value, json};

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{Fixture, nodes};
 use crate::{
-    api::SkipReason,
+    api::{Method, SkipReason},
     cluster::{Object, Pod, Sample},
     plan::{Move, recheck},
     testing::{NAMESPACE, now, replica_set},
@@ -111,7 +111,7 @@ impl HalfWay {
 
     /// The next move's `why`, which gives the source's load, or the refusal.
     fn recheck_next(&self) -> Result<String, (SkipReason, String)> {
-        match recheck(&self.fixture.request(), &self.remaining[0].pod, 0) {
+        match recheck(&self.fixture.request(), &self.remaining[0].pod, 0, Method::EvictFirst) {
             Ok(planned) => Ok(planned.why),
             Err(refusal) => Err((refusal.reason, refusal.message.to_string())),
         }

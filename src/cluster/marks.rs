@@ -1,0 +1,126 @@
+//! What a move writes on pods. It is enough to undo the move without its run.
+//!
+//! A surge *releases* the old pod: it makes the Deployment the pod's controller, so that the ReplicaSet creates a
+//! replacement while the old pod goes on serving. Undoing the surge *gives the pod back* to the ReplicaSet.
+//!
+//! Each label's value is the UID of its own pod. A pod template cannot know that, so a label that was copied or forged
+//! through a template counts for nothing.
+
+use std::sync::Arc;
+
+use chrono::{DateTime, Utc};
+
+use super::{Cluster, Owner, OwnerRef, Pod, Shared, Workload};
+
+pub const RELEASED_LABEL: &str = "reseat.dev/released";
+/// The name of a released pod's ReplicaSet.
+pub const FORMER_OWNER: &str = "reseat.dev/former-owner";
+/// The run that released the pod, and until when other processes leave the pod to that run, which keeps extending it.
+pub const CLAIMED_BY: &str = "reseat.dev/claimed-by";
+pub const CLAIMED_UNTIL: &str = "reseat.dev/claimed-until";
+
+/// On the replacement of an undone surge. It also gets the lowest deletion cost, so that its ReplicaSet deletes it and
+/// not the old pod or a sibling.
+pub const SURPLUS_LABEL: &str = "reseat.dev/surplus";
+/// The deletion cost to restore if that pod stays after all. Empty if it had none.
+pub const FORMER_DELETION_COST: &str = "reseat.dev/former-deletion-cost";
+
+/// Keeps the scheduler from a replacement until it has been nominated to its node.
+pub const NOMINATION_GATE: &str = "reseat.dev/nomination";
+
+impl Pod {
+    pub fn is_marked(&self) -> bool {
+        self.has_release_label() || self.is_surplus() || self.awaits_nomination()
+    }
+
+    /// Whether it is outside its ReplicaSet for a surge.
+    pub fn is_released(&self) -> bool {
+        let is_deployment = |owner: &OwnerRef| owner.kind == "Deployment" && owner.api_version == "apps/v1";
+        self.has_release_label() && self.controller().is_some_and(is_deployment)
+    }
+
+    pub fn is_released_by(&self, run: &str) -> bool {
+        self.is_released()
+            && self
+                .annotations
+                .claimed_by
+                .as_ref()
+                .is_some_and(|claimant| claimant == run)
+    }
+
+    /// The label outlasts the release if the Deployment is deleted without its dependents.
+    pub fn has_release_label(&self) -> bool {
+        self.annotations.former_owner.is_some() && self.has_label_with_own_uid(RELEASED_LABEL)
+    }
+
+    pub fn claimed_until(&self) -> Option<DateTime<Utc>> {
+        self.annotations.claimed_until.as_ref()?.parse().ok()
+    }
+
+    pub fn is_surplus(&self) -> bool {
+        self.annotations.former_deletion_cost.is_some() && self.has_label_with_own_uid(SURPLUS_LABEL)
+    }
+
+    pub fn awaits_nomination(&self) -> bool {
+        self.spec.gates.iter().any(|gate| gate == NOMINATION_GATE)
+    }
+
+    fn has_label_with_own_uid(&self, key: &str) -> bool {
+        self.labels.named(key).is_some_and(|value| *value == *self.uid)
+    }
+}
+
+impl Owner {
+    /// A reference to it as a pod's controller.
+    pub fn as_controller(&self) -> OwnerRef {
+        OwnerRef {
+            api_version: self.api_version.clone(),
+            kind: self.kind.clone(),
+            name: self.name.clone(),
+            uid: self.uid.clone(),
+            controller: true,
+        }
+    }
+}
+
+impl Cluster {
+    /// The Deployment that controls the pod's ReplicaSet or, if the pod is released, the pod itself.
+    pub fn deployment_of(&self, pod: &Pod) -> Option<&Owner> {
+        let controller = self.controller_of(pod)?;
+        let deployment = match controller.parent.as_ref().filter(|_| controller.kind == "ReplicaSet") {
+            Some(parent) if parent.api_version == "apps/v1" => {
+                let owner = self.owner(&pod.namespace, &parent.kind, &parent.name)?;
+                (owner.uid == parent.uid || owner.uid.is_empty() || parent.uid.is_empty()).then_some(owner)?
+            }
+            _ => controller,
+        };
+        (deployment.kind == "Deployment").then_some(deployment)
+    }
+
+    /// The ReplicaSet that a released pod came from. It must belong to the pod's own Deployment, whatever the
+    /// annotation says.
+    pub fn former_owner_of(&self, pod: &Pod) -> Option<&Owner> {
+        let deployment = self.deployment_of(pod).filter(|_| pod.is_released())?;
+        let name = pod.annotations.former_owner.as_ref()?;
+        self.owner(&pod.namespace, &"ReplicaSet".into(), name)
+            .filter(|set| set.parent.as_ref().is_some_and(|parent| parent.uid == deployment.uid))
+    }
+
+    /// The workload's released pods that have not ended and are not terminating.
+    pub fn released_pods_of(&self, workload: &Workload) -> impl Iterator<Item = &Arc<Pod>> {
+        let controlled = match workload.kind.as_str() {
+            "Deployment" => self.pods_controlled_by(&workload.namespace, &workload.kind, &workload.name),
+            _ => &[],
+        };
+        controlled.iter().filter(|pod| pod.is_active() && pod.is_released())
+    }
+
+    /// The pod as it would be after it was given back.
+    pub fn given_back(&self, pod: &Pod) -> Pod {
+        let mut pod = pod.clone();
+        if let Some(set) = self.former_owner_of(&pod) {
+            pod.owners = Shared::new(vec![set.as_controller()]);
+        }
+        pod
+    }
+}

@@ -1,0 +1,141 @@
+//! The Deployment and ReplicaSet controllers, the garbage collector, the scheduler and the kubelets.
+
+use std::cmp::Reverse;
+
+use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
+use rand::{Rng, rngs::StdRng, seq::IteratorRandom};
+
+use super::{FakeCluster, FakePod, PodState, objects::replica_set_name};
+use crate::{
+    executor::{
+        NewPod,
+        simulation::scenario::{Disturbance, NODES, NewPods},
+    },
+    testing::NAMESPACE,
+};
+
+impl FakeCluster {
+    /// `webhook` says whether a new pod gets the scheduling gate.
+    pub fn advance(&mut self, now: DateTime<Utc>, rng: &mut StdRng, mut webhook: impl FnMut(&NewPod<'_>) -> bool) {
+        self.now = now;
+        for index in 0..self.pods.len() {
+            if self.pods[index].due <= now {
+                self.advance_pod(index, rng);
+            }
+        }
+        for workload in 0..self.workloads.len() {
+            // Controllers do not act at once, nor together, but within a few seconds.
+            let is_overdue = now - self.workloads[workload].reconciled_at > TimeDelta::seconds(2);
+            if is_overdue || rng.random_bool(0.5) {
+                self.update_budget(workload);
+            }
+            if !is_overdue && !rng.random_bool(0.7) {
+                continue;
+            }
+            self.workloads[workload].reconciled_at = now;
+            if self.workloads[workload].has(Disturbance::Delete) {
+                let active = |pod: &FakePod| pod.workload == workload && pod.is_active();
+                while let Some(index) = self.pods.iter().position(active) {
+                    self.terminate(index);
+                }
+                continue;
+            }
+            self.scale_replica_sets(workload);
+            for revision in 0..self.workloads[workload].revisions.len() {
+                self.reconcile_replica_set(workload, revision, &mut webhook);
+            }
+        }
+    }
+
+    /// A rollout takes the old ReplicaSet's unready replicas away at once, which is the worst case for a released pod.
+    fn scale_replica_sets(&mut self, workload: usize) {
+        let ready = |revision| {
+            self.members(workload, revision)
+                .filter(|pod| pod.state == PodState::Ready)
+                .count()
+        };
+        let replicas = self.workloads[workload].setup.replicas;
+        let revisions = match self.workloads[workload].revisions[..] {
+            [old, _] => vec![old.min(ready(0)).min(replicas.saturating_sub(ready(1))), replicas],
+            _ => vec![replicas],
+        };
+        if std::mem::replace(&mut self.workloads[workload].revisions, revisions.clone()) != revisions {
+            self.publish_owners(workload);
+        }
+    }
+
+    fn reconcile_replica_set(
+        &mut self,
+        workload: usize,
+        revision: usize,
+        webhook: &mut impl FnMut(&NewPod<'_>) -> bool,
+    ) {
+        let (setup, replicas) = (
+            self.workloads[workload].setup,
+            self.workloads[workload].revisions[revision],
+        );
+        let active = self.members(workload, revision).count();
+        if active < replicas && setup.new_pods != NewPods::NeverAppear {
+            let is_gated = webhook(&NewPod {
+                namespace: NAMESPACE,
+                name: "",
+                controller_uid: &replica_set_name(workload, revision),
+            });
+            let index = self.add_pod(workload, revision, self.now.trunc_subsecs(0));
+            self.pods[index].gated_since = is_gated.then_some(self.now);
+            self.publish_pod(index);
+        } else if active > replicas {
+            let rank = |pod: &&FakePod| {
+                (
+                    pod.node.is_some(),
+                    pod.state == PodState::Ready,
+                    !pod.is_surplus,
+                    Reverse(pod.created),
+                )
+            };
+            let worst = self.members(workload, revision).min_by_key(rank).expect("a pod");
+            self.terminate(self.index_of(&worst.uid));
+            self.workloads[workload].disturbed_at = Some(self.now);
+        }
+    }
+
+    fn members(&self, workload: usize, revision: usize) -> impl Iterator<Item = &FakePod> {
+        (self.pods_of(workload))
+            .filter(move |pod| pod.revision == revision && pod.is_active() && pod.released.is_none())
+    }
+
+    fn advance_pod(&mut self, index: usize, rng: &mut StdRng) {
+        let workload = self.pods[index].workload;
+        let has_failed = || self.pods_of(workload).any(|pod| pod.state == PodState::Failed);
+        let state = match (self.pods[index].state, self.workloads[workload].setup.new_pods) {
+            (PodState::Pending, _) if self.pods[index].gated_since.is_some() => return,
+            (PodState::Pending, NewPods::FindNoNode) => PodState::Unschedulable,
+            (PodState::Pending, _) => {
+                self.pods[index].node = self.choose_node(&self.pods[index], rng);
+                PodState::Starting
+            }
+            (PodState::Starting, NewPods::NeverTurnReady) => return,
+            (PodState::Starting, NewPods::FailOnce) if !has_failed() => PodState::Failed,
+            (PodState::Starting, _) => PodState::Ready,
+            (PodState::Terminating, _) => PodState::Gone,
+            _ => return,
+        };
+        self.pods[index].state = state;
+        self.pods[index].due = self.now + TimeDelta::milliseconds(rng.random_range(0..2500));
+        self.publish_pod(index);
+    }
+
+    fn choose_node(&self, incoming: &FakePod, rng: &mut StdRng) -> Option<&'static str> {
+        let feasible = NODES.into_iter().skip(usize::from(self.is_node_retiring));
+        if self.workloads[incoming.workload].setup.new_pods == NewPods::LandAnywhere {
+            return feasible.choose(rng);
+        }
+        incoming.nominated.or_else(|| {
+            feasible.min_by_key(|node| {
+                let on_node = || self.pods.iter().filter(|pod| pod.is_active() && pod.node == Some(node));
+                let siblings = on_node().filter(|pod| pod.workload == incoming.workload).count();
+                (self.steered.contains(*node), siblings, on_node().count())
+            })
+        })
+    }
+}

@@ -1,0 +1,155 @@
+//! The objects as the API server would serve them.
+
+use serde_json::{Value, json};
+
+use super::{FakeCluster, PodState};
+use crate::{
+    cluster::{Cluster, Kind, Object, STEERING_TAINT, marks},
+    executor::{
+        EVICTION_CONDITION_REASON,
+        simulation::scenario::{Disturbance, NODES},
+    },
+    testing::{self, NAMESPACE},
+};
+
+pub enum Change {
+    Put(Object),
+    Remove(Kind, String),
+}
+
+impl Change {
+    pub fn apply_to(&self, cache: &mut Cluster) {
+        match self {
+            Self::Put(object) => cache.insert(object.clone()),
+            Self::Remove(kind, name) => cache.remove(*kind, &NAMESPACE.into(), name),
+        }
+    }
+}
+
+/// Each owner's name is also its UID.
+pub fn replica_set_name(workload: usize, revision: usize) -> String {
+    format!("app{workload}-r{revision}")
+}
+
+fn controller(kind: &str, name: &str) -> Value {
+    json!([{"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": name, "controller": true}])
+}
+
+impl FakeCluster {
+    fn publish(&mut self, object: Value) {
+        self.changes.push((self.now, Change::Put(testing::decode(object))));
+    }
+
+    pub(super) fn publish_node(&mut self, name: &str) {
+        let retiring = (self.is_node_retiring && name == NODES[0]).then_some(("retiring", "NoSchedule"));
+        let steering = self
+            .steered
+            .contains(name)
+            .then_some((STEERING_TAINT, "PreferNoSchedule"));
+        let taints = retiring.into_iter().chain(steering);
+        let mut node = testing::node(name, 8000);
+        node["spec"]["taints"] = taints
+            .map(|(key, effect)| json!({"key": key, "effect": effect}))
+            .collect();
+        self.publish(node);
+    }
+
+    pub(super) fn publish_owners(&mut self, workload: usize) {
+        let (own, app) = (&self.workloads[workload], format!("app{workload}"));
+        let sets = (own.revisions.iter().enumerate())
+            .map(|(revision, replicas)| (Kind::ReplicaSet, replica_set_name(workload, revision), *replicas));
+        let deployment = own
+            .setup
+            .is_deployment
+            .then(|| (Kind::Deployment, app.clone(), own.setup.replicas));
+        for (kind, name, replicas) in deployment.into_iter().chain(sets) {
+            let parent = (own.setup.is_deployment && kind == Kind::ReplicaSet).then(|| controller("Deployment", &app));
+            let object = json!({
+                "kind": kind,
+                "metadata": {"name": name, "namespace": NAMESPACE, "uid": name, "ownerReferences": parent},
+                "spec": {"replicas": replicas, "selector": {"matchLabels": {"app": app}}, "paused": own.has(Disturbance::Pause)},
+            });
+            let change = if own.has(Disturbance::Delete) {
+                Change::Remove(kind, name)
+            } else {
+                Change::Put(testing::decode(object))
+            };
+            self.changes.push((self.now, change));
+        }
+    }
+
+    pub(super) fn update_budget(&mut self, workload: usize) {
+        let Some(desired) = self.desired_healthy(workload) else {
+            return;
+        };
+        let ready = self.ready(workload);
+        if self.workloads[workload].budget_shows.replace((ready, desired)) == Some((ready, desired)) {
+            return;
+        }
+        let app = format!("app{workload}");
+        self.publish(json!({
+            "kind": "PodDisruptionBudget",
+            "metadata": {"name": app, "namespace": NAMESPACE, "generation": 1},
+            "spec": {"selector": {"matchLabels": {"app": app}}},
+            "status": {
+                "observedGeneration": 1,
+                "disruptionsAllowed": self.disruptions_allowed(workload),
+                "currentHealthy": ready,
+                "desiredHealthy": desired,
+            },
+        }));
+    }
+
+    pub(super) fn publish_pod(&mut self, index: usize) {
+        self.pods[index].version += 1;
+        let pod = &self.pods[index];
+        let condition =
+            |kind: &str, status: &str, reason: &str| json!([{"type": kind, "status": status, "reason": reason}]);
+        let (phase, conditions) = match pod.state {
+            PodState::Gone => {
+                return self
+                    .changes
+                    .push((self.now, Change::Remove(Kind::Pod, pod.name.clone())));
+            }
+            PodState::Pending => ("Pending", json!([])),
+            PodState::Unschedulable => ("Pending", condition("PodScheduled", "False", "Unschedulable")),
+            PodState::Ready => ("Running", condition("Ready", "True", "")),
+            PodState::Failed => ("Failed", json!([])),
+            PodState::Terminating if pod.evicted_by.is_some() => (
+                "Running",
+                condition("DisruptionTarget", "True", EVICTION_CONDITION_REASON),
+            ),
+            PodState::Starting | PodState::Terminating => ("Running", condition("Ready", "False", "")),
+        };
+        let (app, set) = (
+            format!("app{}", pod.workload),
+            replica_set_name(pod.workload, pod.revision),
+        );
+        let mut metadata = json!({
+            "name": pod.name, "namespace": NAMESPACE, "uid": pod.uid, "labels": {"app": app},
+            "creationTimestamp": pod.created,
+            "deletionTimestamp": (pod.state == PodState::Terminating).then_some(pod.due),
+            "ownerReferences": controller("ReplicaSet", &set),
+        });
+        if let Some((run, until)) = &pod.released {
+            metadata["ownerReferences"] = controller("Deployment", &app);
+            metadata["labels"][marks::RELEASED_LABEL] = json!(pod.uid);
+            metadata["annotations"] =
+                json!({marks::FORMER_OWNER: set, marks::CLAIMED_BY: run, marks::CLAIMED_UNTIL: until});
+        }
+        if pod.is_surplus {
+            metadata["labels"][marks::SURPLUS_LABEL] = json!(pod.uid);
+            metadata["annotations"][marks::FORMER_DELETION_COST] = json!("");
+        }
+        if self.workloads[pod.workload].has(Disturbance::OptOut) {
+            metadata["annotations"]["karpenter.sh/do-not-disrupt"] = json!("true");
+        }
+        let gates = pod.gated_since.map(|_| json!([{"name": marks::NOMINATION_GATE}]));
+        self.publish(json!({
+            "kind": "Pod",
+            "metadata": metadata,
+            "spec": {"nodeName": pod.node, "schedulingGates": gates, "containers": [{"name": "app", "image": app}]},
+            "status": {"phase": phase, "conditions": conditions, "nominatedNodeName": pod.nominated},
+        }));
+    }
+}

@@ -1,0 +1,109 @@
+//! Finds what moves left on pods and no run is taking care of, as after a crash.
+
+use std::sync::Arc;
+
+use chrono::{DateTime, TimeDelta, Utc};
+use hashbrown::HashMap;
+
+use super::{
+    PodAction, RunId, SharedState,
+    undo::{self, UndoStep},
+};
+use crate::cluster::{Cluster, Pod, Sym};
+
+/// A run lifts a gate within milliseconds. After this long a sweep does, whoever claims the pod.
+const GATE_TIMEOUT: TimeDelta = TimeDelta::seconds(3);
+/// A run never claims a pod this far ahead, so such a claim was made by another hand or another clock.
+const LONGEST_CLAIM: TimeDelta = TimeDelta::minutes(5);
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum SweepScope {
+    /// Gates only, while some run has yet to be resumed.
+    Gates,
+    /// Also the released pods whose claim has expired.
+    Unclaimed,
+    /// Also those of this run, which has ended.
+    AfterRun(RunId),
+    /// Every gate at once, for a process that is about to exit.
+    BeforeExit,
+    /// Every gate and every released pod at once.
+    All,
+    /// The same, even if giving a pod back costs its workload a Ready pod.
+    Forced,
+}
+
+/// Remembers since when each gate has been there, by this process's clock.
+#[derive(Default)]
+pub struct Leftovers {
+    gates_seen: HashMap<Box<str>, DateTime<Utc>>,
+}
+
+impl Leftovers {
+    /// The next step for each pod that needs one, by namespace and name.
+    pub fn find(
+        &mut self,
+        shared: &SharedState,
+        cluster: &Cluster,
+        scope: &SweepScope,
+        now: DateTime<Utc>,
+    ) -> Vec<(Arc<Pod>, UndoStep)> {
+        let gated = cluster.marked_pods().filter(|pod| pod.awaits_nomination());
+        let first_seen = |pod: &Arc<Pod>| (pod.uid.clone(), self.gates_seen.get(&pod.uid).copied().unwrap_or(now));
+        self.gates_seen = gated.map(first_seen).collect();
+
+        let takes_all = matches!(scope, SweepScope::All | SweepScope::Forced);
+        let next_step = |pod: &Pod| {
+            if let Some(seen) = self.gates_seen.get(&pod.uid).filter(|_| !pod.is_terminating()) {
+                let is_due = takes_all || *scope == SweepScope::BeforeExit || now - *seen >= GATE_TIMEOUT;
+                return is_due.then(|| UndoStep::change(pod, PodAction::LiftGate { nominate: None }));
+            }
+            if !takes_all && is_claimed(shared, pod, scope, now) {
+                return None;
+            }
+            Some(match undo::next_step(cluster, pod, None) {
+                UndoStep::Wait(_) if *scope == SweepScope::Forced && pod.is_released() => {
+                    undo::give_back(cluster, pod, None)
+                }
+                step => step,
+            })
+        };
+        let steps = (cluster.marked_pods()).filter_map(|pod| Some((pod.clone(), next_step(pod)?)));
+        let mut steps: Vec<_> = steps.filter(|(_, step)| *step != UndoStep::Done).collect();
+        steps.sort_unstable_by(|(a, _), (b, _)| a.order().cmp(&b.order()));
+        steps
+    }
+}
+
+fn is_claimed(shared: &SharedState, pod: &Pod, scope: &SweepScope, now: DateTime<Utc>) -> bool {
+    let has_ended = matches!(scope, SweepScope::AfterRun(run) if pod.is_released_by(run));
+    let is_current = |until: DateTime<Utc>| now < until && until - now <= LONGEST_CLAIM;
+    *scope == SweepScope::Gates
+        || shared.ledger.follows(&pod.uid)
+        || (pod.is_released() && !has_ended && pod.claimed_until().is_some_and(is_current))
+}
+
+/// Where the webhook gated a pod that no run has ungated in time. The cache may not show such a pod, so the API server
+/// must be asked.
+pub struct OverdueGates {
+    pub namespaces: Vec<Sym>,
+    pub given_before: DateTime<Utc>,
+}
+
+impl SharedState {
+    pub fn overdue_gates(&self, scope: &SweepScope, now: DateTime<Utc>) -> OverdueGates {
+        let given_before = if *scope == SweepScope::BeforeExit {
+            now
+        } else {
+            now - GATE_TIMEOUT
+        };
+        OverdueGates {
+            namespaces: self.ledger.namespaces_gated_before(given_before),
+            given_before,
+        }
+    }
+
+    /// Call it once every gate in the namespace is lifted.
+    pub fn forget_gates(&mut self, namespace: &Sym, given_before: DateTime<Utc>) {
+        self.ledger.forget_gates_before(namespace, given_before);
+    }
+}

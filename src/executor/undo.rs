@@ -1,0 +1,105 @@
+//! How to take back what a surge did to a pod, from the cluster alone, without ever costing a workload a Ready pod that
+//! it needs. A run undoes its own surges this way, and a sweep those that no run claims.
+
+use super::{PodAction, PodChange, PodRef};
+use crate::cluster::{Cluster, Owner, Pod, Sym};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum UndoStep {
+    Change(PodChange),
+    /// Nothing is safe to do yet, for this reason.
+    Wait(String),
+    Done,
+}
+
+impl UndoStep {
+    pub(super) fn change(pod: &Pod, action: PodAction) -> Self {
+        let pod = PodRef::of(pod);
+        Self::Change(PodChange { pod, action })
+    }
+}
+
+/// The next step for one pod. `replacement` is that of a released pod, if it is known.
+pub fn next_step(cluster: &Cluster, pod: &Pod, replacement: Option<&Pod>) -> UndoStep {
+    if pod.is_terminating() {
+        UndoStep::Done
+    } else if pod.is_released() {
+        match reason_to_keep_released(cluster, pod) {
+            Some(reason) => UndoStep::Wait(reason),
+            None => give_back(cluster, pod, replacement),
+        }
+    } else if pod.has_release_label() {
+        UndoStep::change(pod, PodAction::RemoveMarks)
+    } else if pod.is_surplus() {
+        remove_surplus_mark(cluster, pod)
+    } else {
+        UndoStep::Done
+    }
+}
+
+/// A ReplicaSet that has all the Ready pods that it wants deletes one when it gets another. During a rollout that may be
+/// the only pod that serves, since the ReplicaSet may want none by now.
+fn reason_to_keep_released(cluster: &Cluster, pod: &Pod) -> Option<String> {
+    let (Some(deployment), Some(workload)) = (cluster.deployment_of(pod), cluster.workload_of(pod)) else {
+        return Some("its Deployment has gone, so the garbage collector deletes it".to_owned());
+    };
+    if !pod.is_ready() || deployment.forbids_surge.is_some() {
+        return None;
+    }
+    if !deployment.is_observed {
+        return Some(format!(
+            "{workload} has changed, and its controller has not acted on that yet"
+        ));
+    }
+    let has_room = |set: &Owner| {
+        let ready = pods_of(cluster, &pod.namespace, set).filter(|pod| pod.is_ready());
+        !set.deleting && ready.count() < set.replicas
+    };
+    let others_ready = (cluster.pods_of(&workload)).filter(|other| other.is_ready() && !other.is_released());
+    let is_needed = others_ready.count() < deployment.replicas;
+    (is_needed && !cluster.former_owner_of(pod).is_some_and(has_room))
+        .then(|| format!("its ReplicaSet would delete it, and the rollout of {workload} has too few Ready pods yet"))
+}
+
+/// Gives the pod back, safe or not.
+pub fn give_back(cluster: &Cluster, pod: &Pod, replacement: Option<&Pod>) -> UndoStep {
+    let Some(set) = cluster.former_owner_of(pod).filter(|set| !set.deleting) else {
+        return UndoStep::change(pod, PodAction::EvictReleased);
+    };
+    let active = || pods_of(cluster, &pod.namespace, set).filter(|other| other.is_active());
+    let newest = || active().max_by_key(|other| (other.created, &other.name));
+    let newer = || newest().filter(|other| other.created >= pod.created);
+    let has_too_many = pod.is_active() && active().count() >= set.replicas;
+    // A pod without a node is the first to be deleted anyway.
+    let surplus =
+        (replacement.or_else(newer)).filter(|other| has_too_many && other.is_active() && other.node.is_some());
+    let action = PodAction::GiveBack {
+        replica_set: set.as_controller(),
+        replicas: set.replicas,
+        surplus: surplus.map(PodRef::of),
+    };
+    UndoStep::change(pod, action)
+}
+
+/// The mark goes only when it is clear that the ReplicaSet keeps the pod.
+fn remove_surplus_mark(cluster: &Cluster, pod: &Pod) -> UndoStep {
+    let workload = cluster.workload_of(pod);
+    let mut released = workload.iter().flat_map(|workload| cluster.released_pods_of(workload));
+    if let Some(old) = released.next() {
+        return UndoStep::Wait(format!("{} has yet to be given back", old.name));
+    }
+    let set = cluster.controller_of(pod);
+    set.and_then(|set| wait_for_scale_down(cluster, &pod.namespace, set))
+        .unwrap_or_else(|| UndoStep::change(pod, PodAction::RemoveMarks))
+}
+
+/// None unless the ReplicaSet has more pods than it wants.
+pub fn wait_for_scale_down(cluster: &Cluster, namespace: &Sym, set: &Owner) -> Option<UndoStep> {
+    let active = pods_of(cluster, namespace, set).filter(|pod| pod.is_active());
+    (active.count() > set.replicas).then(|| UndoStep::Wait(format!("ReplicaSet {} has yet to delete a pod", set.name)))
+}
+
+fn pods_of<'c>(cluster: &'c Cluster, namespace: &Sym, set: &Owner) -> impl Iterator<Item = &'c Pod> {
+    let pods = cluster.pods_controlled_by(namespace, &set.kind, &set.name);
+    pods.iter().map(|pod| &**pod)
+}

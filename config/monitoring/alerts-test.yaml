@@ -61,3 +61,33 @@ tests:
           - {labels: '{alertname="ReseatPredictionsMissing"}', value: 1}
           - {labels: '{alertname="ReseatEvictionsRefused"}', value: 1}
           - {labels: '{alertname="ReseatWritesFailing"}', value: 1}
+
+  - name: an operator that is gone in the middle of a move raises an alert, and one that is gone afterwards does not
+    interval: 1m
+    input_series:
+      - {series: 'reseat_leader{instance="a"}', values: 1x10 stale _x19 1x10 stale}
+      - {series: 'reseat_held_pods{instance="a", state="Released"}', values: 1x10 stale _x19 0x10 stale}
+    promql_expr_test:
+      - {expr: &held 'count(ALERTS{alertname="ReseatPodsHeldWithoutOperator", alertstate="firing"})', eval_time: 9m, exp_samples: []}
+      - {expr: *held, eval_time: 20m, exp_samples: [{labels: '{}', value: 1}]}
+      - {expr: *held, eval_time: 1h, exp_samples: []}
+
+  - name: kube-state-metrics shows a released pod that the operator never got to report
+    interval: 1m
+    input_series:
+      - {series: 'kube_pod_owner{pod="a", owner_kind="ReplicaSet", owner_is_controller="true"}', values: 1x60}
+      - {series: 'kube_pod_owner{pod="b", owner_kind="Deployment", owner_is_controller="true"}', values: _x30 1x30}
+    promql_expr_test:
+      - {expr: *held, eval_time: 20m, exp_samples: []}
+      - {expr: *held, eval_time: 40m, exp_samples: [{labels: '{}', value: 1}]}
+
+  - name: a released pod that the sweep cannot give back raises an alert
+    interval: 1m
+    input_series:
+      - {series: 'reseat_leader{instance="a"}', values: 1x60}
+      - {series: 'reseat_unclaimed_released_pods{instance="a"}', values: 1x60}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 1h
+        exp_samples:
+          - {labels: '{alertname="ReseatPodLeftReleased"}', value: 1}

@@ -51,6 +51,26 @@ groups:
         annotations:
           summary: More than a tenth of replacement pods return to the same node or stay Pending
           description: The scheduler's scoring may differ from the policy's placement.schedulers.
+      - alert: ReseatPodsHeldWithoutOperator
+        # The operator cannot report its own absence. So this goes by what it reported last, and by kube-state-metrics,
+        # which shows a released pod as one that a Deployment controls directly.
+        expr: |
+          absent(reseat_leader == 1) and on () (
+            max(last_over_time(reseat_held_pods[1h])) > 0
+            or count(kube_pod_owner{owner_kind="Deployment", owner_is_controller="true"})
+          )
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: reseat stopped in the middle of a move, and no operator has taken over
+          description: Rollouts pass a released pod by, and a gated pod is not scheduled. Start the operator, or run `reseat undo`.
+      - alert: ReseatPodLeftReleased
+        expr: reseat_unclaimed_released_pods > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A pod is outside its ReplicaSet, and cannot be given back
+          description: Most often a stuck rollout still needs it. `reseat undo --dry-run` names the pod and the cause.
       - alert: ReseatEvictionsRefused
         expr: sum without (instance, pod) (increase(reseat_eviction_refusals_total{reason=~"Forbidden|ApiError"}[30m])) > 0
         labels: {severity: warning}

@@ -14,6 +14,11 @@ spec:
       exclude: [kube-system]
   limits:
     total: 50
+  placement:
+    # Start each replacement first, on the node that the plan chose. Outside a dry run these need the chart's `surge` and
+    # `nomination`; without them, remove this section.
+    surge: Always
+    steering: Nominate
   strategies:
     - removePodsViolatingNodeTaints: {}
     - removePodsViolatingNodeAffinity: {}

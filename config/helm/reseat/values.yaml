@@ -18,6 +18,12 @@ logFormat: json
 onlyNamespaces: []
 # Let whoever may view or edit a namespace do the same with its policies and runs.
 tenantRoles: true
+# Let policies use `placement.surge`, for which the operator patches pods.
+surge: false
+# Let policies use `placement.steering: Nominate`, for which the operator serves a webhook and patches pods.
+nomination: false
+# With either of those two, confine the operator's patches with a ValidatingAdmissionPolicy. It needs Kubernetes 1.30.
+admissionPolicy: true
 # Let the operator patch nodes, which `placement.steering: Taint` needs.
 steering: false
 # The Secrets, each as {namespace, name}, that a policy may name for a Prometheus token.

@@ -34,6 +34,15 @@ subjects:
   - {kind: ServiceAccount, name: reseat, namespace: {{ .root.Release.Namespace | quote }}}
 {{- end }}
 
+{{/* Binds a ClusterRole wherever the operator may evict. Takes root and name. */}}
+{{- define "reseat.podBindings" }}
+{{- range .root.Values.onlyNamespaces }}
+{{- include "reseat.binding" (dict "root" $.root "role" "ClusterRole" "name" $.name "namespace" .) }}
+{{- else }}
+{{- include "reseat.binding" (dict "root" .root "role" "ClusterRole" "name" .name) }}
+{{- end }}
+{{- end }}
+
 {{/* The roles of one of the kustomize base's files, so that both installs grant the same. Takes root and file. */}}
 {{- define "reseat.roles" }}
 {{- $root := .root }}

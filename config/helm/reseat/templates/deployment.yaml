@@ -46,12 +46,23 @@ spec:
             {{- with .Values.onlyNamespaces }}
             - {{ print "--only-namespaces=" (join "," .) | quote }}
             {{- end }}
-          {{- with .Values.env }}
+            {{- $env := .Values.env }}
+            {{- if .Values.nomination }}
+            {{- $env = prepend $env (fromYaml "{name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}") }}
+            - --webhook-listen=0.0.0.0:9443
+            - --webhook-service=reseat-webhook
+            - --webhook-peer-ip=$(POD_IP)
+            {{- end }}
+          {{- with $env }}
           env: {{ toJson . }}
           {{- end }}
           ports:
             - name: http
               containerPort: 8080
+            {{- if .Values.nomination }}
+            - name: webhook
+              containerPort: 9443
+            {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 20

@@ -7,11 +7,7 @@ metadata:
 {{- include "reseat.roles" (dict "root" . "file" "operator-rbac.yaml") }}
 {{- include "reseat.binding" (dict "root" . "role" "ClusterRole" "name" "reseat") }}
 {{- include "reseat.binding" (dict "root" . "role" "Role" "name" "reseat" "namespace" .Release.Namespace) }}
-{{- range .Values.onlyNamespaces }}
-{{- include "reseat.binding" (dict "root" $ "role" "ClusterRole" "name" "reseat-evict" "namespace" .) }}
-{{- else }}
-{{- include "reseat.binding" (dict "root" . "role" "ClusterRole" "name" "reseat-evict") }}
-{{- end }}
+{{- include "reseat.podBindings" (dict "root" . "name" "reseat-evict") }}
 
 {{- if .Values.steering }}
 {{- include "reseat.roles" (dict "root" . "file" "steering-rbac.yaml") }}

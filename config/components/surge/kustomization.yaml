@@ -1,0 +1,6 @@
+# Lets policies use `placement.surge`.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+  - rbac.yaml
+  - admission

@@ -1,0 +1,1 @@
+../../../admission/pods.yaml

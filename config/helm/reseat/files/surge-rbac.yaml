@@ -1,0 +1,1 @@
+../../../components/surge/rbac.yaml

@@ -26,6 +26,7 @@ pub struct Cluster {
 pub struct ClusterBuilder {
     api_server_only: bool,
     without_reseat: bool,
+    more_controllers: Vec<&'static str>,
     stored: Option<Box<dyn Iterator<Item = Value>>>,
 }
 
@@ -33,6 +34,12 @@ impl ClusterBuilder {
     /// No controllers, scheduler, kubelets or witness: objects stay as they were created.
     pub fn api_server_only(mut self) -> Self {
         self.api_server_only = true;
+        self
+    }
+
+    /// Also runs this controller, such as `resourcequota` or `endpointslice`.
+    pub fn controller(mut self, name: &'static str) -> Self {
+        self.more_controllers.push(name);
         self
     }
 
@@ -70,7 +77,7 @@ impl ClusterBuilder {
             cluster.install_permissions();
         }
         if !self.api_server_only {
-            cluster.plane.start_controllers();
+            cluster.plane.start_controllers(&self.more_controllers);
             cluster.start_scheduler();
             cluster.pod_watch = Some(PodWatch::start(cluster.api(), &cluster.kubelets));
         }
@@ -132,12 +139,22 @@ impl Cluster {
     /// A kubeconfig for the ServiceAccount `namespace/name`, which must exist, at the API server's or a proxy's URL.
     pub fn kubeconfig_of(&self, account: &str, server: &str) -> PathBuf {
         let (namespace, name) = split_name(account);
+        let file = format!("{name}-{:08x}.kubeconfig", rand::random::<u32>());
+        self.plane
+            .write_kubeconfig(&file, server, &self.token_of(account), namespace)
+    }
+
+    /// A client with the rights of the ServiceAccount `namespace/name`.
+    pub fn api_as(&self, account: &str) -> Api {
+        Api::new(self.api().url(), &self.token_of(account), &self.plane.pki)
+    }
+
+    fn token_of(&self, account: &str) -> String {
+        let (namespace, name) = split_name(account);
         let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{name}/token");
         let request = json!({"spec": {"expirationSeconds": 30 * 86400}});
         let granted = self.api().call("POST", &path, Some(&request)).expect("a token");
-        let file = format!("{name}-{:08x}.kubeconfig", rand::random::<u32>());
-        self.plane
-            .write_kubeconfig(&file, server, granted["status"]["token"].text(), namespace)
+        granted["status"]["token"].text().to_owned()
     }
 
     /// Writes a file in the directory where [`Self::kubectl`] and [`Self::reseat`] run, so its name alone finds it.

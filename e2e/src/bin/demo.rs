@@ -15,6 +15,9 @@ metadata:
 spec:
   triggers:
     interval: 10m
+  placement:
+    surge: Always       # the replacement starts first
+    steering: Nominate  # on the node that the plan chose
   strategies:
   - removePodsViolatingNodeTaints: {}
   - removeDuplicates: {}
@@ -23,6 +26,7 @@ spec:
       targetThresholds: {cpu: 60}
 ";
 
+const SINGLE_REPLICA: &str = "shop/cart";
 const NODE_MILLICORES: usize = 4000;
 const BAR_WIDTH: usize = 40;
 
@@ -30,22 +34,28 @@ fn main() {
     heading("A real control plane on this machine");
     println!("Starting etcd, kube-apiserver, kube-controller-manager and kube-scheduler.");
     println!("Only the kubelets are simulated.");
-    let cluster = Cluster::start();
+    let cluster = Cluster::builder().controller("endpointslice").start();
+    cluster.install_surge_and_nomination();
     unbalance(&cluster);
+    let endpoints = Endpoints::of_new_service(&cluster, SINGLE_REPLICA);
+    cluster.reset_witness();
 
     heading("Before");
     draw_nodes(&cluster);
     println!("\nn1 is nearly full, n3 has just joined, and n4 has a taint because it is being retired.");
-    println!("A PodDisruptionBudget forbids evicting mail, and db has a single replica.");
+    println!("cart has a single replica, on n4. A PodDisruptionBudget forbids evicting mail.");
 
     heading("The policy");
-    let _operator = cluster.operator().start();
+    let _operator = cluster.operator().webhook().start();
     println!("{}\n{POLICY}", paint("1", "$ cat policy.yaml"));
     cluster.write("policy.yaml", POLICY);
     show(&cluster, "apply -f policy.yaml");
 
     heading("The run");
     let run = follow(&cluster);
+
+    heading("What a client of cart's Service saw");
+    show_endpoints(&endpoints);
 
     heading("After");
     draw_nodes(&cluster);
@@ -60,24 +70,33 @@ fn main() {
 
     heading("What an independent watch on the pods saw");
     let witness = cluster.witness();
-    let most_down = APPS
-        .iter()
-        .map(|app| witness.most_down(&app.workload()))
-        .max()
-        .unwrap_or_default();
+    let lost = |app: &App| cluster.pods(&app.workload()).len() - witness.fewest_ready(&app.workload());
+    let most_lost = APPS.iter().map(lost).max().unwrap_or_default();
     println!(
         "Evictions: {}. Pods that could not be scheduled: {}.",
         witness.evictions.len(),
         witness.unschedulable.len()
     );
-    println!("Most replicas of one workload down at once: {most_down}.");
+    println!("Most Ready pods that any workload lacked at any moment: {most_lost}.");
     assert!(
-        run.phase() == "Succeeded" && run.total("moved") > 0 && run.evicted() == witness.evicted(),
+        run.phase() == "Succeeded" && most_lost == 0 && run.evicted() == witness.evicted(),
         "{run}"
     );
 
     if env::args().any(|argument| argument == "--stay") {
         stay(&cluster, &run);
+    }
+}
+
+fn show_endpoints(endpoints: &Endpoints) {
+    let has_moved = |history: &Vec<Vec<String>>| {
+        history
+            .last()
+            .is_some_and(|nodes| nodes.iter().all(|node| node != "n4"))
+    };
+    for nodes in wait_for("the old endpoint to go", || Some(endpoints.history()).filter(has_moved)) {
+        assert!(!nodes.is_empty(), "the Service had no ready endpoint");
+        println!("ready endpoints: {}  ({})", nodes.len(), nodes.join(", "));
     }
 }
 
@@ -111,7 +130,7 @@ fn follow(cluster: &Cluster) -> Run {
         for eviction in run.evictions() {
             let [pod, outcome, from, why] = ["pod", "outcome", "from", "why"].map(|field| eviction[field].text());
             let to = eviction["to"].text_or_empty();
-            if !matches!(outcome, "Planned" | "Evicting") && !shown.contains(&eviction["pod"]) {
+            if !matches!(outcome, "Planned" | "Surging" | "Evicting") && !shown.contains(&eviction["pod"]) {
                 shown.push(eviction["pod"].clone());
                 println!(
                     "{} {pod}, {from} to {to}\n{:9}{}",

@@ -43,7 +43,7 @@ impl From<reqwest::Error> for ApiError {
 impl Api {
     pub(crate) fn new(url: &str, token: &str, pki: &Pki) -> Self {
         Self {
-            client: http_client(Some(pki)),
+            client: http_client(Some(&pki.authority)),
             url: url.into(),
             token: token.into(),
         }
@@ -84,6 +84,33 @@ impl Api {
             code: status.as_u16(),
             message: format!("{path}: {message}"),
         })
+    }
+
+    /// Follows a collection from its `list` on, until the watch ends. `on_change` also learns if the object was deleted.
+    pub(crate) async fn watch(
+        &self,
+        path: &str,
+        list: &Value,
+        mut on_change: impl FnMut(Value, bool),
+    ) -> Result<(), ApiError> {
+        let path = format!(
+            "{path}&watch=1&resourceVersion={}",
+            list["metadata"]["resourceVersion"].text()
+        );
+        let mut response = self.request(Method::GET, &path).send().await?.error_for_status()?;
+        let mut buffer = Vec::new();
+        while let Some(chunk) = response.chunk().await? {
+            buffer.extend_from_slice(&chunk);
+            while let Some(end) = buffer.iter().position(|&byte| byte == b'\n') {
+                let mut event: Value = serde_json::from_slice(&buffer[..end]).expect("a watch event");
+                buffer.drain(..=end);
+                if event["type"] == "ERROR" {
+                    return Ok(());
+                }
+                on_change(event["object"].take(), event["type"] == "DELETED");
+            }
+        }
+        Ok(())
     }
 
     /// Any request, for a test that expects it may fail. A PATCH is a merge patch.

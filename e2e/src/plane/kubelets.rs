@@ -148,8 +148,17 @@ impl Behaviour {
         // A merge patch replaces the whole list, and others' conditions must outlive it.
         let others = pod["status"]["conditions"].items_or_empty().iter();
         let others = others.filter(|other| conditions.iter().all(|ours| ours["type"] != other["type"]));
+        // Nothing is ever sent to it. The endpoints controller only lists pods that have an address.
+        let uid = pod["metadata"]["uid"].text_or_empty();
+        let octet = |start: usize| {
+            uid.get(start..start + 2)
+                .and_then(|digits| u8::from_str_radix(digits, 16).ok())
+        };
+        let address = format!("198.18.{}.{}", octet(0).unwrap_or(0), octet(2).unwrap_or(1));
         json!({
             "phase": phase,
+            "podIP": address,
+            "podIPs": [{"ip": address}],
             "startTime": pod["status"]["startTime"].as_str().unwrap_or(&time),
             "conditions": conditions.iter().chain(others).collect::<Vec<_>>(),
             "containerStatuses": pod["spec"]["containers"].items().iter().map(container).collect::<Vec<_>>(),

@@ -3,6 +3,7 @@
 mod api;
 mod audit;
 mod crowd;
+mod endpoints;
 mod initial_placement;
 mod kubelets;
 mod pod_watch;
@@ -13,6 +14,7 @@ mod witness;
 pub use api::{Api, ApiError, collection_of, path_of, pod_path};
 pub use audit::AuditEntry;
 pub use crowd::{Write, member as crowd_member};
+pub use endpoints::Endpoints;
 pub use initial_placement::InitialPlacement;
 pub use kubelets::{Behaviour, Kubelets};
 pub use pod_watch::PodWatch;

@@ -89,21 +89,7 @@ impl Follower {
             .iter()
             .for_each(|pod| self.record(pod.clone(), false));
 
-        let path = format!("{}&watch=1&resourceVersion={}", pods(), version(&list));
-        let mut response = self.api.request(Method::GET, &path).send().await?.error_for_status()?;
-        let mut buffer = Vec::new();
-        while let Some(chunk) = response.chunk().await? {
-            buffer.extend_from_slice(&chunk);
-            while let Some(end) = buffer.iter().position(|&byte| byte == b'\n') {
-                let mut event: Value = serde_json::from_slice(&buffer[..end]).expect("a watch event");
-                buffer.drain(..=end);
-                if event["type"] == "ERROR" {
-                    return Ok(());
-                }
-                self.record(event["object"].take(), event["type"] == "DELETED");
-            }
-        }
-        Ok(())
+        self.api.watch(&pods(), &list, |pod, gone| self.record(pod, gone)).await
     }
 
     fn record(&self, mut pod: Value, gone: bool) {

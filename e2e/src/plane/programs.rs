@@ -20,6 +20,8 @@ const CONTROLLERS: &str = "deployment,replicaset,replicationcontroller,statefuls
 /// These wait on controllers that do not run here.
 const DISABLED_ADMISSION: &str = "ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection";
 
+/// Off by default, but on in OpenShift. It asks for more permissions from whoever changes a pod's owner.
+const ENABLED_ADMISSION: &str = "OwnerReferencesPermissionEnforcement";
 /// Every API costs a cache at start-up, and a watch by the garbage collector.
 const DISABLED_APIS: &str = "autoscaling/v1=false,autoscaling/v2=false,certificates.k8s.io/v1=false,\
                              flowcontrol.apiserver.k8s.io/v1=false";
@@ -97,7 +99,8 @@ impl ControlPlane {
              --service-cluster-ip-range=192.0.2.0/24 --endpoint-reconciler-type=none
              --audit-policy-file=audit.json --audit-log-path=audit.log
              --enable-priority-and-fairness=false --profiling=false
-             --disable-admission-plugins={DISABLED_ADMISSION} --runtime-config={DISABLED_APIS}",
+             --disable-admission-plugins={DISABLED_ADMISSION} --enable-admission-plugins={ENABLED_ADMISSION}
+             --runtime-config={DISABLED_APIS}",
             self.ports.etcd.address(),
             self.ports.api_server.number,
         );
@@ -113,10 +116,11 @@ impl ControlPlane {
         lock(&self.api_server).take();
     }
 
-    pub fn start_controllers(&mut self) {
+    pub fn start_controllers(&mut self, more: &[&str]) {
+        let controllers = [&[CONTROLLERS], more].concat().join(",");
         let flags = format!(
             "--kubeconfig=admin.kubeconfig --leader-elect=false --secure-port=0
-             --kube-api-qps=500 --kube-api-burst=500 --controllers={CONTROLLERS}"
+             --kube-api-qps=500 --kube-api-burst=500 --controllers={controllers}"
         );
         self.clients
             .push(spawn(&self.directory, "kube-controller-manager", &flags));

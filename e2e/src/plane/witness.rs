@@ -23,6 +23,8 @@ pub struct Witness {
     pub evictions: Vec<Eviction>,
     /// Every pod for which the scheduler at some moment found no node.
     pub unschedulable: BTreeSet<String>,
+    /// Every pod that at some moment had a scheduling gate.
+    pub gated: BTreeSet<String>,
     /// The pods that have no node now.
     pub pending: BTreeSet<String>,
     availability: BTreeMap<String, Availability>,
@@ -34,6 +36,7 @@ struct Availability {
     ready: usize,
     most_ready: usize,
     most_down: usize,
+    fewest_ready: usize,
 }
 
 impl Witness {
@@ -60,12 +63,21 @@ impl Witness {
             .most_down
     }
 
+    /// The fewest Ready pods that the workload has had since the last reset. Unlike `most_down`, it does not take the
+    /// extra pod of a surge for the normal number.
+    #[track_caller]
+    pub fn fewest_ready(&self, workload: &str) -> usize {
+        self.availability[workload].fewest_ready
+    }
+
     /// Forgets what happened so far, and takes each workload's current Ready count as its peak.
     pub(crate) fn reset(&mut self) {
         self.evictions.clear();
         self.unschedulable.clear();
+        self.gated.clear();
         for workload in self.availability.values_mut() {
             (workload.most_ready, workload.most_down) = (workload.ready, 0);
+            workload.fewest_ready = workload.ready;
         }
     }
 
@@ -87,6 +99,9 @@ impl Witness {
         if pod.condition("PodScheduled")["reason"] == "Unschedulable" {
             self.unschedulable.insert(pod.name());
         }
+        if !pod["spec"]["schedulingGates"].items_or_empty().is_empty() {
+            self.gated.insert(pod.name());
+        }
         if pod.node().is_empty() && !gone {
             self.pending.insert(pod.name());
         } else {
@@ -98,6 +113,7 @@ impl Witness {
         }
         let workload = self.availability.entry(pod.workload()).or_default();
         workload.ready += usize::from(pod.is_ready() && !gone);
+        workload.fewest_ready = workload.fewest_ready.min(workload.ready);
         workload.most_ready = workload.most_ready.max(workload.ready);
         workload.most_down = workload.most_down.max(workload.most_ready - workload.ready);
     }

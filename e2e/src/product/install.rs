@@ -7,6 +7,9 @@ use serde_json::{Value, json};
 use crate::Cluster;
 use crate::support::{Json, repository, wait_until};
 
+/// The operator's ServiceAccount, as the API server names it.
+pub const OPERATOR_USER: &str = "system:serviceaccount:reseat-system:reseat";
+
 impl Cluster {
     pub fn install_crds(&self) {
         self.kubectl("apply --server-side --validate=false -f")
@@ -46,11 +49,39 @@ impl Cluster {
         self.wait_until_operator_may(json!({"verb": "patch", "resource": "nodes"}));
     }
 
+    /// Adds the permissions and the admission policy of `config/components/surge` or `config/components/nomination`.
+    pub fn install_component(&self, name: &str) {
+        let component = repository("config/components").join(name);
+        self.kubectl("apply -f").arg(component.join("rbac.yaml")).succeeds();
+        self.kubectl("apply -k").arg(component.join("admission")).succeeds();
+        self.wait_until_operator_may(match name {
+            "surge" => json!({"verb": "get", "group": "apps", "resource": "replicasets"}),
+            _ => json!({"verb": "patch", "group": "admissionregistration.k8s.io", "resource": "mutatingwebhookconfigurations", "name": "reseat"}),
+        });
+        // The API server picks a policy up some time after storing it. This pod is never scheduled.
+        let path = "/api/v1/namespaces/default/pods";
+        let spec = json!({"schedulerName": "none", "containers": [{"name": "probe", "image": "probe"}]});
+        self.api().create(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": "default", "name": name}, "spec": spec}));
+        let probe = format!("label pod {name} probe=probe --namespace default --dry-run=server --as {OPERATOR_USER}");
+        wait_until("the admission policy", || {
+            self.kubectl(&probe)
+                .output()
+                .stderr
+                .contains("ValidatingAdmissionPolicy")
+        });
+        self.api().delete(&format!("{path}/{name}"));
+    }
+
+    pub fn install_surge_and_nomination(&self) {
+        self.install_component("surge");
+        self.install_component("nomination");
+    }
+
     fn wait_until_operator_may(&self, action: Value) {
         let review = json!({
             "apiVersion": "authorization.k8s.io/v1",
             "kind": "SubjectAccessReview",
-            "spec": {"user": "system:serviceaccount:reseat-system:reseat", "resourceAttributes": action},
+            "spec": {"user": OPERATOR_USER, "resourceAttributes": action},
         });
         wait_until("the operator's permissions", || {
             self.api().create(&review)["status"]["allowed"] == true

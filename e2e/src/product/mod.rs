@@ -8,6 +8,7 @@ mod scope;
 use std::env;
 use std::path::PathBuf;
 
+pub use install::OPERATOR_USER;
 pub use operator::{Operator, OperatorBuilder, Signals};
 pub use run::Run;
 pub use scope::Scope;

@@ -16,6 +16,7 @@ pub struct OperatorBuilder<'a> {
     /// `None` for the administrator.
     account: Option<String>,
     arguments: String,
+    webhook: Option<Port>,
 }
 
 impl<'a> OperatorBuilder<'a> {
@@ -27,6 +28,7 @@ impl<'a> OperatorBuilder<'a> {
             server,
             account,
             arguments: String::new(),
+            webhook: None,
         }
     }
 
@@ -34,6 +36,12 @@ impl<'a> OperatorBuilder<'a> {
     pub fn args(mut self, line: &str) -> Self {
         self.arguments = format!("{} {line}", self.arguments);
         self
+    }
+
+    /// Serves the webhook, at a URL on loopback.
+    pub fn webhook(mut self) -> Self {
+        let address = self.webhook.insert(Port::reserve()).address();
+        self.args(&format!("--webhook-listen {address} --webhook-url https://{address}"))
     }
 
     /// Runs another build of reseat.
@@ -85,6 +93,7 @@ impl<'a> OperatorBuilder<'a> {
             command: Mutex::new(command),
             log,
             port,
+            _webhook: self.webhook,
         }
     }
 }
@@ -96,6 +105,7 @@ pub struct Operator {
     command: Mutex<Command>,
     log: PathBuf,
     port: Port,
+    _webhook: Option<Port>,
 }
 
 impl Operator {
@@ -141,6 +151,14 @@ impl Operator {
     /// The status and body at one of its routes, such as `/metrics`, if it answers.
     pub fn get(&self, path: &str) -> Option<(u16, String)> {
         http_get(&format!("http://{}{path}", self.port.address()))
+    }
+
+    /// The value of a series, given with its labels.
+    #[track_caller]
+    pub fn metric(&self, series: &str) -> f64 {
+        let (_, text) = self.get("/metrics").expect("metrics");
+        let value = (text.lines()).find_map(|line| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok());
+        value.unwrap_or_else(|| panic!("no {series} in:\n{text}"))
     }
 
     /// Whether `/metrics` has this line, such as `reseat_leader 1`.

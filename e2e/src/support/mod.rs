@@ -33,11 +33,11 @@ pub fn runtime() -> &'static Runtime {
     &RUNTIME
 }
 
-/// A client that trusts only `authority`, if any, and never goes through the environment's proxy.
-pub fn http_client(authority: Option<&Pki>) -> reqwest::Client {
+/// A client that trusts only `authority`, a certificate in PEM, if any, and never goes through the environment's proxy.
+pub fn http_client(authority: Option<&str>) -> reqwest::Client {
     // Fails only when a provider is installed already.
     crypto().install_default().ok();
-    let roots = authority.map(|pki| reqwest::Certificate::from_pem(pki.authority.as_bytes()).expect("a certificate"));
+    let roots = authority.map(|pem| reqwest::Certificate::from_pem(pem.as_bytes()).expect("a certificate"));
     reqwest::Client::builder()
         .no_proxy()
         .tls_certs_only(roots)
@@ -52,6 +52,13 @@ pub fn http_get(url: &str) -> Option<(u16, String)> {
         let response = CLIENT.get(url).timeout(PATIENCE).send().await.ok()?;
         Some((response.status().as_u16(), response.text().await.ok()?))
     })
+}
+
+/// The JSON that a server with a certificate from `authority` answers. It must answer with 200.
+pub fn https_post(url: &str, authority: &str, body: Vec<u8>) -> serde_json::Value {
+    let request = http_client(Some(authority)).post(url).timeout(PATIENCE).body(body);
+    let answer = runtime().block_on(async { request.send().await?.error_for_status()?.json().await });
+    answer.expect("an answer in JSON")
 }
 
 #[expect(

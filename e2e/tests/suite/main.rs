@@ -23,6 +23,7 @@ mod scenes;
 mod steering;
 mod stopping;
 mod strategies;
+mod surge;
 mod tenants;
 mod two_operators;
 mod unreadable;

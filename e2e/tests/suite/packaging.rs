@@ -4,8 +4,6 @@ use std::fs;
 
 use reseat_e2e::*;
 
-const OPERATOR: &str = "system:serviceaccount:reseat-system:reseat";
-
 fn documents(text: &str) -> Vec<Value> {
     serde_saphyr::from_multiple(text).expect("YAML")
 }
@@ -48,7 +46,7 @@ pub fn may(cluster: &Cluster, user: &str, action: &str) -> bool {
 pub fn may_evict(cluster: &Cluster, namespace: &str) -> bool {
     may(
         cluster,
-        OPERATOR,
+        OPERATOR_USER,
         &format!("create pods --subresource eviction --namespace {namespace}"),
     )
 }
@@ -62,21 +60,9 @@ fn helm(cluster: &Cluster, line: &str) -> Invocation {
         .words("--namespace reseat-system")
 }
 
-#[test]
-fn the_chart_installs_what_kustomize_does_and_leaves_the_policies_when_it_goes() {
-    let cluster = Cluster::builder().without_reseat().api_server_only().start();
-    let chart = repository("config/helm/reseat");
-    helm(&cluster, "lint --strict").arg(&chart).succeeds();
-    helm(&cluster, "package").arg(&chart).succeeds();
-    let package = format!(
-        "reseat-{}.tgz",
-        reseat("--version").succeeds().trim().trim_start_matches("reseat ")
-    );
-
-    let rendered = documents(&helm(&cluster, &format!("template reseat {package}")).succeeds());
-    let mut expected = kustomize("config");
+#[track_caller]
+fn assert_same_objects(rendered: &[Value], mut expected: Vec<Value>) {
     expected.retain(|object| object["kind"] != "Namespace");
-    expected.extend(documents(&reseat("crds").succeeds()));
     assert_eq!(rendered.len(), expected.len());
     for wanted in &expected {
         let twin = rendered
@@ -94,10 +80,35 @@ fn the_chart_installs_what_kustomize_does_and_leaves_the_policies_when_it_goes()
             twin.to_string()
         );
     }
+}
+
+#[test]
+fn the_chart_installs_what_kustomize_does_and_leaves_the_policies_when_it_goes() {
+    let cluster = Cluster::builder().without_reseat().api_server_only().start();
+    let chart = repository("config/helm/reseat");
+    helm(&cluster, "lint --strict").arg(&chart).succeeds();
+    helm(&cluster, "package").arg(&chart).succeeds();
+    let package = format!(
+        "reseat-{}.tgz",
+        reseat("--version").succeeds().trim().trim_start_matches("reseat ")
+    );
+
+    let render = |values: &str| documents(&helm(&cluster, &format!("template reseat {package} {values}")).succeeds());
+    let rendered = render("");
+    assert_same_objects(
+        &rendered,
+        [kustomize("config"), documents(&reseat("crds").succeeds())].concat(),
+    );
+    // Each component has its own copy of the admission policy, and the chart only one.
+    let overlay = json!(kustomize("config/surge-and-nomination")).to_string();
+    let mut overlay: Vec<Value> =
+        serde_json::from_str(&overlay.replace("reseat-pods-surge", "reseat-pods")).expect("JSON");
+    overlay.retain(|object| object.name() != "reseat-pods-nomination");
+    assert_same_objects(&render("--set surge=true,nomination=true,crds.install=false"), overlay);
 
     helm(&cluster, &format!("install reseat {package} --create-namespace")).succeeds();
     wait_until("the right to evict", || may_evict(&cluster, "default"));
-    assert!(!may(&cluster, OPERATOR, "patch nodes"));
+    assert!(!may(&cluster, OPERATOR_USER, "patch nodes"));
     wait_until("the CRDs", || {
         cluster
             .kubectl("apply -f")
@@ -107,7 +118,7 @@ fn the_chart_installs_what_kustomize_does_and_leaves_the_policies_when_it_goes()
     });
 
     cluster.ensure_namespace("shop");
-    let values = "{onlyNamespaces: [shop], steering: true, prometheusTokenSecrets: [{namespace: shop, name: token}], \
+    let values = "{onlyNamespaces: [shop], steering: true, surge: true, nomination: true, prometheusTokenSecrets: [{namespace: shop, name: token}], \
                   monitoring: {dashboard: true}, tolerations: [operator: Exists], env: [{name: RUST_LOG, value: debug}]}";
     helm(&cluster, &format!("upgrade reseat {package} --values -"))
         .stdin(values)
@@ -115,10 +126,19 @@ fn the_chart_installs_what_kustomize_does_and_leaves_the_policies_when_it_goes()
     wait_until("the new rights", || {
         may_evict(&cluster, "shop")
             && !may_evict(&cluster, "default")
-            && may(&cluster, OPERATOR, "patch nodes")
-            && may(&cluster, OPERATOR, "get secret/token --namespace shop")
+            && may(&cluster, OPERATOR_USER, "patch nodes")
+            && may(&cluster, OPERATOR_USER, "get secret/token --namespace shop")
     });
-    assert!(!may(&cluster, OPERATOR, "get secret/other --namespace shop"));
+    wait_until("the right to patch pods", || {
+        may(&cluster, OPERATOR_USER, "patch pods --namespace shop")
+    });
+    assert!(!may(&cluster, OPERATOR_USER, "patch pods --namespace default"));
+    assert!(!may(
+        &cluster,
+        OPERATOR_USER,
+        "patch mutatingwebhookconfigurations/other"
+    ));
+    assert!(!may(&cluster, OPERATOR_USER, "get secret/other --namespace shop"));
     let deployment_path = path_of(one(&rendered, "Deployment"));
     let deployment = cluster.api().get(&deployment_path);
     assert!(arguments(&deployment["spec"]["template"]).contains(&"--only-namespaces=shop"));
@@ -150,6 +170,7 @@ fn the_api_server_takes_every_overlay_and_sample() {
         "job",
         "cronjob",
         "steering",
+        "surge-and-nomination",
         "prometheus-token",
         "gitops/platform/policies",
         "gitops/tenants/shop",

@@ -45,7 +45,7 @@ fn a_standby_takes_over_and_the_old_leader_evicts_nothing_when_it_returns() {
         );
         (operator.start(), evictions, proxy)
     };
-    let leads = |operator: &Operator| metric(operator, "reseat_leader") == 1.0;
+    let leads = |operator: &Operator| operator.metric("reseat_leader") == 1.0;
     let (first, first_evictions, first_proxy) = replica();
     wait_until("a leader", || leads(&first));
     let (second, second_evictions, second_proxy) = replica();

@@ -71,7 +71,7 @@ fn a_workload_that_is_scaled_rolled_or_deleted_meanwhile_causes_no_miss() {
         );
     }
 
-    assert_eq!(metric(&operator, "reseat_moves_in_flight"), 0.0);
+    assert_eq!(operator.metric("reseat_moves_in_flight"), 0.0);
     let own_doing = |workload: &str| {
         CHANGES
             .iter()
@@ -127,14 +127,11 @@ fn a_run_ends_cleanly_when_it_or_its_policy_or_its_namespace_is_deleted() {
         cluster.api().find("/api/v1/namespaces/namespace").is_none()
     });
     wait_until("the moves to be settled", || {
-        metric(&operator, "reseat_moves_in_flight") == 0.0
+        operator.metric("reseat_moves_in_flight") == 0.0
     });
     for outcome in ["CameBack", "Stranded"] {
         assert_eq!(
-            metric(
-                &operator,
-                &format!("reseat_prediction_misses_total{{outcome=\"{outcome}\"}}")
-            ),
+            operator.metric(&format!("reseat_prediction_misses_total{{outcome=\"{outcome}\"}}")),
             0.0
         );
     }

@@ -57,16 +57,6 @@ fn attempts(proxy: &Proxy, namespace: &str) -> usize {
     pods.filter(|pod| pod.starts_with(&format!("{namespace}/"))).count()
 }
 
-/// The value of a series, given with its labels.
-#[track_caller]
-fn metric(operator: &Operator, series: &str) -> f64 {
-    let (_, text) = operator.get("/metrics").expect("metrics");
-    let value = text
-        .lines()
-        .find_map(|line| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok());
-    value.unwrap_or_else(|| panic!("no {series} in:\n{text}"))
-}
-
 #[track_caller]
 fn assert_all_moved(run: &Run, count: u64) {
     run.assert_evicted(count);

@@ -74,10 +74,7 @@ fn each_refusal_has_its_reason_and_a_lost_answer_is_resolved_by_looking() {
             assert!(tries <= most_tries, "{tries} tries for {}", pod.name());
         }
         assert!(
-            metric(
-                &operator,
-                &format!("reseat_eviction_refusals_total{{reason=\"{reason}\"}}")
-            ) > 0.0,
+            operator.metric(&format!("reseat_eviction_refusals_total{{reason=\"{reason}\"}}")) > 0.0,
             "{reason}"
         );
     }

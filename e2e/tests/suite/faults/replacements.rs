@@ -49,7 +49,7 @@ fn a_failed_replacement_is_followed_to_its_successor_and_one_without_a_node_is_s
         "{run}"
     );
     assert_eq!(
-        metric(&operator, "reseat_prediction_misses_total{outcome=\"Stranded\"}"),
+        operator.metric("reseat_prediction_misses_total{outcome=\"Stranded\"}"),
         1.0
     );
     assert_eq!(cluster.witness().evictions[1].grace_seconds, Some(30));

@@ -26,7 +26,7 @@ fn two_hundred_tenant_policies_and_a_cluster_one_share_each_workloads_budget() {
     // All are due as it starts.
     let operator = cluster.operator().start();
 
-    let ended = |phase| metric(&operator, &format!("reseat_runs_total{{phase=\"{phase}\"}}"));
+    let ended = |phase| operator.metric(&format!("reseat_runs_total{{phase=\"{phase}\"}}"));
     wait_until("every run to end", || {
         ended("Succeeded") + ended("Failed") + ended("Cancelled") >= 201.0
     });

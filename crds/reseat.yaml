@@ -1158,7 +1158,6 @@ spec:
                         minimum: 0
                         type: integer
                       rolledBack:
-                        default: 0
                         description: Surges that were undone, so that no pod was evicted.
                         format: int64
                         minimum: 0
@@ -2308,8 +2307,7 @@ spec:
                       description: The node that the pod is evicted from.
                       type: string
                     method:
-                      default: EvictFirst
-                      description: "EvictFirst: the pod is evicted, and its owner then replaces it. Surge: the pod is evicted only after its replacement is Ready."
+                      description: "EvictFirst: the pod is evicted, and its owner then replaces it. Surge: the pod is evicted only after its replacement is Ready. Unset in the runs of release 0.1.0, which always evicted first."
                       enum:
                       - EvictFirst
                       - Surge
@@ -2656,6 +2654,11 @@ spec:
                           type: string
                       type: object
                     type: array
+                  policyDigest:
+                    description: >-
+                      A digest of the policy under which the surges in `moves` began. They are undone
+                      if the policy differs when the run is resumed.
+                    type: string
                 type: object
               observedGeneration:
                 description: The generation of the spec that this status describes.
@@ -2782,7 +2785,6 @@ spec:
                     minimum: 0
                     type: integer
                   rolledBack:
-                    default: 0
                     description: Surges that were undone, so that no pod was evicted.
                     format: int64
                     minimum: 0
@@ -4211,7 +4213,6 @@ spec:
                         minimum: 0
                         type: integer
                       rolledBack:
-                        default: 0
                         description: Surges that were undone, so that no pod was evicted.
                         format: int64
                         minimum: 0
@@ -5590,8 +5591,7 @@ spec:
                       description: The node that the pod is evicted from.
                       type: string
                     method:
-                      default: EvictFirst
-                      description: "EvictFirst: the pod is evicted, and its owner then replaces it. Surge: the pod is evicted only after its replacement is Ready."
+                      description: "EvictFirst: the pod is evicted, and its owner then replaces it. Surge: the pod is evicted only after its replacement is Ready. Unset in the runs of release 0.1.0, which always evicted first."
                       enum:
                       - EvictFirst
                       - Surge
@@ -5938,6 +5938,11 @@ spec:
                           type: string
                       type: object
                     type: array
+                  policyDigest:
+                    description: >-
+                      A digest of the policy under which the surges in `moves` began. They are undone
+                      if the policy differs when the run is resumed.
+                    type: string
                   steer:
                     description: >-
                       The nodes that carry the steering taint while the planned moves are made.
@@ -6100,7 +6105,6 @@ spec:
                     minimum: 0
                     type: integer
                   rolledBack:
-                    default: 0
                     description: Surges that were undone, so that no pod was evicted.
                     format: int64
                     minimum: 0

@@ -1,4 +1,4 @@
-# Both components include this, each under a name of its own. It needs Kubernetes 1.30.
+# Both components include this, each under a name of its own.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

@@ -38,7 +38,7 @@ spec:
           'metadata': ['labels', 'annotations', 'ownerReferences', 'managedFields', 'generation', 'resourceVersion'],
           'labels': ['reseat.dev/released', 'reseat.dev/surplus'],
           'annotations': [
-            'reseat.dev/former-owner', 'reseat.dev/claimed-by', 'reseat.dev/claimed-until',
+            'reseat.dev/former-owner', 'reseat.dev/ready-pods', 'reseat.dev/claimed-by', 'reseat.dev/claimed-until',
             'reseat.dev/former-deletion-cost', 'controller.kubernetes.io/pod-deletion-cost'
           ],
           'spec': ['schedulingGates'],

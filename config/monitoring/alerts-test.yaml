@@ -65,8 +65,10 @@ tests:
   - name: an operator that is gone in the middle of a move raises an alert, and one that is gone afterwards does not
     interval: 1m
     input_series:
-      - {series: 'reseat_leader{instance="a"}', values: 1x10 stale _x19 1x10 stale}
-      - {series: 'reseat_held_pods{instance="a", state="Released"}', values: 1x10 stale _x19 0x10 stale}
+      - {series: 'reseat_leader{instance="a"}', values: 1x10 stale}
+      - {series: 'reseat_held_pods{instance="a", state="Released"}', values: 1x10 stale}
+      - {series: 'reseat_leader{instance="b"}', values: _x30 1x10 stale}
+      - {series: 'reseat_held_pods{instance="b", state="Released"}', values: _x30 0x10 stale}
     promql_expr_test:
       - {expr: &held 'count(ALERTS{alertname="ReseatPodsHeldWithoutOperator", alertstate="firing"})', eval_time: 9m, exp_samples: []}
       - {expr: *held, eval_time: 20m, exp_samples: [{labels: '{}', value: 1}]}
@@ -81,13 +83,15 @@ tests:
       - {expr: *held, eval_time: 20m, exp_samples: []}
       - {expr: *held, eval_time: 40m, exp_samples: [{labels: '{}', value: 1}]}
 
-  - name: a released pod that the sweep cannot give back raises an alert
+  - name: a released or gated pod that the sweep cannot undo raises an alert
     interval: 1m
     input_series:
       - {series: 'reseat_leader{instance="a"}', values: 1x60}
       - {series: 'reseat_unclaimed_released_pods{instance="a"}', values: 1x60}
+      - {series: 'reseat_held_pods{instance="a", state="Gated"}', values: 1x60}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 1h
         exp_samples:
           - {labels: '{alertname="ReseatPodLeftReleased"}', value: 1}
+          - {labels: '{alertname="ReseatPodLeftGated"}', value: 1}

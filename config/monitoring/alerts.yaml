@@ -52,12 +52,14 @@ groups:
           summary: More than a tenth of replacement pods return to the same node or stay Pending
           description: The scheduler's scoring may differ from the policy's placement.schedulers.
       - alert: ReseatPodsHeldWithoutOperator
-        # The operator cannot report its own absence. So this goes by what it reported last, and by kube-state-metrics,
-        # which shows a released pod as one that a Deployment controls directly.
+        # The operator cannot report its own absence. kube-state-metrics shows a released pod as one that a Deployment
+        # controls directly. For gated pods, and without kube-state-metrics, this goes by the operator's last report, and
+        # so fires for an hour.
         expr: |
           absent(reseat_leader == 1) and on () (
-            max(last_over_time(reseat_held_pods[1h])) > 0
-            or count(kube_pod_owner{owner_kind="Deployment", owner_is_controller="true"})
+            count(kube_pod_owner{owner_kind="Deployment", owner_is_controller="true"})
+            or last_over_time(max(reseat_held_pods{state="Gated"})[1h:1m]) > 0
+            or (last_over_time(max(reseat_held_pods)[1h:1m]) > 0 unless count(kube_pod_owner))
           )
         for: 3m
         labels: {severity: critical}
@@ -71,6 +73,13 @@ groups:
         annotations:
           summary: A pod is outside its ReplicaSet, and cannot be given back
           description: Most often a stuck rollout still needs it. `reseat undo --dry-run` names the pod and the cause.
+      - alert: ReseatPodLeftGated
+        expr: reseat_held_pods{state="Gated"} > 0 and ignoring (state) reseat_leader == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A pod still has reseat's scheduling gate
+          description: It cannot be scheduled. The operator's log says why the gate cannot be lifted, and `reseat undo` lifts it with your rights.
       - alert: ReseatEvictionsRefused
         expr: sum without (instance, pod) (increase(reseat_eviction_refusals_total{reason=~"Forbidden|ApiError"}[30m])) > 0
         labels: {severity: warning}

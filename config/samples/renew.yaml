@@ -1,5 +1,5 @@
-# Replaces each pod once it is a week old. Even a workload's only pod stays up, since its replacement starts first.
-# It needs the chart's `surge`.
+# Replaces each pod once it is a week old. A Deployment's only pod stays up, since its replacement starts first. A pod
+# that cannot have a second one beside it, such as a StatefulSet's, is evicted first. It needs the chart's `surge`.
 apiVersion: reseat.dev/v1alpha1
 kind: DeschedulingPolicy
 metadata:

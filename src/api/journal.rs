@@ -14,6 +14,9 @@ pub struct Journal {
     pub evicting_since: Option<Time>,
     /// Whether the run evicts only the pods of an approved plan.
     pub approved: bool,
+    /// A digest of the policy under which the surges in `moves` began. They are undone if the policy differs when the
+    /// run is resumed.
+    pub policy_digest: Option<String>,
     /// The nodes that carry the steering taint while the planned moves are made. Cluster kinds only.
     pub steer: Vec<String>,
     /// The moves that the run has started or may start next. No pod is evicted before it is listed here. This list is

@@ -151,6 +151,8 @@ pub struct Totals {
     /// Replacements that stayed Pending because no node could take them.
     pub stranded: u32,
     /// Surges that were undone, so that no pod was evicted.
+    // Without a default in the schema, which the API server would add to the runs of earlier releases.
+    #[schemars(skip_serializing_if = "is_default")]
     pub rolled_back: u32,
 }
 
@@ -175,8 +177,9 @@ pub struct Eviction {
     #[serde(default, skip_serializing_if = "is_default")]
     pub from: Option<String>,
     /// EvictFirst: the pod is evicted, and its owner then replaces it. Surge: the pod is evicted only after its
-    /// replacement is Ready.
+    /// replacement is Ready. Unset in the runs of release 0.1.0, which always evicted first.
     #[serde(default)]
+    #[schemars(skip_serializing_if = "is_default")]
     pub method: Method,
     /// Why the pod is evicted first, although `placement.surge` prefers a surge.
     #[serde(default, skip_serializing_if = "is_default")]

@@ -156,9 +156,13 @@ impl StandaloneRun {
         let suspended = self
             .suspended
             .then(|| RunState::new(Reason::Succeeded, "the policy is suspended"));
-        if let Some(state) = suspended.or(closed.map(|closed| RunState::new(Reason::WindowClosed, closed))) {
-            report::set_state(&mut self.status, &state, Utc::now());
-            return Ok(());
+        let idle = suspended.or(closed.map(|closed| RunState::new(Reason::WindowClosed, closed)));
+        if let Some(state) = &idle {
+            report::set_state(&mut self.status, state, Utc::now());
+            // An earlier run that was killed may have left a pod released, which must not wait for the next window.
+            if mode == Mode::DryRun || !self.policy.uses_surge() {
+                return Ok(());
+            }
         }
 
         let client = server.client_without_retries()?;
@@ -168,7 +172,12 @@ impl StandaloneRun {
         // Logging starts only now, so that a cluster that cannot be read gives one line and not a warning for each kind.
         start_logging(args.log_format);
         cluster.log_unreadable_objects();
+        let engine = Engine::new(client.clone(), cluster, events.clone(), None);
         if mode != Mode::DryRun {
+            sweep_pods(&engine, run_identity, &SweepScope::Unclaimed).await;
+            if idle.is_some() {
+                return Ok(());
+            }
             let interrupted = self.interrupted.clone();
             let watching = interrupted.run_until_cancelled(self.watch_pause_switches(&client, args));
             watching.await.ok_or(Interrupted::Leaving)??;
@@ -177,7 +186,6 @@ impl StandaloneRun {
                 return Ok(());
             }
         }
-        let engine = Engine::new(client, cluster, events.clone(), None);
         if mode == Mode::DryRun || approved_plan.is_some() {
             self.status = engine.preview(run_identity, self.policy.clone(), self).await?;
         }
@@ -201,7 +209,7 @@ impl StandaloneRun {
         let back_off = engine
             .policy_back_off(run_identity.tenant.as_deref(), policy_name)
             .await;
-        sweep(&engine, run_identity, &SweepScope::Unclaimed).await;
+        sweep_taints(&engine).await;
         let missing = engine
             .missing_for(&self.policy, run_identity.namespaces.as_deref())
             .await;
@@ -219,7 +227,8 @@ impl StandaloneRun {
         let result = engine
             .execute(run_identity, self.policy.clone(), self, status, None)
             .await;
-        sweep(&engine, run_identity, &SweepScope::AfterRun(run_identity.id.clone())).await;
+        sweep_taints(&engine).await;
+        sweep_pods(&engine, run_identity, &SweepScope::AfterRun(run_identity.id.clone())).await;
         events.flush().await;
         Ok(result?)
     }
@@ -277,11 +286,15 @@ pub(super) async fn watch_cluster(server: &Server, client: &Client) -> Result<Cl
     Ok(cluster)
 }
 
-/// Removes steering taints and gives back released pods, including those left by a `reseat run` that was killed.
-async fn sweep(engine: &Engine, run: &RunIdentity, scope: &SweepScope) {
+/// Removes steering taints, including those left by an earlier `reseat run` that was killed.
+async fn sweep_taints(engine: &Engine) {
     if let Err(error) = engine.sweep_taints().await {
         tracing::warn!(%error, "cannot remove a steering taint");
     }
+}
+
+/// The same for released pods.
+async fn sweep_pods(engine: &Engine, run: &RunIdentity, scope: &SweepScope) {
     let left = engine.sweep_pods_until_done(scope, run.namespaces.as_deref(), SWEEP_TIMEOUT, log_sweep);
     for leftover in left.await.iter().flatten() {
         let step = leftover.describe_step();

@@ -100,7 +100,14 @@ pub fn run(args: Args) -> Result<(), Error> {
         lines.extend(left.iter().flatten().map(|leftover| line(leftover, "cannot")));
         print_lines(lines)?;
         let failed = |leftover: String| |source| Error::Sweep { leftover, source };
-        webhook.map_err(failed(format!("the {configuration}")))?;
+        match webhook {
+            // An installation without nomination has neither the object nor the right to read it.
+            Err(error) if error.code() == Some(403) => output::report(
+                "warning",
+                &format!("cannot remove the {configuration}, if there is one: {error}"),
+            ),
+            result => drop(result.map_err(failed(format!("the {configuration}")))?),
+        }
         taints.map_err(failed("the steering taints".into()))?;
         match left.map_err(unreadable)?.len() {
             0 => Ok(()),

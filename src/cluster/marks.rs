@@ -15,6 +15,8 @@ use super::{Cluster, Owner, OwnerRef, Pod, Shared, Workload};
 pub const RELEASED_LABEL: &str = "reseat.dev/released";
 /// The name of a released pod's ReplicaSet.
 pub const FORMER_OWNER: &str = "reseat.dev/former-owner";
+/// How many Ready pods its workload had when it was released, itself included.
+pub const READY_PODS: &str = "reseat.dev/ready-pods";
 /// The run that released the pod, and until when other processes leave the pod to that run, which keeps extending it.
 pub const CLAIMED_BY: &str = "reseat.dev/claimed-by";
 pub const CLAIMED_UNTIL: &str = "reseat.dev/claimed-until";
@@ -55,6 +57,10 @@ impl Pod {
 
     pub fn claimed_until(&self) -> Option<DateTime<Utc>> {
         self.annotations.claimed_until.as_ref()?.parse().ok()
+    }
+
+    pub fn ready_pods_at_release(&self) -> Option<usize> {
+        self.annotations.ready_pods.as_ref()?.parse().ok()
     }
 
     pub fn is_surplus(&self) -> bool {

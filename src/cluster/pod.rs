@@ -73,6 +73,8 @@ wire! {
         // reseat's own. `marks` explains them.
         #[serde(rename = "reseat.dev/former-owner")]
         pub former_owner: Option<Sym>,
+        #[serde(rename = "reseat.dev/ready-pods")]
+        pub ready_pods: Option<Sym>,
         #[serde(rename = "reseat.dev/claimed-by")]
         pub claimed_by: Option<Sym>,
         #[serde(rename = "reseat.dev/claimed-until")]

@@ -185,15 +185,12 @@ impl<O: RunOwner> Driver<'_, O> {
             }
             Effect::Evict {
                 pod,
-                replacement,
+                precondition,
                 grace_seconds,
             } => {
                 let client = engine.client.clone();
                 self.spawn(async move {
-                    let answer = match &replacement {
-                        Some(_) => eviction::evict_released(&client, &pod, replacement.as_ref(), grace_seconds).await,
-                        None => eviction::evict(&client, &pod, grace_seconds).await,
-                    };
+                    let answer = eviction::evict(&client, &pod, precondition.as_ref(), grace_seconds).await;
                     Input::EvictionAnswered { uid: pod.uid, answer }
                 });
             }

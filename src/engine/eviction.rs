@@ -1,6 +1,9 @@
 //! The call to the Eviction API, and what its answers mean.
 
-use kube::{Client, api::PostParams};
+use kube::{
+    Client,
+    api::{Patch, PatchParams, PostParams},
+};
 use serde::de::IgnoredAny;
 use serde_json::json;
 
@@ -10,12 +13,38 @@ use super::{
 };
 use crate::{
     api::SkipReason,
-    executor::{EvictionAnswer, PodRef},
+    executor::{EvictionAnswer, PodRef, Precondition},
     plan::Refusal,
 };
 
-pub async fn evict(client: &Client, pod: &PodRef, grace_seconds: Option<u32>) -> EvictionAnswer {
-    send(client, pod, None, grace_seconds).await
+pub async fn evict(
+    client: &Client,
+    pod: &PodRef,
+    precondition: Option<&Precondition>,
+    grace_seconds: Option<u32>,
+) -> EvictionAnswer {
+    match precondition {
+        Some(Precondition::Replaced(replacement)) => {
+            evict_released(client, pod, Some(replacement), grace_seconds).await
+        }
+        Some(Precondition::Patchable) => match try_empty_patch(client, pod).await {
+            Ok(()) => send(client, pod, None, grace_seconds).await,
+            Err(answer) => answer,
+        },
+        None => send(client, pod, None, grace_seconds).await,
+    }
+}
+
+async fn try_empty_patch(client: &Client, pod: &PodRef) -> Result<(), EvictionAnswer> {
+    let (pods, params) = (pods(client, &pod.namespace), PatchParams::default().dry_run());
+    let Err(error) = call(pods.patch(&pod.name, &params, &Patch::Merge(json!({})))).await else {
+        return Ok(());
+    };
+    let message = format!("reseat cannot patch the pod, so it could not lift the replacement's gate: {error}");
+    Err(match classify(&error) {
+        EvictionAnswer::Refused(refusal) => EvictionAnswer::Refused(Refusal::new(refusal.reason, message)),
+        _ => EvictionAnswer::Deferred(Refusal::new(SkipReason::ApiError, message)),
+    })
 }
 
 /// Evicts a pod only while it is released and its replacement, if one is given, is Ready. The request names the pod's

@@ -152,7 +152,7 @@ impl Engine {
         }
     }
 
-    /// Whether a pod that is being created must get the scheduling gate. True at most once for each move.
+    /// Whether a pod that is being created must get the scheduling gate. Only one pod does for each move.
     pub fn gate(&self, pod: &NewPod<'_>) -> bool {
         lock(&self.shared).gate(pod, Utc::now())
     }

@@ -17,11 +17,11 @@ use crate::{
     cluster::{
         OwnerRef, Sym,
         marks::{
-            CLAIMED_BY, CLAIMED_UNTIL, FORMER_DELETION_COST, FORMER_OWNER, NOMINATION_GATE, RELEASED_LABEL,
+            CLAIMED_BY, CLAIMED_UNTIL, FORMER_DELETION_COST, FORMER_OWNER, NOMINATION_GATE, READY_PODS, RELEASED_LABEL,
             SURPLUS_LABEL,
         },
     },
-    executor::{EvictionAnswer, PatchFailure, PodAction, PodChange, PodRef},
+    executor::{EvictionAnswer, PatchFailure, PodAction, PodChange, PodRef, Release},
     plan::Refusal,
 };
 
@@ -30,17 +30,7 @@ const LOWEST_DELETION_COST: &str = "-2147483647";
 
 pub async fn apply(client: &Client, PodChange { pod, action }: &PodChange) -> Result<(), PatchFailure> {
     let result = match action {
-        PodAction::Release {
-            replica_set,
-            deployment,
-            run,
-            claimed_until,
-        } => {
-            edit(client, pod, |live| {
-                release(live, replica_set, deployment, run, *claimed_until)
-            })
-            .await
-        }
+        PodAction::Release(wanted) => edit(client, pod, |live| release(live, wanted)).await,
         PodAction::ExtendClaim { run, claimed_until } => {
             let patch = json!({"annotations": {CLAIMED_UNTIL: timestamp(*claimed_until)}});
             edit(client, pod, |live| Ok(live.is_released_by(run).then(|| patch.clone()))).await
@@ -63,6 +53,7 @@ pub async fn apply(client: &Client, PodChange { pod, action }: &PodChange) -> Re
 /// Lifts reseat's gate from every pod of the namespace, whatever the cache shows.
 pub async fn lift_gates_in(client: &Client, namespace: &Sym) -> Result<(), CallError> {
     let unscheduled = ListParams::default().fields("spec.nodeName=");
+    let mut result = Ok(());
     for pod in call(pods(client, namespace).list(&unscheduled)).await? {
         let mut gates = pod.data["spec"]["schedulingGates"].as_array().into_iter().flatten();
         if gates.any(|gate| gate["name"] == NOMINATION_GATE) {
@@ -71,10 +62,10 @@ pub async fn lift_gates_in(client: &Client, namespace: &Sym) -> Result<(), CallE
                 name: pod.name_any(),
                 uid: pod.uid().unwrap_or_default(),
             };
-            lift_gate(client, &pod, None).await?;
+            result = result.and(lift_gate(client, &pod, None).await);
         }
     }
-    Ok(())
+    result
 }
 
 /// Patches the pod's metadata with what `patch_for` returns. A pod that has gone or is terminating needs nothing.
@@ -102,13 +93,14 @@ async fn edit(
     .await
 }
 
-fn release(
-    live: &LivePod,
-    replica_set: &OwnerRef,
-    deployment: &OwnerRef,
-    run: &str,
-    claimed_until: DateTime<Utc>,
-) -> Result<Option<Value>, CallError> {
+fn release(live: &LivePod, release: &Release) -> Result<Option<Value>, CallError> {
+    let Release {
+        replica_set,
+        deployment,
+        ready_pods,
+        run,
+        claimed_until,
+    } = release;
     if live.is_released_by(run) {
         return Ok(None);
     }
@@ -121,7 +113,10 @@ fn release(
     Ok(Some(json!({
         "ownerReferences": with_controller(live, deployment),
         "labels": {RELEASED_LABEL: live.uid()},
-        "annotations": {FORMER_OWNER: replica_set.name, CLAIMED_BY: run, CLAIMED_UNTIL: timestamp(claimed_until)},
+        "annotations": {
+            FORMER_OWNER: replica_set.name, READY_PODS: ready_pods.to_string(),
+            CLAIMED_BY: run, CLAIMED_UNTIL: timestamp(*claimed_until),
+        },
     })))
 }
 
@@ -186,7 +181,7 @@ fn remove_marks(live: &LivePod) -> Option<Value> {
 fn without_release_marks() -> Value {
     json!({
         "labels": {RELEASED_LABEL: null},
-        "annotations": {FORMER_OWNER: null, CLAIMED_BY: null, CLAIMED_UNTIL: null},
+        "annotations": {FORMER_OWNER: null, READY_PODS: null, CLAIMED_BY: null, CLAIMED_UNTIL: null},
     })
 }
 

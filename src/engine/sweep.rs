@@ -8,8 +8,9 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::{Engine, lock, pod_changes};
 use crate::{
-    cluster::Pod,
-    executor::{PodAction, PodChange, SweepScope, UndoStep},
+    api::SkipReason,
+    cluster::{Pod, Sym},
+    executor::{PatchFailure, PodAction, PodChange, SweepScope, UndoStep},
     source::Stale,
 };
 
@@ -69,10 +70,7 @@ impl Engine {
         self.lift_overdue_gates(scope).await;
         let mut found = self.find_leftovers(scope, namespaces)?;
         let by_namespace = found.chunk_by_mut(|a, b| a.pod.namespace == b.pod.namespace);
-        let sweeps: Vec<_> = by_namespace
-            .map(|leftovers| timeout(TIME_PER_NAMESPACE, self.sweep_namespace(leftovers)))
-            .collect();
-        stream::iter(sweeps).buffer_unordered(NAMESPACES_AT_ONCE).count().await;
+        in_each_namespace(by_namespace.map(|leftovers| self.sweep_namespace(leftovers)).collect()).await;
         Ok(found)
     }
 
@@ -108,6 +106,9 @@ impl Engine {
         for leftover in leftovers {
             if let UndoStep::Change(change) = &leftover.step {
                 let result = pod_changes::apply(&self.client, change).await;
+                if matches!(&result, Err(PatchFailure::Refused(refusal)) if refusal.reason != SkipReason::Changed) {
+                    lock(&self.leftovers).note_refusal(&leftover.pod, Utc::now());
+                }
                 leftover.failure = result.err().map(|failure| failure.message().to_owned());
             }
         }
@@ -116,13 +117,20 @@ impl Engine {
     /// It needs no cache, so a gate goes even while the watches are broken.
     async fn lift_overdue_gates(&self, scope: &SweepScope) {
         let overdue = lock(&self.shared).overdue_gates(scope, Utc::now());
-        for namespace in &overdue.namespaces {
-            match pod_changes::lift_gates_in(&self.client, namespace).await {
-                Ok(()) => lock(&self.shared).forget_gates(namespace, overdue.given_before),
-                Err(error) => tracing::warn!(namespace = namespace.as_str(), %error, "cannot lift a scheduling gate"),
-            }
-        }
+        let lift = async |namespace: Sym| match pod_changes::lift_gates_in(&self.client, &namespace).await {
+            Ok(()) => lock(&self.shared).forget_gates(&namespace, overdue.given_before),
+            Err(error) => tracing::warn!(namespace = namespace.as_str(), %error, "cannot lift a scheduling gate"),
+        };
+        in_each_namespace(overdue.namespaces.into_iter().map(lift).collect()).await;
     }
+}
+
+async fn in_each_namespace(work: Vec<impl Future<Output = ()>>) {
+    let limited: Vec<_> = work
+        .into_iter()
+        .map(|work| async { timeout(TIME_PER_NAMESPACE, work).await })
+        .collect();
+    stream::iter(limited).buffer_unordered(NAMESPACES_AT_ONCE).count().await;
 }
 
 /// Logs what a sweep has changed, or has failed to.

@@ -65,8 +65,7 @@ pub enum Effect {
     /// Send one request, and never repeat it. Answer: [`Input::EvictionAnswered`].
     Evict {
         pod: PodRef,
-        /// For a surge. The pod is evicted only if the API server shows it as still released, and this pod as Ready.
-        replacement: Option<PodRef>,
+        precondition: Option<Precondition>,
         grace_seconds: Option<u32>,
     },
     /// Ask the API server, not the cache, whether the pod was evicted. Answer: [`Input::LookedUp`].
@@ -142,6 +141,15 @@ impl PodRef {
     }
 }
 
+/// What the API server must confirm just before an eviction.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Precondition {
+    /// After a surge: the pod is still released, and this replacement is Ready.
+    Replaced(PodRef),
+    /// Before a nomination: admission lets reseat patch the pod, so it will be able to lift the replacement's gate.
+    Patchable,
+}
+
 /// It is safe to repeat. It is applied to the pod as the API server has it, and does nothing if it is no longer needed.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PodChange {
@@ -152,12 +160,7 @@ pub struct PodChange {
 /// `cluster::marks` explains the labels and annotations that these write.
 #[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
 pub enum PodAction {
-    Release {
-        replica_set: OwnerRef,
-        deployment: OwnerRef,
-        run: RunId,
-        claimed_until: DateTime<Utc>,
-    },
+    Release(Release),
     ExtendClaim {
         run: RunId,
         claimed_until: DateTime<Utc>,
@@ -177,6 +180,15 @@ pub enum PodAction {
         /// The node to nominate the pod to first. The gate is lifted even if that fails.
         nominate: Option<Sym>,
     },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Release {
+    pub replica_set: OwnerRef,
+    pub deployment: OwnerRef,
+    pub ready_pods: usize,
+    pub run: RunId,
+    pub claimed_until: DateTime<Utc>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -4,7 +4,9 @@ use chrono::{DateTime, Utc};
 
 use super::{PodRef, memory::workload_named};
 use crate::{
-    api::{Eviction, Intent, Journal, Method, MoveRecord, MoveResult, Outcome, RecordedPhase, Rollback, RunStatus},
+    api::{
+        Eviction, Intent, Journal, Method, MoveRecord, MoveResult, Outcome, Policy, RecordedPhase, Rollback, RunStatus,
+    },
     cluster::Sym,
     plan::PastEviction,
     report,
@@ -55,6 +57,12 @@ pub fn stored_records(journal: &Journal, rows: &[Eviction]) -> Vec<MoveRecord> {
         })
     };
     rows.iter().filter_map(from_row).collect()
+}
+
+/// It covers what decides which pods are moved and how, and not the limits or the reports.
+pub fn policy_digest(policy: &Policy) -> String {
+    let decisive = serde_json::json!([policy.scope, policy.protect, policy.placement, policy.strategies]);
+    format!("{:016x}", report::digest(decisive.to_string().bytes()))
 }
 
 pub fn record_of(row: &Eviction, phase: RecordedPhase, intent: Option<Intent>) -> MoveRecord {

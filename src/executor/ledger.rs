@@ -116,6 +116,9 @@ impl Ledger {
     pub fn observe(&mut self, cluster: &Cluster, now: DateTime<Utc>) {
         for active in &mut self.moves {
             active.observe(cluster, &mut self.claims, now);
+            if active.take_gate_back_if_refused(cluster, now) {
+                self.open_gates.remove(&active.old.id.uid);
+            }
         }
         self.moves
             .retain(|active| active.run.is_some() || must_outlast_its_run(active, now));
@@ -126,6 +129,11 @@ impl Ledger {
     pub fn add(&mut self, active: ActiveMove) {
         self.remove(&active.old.id.uid);
         self.moves.push(active);
+    }
+
+    /// Adds a move that an earlier process has finished.
+    pub fn add_recent(&mut self, finished: ActiveMove) {
+        self.recent.push(finished);
     }
 
     /// Takes back a move whose eviction did not happen.
@@ -180,7 +188,8 @@ fn must_outlast_its_run(active: &ActiveMove, now: DateTime<Utc>) -> bool {
 /// Scheduling gates.
 impl Ledger {
     pub fn gate(&mut self, pod: &NewPod<'_>, now: DateTime<Utc>) -> bool {
-        let Some(old) = (self.moves.iter_mut()).find_map(|active| active.gate(pod).then_some(&active.old.id)) else {
+        let Some(old) = (self.moves.iter_mut()).find_map(|active| active.gate(pod, now).then_some(&active.old.id))
+        else {
             return false;
         };
         let namespace = old.namespace.clone();

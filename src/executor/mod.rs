@@ -24,7 +24,7 @@ mod wanted;
 pub use identity::{RunId, RunIdentity};
 pub use io::{
     Directive, Effect, EvictionAnswer, Exit, Input, Observation, PatchFailure, PodAction, PodChange, PodEvent, PodRef,
-    RunEvent, SyncFailure,
+    Precondition, Release, RunEvent, SyncFailure,
 };
 pub use journal::clear_to_evict;
 pub use memory::{Memory, PolicyBackOff};
@@ -54,7 +54,7 @@ impl SharedState {
         self.ledger.in_flight().count()
     }
 
-    /// Whether a pod that is being created must get the scheduling gate. True at most once for each move.
+    /// Whether a pod that is being created must get the scheduling gate. Only one pod does for each move.
     pub fn gate(&mut self, pod: &NewPod<'_>, now: DateTime<Utc>) -> bool {
         self.ledger.gate(pod, now)
     }

@@ -13,6 +13,8 @@ use crate::cluster::{Cluster, Pod, Sym};
 
 /// A run lifts a gate within milliseconds. After this long a sweep does, whoever claims the pod.
 const GATE_TIMEOUT: TimeDelta = TimeDelta::seconds(3);
+/// How long the operator leaves a pod alone after the API server refused to change it.
+const REFUSAL_DELAY: TimeDelta = TimeDelta::seconds(30);
 /// A run never claims a pod this far ahead, so such a claim was made by another hand or another clock.
 const LONGEST_CLAIM: TimeDelta = TimeDelta::minutes(5);
 
@@ -32,13 +34,18 @@ pub enum SweepScope {
     Forced,
 }
 
-/// Remembers since when each gate has been there, by this process's clock.
+/// What sweeps remember of each pod, by its UID and by this process's clock.
 #[derive(Default)]
 pub struct Leftovers {
     gates_seen: HashMap<Box<str>, DateTime<Utc>>,
+    refused_at: HashMap<Box<str>, DateTime<Utc>>,
 }
 
 impl Leftovers {
+    pub fn note_refusal(&mut self, pod: &Pod, now: DateTime<Utc>) {
+        self.refused_at.insert(pod.uid.clone(), now);
+    }
+
     /// The next step for each pod that needs one, by namespace and name.
     pub fn find(
         &mut self,
@@ -52,7 +59,11 @@ impl Leftovers {
         self.gates_seen = gated.map(first_seen).collect();
 
         let takes_all = matches!(scope, SweepScope::All | SweepScope::Forced);
+        self.refused_at.retain(|_, at| now - *at < REFUSAL_DELAY);
         let next_step = |pod: &Pod| {
+            if *scope == SweepScope::Unclaimed && self.refused_at.contains_key(&pod.uid) {
+                return Some(UndoStep::Wait("the API server has refused to change it".to_owned()));
+            }
             if let Some(seen) = self.gates_seen.get(&pod.uid).filter(|_| !pod.is_terminating()) {
                 let is_due = takes_all || *scope == SweepScope::BeforeExit || now - *seen >= GATE_TIMEOUT;
                 return is_due.then(|| UndoStep::change(pod, PodAction::LiftGate { nominate: None }));

@@ -56,7 +56,11 @@ fn reason_to_keep_released(cluster: &Cluster, pod: &Pod) -> Option<String> {
         !set.deleting && ready.count() < set.replicas
     };
     let others_ready = (cluster.pods_of(&workload)).filter(|other| other.is_ready() && !other.is_released());
-    let is_needed = others_ready.count() < deployment.replicas;
+    // A replica that was down before the surge may never come up.
+    let needed = pod
+        .ready_pods_at_release()
+        .map_or(deployment.replicas, |before| before.min(deployment.replicas));
+    let is_needed = others_ready.count() < needed;
     (is_needed && !cluster.former_owner_of(pod).is_some_and(has_room))
         .then(|| format!("its ReplicaSet would delete it, and the rollout of {workload} has too few Ready pods yet"))
 }

@@ -1,6 +1,6 @@
 //! Chooses between evicting first and a surge, and says why the other was not possible.
 
-use super::{Refusal, entry::Entry, planner::Planner, protect, surge::check_owner_allows_surge};
+use super::{Refusal, entry::Entry, planner::Planner, protect, surge::surge_obstacle};
 use crate::{
     api::{Method, SkipReason, Surge},
     cluster::Pod,
@@ -58,57 +58,94 @@ impl<'c> Planner<'c> {
         pod: &Pod,
         check: impl Fn(Method) -> Result<T, Refusal>,
     ) -> Result<Chosen<T>, Refusal> {
-        let attempt = |method| check(method).map(Chosen::by(method));
-        // A pod that is not Ready serves nobody while its replacement starts.
-        if !pod.is_ready() {
-            return attempt(Method::EvictFirst);
-        }
         // A clean-up may evict a workload's last Ready pod, but should not have to.
-        let saves_last_pod = || entry.strategy.is_clean_up() && protect::is_last_ready_replica(&self.sim, entry, pod);
-        let obstacle = || check_owner_allows_surge(&self.sim.projected.cluster, pod).err();
-        if entry.surge == Surge::Never || (entry.surge == Surge::WhenNeeded && !saves_last_pod()) {
-            return attempt(Method::EvictFirst).or_else(|refusal| {
-                if !may_pass_with_surge(&refusal) {
-                    return Err(refusal);
+        let is_last_pod = || entry.strategy.is_clean_up() && protect::is_last_ready_replica(&self.sim, entry, pod);
+        match entry.surge {
+            // A pod that is not Ready serves nobody while its replacement starts.
+            _ if !pod.is_ready() => check(Method::EvictFirst).map(Chosen::by(Method::EvictFirst)),
+            Surge::Always => self.prefer_surge(entry, pod, is_last_pod(), check),
+            Surge::WhenNeeded if is_last_pod() => self.prefer_surge(entry, pod, true, check),
+            Surge::WhenNeeded | Surge::Never => self.prefer_evicting_first(entry, pod, check),
+        }
+    }
+
+    fn prefer_evicting_first<T>(
+        &self,
+        entry: &Entry<'c>,
+        pod: &Pod,
+        check: impl Fn(Method) -> Result<T, Refusal>,
+    ) -> Result<Chosen<T>, Refusal> {
+        let refusal = match check(Method::EvictFirst) {
+            Err(refusal) if may_pass_with_surge(&refusal) => refusal,
+            result => return result.map(Chosen::by(Method::EvictFirst)),
+        };
+        match (surge_obstacle(&self.sim.projected.cluster, pod), entry.surge) {
+            (Some(obstacle), _) => Err(without_surge(entry, refusal, &obstacle.message)),
+            (None, Surge::Never) => Err(self.suggest_surge(entry, pod, refusal)),
+            (None, _) => check(Method::Surge).map(Chosen::by(Method::Surge)).map_err(|of_surge| {
+                if is_about_availability(&refusal) {
+                    of_surge
+                } else {
+                    refusal
                 }
-                match (obstacle(), entry.surge) {
-                    (Some(obstacle), _) => Err(without_surge(entry, refusal, &obstacle)),
-                    (None, Surge::Never) => Err(self.suggest_surge(entry, pod, refusal)),
-                    (None, _) => attempt(Method::Surge),
+            }),
+        }
+    }
+
+    /// `is_last_pod` says that evicting first would take the workload down, and no protection would prevent that.
+    fn prefer_surge<T>(
+        &self,
+        entry: &Entry<'c>,
+        pod: &Pod,
+        is_last_pod: bool,
+        check: impl Fn(Method) -> Result<T, Refusal>,
+    ) -> Result<Chosen<T>, Refusal> {
+        use SkipReason::*;
+        if let Some(obstacle) = surge_obstacle(&self.sim.projected.cluster, pod) {
+            let checked = check(Method::EvictFirst).and_then(|checked| {
+                let refusal = || Refusal::new(LastReadyReplica, "it is the only Ready pod of its workload");
+                if is_last_pod && !obstacle.is_lasting {
+                    Err(refusal())
+                } else {
+                    Ok(checked)
                 }
             });
-        }
-        if let Some(obstacle) = obstacle() {
-            return match check(Method::EvictFirst) {
-                Ok(checked) => Ok(Chosen::despite_preference(obstacle)(checked)),
-                Err(refusal) => Err(without_surge(entry, refusal, &obstacle)),
+            return match checked {
+                Ok(checked) => Ok(Chosen::despite_preference(obstacle.message)(checked)),
+                Err(refusal) => Err(without_surge(entry, refusal, &obstacle.message)),
             };
         }
-        attempt(Method::Surge).or_else(|refusal| {
-            use SkipReason::*;
-            // Only a lack of room for both pods is a reason to evict first, and never for the last Ready one.
-            if !matches!(refusal.reason, NoNodeFits | WouldComeBack | WouldNotHelp) || saves_last_pod() {
-                return Err(refusal);
+        let refusal = match check(Method::Surge) {
+            // Only the lack of a node for both pods is a reason to evict first.
+            Err(refusal) if matches!(refusal.reason, NoNodeFits | WouldComeBack | WouldNotHelp) && !is_last_pod => {
+                refusal
             }
-            let why_not_surge = format!("while the old pod runs, {}", refusal.message);
-            check(Method::EvictFirst)
-                .map(Chosen::despite_preference(why_not_surge))
-                .map_err(|_| refusal)
-        })
+            result => return result.map(Chosen::by(Method::Surge)),
+        };
+        let why_not_surge = format!("while the old pod runs, {}", refusal.message);
+        check(Method::EvictFirst)
+            .map(Chosen::despite_preference(why_not_surge))
+            .map_err(|_| refusal)
     }
 
     /// For an entry without surge, and a pod whose owner allows one.
     fn suggest_surge(&self, entry: &Entry<'c>, pod: &Pod, refusal: Refusal) -> Refusal {
+        use SkipReason::*;
         if !is_about_availability(&refusal) {
             return refusal;
         }
-        match self.check_evictable_by(entry, pod, Method::Surge) {
-            Err(other) if other.reason == refusal.reason => refusal,
-            Err(other) if other.reason == SkipReason::DisruptionBudget => extended(
+        let is_temporary = |other: &Refusal| matches!(other.reason, UnsettledWorkload | Cooldown | BackingOff);
+        match self
+            .check_evictable_by(entry, pod, Method::Surge)
+            .err()
+            .filter(|other| !is_temporary(other))
+        {
+            Some(other) if other.reason == refusal.reason => refusal,
+            Some(other) => extended(
                 refusal,
                 &format!("placement.surge would not help, since {}", other.message),
             ),
-            _ => extended(refusal, "placement.surge: WhenNeeded would start its replacement first"),
+            None => extended(refusal, "placement.surge: WhenNeeded would start its replacement first"),
         }
     }
 }
@@ -117,7 +154,7 @@ impl<'c> Planner<'c> {
 fn without_surge(entry: &Entry<'_>, refusal: Refusal, obstacle: &str) -> Refusal {
     let impossible = format!("a surge is impossible, since {obstacle}");
     if refusal.reason == SkipReason::LastReadyReplica {
-        let advice = "protect.lastReadyReplica: false would move it, with downtime";
+        let advice = "evicting it takes protect.lastReadyReplica: false, and means downtime";
         extended(refusal, &format!("{impossible}; {advice}"))
     } else if is_about_availability(&refusal) && entry.surge != Surge::Never {
         extended(refusal, &impossible)

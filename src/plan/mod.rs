@@ -41,7 +41,7 @@ pub use protect::opt_out;
 pub use request::{Allowance, History, InFlightMove, PastEviction, Request};
 pub use result::{Plan, Refusal, Skip, utilisation};
 pub use strategies::NodeClass;
-pub use surge::check_owner_allows_surge;
+pub use surge::surge_obstacle;
 pub use unreadable::{describe_unreadable, unreadable_dependency};
 
 pub fn plan(request: &Request<'_>) -> Plan {

@@ -3,41 +3,55 @@
 use super::{Refusal, projected::ProjectedCluster};
 use crate::{
     api::SkipReason,
-    cluster::{Cluster, Owner, Pod},
+    cluster::{Cluster, Pod},
 };
 
-/// The pod's Deployment, or why a surge is impossible for as long as the workload is set up as it is.
-pub fn check_owner_allows_surge<'c>(cluster: &'c Cluster, pod: &Pod) -> Result<&'c Owner, String> {
+/// Why no second pod may run beside a pod.
+pub struct Obstacle {
+    pub message: String,
+    /// Whether it is how the workload is built, so that waiting for a surge would be of no use.
+    pub is_lasting: bool,
+}
+
+pub fn surge_obstacle(cluster: &Cluster, pod: &Pod) -> Option<Obstacle> {
+    let lasting = |message| {
+        Some(Obstacle {
+            message,
+            is_lasting: true,
+        })
+    };
+    let passing = |message| {
+        Some(Obstacle {
+            message,
+            is_lasting: false,
+        })
+    };
     let Some(deployment) = cluster.deployment_of(pod) else {
-        return Err(match cluster.workload_of(pod) {
-            Some(workload) if workload.kind == "Deployment" => format!("{workload} was not found"),
-            Some(workload) => format!("{workload} is not a Deployment"),
-            None => "it has no Deployment".to_owned(),
-        });
+        return match cluster.workload_of(pod) {
+            Some(workload) if workload.kind == "Deployment" => passing(format!("{workload} was not found")),
+            Some(workload) => lasting(format!("{workload} is not a Deployment")),
+            None => lasting("it has no Deployment".to_owned()),
+        };
     };
     let name = &deployment.name;
     if let Some(setting) = deployment.forbids_surge {
-        return Err(format!("Deployment/{name} has {setting}"));
-    }
-    if deployment.paused {
-        return Err(format!("Deployment/{name} is paused"));
+        return lasting(format!("Deployment/{name} has {setting}"));
     }
     for claim in &pod.volumes.claims {
-        let fault = match cluster.claim(&pod.namespace, claim) {
-            None => "was not found",
-            Some(found) if found.exclusive => "is ReadWriteOncePod",
-            Some(found) if found.single_node => "is ReadWriteOnce",
-            Some(_) => continue,
-        };
-        return Err(format!("its claim {claim} {fault}"));
+        match cluster.claim(&pod.namespace, claim) {
+            None => return passing(format!("its claim {claim} was not found")),
+            Some(found) if found.exclusive => return lasting(format!("its claim {claim} is ReadWriteOncePod")),
+            Some(found) if found.single_node => return lasting(format!("its claim {claim} is ReadWriteOnce")),
+            Some(_) => {}
+        }
     }
     if let Some(disk) = pod.volumes.disks.iter().find(|disk| !disk.shareable) {
-        return Err(format!("only one pod can write to its disk {}", disk.id));
+        return lasting(format!("only one pod can write to its disk {}", disk.id));
     }
     if pod.spec.has_resource_claims {
-        return Err("its resource claims may name a device that two pods cannot share".to_owned());
+        return lasting("its resource claims may name a device that two pods cannot share".to_owned());
     }
-    Ok(deployment)
+    passing(format!("Deployment/{name} is paused")).filter(|_| deployment.paused)
 }
 
 /// A rollout would pass a released pod by, so this holds even for strategies that may touch unsettled workloads.

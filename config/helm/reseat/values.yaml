@@ -22,8 +22,6 @@ tenantRoles: true
 surge: false
 # Let policies use `placement.steering: Nominate`, for which the operator serves a webhook and patches pods.
 nomination: false
-# With either of those two, confine the operator's patches with a ValidatingAdmissionPolicy. It needs Kubernetes 1.30.
-admissionPolicy: true
 # Let the operator patch nodes, which `placement.steering: Taint` needs.
 steering: false
 # The Secrets, each as {namespace, name}, that a policy may name for a Prometheus token.

@@ -12,9 +12,6 @@ use tokio::time::sleep;
 use super::{Api, pod_path};
 use crate::support::{Json, lock, now, runtime};
 
-/// How long a deleted pod holds its node.
-const STOP_DELAY: Duration = Duration::from_secs(1);
-
 /// What becomes of a pod on its node.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Behaviour {
@@ -43,6 +40,7 @@ struct Shared {
 
 struct Settings {
     start: Duration,
+    stop: Duration,
     behaviours: HashMap<String, Behaviour>,
 }
 
@@ -51,6 +49,7 @@ impl Kubelets {
         // Stopping takes long enough that a ReplicaSet's replacement is scheduled first, as on a real cluster.
         let settings = Settings {
             start: Duration::from_millis(300),
+            stop: Duration::from_secs(1),
             behaviours: HashMap::new(),
         };
         Self(Arc::new(Shared {
@@ -63,6 +62,11 @@ impl Kubelets {
     /// How long pods take from now on between being bound and being Ready.
     pub fn set_start_delay(&self, delay: Duration) {
         lock(&self.0.settings).start = delay;
+    }
+
+    /// How long deleted pods hold their nodes from now on.
+    pub fn set_stop_delay(&self, delay: Duration) {
+        lock(&self.0.settings).stop = delay;
     }
 
     /// Sets what becomes of the workload's pods that are bound from now on.
@@ -90,7 +94,7 @@ impl Kubelets {
         if pod.is_terminating() {
             if !before.is_some_and(Json::is_terminating) {
                 let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": uid}});
-                self.call_after(STOP_DELAY, Method::DELETE, path, move || options);
+                self.call_after(settings.stop, Method::DELETE, path, move || options);
             }
         } else if before.is_none_or(|before| before.node().is_empty()) && pod["status"]["startTime"].is_null() {
             let behaviour = settings.behaviours.get(&pod.workload()).copied().unwrap_or_default();

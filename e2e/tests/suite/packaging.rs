@@ -101,8 +101,12 @@ fn the_chart_installs_what_kustomize_does_and_leaves_the_policies_when_it_goes()
     );
     // Each component has its own copy of the admission policy, and the chart only one.
     let overlay = json!(kustomize("config/surge-and-nomination")).to_string();
-    let mut overlay: Vec<Value> =
-        serde_json::from_str(&overlay.replace("reseat-pods-surge", "reseat-pods")).expect("JSON");
+    let mut overlay: Vec<Value> = serde_json::from_str(
+        &overlay
+            .replace("reseat-pods-surge", "reseat-pods")
+            .replace("webhook-nomination", "webhook"),
+    )
+    .expect("JSON");
     overlay.retain(|object| object.name() != "reseat-pods-nomination");
     assert_same_objects(&render("--set surge=true,nomination=true,crds.install=false"), overlay);
 

@@ -47,8 +47,8 @@ pub struct ActiveMove {
     pub started_at: DateTime<Utc>,
     /// When the release, the eviction or the undo began or, once the eviction is accepted, when that was learnt.
     pub since: DateTime<Utc>,
-    /// The node on which a surge's replacement is known to help.
-    pub helps_on: Option<Sym>,
+    /// The nodes on which a surge's replacement is known to help.
+    pub helps_on: Vec<Sym>,
     nomination: Nomination,
     ready_timeout: TimeDelta,
     /// `ready_timeout` counts from here: when a surge began, or when the evicted pod had gone or should have.
@@ -314,7 +314,7 @@ impl ActiveMove {
         Self {
             run: Some(run),
             old,
-            helps_on: intent.assumed.as_deref().map(Sym::from),
+            helps_on: Vec::from_iter(intent.assumed.as_deref().map(Sym::from)),
             nomination: Nomination::of(&intent, &phase),
             waiting_since: intent.ready_before_surge.map(|_| now),
             intent,

@@ -2,12 +2,17 @@
 
 use std::sync::Arc;
 
-use super::{ActiveMove, Claims, MovePhase};
+use chrono::{DateTime, TimeDelta, Utc};
+
+use super::{ActiveMove, Claims, MovePhase, is_newer_than_intent};
 use crate::{
-    api::Intent,
-    cluster::{Pod, Sym},
+    api::{Intent, IntentOwner},
+    cluster::{Cluster, Pod, Sym},
     executor::{PodAction, PodChange, PodRef},
 };
+
+/// How long the cache gets to show a gated pod, while its ReplicaSet reports that it cannot create pods.
+const CREATION_LAG: TimeDelta = TimeDelta::milliseconds(300);
 
 /// What the webhook knows of a pod that is being created.
 pub struct NewPod<'a> {
@@ -21,45 +26,62 @@ pub struct NewPod<'a> {
 pub enum Nomination {
     /// The next pod that the owner creates gets the gate.
     Expected,
-    /// The same once the move is known to have begun. A resumed run has moves that were only intended.
-    ExpectedIfBegun,
+    /// The move was resumed. It may only have been intended, or may have had its gate from an earlier process.
+    Unknown,
     /// A pod got it, and the cache does not show that pod yet.
-    Gated,
+    Gated { at: DateTime<Utc> },
     /// No pod gets the gate for this move any more.
     Closed,
 }
 
 impl Nomination {
+    pub fn is_gated(self) -> bool {
+        matches!(self, Self::Gated { .. })
+    }
+
     pub fn of(intent: &Intent, first_phase: &MovePhase) -> Self {
         match first_phase {
             _ if !intent.nominates => Self::Closed,
-            MovePhase::Unconfirmed { .. } => Self::ExpectedIfBegun,
-            _ => Self::Expected,
+            MovePhase::Releasing | MovePhase::Requested => Self::Expected,
+            _ => Self::Unknown,
         }
     }
 }
 
 impl ActiveMove {
-    /// Whether the webhook has yet to be called for the replacement.
+    /// Whether the replacement has yet to be created. A pod that got the gate may still be refused, as by a quota.
     pub fn needs_webhook(&self) -> bool {
-        let is_expected = match self.nomination {
-            Nomination::Expected => true,
-            Nomination::ExpectedIfBegun => self.is_evicted(),
-            Nomination::Gated | Nomination::Closed => false,
-        };
-        is_expected && self.run.is_some() && self.awaits_scheduler()
+        let is_open = matches!(self.nomination, Nomination::Expected | Nomination::Gated { .. });
+        is_open && self.run.is_some() && self.awaits_scheduler()
     }
 
-    /// Whether this pod is the one to gate for the move. True only once.
-    pub fn gate(&mut self, pod: &NewPod<'_>) -> bool {
-        let is_replacement = self.intent.owner.as_ref().is_some_and(|owner| {
-            owner.uid == pod.controller_uid && (owner.kind != "StatefulSet" || pod.name == self.old.id.name)
-        });
-        let gates = is_replacement && self.old.id.namespace == pod.namespace && self.needs_webhook();
+    /// Whether this pod is the one to gate for the move. At most one pod that comes to exist is.
+    pub fn gate(&mut self, pod: &NewPod<'_>, now: DateTime<Utc>) -> bool {
+        let is_replacement = |owner: &IntentOwner| match owner.kind.as_str() {
+            "StatefulSet" => pod.name == self.old.id.name,
+            _ => !self.nomination.is_gated(),
+        };
+        let owner = self
+            .intent
+            .owner
+            .as_ref()
+            .filter(|owner| owner.uid == pod.controller_uid);
+        let gates = owner.is_some_and(is_replacement) && self.old.id.namespace == pod.namespace && self.needs_webhook();
         if gates {
-            self.nomination = Nomination::Gated;
+            self.nomination = Nomination::Gated { at: now };
         }
         gates
+    }
+
+    /// Expects the replacement again if the pod that got the gate was refused, and returns whether it was.
+    pub fn take_gate_back_if_refused(&mut self, cluster: &Cluster, now: DateTime<Utc>) -> bool {
+        let was_refused = matches!(self.nomination, Nomination::Gated { at } if now - at >= CREATION_LAG)
+            && self.replacement.is_none()
+            && self.owner(cluster).is_some_and(|owner| owner.cannot_create);
+        if was_refused {
+            self.nomination = Nomination::Expected;
+        }
+        was_refused
     }
 
     /// The change that lets the scheduler see the replacement, if that has the gate.
@@ -84,9 +106,18 @@ impl ActiveMove {
     pub(super) fn find_replacement(&mut self, claims: &mut Claims, siblings: &[&Arc<Pod>]) {
         self.replacement = claims.claim_replacement(self, siblings);
         // A pod without the gate may be one that a scale-up added, so a gate that was given is still waited for.
-        let closes = |pod: &Arc<Pod>| pod.awaits_nomination() || self.nomination != Nomination::Gated;
+        let closes = |pod: &Arc<Pod>| pod.awaits_nomination() || !self.nomination.is_gated();
         if self.replacement.as_ref().is_some_and(closes) {
             self.nomination = Nomination::Closed;
+        } else if self.nomination == Nomination::Unknown {
+            let was_created = siblings
+                .iter()
+                .any(|pod| pod.is_finished() && is_newer_than_intent(&self.intent, pod));
+            self.nomination = if was_created {
+                Nomination::Closed
+            } else {
+                Nomination::Expected
+            };
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 use hashbrown::HashMap;
 
-use super::{ActiveMove, Nomination};
+use super::ActiveMove;
 use crate::{
     api::{Intent, IntentOwner, Method},
     cluster::{Cluster, Pod, PodPhase, Sym},
@@ -134,7 +134,7 @@ impl Claims {
         // The pod that was found first is kept, with three exceptions. The owner creates a successor for one that
         // failed. The pod that got the move's gate is its replacement. And after a scale-up any new pod may be the replacement, so one that helps is preferred to one that does not.
         let chosen = candidates.min_by_key(|pod| {
-            let lacks_gate = active.nomination == Nomination::Gated && !pod.awaits_nomination();
+            let lacks_gate = active.nomination.is_gated() && !pod.awaits_nomination();
             let is_being_nominated = intent.nominates && is_own(pod) && !pod.is_unschedulable();
             let is_unplaced = pod.node.is_none() && !is_being_nominated;
             let does_not_help = active.workload_changed && (is_unplaced || active.came_back(pod));

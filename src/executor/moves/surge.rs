@@ -22,7 +22,7 @@ pub enum SurgeStep {
     AwaitingReplacement,
     /// The replacement has no node yet.
     Scheduling,
-    /// It has another node than was planned, and the planner has yet to say whether that one helps.
+    /// It has a node that was not predicted, and the planner has yet to say whether that one helps.
     Landed,
     /// It has not been Ready for `minReadySeconds` yet, or the workload has lost another Ready pod.
     Starting {
@@ -143,8 +143,7 @@ impl ActiveMove {
         if set.replicas != deployment.replicas || cluster.replica_sets_of(workload).any(has_pods) {
             return Err(changed(&format!("{workload} began to roll out")));
         }
-        plan::check_owner_allows_surge(cluster, old).map_err(|obstacle| changed(&obstacle))?;
-        Ok(set)
+        plan::surge_obstacle(cluster, old).map_or(Ok(set), |obstacle| Err(changed(&obstacle.message)))
     }
 
     fn next_step(
@@ -175,7 +174,7 @@ impl ActiveMove {
             let failure = format!("{name} found no node");
             return unless_overdue(SurgeStep::Scheduling, RollbackReason::Unschedulable, &failure);
         }
-        if replacement.node != self.helps_on {
+        if !self.helps_on.iter().any(|node| replacement.node.as_ref() == Some(node)) {
             // The check takes a moment, unless the node is unknown or usage cannot be read.
             let failure = format!("the node of {name} could not be checked");
             return match before {

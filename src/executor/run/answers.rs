@@ -51,12 +51,7 @@ impl Run {
             (Activity::Checking { planned }, Input::Checked(result)) => {
                 step.shared.turn.release(&self.identity.id);
                 match result {
-                    Ok(checked) => {
-                        if checked.assumed != planned.assumed {
-                            self.queue.note_surprise();
-                        }
-                        return Some(FollowUp::Start(checked));
-                    }
+                    Ok(checked) => return Some(FollowUp::Start(checked)),
                     Err(refusal) => self.check_failed(step, &planned, refusal),
                 }
             }
@@ -73,8 +68,8 @@ impl Run {
                 let message = format!("planning failed, which is a bug in reseat: {message}");
                 self.stop(step, RunState::new(Reason::InternalError, message));
             }
-            (Activity::Storing { intents, purpose }, Input::Stored(result)) => {
-                self.stored(step, result.map(|()| intents), purpose);
+            (Activity::Storing { journal, purpose }, Input::Stored(result)) => {
+                self.stored(step, result.map(|()| journal), purpose);
             }
             (Activity::SyncingTaints, Input::TaintsSynced(result)) => self.taints_synced(step, result),
             (Activity::SyncingWebhook, Input::WebhookSynced(result)) => self.webhook_synced(step, result),

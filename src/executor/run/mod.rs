@@ -24,7 +24,7 @@ use std::{
 };
 
 use chrono::{DateTime, Utc};
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use self::{
     answers::FollowUp,
@@ -38,7 +38,7 @@ use super::{
     Directive, Effect, Input, Observation, RunEvent, RunIdentity, SharedState, journal::StartedMoves, moves::ActiveMove,
 };
 use crate::{
-    api::{GoDuration, Intent, Policy, StrategyEntry},
+    api::{GoDuration, Policy, StrategyEntry},
     cluster::{Cluster, Sym, Workload},
     plan::{Move, Refusal},
     report::{Reason, RunState},
@@ -68,6 +68,8 @@ struct RunSettings {
     evicting_since: DateTime<Utc>,
     /// Whether the run evicts only the pods of an approved plan.
     approved: bool,
+    /// The UIDs of the pods that may only be moved by a surge, since that is what was approved.
+    approved_surges: HashSet<String>,
 }
 
 enum Stage {
@@ -107,9 +109,8 @@ enum Activity {
         uid: String,
         node: Sym,
     },
-    /// `intents` are those of the journal that is being stored, by UID.
     Storing {
-        intents: HashMap<String, Intent>,
+        journal: status::Stored,
         purpose: status::WritePurpose,
     },
     SyncingTaints,

@@ -131,10 +131,7 @@ impl Run {
             return;
         }
         step.report(RunEvent::PolicyChanged);
-        let new = &self.settings.policy;
-        if (&old.scope, &old.protect, &old.placement, &old.strategies)
-            != (&new.scope, &new.protect, &new.placement, &new.strategies)
-        {
+        if journal::policy_digest(&old) != journal::policy_digest(&self.settings.policy) {
             self.settings.policy_changed_at = Some(step.now);
         }
         self.usage = Default::default();

@@ -5,7 +5,7 @@
 use chrono::{DateTime, TimeDelta, Utc};
 use hashbrown::HashMap;
 
-use super::{Run, Step};
+use super::{Run, Stage, Step};
 use crate::executor::{
     Effect, PatchFailure, PodAction, PodChange, RunEvent, UndoStep,
     moves::{ActiveMove, MovePhase},
@@ -16,6 +16,9 @@ pub const CLAIM_LENGTH: TimeDelta = TimeDelta::seconds(30);
 const EXTEND_CLAIM_AFTER: TimeDelta = TimeDelta::seconds(10);
 /// How long the cache gets to show a change before that is sent again.
 const REPEAT_AFTER: TimeDelta = TimeDelta::seconds(1);
+
+/// How long an undo waits for the journal to show its cause. It matters more than its record.
+const JOURNAL_TIMEOUT: TimeDelta = TimeDelta::seconds(3);
 
 /// The last change to each pod, by its UID.
 #[derive(Default)]
@@ -63,7 +66,11 @@ impl Run {
     }
 
     fn change_for_surge(&self, step: &Step<'_>, active: &ActiveMove) -> Option<PodChange> {
+        let awaits_journal = self.status.lags_behind(active)
+            && step.now - active.since < JOURNAL_TIMEOUT
+            && !matches!(self.stage, Stage::Leaving { .. });
         match (&active.phase, step.cluster) {
+            (MovePhase::Undoing(_), _) if awaits_journal => None,
             (MovePhase::Undoing(_), Ok(cluster)) => match active.undo_step(cluster) {
                 UndoStep::Change(change) => Some(change),
                 UndoStep::Wait(_) | UndoStep::Done => None,
@@ -95,7 +102,7 @@ impl Run {
         };
         sent.answered_at = Some(step.now);
         match sent.action {
-            PodAction::Release { .. } => self.release_answered(step, uid, result),
+            PodAction::Release(_) => self.release_answered(step, uid, result),
             PodAction::LiftGate { .. } if result.is_ok() => {
                 if let Some(since) = step.shared.ledger.gate_lifted(&sent.of_move) {
                     step.report(RunEvent::GateLifted((step.now - since).to_std().unwrap_or_default()));

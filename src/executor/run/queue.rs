@@ -37,6 +37,8 @@ pub struct Queue {
 pub struct QueuedMove {
     pub planned: Move,
     pub goal: Goal,
+    /// The node that the plan's later moves assume. A check may have changed the one in `planned`.
+    pub assumed_by_plan: Option<Sym>,
     /// It failed its check, and is not tried again until an old pod has gone or there is a new plan.
     pub is_postponed: bool,
 }
@@ -63,6 +65,7 @@ pub struct Retries {
 impl QueuedMove {
     pub fn new(planned: Move, goal: Goal) -> Self {
         Self {
+            assumed_by_plan: planned.assumed.clone(),
             planned,
             goal,
             is_postponed: false,

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use hashbrown::HashMap;
 
 use super::{Activity, Run, RunSettings, Stage, Step, status::StatusTracker};
 use crate::{
-    api::{Eviction, Method, MoveResult, Outcome, Policy, RecordedPhase, RunStatus, SkipReason},
+    api::{Eviction, Intent, Method, MoveResult, Outcome, Policy, RecordedPhase, RunStatus, SkipReason},
     cluster::{Cluster, Sym},
     executor::{
         Effect, RunIdentity, SharedState,
@@ -33,11 +33,14 @@ impl Run {
         let mut run = Self {
             identity,
             settings: RunSettings {
+                policy_changed_at: (journal.policy_digest.as_ref())
+                    .is_some_and(|stored| *stored != journal::policy_digest(&policy))
+                    .then_some(now),
                 policy,
-                policy_changed_at: None,
                 start_time: status.start_time.as_ref().map_or(now, report::instant),
                 evicting_since: journal.evicting_since.as_ref().map_or(now, report::instant),
                 approved: journal.approved,
+                approved_surges: Default::default(),
             },
             stage: Stage::Moving,
             activity: Activity::Idle,
@@ -117,6 +120,22 @@ impl Run {
                 if let Some(workload) = old.workload.as_ref().filter(|_| failed) {
                     self.block_workload(workload, &row);
                 }
+                // Its replacement may still hold the room that a second attempt needs.
+                if let Some(cause) = row.rollback.clone() {
+                    let at = stored.past.finished_at.unwrap_or(step.now);
+                    let phase = MovePhase::RolledBack { cause, at };
+                    let mut undone = ActiveMove::new(
+                        run.clone(),
+                        old.clone(),
+                        Intent::default(),
+                        phase,
+                        TimeDelta::zero(),
+                        at,
+                    );
+                    undone.replacement =
+                        (row.replacement.as_ref()).and_then(|name| cluster.pod(&old.id.namespace, name).cloned());
+                    step.shared.ledger.add_recent(undone);
+                }
                 None
             }
         };
@@ -135,13 +154,14 @@ impl Run {
         if let Some(cause) = &record.rollback {
             return Some(MovePhase::Undoing(cause.clone()));
         }
-        let Some(pod) = pod.filter(|_| record.method == Method::Surge) else {
-            return Some(MovePhase::Unconfirmed { look_up_at: step.now });
-        };
-        match pod.is_released_by(&self.identity.id) {
-            true if is_being_evicted(pod) => Some(MovePhase::Accepted),
-            false if record.phase == RecordedPhase::Intended => None,
-            _ => Some(MovePhase::Surging(SurgeStep::AwaitingReplacement)),
+        let is_own = pod.is_some_and(|pod| pod.is_released_by(&self.identity.id));
+        let surging = MovePhase::Surging(SurgeStep::AwaitingReplacement);
+        match (record.method, record.phase, pod) {
+            // No surge evicts before the journal shows the release.
+            (Method::Surge, RecordedPhase::Intended, _) => is_own.then_some(surging),
+            (Method::Surge, _, Some(pod)) if is_own && is_being_evicted(pod) => Some(MovePhase::Accepted),
+            (Method::Surge, _, Some(_)) => Some(surging),
+            _ => Some(MovePhase::Unconfirmed { look_up_at: step.now }),
         }
     }
 
@@ -150,6 +170,9 @@ impl Run {
             let refusal = Refusal::new(SkipReason::Changed, "the pod has gone");
             return self.skip_pod(&row.uid, row.pod.clone(), &row.strategy, refusal);
         };
+        if row.method == Method::Surge {
+            self.settings.approved_surges.insert(row.uid.clone());
+        }
         let entry = self.entry_labelled(&row.strategy);
         let predicted: Vec<Sym> = row.predicted.iter().map(|node| Sym::from(node.as_str())).collect();
         let planned = Move {

@@ -8,7 +8,7 @@ use crate::{
     api::{Intent, Method, RecordedPhase, SkipReason},
     cluster::Cluster,
     executor::{
-        Effect, RunEvent,
+        Effect, Precondition, RunEvent,
         journal::{self, StartedMove},
         moves::{self, ActiveMove, MovePhase, OldPod},
         pacing,
@@ -118,6 +118,7 @@ impl Run {
     fn may_try(&self, step: &Step<'_>, planned: &Move) -> bool {
         let (uid, ledger) = (&*planned.pod.uid, &step.shared.ledger);
         self.queue.may_try(uid, step.now)
+            && !self.sent_changes.is_unanswered(uid)
             && (!planned.is_nominated || self.webhook_in_force.contains(&planned.pod.namespace))
             && !ledger.is_reserved_by_another(&self.identity.id, uid)
             && !ledger.has_move_of(uid)
@@ -230,9 +231,11 @@ impl Run {
     pub(super) fn start_if_still_due(&mut self, step: &mut Step<'_>, checked: &Move) {
         let Ok(cluster) = step.cluster else { return };
         // The check may have chosen another method, which then has to be recorded first.
-        if let Some(queued) = self.queue.get_mut(&checked.pod.uid) {
-            queued.planned = checked.clone();
-        }
+        let Some(queued) = self.queue.get_mut(&checked.pod.uid) else {
+            return;
+        };
+        queued.planned = checked.clone();
+        let is_as_planned = queued.assumed_by_plan == checked.assumed;
         let (old, limits) = (OldPod::of(checked), &self.settings.policy.limits);
         let present = old.id.find_in(cluster).filter(|pod| !pod.is_terminating());
         let is_due = matches!(self.stage, Stage::Moving)
@@ -247,6 +250,11 @@ impl Run {
             return;
         }
         let (grace_seconds, ready_timeout) = (limits.grace_period_seconds, limits.ready_timeout());
+        // Not sooner, or a new plan would undo what the check chose, again and again.
+        if !is_as_planned {
+            self.queue.note_surprise();
+        }
+        self.status.forget_surge(&old.id.uid);
         let intent = self.intent(cluster, checked);
         let row = report::eviction(&self.settings.policy, checked);
         let record = journal::record_of(&row, RecordedPhase::Intended, Some(moves::shortened(intent.clone())));
@@ -261,13 +269,14 @@ impl Run {
         } else {
             step.effects.push(Effect::Evict {
                 pod: old.id.clone(),
-                replacement: None,
+                precondition: checked.is_nominated.then_some(Precondition::Patchable),
                 grace_seconds,
             });
             MovePhase::Requested
         };
         let run = self.identity.id.clone();
-        let active = ActiveMove::new(run, old, intent, phase, ready_timeout, step.now);
+        let mut active = ActiveMove::new(run, old, intent, phase, ready_timeout, step.now);
+        active.helps_on.clone_from(&checked.predicted);
         step.shared.ledger.add(active);
     }
 

@@ -7,11 +7,13 @@ use hashbrown::{HashMap, HashSet};
 
 use super::{Activity, Run, Stage, Step};
 use crate::{
-    api::{Eviction, Finding, Intent, Journal, MoveRecord, NodeChange, RecordedPhase, RunStatus, StrategyReport},
+    api::{
+        Eviction, Finding, Intent, Journal, Method, MoveRecord, NodeChange, RecordedPhase, RunStatus, StrategyReport,
+    },
     cluster::Cluster,
     executor::{
         Effect, Exit, RunIdentity, journal,
-        moves::{self, Undo},
+        moves::{self, ActiveMove, MovePhase, SurgeStep, Undo},
     },
     plan::{self, Move},
     report::{self, Reason, RunState, SkipEntry, count},
@@ -34,6 +36,7 @@ pub struct StatusTracker {
     nodes: Vec<NodeChange>,
     /// By UID, the moves that the stored journal is certain to list as Intended. Only these pods may be evicted.
     pub intents: HashMap<String, Intent>,
+    stored_surges: StoredSurges,
     /// The size of the stored records of moves that have not started.
     pub unstarted_bytes: usize,
     /// Why some eviction is unconfirmed, as last heard.
@@ -42,6 +45,23 @@ pub struct StatusTracker {
     next_progress_write: DateTime<Utc>,
     /// After a write failed, no other is tried before this.
     pub next_write: DateTime<Utc>,
+}
+
+/// By UID, how far a stored journal shows each surge to have got.
+type StoredSurges = HashMap<String, StoredSurge>;
+
+#[derive(Clone, Copy, PartialEq)]
+enum StoredSurge {
+    Released,
+    Undoing,
+}
+
+/// What a journal allows once it is stored.
+#[derive(Default)]
+pub struct Stored {
+    /// By UID.
+    intents: HashMap<String, Intent>,
+    surges: StoredSurges,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -57,6 +77,7 @@ impl StatusTracker {
             base,
             nodes: Vec::new(),
             intents: HashMap::new(),
+            stored_surges: HashMap::new(),
             unstarted_bytes: 0,
             doubt: None,
             has_changes: true,
@@ -67,6 +88,22 @@ impl StatusTracker {
 
     pub fn mark_changed(&mut self) {
         self.has_changes = true;
+    }
+
+    /// Whether the surge's next step should wait for a write. A resumed run can then tell its own eviction or undo from
+    /// what someone else did to the pod.
+    pub fn lags_behind(&self, active: &ActiveMove) -> bool {
+        let needed = match active.phase {
+            MovePhase::Surging(SurgeStep::Ready { .. }) => StoredSurge::Released,
+            MovePhase::Undoing(_) => StoredSurge::Undoing,
+            _ => return false,
+        };
+        self.stored_surges.get(&active.old.id.uid) != Some(&needed)
+    }
+
+    /// For a pod whose move starts again.
+    pub fn forget_surge(&mut self, uid: &str) {
+        self.stored_surges.remove(uid);
     }
 
     pub fn set_doubt(&mut self, doubt: String) {
@@ -140,7 +177,9 @@ fn is_still_there(step: &Step<'_>, planned: &Move) -> bool {
 impl Run {
     /// False if there is nothing to store yet.
     pub(super) fn store_progress_if_due(&mut self, step: &mut Step<'_>) -> bool {
-        let is_due = self.status.has_changes && step.now >= self.status.next_progress_write.max(self.status.next_write);
+        let is_awaited = self.own_moves(step).any(|active| self.status.lags_behind(active));
+        let is_routine = self.status.has_changes && step.now >= self.status.next_progress_write;
+        let is_due = (is_awaited || is_routine) && step.now >= self.status.next_write;
         if is_due {
             let intended = self.status.intents.keys().cloned().collect();
             self.store_unfinished(step, &intended, WritePurpose::Progress);
@@ -186,49 +225,46 @@ impl Run {
         let intents = intents
             .filter_map(|record| Some((record.uid.clone(), record.intent.clone()?)))
             .collect();
+        let released = moves.iter().filter(|record| record.phase == RecordedPhase::Released);
+        let progress = |record: &MoveRecord| match record.rollback {
+            Some(_) => StoredSurge::Undoing,
+            None => StoredSurge::Released,
+        };
+        let surges = released.map(|record| (record.uid.clone(), progress(record))).collect();
 
         let mut status = self.build_status(&RunState::new(Reason::Running, self.progress_message(step)), step.now);
         status.journal = Some(Journal {
             evicting_since: Some(report::time(self.settings.evicting_since)),
             approved: self.settings.approved,
+            policy_digest: (self.settings.policy.uses_surge()).then(|| journal::policy_digest(&self.settings.policy)),
             steer: self.queue.steer.iter().map(ToString::to_string).collect(),
             moves,
             intents: Vec::new(),
         });
-        self.store(step, status, intents, purpose);
+        self.store(step, status, Stored { intents, surges }, purpose);
     }
 
     pub(super) fn store_final(&mut self, step: &mut Step<'_>, state: &RunState) {
         let status = self.build_status(state, step.now);
-        self.store(step, status, HashMap::new(), WritePurpose::Last(Exit::Finished));
+        self.store(step, status, Stored::default(), WritePurpose::Last(Exit::Finished));
     }
 
-    fn store(
-        &mut self,
-        step: &mut Step<'_>,
-        status: RunStatus,
-        intents: HashMap<String, Intent>,
-        purpose: WritePurpose,
-    ) {
+    fn store(&mut self, step: &mut Step<'_>, status: RunStatus, journal: Stored, purpose: WritePurpose) {
         // Until the answer comes, it is not known which of the two journals is stored.
         self.status.intents.clear();
         self.status.has_changes = false;
         self.status.base.conditions.clone_from(&status.conditions);
         self.start_activity(
             step,
-            Activity::Storing { intents, purpose },
+            Activity::Storing { journal, purpose },
             Effect::Store(Box::new(status)),
         );
     }
 
-    pub(super) fn stored(
-        &mut self,
-        step: &mut Step<'_>,
-        result: Result<HashMap<String, Intent>, String>,
-        purpose: WritePurpose,
-    ) {
+    pub(super) fn stored(&mut self, step: &mut Step<'_>, result: Result<Stored, String>, purpose: WritePurpose) {
         match result {
-            Ok(intents) => {
+            Ok(Stored { intents, surges }) => {
+                self.status.stored_surges = surges;
                 step.shared
                     .ledger
                     .release_reservations(&self.identity.id, |uid| intents.contains_key(uid));
@@ -260,6 +296,11 @@ impl Run {
             pod,
             uid: uid.to_owned(),
             strategy: strategy.to_owned(),
+            method: if self.settings.approved_surges.contains(uid) {
+                Method::Surge
+            } else {
+                Method::EvictFirst
+            },
             ..MoveRecord::default()
         };
         let mut records = Vec::new();
@@ -274,10 +315,11 @@ impl Run {
                     Some(intent),
                 ));
             } else if self.settings.approved {
-                records.push(MoveRecord {
-                    method: planned.method,
-                    ..approved(queued.uid(), planned.pod.key(), report::label(policy, planned.entry))
-                });
+                records.push(approved(
+                    queued.uid(),
+                    planned.pod.key(),
+                    report::label(policy, planned.entry),
+                ));
             }
         }
         if self.settings.approved {

@@ -8,7 +8,7 @@ use crate::{
     api::{Rollback, RollbackReason, SkipReason},
     cluster::{Cluster, Pod, Sym},
     executor::{
-        Effect, PatchFailure, PodAction, PodChange, PodRef, RunEvent,
+        Effect, PatchFailure, PodAction, PodChange, PodRef, Precondition, Release, RunEvent,
         moves::{ActiveMove, MovePhase, SurgeStep},
         query::{LandingCheck, Subject},
     },
@@ -22,18 +22,19 @@ const RELEASE_TIMEOUT: TimeDelta = TimeDelta::seconds(30);
 impl Run {
     /// None if the pod no longer has a ReplicaSet and a Deployment.
     pub(super) fn release(&self, step: &Step<'_>, cluster: &Cluster, pod: &Pod) -> Option<PodChange> {
-        let action = PodAction::Release {
+        let release = Release {
             replica_set: cluster
                 .controller_of(pod)
                 .filter(|_| !pod.is_released())?
                 .as_controller(),
             deployment: cluster.deployment_of(pod)?.as_controller(),
+            ready_pods: cluster.availability(&cluster.workload_of(pod)?).ready,
             run: self.identity.id.clone(),
             claimed_until: step.now + CLAIM_LENGTH,
         };
         Some(PodChange {
             pod: PodRef::of(pod),
-            action,
+            action: PodAction::Release(release),
         })
     }
 
@@ -117,7 +118,7 @@ impl Run {
             return;
         };
         match result {
-            Ok(()) => active.helps_on = Some(node),
+            Ok(()) => active.helps_on.push(node),
             Err(refusal) => active.undo(Rollback::new(RollbackReason::WouldNotHelp, &*refusal.message), now),
         }
     }
@@ -161,7 +162,17 @@ impl Run {
         if let Some(annotation) = plan::opt_out(own.as_ref().unwrap_or(&policy.protect), old, step.now) {
             return cause(OptedOut, &format!("the old pod is now annotated {annotation}"));
         }
-        let MovePhase::Surging(SurgeStep::Ready { since, .. }) = active.phase else {
+        // The Eviction API would count the replacement, and allow the eviction.
+        if let Some((name, setting)) = cluster
+            .budgets_of(old)
+            .find_map(|budget| Some((&budget.name, budget.forbids_all?)))
+        {
+            return cause(
+                EvictionRefused,
+                &format!("PodDisruptionBudget {name} now has {setting}"),
+            );
+        }
+        let MovePhase::Surging(SurgeStep::Ready { since }) = active.phase else {
             return None;
         };
         let budget = cluster.budgets_of(old).find(|budget| !budget.admits(old))?;
@@ -189,6 +200,7 @@ impl Run {
         let is_due = |active: &&ActiveMove| {
             let uid = &active.old.id.uid;
             matches!(active.phase, MovePhase::Surging(SurgeStep::Ready { .. }))
+                && !self.status.lags_behind(active)
                 && self.queue.may_try(uid, step.now)
                 && !self.sent_changes.is_unanswered(uid)
                 && active.old.id.find_in(cluster).is_some_and(|old| may_go(old))
@@ -201,10 +213,14 @@ impl Run {
             return;
         };
         (active.phase, active.since) = (MovePhase::Requested, now);
-        let replacement = active.replacement.as_deref().map(PodRef::of);
+        let precondition = active
+            .replacement
+            .as_deref()
+            .map(PodRef::of)
+            .map(Precondition::Replaced);
         step.effects.push(Effect::Evict {
             pod,
-            replacement,
+            precondition,
             grace_seconds: self.settings.policy.limits.grace_period_seconds,
         });
     }

@@ -18,10 +18,13 @@ use rand::{Rng, SeedableRng, rngs::StdRng};
 use self::{
     cluster::FakeCluster,
     process::Process,
-    scenario::{Incident, Scenario},
+    scenario::{Incident, RunSetup, Scenario},
 };
-use super::{Leftovers, SharedState, SweepScope, UndoStep, clear_to_evict};
-use crate::{api::RunStatus, cluster::Cluster, testing};
+use super::{Leftovers, PlanQuery, SharedState, SweepScope, UndoStep, clear_to_evict};
+use crate::{
+    api::{Eviction, Phase, RunStatus},
+    report, testing,
+};
 
 /// Longer than the runs' `runTimeout` and all that may follow it.
 const TIME_LIMIT: TimeDelta = TimeDelta::minutes(30);
@@ -54,6 +57,8 @@ struct World {
 
 struct StoredRun {
     status: RunStatus,
+    /// The rows of its approved plan.
+    approved: Vec<Eviction>,
     is_cancelled: bool,
 }
 
@@ -65,17 +70,29 @@ impl World {
 
     fn new(scenario: Scenario, rng: StdRng, is_traced: bool) -> Self {
         let now = testing::now();
-        let new_run = |_| {
+        let cluster = FakeCluster::new(&scenario, now);
+        let new_run = |RunSetup {
+                           identity,
+                           policy,
+                           is_approved,
+                       }: &RunSetup| {
             let mut status = RunStatus::default();
-            clear_to_evict(&mut status, false, now);
+            if *is_approved {
+                let (shared, usage) = (&mut SharedState::default(), Arc::default());
+                let plan = PlanQuery::first(shared, identity, policy.clone(), usage, &cluster.as_cached(), now).plan();
+                status = report::planned(policy, &plan, identity.caps, now);
+                status.phase = Phase::Running;
+            }
+            clear_to_evict(&mut status, *is_approved, now);
             StoredRun {
+                approved: status.evictions.clone(),
                 status,
                 is_cancelled: false,
             }
         };
         Self {
-            cluster: FakeCluster::new(&scenario, now),
             runs: scenario.runs.iter().map(new_run).collect(),
+            cluster,
             scenario,
             rng,
             now,
@@ -150,11 +167,7 @@ impl World {
 
     /// One sweep of `reseat undo`.
     fn undo_command(&mut self) {
-        let mut cache = Cluster::default();
-        self.cluster
-            .changes
-            .iter()
-            .for_each(|(_, change)| change.apply_to(&mut cache));
+        let cache = self.cluster.as_cached();
         for (_, step) in Leftovers::default().find(&SharedState::default(), &cache, &SweepScope::All, self.now) {
             if let UndoStep::Change(change) = step {
                 let _ = self.cluster.apply(&change);

@@ -11,7 +11,7 @@ use crate::{
     cluster::Cluster,
     executor::{
         Directive, Effect, EvictionAnswer, Exit, Input, Leftovers, NewPod, Observation, PatchFailure, PodAction,
-        PodChange, PodRef, Run, SharedState, SweepScope, SyncFailure, UndoStep, moves::MovePhase,
+        PodChange, PodRef, Precondition, Run, SharedState, SweepScope, SyncFailure, UndoStep, moves::MovePhase,
     },
     plan::Refusal,
     report::{Reason, RunState},
@@ -245,7 +245,7 @@ impl Process {
         };
         let effects = executing.step(&mut self.shared, observation, input);
         let evicts = effects.iter().any(|effect| match effect {
-            Effect::ChangePod(change) => matches!(change.action, PodAction::Release { .. }),
+            Effect::ChangePod(change) => matches!(change.action, PodAction::Release(_)),
             effect => matches!(effect, Effect::Evict { .. }),
         });
         assert!(
@@ -276,25 +276,26 @@ impl Process {
             Effect::LookUp(pod) => return Some(Work::LookUp(pod)),
             Effect::SyncWebhook => return Some(Work::SyncWebhook),
             Effect::ChangePod(change) => {
-                if let PodAction::Release { .. } = change.action {
+                if let PodAction::Release(_) = change.action {
                     world.nominations += promises::check_recorded(world, run, &change.pod.uid).nominated as usize;
                 }
                 return Some(Work::ChangePod(change));
             }
             Effect::Evict {
                 pod,
-                replacement: Some(replacement),
+                precondition: Some(Precondition::Replaced(replacement)),
                 ..
             } if !is_replaced(world, &pod, &replacement) => {
                 let answer = EvictionAnswer::Deferred(Refusal::new(SkipReason::Changed, "not as the cache had it"));
                 Input::EvictionAnswered { uid: pod.uid, answer }
             }
-            Effect::Evict { pod, replacement, .. } => {
+            Effect::Evict { pod, precondition, .. } => {
+                let is_surge = matches!(precondition, Some(Precondition::Replaced(_)));
                 world.trace(|_| format!("run {run} sends the eviction of {}", pod.name));
                 let record = promises::check_recorded(world, run, &pod.uid);
-                world.nominations += usize::from(record.nominated && replacement.is_none());
+                world.nominations += usize::from(record.nominated && !is_surge);
                 return Some(Work::Evict(EvictionRequest {
-                    version: replacement.map(|_| world.cluster.pod(&pod.uid).version),
+                    version: is_surge.then(|| world.cluster.pod(&pod.uid).version),
                     uid: pod.uid,
                     sent: world.now,
                 }));
@@ -455,6 +456,7 @@ fn evict(world: &mut World, run: usize, request: &EvictionRequest) -> EvictionAn
     world.trace(|world| format!("run {run} evicts {}: {answer:?}", world.cluster.pod(&request.uid).name));
     if answer == EvictionAnswer::Evicted {
         promises::check_recorded(world, run, &request.uid);
+        promises::check_approved(world, run, &request.uid);
         promises::check_limits(world, run);
         if was_ready && request.version.is_none() {
             promises::check_availability(world, run, request);

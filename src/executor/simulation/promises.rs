@@ -10,7 +10,7 @@ use super::{
     scenario::{Budget, Incident, LARGE_RATE, NODES, NewPods, WorkloadSetup},
 };
 use crate::{
-    api::{Eviction, MoveRecord, Outcome, Phase, RecordedPhase},
+    api::{Eviction, Method, MoveRecord, Outcome, Phase, RecordedPhase},
     executor::Memory,
 };
 
@@ -48,6 +48,22 @@ pub fn check_pods(world: &World) {
     for pod in cluster.pods.iter().filter(|pod| pod.is_active()) {
         let is_stuck = pod.gated_since.is_some_and(|since| world.now - since > LONGEST_GATE);
         assert!(!is_stuck, "the gate of {} is not lifted", pod.name);
+    }
+}
+
+/// An approved run evicts only the pods of its plan, and those of a surge only after one.
+pub fn check_approved(world: &World, run: usize, uid: &str) {
+    if world.scenario.runs[run].is_approved {
+        let (row, pod) = (
+            world.runs[run].approved.iter().find(|row| row.uid == uid),
+            world.cluster.pod(uid),
+        );
+        let is_as_approved = row.is_some_and(|row| row.method == Method::EvictFirst || pod.released.is_some());
+        assert!(
+            is_as_approved,
+            "run {run} evicts {} against its approved plan",
+            pod.name
+        );
     }
 }
 
@@ -204,7 +220,7 @@ fn check_work_is_done(world: &World) {
     let scenario = &world.scenario;
     let is_unlimited = scenario.runs.iter().all(|run| {
         let limits = &run.policy.limits;
-        limits.total.is_none() && limits.rate.is_some_and(|rate| rate.evictions == LARGE_RATE)
+        !run.is_approved && limits.total.is_none() && limits.rate.is_some_and(|rate| rate.evictions == LARGE_RATE)
     });
     let is_cut_short = scenario
         .incidents

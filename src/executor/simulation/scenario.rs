@@ -58,6 +58,8 @@ pub enum NewPods {
 pub struct RunSetup {
     pub identity: RunIdentity,
     pub policy: Arc<Policy>,
+    /// Whether it carries out a plan that was made, and approved, at the start.
+    pub is_approved: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -239,7 +241,10 @@ impl RunSetup {
                 "runTimeout": "20m",
             },
         });
-        Self::new(number, policy)
+        Self {
+            is_approved: rng.random_bool(0.2),
+            ..Self::new(number, policy)
+        }
     }
 
     fn new(number: usize, policy: Value) -> Self {
@@ -252,6 +257,7 @@ impl RunSetup {
                 policy_name: Some(format!("policy-{number}")),
                 caps: Caps::STORED,
             },
+            is_approved: false,
             policy: Arc::new(serde_json::from_value(policy).expect("a policy")),
         }
     }

@@ -86,15 +86,10 @@ fn surge_stories() -> Vec<(NewPods, Vec<(TimeDelta, Incident)>)> {
     let incidents = disturbances.into_iter().chain(others);
     let timed =
         incidents.flat_map(|incident| [2500, 4500].map(|millis| vec![(TimeDelta::milliseconds(millis), incident)]));
-    let fates = [
-        TurnReady,
-        FailOnce,
-        NeverTurnReady,
-        NeverAppear,
-        FindNoNode,
-        LandAnywhere,
-    ];
-    (fates.into_iter().map(|fate| (fate, Vec::new())))
+    let fates = [TurnReady, FailOnce, NeverTurnReady, NeverAppear, FindNoNode];
+    // Each story has a seed of its own, so these land on different nodes.
+    let fates = fates.into_iter().chain([LandAnywhere; 4]);
+    (fates.map(|fate| (fate, Vec::new())))
         .chain(timed.map(|incidents| (TurnReady, incidents)))
         .collect()
 }

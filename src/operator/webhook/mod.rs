@@ -6,7 +6,7 @@
 mod certificate;
 mod review;
 
-use std::{convert::Infallible, io, net::SocketAddr, sync::Arc, time::Duration};
+use std::{collections::VecDeque, convert::Infallible, io, net::SocketAddr, sync::Arc, time::Duration};
 
 pub use certificate::CertificateError;
 use chrono::Utc;
@@ -26,6 +26,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 use tokio_rustls::TlsAcceptor;
+use tokio_util::task::AbortOnDropHandle;
 
 use self::certificate::Certificates;
 use super::Operator;
@@ -33,9 +34,11 @@ use crate::engine::{WebhookAddress, WebhookEndpoint, lock};
 
 /// The API server takes objects of up to 3 MiB.
 const MAX_BODY_BYTES: usize = 4 << 20;
-/// Anyone who can reach the port can connect, so these two bound the memory that they can take.
-const MAX_CONNECTIONS: usize = 512;
-const MAX_BODIES: usize = 16;
+/// Anyone who can reach the port can connect, so these bound the memory that they can take. The oldest connection makes
+/// way for a new one, and only a large body has to wait its turn, so holding on to either keeps no ordinary review out.
+const MAX_CONNECTIONS: usize = 256;
+const LARGE_BODY_BYTES: usize = 128 << 10;
+const MAX_LARGE_BODIES: usize = 8;
 /// For a handshake or a request. The API server has given up by then.
 const TIME_LIMIT: Duration = Duration::from_secs(3);
 /// Longer than the API server keeps an idle connection, so that none is closed just as it is used.
@@ -51,7 +54,7 @@ pub struct WebhookOptions {
 pub struct Webhook {
     options: WebhookOptions,
     certificates: Certificates,
-    bodies: Semaphore,
+    large_bodies: Semaphore,
 }
 
 impl Webhook {
@@ -67,7 +70,7 @@ impl Webhook {
         Ok(Self {
             certificates: Certificates::new(host, Utc::now())?,
             options,
-            bodies: Semaphore::new(MAX_BODIES),
+            large_bodies: Semaphore::new(MAX_LARGE_BODIES),
         })
     }
 
@@ -84,20 +87,23 @@ impl Webhook {
 
     /// Never ends.
     pub async fn serve(self: Arc<Self>, operator: Arc<Operator>) {
-        let connections = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-        while let Ok(permit) = connections.clone().acquire_owned().await {
+        let mut connections = VecDeque::<AbortOnDropHandle<()>>::new();
+        loop {
             let Ok((stream, _)) = self.options.listener.accept().await else {
                 // Most likely the process is out of file descriptors for now.
                 sleep(Duration::from_millis(100)).await;
                 continue;
             };
             let (webhook, operator) = (self.clone(), operator.clone());
-            tokio::spawn(async move {
+            connections.retain(|connection| !connection.is_finished());
+            if connections.len() >= MAX_CONNECTIONS {
+                connections.pop_front();
+            }
+            connections.push_back(AbortOnDropHandle::new(tokio::spawn(async move {
                 if let Err(error) = webhook.connection(stream, &operator).await {
                     tracing::debug!(%error, "a connection to the webhook failed");
                 }
-                drop(permit);
-            });
+            })));
         }
     }
 
@@ -125,8 +131,10 @@ impl Webhook {
     async fn respond(&self, request: Request<Incoming>, operator: &Operator) -> Response<Full<Bytes>> {
         let (head, body) = request.into_parts();
         let review = async {
-            let _permit = self.bodies.acquire().await;
-            let (body, engine) = (read(body).await.unwrap_or_default(), lock(&operator.engine).upgrade());
+            let (body, engine) = (
+                read(body, &self.large_bodies).await.unwrap_or_default(),
+                lock(&operator.engine).upgrade(),
+            );
             review::answer(head.uri.path(), &body, |pod| {
                 engine.is_some_and(|engine| engine.gate(pod))
             })
@@ -141,11 +149,14 @@ impl Webhook {
 }
 
 /// None if the body is too large. It is read to its end all the same, or the client would not get the answer.
-async fn read(mut body: Incoming) -> Option<Vec<u8>> {
-    let mut kept = Some(Vec::new());
+async fn read(mut body: Incoming, large_bodies: &Semaphore) -> Option<Vec<u8>> {
+    let (mut kept, mut permit) = (Some(Vec::new()), None);
     while let Some(frame) = body.frame().await {
         let data = frame.ok()?.into_data().unwrap_or_default();
         kept = kept.filter(|kept| kept.len() + data.len() <= MAX_BODY_BYTES);
+        if permit.is_none() && kept.as_ref().is_some_and(|kept| kept.len() > LARGE_BODY_BYTES) {
+            permit = large_bodies.acquire().await.ok();
+        }
         kept.iter_mut().for_each(|kept| kept.extend_from_slice(&data));
     }
     kept

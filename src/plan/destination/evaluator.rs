@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::{
     feasible_after_surge,
-    refusals::{BREAKS_RULE, comes_back, fits_nowhere},
+    refusals::{BREAKS_RULE, comes_back, fits_nowhere, suggest_nomination},
 };
 use crate::{
     api::SkipReason,
@@ -120,7 +120,7 @@ impl<'a, 'c> NodeEvaluator<'a, 'c> {
     pub fn predicted(&self, ranking: &Ranking) -> Result<Vec<NodeId>, Refusal> {
         let nodes = ranking.predicted();
         if nodes.contains(&self.source) {
-            let (entry, nominee) = (self.active.entry, self.best_helping(ranking, |_| 0));
+            let (entry, nominee) = (self.active.entry, self.nominee_if_any(ranking));
             return Err(comes_back(
                 self.sim,
                 entry,
@@ -135,10 +135,18 @@ impl<'a, 'c> NodeEvaluator<'a, 'c> {
         } else {
             "the scheduler may choose"
         };
-        match nodes.iter().find_map(|node| Some((*node, self.objection(*node)?))) {
-            Some((node, objection)) => Err(self.refusal(lead, node, objection)),
-            None => Ok(nodes),
-        }
+        let Some((node, objection)) = nodes.iter().find_map(|node| Some((*node, self.objection(*node)?))) else {
+            return Ok(nodes);
+        };
+        let refusal = self.refusal(lead, node, objection);
+        let would_not_help = refusal.reason == SkipReason::WouldNotHelp;
+        Err(match would_not_help.then(|| self.nominee_if_any(ranking)).flatten() {
+            Some(node) => Refusal::new(
+                refusal.reason,
+                format!("{}; {}", refusal.message, suggest_nomination(self.sim, node)),
+            ),
+            None => refusal,
+        })
     }
 
     /// Some node must pass the filters and help.
@@ -150,8 +158,11 @@ impl<'a, 'c> NodeEvaluator<'a, 'c> {
     /// The same for a node that is chosen and not only assumed. A nomination bypasses the scheduler's scores, so the
     /// pod's own preferences come first here.
     pub fn nominee(&self, ranking: &Ranking) -> Result<NodeId, Refusal> {
+        self.nominee_if_any(ranking).ok_or_else(|| self.none_helps(ranking))
+    }
+
+    fn nominee_if_any(&self, ranking: &Ranking) -> Option<NodeId> {
         self.best_helping(ranking, |place| ranking.preference_at(place))
-            .ok_or_else(|| self.none_helps(ranking))
     }
 
     /// `precedence` takes a place in the ranking, and counts before all else.

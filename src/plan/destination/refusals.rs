@@ -64,12 +64,14 @@ pub fn comes_back(
         None => format!("{own} is among the best few nodes, and the scheduler scores only a sample"),
     };
     let may_taint = !entry.steers && sim.projected.request.namespaces.is_none();
-    let advice = match nominee.map(|node| sim.name_of(node)) {
-        Some(node) if may_taint => {
-            format!("placement.steering: Nominate would send it to {node}, and Taint would outweigh that score")
-        }
-        Some(node) => format!("placement.steering: Nominate would send it to {node}"),
+    let advice = match nominee.map(|node| suggest_nomination(sim, node)) {
+        Some(advice) if may_taint => advice + ", and Taint would outweigh that score",
+        Some(advice) => advice,
         None => "no other node that fits would help, so placement.steering cannot move it".to_owned(),
     };
     Refusal::new(SkipReason::WouldComeBack, format!("{finding}; {advice}"))
+}
+
+pub fn suggest_nomination(sim: &Simulation<'_>, node: NodeId) -> String {
+    format!("placement.steering: Nominate would send it to {}", sim.name_of(node))
 }

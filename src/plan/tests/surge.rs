@@ -146,7 +146,7 @@ fn the_spare_pod_meets_a_budget_unless_that_forbids_every_disruption() {
 }
 
 #[test]
-fn a_clean_up_never_takes_the_only_pod_down_for_lack_of_room_for_two() {
+fn a_clean_up_takes_the_only_pod_down_only_if_its_owner_rules_a_surge_out() {
     let renew = |cores: i64, on: &[&str], surge: &str| {
         let objects = [vec![node("n1", cores * 1000)], plain_web(on)];
         plan(objects, &policy(&format!("surge: {surge}"), RENEW))
@@ -154,6 +154,22 @@ fn a_clean_up_never_takes_the_only_pod_down_for_lack_of_room_for_two() {
     assert_eq!(methods(&renew(2, &["n1"], "WhenNeeded")), [Method::Surge]);
     assert_eq!(methods(&renew(1, &["n1"], "Never")), [Method::EvictFirst]);
     assert_skipped(&renew(1, &["n1"], "Always"), SkipReason::NoNodeFits, "Insufficient cpu");
+
+    let stopped = |spec| {
+        plan(
+            [nodes(&["n1"]), web(&["n1"], json!({}), spec)],
+            &policy("surge: Always", RENEW),
+        )
+    };
+    assert_skipped(
+        &stopped(json!({"paused": true})),
+        SkipReason::LastReadyReplica,
+        "is paused",
+    );
+    assert_eq!(
+        methods(&stopped(json!({"strategy": {"type": "Recreate"}}))),
+        [Method::EvictFirst]
+    );
 
     let pair = renew(2, &["n1", "n1"], "Always");
     assert_eq!(methods(&pair), [Method::EvictFirst; 2]);

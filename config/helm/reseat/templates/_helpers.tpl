@@ -58,3 +58,14 @@ subjects:
 {{- end }}
 {{- end }}
 {{- end }}
+
+{{/* One of the components' admission policies, for the release's namespace. Takes root and file. */}}
+{{- define "reseat.admissionPolicy" }}
+{{- $root := .root }}
+{{- range regexSplit "(?m)^---$" (include "reseat.file" (list $root .file) | replace "reseat-system" $root.Release.Namespace) -1 }}
+{{- $object := fromYaml . }}
+{{- $_ := set $object.metadata "labels" (include "reseat.labels" $root | fromYaml) }}
+---
+{{ toYaml $object }}
+{{- end }}
+{{- end }}

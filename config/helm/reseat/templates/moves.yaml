@@ -8,6 +8,7 @@
 {{- include "reseat.roles" (dict "root" . "file" "nomination-rbac.yaml") }}
 {{- include "reseat.podBindings" (dict "root" . "name" "reseat-nominate") }}
 {{- include "reseat.binding" (dict "root" . "role" "ClusterRole" "name" "reseat-webhook") }}
+{{- include "reseat.admissionPolicy" (dict "root" . "file" "webhook-policy.yaml") }}
 ---
 apiVersion: v1
 kind: Service
@@ -23,12 +24,6 @@ spec:
       targetPort: webhook
 {{- end }}
 
-{{- if and (or .Values.surge .Values.nomination) .Values.admissionPolicy }}
-{{- $policy := include "reseat.file" (list . "admission.yaml") | replace ":reseat-system:" (print ":" .Release.Namespace ":") }}
-{{- range regexSplit "(?m)^---$" $policy -1 }}
-{{- $object := fromYaml . }}
-{{- $_ := set $object.metadata "labels" (include "reseat.labels" $ | fromYaml) }}
----
-{{ toYaml $object }}
-{{- end }}
+{{- if or .Values.surge .Values.nomination }}
+{{- include "reseat.admissionPolicy" (dict "root" . "file" "pods-policy.yaml") }}
 {{- end }}

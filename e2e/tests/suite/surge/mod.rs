@@ -34,6 +34,18 @@ fn retire(placement: &str, limits: &str) -> String {
     format!("{{placement: {{{placement}}}, limits: {{{limits}}}, strategies: [removePodsViolatingNodeTaints: {{}}]}}")
 }
 
+/// Gives the namespace a ResourceQuota that allows no more pods than it has.
+fn fill_pod_quota(cluster: &Cluster, namespace: &str) {
+    let path = format!("/api/v1/namespaces/{namespace}");
+    let pods = cluster.api().list(&format!("{path}/pods")).len().to_string();
+    cluster
+        .kubectl(&format!("create quota pods --hard pods={pods} --namespace {namespace}"))
+        .succeeds();
+    wait_until("the quota to count the pods", || {
+        cluster.api().get(&format!("{path}/resourcequotas/pods"))["status"]["used"]["pods"] == pods
+    });
+}
+
 fn is_released(pod: &Value) -> bool {
     pod["metadata"]["ownerReferences"][0]["kind"] == "Deployment"
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use reseat_e2e::*;
 
-use super::{DIRECTED, WEBHOOK_CONFIGURATION, assert_nothing_left, retire, retiring, web};
+use super::{DIRECTED, WEBHOOK_CONFIGURATION, assert_nothing_left, fill_pod_quota, retire, retiring, web};
 
 #[test]
 fn a_single_replica_changes_nodes_and_its_service_never_loses_its_endpoint() {
@@ -197,8 +197,8 @@ fn each_pod_is_moved_in_the_way_that_its_owner_allows() {
 }
 
 #[test]
-fn a_nomination_takes_a_pod_where_the_scheduler_would_not_whatever_its_weights() {
-    let cluster = Cluster::start();
+fn a_nomination_takes_a_pod_where_the_scheduler_would_not_even_if_a_quota_refuses_it_at_first() {
+    let cluster = Cluster::builder().controller("resourcequota").start();
     cluster.install_component("nomination");
     cluster.add_nodes(2);
     // This scheduler favours the fuller node, and the policy does not say so.
@@ -218,6 +218,9 @@ fn a_nomination_takes_a_pod_where_the_scheduler_would_not_whatever_its_weights()
         "{message}"
     );
 
+    // The replacement is refused until the old pod has stopped.
+    fill_pod_quota(&cluster, "shop");
+    cluster.kubelets().set_stop_delay(Duration::from_secs(6));
     let wrong = format!("schedulers: [{{name: {PACKING_SCHEDULER}, scoring: LeastAllocated}}]");
     let run = scope.run(&format!(
         "{{placement: {{steering: Nominate, {wrong}}}, strategies: [removeDuplicates: {{}}]}}"

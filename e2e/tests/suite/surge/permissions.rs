@@ -120,6 +120,67 @@ fn the_operators_account_can_change_nothing_that_a_move_does_not_need() {
     }
     assert!(refusal("DELETE", name, None).contains("only through the Eviction API"));
     assert_eq!(cluster.pods("shop/web")[0]["metadata"], running["metadata"]);
+
+    let rule = |resource: &str| json!([{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": [resource]}]);
+    let webhook = json!({
+        "name": "nominate.reseat.dev", "admissionReviewVersions": ["v1"], "sideEffects": "None", "rules": rule("pods"),
+        "clientConfig": {"service": {"namespace": "reseat-system", "name": "reseat-webhook"}},
+        "failurePolicy": "Ignore", "timeoutSeconds": 3,
+    });
+    let apply = |name: &str, change: Value| {
+        let mut webhook = webhook.clone();
+        merge(&mut webhook, change);
+        let configuration = json!({
+            "apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration",
+            "metadata": {"name": name}, "webhooks": [webhook],
+        });
+        let line = format!("apply --server-side --dry-run=server --as {OPERATOR_USER} -f -");
+        cluster.kubectl(&line).stdin(&configuration.to_string())
+    };
+    apply("reseat", json!({})).succeeds();
+    assert!(apply("another", json!({})).fails().contains("forbidden"));
+    for change in [
+        json!({"clientConfig": {"service": {"namespace": "shop"}}}),
+        json!({"clientConfig": {"service": null, "url": "https://webhook.example/pods"}}),
+        json!({"failurePolicy": "Fail"}),
+        json!({"rules": rule("secrets")}),
+        json!({"rules": rule("configmaps")}),
+    ] {
+        assert!(
+            apply("reseat", change.clone())
+                .fails()
+                .contains("denied request: reseat's webhook"),
+            "{change}"
+        );
+    }
+}
+
+#[test]
+fn no_move_starts_for_a_pod_whose_patches_are_denied() {
+    let cluster = retiring(Cluster::builder());
+    cluster.add(web("shop").on(["n1", "n2"]));
+    let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["pods"]});
+    let policy = |kind: &str, spec: Value| json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": "frozen"}, "spec": spec});
+    cluster.add(vec![
+        policy(
+            "ValidatingAdmissionPolicy",
+            json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": "false"}]}),
+        ),
+        policy(
+            "ValidatingAdmissionPolicyBinding",
+            json!({"policyName": "frozen", "validationActions": ["Deny"]}),
+        ),
+    ]);
+    let probe = "label pods --all a=b --namespace shop --dry-run=server";
+    wait_until("the policy", || !cluster.kubectl(probe).output().succeeded());
+    let _operator = cluster.operator().webhook().start();
+
+    // Evicting first would leave a replacement whose gate cannot be lifted.
+    for placement in ["steering: Nominate", "surge: Always"] {
+        let run = cluster.namespace_scope("shop").run(&retire(placement, ""));
+        run.assert_evicted(0).assert_skipped("WebhookRefused", 1);
+    }
+    assert_eq!(cluster.spread("shop/web"), [1, 1, 0]);
 }
 
 #[test]

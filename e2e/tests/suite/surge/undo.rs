@@ -4,7 +4,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use reseat_e2e::*;
 
-use super::{DIRECTED, WEBHOOK_CONFIGURATION, assert_nothing_left, is_released, retire, retiring, side_by_side, web};
+use super::{
+    DIRECTED, WEBHOOK_CONFIGURATION, assert_nothing_left, fill_pod_quota, is_released, retire, retiring, side_by_side,
+    web,
+};
 
 /// A tenant's run that has released the only pod of `web`, and waits for a replacement that is not Ready.
 struct Surge<'a> {
@@ -124,12 +127,7 @@ fn a_replacement_that_fails_in_any_way_is_rolled_back_and_its_workload_backs_off
     for workload in three.iter().map(String::as_str).chain(["unready/web"]) {
         cluster.kubelets().start_as(workload, Behaviour::NeverStarts);
     }
-    cluster
-        .kubectl("create quota pods --hard pods=1 --namespace quota")
-        .succeeds();
-    wait_until("the quota to count the pod", || {
-        cluster.api().get("/api/v1/namespaces/quota/resourcequotas/pods")["status"]["used"]["pods"] == "1"
-    });
+    fill_pod_quota(&cluster, "quota");
     let _veto = EvictionVeto::start(&cluster, "vetoed", "not now");
     cluster.reset_witness();
     let operator = cluster.operator().webhook().start();
@@ -267,6 +265,7 @@ fn a_surge_is_undone_when_its_workload_changes_and_never_at_the_cost_of_a_ready_
         "to-zero",
         "deleted",
         "orphaned",
+        "frozen",
         "died",
     ];
     let cluster = with_single_replicas(Cluster::builder(), &namespaces);
@@ -292,6 +291,13 @@ fn a_surge_is_undone_when_its_workload_changes_and_never_at_the_cost_of_a_ready_
         &|| wait_for_pods(changed("rolled", roll), 1),
         &|| changed("paused", "rollout pause deployment/web").assert_only_the_old_pod_is_left(),
         &|| changed("orphaned", "delete deployment/web --cascade=orphan").assert_only_the_old_pod_is_left(),
+        &|| {
+            let surge = Surge::start(&cluster, "frozen", "");
+            cluster.add(budget("frozen/web", "maxUnavailable: 0"));
+            surge
+                .assert_rolled_back("Succeeded", "EvictionRefused")
+                .assert_only_the_old_pod_is_left();
+        },
         &|| {
             let surge = Surge::start(&cluster, "died", "");
             cluster.api().delete(&pod_path(&surge.old));
@@ -339,14 +345,17 @@ fn a_surge_is_undone_when_its_workload_changes_and_never_at_the_cost_of_a_ready_
 
 #[test]
 fn after_a_kill_a_surge_is_resumed_or_swept_and_without_an_operator_one_command_undoes_it() {
-    let namespaces = ["resumed", "unclaimed", "ready", "gated"];
+    let namespaces = ["resumed", "excluded", "unclaimed", "cron", "ready", "gated"];
     let cluster = with_single_replicas(Cluster::builder(), &namespaces);
     let proxy = Proxy::start(&cluster);
     let operator = cluster.operator().webhook().through(&proxy).start();
 
-    let [resumed, unclaimed] = ["resumed", "unclaimed"].map(|namespace| Surge::start(&cluster, namespace, ""));
+    let [resumed, excluded, unclaimed] =
+        ["resumed", "excluded", "unclaimed"].map(|namespace| Surge::start(&cluster, namespace, ""));
     operator.signals().kill();
     cluster.kubelets().turn(&resumed.replacement, Behaviour::Healthy);
+    cluster.kubelets().turn(&excluded.replacement, Behaviour::Healthy);
+    excluded.kubectl(r#"patch dsp retire --type merge --patch {"spec":{"protect":{"minReplicas":5}}}"#);
     unclaimed.kubectl("delete dsr move");
     operator.restart();
     let run = resumed.scope.finished("move");
@@ -354,10 +363,13 @@ fn after_a_kill_a_surge_is_resumed_or_swept_and_without_an_operator_one_command_
         run.assert_evicted(1).evictions()[0]["replacement"].text(),
         resumed.replacement.trim_start_matches("resumed/")
     );
+    excluded
+        .assert_rolled_back("Succeeded", "PolicyChanged")
+        .assert_only_the_old_pod_is_left();
     unclaimed.assert_only_the_old_pod_is_left();
 
     // The operator dies for good as it is about to nominate one replacement, and another then turns Ready.
-    let ready = Surge::start(&cluster, "ready", "");
+    let [cron, ready] = ["cron", "ready"].map(|namespace| Surge::start(&cluster, namespace, ""));
     let (signals, has_died) = (operator.signals(), AtomicBool::new(false));
     proxy.on_request(move |request| {
         if request.path.contains("/gated/pods/")
@@ -372,6 +384,18 @@ fn after_a_kill_a_surge_is_resumed_or_swept_and_without_an_operator_one_command_
     cluster.namespace_scope("gated").start_run(&retire(DIRECTED, ""));
     operator.wait_for_exit();
     cluster.kubelets().turn(&ready.replacement, Behaviour::Healthy);
+
+    // Even a `reseat run` that may not evict gives back its namespace's pods, once their claim has expired.
+    let suspended = yaml(&retire("surge: Always", "").replacen('{', "{suspend: true, ", 1));
+    cluster.write(
+        "cron.yaml",
+        &cron.scope.manifest("Policy", "cron", suspended).to_string(),
+    );
+    cron.kubectl(
+        "annotate pods --selector reseat.dev/released --overwrite reseat.dev/claimed-until=2020-01-01T00:00:00Z",
+    );
+    cluster.reseat("run --policy cron.yaml").succeeds();
+    cron.assert_only_the_old_pod_is_left();
 
     let plan = cluster.reseat("undo --dry-run").succeeds();
     assert!(

@@ -1,5 +1,6 @@
 //! The webhook: which pods it gates, who answers, and what it makes of anything else.
 
+use std::net::TcpStream;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use k8s_openapi::ByteString;
@@ -25,6 +26,8 @@ fn a_scale_up_during_a_directed_move_gets_no_second_gate() {
             if starts_move && !has_scaled.swap(true, Ordering::Relaxed) {
                 let path = format!("/apis/apps/v1/namespaces/{namespace}/deployments/web/scale");
                 api.patch(&path, json!({"spec": {"replicas": 5}}));
+                let pods = format!("/api/v1/namespaces/{namespace}/pods");
+                wait_until("the new pods", || api.list(&pods).len() == 5);
             }
             Action::Forward
         });
@@ -111,6 +114,15 @@ fn only_the_replacement_is_changed_and_its_gate_goes_even_if_the_cache_never_sho
             json!({"uid": "7", "operation": "CREATE", "resource": resource, "namespace": "shop", "object": object});
         json!({"request": request}).to_string().into_bytes()
     };
+    // More idle connections than the webhook keeps open.
+    let address = webhook["clientConfig"]["url"]
+        .text()
+        .split('/')
+        .nth(2)
+        .expect("an address");
+    let _idle: Vec<_> = (0..300)
+        .map(|_| TcpStream::connect(address).expect("a connection"))
+        .collect();
     let owned = json!({"metadata": cluster.pods("shop/web")[0]["metadata"]});
     let stranger = json!({"metadata": {"ownerReferences": [{"uid": "another", "controller": true}]}});
     for (body, uid) in [

@@ -11,7 +11,7 @@ pub use self::objects::Change;
 use super::scenario::{Budget, Disturbance, NODES, Scenario, WorkloadSetup};
 use crate::{
     api::SkipReason,
-    executor::{EvictionAnswer, PatchFailure, PodAction, PodChange, RunId},
+    executor::{EvictionAnswer, PatchFailure, PodAction, PodChange, Release, RunId},
     plan::Refusal,
 };
 
@@ -124,9 +124,11 @@ impl FakeCluster {
         let refused = |message| Err(PatchFailure::Refused(Refusal::new(SkipReason::Changed, message)));
         let claimant = pod.released.as_ref().map(|(run, _)| run);
         match action {
-            PodAction::Release { run, .. } if claimant.is_some_and(|other| other != run) => return refused("released"),
+            PodAction::Release(Release { run, .. }) if claimant.is_some_and(|other| other != run) => {
+                return refused("released");
+            }
             PodAction::ExtendClaim { run, .. } if claimant != Some(run) => {}
-            PodAction::Release { run, claimed_until, .. } | PodAction::ExtendClaim { run, claimed_until } => {
+            PodAction::Release(Release { run, claimed_until, .. }) | PodAction::ExtendClaim { run, claimed_until } => {
                 pod.released = Some((run.clone(), *claimed_until));
             }
             PodAction::GiveBack { replicas, surplus, .. } => {

@@ -36,6 +36,13 @@ fn controller(kind: &str, name: &str) -> Value {
 }
 
 impl FakeCluster {
+    /// As a cache without lag has it.
+    pub fn as_cached(&self) -> Cluster {
+        let mut cache = Cluster::default();
+        self.changes.iter().for_each(|(_, change)| change.apply_to(&mut cache));
+        cache
+    }
+
     fn publish(&mut self, object: Value) {
         self.changes.push((self.now, Change::Put(testing::decode(object))));
     }

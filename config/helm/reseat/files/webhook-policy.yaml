@@ -1,0 +1,1 @@
+../../../components/nomination/admission/webhook.yaml

@@ -15,6 +15,7 @@ mod resuming;
 mod starting;
 mod status;
 mod steering;
+mod storing;
 mod surging;
 mod usage;
 

@@ -17,8 +17,8 @@ use rand::{Rng, SeedableRng, rngs::StdRng};
 
 use self::{
     cluster::FakeCluster,
-    process::Process,
-    scenario::{Incident, RunSetup, Scenario},
+    process::{Ended, Process},
+    scenario::{Faults, Incident, RunSetup, Scenario},
 };
 use super::{Leftovers, PlanQuery, SharedState, SweepScope, UndoStep, clear_to_evict};
 use crate::{
@@ -45,8 +45,8 @@ struct World {
     cache_stale_until: DateTime<Utc>,
     is_planner_broken: bool,
     crashes: usize,
-    /// How many effects all processes have performed.
-    effects: usize,
+    /// How often a process could have crashed so far.
+    crash_points: usize,
     /// How many moves have started with a nomination, and how many pods the webhook has gated.
     nominations: usize,
     gates: usize,
@@ -102,7 +102,7 @@ impl World {
             cache_stale_until: now,
             is_planner_broken: false,
             crashes: 0,
-            effects: 0,
+            crash_points: 0,
             nominations: 0,
             gates: 0,
             phases_at_crash: BTreeSet::new(),
@@ -190,6 +190,17 @@ impl World {
             Incident::Cancel { run } => self.runs[run].is_cancelled = true,
             Incident::PlannerBreaks => self.is_planner_broken = true,
             Incident::Shutdown => process.shut_down(),
+        }
+    }
+
+    /// Called after each effect, and after each change of a surge's phase that has no effect.
+    fn may_crash(&mut self) -> Result<(), Ended> {
+        self.crash_points += 1;
+        let Faults { crash, crash_after, .. } = self.scenario.faults;
+        if self.chance(crash) || crash_after == Some(self.crash_points) {
+            Err(Ended)
+        } else {
+            Ok(())
         }
     }
 

@@ -64,7 +64,7 @@ pub struct RunSetup {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Faults {
-    /// The process dies after this many effects.
+    /// The process dies at this one of the points where it can.
     pub crash_after: Option<usize>,
     /// Whether no process follows the first that dies, and someone runs `reseat undo`.
     pub is_crash_final: bool,

@@ -105,11 +105,11 @@ fn a_surge_survives_a_crash_after_each_effect_with_or_without_a_successor() {
             let mut world = World::new(scenario, StdRng::seed_from_u64(seed as u64), false);
             assert!(catch_unwind(AssertUnwindSafe(|| world.play())).is_ok(), "{story}");
             phases.append(&mut world.phases_at_crash);
-            world.effects
+            world.crash_points
         };
-        for effect in 1..=play(None, false) {
-            play(Some(effect), false);
-            play(Some(effect), true);
+        for point in 1..=play(None, false) {
+            play(Some(point), false);
+            play(Some(point), true);
         }
     }
     for phase in SurgeStep::VARIANTS

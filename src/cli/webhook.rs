@@ -71,3 +71,45 @@ fn service_name(text: &str) -> Result<String, &'static str> {
     (is_namespace_name(text.trim()).then(|| text.trim().to_owned()))
         .ok_or("a Service's name has only lower-case letters, digits and hyphens")
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::WebhookFlags;
+
+    #[derive(Parser)]
+    struct Command {
+        #[command(flatten)]
+        _flags: WebhookFlags,
+    }
+
+    fn refusal(flags: &str) -> Option<String> {
+        let arguments = ["operator"].into_iter().chain(flags.split_whitespace());
+        Command::try_parse_from(arguments).err().map(|error| error.to_string())
+    }
+
+    #[test]
+    fn flags_that_the_api_server_could_not_use_are_refused_with_the_cause() {
+        let listen = "--webhook-listen 127.0.0.1:9443";
+        assert_eq!(refusal(&format!("{listen} --webhook-url https://127.0.0.1:9443")), None);
+        assert_eq!(refusal(&format!("{listen} --webhook-service reseat-webhook")), None);
+        for (flags, cause) in [
+            (listen.to_owned(), "--webhook-url"),
+            ("--webhook-url https://127.0.0.1:9443".to_owned(), "--webhook-listen"),
+            (
+                format!("{listen} --webhook-url http://127.0.0.1:9443"),
+                "such as https://",
+            ),
+            (format!("{listen} --webhook-url https://127.0.0.1/?a=b"), "a query"),
+            (format!("{listen} --webhook-service Reseat"), "lower-case"),
+            (
+                format!("{listen} --webhook-service a --webhook-url https://a"),
+                "cannot be used with",
+            ),
+        ] {
+            let message = refusal(&flags).unwrap_or_default();
+            assert!(message.contains(cause), "{flags}: {message}");
+        }
+    }
+}

@@ -270,7 +270,8 @@ fn a_surge_is_undone_when_its_workload_changes_and_never_at_the_cost_of_a_ready_
     ];
     let cluster = with_single_replicas(Cluster::builder(), &namespaces);
     // This rollout takes the old ReplicaSet to zero at once, so giving the pod back would delete it.
-    cluster.add(web("stuck").with("spec: {strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 1}}}"));
+    let hasty = "spec: {strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 1}}}";
+    cluster.add(vec![web("stuck").with(hasty), web("forced").with(hasty)]);
     cluster.reset_witness();
     let operator = cluster.operator().webhook().start();
 
@@ -340,6 +341,17 @@ fn a_surge_is_undone_when_its_workload_changes_and_never_at_the_cost_of_a_ready_
 
     assert_never_down(&cluster, &["scaled-up", "paused", "rolled", "orphaned", "stuck"]);
     assert!(cluster.witness().evictions.is_empty());
+    assert_nothing_left(&cluster);
+
+    // Only the user can decide that such a rollout does without the pod.
+    let surge = Surge::start(&cluster, "forced", "readyTimeout: 5s");
+    surge.kubectl(roll);
+    surge.assert_rolled_back("Succeeded", "WorkloadChanged");
+    let done = cluster.reseat("undo --namespace forced --force").succeeds();
+    assert!(done.contains(&format!("{}: done: give it back", surge.old)), "{done}");
+    wait_until("the old pod to go", || {
+        cluster.api().find(&pod_path(&surge.old)).is_none()
+    });
     assert_nothing_left(&cluster);
 }
 

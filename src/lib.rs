@@ -9,6 +9,7 @@ mod timing;
 
 mod cluster;
 mod import;
+mod optimizer;
 mod scheduler;
 
 mod plan;

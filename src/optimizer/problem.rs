@@ -1,0 +1,129 @@
+//! The optimiser's input. Everything refers to everything else by index.
+
+use fixedbitset::FixedBitSet;
+use smallvec::SmallVec;
+
+pub type NodeIndex = usize;
+pub type PodIndex = usize;
+
+#[derive(Clone, Default)]
+pub struct Problem {
+    /// How many resources there are. `free` has that many entries for each node, and `requests` for each pod.
+    pub resources: usize,
+    /// What each node can still take. It is negative on a node that is above its ceiling already.
+    pub free: Vec<i64>,
+    pub requests: Vec<i64>,
+    pub nodes: Vec<Node>,
+    /// The pods that may move, and the Pending ones in the order in which they should get room.
+    pub pods: Vec<Pod>,
+    pub constraints: Vec<Constraints>,
+    pub node_sets: Vec<FixedBitSet>,
+    /// For each topology key, each node's domain.
+    pub topologies: Vec<Vec<Option<u32>>>,
+    pub groups: Vec<Group>,
+    /// How often each limit may still be used, such as the evictions left in one namespace.
+    pub limits: Vec<i64>,
+    /// How many times its price a move costs if it only makes way for another.
+    pub chain_factor: i64,
+}
+
+#[derive(Clone, Default)]
+pub struct Node {
+    /// What emptying it is worth. None if it must stay in use.
+    pub worth: Option<i64>,
+    /// The limits that emptying it uses.
+    pub limits: SmallVec<[u32; 2]>,
+}
+
+#[derive(Clone, Default)]
+pub struct Pod {
+    /// The node that it runs on. None for a Pending pod.
+    pub source: Option<NodeIndex>,
+    /// What its move costs or, for a Pending pod, what scheduling it is worth.
+    pub price: i64,
+    /// It stays where it is, and keeps its node in use.
+    pub is_protected: bool,
+    pub constraints: usize,
+    /// The limits that its move uses.
+    pub limits: SmallVec<[u32; 4]>,
+}
+
+/// Where a pod may go. Replicas share one.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Constraints {
+    /// The node set that passes the filters that no move can change, such as taints.
+    pub nodes: usize,
+    pub rules: Vec<Rule>,
+    /// The groups that count this pod.
+    pub groups: Vec<usize>,
+    pub old_pod: OldPod,
+}
+
+/// What the scheduler still sees of a pod when it places the replacement.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub enum OldPod {
+    Gone,
+    Terminating,
+    #[default]
+    Running,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Rule {
+    /// The domain must hold no pod of the group: anti-affinity, or a host port.
+    Avoid { group: usize },
+    /// No other pod of the group may move to the same domain.
+    ArriveAlone { group: usize },
+    Spread {
+        group: usize,
+        max_skew: i32,
+        min_domains: usize,
+    },
+}
+
+/// Pods that are counted by topology domain.
+#[derive(Clone, Default)]
+pub struct Group {
+    pub topology: usize,
+    /// For a spread constraint: the node set on which pods count, and how many domains that has.
+    pub spread_over: Option<(usize, usize)>,
+    /// The node of each running member, whether or not it may move.
+    pub members_on: Vec<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Goal {
+    EmptyNode(NodeIndex),
+    Schedule(PodIndex),
+}
+
+impl Problem {
+    pub fn requests_of(&self, pod: PodIndex) -> &[i64] {
+        &self.requests[pod * self.resources..][..self.resources]
+    }
+
+    pub fn constraints_of(&self, pod: PodIndex) -> &Constraints {
+        &self.constraints[self.pods[pod].constraints]
+    }
+
+    pub fn nodes_for(&self, pod: PodIndex) -> &FixedBitSet {
+        &self.node_sets[self.constraints_of(pod).nodes]
+    }
+
+    /// The domain toward which a member of the group counts on this node.
+    pub fn domain(&self, group: usize, node: NodeIndex) -> Option<u32> {
+        let Group {
+            topology, spread_over, ..
+        } = self.groups[group];
+        let counts = spread_over.is_none_or(|(nodes, _)| self.node_sets[nodes].contains(node));
+        self.topologies[topology][node].filter(|_| counts)
+    }
+}
+
+/// A resource that the pod does not request never keeps it off a node.
+pub fn fits(requests: &[i64], free: &[i64]) -> bool {
+    requests
+        .iter()
+        .zip(free)
+        .all(|(amount, free)| *amount <= (*free).max(0))
+}

@@ -494,6 +494,17 @@ spec:
                       - fieldPath: .thresholds
                         message: the KubernetesMetrics source measures only cpu, memory and pods
                         rule: "!has(self.metricsUtilization) || self.metricsUtilization.source != 'KubernetesMetrics' || self.thresholds.all(r, r == 'cpu' || r == 'memory' || r == 'pods')"
+                    makeRoom:
+                      description: "Moves running pods so that unschedulable ones fit, the highest priority and the oldest first. It needs `placement.steering: Nominate`."
+                      properties:
+                        minPendingAge:
+                          description: "How long a pod must have been unschedulable, so that an autoscaler or preemption gets the first try. Default: 1m."
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                            rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                      type: object
                     name:
                       description: "The name of this entry in a run's status. Default: the strategy's name."
                       maxLength: 63
@@ -971,7 +982,7 @@ spec:
                       type: object
                   type: object
                   x-kubernetes-validations:
-                  - rule: "[has(self.removeDuplicates), has(self.lowNodeUtilization), has(self.removePodsViolatingNodeAffinity), has(self.removePodsViolatingNodeTaints), has(self.removePodsViolatingInterPodAntiAffinity), has(self.removePodsViolatingTopologySpreadConstraint), has(self.podLifeTime), has(self.removePodsHavingTooManyRestarts), has(self.removeFailedPods)].exists_one(set, set)"
+                  - rule: "[has(self.removeDuplicates), has(self.lowNodeUtilization), has(self.removePodsViolatingNodeAffinity), has(self.removePodsViolatingNodeTaints), has(self.removePodsViolatingInterPodAntiAffinity), has(self.removePodsViolatingTopologySpreadConstraint), has(self.podLifeTime), has(self.removePodsHavingTooManyRestarts), has(self.removeFailedPods), has(self.makeRoom)].exists_one(set, set)"
                     message: "each entry of strategies needs exactly one strategy key with a value; write a strategy without arguments as `removeDuplicates: {}`"
                 maxItems: 64
                 minItems: 1
@@ -999,6 +1010,9 @@ spec:
                       rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
                   nodeChanges:
                     description: "Also start a run shortly after a node joins, turns Ready, or changes its labels or taints. Default: false."
+                    type: boolean
+                  pendingPods:
+                    description: "Also start a run shortly after a pod in scope has been unschedulable for the minPendingAge of a makeRoom entry, and every 15 minutes while it stays so. Default: false."
                     type: boolean
                   schedule:
                     description: A five-field cron line, such as "*/10 * * * *", read in `timeZone`.
@@ -1044,6 +1058,13 @@ spec:
             required:
             - strategies
             type: object
+            x-kubernetes-validations:
+            - rule: "self.strategies.all(entry, !has(entry.makeRoom) || (has(entry.placement) && has(entry.placement.steering) ? entry.placement.steering == 'Nominate' : has(self.placement) && has(self.placement.steering) && self.placement.steering == 'Nominate'))"
+              message: "makeRoom chooses each pod's node: set `placement: {steering: Nominate}` on the policy or on that entry"
+              fieldPath: .strategies
+            - rule: "!has(self.triggers) || !has(self.triggers.pendingPods) || !self.triggers.pendingPods || self.strategies.exists(entry, has(entry.makeRoom))"
+              message: "pendingPods needs an entry `makeRoom: {}` in strategies"
+              fieldPath: .triggers
           status:
             description: The state of a policy and of its last run.
             properties:
@@ -1717,6 +1738,17 @@ spec:
                           - fieldPath: .thresholds
                             message: the KubernetesMetrics source measures only cpu, memory and pods
                             rule: "!has(self.metricsUtilization) || self.metricsUtilization.source != 'KubernetesMetrics' || self.thresholds.all(r, r == 'cpu' || r == 'memory' || r == 'pods')"
+                        makeRoom:
+                          description: "Moves running pods so that unschedulable ones fit, the highest priority and the oldest first. It needs `placement.steering: Nominate`."
+                          properties:
+                            minPendingAge:
+                              description: "How long a pod must have been unschedulable, so that an autoscaler or preemption gets the first try. Default: 1m."
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                                rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                          type: object
                         name:
                           description: "The name of this entry in a run's status. Default: the strategy's name."
                           maxLength: 63
@@ -2194,7 +2226,7 @@ spec:
                           type: object
                       type: object
                       x-kubernetes-validations:
-                      - rule: "[has(self.removeDuplicates), has(self.lowNodeUtilization), has(self.removePodsViolatingNodeAffinity), has(self.removePodsViolatingNodeTaints), has(self.removePodsViolatingInterPodAntiAffinity), has(self.removePodsViolatingTopologySpreadConstraint), has(self.podLifeTime), has(self.removePodsHavingTooManyRestarts), has(self.removeFailedPods)].exists_one(set, set)"
+                      - rule: "[has(self.removeDuplicates), has(self.lowNodeUtilization), has(self.removePodsViolatingNodeAffinity), has(self.removePodsViolatingNodeTaints), has(self.removePodsViolatingInterPodAntiAffinity), has(self.removePodsViolatingTopologySpreadConstraint), has(self.podLifeTime), has(self.removePodsHavingTooManyRestarts), has(self.removeFailedPods), has(self.makeRoom)].exists_one(set, set)"
                         message: "each entry of strategies needs exactly one strategy key with a value; write a strategy without arguments as `removeDuplicates: {}`"
                     maxItems: 64
                     minItems: 1
@@ -2202,6 +2234,10 @@ spec:
                 required:
                 - strategies
                 type: object
+                x-kubernetes-validations:
+                - rule: "self.strategies.all(entry, !has(entry.makeRoom) || (has(entry.placement) && has(entry.placement.steering) ? entry.placement.steering == 'Nominate' : has(self.placement) && has(self.placement.steering) && self.placement.steering == 'Nominate'))"
+                  message: "makeRoom chooses each pod's node: set `placement: {steering: Nominate}` on the policy or on that entry"
+                  fieldPath: .strategies
               policyRef:
                 description: "The policy to run: a DeschedulingPolicy in the run's namespace or, for a ClusterDeschedulingRun, a ClusterDeschedulingPolicy. Its `mode`, `suspend` and `windows` apply to the run. Immutable."
                 properties:
@@ -2305,6 +2341,9 @@ spec:
                   properties:
                     from:
                       description: The node that the pod is evicted from.
+                      type: string
+                    goal:
+                      description: The `subject` of the entry in `goals` that the move serves.
                       type: string
                     method:
                       description: "EvictFirst: the pod is evicted, and its owner then replaces it. Surge: the pod is evicted only after its replacement is Ready. Unset in the runs of release 0.1.0, which always evicted first."
@@ -2424,6 +2463,58 @@ spec:
                   - subject
                   type: object
                 type: array
+              goals:
+                description: "The goals of consolidate and makeRoom: first those that take moves, in order, and then the skipped ones."
+                items:
+                  description: "One goal of consolidate or makeRoom: what it gains and costs, or what stands in its way."
+                  properties:
+                    kind:
+                      default: EmptyNode
+                      description: EmptyNode or MakeRoom.
+                      enum:
+                      - EmptyNode
+                      - MakeRoom
+                      type: string
+                    message:
+                      description: The details, in a sentence.
+                      type: string
+                    moves:
+                      default: 0
+                      description: >-
+                        How many moves it takes. For an Abandoned goal, how many pods were evicted for
+                        it.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    node:
+                      description: The node on which room is made for the Pending pod.
+                      type: string
+                    outcome:
+                      default: Planned
+                      description: "Planned: its moves are planned or under way. Reached: the node is empty, or the pod was scheduled. Abandoned: the run set out on it and gave it up. Skipped: it could not be planned, or was dropped before its first move."
+                      enum:
+                      - Reached
+                      - Planned
+                      - Abandoned
+                      - Skipped
+                      type: string
+                    reason:
+                      description: >-
+                        For a goal that is Skipped or Abandoned, the kind of obstacle, such as
+                        NoNodeFits. Later releases may add reasons.
+                      type: string
+                    strategy:
+                      default: ""
+                      description: The strategy that has the goal.
+                      type: string
+                    subject:
+                      default: ""
+                      description: >-
+                        The node to empty, or the Pending pod, as namespace/name. Each of its moves has
+                        this in `goal`.
+                      type: string
+                  type: object
+                type: array
               journal:
                 description: >-
                   Internal state, from which the operator resumes an unfinished run after a
@@ -2519,6 +2610,9 @@ spec:
                           type: string
                         from:
                           description: The node that it leaves.
+                          type: string
+                        goal:
+                          description: The subject of the goal that it serves.
                           type: string
                         intent:
                           description: How to recognise and judge the replacement. Set until the move is Finished.
@@ -2809,6 +2903,7 @@ spec:
                 - Manual
                 - Schedule
                 - NodeChange
+                - PendingPod
                 type: string
             type: object
             default:
@@ -2991,6 +3086,29 @@ spec:
                 - DryRun
                 - Approve
                 type: string
+              nodeCosts:
+                description: >-
+                  What nodes cost, for consolidate. The first entry that matches a node counts.
+                  Without a match, the cost is estimated from the node's size. Cluster kinds only.
+                items:
+                  description: What some nodes cost.
+                  properties:
+                    matchLabels:
+                      additionalProperties:
+                        type: string
+                      description: "The labels that a node must have, such as its node.kubernetes.io/instance-type. Unset: every node."
+                      maxProperties: 16
+                      type: object
+                    perHour:
+                      description: The price of one such node for an hour, in any currency.
+                      maximum: 1000000000
+                      minimum: 0
+                      type: number
+                  required:
+                  - perHour
+                  type: object
+                maxItems: 1024
+                type: array
               placement:
                 description: "How a pod is moved: whether its replacement starts first, and how the replacement's node is checked or chosen."
                 properties:
@@ -3318,6 +3436,41 @@ spec:
                 items:
                   description: One strategy, with any settings of its own.
                   properties:
+                    consolidate:
+                      description: "Empties the nodes that save most for the fewest moves, so that an autoscaler can remove them. It needs `placement.steering: Nominate`. Cluster kinds only."
+                      properties:
+                        keepEmptyFor:
+                          description: "How long an emptied node keeps a PreferNoSchedule taint, so that new pods go elsewhere until an autoscaler has removed it. This needs the optional permission to patch nodes. Default: 0s, which sets no taint."
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                            rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                        maxNodes:
+                          description: "The most nodes to empty in one run. Unset: no limit."
+                          format: int64
+                          maximum: 1000000
+                          minimum: 1
+                          type: integer
+                        maxUtilization:
+                          additionalProperties:
+                            maximum: 100
+                            minimum: 0
+                            type: number
+                          description: "No move raises a node's requests above these percentages of allocatable, each from 1 to 100. Default: 85 for cpu and for memory, and 100 for any other resource."
+                          maxProperties: 8
+                          type: object
+                        minNodesPerZone:
+                          description: "Leave at least this many nodes in use in each zone, counted among the nodes in scope. Default: 0."
+                          format: int64
+                          maximum: 1000000
+                          minimum: 0
+                          type: integer
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .maxUtilization
+                        message: "each value must be a percentage from 1 to 100, as in `cpu: 85`"
+                        rule: "!has(self.maxUtilization) || self.maxUtilization.all(r, self.maxUtilization[r] >= 1.0)"
                     highNodeUtilization:
                       description: >-
                         Empties under-used nodes, so that an autoscaler can remove them. Cluster kinds
@@ -3478,6 +3631,17 @@ spec:
                       - fieldPath: .thresholds
                         message: the KubernetesMetrics source measures only cpu, memory and pods
                         rule: "!has(self.metricsUtilization) || self.metricsUtilization.source != 'KubernetesMetrics' || self.thresholds.all(r, r == 'cpu' || r == 'memory' || r == 'pods')"
+                    makeRoom:
+                      description: "Moves running pods so that unschedulable ones fit, the highest priority and the oldest first. It needs `placement.steering: Nominate`."
+                      properties:
+                        minPendingAge:
+                          description: "How long a pod must have been unschedulable, so that an autoscaler or preemption gets the first try. Default: 1m."
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                            rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                      type: object
                     name:
                       description: "The name of this entry in a run's status. Default: the strategy's name."
                       maxLength: 63
@@ -4026,7 +4190,7 @@ spec:
                       type: object
                   type: object
                   x-kubernetes-validations:
-                  - rule: "[has(self.removeDuplicates), has(self.lowNodeUtilization), has(self.highNodeUtilization), has(self.removePodsViolatingNodeAffinity), has(self.removePodsViolatingNodeTaints), has(self.removePodsViolatingInterPodAntiAffinity), has(self.removePodsViolatingTopologySpreadConstraint), has(self.podLifeTime), has(self.removePodsHavingTooManyRestarts), has(self.removeFailedPods)].exists_one(set, set)"
+                  - rule: "[has(self.removeDuplicates), has(self.lowNodeUtilization), has(self.highNodeUtilization), has(self.removePodsViolatingNodeAffinity), has(self.removePodsViolatingNodeTaints), has(self.removePodsViolatingInterPodAntiAffinity), has(self.removePodsViolatingTopologySpreadConstraint), has(self.podLifeTime), has(self.removePodsHavingTooManyRestarts), has(self.removeFailedPods), has(self.consolidate), has(self.makeRoom)].exists_one(set, set)"
                     message: "each entry of strategies needs exactly one strategy key with a value; write a strategy without arguments as `removeDuplicates: {}`"
                 maxItems: 64
                 minItems: 1
@@ -4054,6 +4218,9 @@ spec:
                       rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
                   nodeChanges:
                     description: "Also start a run shortly after a node joins, turns Ready, or changes its labels or taints. Default: false."
+                    type: boolean
+                  pendingPods:
+                    description: "Also start a run shortly after a pod in scope has been unschedulable for the minPendingAge of a makeRoom entry, and every 15 minutes while it stays so. Default: false."
                     type: boolean
                   schedule:
                     description: A five-field cron line, such as "*/10 * * * *", read in `timeZone`.
@@ -4099,6 +4266,16 @@ spec:
             required:
             - strategies
             type: object
+            x-kubernetes-validations:
+            - rule: "self.strategies.all(entry, !has(entry.makeRoom) || (has(entry.placement) && has(entry.placement.steering) ? entry.placement.steering == 'Nominate' : has(self.placement) && has(self.placement.steering) && self.placement.steering == 'Nominate'))"
+              message: "makeRoom chooses each pod's node: set `placement: {steering: Nominate}` on the policy or on that entry"
+              fieldPath: .strategies
+            - rule: "self.strategies.all(entry, !has(entry.consolidate) || (has(entry.placement) && has(entry.placement.steering) ? entry.placement.steering == 'Nominate' : has(self.placement) && has(self.placement.steering) && self.placement.steering == 'Nominate'))"
+              message: "consolidate chooses each pod's node: set `placement: {steering: Nominate}` on the policy or on that entry"
+              fieldPath: .strategies
+            - rule: "!has(self.triggers) || !has(self.triggers.pendingPods) || !self.triggers.pendingPods || self.strategies.exists(entry, has(entry.makeRoom))"
+              message: "pendingPods needs an entry `makeRoom: {}` in strategies"
+              fieldPath: .triggers
           status:
             description: The state of a policy and of its last run.
             properties:
@@ -4443,6 +4620,29 @@ spec:
                     - DryRun
                     - Approve
                     type: string
+                  nodeCosts:
+                    description: >-
+                      What nodes cost, for consolidate. The first entry that matches a node counts.
+                      Without a match, the cost is estimated from the node's size. Cluster kinds only.
+                    items:
+                      description: What some nodes cost.
+                      properties:
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: "The labels that a node must have, such as its node.kubernetes.io/instance-type. Unset: every node."
+                          maxProperties: 16
+                          type: object
+                        perHour:
+                          description: The price of one such node for an hour, in any currency.
+                          maximum: 1000000000
+                          minimum: 0
+                          type: number
+                      required:
+                      - perHour
+                      type: object
+                    maxItems: 1024
+                    type: array
                   placement:
                     description: "How a pod is moved: whether its replacement starts first, and how the replacement's node is checked or chosen."
                     properties:
@@ -4770,6 +4970,41 @@ spec:
                     items:
                       description: One strategy, with any settings of its own.
                       properties:
+                        consolidate:
+                          description: "Empties the nodes that save most for the fewest moves, so that an autoscaler can remove them. It needs `placement.steering: Nominate`. Cluster kinds only."
+                          properties:
+                            keepEmptyFor:
+                              description: "How long an emptied node keeps a PreferNoSchedule taint, so that new pods go elsewhere until an autoscaler has removed it. This needs the optional permission to patch nodes. Default: 0s, which sets no taint."
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                                rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                            maxNodes:
+                              description: "The most nodes to empty in one run. Unset: no limit."
+                              format: int64
+                              maximum: 1000000
+                              minimum: 1
+                              type: integer
+                            maxUtilization:
+                              additionalProperties:
+                                maximum: 100
+                                minimum: 0
+                                type: number
+                              description: "No move raises a node's requests above these percentages of allocatable, each from 1 to 100. Default: 85 for cpu and for memory, and 100 for any other resource."
+                              maxProperties: 8
+                              type: object
+                            minNodesPerZone:
+                              description: "Leave at least this many nodes in use in each zone, counted among the nodes in scope. Default: 0."
+                              format: int64
+                              maximum: 1000000
+                              minimum: 0
+                              type: integer
+                          type: object
+                          x-kubernetes-validations:
+                          - fieldPath: .maxUtilization
+                            message: "each value must be a percentage from 1 to 100, as in `cpu: 85`"
+                            rule: "!has(self.maxUtilization) || self.maxUtilization.all(r, self.maxUtilization[r] >= 1.0)"
                         highNodeUtilization:
                           description: >-
                             Empties under-used nodes, so that an autoscaler can remove them. Cluster kinds
@@ -4930,6 +5165,17 @@ spec:
                           - fieldPath: .thresholds
                             message: the KubernetesMetrics source measures only cpu, memory and pods
                             rule: "!has(self.metricsUtilization) || self.metricsUtilization.source != 'KubernetesMetrics' || self.thresholds.all(r, r == 'cpu' || r == 'memory' || r == 'pods')"
+                        makeRoom:
+                          description: "Moves running pods so that unschedulable ones fit, the highest priority and the oldest first. It needs `placement.steering: Nominate`."
+                          properties:
+                            minPendingAge:
+                              description: "How long a pod must have been unschedulable, so that an autoscaler or preemption gets the first try. Default: 1m."
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                                rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                          type: object
                         name:
                           description: "The name of this entry in a run's status. Default: the strategy's name."
                           maxLength: 63
@@ -5478,7 +5724,7 @@ spec:
                           type: object
                       type: object
                       x-kubernetes-validations:
-                      - rule: "[has(self.removeDuplicates), has(self.lowNodeUtilization), has(self.highNodeUtilization), has(self.removePodsViolatingNodeAffinity), has(self.removePodsViolatingNodeTaints), has(self.removePodsViolatingInterPodAntiAffinity), has(self.removePodsViolatingTopologySpreadConstraint), has(self.podLifeTime), has(self.removePodsHavingTooManyRestarts), has(self.removeFailedPods)].exists_one(set, set)"
+                      - rule: "[has(self.removeDuplicates), has(self.lowNodeUtilization), has(self.highNodeUtilization), has(self.removePodsViolatingNodeAffinity), has(self.removePodsViolatingNodeTaints), has(self.removePodsViolatingInterPodAntiAffinity), has(self.removePodsViolatingTopologySpreadConstraint), has(self.podLifeTime), has(self.removePodsHavingTooManyRestarts), has(self.removeFailedPods), has(self.consolidate), has(self.makeRoom)].exists_one(set, set)"
                         message: "each entry of strategies needs exactly one strategy key with a value; write a strategy without arguments as `removeDuplicates: {}`"
                     maxItems: 64
                     minItems: 1
@@ -5486,6 +5732,13 @@ spec:
                 required:
                 - strategies
                 type: object
+                x-kubernetes-validations:
+                - rule: "self.strategies.all(entry, !has(entry.makeRoom) || (has(entry.placement) && has(entry.placement.steering) ? entry.placement.steering == 'Nominate' : has(self.placement) && has(self.placement.steering) && self.placement.steering == 'Nominate'))"
+                  message: "makeRoom chooses each pod's node: set `placement: {steering: Nominate}` on the policy or on that entry"
+                  fieldPath: .strategies
+                - rule: "self.strategies.all(entry, !has(entry.consolidate) || (has(entry.placement) && has(entry.placement.steering) ? entry.placement.steering == 'Nominate' : has(self.placement) && has(self.placement.steering) && self.placement.steering == 'Nominate'))"
+                  message: "consolidate chooses each pod's node: set `placement: {steering: Nominate}` on the policy or on that entry"
+                  fieldPath: .strategies
               policyRef:
                 description: "The policy to run: a DeschedulingPolicy in the run's namespace or, for a ClusterDeschedulingRun, a ClusterDeschedulingPolicy. Its `mode`, `suspend` and `windows` apply to the run. Immutable."
                 properties:
@@ -5589,6 +5842,9 @@ spec:
                   properties:
                     from:
                       description: The node that the pod is evicted from.
+                      type: string
+                    goal:
+                      description: The `subject` of the entry in `goals` that the move serves.
                       type: string
                     method:
                       description: "EvictFirst: the pod is evicted, and its owner then replaces it. Surge: the pod is evicted only after its replacement is Ready. Unset in the runs of release 0.1.0, which always evicted first."
@@ -5708,6 +5964,66 @@ spec:
                   - subject
                   type: object
                 type: array
+              goals:
+                description: "The goals of consolidate and makeRoom: first those that take moves, in order, and then the skipped ones."
+                items:
+                  description: "One goal of consolidate or makeRoom: what it gains and costs, or what stands in its way."
+                  properties:
+                    holdsNode:
+                      description: >-
+                        Whether the node has a NoSchedule taint while the room is made, because another
+                        Pending pod would take part of it. Cluster kinds only.
+                      type: boolean
+                    kind:
+                      default: EmptyNode
+                      description: EmptyNode or MakeRoom.
+                      enum:
+                      - EmptyNode
+                      - MakeRoom
+                      type: string
+                    message:
+                      description: The details, in a sentence.
+                      type: string
+                    moves:
+                      default: 0
+                      description: >-
+                        How many moves it takes. For an Abandoned goal, how many pods were evicted for
+                        it.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    node:
+                      description: The node on which room is made for the Pending pod.
+                      type: string
+                    outcome:
+                      default: Planned
+                      description: "Planned: its moves are planned or under way. Reached: the node is empty, or the pod was scheduled. Abandoned: the run set out on it and gave it up. Skipped: it could not be planned, or was dropped before its first move."
+                      enum:
+                      - Reached
+                      - Planned
+                      - Abandoned
+                      - Skipped
+                      type: string
+                    perHour:
+                      description: What the node costs for an hour. Cluster kinds only.
+                      type: number
+                    reason:
+                      description: >-
+                        For a goal that is Skipped or Abandoned, the kind of obstacle, such as
+                        NoNodeFits. Later releases may add reasons.
+                      type: string
+                    strategy:
+                      default: ""
+                      description: The strategy that has the goal.
+                      type: string
+                    subject:
+                      default: ""
+                      description: >-
+                        The node to empty, or the Pending pod, as namespace/name. Each of its moves has
+                        this in `goal`.
+                      type: string
+                  type: object
+                type: array
               journal:
                 description: >-
                   Internal state, from which the operator resumes an unfinished run after a
@@ -5803,6 +6119,9 @@ spec:
                           type: string
                         from:
                           description: The node that it leaves.
+                          type: string
+                        goal:
+                          description: The subject of the goal that it serves.
                           type: string
                         intent:
                           description: How to recognise and judge the replacement. Set until the move is Finished.
@@ -6002,6 +6321,91 @@ spec:
                   An ID for the set of pods that the run plans to evict. Copy it to
                   `spec.approvedPlan` to approve that plan.
                 type: string
+              saving:
+                description: The nodes that consolidate empties, and what they cost. Cluster kinds only.
+                properties:
+                  achieved:
+                    description: For the nodes that it did empty. Unset in a plan or a dry run.
+                    properties:
+                      nodes:
+                        default: 0
+                        description: How many nodes are emptied.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      perHour:
+                        default: 0
+                        description: What they cost for an hour.
+                        type: number
+                      perMonth:
+                        default: 0
+                        description: What they cost for a month of 730 hours.
+                        type: number
+                    type: object
+                  estimated:
+                    description: >-
+                      Whether some node in scope matches no entry of `nodeCosts`, so that its cost
+                      was estimated from its size.
+                    type: boolean
+                  planned:
+                    default:
+                      nodes: 0
+                      perHour: 0
+                      perMonth: 0
+                    description: For the nodes that the run set out to empty.
+                    properties:
+                      nodes:
+                        default: 0
+                        description: How many nodes are emptied.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      perHour:
+                        default: 0
+                        description: What they cost for an hour.
+                        type: number
+                      perMonth:
+                        default: 0
+                        description: What they cost for a month of 730 hours.
+                        type: number
+                    type: object
+                  protections:
+                    description: "In a plan or a dry run, the protections that cost most: what more would be saved if each did not apply."
+                    items:
+                      properties:
+                        pods:
+                          description: How many pods it keeps on the nodes that could otherwise be emptied.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        reason:
+                          description: The skip reason, such as LocalStorage.
+                          type: string
+                        saving:
+                          description: What more a quick search saves if all pods with that reason may move.
+                          properties:
+                            nodes:
+                              default: 0
+                              description: How many nodes are emptied.
+                              format: int64
+                              minimum: 0
+                              type: integer
+                            perHour:
+                              default: 0
+                              description: What they cost for an hour.
+                              type: number
+                            perMonth:
+                              default: 0
+                              description: What they cost for a month of 730 hours.
+                              type: number
+                          type: object
+                      required:
+                      - pods
+                      - reason
+                      - saving
+                      type: object
+                    type: array
+                type: object
               skipped:
                 description: The pods that a strategy selected but that were not evicted, grouped by reason.
                 items:
@@ -6129,6 +6533,7 @@ spec:
                 - Manual
                 - Schedule
                 - NodeChange
+                - PendingPod
                 type: string
             type: object
             default:

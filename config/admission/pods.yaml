@@ -75,10 +75,11 @@ spec:
         variables.oldGates.all(gate,
           gate.name == 'reseat.dev/nomination' || gate in variables.new.spec.?schedulingGates.orValue([])
         )
-    - message: reseat may nominate only a pod that has its scheduling gate
+    - message: reseat may nominate only a pod that has its scheduling gate, or that is unschedulable
       expression: |
         variables.new.status.?nominatedNodeName.orValue('') == variables.old.status.?nominatedNodeName.orValue('') ||
-        variables.oldGates.exists(gate, gate.name == 'reseat.dev/nomination')
+        variables.oldGates.exists(gate, gate.name == 'reseat.dev/nomination') ||
+        variables.old.status.?conditions.orValue([]).exists(c, c.type == 'PodScheduled' && c.?reason.orValue('') == 'Unschedulable')
     - message: reseat may only hand a pod from a ReplicaSet to a Deployment, marked as released, and back
       expression: |
         variables.newOwners == variables.oldOwners || (

@@ -1,4 +1,5 @@
-# Optional: lets `placement.steering: Taint` put its PreferNoSchedule taint on nodes. RBAC cannot narrow a patch to taints.
+# Optional: lets `placement.steering: Taint`, `keepEmptyFor` and makeRoom put their taints on nodes.
+# RBAC cannot narrow a patch to taints.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -39,6 +39,8 @@ pub struct MoveRecord {
     pub workload: Option<String>,
     /// The strategy that selected it.
     pub strategy: String,
+    /// The subject of the goal that it serves.
+    pub goal: Option<String>,
     /// The node that it leaves.
     pub from: Option<String>,
     /// EvictFirst (default) or Surge.

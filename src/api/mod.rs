@@ -4,6 +4,7 @@
 //! "Cluster kinds only." is left out of the namespaced kinds' schema (see `schema`).
 
 mod duration;
+mod goal;
 mod journal;
 mod kinds;
 mod policy;
@@ -16,6 +17,7 @@ mod status;
 mod strategy;
 
 pub use duration::GoDuration;
+pub use goal::*;
 pub use journal::*;
 pub use kinds::*;
 pub use policy::*;

@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-use super::{GoDuration, Protect, Scope, StrategyEntry, field_rule, is_default, rule};
+use super::{GoDuration, NodeCost, Protect, Scope, StrategyEntry, field_rule, is_default, rule};
 
 /// What to evict, within which limits, and when.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -43,6 +43,7 @@ impl PolicySpec {
 
 /// What to evict and within which limits: a policy's spec without its triggers and windows.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Policy {
     /// Enforce evicts. DryRun only plans. With Approve, each run publishes its plan and waits for `spec.approvedPlan`.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -67,6 +68,11 @@ pub struct Policy {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 3))]
     pub reports: Vec<Report>,
+    /// What nodes cost, for consolidate. The first entry that matches a node counts. Without a match, the cost is
+    /// estimated from the node's size. Cluster kinds only.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 1024))]
+    pub node_costs: Vec<NodeCost>,
     /// The strategies that select pods for eviction, applied in this order. Each entry holds exactly one strategy.
     #[schemars(length(min = 1, max = 64))]
     pub strategies: Vec<StrategyEntry>,
@@ -82,6 +88,12 @@ impl Policy {
     pub fn uses_nomination(&self) -> bool {
         self.placements()
             .any(|placement| placement.steering == Some(Steering::Nominate))
+    }
+
+    /// Whether some strategy entry taints the nodes that it has emptied.
+    pub fn uses_keep_empty_taint(&self) -> bool {
+        let mut periods = (self.strategies.iter()).filter_map(|entry| entry.strategy.keeps_nodes_empty_for());
+        periods.any(|period| !period.is_zero())
     }
 
     fn placements(&self) -> impl Iterator<Item = Placement> {
@@ -122,6 +134,9 @@ pub struct Triggers {
     pub interval: Option<GoDuration>,
     /// Also start a run shortly after a node joins, turns Ready, or changes its labels or taints. Default: false.
     pub node_changes: bool,
+    /// Also start a run shortly after a pod in scope has been unschedulable for the minPendingAge of a makeRoom entry,
+    /// and every 15 minutes while it stays so. Default: false.
+    pub pending_pods: bool,
 }
 
 /// A recurring period in which pods may be evicted.

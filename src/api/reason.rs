@@ -65,13 +65,20 @@ pub enum SkipReason {
     WouldNotHelp,
     /// Another pod must stay on the node, so moving this one would not empty it.
     NodeNotEmptied,
+    /// No autoscaler would remove the node: it is annotated against that, or belongs to the control plane.
+    NodeNotRemovable,
+    /// The goal's moves would cost more than it gains.
+    NotWorthMoves,
+    /// Moving pods would not get the Pending pod scheduled, or another Pending pod would take its room.
+    NoRoomMade,
     /// reseat does not know how the pod's scheduler scores nodes (`placement.schedulers`).
     UnknownScheduler,
     /// A limit on the number of evictions has been reached.
     LimitReached,
     /// Another run moved this workload a short while ago (`limits.workloadCooldown`).
     Cooldown,
-    /// An earlier move of this workload went wrong, so the workload is left alone for a while.
+    /// An earlier move of this workload went wrong, or this node was emptied and then refilled, so it is left alone for
+    /// a while.
     BackingOff,
     /// The pod or the cluster changed between the plan and the eviction.
     Changed,
@@ -123,6 +130,8 @@ pub enum RollbackReason {
     GivenBack,
     /// The run was cancelled or deleted, it failed, its time ran out, or its window closed.
     RunStopped,
+    /// The move's goal was given up, so finishing it would have gained nothing.
+    GoalAbandoned,
     /// reseat was paused. The run tries again after the pause.
     Paused,
     /// The policy was edited. The run tries again if the new policy still moves the pod.
@@ -140,6 +149,9 @@ impl RollbackReason {
 
     /// Whether the same run may move the pod again.
     pub fn allows_retry(self) -> bool {
-        matches!(self, Self::Paused | Self::PolicyChanged | Self::OperatorStopped)
+        matches!(
+            self,
+            Self::Paused | Self::PolicyChanged | Self::OperatorStopped | Self::GoalAbandoned
+        )
     }
 }

@@ -3,7 +3,7 @@
 use kube::CustomResourceExt;
 use serde_json::{Map, Value, json};
 
-use super::{ClusterDeschedulingPolicy, ClusterDeschedulingRun, DeschedulingPolicy, DeschedulingRun, rule};
+use super::{ClusterDeschedulingPolicy, ClusterDeschedulingRun, DeschedulingPolicy, DeschedulingRun, field_rule, rule};
 
 const RULES: &str = "x-kubernetes-validations";
 const CLUSTER_ONLY_MARK: &str = "Cluster kinds only.";
@@ -67,6 +67,7 @@ fn adjust(schema: &mut Map<String, Value>, namespaced: bool) {
         remove_cluster_only_fields(schema);
     }
     explain_choice_of_strategy(schema);
+    add_rules_for_goals(schema, namespaced);
     for (key, child) in schema.iter_mut() {
         match (key.as_str(), child) {
             ("properties", Value::Object(fields)) => {
@@ -125,6 +126,41 @@ fn explain_choice_of_strategy(schema: &mut Map<String, Value>) {
     schema.insert(RULES.into(), json!([rule(&expression, message)]));
 }
 
+/// The rules that span a whole policy. A derive cannot add them, since they differ by scope.
+fn add_rules_for_goals(schema: &mut Map<String, Value>, namespaced: bool) {
+    let has = |field: &str| {
+        schema
+            .get("properties")
+            .is_some_and(|fields| fields.get(field).is_some())
+    };
+    if !has("strategies") || !has("placement") {
+        return;
+    }
+    let needs_nomination = |strategy: &str| {
+        let expression = format!(
+            "self.strategies.all(entry, !has(entry.{strategy}) || (has(entry.placement) && has(entry.placement.steering) \
+             ? entry.placement.steering == 'Nominate' \
+             : has(self.placement) && has(self.placement.steering) && self.placement.steering == 'Nominate'))"
+        );
+        let message = format!(
+            "{strategy} chooses each pod's node: set `placement: {{steering: Nominate}}` on the policy or on that entry"
+        );
+        field_rule("strategies", &expression, &message)
+    };
+    let mut rules = vec![needs_nomination("makeRoom")];
+    rules.extend((!namespaced).then(|| needs_nomination("consolidate")));
+    rules.extend(has("triggers").then(|| {
+        let expression = "!has(self.triggers) || !has(self.triggers.pendingPods) || !self.triggers.pendingPods \
+                          || self.strategies.exists(entry, has(entry.makeRoom))";
+        field_rule(
+            "triggers",
+            expression,
+            "pendingPods needs an entry `makeRoom: {}` in strategies",
+        )
+    }));
+    schema.insert(RULES.into(), rules.into());
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -145,6 +181,8 @@ mod tests {
             "namespaces",
             "Taint",
             "highNodeUtilization",
+            "consolidate",
+            "nodeCosts",
             "prometheus",
             "Overcommit",
         ] {

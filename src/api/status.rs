@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Journal, RollbackReason, is_default};
+use super::{GoalStatus, Journal, RollbackReason, Saving, is_default};
 
 /// The state of a policy and of its last run.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -73,6 +73,12 @@ pub struct RunStatus {
     /// Counts of pods. They are exact even when a list in this status is truncated.
     #[serde(default)]
     pub totals: Totals,
+    /// The goals of consolidate and makeRoom: first those that take moves, in order, and then the skipped ones.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub goals: Vec<GoalStatus>,
+    /// The nodes that consolidate empties, and what they cost. Cluster kinds only.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub saving: Option<Saving>,
     /// Every move, in order. A move is the eviction of one pod and the start of its replacement.
     #[serde(default, skip_serializing_if = "is_default")]
     pub evictions: Vec<Eviction>,
@@ -132,6 +138,7 @@ pub enum Trigger {
     Manual,
     Schedule,
     NodeChange,
+    PendingPod,
 }
 
 #[serde_with::apply(_ => #[serde(default)])]
@@ -173,6 +180,9 @@ pub struct Eviction {
     /// Why the strategy selected the pod, such as the taint that it does not tolerate.
     #[serde(default)]
     pub why: String,
+    /// The `subject` of the entry in `goals` that the move serves.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub goal: Option<String>,
     /// The node that the pod is evicted from.
     #[serde(default, skip_serializing_if = "is_default")]
     pub from: Option<String>,

@@ -2,10 +2,11 @@
 
 use std::{borrow::Cow, collections::BTreeMap};
 
+use chrono::TimeDelta;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{NameFilter, Placement, Protect, Scope, field_rule, is_default, rule};
+use super::{Consolidate, MakeRoom, NameFilter, Placement, Protect, Scope, field_rule, is_default, rule};
 
 /// One strategy, with any settings of its own.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -70,12 +71,32 @@ pub enum Strategy {
     RemovePodsHavingTooManyRestarts(TooManyRestarts),
     /// Removes Failed pods.
     RemoveFailedPods(FailedPods),
+    /// Empties the nodes that save most for the fewest moves, so that an autoscaler can remove them. It needs
+    /// `placement.steering: Nominate`. Cluster kinds only.
+    Consolidate(Consolidate),
+    /// Moves running pods so that unschedulable ones fit, the highest priority and the oldest first. It needs
+    /// `placement.steering: Nominate`.
+    MakeRoom(MakeRoom),
 }
 
 impl Strategy {
     /// The name in statuses, Events and metrics, such as `RemoveDuplicates`.
     pub fn name(&self) -> &'static str {
         self.into()
+    }
+
+    /// Whether its moves serve goals that the optimiser chose, and are listed under those in a run's status.
+    pub fn has_goals(&self) -> bool {
+        matches!(self, Self::Consolidate(_) | Self::MakeRoom(_))
+    }
+
+    /// For a strategy that empties nodes, how long each keeps a taint afterwards.
+    pub fn keeps_nodes_empty_for(&self) -> Option<TimeDelta> {
+        match self {
+            Self::Consolidate(args) => Some(args.keep_empty_for.get()),
+            Self::HighNodeUtilization(_) => Some(TimeDelta::zero()),
+            _ => None,
+        }
     }
 
     /// Whether it selects pods by their own state, such as their age, and not by the node that they run on.

@@ -79,7 +79,7 @@ pub fn run(args: Args) -> Result<(), Error> {
             Some(_) => Ok(false),
         };
         let taints = if namespaces.is_none() {
-            engine.sweep_taints().await
+            engine.remove_taints().await
         } else {
             Ok(())
         };
@@ -108,7 +108,7 @@ pub fn run(args: Args) -> Result<(), Error> {
             ),
             result => drop(result.map_err(failed(format!("the {configuration}")))?),
         }
-        taints.map_err(failed("the steering taints".into()))?;
+        taints.map_err(failed("reseat's taints".into()))?;
         match left.map_err(unreadable)?.len() {
             0 => Ok(()),
             pods => Err(Error::LeftoversRemain(count(pods, "pod"))),

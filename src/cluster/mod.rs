@@ -18,7 +18,9 @@ pub mod wire;
 mod workload;
 
 pub use labels::{Labels, NodeSelector, NodeTerm, Operator, Requirement, Selector};
-pub use node::{Effect, HOSTNAME_LABEL, Node, STEERING_TAINT, Taint, Toleration, TolerationOperator, ZONE_LABEL};
+pub use node::{
+    Effect, HOSTNAME_LABEL, KEEP_EMPTY_TAINT, Node, STEERING_TAINT, Taint, Toleration, TolerationOperator, ZONE_LABEL,
+};
 pub use object::{Kind, Object};
 pub use pod::{Annotations, ContainerRole, ContainerState, OwnerRef, Pod, PodId, PodPhase};
 pub use resources::{Demand, Load, Resource, Resources};

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -14,6 +15,10 @@ pub const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
 pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 /// The key of the PreferNoSchedule taint that keeps replacements off a node while a run moves pods away from it.
 pub const STEERING_TAINT: &str = "reseat.dev/steering";
+/// The key of the PreferNoSchedule taint on an emptied node. Its value is when it expires, in Unix seconds.
+pub const KEEP_EMPTY_TAINT: &str = "reseat.dev/keep-empty";
+/// What cluster-autoscaler puts on a node that it will remove if that stays unneeded.
+const DELETION_CANDIDATE_TAINT: &str = "DeletionCandidateOfClusterAutoscaler";
 /// What cluster-autoscaler and Karpenter put on a node that they are removing.
 const DRAINING_TAINTS: [&str; 3] = [
     "ToBeDeletedByClusterAutoscaler",
@@ -30,6 +35,8 @@ pub struct Node {
     pub taints: Vec<Taint>,
     /// Whether it carries the steering taint.
     pub steered: bool,
+    /// Whether that taint's effect is NoSchedule, as it is while room is made on the node for one Pending pod.
+    pub held: bool,
     pub cordoned: bool,
     pub ready: bool,
     pub allocatable: Resources,
@@ -43,6 +50,19 @@ impl Node {
         self.taints
             .iter()
             .any(|taint| DRAINING_TAINTS.contains(&taint.key.as_str()))
+    }
+
+    /// Whether it is being removed, or is marked to be.
+    pub fn is_about_to_go(&self) -> bool {
+        let is_mark = |taint: &Taint| taint.key == DELETION_CANDIDATE_TAINT || taint.key == KEEP_EMPTY_TAINT;
+        self.is_draining() || self.taints.iter().any(is_mark)
+    }
+
+    /// When its keep-empty taint expires, if it has one. A value that cannot be read has expired.
+    pub fn kept_empty_until(&self) -> Option<DateTime<Utc>> {
+        let taint = self.taints.iter().find(|taint| taint.key == KEEP_EMPTY_TAINT)?;
+        let seconds = taint.value.parse().ok();
+        Some((seconds.and_then(|seconds| DateTime::from_timestamp(seconds, 0))).unwrap_or_default())
     }
 }
 

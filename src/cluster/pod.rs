@@ -70,6 +70,8 @@ wire! {
         pub mirror: Option<Sym>,
         #[serde(rename = "kubernetes.io/config.source")]
         pub config_source: Option<Sym>,
+        #[serde(rename = "controller.kubernetes.io/pod-deletion-cost")]
+        pub deletion_cost: Option<Sym>,
         // reseat's own. `marks` explains them.
         #[serde(rename = "reseat.dev/former-owner")]
         pub former_owner: Option<Sym>,
@@ -174,6 +176,11 @@ impl Pod {
         !self.is_terminating() && !self.is_finished()
     }
 
+    /// Whether it must go for its node to count as empty. An autoscaler ignores DaemonSet and static pods.
+    pub fn keeps_node_in_use(&self) -> bool {
+        self.is_active() && !self.is_static() && !self.has_owner_of_kind("DaemonSet")
+    }
+
     pub fn is_ready(&self) -> bool {
         self.health.ready && !self.is_terminating()
     }
@@ -192,6 +199,15 @@ impl Pod {
                 .is_some_and(|reason| reason == "Unschedulable")
         };
         self.node.is_none() && self.health.conditions.iter().any(refused)
+    }
+
+    /// Since when the scheduler has found no node for it, if it is waiting for one.
+    pub fn unschedulable_since(&self) -> Option<DateTime<Utc>> {
+        let mut conditions = self
+            .conditions()
+            .filter(|_| self.is_active() && self.is_unschedulable());
+        let (_, changed) = conditions.find(|(condition, _)| condition.kind == "PodScheduled")?;
+        Some(changed.or(self.created).unwrap_or_default())
     }
 
     /// Each condition, with the time of its last change.
@@ -213,6 +229,23 @@ impl Pod {
             || value
                 .parse()
                 .is_ok_and(|span: crate::api::GoDuration| !span.get().is_zero() && within(span))
+    }
+
+    /// This pod as it would be once the scheduler has found no node for it.
+    pub fn as_unschedulable(&self) -> Self {
+        let condition = Condition {
+            kind: "PodScheduled".into(),
+            status: "False".into(),
+            reason: Some("Unschedulable".into()),
+        };
+        Self {
+            health: Shared::new(Health {
+                conditions: [condition].into(),
+                ..Health::default()
+            }),
+            transitions: [None].into(),
+            ..self.clone()
+        }
     }
 
     /// This pod as it would be once it is Ready on `node`.

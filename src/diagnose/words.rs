@@ -23,18 +23,21 @@ pub fn some_of<T: Display>(items: impl IntoIterator<Item = T>) -> String {
 
 /// A kubectl command line. A snapshot can hold any text as a name, so each word is quoted for a shell if need be.
 pub fn kubectl(words: &[&str]) -> String {
-    let quoted = words.iter().map(|word| {
-        let plain = word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./=:,".contains(c)) && !word.is_empty();
-        if plain {
-            (*word).to_owned()
-        } else {
-            format!("'{}'", word.replace('\'', r"'\''"))
-        }
-    });
+    let words = words.iter().map(|word| quoted(word));
     std::iter::once("kubectl".to_owned())
-        .chain(quoted)
+        .chain(words)
         .collect::<Vec<_>>()
         .join(" ")
+}
+
+/// The text as one word for a shell.
+pub fn quoted(word: &str) -> String {
+    let plain = word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./=:,".contains(c)) && !word.is_empty();
+    if plain {
+        word.to_owned()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
 }
 
 /// Whether a report that is confined to these namespaces may name the pod.

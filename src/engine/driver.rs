@@ -178,7 +178,7 @@ impl<O: RunOwner> Driver<'_, O> {
                 let steering = engine.steering.clone();
                 self.spawn(async move {
                     Input::TaintsSynced(steering.sync(nodes).await.map_err(|error| {
-                        tracing::warn!(%error, "cannot edit the steering taint");
+                        tracing::warn!(%error, "cannot edit reseat's taints");
                         error.into_sync_failure()
                     }))
                 });
@@ -291,6 +291,7 @@ fn log(event: &RunEvent) {
         RunEvent::Finished { row, .. } => {
             tracing::info!(pod = row.pod, outcome = %row.outcome, to = row.to, replacement = row.replacement, "done");
         }
+        RunEvent::GoalEnded(goal) => tracing::info!(goal = goal.subject, "{}", report::explain_goal(goal)),
         RunEvent::Stopping(state) => tracing::info!(reason = %state.reason, "stopping: {}", state.message),
     }
 }

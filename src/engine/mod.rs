@@ -31,7 +31,10 @@ pub use webhook_configuration::{
 };
 
 use self::{
-    memory::MemoryStore, permissions::KnownPermissions, semaphore::FairSemaphore, steering::TaintWriter,
+    memory::MemoryStore,
+    permissions::KnownPermissions,
+    semaphore::FairSemaphore,
+    steering::{KeepEmpty, TaintWriter},
     webhook_configuration::WebhookWriter,
 };
 use crate::{
@@ -129,19 +132,31 @@ impl Engine {
         Arc::strong_count(&self.resuming) > 1
     }
 
-    /// Removes the steering taints that no run needs, such as those that a crash left.
+    /// Removes the steering taints that no run needs, such as those that a crash left, and expired keep-empty taints.
     pub async fn sweep_taints(&self) -> Result<(), CallError> {
+        self.sweep_nodes(KeepEmpty::Leave).await
+    }
+
+    /// The same, and the keep-empty taints that have not expired.
+    pub async fn remove_taints(&self) -> Result<(), CallError> {
+        self.sweep_nodes(KeepEmpty::Remove).await
+    }
+
+    async fn sweep_nodes(&self, keep_empty: KeepEmpty) -> Result<(), CallError> {
         if self.is_awaiting_resumption() {
             return Ok(());
         }
-        let tainted = self.cluster.snapshot().map(|cluster| steering::tainted_nodes(&cluster));
-        self.steering.sweep(tainted.unwrap_or_default()).await
+        let tainted = self
+            .cluster
+            .snapshot()
+            .map(|cluster| steering::tainted_nodes(&cluster, keep_empty));
+        self.steering.sweep(tainted.unwrap_or_default(), keep_empty).await
     }
 
     /// Removes the taints of runs that were left unfinished. Whoever resumes them sets them again.
     pub async fn withdraw_taints(&self) -> Result<(), CallError> {
-        lock(&self.shared).taints.clear();
-        self.steering.sweep(Vec::new()).await
+        lock(&self.shared).withdraw_steering_taints();
+        self.steering.sweep(Vec::new(), KeepEmpty::Leave).await
     }
 
     /// Takes the webhook out of force where no run needs it, as after a crash.

@@ -1,4 +1,4 @@
-//! Whether the installation has what a policy's surges and nominations need.
+//! Whether the installation has what a policy's surges, nominations and keep-empty taints need.
 
 use std::time::{Duration, Instant};
 
@@ -39,6 +39,8 @@ const FOR_NOMINATION: &[Permission] = &[
     permission("patch", ADMISSION, "mutatingwebhookconfigurations"),
     permission("delete", ADMISSION, "mutatingwebhookconfigurations"),
 ];
+const FOR_TAINTS: &[Permission] = &[permission("get", "", "nodes"), permission("patch", "", "nodes")];
+const TAINT_SWITCH: &str = "set `steering: true` in the chart, or apply config/steering";
 const SURGE_SWITCH: &str = "set `surge: true` in the chart, or add the kustomize component config/components/surge";
 const NOMINATION_SWITCH: &str =
     "set `nomination: true` in the chart, or add the kustomize component config/components/nomination";
@@ -58,6 +60,12 @@ impl Engine {
         {
             let message = format!("placement.surge needs {missing}: {SURGE_SWITCH}");
             return Ok(Some(RunState::new(Reason::SurgeNotEnabled, message)));
+        }
+        if policy.uses_keep_empty_taint()
+            && let Some(missing) = self.first_missing(FOR_TAINTS, None).await?
+        {
+            let message = format!("consolidate.keepEmptyFor needs {missing}: {TAINT_SWITCH}");
+            return Ok(Some(RunState::new(Reason::SteeringFailed, message)));
         }
         if !policy.uses_nomination() {
             return Ok(None);

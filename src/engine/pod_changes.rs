@@ -43,6 +43,7 @@ pub async fn apply(client: &Client, PodChange { pod, action }: &PodChange) -> Re
         PodAction::EvictReleased => return evict_released(client, pod).await,
         PodAction::RemoveMarks => edit(client, pod, |live| Ok(remove_marks(live))).await,
         PodAction::LiftGate { nominate } => lift_gate(client, pod, nominate.as_ref()).await,
+        PodAction::Nominate(node) => nominate(client, pod, node.as_ref()).await,
     };
     result.map_err(|error| match eviction::classify(&error) {
         EvictionAnswer::Refused(refusal) => PatchFailure::Refused(refusal),
@@ -201,13 +202,12 @@ fn with_controller(live: &LivePod, controller: &OwnerRef) -> Value {
 }
 
 /// These patches name the UID and no version, so neither needs the pod to be read first.
-async fn lift_gate(client: &Client, pod: &PodRef, nominate: Option<&Sym>) -> Result<(), CallError> {
+async fn lift_gate(client: &Client, pod: &PodRef, node: Option<&Sym>) -> Result<(), CallError> {
     let (pods, params) = (pods(client, &pod.namespace), PatchParams::default());
-    if let Some(node) = nominate {
-        let patch = Patch::Merge(json!({"metadata": {"uid": pod.uid}, "status": {"nominatedNodeName": node}}));
-        if let Err(error) = call(pods.patch_status(&pod.name, &params, &patch)).await {
-            tracing::warn!(pod = pod.key(), %error, "cannot nominate a replacement, so the scheduler chooses its node");
-        }
+    if node.is_some()
+        && let Err(error) = nominate(client, pod, node).await
+    {
+        tracing::warn!(pod = pod.key(), %error, "cannot nominate a replacement, so the scheduler chooses its node");
     }
     let gate = json!({"name": NOMINATION_GATE, "$patch": "delete"});
     let patch = Patch::Strategic(json!({"metadata": {"uid": pod.uid}, "spec": {"schedulingGates": [gate]}}));
@@ -215,6 +215,12 @@ async fn lift_gate(client: &Client, pod: &PodRef, nominate: Option<&Sym>) -> Res
         Err(error) if error.code() != Some(404) => Err(error),
         _ => Ok(()),
     }
+}
+
+async fn nominate(client: &Client, pod: &PodRef, node: Option<&Sym>) -> Result<(), CallError> {
+    let (pods, params) = (pods(client, &pod.namespace), PatchParams::default());
+    let patch = Patch::Merge(json!({"metadata": {"uid": pod.uid}, "status": {"nominatedNodeName": node}}));
+    call(pods.patch_status(&pod.name, &params, &patch)).await.map(drop)
 }
 
 fn timestamp(time: DateTime<Utc>) -> String {

@@ -1,10 +1,11 @@
-//! Edits the PreferNoSchedule taint that keeps replacements off the nodes that a run moves pods from.
+//! Edits reseat's taints on nodes: the steering taint of a run, and the keep-empty taint of an emptied node.
 
 use std::{
     collections::BTreeSet,
     sync::{Arc, Mutex},
 };
 
+use chrono::{DateTime, Utc};
 use k8s_openapi::api::core::v1::Node;
 use kube::{
     Api, Client,
@@ -15,7 +16,7 @@ use tokio::sync::Semaphore;
 
 use super::{CallError, call, lock, persist, semaphore::FairSemaphore};
 use crate::{
-    cluster::{Cluster, STEERING_TAINT, Sym},
+    cluster::{Cluster, KEEP_EMPTY_TAINT, STEERING_TAINT, Sym},
     executor::SharedState,
 };
 
@@ -29,9 +30,24 @@ pub struct TaintWriter {
     edits: FairSemaphore,
 }
 
-pub fn tainted_nodes(cluster: &Cluster) -> Vec<Sym> {
-    let tainted = cluster.nodes().iter().filter(|state| state.node.steered);
-    tainted.map(|state| state.node.name.clone()).collect()
+/// What becomes of a keep-empty taint that has not expired.
+#[derive(Clone, Copy, PartialEq)]
+pub enum KeepEmpty {
+    Leave,
+    Remove,
+}
+
+/// The nodes that carry a taint that a sweep may have to remove.
+pub fn tainted_nodes(cluster: &Cluster, keep_empty: KeepEmpty) -> Vec<Sym> {
+    let is_due = |until| keep_empty == KeepEmpty::Remove || until <= Utc::now();
+    let nodes = cluster.nodes().iter().map(|state| &state.node);
+    let tainted = nodes.filter(|node| node.steered || node.kept_empty_until().is_some_and(is_due));
+    tainted.map(|node| node.name.clone()).collect()
+}
+
+fn has_expired(taint: &Value, now: DateTime<Utc>) -> bool {
+    let until = taint["value"].as_str().and_then(|seconds| seconds.parse::<i64>().ok());
+    until.is_none_or(|until| until <= now.timestamp())
 }
 
 impl TaintWriter {
@@ -44,44 +60,55 @@ impl TaintWriter {
         }
     }
 
-    /// Adds the taint to those of the nodes that some run needs it on, and removes it from the others.
+    /// Gives each of the nodes the taints that runs need on it, and no others of reseat's.
     pub async fn sync(&self, nodes: Vec<Sym>) -> Result<(), CallError> {
         for node in nodes {
-            persist(|| self.edit(&node)).await?;
+            persist(|| self.edit(&node, KeepEmpty::Leave)).await?;
         }
         Ok(())
     }
 
-    /// Removes the taint from these nodes, and from any that this process tainted, unless a run needs it.
-    pub async fn sweep(&self, tainted: Vec<Sym>) -> Result<(), CallError> {
+    /// Removes the taints from these nodes, and from any that this process tainted, unless a run needs them.
+    pub async fn sweep(&self, tainted: Vec<Sym>, keep_empty: KeepEmpty) -> Result<(), CallError> {
         let mut nodes = lock(&self.touched).clone();
         nodes.extend(tainted);
-        self.sync(nodes.into_iter().filter(|node| !self.is_wanted(node)).collect())
-            .await
+        nodes.retain(|node| lock(&self.shared).taints_on(node, Utc::now()).steering.is_none());
+        for node in nodes {
+            persist(|| self.edit(&node, keep_empty)).await?;
+        }
+        Ok(())
     }
 
-    fn is_wanted(&self, node: &Sym) -> bool {
-        lock(&self.shared).taints.is_wanted(node)
-    }
-
-    async fn edit(&self, name: &Sym) -> Result<(), CallError> {
+    async fn edit(&self, name: &Sym, keep_empty: KeepEmpty) -> Result<(), CallError> {
         let _editing = self.edits.acquire(name).await;
-        let wanted = self.is_wanted(name);
+        let now = Utc::now();
+        let wanted = lock(&self.shared).taints_on(name, now);
         if let Some(node) = call(self.nodes.get_opt(name.as_str())).await? {
             lock(&self.touched).insert(name.clone());
             let all = node.data["spec"]["taints"].as_array().into_iter().flatten().cloned();
-            let (own, mut taints): (Vec<Value>, _) = all.partition(|taint| taint["key"] == STEERING_TAINT);
-            if own.is_empty() == wanted {
-                taints.extend(wanted.then(|| json!({"key": STEERING_TAINT, "effect": "PreferNoSchedule"})));
+            let is_own = |taint: &Value| taint["key"] == STEERING_TAINT || taint["key"] == KEEP_EMPTY_TAINT;
+            let (before, mut taints): (Vec<Value>, Vec<Value>) = all.partition(is_own);
+
+            let steering = (wanted.steering).map(|effect| json!({"key": STEERING_TAINT, "effect": effect}));
+            let new = (wanted.kept_empty_until)
+                .map(|until| json!({"key": KEEP_EMPTY_TAINT, "value": until.timestamp().to_string(), "effect": "PreferNoSchedule"}));
+            // It stays even if the memory has lost the node.
+            let old = before
+                .iter()
+                .find(|taint| taint["key"] == KEEP_EMPTY_TAINT && !has_expired(taint, now));
+            let kept_empty = new.or(old.cloned()).filter(|_| keep_empty == KeepEmpty::Leave);
+            let after: Vec<Value> = steering.into_iter().chain(kept_empty).collect();
+            if before.len() != after.len() || after.iter().any(|taint| !before.contains(taint)) {
+                let own = json!(after).to_string();
+                taints.extend(after);
                 // A patch replaces the whole list. With the version, it fails rather than undo another client's edit.
                 let version = node.metadata.resource_version;
                 let patch = Patch::Merge(json!({"metadata": {"resourceVersion": version}, "spec": {"taints": taints}}));
                 call(self.nodes.patch(name.as_str(), &PatchParams::default(), &patch)).await?;
-                let action = if wanted { "set" } else { "removed" };
-                tracing::info!(node = name.as_str(), "{action} the steering taint");
+                tracing::info!(node = name.as_str(), taints = own, "changed reseat's taints");
             }
         }
-        if !wanted {
+        if wanted.steering.is_none() {
             lock(&self.touched).remove(name);
         }
         Ok(())

@@ -10,7 +10,7 @@ use super::{
     query::{LandingCheck, MoveCheck, PlanQuery},
 };
 use crate::{
-    api::{Eviction, Finding, Policy, RunStatus},
+    api::{Eviction, Finding, GoalStatus, Policy, RunStatus},
     cluster::{Cluster, OwnerRef, Pod, Sym, Usage},
     plan::{Move, Plan, Refusal},
     report::RunState,
@@ -55,7 +55,7 @@ pub enum Effect {
     CheckLanding(Box<LandingCheck>),
     /// Save the memory, then shorten this status with `report::fit` and store it. Answer: [`Input::Stored`].
     Store(Box<RunStatus>),
-    /// Add or remove the steering taint on these nodes, as `SharedState::taints` says. Answer: [`Input::TaintsSynced`].
+    /// Add or remove reseat's taints on these nodes, as `SharedState::taints_on` says. Answer: [`Input::TaintsSynced`].
     SyncTaints(Vec<Sym>),
     /// Put the webhook in force where `SharedState::webhook` says, and wait until the API server calls it. Answer:
     /// [`Input::WebhookSynced`].
@@ -180,6 +180,8 @@ pub enum PodAction {
         /// The node to nominate the pod to first. The gate is lifted even if that fails.
         nominate: Option<Sym>,
     },
+    /// For a Pending pod that room is made for. None withdraws the nomination.
+    Nominate(Option<Sym>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -224,7 +226,7 @@ pub enum SyncFailure {
     Refused(String),
 }
 
-/// A Kubernetes Event on an evicted pod or its workload.
+/// A Kubernetes Event on a moved pod or its workload, or on the node or the pod of a goal.
 pub struct PodEvent {
     /// The same whenever this Event is published again after a restart, so that it is stored once.
     pub key: String,
@@ -265,5 +267,7 @@ pub enum RunEvent {
         /// What went wrong, and what follows from it.
         warning: Option<String>,
     },
+    /// A goal was reached, or abandoned after its first move.
+    GoalEnded(GoalStatus),
     Stopping(RunState),
 }

@@ -61,8 +61,13 @@ pub fn stored_records(journal: &Journal, rows: &[Eviction]) -> Vec<MoveRecord> {
 
 /// It covers what decides which pods are moved and how, and not the limits or the reports.
 pub fn policy_digest(policy: &Policy) -> String {
-    let decisive = serde_json::json!([policy.scope, policy.protect, policy.placement, policy.strategies]);
-    format!("{:016x}", report::digest(decisive.to_string().bytes()))
+    let mut decisive =
+        serde_json::json!([policy.scope, policy.protect, policy.placement, policy.strategies]).to_string();
+    // Only if they are set, so that the digests in stored journals still match.
+    if !policy.node_costs.is_empty() {
+        decisive += &serde_json::json!(policy.node_costs).to_string();
+    }
+    format!("{:016x}", report::digest(decisive.bytes()))
 }
 
 pub fn record_of(row: &Eviction, phase: RecordedPhase, intent: Option<Intent>) -> MoveRecord {
@@ -71,6 +76,7 @@ pub fn record_of(row: &Eviction, phase: RecordedPhase, intent: Option<Intent>) -
         uid: row.uid.clone(),
         workload: row.workload.clone(),
         strategy: row.strategy.clone(),
+        goal: row.goal.clone(),
         from: row.from.clone(),
         method: row.method,
         nominated: row.nominated,
@@ -167,6 +173,7 @@ impl StartedMove {
             workload: record.workload.clone(),
             strategy: record.strategy.clone(),
             why: self.why.clone(),
+            goal: record.goal.clone(),
             from: record.from.clone(),
             method: record.method,
             why_not_surge: self.why_not_surge.clone(),
@@ -274,7 +281,13 @@ pub fn has_room(bytes: usize) -> bool {
 
 /// Roughly the record's size as JSON.
 pub fn size_of(record: &MoveRecord) -> usize {
-    let optional = [&record.workload, &record.from, &record.replacement, &record.to];
+    let optional = [
+        &record.workload,
+        &record.goal,
+        &record.from,
+        &record.replacement,
+        &record.to,
+    ];
     let names = optional.into_iter().flatten().chain([&record.pod, &record.strategy]);
     let intent = record.intent.as_ref().map_or(0, |intent| {
         let owner = intent.owner.as_ref().map_or(0, |owner| owner.name.len());

@@ -34,22 +34,50 @@ pub use run::Run;
 pub use sweep::{Leftovers, SweepScope};
 pub use undo::UndoStep;
 
-use self::{ledger::Ledger, turn::Turn, wanted::Wanted};
 use chrono::{DateTime, Utc};
+
+use self::{ledger::Ledger, turn::Turn, wanted::Wanted};
+use crate::cluster::{self, Sym};
 
 /// What all runs of one process share, so that together they keep to every workload's limits.
 #[derive(Default)]
 pub struct SharedState {
     pub memory: Memory,
     /// The nodes that should carry the steering taint.
-    pub taints: Wanted,
+    taints: Wanted,
+    /// Those on which its effect should be NoSchedule.
+    holds: Wanted,
+    /// The nodes that runs are emptying, or making room on.
+    goal_nodes: Wanted,
     /// The namespaces in which the webhook should be in force.
     pub webhook: Wanted,
     ledger: Ledger,
     turn: Turn,
 }
 
+/// Which of reseat's taints a node should carry.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct WantedTaints {
+    /// The steering taint's effect.
+    pub steering: Option<cluster::Effect>,
+    pub kept_empty_until: Option<DateTime<Utc>>,
+}
+
 impl SharedState {
+    pub fn taints_on(&self, node: &Sym, now: DateTime<Utc>) -> WantedTaints {
+        let hold = self.holds.is_wanted(node).then_some(cluster::Effect::NoSchedule);
+        WantedTaints {
+            steering: hold.or(self.taints.is_wanted(node).then_some(cluster::Effect::PreferNoSchedule)),
+            kept_empty_until: self.memory.tainted_until(node).filter(|until| *until > now),
+        }
+    }
+
+    /// For a process that is stopping. Whoever resumes its runs asks for their taints again.
+    pub fn withdraw_steering_taints(&mut self) {
+        self.taints.clear();
+        self.holds.clear();
+    }
+
     pub fn moves_in_flight(&self) -> usize {
         self.ledger.in_flight().count()
     }
@@ -68,8 +96,14 @@ impl SharedState {
     pub fn detach(&mut self, run: &RunId, now: DateTime<Utc>) {
         self.ledger.abandon_moves(run, now);
         self.turn.forget(run);
-        self.taints.set(run, Default::default());
-        self.webhook.set(run, Default::default());
+        for wanted in [
+            &mut self.taints,
+            &mut self.holds,
+            &mut self.goal_nodes,
+            &mut self.webhook,
+        ] {
+            wanted.set(run, Default::default());
+        }
     }
 
     /// Lets other runs evict the pods that this run's stored journal lists. Call it only when the run will not be

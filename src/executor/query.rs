@@ -89,6 +89,8 @@ impl PlanQuery {
         };
         self.history.in_flight = shared.ledger.for_planner(is_assumed);
         self.history.steered = shared.taints.only_of_run(&run.id);
+        self.history.goal_nodes_of_others = shared.goal_nodes.of_other_runs(&run.id);
+        shared.memory.add_emptied_nodes(&mut self.history, self.now);
         let holds = super::memory::HoldQuery {
             cluster: &self.cluster,
             run: &run.id,

@@ -36,6 +36,11 @@ impl Wanted {
         self.0.get(run).cloned().unwrap_or_default()
     }
 
+    pub(super) fn of_other_runs(&self, run: &RunId) -> Vec<Sym> {
+        let others = self.0.iter().filter(|(other, _)| *other != run);
+        others.flat_map(|(_, names)| names).cloned().collect()
+    }
+
     /// The names that no other run needs.
     pub(super) fn only_of_run(&self, run: &RunId) -> Vec<Sym> {
         let runs_wanting = |name: &Sym| self.0.values().filter(|names| names.contains(name)).count();

@@ -16,7 +16,7 @@ use strum::{IntoEnumIterator, VariantNames};
 
 use super::{Operator, PauseState};
 use crate::{
-    api::{Method, Outcome, Phase, RollbackReason, RunStatus, SkipReason, Strategy},
+    api::{GoalKind, GoalOutcome, Method, Outcome, Phase, RollbackReason, RunStatus, SkipReason, Strategy},
     engine::{Leftover, lock},
     executor::RunEvent,
     report,
@@ -48,6 +48,7 @@ pub struct Metrics {
     surges: Counter,
     rollbacks: Labelled<Counter>,
     nominations: Labelled<Counter>,
+    goals: Labelled<Counter, 2>,
     runs: Labelled<Counter>,
     errors: Labelled<Counter>,
     plan_seconds: Histogram,
@@ -111,6 +112,11 @@ impl Metrics {
                 r,
                 "nominations",
                 "Nominated replacements, by whether they got the chosen node",
+            ),
+            goals: family(
+                r,
+                "goals",
+                "Goals of consolidate and makeRoom that were reached or abandoned",
             ),
             runs: family(r, "runs", "Runs that have ended"),
             errors: family(r, "api_errors", "The operator's own writes that failed"),
@@ -178,6 +184,11 @@ impl Metrics {
         }
         SkipReason::iter().for_each(|reason| add(&self.skips, "reason", reason, 0));
         RollbackReason::iter().for_each(|reason| add(&self.rollbacks, "reason", reason, 0));
+        for kind in [GoalKind::EmptyNode, GoalKind::MakeRoom] {
+            [GoalOutcome::Reached, GoalOutcome::Abandoned]
+                .into_iter()
+                .for_each(|outcome| self.count_goals(kind, outcome, 0));
+        }
         ["Held", "Missed"]
             .iter()
             .for_each(|result| add(&self.nominations, "result", result, 0));
@@ -207,6 +218,11 @@ impl Metrics {
             .for_each(|operation| add(&self.errors, "operation", operation, 0));
     }
 
+    fn count_goals(&self, kind: GoalKind, outcome: GoalOutcome, goals: u64) {
+        let labels = [("kind", kind.to_string()), ("outcome", outcome.to_string())];
+        self.goals.get_or_create(&labels).inc_by(goals);
+    }
+
     fn count_evictions(&self, strategy: &str, outcome: Outcome, amount: u64) {
         self.evictions
             .get_or_create(&[("strategy", strategy.to_owned()), ("outcome", outcome.to_string())])
@@ -218,6 +234,7 @@ impl Metrics {
             RunEvent::Planned(took) => self.plan_seconds.observe(took.as_secs_f64()),
             RunEvent::GateLifted(after) => self.gate_seconds.observe(after.as_secs_f64()),
             RunEvent::Refused { refusal, .. } => add(&self.refusals, "reason", refusal.reason, 1),
+            RunEvent::GoalEnded(goal) => self.count_goals(goal.kind, goal.outcome, 1),
             RunEvent::Finished {
                 row,
                 strategy,

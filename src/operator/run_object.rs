@@ -13,10 +13,10 @@ use super::{
     objects::{APPLY_CRDS, ObjectKey, ResourceType, StoredStatus, lacks_fields},
 };
 use crate::{
-    api::{Eviction, Executor, Phase, RunStatus, Trigger},
+    api::{Eviction, Executor, GoalOutcome, Phase, RunStatus, Trigger},
     engine::{CallError, Interrupted, RunOwner, Severity, call, persist},
     executor::{Directive, RunEvent, RunIdentity},
-    report::Caps,
+    report::{self, Caps},
 };
 
 /// Only a run's first warnings get an Event. Its status lists them all.
@@ -342,6 +342,9 @@ impl RunOwner for RunObject {
                 warning: Some(warning),
                 ..
             } => self.warn(&row.outcome.to_string(), warning, !self.is_outcome_stored(row)),
+            RunEvent::GoalEnded(goal) if goal.outcome == GoalOutcome::Abandoned => {
+                self.warn("GoalAbandoned", &report::explain_goal(goal), false);
+            }
             RunEvent::Refused { pod, refusal } => {
                 self.warn("EvictionRefused", &format!("{pod}: {}", refusal.message), false);
             }

@@ -1,19 +1,21 @@
 //! Questions about one pod or node, answered by the same rules as a whole plan.
 
-use std::sync::Arc;
+use std::{cell::OnceCell, sync::Arc};
+
+use chrono::{DateTime, Utc};
 
 use super::{
-    Move, NodeClass, Refusal, Request,
+    Move, NodeClass, Plan, Refusal, Request,
+    entry::Entry,
     planner::{Planner, StrategyId},
     projected::{OldPods, ProjectedCluster},
-    protect,
-    simulation::Simulation,
 };
 use crate::{
-    api::{Method, SkipReason, Surge},
+    api::{Method, SkipReason, Strategy, Surge},
     cluster::{Kind, Object, Pod, Sym},
 };
 
+const KEEPS_NODE: &str = "it keeps its node from being emptied";
 const NO_LONGER_SELECTED: &str = "the strategy no longer selects it for eviction";
 
 /// What one strategy entry would do with a pod.
@@ -31,15 +33,19 @@ pub struct Assessment {
 
 /// Checks a planned move again, on the cluster as it is now and with only the steering taints that it really has. A move
 /// of an all-or-nothing command passes only if the command's remaining moves would pass after it, limits included.
-/// A surge that was needed when it was planned is still preferred.
+/// A surge that was needed when it was planned is still preferred. A move for a goal in the history keeps its node if it can.
 pub fn recheck(request: &Request<'_>, pod: &Pod, entry: usize, planned: Method) -> Result<Move, Refusal> {
     let changed = |message: &str| Refusal::new(SkipReason::Changed, message);
-    let mut projected = ProjectedCluster::new(request, OldPods::Stopping);
-    if let Some(entry) = projected.entries.get_mut(entry)
-        && (entry.surge, planned) == (Surge::WhenNeeded, Method::Surge)
-    {
-        entry.surge = Surge::Always;
-    }
+    let project = |old_pods| {
+        let mut projected = ProjectedCluster::new(request, old_pods);
+        if let Some(entry) = projected.entries.get_mut(entry)
+            && (entry.surge, planned) == (Surge::WhenNeeded, Method::Surge)
+        {
+            entry.surge = Surge::Always;
+        }
+        projected
+    };
+    let projected = project(OldPods::Stopping);
     let pod = projected
         .find(pod)
         .filter(|pod| !pod.is_terminating())
@@ -50,7 +56,13 @@ pub fn recheck(request: &Request<'_>, pod: &Pod, entry: usize, planned: Method) 
             owner.kind, owner.name
         )));
     }
-    let verdict = Planner::new(&projected).verdict(entry, pod);
+    let verdict = if (projected.entries.get(entry)).is_some_and(|entry| entry.strategy.has_goals()) {
+        // The rest of the goal may wait for old pods to stop. This move cannot.
+        let node = Planner::new(&project(OldPods::Gone)).node_within_goal(pod)?;
+        Planner::new(&projected).move_to(pod, &node)
+    } else {
+        Planner::new(&projected).verdict(entry, pod)
+    };
     verdict.unwrap_or_else(|| Err(changed(NO_LONGER_SELECTED)))
 }
 
@@ -84,7 +96,18 @@ pub fn assess(request: &Request<'_>, pod: &Pod) -> Vec<Assessment> {
     };
     let mut planner = Planner::new(&projected);
     planner.steer(&planner.nodes_to_steer());
+    let plan = OnceCell::new();
     let assessments = projected.entries.iter().map(|entry| {
+        if entry.strategy.has_goals() {
+            let verdict = verdict_in(plan.get_or_init(|| super::plan(request)), entry.index, pod);
+            return Assessment {
+                strategy: entry.label.to_owned(),
+                why_selected: (verdict.as_ref())
+                    .map(|verdict| verdict.as_ref().map_or(KEEPS_NODE, |planned| &planned.why).to_owned()),
+                protection: planner.check_evictable(entry, pod).err(),
+                verdict,
+            };
+        }
         let selecting = planner.strategies_selecting(entry.index, pod);
         let explain = |id: &StrategyId| planner.strategies[*id].strategy.explain(&planner.sim, pod);
         Assessment {
@@ -97,19 +120,41 @@ pub fn assess(request: &Request<'_>, pod: &Pod) -> Vec<Assessment> {
     assessments.collect()
 }
 
-/// For each of these pods, what protects it from a plain eviction under the policy's first entry, if anything.
-pub fn protection<'p>(request: &Request<'_>, pods: impl IntoIterator<Item = &'p Pod>) -> Vec<Option<Refusal>> {
-    let projected = ProjectedCluster::new(request, OldPods::Gone);
-    let sim = Simulation::new(&projected);
-    let check = |pod| {
-        protect::check(&sim, projected.entries.first()?, pod, Method::EvictFirst)
-            .and_then(|()| {
-                sim.workloads
-                    .check_disruption_allowed(&projected, pod, Method::EvictFirst)
-            })
-            .err()
+/// Whether a pod moves for a goal depends on the whole layout, so only a plan can say.
+fn verdict_in(plan: &Plan, entry: usize, pod: &Pod) -> Option<Result<Move, Refusal>> {
+    let planned = plan
+        .moves()
+        .find(|planned| planned.entry == entry && planned.pod.uid == pod.uid);
+    let skip = || {
+        plan.skips
+            .iter()
+            .find(|skip| skip.entry == entry && skip.pod.uid == pod.uid)
     };
-    pods.into_iter().map(check).collect()
+    planned.cloned().map(Ok).or_else(|| Some(Err(skip()?.refusal.clone())))
+}
+
+/// For each unschedulable pod in the scope of a makeRoom entry, when it has waited for that entry's `minPendingAge`.
+pub fn pending_pods_eligible_since(request: &Request<'_>) -> Vec<DateTime<Utc>> {
+    let unbound = request.cluster.unbound_pods();
+    let waiting: Vec<_> = unbound
+        .filter_map(|pod| Some((pod, pod.unschedulable_since()?)))
+        .collect();
+    let mut times = Vec::new();
+    for (index, written) in request
+        .policy
+        .strategies
+        .iter()
+        .enumerate()
+        .filter(|_| !waiting.is_empty())
+    {
+        let Strategy::MakeRoom(args) = &written.strategy else {
+            continue;
+        };
+        let entry = Entry::new(request, index);
+        let in_scope = waiting.iter().filter(|(pod, _)| entry.covers(pod));
+        times.extend(in_scope.filter_map(|(_, since)| since.checked_add_signed(args.min_pending_age())));
+    }
+    times
 }
 
 /// Each node's class under the policy's first utilisation strategy. Empty if it has none.

@@ -11,7 +11,7 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct Command {
     pub goal: Goal,
-    /// Never empty. Each move assumes that those before it have been made.
+    /// Empty only if earlier commands reach the goal too. Each move assumes that those before it have been made.
     pub moves: Vec<Move>,
 }
 
@@ -23,12 +23,14 @@ pub enum Goal {
     RelieveNode(Sym),
     /// Move every pod off a node, so that an autoscaler can remove it.
     EmptyNode(Sym),
+    /// Move pods so that this Pending one, as namespace/name, fits.
+    MakeRoom(String),
 }
 
 impl Goal {
     /// Whether the remaining moves are pointless once one of them is given up.
     pub fn is_all_or_nothing(&self) -> bool {
-        matches!(self, Self::EmptyNode(_))
+        matches!(self, Self::EmptyNode(_) | Self::MakeRoom(_))
     }
 }
 
@@ -41,6 +43,8 @@ pub struct Move {
     pub entry: usize,
     /// The violation that the move fixes or reduces.
     pub why: String,
+    /// The subject of the goal in `Plan::goals` that it serves.
+    pub goal: Option<String>,
     pub method: Method,
     /// Why the pod is evicted first, although its entry prefers a surge.
     pub why_not_surge: Option<String>,

@@ -15,7 +15,7 @@ pub struct EvictionCounts<'r> {
 }
 
 #[derive(PartialEq, Eq, Hash)]
-enum Counter<'r> {
+pub enum Counter<'r> {
     Run,
     Namespace(Sym),
     Node(Sym),
@@ -46,6 +46,36 @@ impl<'r> EvictionCounts<'r> {
         for counter in of_node.chain([Counter::Run, Counter::Namespace(namespace.clone())]) {
             *self.counts.entry(counter).or_default() += evictions;
         }
+    }
+
+    /// The policy's limits that apply to the pod's eviction, each with the evictions that it still allows.
+    pub fn limits_on(&self, pod: &Pod) -> impl Iterator<Item = (Counter<'r>, i64)> {
+        let (limits, allowance) = (&self.request.policy.limits, self.request.allowance);
+        let allowed = u32::try_from(allowance.moves.saturating_add(self.request.history.evictions.len())).ok();
+        let of_node = pod.node.clone().map(|node| (Counter::Node(node), limits.per_node));
+        let counters = [
+            (Counter::Run, limits.total.into_iter().chain(allowed).min()),
+            (Counter::Namespace(pod.namespace.clone()), limits.per_namespace),
+        ];
+        counters.into_iter().chain(of_node).filter_map(|(counter, limit)| {
+            let left = i64::from(limit?) - self.counts.get(&counter).unwrap_or(&0);
+            Some((counter, left))
+        })
+    }
+
+    /// Names the setting behind a counter of `limits_on`.
+    pub fn describe(&self, counter: &Counter<'r>) -> String {
+        let (limits, allowance) = (&self.request.policy.limits, self.request.allowance);
+        let allowed = allowance.moves.saturating_add(self.request.history.evictions.len());
+        let (field, limit) = match counter {
+            Counter::Run if limits.total.is_none_or(|total| total as usize > allowed) => {
+                return allowance.cause.to_owned();
+            }
+            Counter::Run => ("total", limits.total),
+            Counter::Namespace(_) => ("perNamespace", limits.per_namespace),
+            Counter::Node(_) | Counter::NodeBy(..) => ("perNode", limits.per_node),
+        };
+        format!("limits.{field} is {}", limit.unwrap_or_default())
     }
 
     /// Refuses the pod if its eviction would be one too many.

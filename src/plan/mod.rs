@@ -3,7 +3,8 @@
 //! Each entry of the policy gives one or two implementations of `Strategy`, which propose commands and rate moves.
 //! `search` tries the proposals on one `Simulation` of the cluster, so that each move sees those before it.
 //! `protect`, `availability` and `limits` decide whether a pod may be evicted, and `destination` whether that would help.
-//! `method` asks them about evicting first and about a surge, and chooses between the two.
+//! `method` asks them about evicting first and about a surge, and chooses between the two. `layout` plans the goals of
+//! consolidate and makeRoom, with the optimiser.
 
 mod active;
 mod all_or_nothing;
@@ -14,12 +15,14 @@ mod best_effort;
 mod command;
 mod destination;
 mod entry;
+mod layout;
 mod limits;
 mod method;
 mod planner;
 mod projected;
 mod protect;
 mod request;
+mod reserved;
 mod result;
 mod search;
 mod simulation;
@@ -33,12 +36,12 @@ mod unreadable;
 #[cfg(test)]
 mod tests;
 
-pub use assessment::{Assessment, assess, check_landing, classes, protection, recheck};
+pub use assessment::{Assessment, assess, check_landing, classes, pending_pods_eligible_since, recheck};
 pub use baseline::Baseline;
 pub use command::{Command, Goal, Move};
 use projected::{OldPods, ProjectedCluster};
 pub use protect::opt_out;
-pub use request::{Allowance, History, InFlightMove, PastEviction, Request};
+pub use request::{Allowance, History, InFlightMove, PastEviction, Request, RunGoal};
 pub use result::{Plan, Refusal, Skip, utilisation};
 pub use strategies::NodeClass;
 pub use surge::surge_obstacle;

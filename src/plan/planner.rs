@@ -7,6 +7,7 @@ use super::{
     active::ActiveStrategy,
     destination::Destination,
     entry::Entry,
+    layout::Goals,
     method::Chosen,
     projected::ProjectedCluster,
     protect,
@@ -31,6 +32,7 @@ pub struct Planner<'c> {
     /// In the policy's order.
     pub strategies: Vec<ActiveStrategy<'c>>,
     pub baseline: Baseline,
+    pub goals: Goals,
 }
 
 impl<'c> Planner<'c> {
@@ -47,6 +49,7 @@ impl<'c> Planner<'c> {
             sim,
             strategies,
             baseline,
+            goals: Goals::default(),
         }
     }
 
@@ -106,6 +109,7 @@ impl<'c> Planner<'c> {
             workload: self.sim.projected.cluster.workload_of(pod),
             entry: active.entry.index,
             why: active.strategy.explain(&self.sim, pod),
+            goal: None,
             method: chosen.method,
             why_not_surge: chosen.why_not_surge.clone(),
             is_nominated: chosen.checked.is_nominated,
@@ -137,7 +141,7 @@ impl<'c> Planner<'c> {
         }
     }
 
-    fn relocate(&mut self, pod: &'c Arc<Pod>, to: Option<NodeId>) {
+    pub(super) fn relocate(&mut self, pod: &'c Arc<Pod>, to: Option<NodeId>) {
         let from = self.sim.scheduler.node_of(pod);
         self.sim.scheduler.relocate(pod, to);
         for active in &mut self.strategies {

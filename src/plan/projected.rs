@@ -43,6 +43,9 @@ impl<'r> ProjectedCluster<'r> {
             .iter()
             .filter_map(|made| cluster.pod(&made.namespace, made.replacement.as_ref()?));
         replacements.extend(earlier.map(|pod| pod.id));
+        if old_pods == OldPods::Gone && !history.goals.is_empty() {
+            remove_evicted_pods(&mut cluster, request);
+        }
         Self {
             request: *request,
             entries: (0..request.policy.strategies.len())
@@ -132,4 +135,13 @@ fn finish(cluster: &mut Cluster, step: &InFlightMove, old_pods: OldPods, request
     let name = replacement.name.clone();
     cluster.insert(Object::Pod(replacement));
     Some(cluster.pod(namespace, &name)?.id)
+}
+
+/// A goal counts on the room of the pods that it has moved, however long they take to stop.
+fn remove_evicted_pods(cluster: &mut Cluster, request: &Request<'_>) {
+    for made in &request.history.evictions {
+        if (cluster.pod(&made.namespace, &made.pod)).is_some_and(|pod| pod.is_terminating()) {
+            cluster.remove(Kind::Pod, &made.namespace, &made.pod);
+        }
+    }
 }

@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 
 use super::{Baseline, Refusal};
 use crate::{
-    api::Policy,
+    api::{GoalStatus, Policy},
     cluster::{Cluster, Demand, Pod, Sample, Shared, Sym, Usage, Workload},
 };
 
@@ -60,6 +60,22 @@ pub struct History {
     pub blocked: HashMap<Workload, Refusal>,
     /// Pods, by UID, that this run has given up on.
     pub refused: HashMap<Box<str>, Refusal>,
+    /// The goals that this run has set out on, in order, with the ended ones.
+    pub goals: Vec<RunGoal>,
+    /// The nodes that other runs are emptying, or making room on.
+    pub goal_nodes_of_others: Vec<Sym>,
+    /// The nodes that a run has emptied lately, each with the time until which no balancing may fill it again.
+    pub kept_empty: HashMap<Sym, DateTime<Utc>>,
+    /// The nodes that must not be emptied again yet, if they have been refilled.
+    pub nodes_backing_off: HashMap<Sym, Refusal>,
+}
+
+/// A goal of consolidate or makeRoom.
+#[derive(Clone, Debug)]
+pub struct RunGoal {
+    pub status: GoalStatus,
+    /// The moves that are still to be made, in order, each with its planned node.
+    pub moves: Vec<(Arc<Pod>, Option<Sym>)>,
 }
 
 /// An eviction that this run has made.

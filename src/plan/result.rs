@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use super::{Baseline, Command, Move};
 use crate::{
-    api::{NodeChange, SkipReason, StrategyReport},
+    api::{GoalStatus, NodeChange, Saving, SkipReason, StrategyReport},
     cluster::{Cluster, Load, NodeState, Pod, Resource, Sym},
 };
 
@@ -12,6 +12,10 @@ use crate::{
 pub struct Plan {
     /// In the order in which they were planned; each assumes those before it.
     pub commands: Vec<Command>,
+    /// The goals of consolidate and makeRoom: the planned ones in order, and then the skipped ones.
+    pub goals: Vec<GoalStatus>,
+    /// Set if the policy has consolidate.
+    pub saving: Option<Saving>,
     /// The candidates that are not evicted, each once, sorted by namespace and name.
     pub skips: Vec<Skip>,
     /// One for each entry of the policy. `planned` counts the moves of `History::evictions` too.

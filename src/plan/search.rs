@@ -49,6 +49,11 @@ impl<'c> Planner<'c> {
                 if moves_at_last_turn[id] == Some(moves) {
                     continue;
                 }
+                if self.strategies[id].entry.strategy.has_goals() {
+                    self.plan_layout(id, round == 0);
+                    moves_at_last_turn[id] = Some(self.sim.moves().len());
+                    continue;
+                }
                 let commands = match first_proposals[id].take() {
                     Some(commands) if moves == 0 => commands,
                     _ => self.strategies[id].propose(&self.sim),

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::{
     Command, Goal, Move, availability::Workloads, entry::Entry, limits::EvictionCounts, projected::ProjectedCluster,
+    reserved::ReservedNodes,
 };
 use crate::{
     cluster::{NodeId, Pod, PodId, Sym, Workload},
@@ -18,6 +19,7 @@ pub struct Simulation<'c> {
     pub scheduler: Scheduler<'c>,
     pub workloads: Workloads,
     pub eviction_counts: EvictionCounts<'c>,
+    pub reserved: ReservedNodes,
     moves: Vec<Move>,
     /// The goals that take several moves, each with its range of `moves`, in order.
     goals: Vec<(Goal, Range<usize>)>,
@@ -40,6 +42,7 @@ impl<'c> Simulation<'c> {
             scheduler: Scheduler::new(&projected.cluster),
             workloads: Workloads::default(),
             eviction_counts: EvictionCounts::new(&projected.request),
+            reserved: ReservedNodes::new(projected),
             moves: Vec::new(),
             goals: Vec::new(),
             moved: HashSet::new(),
@@ -132,6 +135,11 @@ impl<'c> Simulation<'c> {
             .record(&step.pod, self.projected.entries[step.entry].label, 1);
         self.moved.insert(step.pod.id);
         self.moves.push(step);
+    }
+
+    /// For a Pending pod that room was made for. The caller relocates it.
+    pub fn assume_scheduled(&mut self, pod: &Pod) {
+        self.moved.insert(pod.id);
     }
 
     /// Takes the last move back, and returns its pod. The caller relocates it.

@@ -6,6 +6,7 @@ use hashbrown::HashMap;
 
 use super::{
     Goal,
+    layout::LayoutGoals,
     simulation::{Route, Simulation},
 };
 use crate::{
@@ -154,6 +155,21 @@ pub trait Strategy<'c> {
     /// Whether a goal that it proposed still needs more moves. This is asked only if a pod was chosen that is not worth
     /// moving alone.
     fn needs_more_moves(&self, _sim: &Simulation<'c>, _goal: &Goal) -> bool {
+        false
+    }
+
+    /// For a strategy that aims at a whole layout, in place of proposing commands: what the optimiser should reach.
+    fn layout_goals(&self, _sim: &Simulation<'c>) -> Option<LayoutGoals<'c>> {
+        None
+    }
+
+    /// Whether a node that the optimiser chose for the pod is still within the strategy's own bounds.
+    fn accepts_destination(&self, _sim: &Simulation<'c>, _pod: &Pod, _to: NodeId) -> bool {
+        true
+    }
+
+    /// Whether two replicas that move to one node may be a violation, although neither move alone would be.
+    fn keeps_replicas_apart(&self) -> bool {
         false
     }
 

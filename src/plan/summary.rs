@@ -17,6 +17,8 @@ impl<'c> Planner<'c> {
         }
         let entries = &self.sim.projected.entries;
         Plan {
+            goals: self.goals.statuses(),
+            saving: self.goals.saving(),
             skips: self.skips(),
             strategies: entries.iter().map(|entry| self.report(entry)).collect(),
             steer: Vec::new(),
@@ -58,12 +60,14 @@ impl<'c> Planner<'c> {
         let strategies: Vec<_> = self.strategies.iter().filter(of_entry).collect();
         let skipped = describe_skipped(&strategies);
         let planned = self.moves_of(entry);
-        let is_done = skipped.is_none() && planned > 0;
+        let is_done = skipped.is_none() && planned > 0 && !entry.strategy.has_goals();
 
         let outcome = if entry.nodes.is_clear() && !entry.strategy.is_clean_up() {
             "no Ready node is in scope".to_owned()
         } else if entry.namespaces.is_empty() {
             "no namespace is in scope".to_owned()
+        } else if let Some(goals) = self.goals.describe(entry, &self.sim.projected.request.history.goals) {
+            goals
         } else if let Some(skipped) = skipped {
             skipped
         } else {

@@ -64,7 +64,9 @@ pub fn check_no_rollout(projected: &ProjectedCluster<'_>, pod: &Pod) -> Result<(
         .controller_of(pod)
         .is_some_and(|set| set.replicas == deployment.replicas && !set.deleting);
     let revisions = cluster.replica_sets_of(&workload).filter(|set| set.replicas > 0);
-    if deployment.deleting || deployment.rolling || !holds_all_replicas || revisions.count() > 1 {
+    // A controller's status is off for a moment after each move.
+    let is_rolling = deployment.rolling && !projected.with_moves_in_flight.contains(&workload);
+    if deployment.deleting || is_rolling || !holds_all_replicas || revisions.count() > 1 {
         let message = format!("{workload} is rolling out, scaling or being deleted, so no surge can start");
         return Err(Refusal::new(SkipReason::UnsettledWorkload, message));
     }

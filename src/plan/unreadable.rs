@@ -21,7 +21,7 @@ pub fn check_pod(request: &Request<'_>, entry: &Entry<'_>, pod: &Pod) -> Result<
     };
     let needs_node_load = matches!(
         entry.strategy,
-        Strategy::LowNodeUtilization(_) | Strategy::HighNodeUtilization(_)
+        Strategy::LowNodeUtilization(_) | Strategy::HighNodeUtilization(_) | Strategy::Consolidate(_)
     );
     let hidden_load = || unreadable.pod_on_node(pod.node.as_ref().filter(|_| needs_node_load)?);
     match unreadable_dependency(cluster, pod)

@@ -2,6 +2,7 @@
 //! through here, so they say the same things in the same words.
 
 mod conditions;
+mod goals;
 mod size;
 mod skips;
 
@@ -11,6 +12,7 @@ use chrono::{DateTime, Utc};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 pub use conditions::{Reason, RunState, set_condition, set_evictions, set_state};
+pub use goals::{describe_saving, explain_goal, set_goals, summarize_goals};
 pub use size::{Caps, clip, fit};
 pub use skips::{SkipEntry, set_skips};
 
@@ -27,6 +29,7 @@ pub fn planned(policy: &Policy, plan: &Plan, caps: Caps, now: DateTime<Utc>) -> 
         plan_id: Some(plan_id(&evictions)),
         start_time: Some(time(now)),
         strategies: plan.strategies.clone(),
+        saving: plan.saving.clone(),
         ..RunStatus::default()
     };
     set_evictions(&mut status, evictions);
@@ -36,7 +39,12 @@ pub fn planned(policy: &Policy, plan: &Plan, caps: Caps, now: DateTime<Utc>) -> 
         caps,
     );
     set_nodes(&mut status, plan.nodes.clone(), caps);
-    let message = format!("planned {}; nothing was evicted", count(plan.moves().count(), "move"));
+    set_goals(&mut status, plan.goals.iter().cloned(), caps);
+    let (moves, goals) = (
+        count(plan.moves().count(), "move"),
+        summarize_goals(plan.goals.iter(), plan.saving.as_ref()),
+    );
+    let message = format!("planned {moves}{goals}; nothing was evicted");
     set_state(&mut status, &RunState::new(Reason::DryRun, message), now);
     fit(&mut status, caps);
     status
@@ -50,6 +58,7 @@ pub fn eviction(policy: &Policy, step: &Move) -> Eviction {
         workload: step.workload.as_ref().map(ToString::to_string),
         strategy: label(policy, step.entry).to_owned(),
         why: step.why.clone(),
+        goal: step.goal.clone(),
         from: step.pod.node.as_ref().map(ToString::to_string),
         method: step.method,
         why_not_surge: step.why_not_surge.clone(),

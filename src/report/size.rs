@@ -36,12 +36,14 @@ impl Caps {
 
 const ROWS: &str = "evictions";
 const ROW_NAMES: &str = "evictions[].workload and replacement";
+const ROW_GOALS: &str = "evictions[].goal";
 const ROW_NODES: &str = "evictions[].from and to";
 /// How many rows a run lists while its journal takes up the room.
 const ROWS_BESIDE_JOURNAL: usize = 100;
+const GOALS_IF_TOO_LARGE: usize = 50;
 
 /// Ways to save room, from the least missed to the most. Only a run of many moves with long names needs any.
-const SAVINGS: [fn(&mut RunStatus); 7] = [
+const SAVINGS: [fn(&mut RunStatus); 8] = [
     |status| {
         status.skipped.iter_mut().for_each(|group| group.pods.truncate(3));
         skips::state_cut(status);
@@ -76,6 +78,16 @@ const SAVINGS: [fn(&mut RunStatus); 7] = [
         state_cut(status, ROW_NAMES, Some("left out".into()));
     },
     |status| {
+        if status.goals.len() > GOALS_IF_TOO_LARGE {
+            let cut = format!("the first {GOALS_IF_TOO_LARGE} of {} are listed", status.goals.len());
+            status.goals.truncate(GOALS_IF_TOO_LARGE);
+            state_cut(status, "goals", Some(cut));
+        }
+        if status.evictions.iter_mut().filter_map(|row| row.goal.take()).count() > 0 {
+            state_cut(status, ROW_GOALS, Some("left out".into()));
+        }
+    },
+    |status| {
         status
             .evictions
             .iter_mut()
@@ -103,7 +115,7 @@ fn explanations(row: &mut Eviction) -> impl Iterator<Item = &mut String> {
 
 /// Forgets the cuts that rows built from the journal no longer have.
 pub(super) fn clear_row_cuts(status: &mut RunStatus) {
-    for part in [ROWS, ROW_NAMES, ROW_NODES] {
+    for part in [ROWS, ROW_NAMES, ROW_GOALS, ROW_NODES] {
         state_cut(status, part, None);
     }
 }
@@ -123,6 +135,7 @@ pub fn fit(status: &mut RunStatus, caps: Caps) {
         return;
     }
     let messages = (status.evictions.iter_mut().flat_map(explanations))
+        .chain(status.goals.iter_mut().map(|goal| &mut goal.message))
         .chain(status.strategies.iter_mut().map(|strategy| &mut strategy.message));
     for message in messages.filter(|message| message.len() > caps.message_bytes) {
         *message = clip(message, caps.message_bytes);

@@ -91,6 +91,7 @@ fn the_largest_run_stays_under_a_mebibyte_with_exact_totals() {
             workload: Some(format!("Deployment/{name}")),
             strategy: format!("{name:.63}"),
             why: "é".repeat(500),
+            goal: Some(name.clone()),
             from: Some(name.clone()),
             method: crate::api::Method::EvictFirst,
             why_not_surge: Some("é".repeat(500)),

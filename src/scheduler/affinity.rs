@@ -127,7 +127,8 @@ impl<'c> Scheduler<'c> {
             })
     }
 
-    pub(super) fn incoming_terms(&self, incoming: &IncomingPod<'_>) -> Vec<MatchedTerm<'c>> {
+    /// Every term that relates the incoming pod to others, as the scheduler reads it.
+    pub fn incoming_terms(&self, incoming: &IncomingPod<'_>) -> Vec<MatchedTerm<'c>> {
         let mut matched_terms = self.own_terms_of(&incoming.spec, incoming.namespace_matching);
         self.add_terms_of_others(incoming.pod, &mut matched_terms);
         matched_terms
@@ -233,7 +234,11 @@ impl<'c> Scheduler<'c> {
     }
 
     /// The nodes that meet the required affinity. Only a pod that matches all of its terms counts for any of them.
-    fn meeting_required_affinity(&self, incoming: &IncomingPod<'_>, matched_terms: &[MatchedTerm<'c>]) -> NodeSet {
+    pub(super) fn meeting_required_affinity(
+        &self,
+        incoming: &IncomingPod<'_>,
+        matched_terms: &[MatchedTerm<'c>],
+    ) -> NodeSet {
         let matches_all = |pod: &Pod| {
             let matches = |term: &AffinityTerm| {
                 term.selects(&pod.labels) && self.reaches(term, &pod.namespace, incoming.namespace_matching)

@@ -5,7 +5,7 @@ use std::{cell::OnceCell, sync::Arc};
 use hashbrown::HashMap;
 
 use super::{Blocked, IncomingPod, NodeSet, Rejection, Scheduler, affinity::MatchedTerm, node_rules::complement};
-use crate::cluster::Pod;
+use crate::cluster::{NodeId, Pod};
 
 /// The pods that have host ports.
 #[derive(Default)]
@@ -43,6 +43,37 @@ impl<'c> Scheduler<'c> {
     /// The nodes that pass every filter.
     pub fn feasible(&self, incoming: &IncomingPod<'_>) -> NodeSet {
         self.feasible_with(incoming, &self.incoming_terms(incoming))
+    }
+
+    /// The nodes that pass the filters that do not depend on a node's load: the pod's node rules, the labels that its
+    /// spread constraints need, and its required pod affinity. Volumes are left to `volume_filter`.
+    pub fn eligible(&self, incoming: &IncomingPod<'_>, matched_terms: &[MatchedTerm<'c>]) -> NodeSet {
+        let (spec, rules) = (&incoming.spec, &incoming.spec.node_rules);
+        let (mut nodes, taints) = (NodeSet::clone(&self.accepted(rules)), self.taint_effects(rules));
+        nodes.difference_with(&taints.cordoned);
+        nodes.difference_with(&taints.repelling);
+        if let Some(name) = &incoming.pinned_to {
+            nodes.intersect_with(&self.nodes_where(|node| node.name == *name));
+        }
+        for constraint in spec.spread.iter().filter(|constraint| constraint.hard) {
+            nodes.intersect_with(&self.topology(&constraint.topology_key).labelled);
+        }
+        if !spec.required_affinity.is_empty() {
+            nodes.intersect_with(&self.meeting_required_affinity(incoming, matched_terms));
+        }
+        nodes
+    }
+
+    /// Whether the pod's volumes allow a node.
+    pub fn volume_filter<'a>(&'a self, incoming: IncomingPod<'a>) -> impl Fn(NodeId) -> bool + 'a {
+        let needs = self.volume_needs(&incoming);
+        move |node| (needs.as_ref()).is_ok_and(|needs| self.volume_rejection(&incoming, needs, node).is_none())
+    }
+
+    /// The pods that have host ports.
+    pub fn pods_with_host_ports(&self) -> &[&'c Arc<Pod>] {
+        let pods = || self.cluster.pods().filter(|pod| !pod.spec.host_ports.is_empty());
+        self.ports.0.get_or_init(|| pods().collect())
     }
 
     pub(super) fn feasible_with(&self, incoming: &IncomingPod<'_>, matched_terms: &[MatchedTerm<'c>]) -> NodeSet {
@@ -133,12 +164,7 @@ impl<'c> Scheduler<'c> {
     }
 
     fn ports_taken(&self, incoming: &IncomingPod<'_>) -> NodeSet {
-        let listeners = self.ports.0.get_or_init(|| {
-            self.cluster
-                .pods()
-                .filter(|pod| !pod.spec.host_ports.is_empty())
-                .collect()
-        });
+        let listeners = self.pods_with_host_ports();
         let clashes = |other: &Pod| {
             other
                 .spec

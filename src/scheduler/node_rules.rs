@@ -31,6 +31,13 @@ pub struct TaintEffects {
     soft_taints: Vec<i32>,
 }
 
+impl TaintEffects {
+    /// The nodes with a PreferNoSchedule taint that is not tolerated.
+    pub fn discouraging(&self) -> impl Iterator<Item = NodeId> {
+        (0..self.soft_taints.len()).filter(|node| self.soft_taints[*node] > 0)
+    }
+}
+
 impl Scheduler<'_> {
     pub fn taint_effects(&self, rules: &NodeRules) -> Rc<TaintEffects> {
         self.node_rules.taints.get(rules.tolerations.clone(), || {

@@ -161,7 +161,8 @@ impl Scheduler<'_> {
     /// The node's load as the filter counts it, if an old pod or a nominated one makes that differ.
     fn load_for_filter(&self, incoming: &IncomingPod<'_>, node: NodeId) -> Option<Load> {
         let nominees = self.resources.nominees.iter().filter(|(target, nominee)| {
-            *target == node && nominee.id != incoming.pod.id && nominee.spec.priority >= incoming.spec.priority
+            let is_waiting = nominee.id != incoming.pod.id && self.node_of(nominee).is_none();
+            *target == node && is_waiting && nominee.spec.priority >= incoming.spec.priority
         });
         let mut adjusted = self.load_without_old_pod(incoming, node);
         for (_, nominee) in nominees {

@@ -11,7 +11,7 @@ use strum::VariantArray;
 use tokio::{sync::watch, task::JoinSet};
 
 use super::watch::Watcher;
-use crate::cluster::{self, Cluster, Kind, Node, Object, Sym, Unreadable};
+use crate::cluster::{self, Cluster, KEEP_EMPTY_TAINT, Kind, Node, Object, Sym, Taint, Unreadable};
 
 const FREE_UNUSED_EVERY: Duration = Duration::from_secs(60);
 const STILL_LISTING: &str = "they are still being listed";
@@ -190,10 +190,15 @@ fn log_unreadable(object: &Unreadable) {
 }
 
 fn may_change_placement(before: Option<&Node>, now: &Node) -> bool {
+    let is_of_others = |taint: &&Taint| taint.key != KEEP_EMPTY_TAINT;
     before.is_none_or(|before| {
         (now.ready && !before.ready)
             || before.labels != now.labels
-            || before.taints != now.taints
+            || before
+                .taints
+                .iter()
+                .filter(is_of_others)
+                .ne(now.taints.iter().filter(is_of_others))
             || before.cordoned != now.cordoned
     })
 }

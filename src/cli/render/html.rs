@@ -2,10 +2,13 @@
 
 use askama::Template;
 
-use super::run::{by_message, resources_shown, shares, summary};
+use super::{
+    goals,
+    run::{by_message, resources_shown, shares, summary},
+};
 use crate::{
     api::{Eviction, NodeChange, Outcome, RunStatus},
-    report::{count, instant},
+    report::{count, explain_goal, instant},
 };
 
 /// A table shows this many rows, and collapses the rest.
@@ -22,7 +25,9 @@ struct Html<'a> {
     resources: Vec<&'a str>,
     nodes: Vec<TablePart<NodeRow<'a>>>,
     changed_nodes: usize,
-    moves: Vec<TablePart<&'a Eviction>>,
+    savings: Vec<String>,
+    moves: Vec<MoveGroup<'a>>,
+    skipped_goals: Vec<TablePart<(String, Vec<&'a str>)>>,
     skips: Vec<Skips<'a>>,
 }
 
@@ -30,6 +35,13 @@ struct Html<'a> {
 struct TablePart<T> {
     label: Option<String>,
     rows: Vec<T>,
+}
+
+/// The moves of one goal, or those that serve none.
+struct MoveGroup<'a> {
+    goal: Option<String>,
+    is_open: bool,
+    parts: Vec<TablePart<&'a Eviction>>,
 }
 
 struct NodeRow<'a> {
@@ -122,6 +134,11 @@ pub fn html(name: &str, status: &RunStatus) -> Result<String, askama::Error> {
         is_open: status.totals.skipped as usize <= VISIBLE_ROWS,
         by_message: by_message(group),
     });
+    let moves = goals::moves_by_goal(status).into_iter().map(|(goal, rows)| MoveGroup {
+        goal: goal.map(explain_goal),
+        is_open: status.evictions.len() <= VISIBLE_ROWS,
+        parts: split_table(rows, "more move"),
+    });
     let page = Html {
         name,
         status,
@@ -140,7 +157,9 @@ pub fn html(name: &str, status: &RunStatus) -> Result<String, askama::Error> {
             .collect(),
         changed_nodes: nodes.iter().filter(|node| node.before != node.after).count(),
         nodes: split_table(rows.collect(), "more node"),
-        moves: split_table(status.evictions.iter().collect(), "more move"),
+        savings: goals::describe_savings(status),
+        moves: moves.collect(),
+        skipped_goals: split_table(goals::skipped_by_obstacle(status), "more obstacle"),
         skips: skips.collect(),
         resources,
     };

@@ -124,7 +124,7 @@ pub fn suggestion(suggested: &Suggested, width: usize) -> Result<String, Error> 
     let mut page = Page::new(width - 2);
     let moves = &suggested.plan.evictions;
     let (shown, rest) = moves.split_at(moves.len().min(MOVES_SHOWN));
-    run::moves(&mut page, shown);
+    run::moves(&mut page, None, shown.iter().collect());
     if !rest.is_empty() {
         page.paragraph(
             2,

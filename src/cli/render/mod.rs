@@ -1,5 +1,6 @@
 //! Results as people read them. Text is plain ASCII without colour, so that it survives a log or a ticket.
 
+mod goals;
 mod html;
 mod loads;
 mod node;

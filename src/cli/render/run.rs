@@ -2,10 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::page::{Page, bar};
+use super::{
+    goals,
+    page::{Page, bar},
+};
 use crate::{
-    api::{Eviction, Finding, Method, NodeChange, Outcome, RunStatus, SkipGroup},
-    report::count,
+    api::{Eviction, Finding, GoalStatus, Method, NodeChange, Outcome, RunStatus, SkipGroup},
+    report::{count, explain_goal},
 };
 
 pub fn run(status: &RunStatus, width: usize) -> String {
@@ -20,13 +23,20 @@ pub fn run(status: &RunStatus, width: usize) -> String {
         );
         page.paragraph(6, &strategy.message);
     }
-    moves(&mut page, &status.evictions);
+    for (goal, rows) in goals::moves_by_goal(status) {
+        moves(&mut page, goal, rows);
+    }
+    goals::skipped_goals(&mut page, status);
     status.skipped.iter().for_each(|group| skips(&mut page, group));
     nodes(&mut page, &status.nodes);
     findings(&mut page, &status.findings);
     if !status.cuts.is_empty() {
         page.heading("Omitted from this status");
         status.cuts.iter().for_each(|cut| page.paragraph(2, cut));
+    }
+    if let Some((answer, details)) = goals::describe_savings(status).split_first() {
+        page.heading(answer);
+        details.iter().for_each(|detail| page.paragraph(2, detail));
     }
     // It comes last, which is what a terminal shows of a long plan.
     page.heading(&summary(status));
@@ -48,11 +58,11 @@ pub(super) fn summary(status: &RunStatus) -> String {
     }
 }
 
-pub(super) fn moves(page: &mut Page, evictions: &[Eviction]) {
-    if !evictions.is_empty() {
-        page.heading("Moves");
+pub(super) fn moves(page: &mut Page, goal: Option<&GoalStatus>, rows: Vec<&Eviction>) {
+    if !rows.is_empty() || goal.is_some() {
+        page.heading(&goal.map_or("Moves".to_owned(), explain_goal));
     }
-    for row in evictions {
+    for row in rows {
         page.paragraph(2, &format!("{}  {}", row.pod, route(row)));
         page.paragraph(6, &format!("{}: {}", row.strategy, row.why));
         method_notes(row).iter().for_each(|note| page.paragraph(6, note));

@@ -250,6 +250,7 @@ impl_wire!(Node, |this| {
         annotations: Shared::new(this.metadata.annotations),
         taints,
         steered: !steering.is_empty(),
+        held: steering.iter().any(cluster::Taint::is_hard),
         cordoned: this.spec.unschedulable,
         ready: status
             .conditions

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{PendingAnalyzer, change::Change, make_room, more_nodes::is_transient, obstacles};
+use super::{PendingAnalyzer, change::Change, more_nodes::is_transient, obstacles};
 use crate::{
     cluster::{
         Cluster, Demand, Node, NodeId, NodeRules, Object, Operator, Pod, Requirement, Resource, Shared, Spec, Sym,
@@ -278,26 +278,6 @@ impl<'e, 'c> RemedyAttempt<'e, 'c> {
 
     fn fix_shortages(&mut self, seen: &Refusals) {
         let node = self.node();
-        if self.side == Side::Cluster {
-            let moves =
-                make_room::make(&self.analyzer.request, self.cluster(), &self.pod, self.target).unwrap_or_default();
-            let listed: Vec<_> = moves
-                .iter()
-                .map(|(pod, to)| make_room::Relocation {
-                    pod: pod.key(),
-                    to: to.clone(),
-                })
-                .collect();
-            if !listed.is_empty() {
-                self.changes.push(Change::MovePods {
-                    node: node.name.clone(),
-                    moves: listed,
-                });
-                return moves
-                    .into_iter()
-                    .for_each(|(pod, to)| self.insert(Object::Pod(pod.running_on(Some(to)))));
-            }
-        }
         for rejection in seen.iter().flatten() {
             let held = &self.cluster().nodes()[self.target].load.requests;
             let Rejection::Insufficient(resource) = rejection else {

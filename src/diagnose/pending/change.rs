@@ -20,6 +20,8 @@ pub enum Change {
     MovePods {
         node: Sym,
         moves: Vec<Relocation>,
+        #[serde(skip)]
+        command: Option<String>,
     },
     Tolerate {
         taint: Taint,
@@ -94,7 +96,7 @@ impl Change {
     pub fn cost(&self) -> u32 {
         match self {
             Self::Uncordon { .. } | Self::CreateClaim { .. } => 10,
-            Self::MovePods { moves, .. } => 10 + moves.len() as u32,
+            Self::MovePods { moves, .. } => 10 + moves.len().min(8) as u32,
             Self::LowerRequest { cut_percent, .. } => 19 + cut_percent / 3,
             Self::RaiseMaxSkew { .. } | Self::RestoreNode { .. } => 20,
             Self::Tolerate { taint } if taint.key.starts_with("node-role.kubernetes.io/") => 60,
@@ -122,13 +124,7 @@ impl Change {
                     "--overwrite",
                 ])]
             }
-            // The cordon keeps the replacements from taking the room back.
-            Self::MovePods { node, moves } => {
-                let deletions = moves.iter().filter_map(|step| step.pod.split_once('/'));
-                let deletions = deletions.map(|(namespace, name)| kubectl(&["delete", "pod", name, "-n", namespace]));
-                let (cordon, uncordon) = (kubectl(&["cordon", node]), kubectl(&["uncordon", node]));
-                std::iter::once(cordon).chain(deletions).chain([uncordon]).collect()
-            }
+            Self::MovePods { command, .. } => Vec::from_iter(command.clone()),
             _ => Vec::new(),
         }
     }
@@ -138,21 +134,22 @@ impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Uncordon { node } => write!(f, "uncordon {node}"),
-            Self::MovePods { node, moves } => {
+            Self::MovePods { node, moves, .. } if moves.is_empty() => {
+                write!(
+                    f,
+                    "let makeRoom move pods for the Pending pods before it, which leaves room on {node}"
+                )
+            }
+            Self::MovePods { node, moves, .. } => {
                 let steps: Vec<String> = moves
                     .iter()
                     .map(|step| format!("{} to {}", step.pod, step.to))
                     .collect();
-                let pace = if moves.len() > 1 {
-                    ", each after the previous one is replaced"
-                } else {
-                    ""
-                };
+                let pods = count(moves.len(), "pod");
                 write!(
                     f,
-                    "move {} off {node}{pace}: {}",
-                    count(moves.len(), "pod"),
-                    steps.join(", ")
+                    "let makeRoom move {pods}, which makes room on {node}: {}",
+                    steps.join(", then ")
                 )
             }
             Self::Tolerate { taint } => write!(f, "give the pod a toleration for `{taint}`"),

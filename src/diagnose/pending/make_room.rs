@@ -1,18 +1,15 @@
-//! For free capacity that is spread over several nodes: the moves that would free enough of one node for a pod.
-
-use std::sync::Arc;
+//! The moves that makeRoom would make for a pod, as a remedy.
 
 use serde::Serialize;
+use serde_json::json;
 
+use super::change::Change;
 use crate::{
-    api::{Policy, Strategy},
-    cluster::{Budget, Cluster, NodeId, Pod, Resource, Sym},
-    diagnose::words::may_name,
-    plan::{self, Request},
-    scheduler::{IncomingPod, Scheduler},
+    api::{API_VERSION, GoDuration, GoalOutcome, MakeRoom, Placement, Policy, Steering, Strategy, Surge},
+    cluster::{Object, Pod, Sym},
+    diagnose::words::quoted,
+    plan::{self, Plan, Request},
 };
-
-const MAX_MOVES: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Relocation {
@@ -20,83 +17,91 @@ pub struct Relocation {
     pub to: Sym,
 }
 
-/// The pods to move off `node`, each with its destination. Only pods that the policy would let go are moved.
-pub fn make(request: &Request<'_>, cluster: &Cluster, pod: &Pod, node: NodeId) -> Option<Vec<(Arc<Pod>, Sym)>> {
-    let state = cluster.nodes().get(node)?;
-    let (wanted, allocatable) = (&pod.spec.demand.requests, &state.node.allocatable);
-    if wanted
-        .iter()
-        .any(|(resource, amount)| amount > allocatable.get(resource))
-    {
-        return None;
-    }
-    let residents = state
-        .pods
-        .iter()
-        .filter(|other| other.is_active() && may_name(request.namespaces, other));
-    let mut movable = unprotected(request, residents.collect());
-    let mut scheduler = Scheduler::new(cluster);
-    let mut moves: Vec<(Arc<Pod>, Sym)> = Vec::new();
-    loop {
-        let held = &scheduler.load(node).requests;
-        let lack = |(resource, amount): (&Resource, i64)| {
-            let free = allocatable.get(resource).saturating_sub(held.get(resource));
-            (amount > 0 && amount > free).then(|| (resource.clone(), amount.saturating_sub(free) as f64))
-        };
-        let lacking: Vec<(Resource, f64)> = wanted.iter().filter_map(lack).collect();
-        if lacking.is_empty() {
-            return Some(moves);
-        }
-        // The pod that covers most of what is lacking; among those that cover it all, the smallest.
-        let shares = |other: &Pod, most: f64| {
-            lacking
-                .iter()
-                .map(|(resource, lack)| (other.holds.requests.get(resource) as f64 / lack).min(most))
-                .sum::<f64>()
-        };
-        movable.retain(|other| shares(other, 1.0) > 0.0);
-        movable.sort_by(|a, b| {
-            let (covered, size) = (
-                shares(a, 1.0).total_cmp(&shares(b, 1.0)),
-                shares(b, f64::MAX).total_cmp(&shares(a, f64::MAX)),
-            );
-            covered.then(size).then_with(|| b.order().cmp(&a.order()))
-        });
-        let next = movable.pop().filter(|_| moves.len() < MAX_MOVES)?;
-        let scoring = request.policy.placement.scoring_of(&next.spec.scheduler);
-        let ranking = scoring.map(|scoring| scheduler.rank(&IncomingPod::replacing(cluster, next), scoring));
-        let spent = |budget: &Budget| {
-            let taken = moves
-                .iter()
-                .filter(|(moved, _)| moved.namespace == next.namespace && budget.selects(moved));
-            taken.count() as i32 >= budget.disruptions_allowed
-        };
-        if let Some(to) = ranking.and_then(|ranking| ranking.best_where(|other| other != node))
-            && !cluster.budgets_of(next).any(spent)
-        {
-            scheduler.relocate(next, Some(to));
-            moves.push((next.clone(), scheduler.nodes[to].name.clone()));
-        }
+/// One plan for all Pending pods, since they compete for the same room.
+pub struct RoomPlan {
+    plan: Plan,
+    /// Creates a run that makes the moves. None if the policy's own runs make them.
+    command: Option<String>,
+}
+
+/// The policy's scope, protections and limits, with makeRoom as its only strategy.
+fn with_make_room(policy: &Policy) -> Policy {
+    let at_once = MakeRoom {
+        min_pending_age: Some(GoDuration::default()),
+    };
+    Policy {
+        strategies: vec![Strategy::MakeRoom(at_once).into()],
+        placement: Placement {
+            steering: Some(Steering::Nominate),
+            surge: policy.placement.surge.or(Some(Surge::WhenNeeded)),
+            ..policy.placement.clone()
+        },
+        scope: policy.scope.clone(),
+        protect: policy.protect.clone(),
+        limits: policy.limits.clone(),
+        ..Policy::default()
     }
 }
 
-/// Those of the pods that the policy's protections would let a placement strategy move.
-fn unprotected<'p>(request: &Request<'_>, pods: Vec<&'p Arc<Pod>>) -> Vec<&'p Arc<Pod>> {
-    let strategies = vec![Strategy::RemoveDuplicates(Default::default()).into()];
-    let policy = Policy {
-        strategies,
-        ..request.policy.clone()
+fn command_to_run(policy: &Policy, namespaces: Option<&[String]>) -> String {
+    let (kind, metadata) = match namespaces {
+        Some([namespace]) => (
+            "DeschedulingRun",
+            json!({"generateName": "make-room-", "namespace": namespace}),
+        ),
+        _ => ("ClusterDeschedulingRun", json!({"generateName": "make-room-"})),
     };
-    let holds = plan::protection(
-        &Request {
-            policy: &policy,
-            ..*request
-        },
-        pods.iter().map(|pod| &***pod),
-    );
-    pods.into_iter()
-        .zip(holds)
-        .filter(|(_, hold)| hold.is_none())
-        .map(|(pod, _)| pod)
-        .collect()
+    let run = json!({"apiVersion": API_VERSION, "kind": kind, "metadata": metadata, "spec": {"policy": policy}});
+    format!("echo {} | kubectl create -f -", quoted(&run.to_string()))
+}
+
+impl RoomPlan {
+    pub fn new(request: &Request<'_>) -> Self {
+        let has_own = (request.policy.strategies.iter()).any(|entry| matches!(entry.strategy, Strategy::MakeRoom(_)));
+        let mut policy = if has_own {
+            request.policy.clone()
+        } else {
+            with_make_room(request.policy)
+        };
+        // The pod is asked about now, even if a run would wait for it to be older.
+        for entry in &mut policy.strategies {
+            if let Strategy::MakeRoom(args) = &mut entry.strategy {
+                args.min_pending_age = Some(GoDuration::default());
+            }
+        }
+        // A pod in a hand-made snapshot, or one that is only a moment old, lacks the scheduler's verdict.
+        let mut cluster = request.cluster.clone();
+        let untried = request
+            .cluster
+            .unbound_pods()
+            .filter(|pod| pod.spec.gates.is_empty() && pod.health.conditions.is_empty());
+        untried
+            .filter(|pod| pod.is_active())
+            .for_each(|pod| cluster.insert(Object::Pod(pod.as_unschedulable())));
+        Self {
+            plan: plan::plan(&Request {
+                cluster: &cluster,
+                policy: &policy,
+                ..*request
+            }),
+            command: (!has_own).then(|| command_to_run(&policy, request.namespaces)),
+        }
+    }
+
+    /// The pod's node, and the step that makes room there.
+    pub fn change_for(&self, pod: &Pod) -> Option<(Sym, Change)> {
+        let (key, mut goals) = (pod.key(), self.plan.goals.iter());
+        let goal = goals.find(|goal| goal.subject == key && goal.outcome == GoalOutcome::Planned)?;
+        let moves = self.plan.moves().filter(|planned| planned.goal.as_ref() == Some(&key));
+        let relocations = moves.filter_map(|planned| {
+            let (pod, to) = (planned.pod.key(), planned.assumed.clone()?);
+            Some(Relocation { pod, to })
+        });
+        let change = Change::MovePods {
+            node: goal.node_name().into(),
+            moves: relocations.collect(),
+            command: self.command.clone(),
+        };
+        Some((goal.node_name().into(), change))
+    }
 }

@@ -2,6 +2,7 @@
 //!
 //! `obstacles` puts the scheduler's refusals into words. `search` finds remedies: it takes a node that comes close,
 //! undoes its refusals one at a time in a `RemedyAttempt`, and keeps the changes only if the scheduler then accepts the pod.
+//! `make_room` adds the moves that the planner would make for it.
 
 mod attempt;
 mod change;
@@ -34,6 +35,7 @@ pub struct PendingAnalyzer<'c> {
     request: Request<'c>,
     pub scheduler: Scheduler<'c>,
     with_new_nodes: OnceCell<more_nodes::ClusterWithNewNodes>,
+    room: OnceCell<make_room::RoomPlan>,
 }
 
 impl<'c> PendingAnalyzer<'c> {
@@ -42,6 +44,7 @@ impl<'c> PendingAnalyzer<'c> {
             request: *request,
             scheduler: Scheduler::new(request.cluster),
             with_new_nodes: OnceCell::new(),
+            room: OnceCell::new(),
         }
     }
 

@@ -8,6 +8,7 @@ use super::{
     PendingAnalyzer,
     attempt::{RemedyAttempt, Side, with_spec},
     change::Change,
+    make_room::RoomPlan,
     obstacles,
 };
 use crate::{
@@ -36,6 +37,11 @@ pub fn remedies(analyzer: &PendingAnalyzer<'_>, pod: &Arc<Pod>) -> Vec<Remedy> {
     let mut found: Vec<(NodeId, Vec<Change>)> = attempts
         .filter_map(|(node, side)| Some((node, RemedyAttempt::run(analyzer, pod, node, side)?)))
         .collect();
+    let moves = analyzer
+        .room
+        .get_or_init(|| RoomPlan::new(&analyzer.request))
+        .change_for(pod);
+    found.extend(moves.and_then(|(node, change)| Some((analyzer.request.cluster.node_id(&node)?, vec![change]))));
     found.sort_by_key(|(_, changes)| changes.iter().map(Change::cost).sum::<u32>());
 
     let mut remedies: Vec<Remedy> = Vec::new();

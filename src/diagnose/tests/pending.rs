@@ -93,7 +93,10 @@ fn scattered_room_is_gathered_only_by_pods_that_may_move() {
             .chain([node("n1", 2000), node("n2", 2000)]);
         remedies(&analyze(scene, pending("p", 1500, json!({}))))[0].to_owned()
     };
-    assert_eq!(first_remedy(json!({})), "move 1 pod off n1: shop/web-0 to n2");
+    assert_eq!(
+        first_remedy(json!({})),
+        "let makeRoom move 1 pod, which makes room on n1: shop/web-0 to n2"
+    );
     let vetoed = json!({"metadata": {"annotations": {"karpenter.sh/do-not-disrupt": "true"}}});
     assert_eq!(first_remedy(vetoed), "lower the pod's cpu request from 1500m to 1200m");
 }

@@ -1,5 +1,6 @@
-//! What must outlast runs and restarts: cooldowns, back-offs and rates. `engine` keeps it in one ConfigMap.
+//! What must outlast runs and restarts: cooldowns, back-offs, rates and emptied nodes. `engine` keeps it in one ConfigMap.
 
+mod nodes;
 mod policies;
 mod rates;
 #[cfg(test)]
@@ -12,11 +13,11 @@ use chrono::{DateTime, TimeDelta, Utc};
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
+use self::{nodes::EmptiedNode, rates::RateEntry, workloads::WorkloadEntry};
 pub use self::{
     policies::PolicyBackOff,
     workloads::{HoldQuery, workload_named},
 };
-use self::{rates::RateEntry, workloads::WorkloadEntry};
 
 const FIRST_BACK_OFF: TimeDelta = TimeDelta::minutes(10);
 const LONGEST_BACK_OFF: TimeDelta = TimeDelta::hours(24);
@@ -24,7 +25,7 @@ const LONGEST_BACK_OFF: TimeDelta = TimeDelta::hours(24);
 const RETENTION: TimeDelta = TimeDelta::days(7);
 const MAX_BYTES: usize = 512 << 10;
 
-/// Every map's keys start with a namespace, which is empty for a cluster policy, and a slash.
+/// Every map's keys start with a namespace, which is empty for a node or a cluster policy, and a slash.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Memory {
@@ -32,6 +33,8 @@ pub struct Memory {
     rates: BTreeMap<String, RateEntry>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     policies: BTreeMap<String, PolicyBackOff>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    nodes: BTreeMap<String, EmptiedNode>,
     /// The entries that are not saved yet, each with the revision that last changed it.
     #[serde(skip)]
     unsaved: HashMap<(Section, String), u64>,
@@ -44,6 +47,7 @@ enum Section {
     Workloads,
     Rates,
     Policies,
+    Nodes,
 }
 
 pub(super) fn policy_key(namespace: Option<&str>, name: &str) -> String {
@@ -72,11 +76,13 @@ impl Memory {
                 Section::Workloads => keep(key, &mut self.workloads, &mut stored.workloads),
                 Section::Rates => keep(key, &mut self.rates, &mut stored.rates),
                 Section::Policies => keep(key, &mut self.policies, &mut stored.policies),
+                Section::Nodes => keep(key, &mut self.nodes, &mut stored.nodes),
             }
         }
         self.workloads = stored.workloads;
         self.rates = stored.rates;
         self.policies = stored.policies;
+        self.nodes = stored.nodes;
     }
 
     /// Forgets what has expired or does not fit, and returns the rest as JSON, with the revision to pass to `saved`.
@@ -84,12 +90,15 @@ impl Memory {
         self.workloads.retain(|_, entry| entry.expires > now);
         self.rates.retain(|_, entry| entry.expires > now);
         self.policies.retain(|_, entry| entry.expires() > now);
+        self.nodes.retain(|_, entry| entry.expires() > now);
         loop {
             let json = serde_json::to_string(self).unwrap_or_default();
             if json.len() <= MAX_BYTES {
                 return (json, self.revision);
             }
-            if self.workloads.len() >= self.rates.len().max(self.policies.len()) {
+            if self.nodes.len() > self.workloads.len().max(self.rates.len()).max(self.policies.len()) {
+                drop_a_tenth(&mut self.nodes, EmptiedNode::expires);
+            } else if self.workloads.len() >= self.rates.len().max(self.policies.len()) {
                 drop_a_tenth(&mut self.workloads, WorkloadEntry::importance);
             } else if self.rates.len() >= self.policies.len() {
                 drop_a_tenth(&mut self.rates, |entry| entry.expires);

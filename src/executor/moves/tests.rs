@@ -29,6 +29,7 @@ fn planned(cluster: &Cluster, name: &str) -> Move {
         pod,
         entry: 0,
         why: String::new(),
+        goal: None,
         method: Default::default(),
         why_not_surge: None,
         is_nominated: false,

@@ -121,7 +121,7 @@ impl Run {
         if is_surge {
             self.queue.retries(uid).final_refusal = Some(refusal);
         } else {
-            self.give_up(uid, refusal);
+            self.give_up(step, uid, refusal);
         }
     }
 

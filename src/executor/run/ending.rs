@@ -110,6 +110,10 @@ impl Run {
             (Stage::Stopping(stop), _) => Some(stop.state.clone()),
             _ => None,
         };
+        if let Some(stop) = &stop {
+            self.skip_queued_moves(stop);
+        }
+        self.abandon_open_goals(step, stop.as_ref().map(|stop| &*stop.message));
         self.stage = Stage::CleaningUp {
             stop,
             next: Cleanup::LiftTaints,
@@ -150,20 +154,9 @@ impl Run {
             return;
         }
         if let Some(stop) = &stop {
-            let policy = self.settings.policy.clone();
-            for queued in std::mem::take(&mut self.queue.moves) {
-                // Its row says why it stays.
-                if self.started.get(queued.uid()).is_some() {
-                    continue;
-                }
-                let (strategy, pod) = (report::label(&policy, queued.planned.entry), queued.planned.pod.key());
-                self.skip_pod(
-                    queued.uid(),
-                    pod,
-                    strategy,
-                    Refusal::new(SkipReason::RunStopped, &*stop.message),
-                );
-            }
+            // The plan that the clean-up asked for may have queued more.
+            self.skip_queued_moves(stop);
+            self.abandon_open_goals(step, Some(&stop.message));
         }
         let evictions_of = |name: &str| {
             self.started
@@ -192,6 +185,22 @@ impl Run {
         self.store_final(step, &state);
     }
 
+    fn skip_queued_moves(&mut self, stop: &RunState) {
+        let policy = self.settings.policy.clone();
+        for queued in std::mem::take(&mut self.queue.moves) {
+            // A move that has begun has a row, which says why its pod stays.
+            if self.started.get(queued.uid()).is_none() {
+                let (strategy, pod) = (report::label(&policy, queued.planned.entry), queued.planned.pod.key());
+                self.skip_pod(
+                    queued.uid(),
+                    pod,
+                    strategy,
+                    Refusal::new(SkipReason::RunStopped, &*stop.message),
+                );
+            }
+        }
+    }
+
     /// A run that could evict none of the pods that it set out to has not done its job.
     fn no_eviction_succeeded(&self) -> Option<RunState> {
         use SkipReason::{ApiError, Forbidden, Throttled};
@@ -207,14 +216,13 @@ impl Run {
 
     /// For example `evicted 3 pods: 2 moved, 1 not Ready in time; rolled back 1 surge`.
     fn summary(&self) -> String {
-        match self.started.iter().filter(|started| started.is_rolled_back()).count() {
-            0 => self.summary_of_evictions(),
-            surges => format!(
-                "{}; rolled back {}",
-                self.summary_of_evictions(),
-                count(surges, "surge")
-            ),
-        }
+        let rollbacks = match self.started.iter().filter(|started| started.is_rolled_back()).count() {
+            0 => String::new(),
+            surges => format!("; rolled back {}", count(surges, "surge")),
+        };
+        self.summary_of_evictions()
+            + &rollbacks
+            + &report::summarize_goals(self.goals.pursued(), self.saving().as_ref())
     }
 
     fn summary_of_evictions(&self) -> String {

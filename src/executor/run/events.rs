@@ -1,12 +1,13 @@
-//! The Kubernetes Events on a moved pod and on its workload.
+//! The Kubernetes Events on a moved pod and on its workload, and on the node or the pod of a goal.
 
 use k8s_openapi::api::core::v1::ObjectReference;
 
-use super::{Run, Step};
+use super::{Run, Step, goals::pending_pod};
 use crate::{
-    api::{Eviction, Method},
+    api::{Eviction, GoalKind, GoalOutcome, GoalStatus, Method},
     cluster::{Cluster, Workload},
     executor::{Effect, PodEvent, moves::OldPod},
+    report,
 };
 
 impl Run {
@@ -42,6 +43,32 @@ impl Run {
             };
             step.effects.push(Effect::Publish(Box::new(event)));
         }
+    }
+
+    pub(super) fn publish_goal(&self, step: &mut Step<'_>, goal: &GoalStatus) {
+        let pod = step.cluster.ok().and_then(|cluster| pending_pod(cluster, goal));
+        let (kind, namespace, name, uid) = match (goal.kind, pod) {
+            // `kubectl describe node` takes a node's name for its UID.
+            (GoalKind::EmptyNode, _) => ("Node", None, &*goal.subject, &*goal.subject),
+            (GoalKind::MakeRoom, Some(pod)) => ("Pod", Some(pod.namespace.to_string()), &*pod.name, &*pod.uid),
+            (GoalKind::MakeRoom, None) => return,
+        };
+        let reason = format!("Goal{}", goal.outcome);
+        let event = PodEvent {
+            key: format!("{}/{}/{reason}", self.identity.id, goal.subject),
+            regarding: ObjectReference {
+                api_version: Some("v1".into()),
+                kind: Some(kind.into()),
+                namespace,
+                name: Some(name.into()),
+                uid: Some(uid.into()),
+                ..ObjectReference::default()
+            },
+            is_warning: goal.outcome != GoalOutcome::Reached,
+            reason,
+            note: format!("{}: {}", self.identity.title, report::explain_goal(goal)),
+        };
+        step.effects.push(Effect::Publish(Box::new(event)));
     }
 
     /// The pod's Event is hard to find once the pod has gone, so its workload gets one too.

@@ -6,6 +6,8 @@
 mod answers;
 mod ending;
 mod events;
+mod goals;
+mod making_room;
 mod nominating;
 mod planning;
 mod pod_changes;
@@ -30,6 +32,7 @@ use hashbrown::{HashMap, HashSet};
 use self::{
     answers::FollowUp,
     ending::{Cleanup, Stop},
+    goals::Goals,
     pod_changes::SentChanges,
     queue::{Changes, Queue},
     status::StatusTracker,
@@ -53,6 +56,9 @@ pub struct Run {
     /// The moves still to be made.
     queue: Queue,
     started: StartedMoves,
+    goals: Goals,
+    /// The emptied nodes that have yet to get their keep-empty taint.
+    taints_due: BTreeSet<Sym>,
     given_up: GivenUp,
     sent_changes: SentChanges,
     /// The namespaces in which the API server is known to call the webhook.
@@ -185,6 +191,7 @@ impl Run {
         self.obey(&mut step, directive);
         self.undo_surges_if_called_off(&mut step);
         self.note_progress(&mut step);
+        self.note_goals(&mut step);
         self.change_pods(&mut step);
         self.evict_after_surge(&mut step);
 

@@ -54,6 +54,7 @@ impl Run {
             baseline: self.queue.baseline.clone(),
             evictions: counted.map(|started| started.past.clone()).collect(),
             blocked: self.given_up.workloads.clone(),
+            goals: self.goals_for_planner(),
             refused: given_up.chain(rolled_back).collect(),
             ..History::default()
         };
@@ -76,6 +77,10 @@ impl Run {
         step.report(RunEvent::Planned(took));
         self.status.take_from_plan(plan.strategies, plan.nodes, &self.identity);
 
+        if !self.settings.approved {
+            self.take_goals(step, plan.goals, plan.saving);
+        }
+
         // The plan may be older than the latest evictions and rollbacks.
         let ended = (self.started.iter()).filter(|started| started.is_evicted() || started.final_rollback().is_some());
         let ended: HashSet<&str> = ended.map(|started| &*started.record.uid).collect();
@@ -87,7 +92,9 @@ impl Run {
                 .map(move |planned| QueuedMove::new(planned, goal.clone()))
         });
         let is_open = |uid: &str| !ended.contains(uid) && !self.given_up.pods.contains_key(uid);
-        let moves = moves.filter(|queued| is_open(queued.uid()));
+        let serves_open_goal = |planned: &Move| planned.goal.as_ref().is_none_or(|goal| self.goals.is_open(goal));
+        let moves = moves
+            .filter(|queued| is_open(queued.uid()) && (self.settings.approved || serves_open_goal(&queued.planned)));
 
         let queue = &mut self.queue;
         queue.skips = plan.skips;
@@ -159,13 +166,18 @@ impl Run {
     }
 
     /// Gives up a queued move, and the rest of its goal if that is of no use without it.
-    pub(super) fn give_up(&mut self, uid: &str, refusal: Refusal) {
+    pub(super) fn give_up(&mut self, step: &mut Step<'_>, uid: &str, refusal: Refusal) {
         let Some(QueuedMove { planned, goal, .. }) = self.queue.remove(uid) else {
             return;
         };
         if goal.is_all_or_nothing() {
             // The next plan says why they stay.
             self.queue.moves.retain(|queued| queued.goal != goal);
+        }
+        // Otherwise the next plan looks for another way to the goal.
+        if let Some(subject) = planned.goal.as_ref().filter(|_| self.settings.approved) {
+            let message = format!("{} cannot move: {}", planned.pod.key(), refusal.message);
+            self.abandon_goal(step, subject, refusal.reason.to_string(), &message);
         }
         let policy = self.settings.policy.clone();
         self.skip_pod(uid, planned.pod.key(), report::label(&policy, planned.entry), refusal);

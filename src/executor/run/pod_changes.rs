@@ -1,4 +1,5 @@
-//! Sends the changes to pods that the run's moves need now: lifting gates, extending claims, and undoing surges.
+//! Sends the changes to pods that the run's moves need now: lifting gates, extending claims, undoing surges, and
+//! nominating the Pending pods that room is made for.
 //!
 //! Each follows from a move's phase and the cache, so one that failed, or that a crash lost, is simply needed again.
 
@@ -26,7 +27,7 @@ pub struct SentChanges(HashMap<String, SentChange>);
 
 struct SentChange {
     action: PodAction,
-    /// The UID of the move's old pod.
+    /// The UID of the move's old pod. Empty for a Pending pod's nomination.
     of_move: String,
     answered_at: Option<DateTime<Utc>>,
 }
@@ -58,7 +59,16 @@ impl Run {
                 .flatten()
                 .map(move |change| (of_move.clone(), change))
         };
-        for (of_move, change) in self.own_moves(step).flat_map(needed).collect::<Vec<_>>() {
+        let nominations = self
+            .missing_nominations(step)
+            .into_iter()
+            .map(|change| (String::new(), change));
+        for (of_move, change) in self
+            .own_moves(step)
+            .flat_map(needed)
+            .chain(nominations)
+            .collect::<Vec<_>>()
+        {
             if self.sent_changes.is_due(&change, step.now) {
                 self.send_change(step, of_move, change);
             }

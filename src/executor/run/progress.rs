@@ -1,6 +1,6 @@
 //! Notes what became of the run's moves, and draws the consequences.
 
-use super::{Run, Step};
+use super::{Run, Step, goals::is_in_use};
 use crate::{
     api::{Eviction, GoDuration, MoveRecord, MoveResult, Outcome, RecordedPhase, SkipReason},
     cluster::Workload,
@@ -137,6 +137,16 @@ impl Run {
         let (row, is_final) = (started.row(), started.final_rollback().is_some());
         if is_final {
             self.queue.remove(&row.uid);
+        }
+        match (&row.goal, &row.rollback, step.cluster.ok().zip(row.from.as_ref())) {
+            (Some(goal), Some(cause), _) if is_final && self.settings.approved => {
+                let message = format!("the surge of {} was rolled back: {}", row.pod, cause.message);
+                self.abandon_goal(step, goal, SkipReason::BackingOff.to_string(), &message);
+            }
+            (None, None, Some((cluster, node))) if !is_in_use(cluster, node) => {
+                self.remember_emptied(step, node, &row.strategy)
+            }
+            _ => {}
         }
         if active.result() == Some(MoveResult::Worked) {
             step.shared

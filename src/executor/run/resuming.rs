@@ -5,7 +5,7 @@ use std::sync::Arc;
 use chrono::{DateTime, TimeDelta, Utc};
 use hashbrown::HashMap;
 
-use super::{Activity, Run, RunSettings, Stage, Step, status::StatusTracker};
+use super::{Activity, Run, RunSettings, Stage, Step, goals::Goals, status::StatusTracker};
 use crate::{
     api::{Eviction, Intent, Method, MoveResult, Outcome, Policy, RecordedPhase, RunStatus, SkipReason},
     cluster::{Cluster, Sym},
@@ -31,6 +31,8 @@ impl Run {
         let journal = status.journal.take().unwrap_or_default();
         let rows = std::mem::take(&mut status.evictions);
         let mut run = Self {
+            goals: Goals::restore(&mut status, &identity),
+            taints_due: Default::default(),
             identity,
             settings: RunSettings {
                 policy_changed_at: (journal.policy_digest.as_ref())
@@ -65,6 +67,13 @@ impl Run {
             run.queue.steer = journal.steer.iter().map(|node| Sym::from(node.as_str())).collect();
             step.shared.taints.set(&run.identity.id, run.queue.steer.clone());
         }
+        run.share_goal_nodes(&mut step);
+        // The earlier process may have died before it set their taints, or removed its holds.
+        let tainted = run
+            .goals
+            .pursued()
+            .filter(|goal| goal.holds_node || run.keeps_empty(goal));
+        run.taints_due = tainted.map(|goal| goal.node_name().into()).collect();
         let rows_by_uid: HashMap<&str, &Eviction> = rows.iter().map(|row| (&*row.uid, row)).collect();
         for record in journal::stored_records(&journal, &rows) {
             let row = rows_by_uid.get(&*record.uid).copied();
@@ -180,6 +189,7 @@ impl Run {
             workload: cluster.workload_of(pod),
             entry: 0,
             why: row.why.clone(),
+            goal: row.goal.clone(),
             method: row.method,
             why_not_surge: row.why_not_surge.clone(),
             is_nominated: row.nominated,

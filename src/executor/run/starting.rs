@@ -34,11 +34,13 @@ impl Run {
         if self.queue.is_unplanned() || (may_replan && self.queue.is_outdated() && is_plan_due) {
             return self.request_plan(step);
         }
+        if self.sync_goal_taints(step, cluster) {
+            return;
+        }
         if let Some(index) = self.first_due(step, cluster) {
             return self.prepare_move(step, cluster, index);
         }
-        let has_moves_to_try = self.queue.moves.iter().any(|queued| !queued.is_postponed);
-        if has_moves_to_try || self.own_moves(step).next().is_some() {
+        if self.has_moves_to_try(step) || self.own_moves(step).next().is_some() {
             return;
         }
 
@@ -48,11 +50,18 @@ impl Run {
             if is_plan_due || is_settled {
                 self.request_plan(step);
             }
+        } else if self.queue.moves.is_empty() && self.goals.awaits_pending_pod() {
+            // `note_goals` ends the wait.
         } else if self.queue.moves.is_empty() && (is_settled || !may_replan || !self.may_yet_find_room()) {
             self.begin_cleanup(step);
         } else if is_settled {
             self.queue.retry_postponed();
         }
+    }
+
+    fn has_moves_to_try(&self, step: &Step<'_>) -> bool {
+        let mut order = self.move_order(step);
+        (self.queue.moves.iter()).any(|queued| !order.must_wait(&queued.planned) && !queued.is_postponed)
     }
 
     /// Whether a pod was skipped for a reason that may go away when the old pods have stopped.
@@ -79,7 +88,7 @@ impl Run {
             return None;
         }
         // Pacing counts a workload's pods, which is too slow to repeat for each move of a large workload.
-        let mut busy = HashSet::new();
+        let (mut busy, mut order) = (HashSet::new(), self.move_order(step));
         self.queue.moves.iter().position(
             |QueuedMove {
                  planned, is_postponed, ..
@@ -88,7 +97,12 @@ impl Run {
                     .workload
                     .as_ref()
                     .map(|workload| (workload, planned.pod.is_ready(), planned.method == Method::Surge));
-                if *is_postponed || !capacity.allows(planned) || busy.contains(&group) || !self.may_try(step, planned) {
+                if order.must_wait(planned)
+                    || *is_postponed
+                    || !capacity.allows(planned)
+                    || busy.contains(&group)
+                    || !self.may_try(step, planned)
+                {
                     return false;
                 }
                 let must_wait = pacing::must_wait(&step.shared.ledger, cluster, planned, &self.settings.policy.limits);
@@ -197,10 +211,14 @@ impl Run {
 
     /// No strategy selects a pod that has gone, so it is mentioned only if someone approved its move.
     fn drop_vanished(&mut self, uid: &str) {
-        if self.settings.approved {
-            self.give_up(uid, Refusal::new(SkipReason::Changed, "the pod has gone"));
+        // The rest of its goal may go on without it.
+        if let Some(QueuedMove { planned, .. }) = self.queue.remove(uid).filter(|_| self.settings.approved) {
+            let (policy, refusal) = (
+                self.settings.policy.clone(),
+                Refusal::new(SkipReason::Changed, "the pod has gone"),
+            );
+            self.skip_pod(uid, planned.pod.key(), report::label(&policy, planned.entry), refusal);
         }
-        self.queue.remove(uid);
         self.queue.note_surprise();
     }
 
@@ -216,7 +234,7 @@ impl Run {
         let retries = self.queue.retries(uid);
         retries.failed_checks += u8::from(is_settled && is_plan_fresh);
         if is_settled && (self.settings.approved || retries.failed_checks >= MAX_FAILED_CHECKS) {
-            return self.give_up(uid, refusal);
+            return self.give_up(step, uid, refusal);
         }
         // If the plan is fresh and moves are in flight, planning again would only give the same move.
         if is_settled || !is_plan_fresh {

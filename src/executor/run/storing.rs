@@ -181,11 +181,10 @@ impl Run {
                     Some(intent),
                 ));
             } else if self.settings.approved {
-                records.push(approved(
-                    queued.uid(),
-                    planned.pod.key(),
-                    report::label(policy, planned.entry),
-                ));
+                records.push(MoveRecord {
+                    goal: planned.goal.clone(),
+                    ..approved(queued.uid(), planned.pod.key(), report::label(policy, planned.entry))
+                });
             }
         }
         if self.settings.approved {
@@ -239,6 +238,7 @@ impl Run {
 
         let mut status = self.status.base.clone();
         report::set_evictions(&mut status, rows);
+        self.set_goals(&mut status);
         report::set_skips(&mut status, skips, self.identity.caps);
         report::set_state(&mut status, state, now);
         status

@@ -150,6 +150,9 @@ impl Run {
             }
             _ => {}
         }
+        if let Some(goal) = self.goal_of(active).filter(|goal| !self.goals.is_open(goal)) {
+            return cause(GoalAbandoned, &format!("its goal, {goal}, no longer needs the move"));
+        }
         if let Some(refusal) = self.queue.final_refusal(&active.old.id.uid) {
             return cause(EvictionRefused, &refusal.message);
         }

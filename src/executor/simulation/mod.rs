@@ -22,7 +22,7 @@ use self::{
 };
 use super::{Leftovers, PlanQuery, SharedState, SweepScope, UndoStep, clear_to_evict};
 use crate::{
-    api::{Eviction, Phase, RunStatus},
+    api::{Eviction, GoalKind, Phase, RunStatus},
     report, testing,
 };
 
@@ -65,7 +65,13 @@ struct StoredRun {
 impl World {
     fn random(seed: u64, is_traced: bool) -> Self {
         let mut rng = StdRng::seed_from_u64(seed);
-        Self::new(Scenario::random(&mut rng), rng, is_traced)
+        let mut scenario = Scenario::random(&mut rng);
+        match seed % 8 {
+            6 => scenario.aim_at(GoalKind::EmptyNode, &mut rng),
+            7 => scenario.aim_at(GoalKind::MakeRoom, &mut rng),
+            _ => {}
+        }
+        Self::new(scenario, rng, is_traced)
     }
 
     fn new(scenario: Scenario, rng: StdRng, is_traced: bool) -> Self {

@@ -10,7 +10,7 @@ use super::{
     scenario::{Budget, Incident, LARGE_RATE, NODES, NewPods, WorkloadSetup},
 };
 use crate::{
-    api::{Eviction, Method, MoveRecord, Outcome, Phase, RecordedPhase},
+    api::{Eviction, GoalKind, GoalOutcome, Method, MoveRecord, Outcome, Phase, RecordedPhase},
     executor::Memory,
 };
 
@@ -141,6 +141,7 @@ pub fn check_end(world: &World) {
         }
         check_records(world, run);
         check_outcomes(world, run);
+        check_goals(world, run);
     }
     assert!(world.cluster.steered.is_empty(), "a steering taint is left");
     check_work_is_done(world);
@@ -215,19 +216,50 @@ fn check_outcomes(world: &World, run: usize) {
     }
 }
 
+/// Every goal has ended, and the status counts only what was gained.
+fn check_goals(world: &World, run: usize) {
+    let status = &world.runs[run].status;
+    for goal in &status.goals {
+        let subject = &goal.subject;
+        assert_ne!(goal.outcome, GoalOutcome::Planned, "the goal {subject} is left open");
+        if goal.outcome == GoalOutcome::Reached {
+            let is_gained = match (goal.kind, &world.cluster.loner) {
+                (GoalKind::MakeRoom, loner) => loner.as_ref().is_some_and(|loner| loner.node.is_some()),
+                // Otherwise a new pod may have started there since.
+                _ if !is_healthy(world) || !is_unhindered(world) || world.crashes > 0 => true,
+                _ => !(world.cluster.pods.iter()).any(|pod| pod.is_active() && pod.node == Some(subject)),
+            };
+            assert!(is_gained, "run {run} reports the goal {subject} as reached");
+        } else {
+            assert!(
+                goal.reason.is_some() && !goal.message.is_empty(),
+                "the goal {subject} ends in silence"
+            );
+            // Behind a slow cache, a gate may be lifted before its pod is nominated.
+            let is_cache_quick =
+                world.scenario.faults.cache_lag < TimeDelta::seconds(1) && world.scenario.incidents.is_empty();
+            let had_to_be_reached = is_healthy(world) && is_unhindered(world) && world.crashes == 0 && is_cache_quick;
+            assert!(
+                goal.outcome == GoalOutcome::Skipped || !had_to_be_reached,
+                "the goal {subject} is abandoned for nothing: {}",
+                goal.message
+            );
+        }
+    }
+    let emptied =
+        (status.goals.iter()).filter(|goal| (goal.kind, goal.outcome) == (GoalKind::EmptyNode, GoalOutcome::Reached));
+    let achieved = status.saving.as_ref().and_then(|saving| saving.achieved);
+    assert_eq!(
+        achieved.unwrap_or_default().nodes as usize,
+        emptied.count(),
+        "the saving of run {run}"
+    );
+}
+
 /// An executor that never evicts would keep all the other promises.
 fn check_work_is_done(world: &World) {
     let scenario = &world.scenario;
-    let is_unlimited = scenario.runs.iter().all(|run| {
-        let limits = &run.policy.limits;
-        !run.is_approved && limits.total.is_none() && limits.rate.is_some_and(|rate| rate.evictions == LARGE_RATE)
-    });
-    let is_cut_short = scenario
-        .incidents
-        .iter()
-        .any(|(_, incident)| matches!(incident, Incident::Cancel { .. } | Incident::PlannerBreaks));
-    let is_unhindered = scenario.runs.len() == 1 && is_unlimited && !is_cut_short && scenario.faults.failed_call == 0.0;
-    if is_healthy(world) && scenario.is_node_retiring && is_unhindered {
+    if is_healthy(world) && scenario.is_node_retiring && is_unhindered(world) {
         let may_move = |setup: &WorkloadSetup| {
             setup.is_deployment || (setup.replicas > 1 && setup.budget != Some(Budget::AllReplicas))
         };
@@ -244,6 +276,20 @@ pub fn evicted_rows(world: &World, run: usize) -> impl Iterator<Item = &Eviction
 
 fn is_healthy(world: &World) -> bool {
     !world.scenario.has_outside_changes() && world.scenario.all_new_pods(&[NewPods::TurnReady])
+}
+
+/// Whether there is one run, which no limit, incident or failing call keeps from its work.
+fn is_unhindered(world: &World) -> bool {
+    let scenario = &world.scenario;
+    let is_unlimited = scenario.runs.iter().all(|run| {
+        let limits = &run.policy.limits;
+        !run.is_approved && limits.total.is_none() && limits.rate.is_some_and(|rate| rate.evictions == LARGE_RATE)
+    });
+    let is_cut_short = scenario
+        .incidents
+        .iter()
+        .any(|(_, incident)| matches!(incident, Incident::Cancel { .. } | Incident::PlannerBreaks));
+    scenario.runs.len() == 1 && is_unlimited && !is_cut_short && scenario.faults.failed_call == 0.0
 }
 
 fn is_outage(world: &World) -> bool {

@@ -6,7 +6,11 @@ use chrono::TimeDelta;
 use rand::{Rng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::{Value, json};
 
-use crate::{api::Policy, executor::RunIdentity, report::Caps};
+use crate::{
+    api::{GoalKind, Policy, Steering},
+    executor::RunIdentity,
+    report::Caps,
+};
 
 pub const NODES: [&str; 3] = ["n1", "n2", "n3"];
 /// A rate that no scenario reaches, so that what is left of it shows how many evictions were counted.
@@ -16,6 +20,8 @@ pub const LARGE_RATE: u32 = 1000;
 pub struct Scenario {
     /// Whether `n1`, where all pods start, is tainted. If not, the runs remove duplicates.
     pub is_node_retiring: bool,
+    /// If set, the pods start on all nodes, and the runs consolidate them or make room for a Pending pod.
+    pub goal: Option<GoalKind>,
     pub workloads: Vec<WorkloadSetup>,
     pub runs: Vec<RunSetup>,
     pub faults: Faults,
@@ -178,8 +184,24 @@ impl Scenario {
                 cache_lag: TimeDelta::milliseconds(one_of(rng, &[0, 500, 3000])),
             },
             is_node_retiring,
+            goal: None,
             workloads,
             runs,
+        }
+    }
+
+    /// Gives the runs the strategy that has goals of this kind.
+    pub fn aim_at(&mut self, goal: GoalKind, rng: &mut StdRng) {
+        (self.goal, self.is_node_retiring) = (Some(goal), false);
+        for run in &mut self.runs {
+            let strategy = match goal {
+                GoalKind::EmptyNode => json!({"consolidate": {"keepEmptyFor": one_of(rng, &["0s", "10m"])}}),
+                GoalKind::MakeRoom => json!({"makeRoom": {}}),
+            };
+            let policy = Arc::make_mut(&mut run.policy);
+            policy.strategies = vec![serde_json::from_value(strategy).expect("a strategy")];
+            policy.placement.steering = Some(Steering::Nominate);
+            policy.limits.ready_timeout = Some(TimeDelta::seconds(30).into());
         }
     }
 
@@ -198,6 +220,7 @@ impl Scenario {
         });
         Self {
             is_node_retiring: false,
+            goal: None,
             workloads: vec![WorkloadSetup {
                 is_deployment: true,
                 replicas: 2,

@@ -15,13 +15,13 @@ use super::{
 };
 use crate::{api::RollbackReason, executor::moves::SurgeStep};
 
-const DEFAULT_SEEDS: u64 = 2000;
+const DEFAULT_SEEDS: u64 = 2400;
 
 fn setting(name: &str) -> Option<u64> {
     env::var(name).ok().map(|text| text.parse().expect("a number"))
 }
 
-/// Returns the outcomes of the seed's moves, the causes of its rollbacks, and the phases in which its runs ended.
+/// Returns the outcomes of the seed's moves, the causes of its rollbacks, how its goals ended, and the phases in which its runs ended.
 fn play(seed: u64, is_traced: bool) -> Vec<String> {
     let mut world = World::random(seed, is_traced);
     let played = catch_unwind(AssertUnwindSafe(|| world.play()));
@@ -29,10 +29,12 @@ fn play(seed: u64, is_traced: bool) -> Vec<String> {
     let rows = || world.runs.iter().flat_map(|run| &run.status.evictions);
     let causes = rows().filter_map(|row| Some(format!("rolled back for {}", row.rollback.as_ref()?.reason)));
     let phases = world.runs.iter().map(|run| run.status.phase.to_string());
+    let goals = world.runs.iter().flat_map(|run| &run.status.goals);
     rows()
         .map(|row| row.outcome.to_string())
         .chain(causes)
         .chain(phases)
+        .chain(goals.map(|goal| format!("{} {}", goal.kind, goal.outcome)))
         .collect()
 }
 
@@ -60,7 +62,17 @@ fn every_promise_holds_under_every_seed() {
 
     // Otherwise the scenarios have stopped reaching some path.
     let outcomes = ["Moved", "CameBack", "Stranded", "NotReady", "NotReplaced"];
-    for expected in outcomes.into_iter().chain(["Succeeded", "Failed", "Cancelled"]) {
+    let goals = [
+        "EmptyNode Reached",
+        "EmptyNode Abandoned",
+        "MakeRoom Reached",
+        "MakeRoom Abandoned",
+    ];
+    for expected in outcomes
+        .into_iter()
+        .chain(goals)
+        .chain(["Succeeded", "Failed", "Cancelled"])
+    {
         assert!(seen.contains(expected), "no seed ends with {expected}");
     }
     for reason in RollbackReason::iter() {

@@ -1,6 +1,7 @@
 //! The policy controller. It starts each policy's runs when they are due, prunes old ones, and writes its status.
 
 mod node_changes;
+mod pending_pods;
 mod reconcile;
 mod triggers;
 

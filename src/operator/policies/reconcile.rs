@@ -233,6 +233,9 @@ impl<'a> Reconciliation<'a> {
                 .map(|line| format!("on the schedule {line:?} ({zone})")),
             triggers.interval.map(|interval| format!("every {interval}")),
             triggers.node_changes.then(|| "after nodes change".to_owned()),
+            triggers
+                .pending_pods
+                .then(|| "when a pod stays unschedulable".to_owned()),
         ];
         let causes: Vec<String> = causes.into_iter().flatten().collect();
         if valid.spec.suspend {

@@ -45,7 +45,10 @@ impl Reconciliation<'_> {
         let mut due = valid.timing.due(self.policy.meta.created, last);
         let cause = match due {
             Some(due) if due <= self.now => Some((Trigger::Schedule, due)),
-            _ => (self.state.bursts < self.bursts).then_some((Trigger::NodeChange, self.now)),
+            _ if self.state.bursts < self.bursts => Some((Trigger::NodeChange, self.now)),
+            _ => self
+                .is_due_for_pending_pod(valid, last)
+                .then_some((Trigger::PendingPod, self.now)),
         };
         if let Some((trigger, at)) = cause.filter(|_| !self.is_busy()) {
             let retry = self.state.failure.as_ref().map_or(self.now, |(_, retry)| *retry);

@@ -13,8 +13,9 @@ use crate::{
         Refusal,
         active::ActiveStrategy,
         planner::Planner,
+        reserved::Reservation,
         simulation::{Route, Simulation},
-        strategy::{Rank, ViolationChange},
+        strategy::{Purpose, Rank, ViolationChange},
         unreadable,
     },
     scheduler::{IncomingPod, NodeSet, Ranking},
@@ -30,6 +31,7 @@ enum Objection<'a, 'c> {
     /// A single move would have had the same result as this one and an earlier one together.
     LeftEarlier,
     NoGain,
+    Reserved(Reservation),
     /// The replacement fits there only while the old pod runs.
     BreaksRule,
     Adds(&'a ActiveStrategy<'c>),
@@ -59,7 +61,7 @@ impl<'a, 'c> NodeEvaluator<'a, 'c> {
     ) -> Self {
         let (sim, pod): (_, &Pod) = (&planner.sim, incoming.pod);
         let (mut must_not_worsen, mut may_worsen) = (Vec::new(), Vec::new());
-        for other in planner.strategies.iter().filter(|other| !std::ptr::eq(*other, active)) {
+        for other in planner.strategies_to_respect(active) {
             let Some(change) = other.strategy.violation_change(sim, pod, source) else {
                 continue;
             };
@@ -77,7 +79,12 @@ impl<'a, 'c> NodeEvaluator<'a, 'c> {
             pod,
             source,
             feasible_after_surge: feasible_after_surge(sim, incoming),
-            earlier_routes: sim.earlier_routes_of(pod),
+            // A chain may bring a pod to a node that another replica has left.
+            earlier_routes: if active.entry.strategy.has_goals() {
+                SmallVec::new()
+            } else {
+                sim.earlier_routes_of(pod)
+            },
             own,
             must_not_worsen,
             may_worsen,
@@ -94,11 +101,31 @@ impl<'a, 'c> NodeEvaluator<'a, 'c> {
             () if self.gain(node) <= 0 => Some(Objection::NoGain),
             () if !self.sim.scheduler.nodes[node].ready => Some(Objection::NotReady),
             () if self.earlier_routes.iter().any(|route| route.from == Some(node)) => Some(Objection::LeftEarlier),
-            () => None,
+            () => {
+                let is_optional = matches!(self.active.strategy.purpose(), Purpose::Rebalance(_));
+                let applies =
+                    |reservation: &Reservation| is_optional || !matches!(reservation, Reservation::KeptEmpty { .. });
+                self.sim.reservation_of(node).filter(applies).map(Objection::Reserved)
+            }
         }
     }
 
     fn objection(&self, node: NodeId) -> Option<Objection<'a, 'c>> {
+        self.own_objection(node).or_else(|| self.objection_of_others(node))
+    }
+
+    /// Whether the node that the optimiser chose may still be used. It has allowed for the goals of its own run, and a
+    /// chain may have left the node empty for a moment.
+    pub fn accepts_planned(&self, node: NodeId) -> bool {
+        let reserved = &self.sim.reserved;
+        node != self.source
+            && !reserved.emptied.contains(node)
+            && !reserved.by_other_runs.contains(node)
+            && self.active.strategy.accepts_destination(self.sim, self.pod, node)
+            && self.objection_of_others(node).is_none()
+    }
+
+    fn objection_of_others(&self, node: NodeId) -> Option<Objection<'a, 'c>> {
         let harmed = || {
             self.must_not_worsen
                 .iter()
@@ -106,8 +133,8 @@ impl<'a, 'c> NodeEvaluator<'a, 'c> {
                 .map(|(other, _)| Objection::Adds(other))
         };
         let breaks_rule = || (self.feasible_after_surge.as_ref()).is_some_and(|nodes| !nodes.contains(node));
-        self.own_objection(node)
-            .or_else(|| breaks_rule().then_some(Objection::BreaksRule))
+        breaks_rule()
+            .then_some(Objection::BreaksRule)
             .or_else(|| unreadable::on_destination(self.sim, self.pod, node).map(Objection::Unreadable))
             .or_else(harmed)
     }
@@ -213,6 +240,7 @@ impl<'a, 'c> NodeEvaluator<'a, 'c> {
             Objection::SameNode => "where it runs now".to_owned(),
             Objection::Unreadable(object) => return unreadable::refusal(&self.sim.projected.request, object),
             Objection::BreaksRule => BREAKS_RULE.to_owned(),
+            Objection::Reserved(reservation) => reservation.describe(),
             Objection::NotReady => "which is not Ready".to_owned(),
             Objection::LeftEarlier => "which a pod of the same workload left in this run".to_owned(),
             Objection::NoGain => format!("where {}", explain_no_gain(self.active)),

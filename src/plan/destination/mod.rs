@@ -1,11 +1,13 @@
 //! Where a pod's replacement would go, and whether that is worth an eviction.
 
 mod clean_up;
+mod directed;
 mod evaluator;
 mod refusals;
 
 use std::sync::Arc;
 
+pub use self::directed::Choice;
 use self::{evaluator::NodeEvaluator, refusals::fits_nowhere};
 use super::{
     Refusal, active::ActiveStrategy, entry::Entry, planner::Planner, simulation::Simulation, strategy::Purpose,
@@ -33,11 +35,7 @@ impl<'c> Planner<'c> {
         pod: &'c Arc<Pod>,
         method: Method,
     ) -> Result<Destination, Refusal> {
-        let cluster = &self.sim.projected.cluster;
-        let incoming = match method {
-            Method::EvictFirst => IncomingPod::replacing(cluster, pod),
-            Method::Surge => IncomingPod::beside(cluster, pod),
-        };
+        let incoming = incoming_pod(&self.sim, pod, method);
         let mut destination = self.destination_of(active, &incoming)?;
         // Scheduler versions differ on this pod's namespace selectors, so the move must help under both.
         if let Some(as_written) = self.sim.scheduler.as_written(&incoming) {
@@ -54,6 +52,20 @@ impl<'c> Planner<'c> {
             destination.has_side_effects |= other.has_side_effects;
         }
         Ok(destination)
+    }
+
+    /// The other strategies, whose violations a move of this one must take into account. The goals of consolidate and
+    /// makeRoom do not hold each other back.
+    pub(super) fn strategies_to_respect<'a>(
+        &'a self,
+        active: &'a ActiveStrategy<'c>,
+    ) -> impl Iterator<Item = &'a ActiveStrategy<'c>> {
+        let has_goals = |strategy: &ActiveStrategy<'c>| strategy.entry.strategy.has_goals();
+        let others = self
+            .strategies
+            .iter()
+            .filter(move |other| !std::ptr::eq(*other, active));
+        others.filter(move |other| !(has_goals(active) && has_goals(other)))
     }
 
     /// Refuses the node that a surge's replacement was scheduled onto, unless the move helps there.
@@ -111,6 +123,14 @@ impl<'c> Planner<'c> {
     }
 }
 
+/// The replacement that a move by this method leads to.
+pub(super) fn incoming_pod<'c>(sim: &Simulation<'c>, pod: &'c Arc<Pod>, method: Method) -> IncomingPod<'c> {
+    match method {
+        Method::EvictFirst => IncomingPod::replacing(&sim.projected.cluster, pod),
+        Method::Surge => IncomingPod::beside(&sim.projected.cluster, pod),
+    }
+}
+
 /// For a surge, the nodes on which the replacement would still meet its own rules once the old pod has gone. The
 /// scheduler counts both pods, so it may allow a second pod in one zone while the old pod holds another. None if the
 /// old pod makes no such difference.
@@ -135,7 +155,7 @@ fn scoring(entry: &Entry<'_>, pod: &Pod) -> Result<Scoring, Refusal> {
     }
 }
 
-fn check_claims(entry: &Entry<'_>, pod: &Pod) -> Result<(), Refusal> {
+pub(super) fn check_claims(entry: &Entry<'_>, pod: &Pod) -> Result<(), Refusal> {
     if pod.spec.has_resource_claims && entry.check != Check::None {
         return Err(Refusal::new(
             SkipReason::ResourceClaims,

@@ -177,6 +177,10 @@ impl<'c> Strategy<'c> for AntiAffinity<'c> {
         format!("no pod violates its {} anti-affinity", self.kind())
     }
 
+    fn keeps_replicas_apart(&self) -> bool {
+        true
+    }
+
     fn violation_change<'a>(
         &'a self,
         sim: &'a Simulation<'c>,

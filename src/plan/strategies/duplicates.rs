@@ -155,6 +155,10 @@ impl<'c> Strategy<'c> for Duplicates<'c> {
         "no node holds more than an even share of any workload".to_owned()
     }
 
+    fn keeps_replicas_apart(&self) -> bool {
+        true
+    }
+
     fn violation_change<'a>(
         &'a self,
         sim: &'a Simulation<'c>,

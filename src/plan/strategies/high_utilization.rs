@@ -92,9 +92,9 @@ impl<'c> HighUtilization<'c> {
         strategy
     }
 
-    /// Whether the pod must go for its node to count as empty. An autoscaler ignores DaemonSet and static pods.
+    /// Whether the pod must go for its node to count as empty.
     fn occupies(&self, pod: &Pod) -> bool {
-        if !pod.is_active() || pod.is_static() || pod.has_owner_of_kind("DaemonSet") {
+        if !pod.keeps_node_in_use() {
             return false;
         }
         let is_requested = |resource| pod.holds.requests.stated(resource).is_some();

@@ -1,14 +1,17 @@
-//! The ten strategies, a file each.
+//! The strategies, a file each.
 
 mod anti_affinity;
 mod classification;
 mod clean_up;
+mod consolidate;
 mod duplicates;
 mod failed_pods;
 mod high_utilization;
 mod low_utilization;
+mod make_room;
 mod metrics_lag;
 mod node_affinity;
+mod node_costs;
 mod past_moves;
 mod pod_life_time;
 mod restarts;
@@ -70,6 +73,8 @@ pub fn for_entry<'c>(
             strategies.push(Box::new(CleanUp { entry, criteria }))
         }
         StrategySpec::RemoveFailedPods(criteria) => strategies.push(Box::new(CleanUp { entry, criteria })),
+        StrategySpec::Consolidate(args) => strategies.push(Box::new(consolidate::Consolidate::new(sim, entry, args))),
+        StrategySpec::MakeRoom(args) => strategies.push(Box::new(make_room::MakeRoom::new(sim, entry, args))),
     }
     strategies
 }

@@ -187,6 +187,10 @@ impl<'c> Strategy<'c> for Spread<'c> {
         "no topology spread constraint exceeds its maxSkew".to_owned()
     }
 
+    fn keeps_replicas_apart(&self) -> bool {
+        true
+    }
+
     fn violation_change<'a>(
         &'a self,
         sim: &'a Simulation<'c>,

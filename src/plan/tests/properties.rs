@@ -62,7 +62,7 @@ fn draw_cluster(rng: &mut StdRng) -> Vec<Value> {
     objects
 }
 
-fn draw_protection(rng: &mut StdRng) -> Value {
+pub(super) fn draw_protection(rng: &mut StdRng) -> Value {
     match rng.random_range(0..4) {
         0 => json!({"metadata": {"annotations": {"descheduler.alpha.kubernetes.io/evict": "false"}}}),
         1 => json!({"metadata": {"ownerReferences": []}}),
@@ -71,7 +71,7 @@ fn draw_protection(rng: &mut StdRng) -> Value {
     }
 }
 
-fn draw_rules(rng: &mut StdRng, app: &str) -> Value {
+pub(super) fn draw_rules(rng: &mut StdRng, app: &str) -> Value {
     let (key, zone) = (
         *[HOST, ZONE].choose(rng).unwrap(),
         *["a", "b", "c"].choose(rng).unwrap(),
@@ -128,7 +128,7 @@ fn for_each_seed(limits: &str, check: impl Fn(u64, Vec<Value>, &str) -> usize) {
 }
 
 impl Fixture {
-    fn apply<'a>(&mut self, moves: impl IntoIterator<Item = &'a Move>) {
+    pub(super) fn apply<'a>(&mut self, moves: impl IntoIterator<Item = &'a Move>) {
         for step in moves {
             self.cluster.insert(Object::Pod(Pod {
                 node: step.assumed.clone(),

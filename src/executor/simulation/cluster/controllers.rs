@@ -23,6 +23,7 @@ impl FakeCluster {
                 self.advance_pod(index, rng);
             }
         }
+        self.schedule_loner(rng);
         for workload in 0..self.workloads.len() {
             // Controllers do not act at once, nor together, but within a few seconds.
             let is_overdue = now - self.workloads[workload].reconciled_at > TimeDelta::seconds(2);
@@ -44,6 +45,18 @@ impl FakeCluster {
             for revision in 0..self.workloads[workload].revisions.len() {
                 self.reconcile_replica_set(workload, revision, &mut webhook);
             }
+        }
+    }
+
+    /// An attempt that fails clears the nomination.
+    fn schedule_loner(&mut self, rng: &mut StdRng) {
+        let free = NODES.into_iter().find(|node| !self.is_in_use(node));
+        let Some(loner) = self.loner.as_mut().filter(|loner| loner.node.is_none()) else {
+            return;
+        };
+        if rng.random_bool(0.3) && (loner.nominated.take().is_some() || free.is_some()) {
+            loner.node = free;
+            self.publish_loner();
         }
     }
 

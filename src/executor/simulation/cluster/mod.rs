@@ -10,7 +10,8 @@ use chrono::{DateTime, TimeDelta, Utc};
 pub use self::objects::Change;
 use super::scenario::{Budget, Disturbance, NODES, Scenario, WorkloadSetup};
 use crate::{
-    api::SkipReason,
+    api::{GoalKind, SkipReason},
+    cluster::Sym,
     executor::{EvictionAnswer, PatchFailure, PodAction, PodChange, Release, RunId},
     plan::Refusal,
 };
@@ -23,9 +24,17 @@ pub struct FakeCluster {
     pub workloads: Vec<FakeWorkload>,
     /// Every pod that there ever was.
     pub pods: Vec<FakePod>,
+    pub loner: Option<Loner>,
     pub steered: BTreeSet<String>,
     /// What the watches deliver, in order.
     pub changes: Vec<(DateTime<Utc>, Change)>,
+}
+
+/// A Pending pod whose anti-affinity needs a node without any workload's pods.
+#[derive(Default)]
+pub struct Loner {
+    pub node: Option<&'static str>,
+    nominated: Option<Sym>,
 }
 
 #[derive(Default)]
@@ -116,6 +125,11 @@ impl FakeCluster {
 
     /// With the same checks of the live objects as the engine makes.
     pub fn apply(&mut self, PodChange { pod, action }: &PodChange) -> Result<(), PatchFailure> {
+        if let (PodAction::Nominate(node), Some(loner)) = (action, &mut self.loner) {
+            loner.nominated.clone_from(node);
+            self.publish_loner();
+            return Ok(());
+        }
         let index = self.index_of(&pod.uid);
         let pod = &mut self.pods[index];
         if matches!(pod.state, PodState::Terminating | PodState::Gone) {
@@ -143,6 +157,7 @@ impl FakeCluster {
                 self.pods[index].released = None;
             }
             PodAction::EvictReleased => self.terminate(index),
+            PodAction::Nominate(_) => panic!("{} is nominated, though no room is made for it", pod.name),
             PodAction::RemoveMarks => pod.is_surplus = false,
             PodAction::LiftGate { nominate } => {
                 let nominee = NODES
@@ -190,6 +205,7 @@ impl FakeCluster {
             is_node_retiring: scenario.is_node_retiring,
             workloads: scenario.workloads.iter().map(workload).collect(),
             pods: Vec::new(),
+            loner: (scenario.goal == Some(GoalKind::MakeRoom)).then(Loner::default),
             steered: BTreeSet::new(),
             changes: Vec::new(),
         };
@@ -198,11 +214,13 @@ impl FakeCluster {
             cluster.publish_owners(workload);
             for _ in 0..setup.replicas {
                 let index = cluster.add_pod(workload, 0, now - TimeDelta::days(1));
-                (cluster.pods[index].node, cluster.pods[index].state) = (Some(NODES[0]), PodState::Ready);
+                let node = NODES[scenario.goal.map_or(0, |_| index % NODES.len())];
+                (cluster.pods[index].node, cluster.pods[index].state) = (Some(node), PodState::Ready);
                 cluster.publish_pod(index);
             }
             cluster.update_budget(workload);
         }
+        cluster.publish_loner();
         cluster
     }
 
@@ -274,6 +292,12 @@ impl FakeCluster {
 impl FakeCluster {
     pub fn pod(&self, uid: &str) -> &FakePod {
         &self.pods[self.index_of(uid)]
+    }
+
+    /// Terminating pods count, as they do for the scheduler.
+    pub fn is_in_use(&self, node: &str) -> bool {
+        let is_there = |pod: &FakePod| pod.is_active() || pod.state == PodState::Terminating;
+        self.pods.iter().any(|pod| pod.node == Some(node) && is_there(pod))
     }
 
     pub fn evicted_by(&self, run: usize) -> impl Iterator<Item = &FakePod> {

@@ -61,6 +61,20 @@ impl FakeCluster {
         self.publish(node);
     }
 
+    pub(super) fn publish_loner(&mut self) {
+        let Some(loner) = &self.loner else { return };
+        let apps = json!({"matchExpressions": [{"key": "app", "operator": "Exists"}]});
+        let terms = json!([{"topologyKey": "kubernetes.io/hostname", "labelSelector": apps}]);
+        let mut pod = testing::unschedulable("loner", 0);
+        pod["spec"]["affinity"] = json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}});
+        pod["spec"]["nodeName"] = json!(loner.node);
+        pod["status"]["nominatedNodeName"] = json!(loner.nominated);
+        if loner.node.is_some() {
+            pod["status"]["conditions"] = json!([]);
+        }
+        self.publish(pod);
+    }
+
     pub(super) fn publish_owners(&mut self, workload: usize) {
         let (own, app) = (&self.workloads[workload], format!("app{workload}"));
         let sets = (own.revisions.iter().enumerate())

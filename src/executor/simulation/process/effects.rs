@@ -62,7 +62,9 @@ impl Process {
             Effect::CheckLanding(check) => Input::LandingChecked(check.check()),
             Effect::SyncTaints(nodes) => {
                 for node in nodes {
-                    world.cluster.set_steered(&node, self.shared.taints.is_wanted(&node));
+                    world
+                        .cluster
+                        .set_steered(&node, self.shared.taints_on(&node, world.now).steering.is_some());
                 }
                 Input::TaintsSynced(Ok(()))
             }

@@ -197,9 +197,8 @@ impl Process {
         if !self.is_awaiting_resumption() {
             // The operator's sweep, for taints that a crash left.
             for node in world.cluster.steered.clone() {
-                world
-                    .cluster
-                    .set_steered(&node, self.shared.taints.is_wanted(&node.as_str().into()));
+                let wanted = self.shared.taints_on(&node.as_str().into(), world.now);
+                world.cluster.set_steered(&node, wanted.steering.is_some());
             }
         }
         self.perform_all(world, run, effects)

@@ -1,0 +1,83 @@
+//! The destination of a move that the optimiser chose. The scheduler's model has the last word on it.
+
+use std::sync::Arc;
+
+use super::{Destination, NodeEvaluator, fits_nowhere, incoming_pod, scoring};
+use crate::{
+    api::{Method, SkipReason},
+    cluster::{NodeId, Pod},
+    plan::{
+        Refusal,
+        active::ActiveStrategy,
+        method::Chosen,
+        planner::{Planner, StrategyId},
+        strategy::Rank,
+    },
+};
+
+/// Which nodes a move may go to.
+#[derive(Clone, Copy)]
+pub enum Choice {
+    Only(NodeId),
+    /// This node if it passes, and otherwise the best that does.
+    Preferably(Option<NodeId>),
+}
+
+impl<'c> Planner<'c> {
+    /// Every check that a move for a goal must pass.
+    pub(in crate::plan) fn check_directed_move(
+        &self,
+        id: StrategyId,
+        pod: &'c Arc<Pod>,
+        choice: Choice,
+    ) -> Result<Chosen<Destination>, Refusal> {
+        let active = &self.strategies[id];
+        if !active.is_candidate(&self.sim, pod) {
+            return Err(Refusal::new(
+                SkipReason::Changed,
+                "it is terminating, or no longer in scope",
+            ));
+        }
+        self.choose_method(active.entry, pod, |method| {
+            self.check_evictable_by(active.entry, pod, method)?;
+            self.sim.eviction_counts.check(active.entry, pod)?;
+            Ok(Destination {
+                nodes: vec![self.directed_node(active, pod, method, choice)?],
+                is_nominated: true,
+                has_side_effects: false,
+            })
+        })
+    }
+
+    fn directed_node(
+        &self,
+        active: &ActiveStrategy<'c>,
+        pod: &'c Arc<Pod>,
+        method: Method,
+        choice: Choice,
+    ) -> Result<NodeId, Refusal> {
+        let (sim, scheduler, scoring) = (&self.sim, &self.sim.scheduler, scoring(active.entry, pod)?);
+        let incoming = incoming_pod(sim, pod, method);
+        let source = scheduler.node_of(pod).ok_or_else(|| fits_nowhere(sim, &incoming))?;
+        let evaluator = NodeEvaluator::new(self, active, &incoming, source, Rank::Load);
+        // Scheduler versions differ on this pod's namespace selectors, so the node must pass under both.
+        let as_written = scheduler.as_written(&incoming).map(|other| scheduler.feasible(&other));
+        let fits_as_written = |node: &NodeId| as_written.as_ref().is_none_or(|nodes| nodes.contains(*node));
+        let passes = |node: &NodeId| {
+            scheduler.feasible(&incoming).contains(*node) && fits_as_written(node) && evaluator.accepts_planned(*node)
+        };
+        match choice {
+            Choice::Only(node) | Choice::Preferably(Some(node)) if passes(&node) => Ok(node),
+            Choice::Only(node) => {
+                let message = format!("{}, its planned node, cannot take it now", sim.name_of(node));
+                Err(Refusal::new(SkipReason::NoNodeFits, message))
+            }
+            Choice::Preferably(_) => {
+                let node = evaluator.nominee(&scheduler.rank(&incoming, scoring))?;
+                Some(node)
+                    .filter(fits_as_written)
+                    .ok_or_else(|| fits_nowhere(sim, &incoming))
+            }
+        }
+    }
+}

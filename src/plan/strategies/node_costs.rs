@@ -1,0 +1,69 @@
+//! What each node costs for an hour.
+
+use crate::{
+    api::NodeCost,
+    cluster::{Node, NodeId, Resource},
+    scheduler::NodeSet,
+};
+
+/// Roughly the on-demand prices of public clouds, in US dollars for an hour.
+const PER_CORE: f64 = 0.03;
+const PER_GIB: f64 = 0.004;
+const PER_GPU: f64 = 1.0;
+
+pub struct NodeCosts {
+    by_node: Vec<f64>,
+    /// Whether some node in scope matches no entry.
+    pub is_estimated: bool,
+    /// Of the nodes in scope that cost anything.
+    pub median: f64,
+}
+
+fn cost_by_size(node: &Node) -> f64 {
+    let amount = |(resource, amount): (&Resource, i64)| match resource {
+        Resource::Cpu => amount as f64 / 1000.0 * PER_CORE,
+        Resource::Memory => amount as f64 / f64::from(1 << 30) * PER_GIB,
+        other if other.name().ends_with("/gpu") => amount as f64 * PER_GPU,
+        _ => 0.0,
+    };
+    node.allocatable.iter().map(amount).sum()
+}
+
+impl NodeCosts {
+    /// A node that matches no entry costs as much for its size as those that do, so that one currency is used.
+    pub fn new(entries: &[NodeCost], nodes: &[&Node], in_scope: &NodeSet) -> Self {
+        let stated_cost = |node: &&Node| {
+            let has =
+                |(key, value): (&String, &String)| node.labels.named(key).is_some_and(|own| own == value.as_str());
+            let entry = entries.iter().find(|entry| entry.match_labels.iter().all(has));
+            entry.map(|entry| entry.per_hour.0)
+        };
+        let stated: Vec<Option<f64>> = nodes.iter().map(stated_cost).collect();
+        let matched = nodes
+            .iter()
+            .zip(&stated)
+            .filter_map(|(node, cost)| Some(((*cost)?, cost_by_size(node))));
+        let (costs, sizes) = matched.fold((0.0, 0.0), |sums, (cost, size)| (sums.0 + cost, sums.1 + size));
+        let scale = if costs > 0.0 && sizes > 0.0 { costs / sizes } else { 1.0 };
+        let costs = nodes
+            .iter()
+            .zip(&stated)
+            .map(|(node, cost)| cost.unwrap_or_else(|| scale * cost_by_size(node)));
+        let by_node: Vec<f64> = costs.collect();
+        let mut positive: Vec<f64> = in_scope
+            .ones()
+            .map(|node| by_node[node])
+            .filter(|cost| *cost > 0.0)
+            .collect();
+        positive.sort_unstable_by(f64::total_cmp);
+        Self {
+            is_estimated: in_scope.ones().any(|node| stated[node].is_none()),
+            median: positive.get(positive.len() / 2).copied().unwrap_or(1.0),
+            by_node,
+        }
+    }
+
+    pub fn of(&self, node: NodeId) -> f64 {
+        self.by_node[node]
+    }
+}

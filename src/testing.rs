@@ -73,6 +73,27 @@ pub fn pod(name: &str, app: &str, node: &str, millicores: i64) -> Value {
     })
 }
 
+/// A pod without an owner, for which the scheduler has long found no node.
+pub fn unschedulable(name: &str, millicores: i64) -> Value {
+    let verdict =
+        json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "lastTransitionTime": LONG_AGO});
+    let mut pod = pod(name, name, "", millicores);
+    pod["spec"]["nodeName"] = Value::Null;
+    pod["status"] = json!({"phase": "Pending", "conditions": [verdict]});
+    pod
+}
+
+/// A Deployment with such a ReplicaSet, so that its pods can surge.
+pub fn deployment(app: &str, nodes: &[&str], millicores: i64, patch: Value) -> Vec<Value> {
+    let uid = format!("deployment-{app}");
+    let mut objects = replica_set(app, nodes, millicores, patch);
+    objects[nodes.len()]["metadata"]["ownerReferences"] =
+        json!([{"apiVersion": "apps/v1", "kind": "Deployment", "name": app, "uid": uid, "controller": true}]);
+    let metadata = json!({"name": app, "namespace": NAMESPACE, "uid": uid});
+    objects.push(json!({"kind": "Deployment", "metadata": metadata, "spec": {"replicas": nodes.len()}}));
+    objects
+}
+
 /// A ReplicaSet with one pod on each entry of `nodes`, named `app`-0 and so on. `patch` is laid over each pod.
 pub fn replica_set(app: &str, nodes: &[&str], millicores: i64, patch: Value) -> Vec<Value> {
     let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": app, "uid": app, "controller": true});

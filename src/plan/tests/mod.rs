@@ -1,5 +1,8 @@
 //! The planner on small clusters, written as API objects, with policies written as users write them.
 
+mod consolidate;
+mod layouts;
+mod make_room;
 mod mid_run;
 mod properties;
 mod protections;
@@ -12,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::{Allowance, History, Plan, Request};
 use crate::{
-    api::{Policy, SkipReason},
+    api::{GoalOutcome, Policy, SkipReason},
     cluster::{Cluster, Usage},
     testing::{cluster, merged, node, now},
 };
@@ -94,4 +97,22 @@ fn reasons(plan: &Plan) -> Vec<SkipReason> {
     reasons.sort();
     reasons.dedup();
     reasons
+}
+
+/// A policy whose moves are directed surges. `rest` holds further fields.
+fn directed(strategies: &str, rest: &str) -> String {
+    format!("{{placement: {{surge: Always, steering: Nominate}}, strategies: [{strategies}], {rest}}}")
+}
+
+/// The subjects of the goals that the plan reaches.
+fn planned_goals(plan: &Plan) -> Vec<&str> {
+    let planned = plan.goals.iter().filter(|goal| goal.outcome == GoalOutcome::Planned);
+    planned.map(|goal| &*goal.subject).collect()
+}
+
+/// Why a goal is skipped, as `reason: message`.
+#[track_caller]
+fn obstacle(plan: &Plan, subject: &str) -> String {
+    let goal = plan.goals.iter().find(|goal| goal.subject == subject).expect("a goal");
+    format!("{}: {}", goal.reason.as_deref().expect("an obstacle"), goal.message)
 }

@@ -4,6 +4,8 @@ use reseat_e2e::*;
 
 const ANY: &str = "strategies: [removeDuplicates: {}]";
 
+const NOMINATE: &str = "placement: {steering: Nominate}";
+
 fn low(arguments: &str) -> String {
     format!("strategies: [lowNodeUtilization: {{{arguments}}}]")
 }
@@ -12,7 +14,21 @@ fn low(arguments: &str) -> String {
 fn bad_policies() -> Vec<(String, &'static str)> {
     let with = |fields: &str| format!("{fields}, {ANY}");
     let entries = |list: &str| format!("strategies: [{list}]");
+    let consolidate = |arguments: &str| format!("{NOMINATE}, strategies: [consolidate: {{{arguments}}}]");
     vec![
+        (entries("consolidate: {}"), "steering: Nominate"),
+        (entries("makeRoom: {}"), "steering: Nominate"),
+        (
+            format!("{NOMINATE}, strategies: [{{makeRoom: {{}}, placement: {{steering: None}}}}]"),
+            "steering: Nominate",
+        ),
+        (consolidate("maxUtilization: {cpu: 0}"), "maxUtilization"),
+        (consolidate("maxUtilization: {memory: 101}"), "maxUtilization.memory"),
+        (consolidate("maxNodes: 0"), "maxNodes"),
+        (consolidate("keepEmptyFor: -1m"), "keepEmptyFor"),
+        (with("nodeCosts: [perHour: -0.4]"), "nodeCosts[0].perHour"),
+        (with("nodeCosts: [perHour: cheap]"), "nodeCosts[0].perHour"),
+        (with("triggers: {pendingPods: true}"), "makeRoom"),
         ("mode: Enforce".to_owned(), "strategies"),
         (entries(""), "strategies"),
         (entries("{removeDuplicates: {}, removeFailedPods: {}}"), "strategies[0]"),
@@ -100,6 +116,8 @@ fn the_api_server_and_validate_refuse_the_same_specs_and_name_the_field() {
             "namespaces",
         ),
         (format!("placement: {{steering: Taint}}, {ANY}"), "steering"),
+        (format!("{NOMINATE}, strategies: [consolidate: {{}}]"), "consolidate"),
+        (format!("nodeCosts: [perHour: 1], {ANY}"), "nodeCosts"),
         (
             "strategies: [highNodeUtilization: {thresholds: {cpu: 20}}]".to_owned(),
             "highNodeUtilization",
@@ -116,6 +134,7 @@ fn the_api_server_and_validate_refuse_the_same_specs_and_name_the_field() {
 
     for fields in [
         ANY.to_owned(),
+        format!("triggers: {{pendingPods: true}}, strategies: [{{makeRoom: {{}}, {NOMINATE}}}]"),
         format!("limits: {{unavailablePerWorkload: 10%, readyTimeout: 1h30m}}, protect: null, {ANY}"),
         low("thresholds: {cpu: 0, memory: 12.5}, targetThresholds: {cpu: 100, memory: 13}"),
         low("useDeviationThresholds: true, thresholds: {cpu: 20}, targetThresholds: {cpu: 5}"),

@@ -11,6 +11,7 @@ mod harness;
 mod html;
 mod install;
 mod kstatus;
+mod layouts;
 mod memory;
 mod monitoring;
 mod moves;

@@ -1,6 +1,8 @@
 //! `explain pod` against the real scheduler. For each cause, the tally must be the scheduler's own, and each remedy that
 //! is tried must get the pod a node. The remedies are carried out from the JSON alone, as a script would.
 
+use std::path::Path;
+
 use reseat_e2e::*;
 
 /// Every case has a pool of nodes to itself, and a namespace of the same name.
@@ -157,7 +159,10 @@ fn cases() -> Vec<Case> {
 
 #[test]
 fn each_cause_gets_the_schedulers_tally_and_a_remedy_that_works() {
-    let cluster = Cluster::builder().without_reseat().start();
+    // It has no policy, and only carries out the run that a remedy creates.
+    let cluster = Cluster::start();
+    cluster.install_surge_and_nomination();
+    let _operator = cluster.operator().webhook().start();
     let cases = cases();
     cases.iter().for_each(|case| cluster.add(case.nodes.clone()));
     cases.iter().for_each(|case| cluster.add(case.objects.clone()));
@@ -224,7 +229,11 @@ fn replace(cluster: &Cluster, pod: &Value) {
 fn carry_out(cluster: &Cluster, case: &Case, remedy: &Value) {
     let (original, old) = (case.pod.object(), format!("{}/old", case.name));
     for command in remedy["commands"].items() {
-        cluster.kubectl(command.text().trim_start_matches("kubectl")).succeeds();
+        cluster
+            .command(Path::new("sh"))
+            .arg("-c")
+            .arg(command.text())
+            .succeeds();
         wait_until("the other pods to be Ready", || {
             cluster.pods(&old).iter().all(Json::is_ready)
         });

@@ -46,8 +46,8 @@ differential: build $(CONTROL_PLANE) ## Compare thousands of predictions with th
 	cargo test --workspace --test suite -- --ignored --nocapture --test-threads=1 differential::
 
 bench: $(CONTROL_PLANE) $(call missing,time) ## Run the benchmarks; see docs/performance.md
-	cargo build --release --workspace --all-features --bin reseat --bench model --bench process --bench nomination
-	RESEAT_BIN=target/release/reseat cargo bench --workspace --all-features $(patsubst %,--bench %,$(or $(BENCH),model process nomination)) -- $(ONLY)
+	cargo build --release --workspace --all-features --bin reseat --bench model --bench layout --bench process --bench nomination
+	RESEAT_BIN=target/release/reseat cargo bench --workspace --all-features $(patsubst %,--bench %,$(or $(BENCH),model layout process nomination)) -- $(ONLY)
 
 lint: $(LINTERS) ## Check formatting, and lint the Rust, the Lua, the shell script and the workflows
 	cargo fmt --all --check

@@ -19,6 +19,13 @@ use crate::{
 #[derive(Default)]
 pub struct Model(Cluster);
 
+pub struct PlanCounts {
+    pub moves: usize,
+    pub skips: usize,
+    /// The nodes that it empties, and the Pending pods that it makes room for.
+    pub goals: usize,
+}
+
 impl Model {
     /// Decodes one page of a listing, and adds its objects.
     pub fn read(&mut self, kind: &str, page: &[u8]) -> Result<(), Box<dyn Error>> {
@@ -51,8 +58,8 @@ impl Model {
         }
     }
 
-    /// Each call plans with the policy in this text, and gives the numbers of moves and skips.
-    pub fn planner(&self, policy: &str) -> Result<impl Fn() -> (usize, usize) + use<'_>, String> {
+    /// Each call plans with the policy in this text, and counts what the plan holds.
+    pub fn planner(&self, policy: &str) -> Result<impl Fn() -> PlanCounts + use<'_>, String> {
         let policy = import::load(policy)
             .map_err(|rejection| format!("{rejection:?}"))?
             .spec
@@ -67,7 +74,15 @@ impl Model {
                 history: &History::default(),
                 allowance: Allowance::UNLIMITED,
             });
-            (plan.moves().count(), plan.skips.len())
+            PlanCounts {
+                moves: plan.moves().count(),
+                skips: plan.skips.len(),
+                goals: plan
+                    .commands
+                    .iter()
+                    .filter(|command| command.goal.is_all_or_nothing())
+                    .count(),
+            }
         })
     }
 }

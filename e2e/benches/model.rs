@@ -6,14 +6,15 @@ use std::{cell::LazyCell, env, time::Duration};
 
 use criterion::{Criterion, SamplingMode, Throughput};
 use reseat::bench::Model;
-use reseat_e2e::{Json, json};
 
-use fleet::{Fleet, POLICY, Shape};
+use fleet::{
+    Fleet, POLICY, Shape,
+    in_memory::{PAGE_SIZE, model, pages, policy},
+};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const PAGE_SIZE: usize = 500;
 const STRATEGIES: [&str; 10] = [
     "removeDuplicates: {}",
     "lowNodeUtilization: {thresholds: {cpu: 20}, targetThresholds: {cpu: 55}}",
@@ -26,24 +27,6 @@ const STRATEGIES: [&str; 10] = [
     "removePodsHavingTooManyRestarts: {podRestartThreshold: 5}",
     "removeFailedPods: {}",
 ];
-
-/// Each page's kind and body.
-fn pages(fleet: Fleet) -> impl Iterator<Item = (String, Vec<u8>)> {
-    let mut objects = fleet.objects().peekable();
-    std::iter::from_fn(move || {
-        let kind = objects.peek()?["kind"].text().to_owned();
-        let items = std::iter::from_fn(|| objects.next_if(|object| object["kind"] == kind)).take(PAGE_SIZE);
-        let mut page = json!({});
-        page["items"] = items.collect();
-        Some((kind, page.to_string().into_bytes()))
-    })
-}
-
-fn model(fleet: Fleet) -> Model {
-    let mut model = Model::default();
-    pages(fleet).for_each(|(kind, page)| model.read(&kind, &page).expect("a page"));
-    model
-}
 
 fn decoding(criterion: &mut Criterion, fleet: Fleet) {
     let (kind, page) = pages(Fleet { nodes: 100, ..fleet })
@@ -69,7 +52,7 @@ fn planning(criterion: &mut Criterion, name: &str, model: &LazyCell<Model, impl 
             let plan = model.planner(policy).expect("a policy");
             bencher.iter(|| outcome = Some(plan()));
         });
-    outcome.inspect(|(moves, skips)| println!("plan/{name}: {moves} moves, {skips} skips\n"));
+    outcome.inspect(|plan| println!("plan/{name}: {} moves, {} skips\n", plan.moves, plan.skips));
 }
 
 fn main() {
@@ -87,15 +70,11 @@ fn main() {
     let typical = LazyCell::new(|| model(fleet));
     criterion.bench_function("predict", |bencher| bencher.iter(typical.predictor()));
     for strategy in STRATEGIES {
-        let policy = format!(
-            "{{apiVersion: reseat.dev/v1alpha1, kind: ClusterDeschedulingPolicy, metadata: {{name: alone}}, \
-             spec: {{strategies: [{strategy}]}}}}"
-        );
         planning(
             criterion,
             &format!("strategy/{}", strategy.split(':').next().unwrap_or_default()),
             &typical,
-            &policy,
+            &policy(&format!("strategies: [{strategy}]")),
         );
     }
     planning(criterion, "shape/Typical", &typical, POLICY);

@@ -4,6 +4,7 @@
 //! `CHURN` says how often every pod is replaced under the operator.
 
 mod fleet;
+mod procfs;
 
 use std::{
     env, fs,
@@ -12,12 +13,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use reseat_e2e::{Cluster, Operator, Write, path_of, program, reseat, reseat_binary, wait_until, yaml};
+use reseat_e2e::{Cluster, Write, path_of, program, reseat, reseat_binary, wait_until, yaml};
 
 use fleet::{Fleet, POLICY, Shape};
+use procfs::{cpu_of, memory_of};
 
-/// Linux counts processor time in these.
-const TICKS_PER_SECOND: f64 = 100.0;
 /// The operator frees what no object holds once a minute.
 const SWEEP: Duration = Duration::from_secs(65);
 
@@ -140,10 +140,10 @@ fn operate(cluster: &Cluster, fleet: Fleet, churn: usize) {
     cluster.apply(&policy.to_string());
 
     let operator = cluster.operator().start();
-    let (loading, loaded) = (cpu_of(&operator), memory_of(&operator, "VmRSS"));
+    let (loading, loaded) = (cpu_of(operator.pid()), memory_of(operator.pid(), "VmRSS"));
     println!("  operator, loading  {loading:.2} s of CPU, {loaded:.0} MiB");
     let run = cluster.cluster_scope().run_policy("benchmark");
-    let (planning, peak) = (cpu_of(&operator) - loading, memory_of(&operator, "VmHWM"));
+    let (planning, peak) = (cpu_of(operator.pid()) - loading, memory_of(operator.pid(), "VmHWM"));
     let (moves, share) = (run.total("planned"), planning / loading);
     println!(
         "  operator, dry run  {planning:.2} s of CPU for {moves} moves, {share:.2} of loading; peak {peak:.0} MiB"
@@ -151,10 +151,10 @@ fn operate(cluster: &Cluster, fleet: Fleet, churn: usize) {
 
     if churn > 0 {
         sleep(SWEEP);
-        let before = memory_of(&operator, "VmRSS");
+        let before = memory_of(operator.pid(), "VmRSS");
         (1..=churn).for_each(|revision| replace_pods(cluster, fleet, revision));
         sleep(SWEEP);
-        let (after, peak) = (memory_of(&operator, "VmRSS"), memory_of(&operator, "VmHWM"));
+        let (after, peak) = (memory_of(operator.pid(), "VmRSS"), memory_of(operator.pid(), "VmHWM"));
         println!(
             "  operator, churn    {before:.0} MiB, and {after:.0} MiB after {churn} replacements; peak {peak:.0} MiB"
         );
@@ -170,24 +170,6 @@ fn replace_pods(cluster: &Cluster, fleet: Fleet, revision: usize) {
     }));
     let cached = format!("{last}?resourceVersion=0");
     wait_until("the API server to catch up", || cluster.api().find(&cached).is_some());
-}
-
-fn cpu_of(operator: &Operator) -> f64 {
-    let stat = fs::read_to_string(format!("/proc/{}/stat", operator.pid())).expect("Linux");
-    let user_and_system = stat.split_whitespace().skip(13).take(2);
-    user_and_system
-        .map(|ticks| ticks.parse::<f64>().expect("a number"))
-        .sum::<f64>()
-        / TICKS_PER_SECOND
-}
-
-fn memory_of(operator: &Operator, field: &str) -> f64 {
-    let status = fs::read_to_string(format!("/proc/{}/status", operator.pid())).expect("Linux");
-    let line = status.lines().find(|line| line.starts_with(field)).expect("the field");
-    line.split_whitespace()
-        .find_map(|word| word.parse::<f64>().ok())
-        .expect("a number")
-        / 1024.0
 }
 
 impl std::fmt::Display for Cost {

@@ -1,5 +1,6 @@
 //! A generated cluster that has drifted, with objects as large as those of production.
 
+pub mod in_memory;
 mod objects;
 
 use rand::{Rng, SeedableRng, rngs::StdRng, seq::IndexedRandom};
@@ -8,6 +9,7 @@ use reseat_e2e::{Value, node};
 use objects::{App, Rule};
 
 /// Six placement strategies, in upstream's format so that both programs can read it.
+#[allow(dead_code, reason = "one benchmark has policies of its own")]
 pub const POLICY: &str = include_str!("policy.yaml");
 const PODS_PER_NODE: usize = 30;
 
@@ -24,6 +26,8 @@ pub enum Shape {
     EverySpecDifferent,
     /// Half of the nodes are being retired, and none has room.
     NothingFits,
+    /// No node is empty, and for every ten nodes there is a Pending pod that needs seven eighths of one.
+    ScatteredRoom,
 }
 
 #[derive(Clone, Copy)]
@@ -38,7 +42,13 @@ impl Fleet {
         let namespaces = (0..self.teams()).map(|team| objects::namespace(&format!("team-{team}")));
         let nodes = (0..self.nodes).map(move |number| self.node(number));
         let owners = self.apps().map(|app| app.replica_set());
-        namespaces.chain(nodes).chain(owners).chain(self.pods(0))
+        let pending = if self.shape == Shape::ScatteredRoom {
+            self.nodes / 10
+        } else {
+            0
+        };
+        let pending = (0..pending).map(|number| objects::unschedulable(number, "14"));
+        namespaces.chain(nodes).chain(owners).chain(self.pods(0)).chain(pending)
     }
 
     /// Each revision has the same pods in the same places, under new names and labels.
@@ -74,7 +84,8 @@ impl Fleet {
 
     fn apps(self) -> impl Iterator<Item = App> {
         let mut dice = StdRng::seed_from_u64(7);
-        let old_nodes: Vec<usize> = (0..self.nodes).filter(|number| number % 25 != 0).collect();
+        let is_old = |number: &usize| !number.is_multiple_of(25) || self.shape == Shape::ScatteredRoom;
+        let old_nodes: Vec<usize> = (0..self.nodes).filter(is_old).collect();
         let mut pods = 0;
         (0..).map_while(move |number| {
             let room = Some(self.nodes * PODS_PER_NODE - pods).filter(|room| *room > 0)?;

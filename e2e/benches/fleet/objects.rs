@@ -1,6 +1,6 @@
 //! The API objects of a fleet, complete as the API server would have stored them.
 
-use reseat_e2e::{Behaviour, Json, Value, json, merge};
+use reseat_e2e::{Behaviour, Json, Value, json, merge, pod};
 
 const HOST: &str = "kubernetes.io/hostname";
 const ZONE: &str = "topology.kubernetes.io/zone";
@@ -34,6 +34,14 @@ pub fn namespace(name: &str) -> Value {
         json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}),
         0,
     )
+}
+
+pub fn unschedulable(number: usize, cores: &str) -> Value {
+    let mut pod = pod(&format!("team-0/large-{number}")).cpu(cores).object();
+    let verdict =
+        json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "lastTransitionTime": LONG_AGO});
+    pod["status"] = json!({"phase": "Pending", "conditions": [verdict]});
+    stored(pod, 1 << 31 | number)
 }
 
 /// Adds what the API server would. `serial` must differ among the objects of one kind.

@@ -101,7 +101,8 @@ fn the_operator_serves_every_series_that_they_name() {
                     );
                 }
             }
-            if let Some((label, _)) = query.split_once("by (").and_then(|(_, rest)| rest.split_once(')')) {
+            let grouping = query.split_once("by (").and_then(|(_, rest)| rest.split_once(')'));
+            for label in grouping.into_iter().flat_map(|(labels, _)| labels.split(", ")) {
                 assert!(is_served(name, &format!("{label}=\"")), "{name} has no label {label}");
             }
         }

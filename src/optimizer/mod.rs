@@ -15,4 +15,4 @@ mod search;
 
 pub use order::MoveOrder;
 pub use problem::{Constraints, Goal, Group, Node, OldPod, Pod, PodIndex, Problem, Rule};
-pub use search::{Effort, Obstacle, Search, Veto};
+pub use search::{Obstacle, Search, Veto};

@@ -106,6 +106,11 @@ impl Problem {
         &self.constraints[self.pods[pod].constraints]
     }
 
+    /// Pods of the same shape fit on the same nodes.
+    pub fn shape_of(&self, pod: PodIndex) -> (usize, &[i64]) {
+        (self.pods[pod].constraints, self.requests_of(pod))
+    }
+
     pub fn nodes_for(&self, pod: PodIndex) -> &FixedBitSet {
         &self.node_sets[self.constraints_of(pod).nodes]
     }

@@ -26,15 +26,6 @@ const DISPLACEMENTS: usize = 16;
 /// Whether a pod must not go to a node, for a reason that the problem does not state.
 pub type Veto<'a> = dyn Fn(PodIndex, NodeIndex) -> bool + 'a;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Effort {
-    /// Tries each goal a few times.
-    Quick,
-    /// If that reaches any goal, it goes on to look for a better layout. So a cluster that has been optimised is not
-    /// rearranged again for a gain that only luck would find, and an idle run is cheap.
-    Thorough,
-}
-
 #[derive(Clone, Copy)]
 pub enum Obstacle {
     /// The node takes this many pods of others.
@@ -94,11 +85,13 @@ impl<'p> Search<'p> {
         }
     }
 
-    pub fn run(&mut self, effort: Effort) {
+    /// It looks for a better layout only if the construction reaches a goal. So a cluster that has been optimised is
+    /// not rearranged again for a gain that only luck would find, and an idle run is cheap.
+    pub fn run(&mut self) {
         let before = self.layout().value();
         self.list_candidates();
         self.construct();
-        if effort == Effort::Thorough && self.layout().value() > before {
+        if self.layout().value() > before {
             self.anneal();
             self.construct();
         }
@@ -130,7 +123,8 @@ impl<'p> Search<'p> {
         let reached: HashSet<Goal> = self.goals().into_iter().collect();
         let checkpoint = self.layout().checkpoint();
         pods.iter().for_each(|pod| self.packer.set_protected(*pod, false));
-        self.run(Effort::Quick);
+        self.list_candidates();
+        self.construct();
         let mut goals = self.goals();
         goals.retain(|goal| !reached.contains(goal));
         self.packer.roll_back(checkpoint);
@@ -224,7 +218,7 @@ impl<'p> Search<'p> {
         let mut failed = HashSet::new();
         for place in 0..self.pending.len() {
             let pod = self.pending[place];
-            let shape = (self.problem.pods[pod].constraints, self.problem.requests_of(pod));
+            let shape = self.problem.shape_of(pod);
             if self.layout().node_of(pod).is_some() || failed.contains(&shape) {
                 continue;
             }
@@ -370,8 +364,7 @@ impl Search<'_> {
         if pods.is_empty() || self.packer.random.f32() < 0.3 {
             // Of the pods that are alike, the first in the order has its turn.
             let any = self.any_of(|search| &search.pending, |search, pod| !is_placed(search, pod));
-            let problem = self.problem;
-            let shape = |pod: PodIndex| (problem.pods[pod].constraints, problem.requests_of(pod));
+            let shape = |pod| self.problem.shape_of(pod);
             let unplaced = self.pending.iter().copied().filter(|pod| !is_placed(self, *pod));
             pods.extend(any.and_then(|any| unplaced.into_iter().find(|pod| shape(*pod) == shape(any))));
         }

@@ -110,13 +110,22 @@ fn describe_skipped(strategies: &[&ActiveStrategy<'_>]) -> Option<String> {
     if reason_by_pod.is_empty() {
         return None;
     }
-    let mut pods_by_reason = BTreeMap::<SkipReason, usize>::new();
-    for reason in reason_by_pod.values() {
-        *pods_by_reason.entry(*reason).or_default() += 1;
-    }
-    let mut counts = Vec::from_iter(pods_by_reason);
-    counts.sort_by_key(|(_, pods)| Reverse(*pods));
-    let reasons: Vec<_> = counts.iter().map(|(reason, pods)| format!("{reason} {pods}")).collect();
     let candidates = count(reason_by_pod.len(), "candidate");
-    Some(format!("{candidates} cannot be evicted: {}", reasons.join(", ")))
+    let reasons = tally(reason_by_pod.into_values());
+    Some(format!("{candidates} cannot be evicted: {reasons}"))
+}
+
+/// Such as `LocalStorage 2, NoNodeFits 1`, the commonest first.
+pub(super) fn tally(reasons: impl Iterator<Item = SkipReason>) -> String {
+    let mut by_reason = BTreeMap::<SkipReason, usize>::new();
+    for reason in reasons {
+        *by_reason.entry(reason).or_default() += 1;
+    }
+    let mut counts = Vec::from_iter(by_reason);
+    counts.sort_by_key(|(_, times)| Reverse(*times));
+    let parts: Vec<_> = counts
+        .iter()
+        .map(|(reason, times)| format!("{reason} {times}"))
+        .collect();
+    parts.join(", ")
 }

@@ -51,6 +51,13 @@ pub struct NodeState {
     pub stopping: Resources,
 }
 
+impl NodeState {
+    /// Whether it runs a pod that an autoscaler would have to move.
+    pub fn is_in_use(&self) -> bool {
+        self.pods.iter().any(|pod| pod.keeps_node_in_use())
+    }
+}
+
 /// A kind and a name.
 type OwnerKey = (Sym, Sym);
 
@@ -125,6 +132,12 @@ impl Cluster {
             .get(namespace)?
             .pods
             .find(hash_of(name), |pod| *pod.name == *name)
+    }
+
+    /// The pod whose `Pod::key` this is.
+    pub fn pod_by_key(&self, key: &str) -> Option<&Arc<Pod>> {
+        let (namespace, name) = key.split_once('/')?;
+        self.pod(&namespace.into(), name)
     }
 
     /// One more than the highest `PodId` in use.

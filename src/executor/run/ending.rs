@@ -186,17 +186,10 @@ impl Run {
     }
 
     fn skip_queued_moves(&mut self, stop: &RunState) {
-        let policy = self.settings.policy.clone();
         for queued in std::mem::take(&mut self.queue.moves) {
             // A move that has begun has a row, which says why its pod stays.
             if self.started.get(queued.uid()).is_none() {
-                let (strategy, pod) = (report::label(&policy, queued.planned.entry), queued.planned.pod.key());
-                self.skip_pod(
-                    queued.uid(),
-                    pod,
-                    strategy,
-                    Refusal::new(SkipReason::RunStopped, &*stop.message),
-                );
+                self.skip_move(&queued.planned, Refusal::new(SkipReason::RunStopped, &*stop.message));
             }
         }
     }

@@ -80,16 +80,15 @@ impl Goals {
 
 /// The pod that a MakeRoom goal is for, unless it has gone.
 pub(super) fn pending_pod<'c>(cluster: &'c Cluster, goal: &GoalStatus) -> Option<&'c Pod> {
-    let (namespace, name) = goal.subject.split_once('/')?;
     cluster
-        .pod(&namespace.into(), name)
+        .pod_by_key(&goal.subject)
         .map(|pod| &**pod)
         .filter(|pod| pod.is_active())
 }
 
 pub(super) fn is_in_use(cluster: &Cluster, node: &str) -> bool {
     let state = cluster.node_id(&node.into()).and_then(|id| cluster.nodes().get(id));
-    state.is_some_and(|state| state.pods.iter().any(|pod| pod.keeps_node_in_use()))
+    state.is_some_and(|state| state.is_in_use())
 }
 
 /// Planning.

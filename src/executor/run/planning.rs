@@ -179,8 +179,13 @@ impl Run {
             let message = format!("{} cannot move: {}", planned.pod.key(), refusal.message);
             self.abandon_goal(step, subject, refusal.reason.to_string(), &message);
         }
+        self.skip_move(&planned, refusal);
+    }
+
+    pub(super) fn skip_move(&mut self, planned: &Move, refusal: Refusal) {
         let policy = self.settings.policy.clone();
-        self.skip_pod(uid, planned.pod.key(), report::label(&policy, planned.entry), refusal);
+        let strategy = report::label(&policy, planned.entry);
+        self.skip_pod(&planned.pod.uid, planned.pod.key(), strategy, refusal);
     }
 
     pub(super) fn skip_pod(&mut self, uid: &str, pod: String, strategy: &str, refusal: Refusal) {

@@ -213,11 +213,7 @@ impl Run {
     fn drop_vanished(&mut self, uid: &str) {
         // The rest of its goal may go on without it.
         if let Some(QueuedMove { planned, .. }) = self.queue.remove(uid).filter(|_| self.settings.approved) {
-            let (policy, refusal) = (
-                self.settings.policy.clone(),
-                Refusal::new(SkipReason::Changed, "the pod has gone"),
-            );
-            self.skip_pod(uid, planned.pod.key(), report::label(&policy, planned.entry), refusal);
+            self.skip_move(&planned, Refusal::new(SkipReason::Changed, "the pod has gone"));
         }
         self.queue.note_surprise();
     }

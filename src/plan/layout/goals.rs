@@ -1,10 +1,10 @@
 //! The goals of one plan, and what the status says about them.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::collections::BTreeMap;
 
 use crate::{
     api::{GoalKind, GoalOutcome, GoalStatus, ProtectionCost, Saving, SavingFigures},
-    plan::{Refusal, RunGoal, count, entry::Entry, planner::StrategyId},
+    plan::{Refusal, RunGoal, count, entry::Entry, planner::StrategyId, summary::tally},
 };
 
 pub type SkippedGoal = (GoalStatus, Refusal);
@@ -110,20 +110,7 @@ impl Goals {
         if skipped.is_empty() {
             return Some(gain);
         }
-        let mut by_reason = BTreeMap::<_, usize>::new();
-        for (_, refusal) in skipped {
-            *by_reason.entry(refusal.reason).or_default() += 1;
-        }
-        let mut counts = Vec::from_iter(by_reason);
-        counts.sort_by_key(|(_, goals)| Reverse(*goals));
-        let reasons: Vec<_> = counts
-            .iter()
-            .map(|(reason, goals)| format!("{reason} {goals}"))
-            .collect();
-        Some(format!(
-            "{gain}; {} {fate}: {}",
-            count(skipped.len(), noun),
-            reasons.join(", ")
-        ))
+        let reasons = tally(skipped.iter().map(|(_, refusal)| refusal.reason));
+        Some(format!("{gain}; {} {fate}: {reasons}", count(skipped.len(), noun)))
     }
 }

@@ -27,7 +27,7 @@ use super::{
 use crate::{
     api::{GoalKind, GoalOutcome, GoalStatus, Money},
     cluster::{NodeId, Pod, Resource},
-    optimizer::{self, Effort, MoveOrder, Search},
+    optimizer::{self, MoveOrder, Search},
     scheduler::NodeSet,
 };
 
@@ -181,7 +181,7 @@ impl<'c> Planner<'c> {
         let (reached, assignments, explanation) = {
             let veto = stated.veto(self, id);
             let mut search = Search::new(&stated.problem, &veto);
-            search.run(Effort::Thorough);
+            search.run();
             let reached = search.goals();
             let explanation = stated.explain(self, goals, &mut search, &reached);
             (reached, search.assignments(), explanation)

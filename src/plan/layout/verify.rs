@@ -114,9 +114,8 @@ impl<'c> Planner<'c> {
         let target = match status.kind {
             GoalKind::EmptyNode => Target::Node(node),
             GoalKind::MakeRoom => {
-                let (namespace, name) = status.subject.split_once('/').unwrap_or_default();
                 let pod = cluster
-                    .pod(&namespace.into(), name)
+                    .pod_by_key(&status.subject)
                     .filter(|pod| pod.is_active() && pod.node.is_none());
                 let pod = pod.filter(|pod| self.strategies[id].entry.covers(pod));
                 Target::Pod(pod.ok_or_else(|| changed("the pod that it makes room for is no longer Pending"))?)

@@ -172,9 +172,7 @@ impl<'c> Strategy<'c> for Consolidate<'c> {
     fn caveat(&self, sim: &Simulation<'c>) -> Option<String> {
         let is_idle = |node: &NodeId| {
             let state = &sim.projected.cluster.nodes()[*node];
-            !state.pods.iter().any(|pod| pod.keeps_node_in_use())
-                && !sim.reserved.emptied.contains(*node)
-                && why_not_removable(&state.node).is_none()
+            !state.is_in_use() && !sim.reserved.emptied.contains(*node) && why_not_removable(&state.node).is_none()
         };
         let idle = self.entry.nodes.ones().filter(is_idle).count();
         (idle > 0).then(|| format!("{} empty already, and not counted", count(idle, "node")))

@@ -20,6 +20,7 @@ mod workload;
 pub use labels::{Labels, NodeSelector, NodeTerm, Operator, Requirement, Selector};
 pub use node::{
     Effect, HOSTNAME_LABEL, KEEP_EMPTY_TAINT, Node, STEERING_TAINT, Taint, Toleration, TolerationOperator, ZONE_LABEL,
+    keep_empty_expiry,
 };
 pub use object::{Kind, Object};
 pub use pod::{Annotations, ContainerRole, ContainerState, OwnerRef, Pod, PodId, PodPhase};

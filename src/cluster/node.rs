@@ -58,12 +58,17 @@ impl Node {
         self.is_draining() || self.taints.iter().any(is_mark)
     }
 
-    /// When its keep-empty taint expires, if it has one. A value that cannot be read has expired.
+    /// When its keep-empty taint expires, if it has one.
     pub fn kept_empty_until(&self) -> Option<DateTime<Utc>> {
         let taint = self.taints.iter().find(|taint| taint.key == KEEP_EMPTY_TAINT)?;
-        let seconds = taint.value.parse().ok();
-        Some((seconds.and_then(|seconds| DateTime::from_timestamp(seconds, 0))).unwrap_or_default())
+        Some(keep_empty_expiry(&taint.value))
     }
+}
+
+/// When a keep-empty taint with this value expires. A value that cannot be read has expired.
+pub fn keep_empty_expiry(value: &str) -> DateTime<Utc> {
+    let seconds = value.parse().ok();
+    (seconds.and_then(|seconds| DateTime::from_timestamp(seconds, 0))).unwrap_or_default()
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use chrono::{DateTime, Utc};
+use chrono::Utc;
 use k8s_openapi::api::core::v1::Node;
 use kube::{
     Api, Client,
@@ -16,7 +16,7 @@ use tokio::sync::Semaphore;
 
 use super::{CallError, call, lock, persist, semaphore::FairSemaphore};
 use crate::{
-    cluster::{Cluster, KEEP_EMPTY_TAINT, STEERING_TAINT, Sym},
+    cluster::{Cluster, KEEP_EMPTY_TAINT, STEERING_TAINT, Sym, keep_empty_expiry},
     executor::SharedState,
 };
 
@@ -43,11 +43,6 @@ pub fn tainted_nodes(cluster: &Cluster, keep_empty: KeepEmpty) -> Vec<Sym> {
     let nodes = cluster.nodes().iter().map(|state| &state.node);
     let tainted = nodes.filter(|node| node.steered || node.kept_empty_until().is_some_and(is_due));
     tainted.map(|node| node.name.clone()).collect()
-}
-
-fn has_expired(taint: &Value, now: DateTime<Utc>) -> bool {
-    let until = taint["value"].as_str().and_then(|seconds| seconds.parse::<i64>().ok());
-    until.is_none_or(|until| until <= now.timestamp())
 }
 
 impl TaintWriter {
@@ -93,9 +88,8 @@ impl TaintWriter {
             let new = (wanted.kept_empty_until)
                 .map(|until| json!({"key": KEEP_EMPTY_TAINT, "value": until.timestamp().to_string(), "effect": "PreferNoSchedule"}));
             // It stays even if the memory has lost the node.
-            let old = before
-                .iter()
-                .find(|taint| taint["key"] == KEEP_EMPTY_TAINT && !has_expired(taint, now));
+            let expiry = |taint: &Value| keep_empty_expiry(taint["value"].as_str().unwrap_or_default());
+            let old = (before.iter()).find(|taint| taint["key"] == KEEP_EMPTY_TAINT && expiry(taint) > now);
             let kept_empty = new.or(old.cloned()).filter(|_| keep_empty == KeepEmpty::Leave);
             let after: Vec<Value> = steering.into_iter().chain(kept_empty).collect();
             if before.len() != after.len() || after.iter().any(|taint| !before.contains(taint)) {

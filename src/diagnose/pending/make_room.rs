@@ -26,11 +26,8 @@ pub struct RoomPlan {
 
 /// The policy's scope, protections and limits, with makeRoom as its only strategy.
 fn with_make_room(policy: &Policy) -> Policy {
-    let at_once = MakeRoom {
-        min_pending_age: Some(GoDuration::default()),
-    };
     Policy {
-        strategies: vec![Strategy::MakeRoom(at_once).into()],
+        strategies: vec![Strategy::MakeRoom(MakeRoom::default()).into()],
         placement: Placement {
             steering: Some(Steering::Nominate),
             surge: policy.placement.surge.or(Some(Surge::WhenNeeded)),

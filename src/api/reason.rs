@@ -34,6 +34,8 @@ pub enum SkipReason {
     LocalStorage,
     /// The pod uses a PersistentVolumeClaim (`protect.pvcs`).
     PersistentVolumeClaim,
+    /// Another pod keeps the pod's ReadWriteOnce volume attached to its node, so a replacement could start on no other.
+    VolumeAttached,
     /// The pod has resource claims, and either those are protected (`protect.resourceClaims`) or reseat cannot predict
     /// where its replacement would fit.
     ResourceClaims,

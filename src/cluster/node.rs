@@ -25,6 +25,10 @@ const DRAINING_TAINTS: [&str; 3] = [
     "karpenter.sh/disrupted",
     "karpenter.sh/disruption",
 ];
+const CONTROL_PLANE_LABELS: [&str; 2] = [
+    "node-role.kubernetes.io/control-plane",
+    "node-role.kubernetes.io/master",
+];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Node {
@@ -56,6 +60,23 @@ impl Node {
     pub fn is_about_to_go(&self) -> bool {
         let is_mark = |taint: &Taint| taint.key == DELETION_CANDIDATE_TAINT || taint.key == KEEP_EMPTY_TAINT;
         self.is_draining() || self.taints.iter().any(is_mark)
+    }
+
+    pub fn is_control_plane(&self) -> bool {
+        (CONTROL_PLANE_LABELS.iter()).any(|label| self.labels.named(label).is_some())
+    }
+
+    /// Why no autoscaler would remove it, if that is so.
+    pub fn why_not_removable(&self) -> Option<&'static str> {
+        let is_true = |value: &Option<Sym>| value.as_ref().is_some_and(|value| value == "true");
+        match () {
+            () if is_true(&self.annotations.scale_down_disabled) => {
+                Some("it is annotated cluster-autoscaler.kubernetes.io/scale-down-disabled")
+            }
+            () if is_true(&self.annotations.do_not_disrupt) => Some("it is annotated karpenter.sh/do-not-disrupt"),
+            () if self.is_control_plane() => Some("it belongs to the control plane"),
+            () => None,
+        }
     }
 
     /// When its keep-empty taint expires, if it has one.

@@ -10,6 +10,8 @@ use super::{
     wire::{is_unset, or_default, wire},
 };
 
+const SYSTEM_CRITICAL_PRIORITY: i32 = 2_000_000_000;
+
 /// A small number that no other pod of the same `Cluster` has. It says nothing about order.
 pub type PodId = u32;
 
@@ -133,6 +135,15 @@ pub enum ContainerRole {
     Ephemeral,
 }
 
+impl ContainerState {
+    /// Whether it is an init container that has done its work. Its state says nothing about the pod's.
+    pub fn has_initialized(&self) -> bool {
+        self.role == ContainerRole::Init
+            && self.exit_code == Some(0)
+            && self.reason.as_ref().is_none_or(|reason| reason == "Completed")
+    }
+}
+
 impl Pod {
     /// namespace/name
     pub fn key(&self) -> String {
@@ -179,6 +190,15 @@ impl Pod {
     /// Whether it must go for its node to count as empty. An autoscaler ignores DaemonSet and static pods.
     pub fn keeps_node_in_use(&self) -> bool {
         self.is_active() && !self.is_static() && !self.has_owner_of_kind("DaemonSet")
+    }
+
+    pub fn is_system_critical(&self) -> bool {
+        self.spec.priority >= SYSTEM_CRITICAL_PRIORITY
+    }
+
+    /// Whether the kubelet has got as far as running a container, for which it first mounts the volumes.
+    pub fn has_started_containers(&self) -> bool {
+        self.health.phase != PodPhase::Pending
     }
 
     pub fn is_ready(&self) -> bool {

@@ -7,9 +7,6 @@ use serde::Serialize;
 use super::words::count;
 use crate::cluster::{NodeState, Pod, Resource, Usage};
 
-/// The kubelet never evicts a pod of this priority or higher.
-const CRITICAL_PRIORITY: i32 = 2_000_000_000;
-
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct MemoryPressure {
@@ -26,7 +23,7 @@ pub struct MemoryPressure {
 impl MemoryPressure {
     /// Pods above their request go first, then those of lower priority, then those furthest above. QoS plays no part.
     pub fn of(pod: &Pod, node: &NodeState, usage: &Usage) -> Self {
-        let exempt = |pod: &Pod| pod.is_static() || pod.spec.priority >= CRITICAL_PRIORITY;
+        let exempt = |pod: &Pod| pod.is_static() || pod.is_system_critical();
         let used = |pod: &Pod| usage.of_pod(pod).map(|sample| sample.memory);
         let rank = |pod: &Pod| {
             let requested = pod.holds.requests.memory();
@@ -93,7 +90,7 @@ mod tests {
             ("over", 0, 200),
             ("important", 9, 999),
             ("within", -5, 1),
-            ("critical", CRITICAL_PRIORITY, 999),
+            ("critical", 2_000_000_000, 999),
         ];
         let object = |(name, priority, _): (&str, i32, i64)| {
             merged(pod(name, name, "n1", 1), json!({"spec": {"priority": priority}}))

@@ -13,6 +13,8 @@ use crate::{
 
 /// A running pod that has not turned Ready in this time is no longer starting; it is stuck.
 const LONGEST_START: TimeDelta = TimeDelta::minutes(10);
+/// The same for a pod that is still Pending on its node. A large image or an init container may take this long.
+const LONGEST_SETUP: TimeDelta = TimeDelta::hours(1);
 
 #[derive(Default)]
 pub struct Workloads(Cache<Workload, WorkloadStatus, 16_384>);
@@ -162,15 +164,14 @@ impl WorkloadStatus {
 }
 
 fn is_starting(pod: &Pod, now: DateTime<Utc>) -> bool {
-    let young = || {
-        pod.started
-            .or(pod.created)
-            .is_some_and(|since| now - since < LONGEST_START)
+    let young = || match (pod.health.phase, pod.started.or(pod.created)) {
+        (PodPhase::Pending, since) => since.is_none_or(|since| now - since < LONGEST_SETUP),
+        (_, since) => since.is_some_and(|since| now - since < LONGEST_START),
     };
     !pod.is_ready()
         && pod.node.is_some()
         && pod.health.containers.iter().all(|container| container.restarts == 0)
-        && (pod.health.phase == PodPhase::Pending || young())
+        && young()
 }
 
 /// Whether the pod is a StatefulSet's that has yet to be updated, as under `OnDelete`.

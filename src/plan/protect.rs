@@ -8,7 +8,6 @@ use crate::{
     cluster::{Cluster, LocalKind, Pod, PodPhase, Sym},
 };
 
-const SYSTEM_CRITICAL_PRIORITY: i32 = 2_000_000_000;
 const MOVABLE_OWNERS: [&str; 3] = ["ReplicaSet", "ReplicationController", "StatefulSet"];
 /// The emptyDir volumes that Istio, Linkerd and Consul inject. They hold only sockets and data that a new proxy fetches again.
 const MESH_VOLUMES: [&str; 12] = [
@@ -90,7 +89,7 @@ fn opt_outs_and_system_pods(sim: &Simulation<'_>, protect: &Protect, pod: &Pod) 
 
 fn priority(cluster: &Cluster, protect: &Protect, pod: &Pod) -> Result<(), Refusal> {
     let own = pod.spec.priority;
-    if protect.system_critical_pods != Some(false) && own >= SYSTEM_CRITICAL_PRIORITY {
+    if protect.system_critical_pods != Some(false) && pod.is_system_critical() {
         return refuse(SkipReason::Priority, "it is system-critical");
     }
     let Some(threshold) = &protect.priority_threshold else {

@@ -48,10 +48,8 @@ impl<'c> Scheduler<'c> {
     /// The nodes that pass the filters that do not depend on a node's load: the pod's node rules, the labels that its
     /// spread constraints need, and its required pod affinity. Volumes are left to `volume_filter`.
     pub fn eligible(&self, incoming: &IncomingPod<'_>, matched_terms: &[MatchedTerm<'c>]) -> NodeSet {
-        let (spec, rules) = (&incoming.spec, &incoming.spec.node_rules);
-        let (mut nodes, taints) = (NodeSet::clone(&self.accepted(rules)), self.taint_effects(rules));
-        nodes.difference_with(&taints.cordoned);
-        nodes.difference_with(&taints.repelling);
+        let spec = &incoming.spec;
+        let mut nodes = self.open_to(&spec.node_rules);
         if let Some(name) = &incoming.pinned_to {
             nodes.intersect_with(&self.nodes_where(|node| node.name == *name));
         }

@@ -83,6 +83,14 @@ impl Scheduler<'_> {
         })
     }
 
+    /// The accepted nodes whose taints and cordon let the pod in.
+    pub fn open_to(&self, rules: &Shared<NodeRules>) -> NodeSet {
+        let (mut nodes, taints) = (NodeSet::clone(&self.accepted(rules)), self.taint_effects(rules));
+        nodes.difference_with(&taints.cordoned);
+        nodes.difference_with(&taints.repelling);
+        nodes
+    }
+
     /// The nodes to which the required affinity confines a pod by name, as a DaemonSet's does.
     pub(super) fn named_by(&self, rules: &NodeRules) -> Option<NodeSet> {
         let terms = &rules

@@ -40,7 +40,7 @@ impl Topology {
     }
 
     /// The domains that hold one of these nodes.
-    pub(super) fn domains_of(&self, nodes: &NodeSet) -> NodeSet {
+    pub fn domains_of(&self, nodes: &NodeSet) -> NodeSet {
         let mut domains = NodeSet::with_capacity(self.names.len());
         if self.member_sets.is_empty() {
             domains.extend(nodes.ones().filter_map(|node| self.domain_of(node)));

@@ -3,6 +3,7 @@
 use std::{cell::OnceCell, sync::Arc};
 
 use hashbrown::HashMap;
+use smallvec::SmallVec;
 
 use super::{Blocked, IncomingPod, Rejection, Scheduler, cache::Cache};
 use crate::cluster::{Claim, Node, NodeId, NodeSelector, Pod, PodId, Sym, Volume};
@@ -11,11 +12,15 @@ use crate::cluster::{Claim, Node, NodeId, NodeSelector, Pod, PodId, Sym, Volume}
 const NO_PROVISIONER: &str = "kubernetes.io/no-provisioner";
 const TOPOLOGY_PREFIXES: [&str; 2] = ["topology.kubernetes.io/", "failure-domain.beta.kubernetes.io/"];
 
+type Users<'c> = SmallVec<[&'c Arc<Pod>; 1]>;
+
 #[derive(Default)]
 pub(super) struct Indexes<'c> {
     /// By node: the driver and volume of each VolumeAttachment.
     attachments: OnceCell<HashMap<&'c Sym, Vec<(&'c Sym, &'c Sym)>>>,
     in_use: Cache<NodeId, Vec<Attached>>,
+    /// By namespace and claim: the unfinished pods that mount it.
+    users: Cache<Sym, HashMap<&'c Sym, Users<'c>>>,
     unclaimed: OnceCell<Vec<&'c Volume>>,
 }
 
@@ -55,6 +60,18 @@ enum Source<'c> {
 }
 
 impl<'c> Scheduler<'c> {
+    /// The unfinished pods that mount a claim, in no order.
+    pub fn users_of_claim(&self, namespace: &Sym, claim: &Sym) -> Users<'c> {
+        let by_claim = self.volumes.users.get(namespace.clone(), || {
+            let mut by_claim = HashMap::<_, Users<'c>>::new();
+            for pod in self.cluster.pods_in(namespace).filter(|pod| !pod.is_finished()) {
+                (pod.volumes.claims.iter()).for_each(|claim| by_claim.entry(claim).or_default().push(pod));
+            }
+            by_claim
+        });
+        by_claim.get(claim).cloned().unwrap_or_default()
+    }
+
     pub(super) fn volume_needs(&self, incoming: &IncomingPod<'_>) -> Result<Vec<Need<'c>>, Blocked> {
         let pod = incoming.pod;
         let mut needs = Vec::new();
@@ -70,16 +87,11 @@ impl<'c> Scheduler<'c> {
             } else if claim.deleting {
                 return Err(Blocked::ClaimDeleted(name));
             } else if let Some(volume) = &claim.volume {
-                let uses = |other: &&Arc<Pod>| other.volumes.claims.contains(&name) && incoming.is_affected_by(other);
+                let uses = |other: &&Arc<Pod>| incoming.is_affected_by(other) && self.node_of(other).is_some();
                 needs.push(Need {
                     source: self.cluster.volume(volume).map_or(Source::Lost, Source::Bound),
                     slot: self.slot(&name, claim),
-                    taken: claim.exclusive
-                        && self
-                            .cluster
-                            .pods_in(&pod.namespace)
-                            .filter(uses)
-                            .any(|other| self.node_of(other).is_some()),
+                    taken: claim.exclusive && self.users_of_claim(&pod.namespace, &name).iter().any(uses),
                 });
             } else {
                 needs.push(self.unbound_need(&name, claim).ok_or(Blocked::UnboundImmediateClaim)?);

@@ -295,12 +295,13 @@ impl_wire!(Budget, |this| {
 });
 
 impl_wire!(Claim, |this| {
+    let allows = |wanted: &str| this.spec.access_modes.iter().any(|mode| mode == wanted);
     let claim = cluster::Claim {
         volume: non_empty(this.spec.volume_name),
         class: non_empty(this.spec.storage_class_name),
         bytes: this.spec.resources.requests.get(&"storage".into()),
-        exclusive: this.spec.access_modes.iter().any(|mode| mode == "ReadWriteOncePod"),
-        single_node: this.spec.access_modes.iter().any(|mode| mode == "ReadWriteOnce"),
+        exclusive: allows("ReadWriteOncePod"),
+        single_node: allows("ReadWriteOnce") && !allows("ReadWriteMany"),
         deleting: this.metadata.deletion_timestamp.is_some(),
     };
     Object::Claim(

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Destination, NodeEvaluator, fits_nowhere, incoming_pod, scoring};
+use super::{Destination, NodeEvaluator, check_attachments, fits_nowhere, incoming_pod, scoring};
 use crate::{
     api::{Method, SkipReason},
     cluster::{NodeId, Pod},
@@ -41,8 +41,10 @@ impl<'c> Planner<'c> {
         self.choose_method(active.entry, pod, |method| {
             self.check_evictable_by(active.entry, pod, method)?;
             self.sim.eviction_counts.check(active.entry, pod)?;
+            let node = self.directed_node(active, pod, method, choice)?;
+            check_attachments(&self.sim, pod, |holder| holder != node)?;
             Ok(Destination {
-                nodes: vec![self.directed_node(active, pod, method, choice)?],
+                nodes: vec![node],
                 is_nominated: true,
                 has_side_effects: false,
             })

@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use super::{
     feasible_after_surge,
     refusals::{BREAKS_RULE, comes_back, fits_nowhere, suggest_nomination},
+    zones::LoneReplica,
 };
 use crate::{
     api::SkipReason,
@@ -34,6 +35,8 @@ enum Objection<'a, 'c> {
     Reserved(Reservation),
     /// The replacement fits there only while the old pod runs.
     BreaksRule,
+    /// With the index into `lone_in`.
+    EmptiesZone(usize),
     Adds(&'a ActiveStrategy<'c>),
 }
 
@@ -45,6 +48,7 @@ pub struct NodeEvaluator<'a, 'c> {
     source: NodeId,
     feasible_after_surge: Option<NodeSet>,
     earlier_routes: SmallVec<[Route; 4]>,
+    lone_in: Vec<LoneReplica<'a>>,
     own: Option<ViolationChange<'a>>,
     /// The other strategies whose violations this move must not increase, and those whose violations it may.
     must_not_worsen: Vec<(&'a ActiveStrategy<'c>, ViolationChange<'a>)>,
@@ -72,6 +76,7 @@ impl<'a, 'c> NodeEvaluator<'a, 'c> {
             }
         }
         let own = active.strategy.violation_change(sim, pod, source);
+        let has_goals = active.entry.strategy.has_goals();
         Self {
             sim,
             active,
@@ -80,10 +85,15 @@ impl<'a, 'c> NodeEvaluator<'a, 'c> {
             source,
             feasible_after_surge: feasible_after_surge(sim, incoming),
             // A chain may bring a pod to a node that another replica has left.
-            earlier_routes: if active.entry.strategy.has_goals() {
+            earlier_routes: if has_goals {
                 SmallVec::new()
             } else {
                 sim.earlier_routes_of(pod)
+            },
+            lone_in: if active.strategy.purpose() == Purpose::Rebalance(Rank::Load) && !has_goals {
+                LoneReplica::find(sim, pod, source)
+            } else {
+                Vec::new()
             },
             own,
             must_not_worsen,
@@ -136,6 +146,7 @@ impl<'a, 'c> NodeEvaluator<'a, 'c> {
         breaks_rule()
             .then_some(Objection::BreaksRule)
             .or_else(|| unreadable::on_destination(self.sim, self.pod, node).map(Objection::Unreadable))
+            .or_else(|| (self.lone_in.iter().position(|lone| lone.is_lost_on(node))).map(Objection::EmptiesZone))
             .or_else(harmed)
     }
 
@@ -229,7 +240,9 @@ impl<'a, 'c> NodeEvaluator<'a, 'c> {
                 .binary_search(&node)
                 .map_or(-1, |place| ranking.totals[place])
         };
+        let keeps_zones = |node: &NodeId| !self.lone_in.iter().any(|lone| lone.is_lost_on(*node));
         let helping = (0..self.sim.scheduler.nodes.len()).filter(|node| self.own_objection(*node).is_none());
+        let helping = helping.filter(keeps_zones);
         let best = helping.min_by_key(|node| (-self.gain(*node), -total(*node)));
         best.ok_or_else(|| Refusal::new(SkipReason::WouldNotHelp, "no other node would be better"))
     }
@@ -241,6 +254,7 @@ impl<'a, 'c> NodeEvaluator<'a, 'c> {
             Objection::Unreadable(object) => return unreadable::refusal(&self.sim.projected.request, object),
             Objection::BreaksRule => BREAKS_RULE.to_owned(),
             Objection::Reserved(reservation) => reservation.describe(),
+            Objection::EmptiesZone(place) => self.lone_in[place].describe(),
             Objection::NotReady => "which is not Ready".to_owned(),
             Objection::LeftEarlier => "which a pod of the same workload left in this run".to_owned(),
             Objection::NoGain => format!("where {}", explain_no_gain(self.active)),

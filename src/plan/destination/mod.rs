@@ -1,13 +1,15 @@
 //! Where a pod's replacement would go, and whether that is worth an eviction.
 
+mod attachment;
 mod clean_up;
 mod directed;
 mod evaluator;
 mod refusals;
+mod zones;
 
 use std::sync::Arc;
 
-pub use self::directed::Choice;
+pub use self::{attachment::check_attachments, directed::Choice};
 use self::{evaluator::NodeEvaluator, refusals::fits_nowhere};
 use super::{
     Refusal, active::ActiveStrategy, entry::Entry, planner::Planner, simulation::Simulation, strategy::Purpose,
@@ -35,7 +37,21 @@ impl<'c> Planner<'c> {
         pod: &'c Arc<Pod>,
         method: Method,
     ) -> Result<Destination, Refusal> {
-        let incoming = incoming_pod(&self.sim, pod, method);
+        let destination = self.destination_under_any_scheduler(active, incoming_pod(&self.sim, pod, method))?;
+        let must_leave = active.strategy.purpose().rank().is_some();
+        let goes_elsewhere = |holder: NodeId| match &destination.nodes[..] {
+            [] => must_leave,
+            nodes => nodes != [holder],
+        };
+        check_attachments(&self.sim, pod, goes_elsewhere)?;
+        Ok(destination)
+    }
+
+    fn destination_under_any_scheduler(
+        &self,
+        active: &ActiveStrategy<'c>,
+        incoming: IncomingPod<'c>,
+    ) -> Result<Destination, Refusal> {
         let mut destination = self.destination_of(active, &incoming)?;
         // Scheduler versions differ on this pod's namespace selectors, so the move must help under both.
         if let Some(as_written) = self.sim.scheduler.as_written(&incoming) {

@@ -11,7 +11,7 @@ use crate::{
     optimizer::{self, PodIndex, Problem},
     plan::{
         Refusal,
-        destination::{check_claims, incoming_pod},
+        destination::{check_attachments, check_claims, incoming_pod},
         planner::{Planner, StrategyId},
         simulation::Simulation,
         strategy::ViolationChange,
@@ -133,7 +133,8 @@ impl<'c> StatedProblem<'c> {
     fn method_of(&mut self, planner: &Planner<'c>, id: StrategyId, index: PodIndex) -> Method {
         let (entry, pod) = (planner.strategies[id].entry, self.pods[index]);
         let chosen = planner.choose_method(entry, pod, |method| planner.check_evictable_by(entry, pod, method));
-        match chosen.and_then(|chosen| check_claims(entry, pod).map(|()| chosen.method)) {
+        let can_leave = || check_claims(entry, pod).and_then(|()| check_attachments(&planner.sim, pod, |_| true));
+        match chosen.and_then(|chosen| can_leave().map(|()| chosen.method)) {
             Ok(method) => method,
             Err(refusal) => {
                 self.protections.insert(index, refusal);

@@ -72,7 +72,8 @@ pub fn containers(pod: &Pod, init: bool, ephemeral: bool) -> impl Iterator<Item 
 
 /// The pod's own reason, and why each container is waiting or terminated.
 pub fn reasons(pod: &Pod, init: bool, ephemeral: bool) -> impl Iterator<Item = &str> {
-    let of_containers = containers(pod, init, ephemeral).filter_map(|container| container.reason.as_ref());
+    let telling = containers(pod, init, ephemeral).filter(|container| !container.has_initialized());
+    let of_containers = telling.filter_map(|container| container.reason.as_ref());
     pod.health
         .reason
         .iter()
@@ -83,6 +84,7 @@ pub fn reasons(pod: &Pod, init: bool, ephemeral: bool) -> impl Iterator<Item = &
 /// The first of the pod's exit codes that is listed.
 pub fn exit_code(pod: &Pod, listed: &[i32], init: bool) -> Option<i32> {
     containers(pod, init, false)
+        .filter(|container| !container.has_initialized())
         .filter_map(|container| container.exit_code)
         .find(|code| listed.contains(code))
 }

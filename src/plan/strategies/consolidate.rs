@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::node_costs::NodeCosts;
 use crate::{
     api::{self, GoalKind, GoalOutcome, Money, SkipReason},
-    cluster::{Node, NodeId, Pod, Sym, ZONE_LABEL},
+    cluster::{NodeId, Pod, Sym, ZONE_LABEL},
     plan::{
         Refusal, count,
         entry::Entry,
@@ -21,33 +21,11 @@ const MEDIAN_NODE_IN_MOVES: f64 = 100.0;
 /// Keeps the sum of all nodes' worth far from overflowing.
 const MAX_WORTH: f64 = 1e12;
 const CHAIN_FACTOR: i64 = 2;
-const CONTROL_PLANE_LABELS: [&str; 2] = [
-    "node-role.kubernetes.io/control-plane",
-    "node-role.kubernetes.io/master",
-];
 
 pub struct Consolidate<'c> {
     entry: &'c Entry<'c>,
     args: &'c api::Consolidate,
     destinations: Destinations,
-}
-
-/// Why no autoscaler would remove the node, if that is so.
-fn why_not_removable(node: &Node) -> Option<&'static str> {
-    let is_true = |value: &Option<Sym>| value.as_ref().is_some_and(|value| value == "true");
-    match () {
-        () if is_true(&node.annotations.scale_down_disabled) => {
-            Some("it is annotated cluster-autoscaler.kubernetes.io/scale-down-disabled")
-        }
-        () if is_true(&node.annotations.do_not_disrupt) => Some("it is annotated karpenter.sh/do-not-disrupt"),
-        () if CONTROL_PLANE_LABELS
-            .iter()
-            .any(|label| node.labels.named(label).is_some()) =>
-        {
-            Some("it belongs to the control plane")
-        }
-        () => None,
-    }
 }
 
 impl<'c> Consolidate<'c> {
@@ -71,7 +49,7 @@ impl<'c> Consolidate<'c> {
 
     fn obstacle(&self, sim: &Simulation<'c>, id: NodeId, nominated: &[&Sym]) -> Option<Refusal> {
         let (node, history) = (sim.scheduler.nodes[id], sim.projected.request.history);
-        let (reason, message) = match why_not_removable(node) {
+        let (reason, message) = match node.why_not_removable() {
             Some(cause) => (SkipReason::NodeNotRemovable, cause),
             None if node.is_draining() => (SkipReason::NodeDraining, "an autoscaler is draining it"),
             None if sim.reserved.by_other_runs.contains(id) => (
@@ -172,7 +150,7 @@ impl<'c> Strategy<'c> for Consolidate<'c> {
     fn caveat(&self, sim: &Simulation<'c>) -> Option<String> {
         let is_idle = |node: &NodeId| {
             let state = &sim.projected.cluster.nodes()[*node];
-            !state.is_in_use() && !sim.reserved.emptied.contains(*node) && why_not_removable(&state.node).is_none()
+            !state.is_in_use() && !sim.reserved.emptied.contains(*node) && state.node.why_not_removable().is_none()
         };
         let idle = self.entry.nodes.ones().filter(is_idle).count();
         (idle > 0).then(|| format!("{} empty already, and not counted", count(idle, "node")))

@@ -61,10 +61,8 @@ impl<'c> Duplicates<'c> {
     fn eligible_nodes(&self, sim: &Simulation<'c>, pod: &Pod) -> Rc<(NodeSet, usize)> {
         let rules = &pod.spec.node_rules;
         self.eligible_nodes.get(rules.clone(), || {
-            let (mut nodes, taints) = (self.entry.nodes.clone(), sim.scheduler.taint_effects(rules));
-            nodes.intersect_with(&sim.scheduler.accepted(rules));
-            nodes.difference_with(&taints.repelling);
-            nodes.difference_with(&taints.cordoned);
+            let mut nodes = sim.scheduler.open_to(rules);
+            nodes.intersect_with(&self.entry.nodes);
             let count = nodes.count_ones(..);
             (nodes, count)
         })

@@ -43,7 +43,8 @@ fn classify(
 ) -> Classification {
     let thresholds = percents(&args.thresholds);
     let nodes = entry.nodes.ones().filter_map(|node| {
-        let class = if utilization.of_node(node)?.is_under(&thresholds) {
+        let is_removable = sim.scheduler.nodes[node].why_not_removable().is_none();
+        let class = if utilization.comparable(node)?.is_under(&thresholds) && is_removable {
             NodeClass::UnderUsed
         } else {
             NodeClass::InBand
@@ -209,8 +210,9 @@ impl<'c> Strategy<'c> for HighUtilization<'c> {
         let under_used = self.classification.nodes_of(sim, NodeClass::UnderUsed).count_ones(..);
         if under_used == 0 {
             let thresholds = &self.classification.thresholds;
-            self.utilization
-                .explain_none_under_used(self.entry.nodes.ones(), thresholds)
+            let is_removable = |node: &NodeId| sim.scheduler.nodes[*node].why_not_removable().is_none();
+            let removable = self.entry.nodes.ones().filter(is_removable);
+            self.utilization.explain_none_under_used(removable, thresholds)
         } else if under_used <= self.args.number_of_nodes as usize {
             too_few_under_used(under_used, self.args.number_of_nodes)
         } else {
@@ -222,6 +224,20 @@ impl<'c> Strategy<'c> for HighUtilization<'c> {
             };
             format!("{empty} of {nodes} empty{others}")
         }
+    }
+
+    fn caveat(&self, sim: &Simulation<'c>) -> Option<String> {
+        let mut kept = self.entry.nodes.ones().filter_map(|node| {
+            let cause = sim.scheduler.nodes[node].why_not_removable()?;
+            let usage = self.utilization.comparable(node).filter(|_| self.occupancy[node] > 0)?;
+            (usage.is_under(&self.classification.thresholds)).then_some((sim.name_of(node), cause))
+        });
+        let (name, cause) = kept.next()?;
+        let others = match kept.count() {
+            0 => String::new(),
+            others => format!(", and {}", count(others, "other node")),
+        };
+        Some(format!("no autoscaler would remove {name} ({cause}){others}"))
     }
 
     fn violation_change<'a>(

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use super::{
     classification::{Classification, NodeClass, too_few_under_used},
+    open_nodes::open_nodes,
     utilization::{Amounts, NodeUsage, Percents, Utilization, percents},
 };
 use crate::{
     api::{Check, LowNodeUtilization},
-    cluster::{Node, NodeId, Pod, Resource},
+    cluster::{NodeId, Pod, Resource},
     plan::{
         Baseline, Goal, count,
         entry::Entry,
@@ -46,40 +47,45 @@ pub struct LowUtilization<'c> {
     under_used: NodeSet,
     /// The nodes that were over-used at the run's start. Empty unless enough nodes were under-used.
     sources: NodeSet,
+    /// By resource, whether an under-used node has any. One without GPUs cannot relieve a node that is short of them.
+    is_spare: Vec<bool>,
     /// By node, the target for each resource as an amount.
     targets: Vec<Amounts>,
 }
 
-fn classify(
-    sim: &Simulation<'_>,
-    entry: &Entry<'_>,
+fn classify<'c>(
+    sim: &Simulation<'c>,
+    entry: &'c Entry<'c>,
     args: &LowNodeUtilization,
     utilization: &Utilization<'_>,
 ) -> Classification {
-    let in_scope = entry.nodes.ones();
-    let with_figures = in_scope.filter_map(|node| Some((sim.scheduler.nodes[node], utilization.of_node(node)?)));
-    let compared: Vec<_> = with_figures.filter(|(node, _)| !node.is_draining()).collect();
+    let open = open_nodes(sim, entry);
+    let staying = entry
+        .nodes
+        .ones()
+        .filter(|node| !sim.scheduler.nodes[*node].is_draining());
+    let compared: Vec<_> = (staying.filter_map(|node| Some((node, utilization.comparable(node)?)))).collect();
 
     let (mut thresholds, mut targets) = (percents(&args.thresholds), percents(&args.target_thresholds));
     targets.resize(thresholds.len(), 100.0);
     if args.use_deviation_thresholds {
         for (resource, (threshold, target)) in thresholds.iter_mut().zip(&mut targets).enumerate() {
-            let mean = mean_percent(&compared, resource);
+            let usages = compared.iter().filter(|(node, _)| open.contains(*node));
+            let mean = mean_percent(usages.map(|(_, usage)| *usage), resource);
             *threshold = (mean - *threshold).clamp(0.0, 100.0);
             *target = (mean + *target).clamp(0.0, 100.0);
         }
     }
     let nodes = compared.iter().map(|(node, usage)| {
         let above_target = usage.points_above(&usage.at_least, &targets);
-        // A cordoned node can take no pod, so it does not count as under-used.
-        let class = if !node.cordoned && usage.is_under(&thresholds) {
+        let class = if open.contains(*node) && usage.is_under(&thresholds) {
             NodeClass::UnderUsed
         } else if above_target > 0.0 {
             NodeClass::OverUsed
         } else {
             NodeClass::InBand
         };
-        (node.name.clone(), (class, above_target))
+        (sim.name_of(*node).clone(), (class, above_target))
     });
     Classification {
         nodes: nodes.collect(),
@@ -89,9 +95,9 @@ fn classify(
 }
 
 /// The mean utilisation of one resource, over the nodes that have it.
-fn mean_percent(nodes: &[(&Node, &NodeUsage)], resource: usize) -> f64 {
+fn mean_percent<'u>(nodes: impl Iterator<Item = &'u NodeUsage>, resource: usize) -> f64 {
     let (mut sum, mut counted) = (0.0, 0.0);
-    for (_, usage) in nodes.iter().filter(|(_, usage)| usage.capacity[resource] > 0) {
+    for usage in nodes.filter(|usage| usage.has(resource)) {
         sum += usage.percent(resource, usage.at_least[resource].midpoint(usage.at_most[resource]));
         counted += 1.0;
     }
@@ -125,7 +131,12 @@ impl<'c> LowUtilization<'c> {
             None => Amounts::new(),
         };
         let targets = (0..sim.scheduler.nodes.len()).map(targets_of).collect();
+        let is_spare = |resource| {
+            (under_used.ones().filter_map(|node| utilization.of_node(node))).any(|usage| usage.has(resource))
+        };
+        let is_spare = (0..utilization.resources.len()).map(is_spare).collect();
         Self {
+            is_spare,
             entry,
             args,
             utilization,
@@ -136,7 +147,7 @@ impl<'c> LowUtilization<'c> {
         }
     }
 
-    /// Each resource in which the node is above its target, and by how much.
+    /// Each spare resource in which the node is above its target, and by how much.
     fn excess(&self, node: NodeId) -> impl Iterator<Item = (usize, i64)> {
         let usage = self.utilization.of_node(node);
         let targets = self.targets[node].iter().enumerate();
@@ -144,7 +155,7 @@ impl<'c> LowUtilization<'c> {
             let usage = usage?;
             let excess = usage.at_least[resource].saturating_sub(*target);
             let excess = excess.min(usage.capacity[resource]);
-            (excess > 0).then_some((resource, excess))
+            (excess > 0 && self.is_spare[resource]).then_some((resource, excess))
         })
     }
 
@@ -262,7 +273,8 @@ impl<'c> Strategy<'c> for LowUtilization<'c> {
         let compared = || self.entry.nodes.ones().filter(was_compared);
         let fullest = compared().min_by(|a, b| self.points_above_target(*b).total_cmp(&self.points_above_target(*a)));
         let Some(fullest) = fullest.filter(|_| under_used > 0) else {
-            let schedulable = compared().filter(|node| !sim.scheduler.nodes[*node].cordoned);
+            let open = open_nodes(sim, self.entry);
+            let schedulable = compared().filter(|node| open.contains(*node));
             let thresholds = &self.classification.thresholds;
             return self.utilization.explain_none_under_used(schedulable, thresholds);
         };
@@ -273,6 +285,8 @@ impl<'c> Strategy<'c> for LowUtilization<'c> {
             format!("the usage of {name} is no longer known")
         } else if self.points_above_target(fullest) <= 0.0 {
             format!("no node is above a target; the fullest is {name} ({load})")
+        } else if !self.is_above_target(fullest) && self.is_spare.contains(&false) {
+            format!("{name} is over-used ({load}), but no under-used node has that resource")
         } else if self.sources.contains(fullest) {
             format!("{name} is over-used ({load}), but its pods in scope are too small to be worth evicting")
         } else {

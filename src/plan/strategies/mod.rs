@@ -12,6 +12,7 @@ mod make_room;
 mod metrics_lag;
 mod node_affinity;
 mod node_costs;
+mod open_nodes;
 mod past_moves;
 mod pod_life_time;
 mod restarts;

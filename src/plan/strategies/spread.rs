@@ -1,6 +1,6 @@
 //! `removePodsViolatingTopologySpreadConstraint`: workloads that have drifted past their `maxSkew`.
 //!
-//! A move must reduce the violation of a constraint that counts the pod, and increase that of no other.
+//! A move must reduce the violation of a constraint that the pod declares and that counts it, and increase that of no other.
 
 use std::{rc::Rc, sync::Arc};
 
@@ -10,19 +10,21 @@ use smallvec::SmallVec;
 use super::skew::DomainSizes;
 use crate::{
     api::{TopologySpread, WhenUnsatisfiable},
-    cluster::{NodeId, Pod, PodId, SpreadConstraint, Sym},
+    cluster::{NodeId, NodeRules, Pod, PodId, Shared, SpreadConstraint, Sym},
     plan::{
         entry::Entry,
         simulation::{Route, Simulation},
         strategy::{Candidate, ProposedCommand, Purpose, Rank, Strategy, ViolationChange},
     },
-    scheduler::{Cache, Domains, MatchedPod},
+    scheduler::{Cache, Domains, MatchedPod, NodeSet},
 };
 
 pub struct Spread<'c> {
     entry: &'c Entry<'c>,
     args: &'c TopologySpread,
     namespaces: Cache<Sym, Constraints<'c>>,
+    /// By the address of a `Domains`, which some group holds.
+    usable: Cache<usize, NodeSet>,
 }
 
 /// The distinct constraints of one namespace's pods.
@@ -35,6 +37,9 @@ struct Constraints<'c> {
 struct ConstraintGroup<'c> {
     constraint: &'c SpreadConstraint,
     domains: Rc<Domains>,
+    /// For ScheduleAnyway, the domains with a node that the pods may use. The scheduler scores no other, so those count
+    /// only while they hold a pod. DoNotSchedule counts every domain.
+    usable: Option<Rc<NodeSet>>,
     members: Rc<Vec<MatchedPod<'c>>>,
     counts: std::cell::RefCell<Option<Rc<DomainCounts>>>,
 }
@@ -61,10 +66,20 @@ impl<'c> ConstraintGroup<'c> {
             let mut by_domain = HashMap::<usize, i64>::new();
             self.pods_by_domain(sim)
                 .for_each(|(domain, _)| *by_domain.entry(domain).or_default() += 1);
-            let sizes = DomainSizes::new(by_domain.values().copied(), self.domains.count, self.constraint);
+            let domains = self.usable.as_ref().map_or(self.domains.count, |usable| {
+                usable.count_ones(..) + by_domain.keys().filter(|domain| !usable.contains(**domain)).count()
+            });
+            let sizes = DomainSizes::new(by_domain.values().copied(), domains, self.constraint);
             Rc::new(DomainCounts { by_domain, sizes })
         };
         self.counts.borrow_mut().get_or_insert_with(take).clone()
+    }
+
+    fn is_declared_by(&self, pod: &Pod) -> bool {
+        let SpreadConstraint {
+            topology_key, selector, ..
+        } = self.constraint;
+        (pod.spec.spread.iter()).any(|own| own.topology_key == *topology_key && own.selector == *selector)
     }
 
     /// The size of the node's domain, if moving a pod out of it could help.
@@ -80,6 +95,7 @@ impl<'c> Spread<'c> {
             entry,
             args,
             namespaces: Cache::default(),
+            usable: Cache::default(),
         }
     }
 
@@ -90,6 +106,15 @@ impl<'c> Spread<'c> {
             WhenUnsatisfiable::ScheduleAnyway
         };
         self.args.constraints.contains(&kind) || (self.args.constraints.is_empty() && constraint.hard)
+    }
+
+    fn usable_domains(&self, sim: &Simulation<'c>, domains: &Rc<Domains>, rules: &Shared<NodeRules>) -> Rc<NodeSet> {
+        self.usable.get(Rc::as_ptr(domains).addr(), || {
+            let mut nodes = sim.scheduler.open_to(rules);
+            nodes.intersect_with(&domains.nodes);
+            nodes.intersect_with(&sim.scheduler.nodes_where(|node| node.ready));
+            domains.topology.domains_of(&nodes)
+        })
     }
 
     fn constraints(&self, sim: &Simulation<'c>, namespace: &Sym) -> Rc<Constraints<'c>> {
@@ -115,6 +140,7 @@ impl<'c> Spread<'c> {
                     let domains = sim.scheduler.domains(constraint, &spec.spread, &spec.node_rules);
                     groups.push(ConstraintGroup {
                         constraint,
+                        usable: (!constraint.hard).then(|| self.usable_domains(sim, &domains, &spec.node_rules)),
                         domains,
                         members,
                         counts: None.into(),
@@ -127,6 +153,10 @@ impl<'c> Spread<'c> {
 }
 
 impl<'c> Constraints<'c> {
+    fn declared(&self, pod: &Pod) -> impl Iterator<Item = &ConstraintGroup<'c>> {
+        self.counting(pod).filter(|group| group.is_declared_by(pod))
+    }
+
     fn counting(&self, pod: &Pod) -> impl Iterator<Item = &ConstraintGroup<'c>> {
         self.by_pod
             .get(&pod.id)
@@ -158,7 +188,7 @@ impl<'c> Strategy<'c> for Spread<'c> {
     fn candidate(&self, sim: &Simulation<'c>, pod: &Pod) -> Option<Candidate> {
         let (constraints, source) = (self.constraints(sim, &pod.namespace), sim.scheduler.node_of(pod)?);
         let sizes = constraints
-            .counting(pod)
+            .declared(pod)
             .filter_map(|group| group.overfull_size(sim, source));
         let (improved, overfull_size) = sizes.fold((0, 0), |(improved, sum), size| (improved + 1, sum + size));
         // First the pods that violate several constraints, and among them those in the fullest domains.
@@ -180,7 +210,7 @@ impl<'c> Strategy<'c> for Spread<'c> {
                 "{topology_key}={name} holds {size} of its pods, and the emptiest {fewest}; maxSkew is {max_skew}"
             ))
         };
-        constraints.counting(pod).find_map(describe).unwrap_or_default()
+        constraints.declared(pod).find_map(describe).unwrap_or_default()
     }
 
     fn explain_no_candidates(&self, _: &Simulation<'c>) -> String {
@@ -201,9 +231,11 @@ impl<'c> Strategy<'c> for Spread<'c> {
         let prepare = |group: &ConstraintGroup<'c>| {
             let (counts, domains, source) = (group.counts(sim), group.domains.clone(), group.domains.of(from));
             let changes = counts.sizes.changes(source.map(|domain| counts.size_of(domain)));
+            // Another workload's constraint may hold a move back, but is no reason for one.
+            let least = if group.is_declared_by(pod) { i64::MIN } else { 0 };
             move |to: NodeId| match domains.of(to) {
                 target if target == source => 0,
-                target => changes.to(target.map(|domain| counts.size_of(domain))),
+                target => changes.to(target.map(|domain| counts.size_of(domain))).max(least),
             }
         };
         let changes = Some(constraints.counting(pod).map(prepare).collect::<Vec<_>>()).filter(|all| !all.is_empty())?;

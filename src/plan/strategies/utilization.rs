@@ -65,7 +65,7 @@ pub struct NodeUsage {
 
 impl NodeUsage {
     pub fn percent(&self, resource: usize, amount: i64) -> f64 {
-        if self.capacity[resource] > 0 {
+        if self.has(resource) {
             amount as f64 * 100.0 / self.capacity[resource] as f64
         } else {
             0.0
@@ -83,12 +83,23 @@ impl NodeUsage {
         self.worst_resource(amounts, limits).1
     }
 
+    pub fn has(&self, resource: usize) -> bool {
+        self.capacity[resource] > 0
+    }
+
+    /// A resource that the node lacks is not one that it has to spare, so the node is judged by the others. It cannot
+    /// be judged if it has none of them, or if its pods hold a resource that it no longer offers.
+    pub fn is_comparable(&self) -> bool {
+        let resources = || 0..self.capacity.len();
+        resources().any(|i| self.has(i)) && resources().all(|i| self.has(i) || self.at_most[i] <= 0)
+    }
+
     pub fn is_under(&self, thresholds: &Percents) -> bool {
         self.points_above(&self.at_most, thresholds) <= 0.0
     }
 
     fn worst_resource(&self, amounts: &Amounts, limits: &Percents) -> (usize, f64) {
-        let pairs = amounts.iter().zip(limits).enumerate();
+        let pairs = amounts.iter().zip(limits).enumerate().filter(|(i, _)| self.has(*i));
         let gaps = pairs.map(|(i, (amount, limit))| (i, self.percent(i, *amount) - limit));
         gaps.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or((0, 0.0))
     }
@@ -147,6 +158,11 @@ impl<'c> Utilization<'c> {
         self.by_node[node].as_ref()
     }
 
+    /// The node's figures, if the thresholds say anything about it.
+    pub fn comparable(&self, node: NodeId) -> Option<&NodeUsage> {
+        self.of_node(node).filter(|usage| usage.is_comparable())
+    }
+
     /// What the pod adds to a node. Where its real usage is not known, its requests stand in.
     pub fn of_pod(&self, pod: &Pod) -> Amounts {
         let measured = |resource| match self.source {
@@ -185,13 +201,22 @@ impl<'c> Utilization<'c> {
     /// Says that none of these nodes is under-used, and which comes nearest.
     pub fn explain_none_under_used(&self, nodes: impl Iterator<Item = NodeId>, thresholds: &Percents) -> String {
         let gap = |usage: &NodeUsage| usage.points_above(&usage.at_most, thresholds);
-        let with_figures = nodes.filter_map(|node| Some((node, self.of_node(node)?)));
+        let with_figures = nodes.filter_map(|node| Some((node, self.comparable(node)?)));
         let Some((node, usage)) = with_figures.min_by(|a, b| gap(a.1).total_cmp(&gap(b.1))) else {
-            return "no node can be compared".to_owned();
+            return self.explain_none_comparable();
         };
         let name = &self.projected.cluster.nodes()[node].node.name;
         let figures = self.describe(usage, &usage.at_most, thresholds, "threshold");
         format!("no node is under every threshold; nearest is {name} ({figures})")
+    }
+
+    fn explain_none_comparable(&self) -> String {
+        let figures = || self.by_node.iter().flatten();
+        if figures().next().is_none() || figures().any(NodeUsage::is_comparable) {
+            return "no node can be compared".to_owned();
+        }
+        let names: Vec<&str> = self.resources.iter().map(Resource::name).collect();
+        format!("no node offers {}", names.join(" or "))
     }
 
     fn empty(sim: &Simulation<'c>, thresholds: &Thresholds, source: Source<'c>) -> Self {

@@ -1,6 +1,7 @@
 //! The planner on small clusters, written as API objects, with policies written as users write them.
 
 mod consolidate;
+mod field_faults;
 mod layouts;
 mod make_room;
 mod mid_run;

@@ -115,7 +115,7 @@ fn each_protection_holds_until_it_is_turned_off_and_consent_lifts_only_some() {
         (none.clone(), "minReplicas: 3", "minReplicas: 2", TooFewReplicas, true),
         (none, "minPodAge: 1000h", "minPodAge: 1h", TooYoung, true),
         (
-            json!({"status": {"phase": "Pending", "conditions": []}}),
+            json!({"status": {"phase": "Pending", "conditions": [], "startTime": "2026-01-31T23:59:00Z"}}),
             "",
             "unsettledWorkloads: false",
             UnsettledWorkload,

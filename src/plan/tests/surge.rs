@@ -104,6 +104,11 @@ fn an_owner_that_forbids_two_pods_gets_no_surge_and_the_plan_says_why() {
             continue;
         };
         assert_skipped(&single, SkipReason::LastReadyReplica, obstacle);
+        if obstacle.contains("ReadWriteOnce") {
+            // Its replacement can start only beside the other replica.
+            assert_skipped(&pair, SkipReason::VolumeAttached, "web-1 keeps it attached to n2");
+            continue;
+        }
         let planned = pair.moves().next().unwrap();
         assert_eq!(planned.method, Method::EvictFirst);
         assert!(planned.why_not_surge.as_ref().unwrap().contains(obstacle));

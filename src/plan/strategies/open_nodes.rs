@@ -1,0 +1,31 @@
+//! Which nodes take ordinary pods. An idle control plane or a cordoned node says nothing about the load on the others.
+
+use hashbrown::HashSet;
+
+use crate::{
+    cluster::Node,
+    plan::{entry::Entry, simulation::Simulation},
+    scheduler::NodeSet,
+};
+
+/// The nodes in scope that are not cordoned, and whose taints some pod in scope tolerates. System pods, which tolerate
+/// most taints, do not count.
+pub fn open_nodes<'c>(sim: &Simulation<'c>, entry: &'c Entry<'c>) -> NodeSet {
+    let is_tainted = |node: &Node| node.taints.iter().any(|taint| taint.is_hard());
+    let mut possible = sim
+        .scheduler
+        .nodes_where(|node| !(node.cordoned || (node.is_control_plane() && is_tainted(node))));
+    possible.intersect_with(&entry.nodes);
+    let mut closed = sim.scheduler.nodes_where(is_tainted);
+    closed.intersect_with(&possible);
+    if !closed.is_clear() {
+        let mut seen = HashSet::new();
+        let ordinary = (sim.pods_in_namespaces_of(entry))
+            .filter(|pod| pod.keeps_node_in_use() && !pod.is_system_critical() && entry.covers(pod));
+        for pod in ordinary.filter(|pod| seen.insert(&pod.spec.node_rules.tolerations)) {
+            closed.intersect_with(&sim.scheduler.taint_effects(&pod.spec.node_rules).repelling);
+        }
+    }
+    possible.difference_with(&closed);
+    possible
+}

@@ -218,10 +218,13 @@ spec:
                     description: "Protect the pods of DaemonSets. Default: true."
                     type: boolean
                   doNotDisrupt:
-                    description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false. Default: true."
+                    description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict with false or on-completion. Default: true."
                     type: boolean
                   failedBarePods:
                     description: "Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default: true."
+                    type: boolean
+                  lastJobAttempt:
+                    description: "Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or podFailurePolicy. Default: true."
                     type: boolean
                   lastReadyReplica:
                     description: "Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
@@ -661,10 +664,13 @@ spec:
                           description: "Protect the pods of DaemonSets. Default: true."
                           type: boolean
                         doNotDisrupt:
-                          description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false. Default: true."
+                          description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict with false or on-completion. Default: true."
                           type: boolean
                         failedBarePods:
                           description: "Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default: true."
+                          type: boolean
+                        lastJobAttempt:
+                          description: "Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or podFailurePolicy. Default: true."
                           type: boolean
                         lastReadyReplica:
                           description: "Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
@@ -1462,10 +1468,13 @@ spec:
                         description: "Protect the pods of DaemonSets. Default: true."
                         type: boolean
                       doNotDisrupt:
-                        description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false. Default: true."
+                        description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict with false or on-completion. Default: true."
                         type: boolean
                       failedBarePods:
                         description: "Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default: true."
+                        type: boolean
+                      lastJobAttempt:
+                        description: "Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or podFailurePolicy. Default: true."
                         type: boolean
                       lastReadyReplica:
                         description: "Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
@@ -1905,10 +1914,13 @@ spec:
                               description: "Protect the pods of DaemonSets. Default: true."
                               type: boolean
                             doNotDisrupt:
-                              description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false. Default: true."
+                              description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict with false or on-completion. Default: true."
                               type: boolean
                             failedBarePods:
                               description: "Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default: true."
+                              type: boolean
+                            lastJobAttempt:
+                              description: "Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or podFailurePolicy. Default: true."
                               type: boolean
                             lastReadyReplica:
                               description: "Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
@@ -2548,6 +2560,11 @@ spec:
                             replacement is not older than this.
                           format: date-time
                           type: string
+                        evacuates:
+                          description: >-
+                            Whether the pod's controller answers the eviction by moving the pod itself, as
+                            KubeVirt migrates a virtual machine. The pod then runs until that has ended.
+                          type: boolean
                         mustLeave:
                           description: Whether the move has failed if the replacement is scheduled to the same node.
                           type: boolean
@@ -2631,6 +2648,11 @@ spec:
                                 replacement is not older than this.
                               format: date-time
                               type: string
+                            evacuates:
+                              description: >-
+                                Whether the pod's controller answers the eviction by moving the pod itself, as
+                                KubeVirt migrates a virtual machine. The pod then runs until that has ended.
+                              type: boolean
                             mustLeave:
                               description: Whether the move has failed if the replacement is scheduled to the same node.
                               type: boolean
@@ -2912,9 +2934,6 @@ spec:
         - spec
         title: DeschedulingRun
         type: object
-    selectableFields:
-    - jsonPath: .spec.policyRef.name
-    - jsonPath: .status.phase
     served: true
     storage: true
     subresources:
@@ -3163,10 +3182,13 @@ spec:
                     description: "Protect the pods of DaemonSets. Default: true."
                     type: boolean
                   doNotDisrupt:
-                    description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false. Default: true."
+                    description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict with false or on-completion. Default: true."
                     type: boolean
                   failedBarePods:
                     description: "Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default: true."
+                    type: boolean
+                  lastJobAttempt:
+                    description: "Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or podFailurePolicy. Default: true."
                     type: boolean
                   lastReadyReplica:
                     description: "Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
@@ -3799,10 +3821,13 @@ spec:
                           description: "Protect the pods of DaemonSets. Default: true."
                           type: boolean
                         doNotDisrupt:
-                          description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false. Default: true."
+                          description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict with false or on-completion. Default: true."
                           type: boolean
                         failedBarePods:
                           description: "Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default: true."
+                          type: boolean
+                        lastJobAttempt:
+                          description: "Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or podFailurePolicy. Default: true."
                           type: boolean
                         lastReadyReplica:
                           description: "Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
@@ -4697,10 +4722,13 @@ spec:
                         description: "Protect the pods of DaemonSets. Default: true."
                         type: boolean
                       doNotDisrupt:
-                        description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false. Default: true."
+                        description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict with false or on-completion. Default: true."
                         type: boolean
                       failedBarePods:
                         description: "Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default: true."
+                        type: boolean
+                      lastJobAttempt:
+                        description: "Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or podFailurePolicy. Default: true."
                         type: boolean
                       lastReadyReplica:
                         description: "Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
@@ -5333,10 +5361,13 @@ spec:
                               description: "Protect the pods of DaemonSets. Default: true."
                               type: boolean
                             doNotDisrupt:
-                              description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false. Default: true."
+                              description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict with false or on-completion. Default: true."
                               type: boolean
                             failedBarePods:
                               description: "Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default: true."
+                              type: boolean
+                            lastJobAttempt:
+                              description: "Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or podFailurePolicy. Default: true."
                               type: boolean
                             lastReadyReplica:
                               description: "Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
@@ -6057,6 +6088,11 @@ spec:
                             replacement is not older than this.
                           format: date-time
                           type: string
+                        evacuates:
+                          description: >-
+                            Whether the pod's controller answers the eviction by moving the pod itself, as
+                            KubeVirt migrates a virtual machine. The pod then runs until that has ended.
+                          type: boolean
                         mustLeave:
                           description: Whether the move has failed if the replacement is scheduled to the same node.
                           type: boolean
@@ -6140,6 +6176,11 @@ spec:
                                 replacement is not older than this.
                               format: date-time
                               type: string
+                            evacuates:
+                              description: >-
+                                Whether the pod's controller answers the eviction by moving the pod itself, as
+                                KubeVirt migrates a virtual machine. The pod then runs until that has ended.
+                              type: boolean
                             mustLeave:
                               description: Whether the move has failed if the replacement is scheduled to the same node.
                               type: boolean
@@ -6542,9 +6583,6 @@ spec:
         - spec
         title: ClusterDeschedulingRun
         type: object
-    selectableFields:
-    - jsonPath: .spec.policyRef.name
-    - jsonPath: .status.phase
     served: true
     storage: true
     subresources:

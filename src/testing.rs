@@ -109,3 +109,35 @@ pub fn replica_set(app: &str, nodes: &[&str], millicores: i64, patch: Value) -> 
     });
     pods.chain([set]).collect()
 }
+
+/// The DeviceClass `gpu`, and a template named after each count from 1 to 4.
+pub fn gpu_class() -> Vec<Value> {
+    let class = json!({"kind": "DeviceClass", "metadata": {"name": "gpu"}, "spec": {"extendedResourceName": "example.com/gpu"}});
+    let templates = (1..=4).map(|count| {
+        claim_template(
+            &count.to_string(),
+            json!({"exactly": {"deviceClassName": "gpu", "count": count}}),
+        )
+    });
+    templates.chain([class]).collect()
+}
+
+pub fn claim_template(name: &str, request: Value) -> Value {
+    let requests = [merged(json!({"name": "gpu"}), request)];
+    let metadata = json!({"name": name, "namespace": NAMESPACE});
+    json!({"kind": "ResourceClaimTemplate", "metadata": metadata, "spec": {"spec": {"devices": {"requests": requests}}}})
+}
+
+/// A node's ResourceSlice, with a device of each model.
+pub fn gpus(node: &str, models: &[&str]) -> Value {
+    let device = |(index, model)| json!({"name": format!("gpu-{index}"), "attributes": {"model": {"string": model}}});
+    let devices: Value = models.iter().enumerate().map(device).collect();
+    let pool = json!({"name": node, "generation": 1, "resourceSliceCount": 1});
+    let spec = json!({"driver": "gpu.example.com", "nodeName": node, "pool": pool, "devices": devices});
+    json!({"kind": "ResourceSlice", "metadata": {"name": node}, "spec": spec})
+}
+
+/// The patch that gives a pod a claim from this template.
+pub fn claiming(template: &str) -> Value {
+    json!({"spec": {"resourceClaims": [{"name": "gpu", "resourceClaimTemplateName": template}]}})
+}

@@ -36,6 +36,17 @@ pub fn cron(line: &str) -> Result<Cron, TimingError> {
     }
 }
 
+/// Whether a cron line, in UTC, has fired within this time before now.
+pub fn fired_within(line: &str, span: TimeDelta, now: DateTime<Utc>) -> Result<bool, TimingError> {
+    let window = Timing {
+        zone: TimeZone::UTC,
+        schedule: None,
+        interval: None,
+        windows: vec![(cron(line)?, span)],
+    };
+    Ok(window.opening(now) == Some(now))
+}
+
 /// The named zone, or UTC.
 pub fn zone(name: Option<&str>) -> Result<TimeZone, TimingError> {
     name.map_or(Ok(TimeZone::UTC), |name| {

@@ -35,7 +35,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A descheduling run failed in the last hour
-          description: "`kubectl get dsr,cdsr -A -o wide --field-selector status.phase=Failed` shows which, and why."
+          description: "`kubectl get dsr,cdsr -A -o wide` shows which, and why."
       - alert: ReseatReplacementsDown
         expr: sum without (instance, pod, strategy) (increase(reseat_evictions_total{outcome=~"Stranded|NotReady"}[30m])) > 0
         labels: {severity: warning}

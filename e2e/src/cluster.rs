@@ -8,7 +8,9 @@ use std::thread;
 use serde_json::{Value, json};
 
 use crate::fixtures::{Fixture, node};
-use crate::plane::{Api, AuditEntry, ControlPlane, InitialPlacement, Kubelets, PodWatch, Witness, Write, crowd_member};
+use crate::plane::{
+    Api, AuditEntry, ControlPlane, Features, InitialPlacement, Kubelets, PodWatch, Witness, Write, crowd_member,
+};
 use crate::product::{self, OperatorBuilder, Scope};
 use crate::support::{Invocation, Json, lock, program, split_name};
 
@@ -27,6 +29,7 @@ pub struct ClusterBuilder {
     api_server_only: bool,
     without_reseat: bool,
     more_controllers: Vec<&'static str>,
+    features: Features,
     stored: Option<Box<dyn Iterator<Item = Value>>>,
 }
 
@@ -40,6 +43,11 @@ impl ClusterBuilder {
     /// Also runs this controller, such as `resourcequota` or `endpointslice`.
     pub fn controller(mut self, name: &'static str) -> Self {
         self.more_controllers.push(name);
+        self
+    }
+
+    pub fn features(mut self, features: Features) -> Self {
+        self.features = features;
         self
     }
 
@@ -62,7 +70,7 @@ impl ClusterBuilder {
     }
 
     pub fn start(self) -> Cluster {
-        let plane = ControlPlane::start(self.stored.into_iter().flatten());
+        let plane = ControlPlane::start(self.stored.into_iter().flatten(), self.features);
         let kubelets = Kubelets::new(&plane.api);
         let mut cluster = Cluster {
             kubelets,
@@ -99,6 +107,11 @@ impl Cluster {
     /// Adds the scheduler to a cluster that has only an API server. It knows all that was created before.
     pub fn start_scheduler(&mut self) {
         self.plane.start_scheduler();
+    }
+
+    /// Adds one controller to a cluster that has only an API server.
+    pub fn start_controller(&mut self, name: &str) {
+        self.plane.start_only_controllers(name);
     }
 
     /// Kills the API server. etcd keeps the objects.

@@ -106,6 +106,9 @@ pub struct Intent {
     pub assumed: Option<String>,
     /// Whether the replacement is nominated to that node.
     pub nominates: bool,
+    /// Whether the pod's controller answers the eviction by moving the pod itself, as KubeVirt migrates a virtual
+    /// machine. The pod then runs until that has ended.
+    pub evacuates: bool,
     /// For a surge: how many Ready pods the workload must have besides the old pod, before that is evicted.
     pub ready_before_surge: Option<u32>,
     /// When the workload's newest pod was created, before the eviction. The replacement is not older than this.

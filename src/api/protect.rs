@@ -42,11 +42,14 @@ pub struct Protect {
     /// Protect pods annotated descheduler.alpha.kubernetes.io/prefer-no-eviction. If false, they may be evicted, but
     /// other pods are chosen first. Default: true.
     pub prefer_no_eviction: Option<bool>,
-    /// Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict=false.
-    /// Default: true.
+    /// Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict with false
+    /// or on-completion. Default: true.
     pub do_not_disrupt: Option<bool>,
     /// Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true.
     pub last_ready_replica: Option<bool>,
+    /// Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or
+    /// podFailurePolicy. Default: true.
+    pub last_job_attempt: Option<bool>,
     /// Protect the pods of workloads that are rolling out or starting, and pods whose replacement would be of another
     /// revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true.
     pub unsettled_workloads: Option<bool>,
@@ -81,6 +84,7 @@ impl Protect {
             prefer_no_eviction: self.prefer_no_eviction.or(base.prefer_no_eviction),
             do_not_disrupt: self.do_not_disrupt.or(base.do_not_disrupt),
             last_ready_replica: self.last_ready_replica.or(base.last_ready_replica),
+            last_job_attempt: self.last_job_attempt.or(base.last_job_attempt),
             unsettled_workloads: self.unsettled_workloads.or(base.unsettled_workloads),
             movable_owners: self.movable_owners.clone().or_else(|| base.movable_owners.clone()),
         }

@@ -37,8 +37,20 @@ pub enum SkipReason {
     /// Another pod keeps the pod's ReadWriteOnce volume attached to its node, so a replacement could start on no other.
     VolumeAttached,
     /// The pod has resource claims, and either those are protected (`protect.resourceClaims`) or reseat cannot predict
-    /// where its replacement would fit.
+    /// where its replacement would get its devices. The message names the cause.
     ResourceClaims,
+    /// The pod is scheduled as part of a gang, which reseat does not model.
+    Gang,
+    /// The eviction would fail the pod's Job (`protect.lastJobAttempt`).
+    WouldFailJob,
+    /// The pod's StatefulSet would not create it again, because a pod of a lower ordinal is not available.
+    OrderedStatefulSet,
+    /// A ResourceQuota would refuse the replacement even after the old pod has gone.
+    ResourceQuota,
+    /// The pod's controller is evacuating it already, as KubeVirt migrates a virtual machine.
+    EvictionInProgress,
+    /// reseat may not list a kind that the pod depends on. The message names the permission.
+    MissingPermission,
     /// No PodDisruptionBudget selects the pod (`protect.podsWithoutPdb`).
     NoPdb,
     /// The workload has too few replicas (`protect.minReplicas`).
@@ -67,7 +79,8 @@ pub enum SkipReason {
     WouldNotHelp,
     /// Another pod must stay on the node, so moving this one would not empty it.
     NodeNotEmptied,
-    /// No autoscaler would remove the node: it is annotated against that, or belongs to the control plane.
+    /// No autoscaler would remove the node: it is annotated against that, its NodePool forbids it, or it belongs to the
+    /// control plane.
     NodeNotRemovable,
     /// The goal's moves would cost more than it gains.
     NotWorthMoves,

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     api::{Policy, PolicySpec, Strategy},
-    cluster::{Cluster, Kind, Unreadable, Usage},
+    cluster::{Cluster, Kind, Unlisted, Unreadable, Usage},
     import::PolicyScope,
     plan::{Allowance, History, Request},
     source::{self, ListError, Snapshot, UsageReader},
@@ -96,6 +96,8 @@ impl ClusterSource {
             }
         };
         cluster.unreadable().iter().for_each(warn_unreadable);
+        cluster.forbidden_kinds().for_each(warn_forbidden);
+        (cluster.version().note().iter()).for_each(|note| output::report("note", note));
         let (cluster, usage) = (ManuallyDrop::new(cluster), ManuallyDrop::new(usage));
         let now = self.now.or(time).unwrap_or_else(current_time);
         Ok(LoadedCluster {
@@ -153,6 +155,14 @@ pub fn warn_unreadable(object: &Unreadable) {
     output::report(
         "warning",
         &format!("{object}; the pods that it may affect are not moved"),
+    );
+}
+
+pub fn warn_forbidden(kind: Kind) {
+    let cause = Unlisted::Forbidden.describe(kind);
+    output::report(
+        "warning",
+        &format!("{cause}; the pods that depend on them are not moved"),
     );
 }
 

@@ -171,7 +171,7 @@ impl StandaloneRun {
         let events = Events::start(client.clone(), &run_identity.id);
         // Logging starts only now, so that a cluster that cannot be read gives one line and not a warning for each kind.
         start_logging(args.log_format);
-        cluster.log_unreadable_objects();
+        cluster.log_gaps();
         let engine = Engine::new(client.clone(), cluster, events.clone(), None);
         if mode != Mode::DryRun {
             sweep_pods(&engine, run_identity, &SweepScope::Unclaimed).await;

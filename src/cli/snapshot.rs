@@ -2,7 +2,6 @@
 
 use std::io::{self, Write};
 
-use chrono::SecondsFormat;
 use kube::Client;
 use serde::{Serialize, de::DeserializeOwned};
 use strum::VariantArray;
@@ -16,10 +15,10 @@ use super::{
 use crate::{
     api::API_VERSION,
     cluster::{
-        Kind, Unreadable,
+        Kind, Unlisted, Unreadable,
         wire::{Decoded, ForKind, Metrics, Wire},
     },
-    source::{self, Collection, ListError, TAKEN_AT, UNREADABLE_KIND, UnreadableItem},
+    source::{self, Collection, ListError, ServerFacts, UNREADABLE_KIND, UnreadableItem},
 };
 
 const EXAMPLES: &str = "\
@@ -48,20 +47,32 @@ pub fn run(args: Args) -> Result<(), Error> {
             items: 0,
             written: Ok(()),
         };
+        let version = source::server_version(&client).await;
+        let mut facts = ServerFacts {
+            server_version: Some(version.map_err(|error| server.list_error(error))?),
+            ..ServerFacts::default()
+        };
         for &kind in Kind::VARIANTS {
             let copying = kind.dispatch(CopyKind {
                 client: &client,
                 list: &mut list,
                 progress: &progress,
             });
-            copying.await.map_err(|error| server.list_error(error))?;
+            if let Err(error) = copying.await {
+                let cause = error.unlisted(kind).ok_or_else(|| server.list_error(error))?;
+                if cause == Unlisted::Forbidden {
+                    progress.suspend(|| cluster_source::warn_forbidden(kind));
+                }
+                facts.unlisted.insert(kind.to_string(), cause);
+            }
             list.check()?;
         }
         drop(progress);
         if let Err(error) = copy_metrics(&server.client_without_retries()?, &mut list).await {
             output::report("note", &format!("the snapshot holds no usage figures: {error}"));
         }
-        list.finish()
+        facts.taken_at = Some(cluster_source::current_time());
+        list.finish(&facts)
     })
 }
 
@@ -105,11 +116,11 @@ impl<W: Write> ListWriter<W> {
         std::mem::replace(&mut self.written, Ok(())).map_err(output::write_error)
     }
 
-    fn finish(mut self) -> Result<(), Error> {
+    fn finish(mut self, facts: &ServerFacts) -> Result<(), Error> {
         self.check()?;
         let start = if self.items == 0 { START } else { "" };
-        let time = cluster_source::current_time().to_rfc3339_opts(SecondsFormat::Secs, true);
-        let ended = writeln!(self.out, "{start}\n],\"{TAKEN_AT}\":\"{time}\"}}");
+        let facts = serde_json::json!(facts).to_string();
+        let ended = writeln!(self.out, "{start}\n],{}", facts.trim_start_matches('{'));
         ended.and_then(|()| self.out.flush()).map_err(output::write_error)
     }
 }

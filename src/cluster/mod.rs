@@ -2,11 +2,15 @@
 //!
 //! `wire` decodes API objects into the types here, and `Cluster` indexes them.
 
+pub mod devices;
+mod job;
 mod labels;
 pub mod marks;
 mod node;
+mod node_pool;
 mod object;
 mod pod;
+mod quota;
 mod resources;
 mod shared;
 mod spec;
@@ -14,23 +18,28 @@ mod storage;
 mod store;
 mod unreadable;
 mod usage;
+mod version;
 pub mod wire;
 mod workload;
 
+pub use job::{Job, OnEviction};
 pub use labels::{Labels, NodeSelector, NodeTerm, Operator, Requirement, Selector};
 pub use node::{
-    Effect, HOSTNAME_LABEL, KEEP_EMPTY_TAINT, Node, STEERING_TAINT, Taint, Toleration, TolerationOperator, ZONE_LABEL,
-    keep_empty_expiry,
+    Effect, HOSTNAME_LABEL, KEEP_EMPTY_TAINT, Node, STEERING_TAINT, TOPOLOGY_LABELS, Taint, Toleration,
+    TolerationOperator, ZONE_LABEL, keep_empty_expiry,
 };
-pub use object::{Kind, Object};
+pub use node_pool::{DisruptionReason, INITIALIZED_LABEL, NODE_POOL_LABEL, NodePool};
+pub use object::{Kind, Object, Unlisted};
 pub use pod::{Annotations, ContainerRole, ContainerState, OwnerRef, Pod, PodId, PodPhase};
-pub use resources::{Demand, Load, Resource, Resources};
+pub use quota::{Quota, charge_for_pod};
+pub use resources::{Amount, Demand, Load, Resource, Resources};
 pub use shared::{Shared, Sym};
 pub use spec::{AffinityTerm, HostPort, NodeRules, Qos, Spec, SpreadConstraint};
-pub use storage::{Claim, LocalKind, Volume, Volumes};
+pub use storage::{Claim, LocalKind, SlotDriver, StorageCapacity, Volume, Volumes};
 pub use store::{Cluster, NodeId, NodeState};
 pub use unreadable::{PartialObject, Relations, Unreadable, UnreadableObjects};
 pub use usage::{AVERAGE_TIME_CONSTANT, Sample, Usage};
+pub use version::{Rule, Version};
 pub use workload::{Budget, Owner, Workload};
 
 /// Frees the shared values that no object holds any more. Pools also do so by themselves as they grow.
@@ -40,6 +49,8 @@ pub fn free_unused_values() {
     Spec::pool().sweep();
     NodeRules::pool().sweep();
     AffinityTerm::pool().sweep();
+    devices::DeviceRequests::pool().sweep();
+    devices::DeviceFilter::pool().sweep();
     Selector::pool().sweep();
     Demand::pool().sweep();
     Labels::pool().sweep();

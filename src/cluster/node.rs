@@ -13,6 +13,8 @@ use super::{
 
 pub const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
 pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
+/// The node's labels that binding copies onto a pod, from Kubernetes 1.35.
+pub const TOPOLOGY_LABELS: [&str; 2] = [ZONE_LABEL, "topology.kubernetes.io/region"];
 /// The key of the PreferNoSchedule taint that keeps replacements off a node while a run moves pods away from it.
 pub const STEERING_TAINT: &str = "reseat.dev/steering";
 /// The key of the PreferNoSchedule taint on an emptied node. Its value is when it expires, in Unix seconds.
@@ -46,6 +48,8 @@ pub struct Node {
     pub allocatable: Resources,
     /// Each name of each image that it has pulled, with the image's size in bytes.
     pub images: Box<[(Sym, i64)]>,
+    /// The features that its kubelet declares.
+    pub features: Box<[Sym]>,
 }
 
 impl Node {
@@ -64,19 +68,6 @@ impl Node {
 
     pub fn is_control_plane(&self) -> bool {
         (CONTROL_PLANE_LABELS.iter()).any(|label| self.labels.named(label).is_some())
-    }
-
-    /// Why no autoscaler would remove it, if that is so.
-    pub fn why_not_removable(&self) -> Option<&'static str> {
-        let is_true = |value: &Option<Sym>| value.as_ref().is_some_and(|value| value == "true");
-        match () {
-            () if is_true(&self.annotations.scale_down_disabled) => {
-                Some("it is annotated cluster-autoscaler.kubernetes.io/scale-down-disabled")
-            }
-            () if is_true(&self.annotations.do_not_disrupt) => Some("it is annotated karpenter.sh/do-not-disrupt"),
-            () if self.is_control_plane() => Some("it belongs to the control plane"),
-            () => None,
-        }
     }
 
     /// When its keep-empty taint expires, if it has one.

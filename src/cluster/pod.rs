@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Demand, Labels, Shared, Spec, Sym,
+    devices::GeneratedClaim,
     shared::pooled,
     storage::Volumes,
     wire::{is_unset, or_default, wire},
@@ -27,6 +28,7 @@ pub struct Pod {
     pub owners: Shared<Vec<OwnerRef>>,
     pub spec: Shared<Spec>,
     pub volumes: Shared<Volumes>,
+    pub generated_claims: Box<[GeneratedClaim]>,
     /// The resources that it occupies on its node. During a resize they differ from those in its spec.
     pub holds: Shared<Demand>,
     pub node: Option<Sym>,
@@ -51,13 +53,21 @@ wire! {
         pub controller: bool,
     }
 
-    /// The only annotations that are read, of pods and of nodes.
+    /// The only annotations that are read, of pods, nodes and CSINodes.
     #[derive(Eq, Hash)]
     pub struct Annotations {
         #[serde(rename = "descheduler.alpha.kubernetes.io/evict")]
         pub evict: Option<Sym>,
         #[serde(rename = "descheduler.alpha.kubernetes.io/prefer-no-eviction")]
         pub prefer_no_eviction: Option<Sym>,
+        #[serde(rename = "descheduler.alpha.kubernetes.io/request-evict-only")]
+        pub request_evict_only: Option<Sym>,
+        #[serde(rename = "descheduler.alpha.kubernetes.io/eviction-in-progress")]
+        pub eviction_in_progress: Option<Sym>,
+        #[serde(rename = "batch.kubernetes.io/job-index-failure-count")]
+        pub index_failures: Option<Sym>,
+        #[serde(rename = "storage.alpha.kubernetes.io/migrated-plugins")]
+        pub migrated_plugins: Option<Sym>,
         #[serde(rename = "karpenter.sh/do-not-disrupt")]
         pub do_not_disrupt: Option<Sym>,
         #[serde(rename = "cluster-autoscaler.kubernetes.io/safe-to-evict")]
@@ -201,6 +211,16 @@ impl Pod {
         self.health.phase != PodPhase::Pending
     }
 
+    /// Whether its controller answers an eviction by moving it, as KubeVirt migrates a virtual machine.
+    pub fn is_evacuated_on_request(&self) -> bool {
+        self.annotations.request_evict_only.is_some()
+    }
+
+    /// Whether its controller says that it is doing so now.
+    pub fn is_evacuating(&self) -> bool {
+        self.is_evacuated_on_request() && self.annotations.eviction_in_progress.is_some() && self.is_active()
+    }
+
     pub fn is_ready(&self) -> bool {
         self.health.ready && !self.is_terminating()
     }
@@ -251,6 +271,11 @@ impl Pod {
                 .is_ok_and(|span: crate::api::GoDuration| !span.get().is_zero() && within(span))
     }
 
+    /// Whether cluster-autoscaler's annotation says to wait until it ends by itself.
+    pub fn must_run_to_completion(&self) -> bool {
+        !self.is_finished() && (self.annotations.safe_to_evict.as_ref()).is_some_and(|value| value == "on-completion")
+    }
+
     /// This pod as it would be once the scheduler has found no node for it.
     pub fn as_unschedulable(&self) -> Self {
         let condition = Condition {
@@ -265,6 +290,16 @@ impl Pod {
             }),
             transitions: [None].into(),
             ..self.clone()
+        }
+    }
+
+    /// Another pod from the same template, Ready on `node`. No real pod has a tilde in its name.
+    pub fn twin_on(&self, node: Option<Sym>) -> Self {
+        Self {
+            name: format!("{}~", self.name).into(),
+            uid: "".into(),
+            generated_claims: Box::default(),
+            ..self.running_on(node)
         }
     }
 

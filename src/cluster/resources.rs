@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use smallvec::SmallVec;
 
-use super::{Sym, shared::pooled};
+use super::{Shared, Sym, shared::pooled};
 
 /// Larger amounts are capped at this, 4 Pi, which leaves room to add them up and take percentages.
 const MAX_AMOUNT: i64 = 1 << 52;
@@ -28,12 +28,17 @@ impl Resource {
         }
     }
 
+    /// Whether its amounts are in thousandths. A quota has names of its own for CPU.
+    fn is_cpu(&self) -> bool {
+        matches!(self.name(), "cpu" | "requests.cpu" | "limits.cpu")
+    }
+
     /// An amount as kubectl would print it.
     pub fn show(&self, amount: i64) -> String {
         let is_bytes =
-            *self == Self::Memory || self.name() == "ephemeral-storage" || self.name().starts_with("hugepages-");
+            ["memory", "storage"].iter().any(|word| self.name().ends_with(word)) || self.name().contains("hugepages-");
         match self {
-            Self::Cpu => format!("{amount}m"),
+            _ if self.is_cpu() => format!("{amount}m"),
             _ if is_bytes && amount != 0 && amount % (1 << 30) == 0 => format!("{}Gi", amount >> 30),
             _ if is_bytes && amount >= 1 << 20 => format!("{}Mi", amount >> 20),
             _ => amount.to_string(),
@@ -151,6 +156,8 @@ pub struct Demand {
     pub padded: [i64; 2],
     /// The same, for the pod that is being scheduled. Scoring ignores its pod-level requests.
     pub padded_incoming: [i64; 2],
+    /// What a pod that is being resized holds under `Rule::ResizeComparesSums`, if that differs.
+    pub by_sums: Option<Shared<Demand>>,
 }
 
 pooled!(Demand);
@@ -239,8 +246,7 @@ fn parse_exponent(text: &str) -> Option<i32> {
 
 impl Serialize for Resources {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let exact =
-            |resource: &Resource, amount| format!("{amount}{}", if *resource == Resource::Cpu { "m" } else { "" });
+        let exact = |resource: &Resource, amount| format!("{amount}{}", if resource.is_cpu() { "m" } else { "" });
         serializer.collect_map(
             self.iter()
                 .map(|(resource, amount)| (resource.name(), exact(resource, amount))),
@@ -268,14 +274,27 @@ impl<'de> de::Visitor<'de> for AmountsVisitor {
         while let Some(resource) =
             map.next_key_seed(Parsed("a resource name", |name: &str| Some(Resource::from(name))))?
         {
-            let scale = if resource == Resource::Cpu { 3 } else { 0 };
-            let quantity = Parsed("a quantity such as 250m or 1Gi", |text: &str| {
-                parse_quantity(text, scale)
-            });
-            resources.set(&resource, map.next_value_seed(quantity)?);
+            let scale = if resource.is_cpu() { 3 } else { 0 };
+            resources.set(&resource, map.next_value_seed(quantity(scale))?);
         }
         Ok(resources)
     }
+}
+
+/// One quantity, in whole units.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Amount(pub i64);
+
+impl<'de> Deserialize<'de> for Amount {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(quantity(0)).map(Self)
+    }
+}
+
+fn quantity(scale: i32) -> Parsed<impl FnOnce(&str) -> Option<i64>> {
+    Parsed("a quantity such as 250m or 1Gi", move |text: &str| {
+        parse_quantity(text, scale)
+    })
 }
 
 /// Parses a scalar without copying it. People write `cpu: 2` as often as `cpu: "2"`.

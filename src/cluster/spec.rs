@@ -4,6 +4,8 @@ use serde::Serialize;
 
 use super::{
     Demand, Labels, Node, NodeSelector, NodeTerm, Selector, Shared, Sym, Taint, Toleration,
+    devices::PodClaim,
+    quota::QuotaTraits,
     shared::pooled,
     wire::{is_unset, or_default, wire},
 };
@@ -24,7 +26,14 @@ pub struct Spec {
     /// The app containers' images, sorted.
     pub images: Box<[Sym]>,
     pub init_images: Box<[Sym]>,
-    pub has_resource_claims: bool,
+    /// The images that it mounts as volumes.
+    pub volume_images: Box<[Sym]>,
+    pub resource_claims: Box<[PodClaim]>,
+    /// What its node must declare.
+    pub features: Box<[Sym]>,
+    /// The gang that it is scheduled with.
+    pub pod_group: Option<Sym>,
+    pub quota_traits: QuotaTraits,
     /// The scheduling gates that keep the scheduler from looking at the pod.
     pub gates: Box<[Sym]>,
     /// Whether `terminationGracePeriodSeconds` is 0.
@@ -92,6 +101,7 @@ pub struct HostPort {
     pub protocol: Sym,
     /// None: every address.
     pub address: Option<Sym>,
+    pub is_of_sidecar: bool,
 }
 
 impl HostPort {

@@ -45,6 +45,8 @@ pub struct Owner {
     pub cannot_create: bool,
     /// A StatefulSet's newest revision, and the lowest ordinal that is recreated at that revision.
     pub update: Option<(Sym, usize)>,
+    /// The first ordinal of a StatefulSet that creates each pod only once all lower ones are available.
+    pub ordered_from: Option<usize>,
     /// The node that its template names.
     pub pinned_to: Option<Sym>,
     /// What its template's pods demand.
@@ -99,6 +101,11 @@ impl Budget {
 }
 
 impl Pod {
+    /// The number at the end of a StatefulSet's pod's name.
+    pub fn ordinal(&self) -> Option<usize> {
+        self.name.trim_end_matches('~').rsplit('-').next()?.parse().ok()
+    }
+
     /// Whether the Eviction API consults budgets for it at all.
     pub fn answers_to_budgets(&self) -> bool {
         self.is_active() && self.health.phase != super::PodPhase::Pending

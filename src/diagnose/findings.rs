@@ -110,7 +110,7 @@ fn pending_pods(request: &Request<'_>, list: &mut FindingList) -> LeftOut {
     for (pod, alike) in groups {
         let arrival = IncomingPod::pending(pod);
         let fits = !analyzer.scheduler.feasible(&arrival).is_clear();
-        let factor = super::pod::unmodelled_factors(request, pod).into_iter().next();
+        let factor = super::pod::unmodelled_factors(&analyzer, pod).into_iter().next();
         let others = if alike > 1 {
             format!(" The same holds for {}.", count(alike - 1, "other pod"))
         } else {

@@ -104,10 +104,13 @@ pub fn explain_pod(request: &Request<'_>, pod: &Arc<Pod>) -> PodExplanation {
         .scoring_of(&pod.spec.scheduler)
         .unwrap_or_default();
     let strategies: Vec<StrategyResult> = plan::assess(request, pod).into_iter().map(Into::into).collect();
+    let quota_delay = pod.node.as_ref().and_then(|_| plan::quota_delay(request, pod));
     let arrival = if pod.node.is_none() {
         IncomingPod::pending(pod)
     } else if strategies.iter().find_map(|result| result.method) == Some(Method::Surge) {
         IncomingPod::beside(cluster, pod)
+    } else if quota_delay.is_some() {
+        IncomingPod::replacing(cluster, pod).after_old_pod()
     } else {
         IncomingPod::replacing(cluster, pod)
     };
@@ -121,7 +124,9 @@ pub fn explain_pod(request: &Request<'_>, pod: &Arc<Pod>) -> PodExplanation {
     });
 
     let mut notes = state_notes(pod);
-    notes.extend(unmodelled_factors(request, pod));
+    notes.extend(quota_delay.map(|cause| format!("{cause}, so no replacement can be created while this pod runs.")));
+    notes.extend(cluster.version().note().map(|note| note + "."));
+    notes.extend(unmodelled_factors(&analyzer, pod));
     notes.extend(placement_as_written.as_ref().map(namespace_selector_note));
     if fits_nowhere && arrival.old_pod_remains() && !analyzer.scheduler.feasible(&arrival.after_old_pod()).is_clear() {
         notes.push("A replacement would fit on this pod's node once this pod has stopped.".into());
@@ -182,7 +187,8 @@ fn state_notes(pod: &Pod) -> Vec<String> {
     }
     match (&pod.node, &pod.nominated) {
         (None, Some(node)) => notes.push(format!(
-            "It is nominated to {node}, where the scheduler is making room by preemption, or where reseat is moving it."
+            "It is nominated to {node}, where the scheduler is binding it or making room by preemption, or where reseat is \
+             moving it."
         )),
         (Some(node), _) if pod.is_active() && !pod.is_ready() => {
             let states = pod
@@ -208,8 +214,8 @@ fn state_notes(pod: &Pod) -> Vec<String> {
 }
 
 /// What affects the pod's placement, but is not simulated.
-pub(super) fn unmodelled_factors(request: &Request<'_>, pod: &Pod) -> Vec<String> {
-    let mut factors = Vec::new();
+pub(super) fn unmodelled_factors(analyzer: &PendingAnalyzer<'_>, pod: &Arc<Pod>) -> Vec<String> {
+    let (request, mut factors) = (&analyzer.request, Vec::new());
     if request.policy.placement.scoring_of(&pod.spec.scheduler).is_none() {
         factors.push(format!(
             "Its scheduler, {}, is not in placement.schedulers: it may not be running, or may have other rules.",
@@ -219,8 +225,15 @@ pub(super) fn unmodelled_factors(request: &Request<'_>, pod: &Pod) -> Vec<String
     if let Some(object) = plan::unreadable_dependency(request.cluster, pod) {
         factors.push(format!("{}.", plan::describe_unreadable(request, object)));
     }
-    if pod.spec.has_resource_claims {
-        factors.push("It has resource claims, whose devices may rule out more nodes.".to_owned());
-    }
+    let incoming = match pod.node {
+        Some(_) => IncomingPod::replacing(request.cluster, pod),
+        None => IncomingPod::pending(pod),
+    };
+    let checks = [
+        plan::check_scheduling(request.cluster, pod),
+        plan::check_devices(&analyzer.scheduler, &incoming),
+    ];
+    let gaps = checks.into_iter().filter_map(Result::err);
+    factors.extend(gaps.map(|gap| format!("More nodes may be ruled out, since {}.", gap.message)));
     factors
 }

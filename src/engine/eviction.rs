@@ -96,7 +96,7 @@ async fn send(client: &Client, pod: &PodRef, version: Option<&str>, grace_second
 pub async fn was_evicted(client: &Client, pod: &PodRef) -> Result<bool, CallError> {
     Ok(LivePod::get(client, pod)
         .await?
-        .is_none_or(|live| live.is_being_evicted()))
+        .is_none_or(|live| live.is_being_evicted() || live.is_evacuating()))
 }
 
 pub fn classify(error: &CallError) -> EvictionAnswer {
@@ -109,6 +109,13 @@ pub fn classify(error: &CallError) -> EvictionAnswer {
     let causes = || status.details.iter().flat_map(|details| &details.causes);
     let cause = |reason| causes().find(|cause| cause.reason == reason);
 
+    // KubeVirt's words, which kubernetes-sigs/descheduler relies on too.
+    if status.code == 429 && says("Eviction triggered evacuation") {
+        return EvictionAnswer::Evacuating;
+    }
+    if status.code == 429 && says("Evacuation in progress") {
+        return Refused(refusal(SkipReason::EvictionInProgress));
+    }
     // Admission chooses its own code, 429 and 403 among them, so only the message tells.
     if (says("admission webhook") || says("ValidatingAdmissionPolicy")) && says("denied") {
         return Refused(refusal(SkipReason::WebhookRefused));

@@ -70,6 +70,14 @@ impl LivePod {
                 .any(|condition| condition["reason"] == EVICTION_CONDITION_REASON)
     }
 
+    pub fn is_evacuating(&self) -> bool {
+        let has = |name| {
+            self.annotation(&format!("descheduler.alpha.kubernetes.io/{name}"))
+                .is_some()
+        };
+        has("request-evict-only") && has("eviction-in-progress")
+    }
+
     pub fn is_ready(&self) -> bool {
         let is_ready = |condition: &Value| condition["type"] == "Ready" && condition["status"] == "True";
         !self.is_terminating() && self.conditions().any(is_ready)

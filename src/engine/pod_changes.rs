@@ -152,7 +152,7 @@ async fn give_back(
 
 async fn evict_released(client: &Client, pod: &PodRef) -> Result<(), PatchFailure> {
     match eviction::evict_released(client, pod, None, None).await {
-        EvictionAnswer::Evicted => Ok(()),
+        EvictionAnswer::Evicted | EvictionAnswer::Evacuating => Ok(()),
         EvictionAnswer::Refused(refusal) | EvictionAnswer::Deferred(refusal) => Err(PatchFailure::Refused(refusal)),
         EvictionAnswer::Failed(refusal) | EvictionAnswer::Lost(refusal) => Err(PatchFailure::Unconfirmed(refusal)),
     }

@@ -211,6 +211,8 @@ impl PatchFailure {
 #[derive(Clone, Debug, PartialEq)]
 pub enum EvictionAnswer {
     Evicted,
+    /// A webhook refused the eviction, and has begun to move the pod by other means.
+    Evacuating,
     /// The pod was not evicted, and asking again would not help.
     Refused(Refusal),
     /// The pod was not evicted, and asking again might help.

@@ -7,11 +7,12 @@ use crate::{
     plan::Move,
 };
 
-/// Whether one more move would take more from the pod's workload or PodDisruptionBudget than they can spare now, or
-/// would be placed by a count of pods that is about to change.
+/// Whether one more move would take more from the pod's workload, PodDisruptionBudget or ResourceQuota than they can
+/// spare now, or would be placed by a count of pods that is about to change.
 pub fn must_wait(ledger: &Ledger, cluster: &Cluster, planned: &Move, limits: &Limits) -> bool {
     workload_is_busy(ledger, cluster, planned, limits)
         || budget_is_busy(ledger, cluster, planned)
+        || quota_is_busy(ledger, cluster, planned)
         || spread_counts_a_surge(ledger, planned)
 }
 
@@ -29,7 +30,9 @@ fn workload_is_busy(ledger: &Ledger, cluster: &Cluster, planned: &Move, limits: 
     let could_be_mixed_up =
         |active: &ActiveMove| (planned.is_nominated || active.intent.nominates) && active.awaits_scheduler();
     let blocks = |active: &&ActiveMove| active.is_surge() || active.is_off_course() || could_be_mixed_up(active);
-    if planned.method == Method::Surge || moves.iter().any(blocks) {
+    // An OrderedReady StatefulSet would hold back the higher of two pods until the lower is available again.
+    let is_ordered = (cluster.controller_of(&planned.pod)).is_some_and(|owner| owner.ordered_from.is_some());
+    if planned.method == Method::Surge || is_ordered || moves.iter().any(blocks) {
         return true;
     }
     if !planned.pod.is_ready() {
@@ -55,6 +58,31 @@ fn budget_is_busy(ledger: &Ledger, cluster: &Cluster, planned: &Move) -> bool {
             .filter(|active| active.old.id.namespace == pod.namespace);
         let mut moved_pods = neighbours.filter_map(|active| active.old.pod.as_ref().or(active.replacement.as_ref()));
         moved_pods.any(|moved| budget.selects(moved))
+    })
+}
+
+/// Whether a ResourceQuota has no room for the replacement, and one of reseat's own moves may be why.
+fn quota_is_busy(ledger: &Ledger, cluster: &Cluster, planned: &Move) -> bool {
+    let pod = &planned.pod;
+    let mut quotas = cluster
+        .quotas(&pod.namespace)
+        .filter(|quota| pod.is_active() && quota.covers(&pod.spec));
+    quotas.any(|quota| {
+        let neighbours = || (ledger.in_flight_or_recent()).filter(|active| active.old.id.namespace == pod.namespace);
+        // The quota's status counts a replacement from its creation.
+        let uncreated = neighbours().filter(|active| active.is_in_flight() && active.replacement.is_none());
+        let arriving: Vec<_> = uncreated
+            .filter_map(|active| active.old.pod.as_ref())
+            .chain([pod])
+            .collect();
+        neighbours().next().is_some()
+            && quota.hard.iter().any(|(counted, hard)| {
+                let charges = arriving
+                    .iter()
+                    .map(|pod| cluster.quota_charge(pod, &pod.spec.demand, counted));
+                let needed = charges.fold(0, i64::saturating_add);
+                needed > 0 && quota.used.get(counted).saturating_add(needed) > hard
+            })
     })
 }
 

@@ -7,7 +7,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use super::{Refusal, count, projected::ProjectedCluster};
 use crate::{
     api::{Method, SkipReason},
-    cluster::{Budget, Pod, PodPhase, Workload},
+    cluster::{Budget, Owner, Pod, PodPhase, Workload},
     scheduler::Cache,
 };
 
@@ -28,6 +28,8 @@ pub struct WorkloadStatus {
     unsettled: Option<&'static str>,
     /// A pod that is outside its ReplicaSet, for a surge that this process does not follow or is undoing.
     released: Option<Box<str>>,
+    /// For an OrderedReady StatefulSet, the lowest ordinal that is not available, and its state.
+    unavailable_ordinal: Option<(usize, &'static str)>,
 }
 
 impl Workloads {
@@ -67,6 +69,25 @@ impl Workloads {
         })
     }
 
+    /// No setting turns this check off: the pod would stay away for as long as the other is down.
+    pub fn check_lower_ordinals(&self, projected: &ProjectedCluster<'_>, pod: &Pod) -> Result<(), Refusal> {
+        let is_affected = pod.is_active() && pod.has_owner_of_kind("StatefulSet");
+        match is_affected.then(|| self.status(projected, pod)).flatten().as_deref() {
+            Some(WorkloadStatus {
+                workload,
+                unavailable_ordinal: Some((lower, state)),
+                ..
+            }) if Some(*lower) < pod.ordinal() => {
+                let name = &workload.name;
+                let message = format!(
+                    "{workload} is OrderedReady, so it would not create this pod again while {name}-{lower} is {state}"
+                );
+                Err(Refusal::new(SkipReason::OrderedStatefulSet, message))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Refuses a pod if a PodDisruptionBudget or `limits.unavailablePerWorkload` allows no disruption.
     pub fn check_disruption_allowed(
         &self,
@@ -74,7 +95,9 @@ impl Workloads {
         pod: &Pod,
         method: Method,
     ) -> Result<(), Refusal> {
-        let mut budgets = projected.cluster.budgets_of(pod).filter(|_| pod.answers_to_budgets());
+        // KubeVirt gives each virtual machine a budget that allows no disruption, and its webhook answers before that.
+        let is_guarded = pod.answers_to_budgets() && !pod.is_evacuated_on_request();
+        let mut budgets = projected.cluster.budgets_of(pod).filter(|_| is_guarded);
         match (budgets.next(), budgets.next()) {
             (Some(first), Some(second)) => {
                 let message = format!(
@@ -153,6 +176,7 @@ impl WorkloadStatus {
         };
         let released = cluster.released_pods_of(&workload).map(|pod| pod.name.clone()).min();
         Self {
+            unavailable_ordinal: top.and_then(|set| unavailable_ordinal(projected, set, &workload)),
             workload,
             released,
             active,
@@ -161,6 +185,30 @@ impl WorkloadStatus {
             unsettled,
         }
     }
+}
+
+fn unavailable_ordinal(
+    projected: &ProjectedCluster<'_>,
+    set: &Owner,
+    workload: &Workload,
+) -> Option<(usize, &'static str)> {
+    let (first, mut states) = (set.ordered_from?, hashbrown::HashMap::new());
+    for pod in projected.cluster.pods_of(workload) {
+        let is_new = |since| !set.min_ready.is_zero() && projected.request.now - since < set.min_ready;
+        let state = match () {
+            () if pod.is_terminating() => Some("terminating"),
+            () if !pod.is_ready() => Some("not Ready"),
+            () => pod
+                .ready_since()
+                .is_some_and(is_new)
+                .then_some("within minReadySeconds"),
+        };
+        // A move in flight has two pods for one ordinal, and its replacement counts.
+        let known = states.entry(pod.ordinal()).or_insert(state);
+        *known = state.min(*known);
+    }
+    let state_of = |ordinal| states.get(&Some(ordinal)).copied().unwrap_or(Some("missing"));
+    (first..first.saturating_add(set.replicas)).find_map(|ordinal| Some((ordinal, state_of(ordinal)?)))
 }
 
 fn is_starting(pod: &Pod, now: DateTime<Utc>) -> bool {
@@ -183,16 +231,11 @@ fn would_change_revision(projected: &ProjectedCluster<'_>, pod: &Pod) -> bool {
     else {
         return false;
     };
-    let ordinal = pod
-        .name
-        .rsplit('-')
-        .next()
-        .and_then(|digits| digits.parse::<usize>().ok());
     let outdated = pod
         .labels
         .named("controller-revision-hash")
         .is_some_and(|own| own != newest);
-    outdated && ordinal.is_none_or(|ordinal| ordinal >= *partition)
+    outdated && pod.ordinal().is_none_or(|ordinal| ordinal >= *partition)
 }
 
 /// Whether the budget will allow the eviction when its time comes. A surge has added a healthy pod by then.

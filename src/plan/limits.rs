@@ -2,16 +2,18 @@
 
 use hashbrown::HashMap;
 
-use super::{Refusal, Request, entry::Entry};
+use super::{Refusal, Request, entry::Entry, projected::ProjectedCluster};
 use crate::{
     api::{SkipReason, Strategy, UsageSource},
     cluster::{Pod, Sym},
 };
 
-/// The evictions of this run, made and planned.
+/// The evictions of this run, made and planned, and the evacuations in its scope that began before it.
 pub struct EvictionCounts<'r> {
     request: &'r Request<'r>,
     counts: HashMap<Counter<'r>, i64>,
+    /// How many of them were not planned here.
+    earlier: usize,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -24,11 +26,21 @@ pub enum Counter<'r> {
 }
 
 impl<'r> EvictionCounts<'r> {
-    pub fn new(request: &'r Request<'r>) -> Self {
+    pub fn new(projected: &'r ProjectedCluster<'r>) -> Self {
+        let request = &projected.request;
         let mut eviction_counts = Self {
             request,
             counts: HashMap::new(),
+            earlier: request.history.evictions.len(),
         };
+        for pod in request.cluster.evacuating_pods() {
+            let mut made = request.history.evictions.iter();
+            let is_counted = made.any(|made| made.namespace == pod.namespace && made.pod == pod.name);
+            if !is_counted && projected.entries.iter().any(|entry| entry.covers(pod)) {
+                eviction_counts.record(pod, "", 1);
+                eviction_counts.earlier += 1;
+            }
+        }
         for made in &request.history.evictions {
             eviction_counts.add(&made.namespace, made.from.as_ref(), &made.strategy, 1);
         }
@@ -51,7 +63,7 @@ impl<'r> EvictionCounts<'r> {
     /// The policy's limits that apply to the pod's eviction, each with the evictions that it still allows.
     pub fn limits_on(&self, pod: &Pod) -> impl Iterator<Item = (Counter<'r>, i64)> {
         let (limits, allowance) = (&self.request.policy.limits, self.request.allowance);
-        let allowed = u32::try_from(allowance.moves.saturating_add(self.request.history.evictions.len())).ok();
+        let allowed = u32::try_from(allowance.moves.saturating_add(self.earlier)).ok();
         let of_node = pod.node.clone().map(|node| (Counter::Node(node), limits.per_node));
         let counters = [
             (Counter::Run, limits.total.into_iter().chain(allowed).min()),
@@ -66,7 +78,7 @@ impl<'r> EvictionCounts<'r> {
     /// Names the setting behind a counter of `limits_on`.
     pub fn describe(&self, counter: &Counter<'r>) -> String {
         let (limits, allowance) = (&self.request.policy.limits, self.request.allowance);
-        let allowed = allowance.moves.saturating_add(self.request.history.evictions.len());
+        let allowed = allowance.moves.saturating_add(self.earlier);
         let (field, limit) = match counter {
             Counter::Run if limits.total.is_none_or(|total| total as usize > allowed) => {
                 return allowance.cause.to_owned();
@@ -82,13 +94,19 @@ impl<'r> EvictionCounts<'r> {
     pub fn check(&self, entry: &Entry<'r>, pod: &Pod) -> Result<(), Refusal> {
         let refuse = |message: &str| Err(Refusal::new(SkipReason::LimitReached, message));
         let counted = |counter: Counter<'r>| self.counts.get(&counter).copied().unwrap_or(0);
+        let has_evacuations = self.earlier > self.request.history.evictions.len();
+        let evacuations = if has_evacuations {
+            ", and evacuations in progress count too"
+        } else {
+            ""
+        };
         let within = |field: &str, limit: Option<u32>, counter: Counter<'r>| match limit {
-            Some(limit) if counted(counter) >= i64::from(limit) => refuse(&format!("{field} is {limit}")),
+            Some(limit) if counted(counter) >= i64::from(limit) => refuse(&format!("{field} is {limit}{evacuations}")),
             _ => Ok(()),
         };
         let (limits, allowance) = (&self.request.policy.limits, self.request.allowance);
         within("limits.total", limits.total, Counter::Run)?;
-        if (counted(Counter::Run) as usize).saturating_sub(self.request.history.evictions.len()) >= allowance.moves {
+        if (counted(Counter::Run) as usize).saturating_sub(self.earlier) >= allowance.moves {
             return refuse(allowance.cause);
         }
         within(

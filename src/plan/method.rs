@@ -1,6 +1,12 @@
 //! Chooses between evicting first and a surge, and says why the other was not possible.
 
-use super::{Refusal, entry::Entry, planner::Planner, protect, surge::surge_obstacle};
+use super::{
+    Refusal,
+    entry::Entry,
+    planner::Planner,
+    protect,
+    surge::{Obstacle, surge_obstacle},
+};
 use crate::{
     api::{Method, SkipReason, Surge},
     cluster::Pod,
@@ -69,6 +75,15 @@ impl<'c> Planner<'c> {
         }
     }
 
+    fn surge_obstacle(&self, pod: &Pod) -> Option<Obstacle> {
+        surge_obstacle(&self.sim.projected.cluster, pod).or_else(|| {
+            Some(Obstacle {
+                message: self.sim.quotas.delay(self.sim.projected, pod)? + ", and has no room for a second pod",
+                is_lasting: false,
+            })
+        })
+    }
+
     fn prefer_evicting_first<T>(
         &self,
         entry: &Entry<'c>,
@@ -79,7 +94,7 @@ impl<'c> Planner<'c> {
             Err(refusal) if may_pass_with_surge(&refusal) => refusal,
             result => return result.map(Chosen::by(Method::EvictFirst)),
         };
-        match (surge_obstacle(&self.sim.projected.cluster, pod), entry.surge) {
+        match (self.surge_obstacle(pod), entry.surge) {
             (Some(obstacle), _) => Err(without_surge(entry, refusal, &obstacle.message)),
             (None, Surge::Never) => Err(self.suggest_surge(entry, pod, refusal)),
             (None, _) => check(Method::Surge).map(Chosen::by(Method::Surge)).map_err(|of_surge| {
@@ -101,7 +116,7 @@ impl<'c> Planner<'c> {
         check: impl Fn(Method) -> Result<T, Refusal>,
     ) -> Result<Chosen<T>, Refusal> {
         use SkipReason::*;
-        if let Some(obstacle) = surge_obstacle(&self.sim.projected.cluster, pod) {
+        if let Some(obstacle) = self.surge_obstacle(pod) {
             let checked = check(Method::EvictFirst).and_then(|checked| {
                 let refusal = || Refusal::new(LastReadyReplica, "it is the only Ready pod of its workload");
                 if is_last_pod && !obstacle.is_lasting {

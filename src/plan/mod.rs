@@ -2,7 +2,7 @@
 //!
 //! Each entry of the policy gives one or two implementations of `Strategy`, which propose commands and rate moves.
 //! `search` tries the proposals on one `Simulation` of the cluster, so that each move sees those before it.
-//! `protect`, `availability` and `limits` decide whether a pod may be evicted, and `destination` whether that would help.
+//! `protect`, `availability`, `quotas` and `limits` decide whether a pod may be evicted, and `destination` whether that would help.
 //! `method` asks them about evicting first and about a surge, and chooses between the two. `layout` plans the goals of
 //! consolidate and makeRoom, with the optimiser.
 
@@ -15,12 +15,14 @@ mod best_effort;
 mod command;
 mod destination;
 mod entry;
+mod jobs;
 mod layout;
 mod limits;
 mod method;
 mod planner;
 mod projected;
 mod protect;
+mod quotas;
 mod request;
 mod reserved;
 mod result;
@@ -31,6 +33,7 @@ mod strategies;
 mod strategy;
 mod summary;
 mod surge;
+mod unmodelled;
 mod unreadable;
 
 #[cfg(test)]
@@ -45,6 +48,7 @@ pub use request::{Allowance, History, InFlightMove, PastEviction, Request, RunGo
 pub use result::{Plan, Refusal, Skip, utilisation};
 pub use strategies::NodeClass;
 pub use surge::surge_obstacle;
+pub use unmodelled::{check_devices, check_scheduling};
 pub use unreadable::{describe_unreadable, unreadable_dependency};
 
 pub fn plan(request: &Request<'_>) -> Plan {
@@ -54,6 +58,11 @@ pub fn plan(request: &Request<'_>) -> Plan {
         .young_pods
         .get_or_insert_with(|| projected.young_pods().into());
     plan
+}
+
+/// Why the pod's replacement could not be created until the pod has stopped.
+pub fn quota_delay(request: &Request<'_>, pod: &crate::cluster::Pod) -> Option<String> {
+    quotas::Quotas::default().delay(&ProjectedCluster::new(request, OldPods::Gone), pod)
 }
 
 /// `1 pod`, `2 pods`.

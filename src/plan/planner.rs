@@ -7,6 +7,7 @@ use super::{
     active::ActiveStrategy,
     destination::Destination,
     entry::Entry,
+    jobs,
     layout::Goals,
     method::Chosen,
     projected::ProjectedCluster,
@@ -14,7 +15,7 @@ use super::{
     simulation::{Route, Simulation},
     strategies,
     strategy::Purpose,
-    surge,
+    surge, unmodelled,
 };
 use crate::{
     api::{Method, SkipReason},
@@ -69,7 +70,14 @@ impl<'c> Planner<'c> {
         {
             return Err(refusal.clone());
         }
+        if pod.is_evacuating() {
+            return Err(Refusal::new(
+                SkipReason::EvictionInProgress,
+                "its controller is evacuating it already",
+            ));
+        }
         protect::check(sim, entry, pod, method)?;
+        unmodelled::check_scheduling(&projected.cluster, pod)?;
         if let Some(node) = sim.scheduler.node_of(pod)
             && sim.scheduler.nodes[node].is_draining()
         {
@@ -87,7 +95,8 @@ impl<'c> Planner<'c> {
         if method == Method::Surge {
             surge::check_no_rollout(projected, pod)?;
         }
-        sim.workloads.check_disruption_allowed(projected, pod, method)
+        sim.workloads.check_disruption_allowed(projected, pod, method)?;
+        sim.quotas.check(projected, pod)
     }
 
     /// Every check that a candidate's eviction must pass.
@@ -104,11 +113,12 @@ impl<'c> Planner<'c> {
         let active = &self.strategies[id];
         let likeliest = chosen.checked.nodes.iter().take(NAMED_NODES);
         let predicted: Vec<_> = likeliest.map(|node| self.sim.name_of(*node).clone()).collect();
+        let warning = jobs::failure_by_eviction(&self.sim, pod).map(|failure| format!("; {failure}"));
         Move {
             pod: pod.clone(),
             workload: self.sim.projected.cluster.workload_of(pod),
             entry: active.entry.index,
-            why: active.strategy.explain(&self.sim, pod),
+            why: active.strategy.explain(&self.sim, pod) + &warning.unwrap_or_default(),
             goal: None,
             method: chosen.method,
             why_not_surge: chosen.why_not_surge.clone(),

@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 use hashbrown::HashSet;
 
 use super::{InFlightMove, Request, entry::Entry};
-use crate::cluster::{Cluster, Kind, Object, Pod, PodId, Workload};
+use crate::cluster::{Cluster, Kind, Object, Pod, PodId, Sym, Workload, devices::ResourceClaim};
 
 /// A pod that seems up to this much older than a run may be younger: its timestamp has whole seconds, by another clock.
 const CLOCK_SKEW: TimeDelta = TimeDelta::seconds(30);
@@ -45,6 +45,14 @@ impl<'r> ProjectedCluster<'r> {
         replacements.extend(earlier.map(|pod| pod.id));
         if old_pods == OldPods::Gone && !history.goals.is_empty() {
             remove_evicted_pods(&mut cluster, request);
+        }
+        if old_pods == OldPods::Gone {
+            let in_flight = history
+                .in_flight
+                .iter()
+                .map(|step| (&step.pod.namespace, &*step.pod.name));
+            let moved = in_flight.chain(history.evictions.iter().map(|made| (&made.namespace, &*made.pod)));
+            moved.for_each(|(namespace, name)| free_devices(&mut cluster, namespace, name));
         }
         Self {
             request: *request,
@@ -125,12 +133,7 @@ fn finish(cluster: &mut Cluster, step: &InFlightMove, old_pods: OldPods, request
     let replacement = match known.filter(|pod| pod.uid != old.uid && pod.is_active()) {
         Some(pod) => pod.running_on(pod.node.clone().or_else(|| step.assumed.clone())),
         None if old.is_finished() || old.controller().is_none() => return None,
-        // No real pod has a tilde in its name.
-        None => Pod {
-            name: format!("{}~", old.name).into(),
-            uid: "".into(),
-            ..old.running_on(step.assumed.clone())
-        },
+        None => old.twin_on(step.assumed.clone()),
     };
     let name = replacement.name.clone();
     cluster.insert(Object::Pod(replacement));
@@ -144,4 +147,25 @@ fn remove_evicted_pods(cluster: &mut Cluster, request: &Request<'_>) {
             cluster.remove(Kind::Pod, &made.namespace, &made.pod);
         }
     }
+}
+
+/// Deallocates the claims that only this pod had, if it has gone. The control plane does that a moment later.
+fn free_devices(cluster: &mut Cluster, namespace: &Sym, pod: &str) {
+    let has_gone = |(name, uid): &(Sym, Sym)| {
+        name == pod && cluster.pod(namespace, name).is_none_or(|own| *own.uid != *uid.as_str())
+    };
+    let unused = (cluster.resource_claims(namespace))
+        .filter(|(_, claim)| matches!(&claim.consumers[..], [only] if has_gone(only)));
+    let freed = unused.map(|(name, claim)| {
+        let claim = ResourceClaim {
+            allocation: None,
+            consumers: Vec::new(),
+            ..claim.clone()
+        };
+        Object::ResourceClaim(namespace.clone(), name.clone(), claim)
+    });
+    freed
+        .collect::<Vec<_>>()
+        .into_iter()
+        .for_each(|claim| cluster.insert(claim));
 }

@@ -2,10 +2,10 @@
 
 use chrono::{DateTime, Utc};
 
-use super::{Refusal, count, entry::Entry, simulation::Simulation};
+use super::{Refusal, count, entry::Entry, jobs, simulation::Simulation, unmodelled};
 use crate::{
     api::{GoDuration, LocalStorage, Method, Protect, SkipReason},
-    cluster::{Cluster, LocalKind, Pod, PodPhase, Sym},
+    cluster::{Cluster, Kind, LocalKind, Pod, PodPhase, Sym},
 };
 
 const MOVABLE_OWNERS: [&str; 3] = ["ReplicaSet", "ReplicationController", "StatefulSet"];
@@ -39,11 +39,13 @@ pub fn check(sim: &Simulation<'_>, entry: &Entry<'_>, pod: &Pod, method: Method)
         ownership(entry, pod)?;
         storage(cluster, protect, pod)?;
         age(sim, protect, pod)?;
+        last_job_attempt(sim, protect, pod)?;
         if protect.pods_without_pdb == Some(true) && cluster.budgets_of(pod).next().is_none() {
             return refuse(SkipReason::NoPdb, "no PodDisruptionBudget selects it");
         }
     }
     sim.workloads.check_none_released(sim.projected, pod)?;
+    sim.workloads.check_lower_ordinals(sim.projected, pod)?;
     if !entry.strategy.is_clean_up() && protect.unsettled_workloads != Some(false) {
         sim.workloads.check_settled(sim.projected, pod)?;
     }
@@ -71,6 +73,9 @@ pub fn opt_out(protect: &Protect, pod: &Pod, now: DateTime<Utc>) -> Option<&'sta
         () if heeds_autoscalers && pod.forbids_disruption(now) => Some("karpenter.sh/do-not-disrupt"),
         () if heeds_autoscalers && is_false(&annotations.safe_to_evict) => {
             Some("cluster-autoscaler.kubernetes.io/safe-to-evict=false")
+        }
+        () if heeds_autoscalers && pod.must_run_to_completion() => {
+            Some("cluster-autoscaler.kubernetes.io/safe-to-evict=on-completion")
         }
         () => None,
     }
@@ -170,7 +175,7 @@ fn storage(cluster: &Cluster, protect: &Protect, pod: &Pod) -> Result<(), Refusa
             return refuse(SkipReason::PersistentVolumeClaim, format!("it uses the claim {name}"));
         }
     }
-    if protect.resource_claims == Some(true) && pod.spec.has_resource_claims {
+    if protect.resource_claims == Some(true) && pod.has_resource_claims() {
         return refuse(SkipReason::ResourceClaims, "it has resource claims");
     }
     Ok(())
@@ -185,6 +190,14 @@ fn age(sim: &Simulation<'_>, protect: &Protect, pod: &Pod) -> Result<(), Refusal
         Some(since) if sim.projected.request.now - since >= least.get() => Ok(()),
         _ => refuse(SkipReason::TooYoung, format!("it started less than {least} ago")),
     }
+}
+
+fn last_job_attempt(sim: &Simulation<'_>, protect: &Protect, pod: &Pod) -> Result<(), Refusal> {
+    if protect.last_job_attempt == Some(false) || pod.job_name().is_none() || !pod.is_active() {
+        return Ok(());
+    }
+    unmodelled::check_listed(&sim.projected.cluster, |kind| kind == Kind::Job)?;
+    jobs::failure_by_eviction(sim, pod).map_or(Ok(()), |failure| refuse(SkipReason::WouldFailJob, failure))
 }
 
 fn replicas(sim: &Simulation<'_>, entry: &Entry<'_>, pod: &Pod, method: Method) -> Result<(), Refusal> {

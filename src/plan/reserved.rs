@@ -69,6 +69,10 @@ impl Simulation<'_> {
         }
     }
 
+    pub fn why_not_removable(&self, node: NodeId) -> Option<&'static str> {
+        (self.projected.cluster).why_not_removable(self.scheduler.nodes[node], self.projected.request.now)
+    }
+
     /// Whether the node runs a pod that an autoscaler would have to move.
     pub fn is_in_use(&self, node: NodeId) -> bool {
         self.scheduler.pods_on(node).any(|pod| pod.keeps_node_in_use())

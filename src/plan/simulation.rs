@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::{
     Command, Goal, Move, availability::Workloads, entry::Entry, limits::EvictionCounts, projected::ProjectedCluster,
-    reserved::ReservedNodes,
+    quotas::Quotas, reserved::ReservedNodes,
 };
 use crate::{
     cluster::{NodeId, Pod, PodId, Sym, Workload},
@@ -18,6 +18,7 @@ pub struct Simulation<'c> {
     pub projected: &'c ProjectedCluster<'c>,
     pub scheduler: Scheduler<'c>,
     pub workloads: Workloads,
+    pub quotas: Quotas,
     pub eviction_counts: EvictionCounts<'c>,
     pub reserved: ReservedNodes,
     moves: Vec<Move>,
@@ -41,7 +42,8 @@ impl<'c> Simulation<'c> {
             projected,
             scheduler: Scheduler::new(&projected.cluster),
             workloads: Workloads::default(),
-            eviction_counts: EvictionCounts::new(&projected.request),
+            quotas: Quotas::default(),
+            eviction_counts: EvictionCounts::new(projected),
             reserved: ReservedNodes::new(projected),
             moves: Vec::new(),
             goals: Vec::new(),
@@ -123,6 +125,15 @@ impl<'c> Simulation<'c> {
             .filter(|route| route.from != route.to)
             .copied()
             .collect()
+    }
+
+    pub fn planned_evictions_of(&self, workload: &Workload) -> usize {
+        let made = self.projected.request.history.evictions.iter();
+        let made = made.filter(|made| made.workload.as_ref() == Some(workload)).count();
+        self.routes_by_workload
+            .get(workload)
+            .map_or(0, Vec::len)
+            .saturating_sub(made)
     }
 
     /// Records a move. The caller relocates the pod in the scheduler's model.

@@ -4,7 +4,9 @@ use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
 use hashbrown::{HashMap, HashSet};
 
-use super::{Plan, Skip, active::ActiveStrategy, count, entry::Entry, planner::Planner, result::percentages};
+use super::{
+    Plan, Skip, active::ActiveStrategy, count, entry::Entry, planner::Planner, result::percentages, unmodelled,
+};
 use crate::api::{NodeChange, SkipReason, StrategyReport};
 
 impl<'c> Planner<'c> {
@@ -80,6 +82,7 @@ impl<'c> Planner<'c> {
             outcome
         }];
         sentences.extend(strategies.iter().filter_map(|active| active.strategy.caveat(&self.sim)));
+        sentences.extend(unmodelled::caveats(self.sim.projected, entry));
         StrategyReport {
             name: entry.label.to_owned(),
             planned: planned as u32,

@@ -3,7 +3,7 @@
 use super::{Refusal, projected::ProjectedCluster};
 use crate::{
     api::SkipReason,
-    cluster::{Cluster, Pod},
+    cluster::{Cluster, Pod, devices::ClaimSource},
 };
 
 /// Why no second pod may run beside a pod.
@@ -48,8 +48,12 @@ pub fn surge_obstacle(cluster: &Cluster, pod: &Pod) -> Option<Obstacle> {
     if let Some(disk) = pod.volumes.disks.iter().find(|disk| !disk.shareable) {
         return lasting(format!("only one pod can write to its disk {}", disk.id));
     }
-    if pod.spec.has_resource_claims {
+    // A claim from a template gives each pod devices of its own.
+    if (pod.spec.resource_claims.iter()).any(|claim| !matches!(claim.source, ClaimSource::Template(_))) {
         return lasting("its resource claims may name a device that two pods cannot share".to_owned());
+    }
+    if pod.is_evacuated_on_request() {
+        return lasting("its controller evacuates it when it is evicted".to_owned());
     }
     passing(format!("Deployment/{name} is paused")).filter(|_| deployment.paused)
 }

@@ -1,6 +1,7 @@
 //! Leaves alone whatever an object that cannot be decoded might affect, and nothing else.
 //!
-//! An object of one namespace affects pods of other namespaces in one way only: a pod hides load on its node.
+//! An object of one namespace affects pods of other namespaces only by hiding what is free: a pod on its node, a
+//! ResourceClaim among the devices, and a CSIStorageCapacity in storage.
 
 use super::{Refusal, Request, entry::Entry, simulation::Simulation};
 use crate::{
@@ -94,6 +95,7 @@ pub fn unreadable_dependency<'c>(cluster: &'c Cluster, pod: &Pod) -> Option<&'c 
         .or_else(|| unreadable.cluster_scoped(Kind::Namespace, &pod.namespace))
         .or_else(|| node_of_workload(cluster, pod))
         .or_else(|| storage(cluster, pod))
+        .or_else(|| devices_and_drivers(cluster, pod))
 }
 
 fn affects_pod_of_its_namespace(cluster: &Cluster, object: &Unreadable, pod: &Pod) -> bool {
@@ -104,7 +106,8 @@ fn affects_pod_of_its_namespace(cluster: &Cluster, object: &Unreadable, pod: &Po
     };
     match object.kind {
         // Its selector is unknown. A budget might protect any pod, and a Service decides the default spreading.
-        Kind::PodDisruptionBudget | Kind::Service => true,
+        Kind::PodDisruptionBudget | Kind::Service | Kind::ResourceQuota => true,
+        Kind::Job => pod.job_name() == Some(name),
         Kind::PersistentVolumeClaim => pod.claim_names().any(|claim| claim == *name),
         Kind::Pod => relations.is_none_or(|other| is_of_workload(other) || rules_select(pod, other)),
         Kind::ReplicaSet | Kind::ReplicationController | Kind::StatefulSet | Kind::Deployment => {
@@ -163,5 +166,18 @@ fn storage<'c>(cluster: &'c Cluster, pod: &Pod) -> Option<&'c Unreadable> {
     pod.claim_names().find_map(|name| {
         let claim = cluster.claim(&pod.namespace, &name)?;
         find(Kind::PersistentVolume, &claim.volume).or_else(|| find(Kind::StorageClass, &claim.class))
+    })
+}
+
+/// Any of these may offer, hold or rule out what the pod needs, whichever namespace it is in.
+fn devices_and_drivers<'c>(cluster: &'c Cluster, pod: &Pod) -> Option<&'c Unreadable> {
+    let needs_devices = cluster.needs_devices(pod) || !pod.generated_claims.is_empty();
+    if !needs_devices && pod.volumes.ephemeral.is_empty() {
+        return None;
+    }
+    cluster.unreadable().iter().find(|object| match object.kind {
+        Kind::ResourceClaimTemplate => needs_devices && object.known.namespace == pod.namespace,
+        Kind::CsiDriver | Kind::CsiStorageCapacity => !pod.volumes.ephemeral.is_empty(),
+        kind => needs_devices && kind.is_about_devices(),
     })
 }

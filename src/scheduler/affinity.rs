@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 use super::{
     IncomingPod, NodeSet, Rejection, Scheduler, Topology, cache::Cache, matching::MatchedPod, node_rules::complement,
 };
-use crate::cluster::{AffinityTerm, Labels, NodeId, Pod, Shared, Spec, Sym};
+use crate::cluster::{AffinityTerm, Labels, NodeId, Pod, Rule, Shared, Spec, Sym};
 
 /// What another pod's required affinity for the incoming pod adds to its domain's score.
 const HARD_AFFINITY_WEIGHT: i32 = 1;
@@ -107,7 +107,7 @@ impl<'c> Scheduler<'c> {
     /// Every term that relates the pod to others, as it is written, in no order.
     pub fn matched_terms(&self, pod: &Pod) -> Vec<MatchedTerm<'c>> {
         let mut matched_terms = self.own_terms(pod);
-        self.add_terms_of_others(pod, &mut matched_terms);
+        self.add_terms_of_others(&pod.namespace, &pod.labels, &mut matched_terms);
         matched_terms
     }
 
@@ -130,7 +130,7 @@ impl<'c> Scheduler<'c> {
     /// Every term that relates the incoming pod to others, as the scheduler reads it.
     pub fn incoming_terms(&self, incoming: &IncomingPod<'_>) -> Vec<MatchedTerm<'c>> {
         let mut matched_terms = self.own_terms_of(&incoming.spec, incoming.namespace_matching);
-        self.add_terms_of_others(incoming.pod, &mut matched_terms);
+        self.add_terms_of_others(&incoming.pod.namespace, &incoming.labels, &mut matched_terms);
         matched_terms
     }
 
@@ -140,16 +140,15 @@ impl<'c> Scheduler<'c> {
             .collect()
     }
 
-    fn add_terms_of_others(&self, pod: &Pod, matched_terms: &mut Vec<MatchedTerm<'c>>) {
+    fn add_terms_of_others(&self, namespace: &Sym, labels: &Labels, matched_terms: &mut Vec<MatchedTerm<'c>>) {
         let index = self.affinity.index.get_or_init(|| TermIndex::of(self.cluster.pods()));
-        let namespace_labels = self.cluster.namespace_labels(&pod.namespace);
-        let anchored = pod
-            .labels
+        let namespace_labels = self.cluster.namespace_labels(namespace);
+        let anchored = labels
             .iter()
             .filter_map(|(key, value)| index.by_label.get(&(key, value)))
             .flatten();
         for (term, kind, holders) in anchored.chain(&index.unanchored).map(|place| &index.terms[*place]) {
-            if term.covers(&pod.namespace, namespace_labels) && term.selects(&pod.labels) {
+            if term.covers(namespace, namespace_labels) && term.selects(labels) {
                 matched_terms.push(self.matched(term, *kind, false, holders.clone()));
             }
         }
@@ -188,8 +187,10 @@ impl<'c> Scheduler<'c> {
     }
 
     fn reaches(&self, term: &AffinityTerm, namespace: &Sym, namespace_matching: NamespaceMatching) -> bool {
+        let is_lax = namespace_matching == NamespaceMatching::Lax
+            && self.cluster.version().has(Rule::NamespaceSelectorsMayBeLax);
         term.covers(namespace, self.cluster.namespace_labels(namespace))
-            || (namespace_matching == NamespaceMatching::Lax && term.covers(namespace, &Labels::default()))
+            || (is_lax && term.covers(namespace, &Labels::default()))
     }
 
     /// The domains of the other pods that the term relates the incoming pod to, once for each pod.
@@ -228,6 +229,12 @@ impl<'c> Scheduler<'c> {
                 let mut closed = self.no_nodes();
                 self.matches_by_domain(incoming, matched)
                     .for_each(|(_, domain)| matched.topology.mark(domain, &mut closed));
+                let is_matched = |pod: &Pod| matched.others.iter().any(|member| member.id == pod.id);
+                let nominated = self
+                    .nominees(incoming)
+                    .filter(|(_, pod)| is_matched(pod))
+                    .map(|(node, _)| node);
+                closed.extend(nominated.filter(|node| matched.topology.labelled.contains(*node)));
                 refuse(rejection.clone(), &closed);
             }
         }
@@ -239,9 +246,9 @@ impl<'c> Scheduler<'c> {
         incoming: &IncomingPod<'_>,
         matched_terms: &[MatchedTerm<'c>],
     ) -> NodeSet {
-        let matches_all = |pod: &Pod| {
+        let matches_all = |namespace: &Sym, labels: &Labels| {
             let matches = |term: &AffinityTerm| {
-                term.selects(&pod.labels) && self.reaches(term, &pod.namespace, incoming.namespace_matching)
+                term.selects(labels) && self.reaches(term, namespace, incoming.namespace_matching)
             };
             incoming.spec.required_affinity.iter().all(|term| matches(term))
         };
@@ -254,7 +261,7 @@ impl<'c> Scheduler<'c> {
             let mut near = self.no_nodes();
             for (_, domain) in self
                 .matches_by_domain(incoming, matched)
-                .filter(|(member, _)| matches_all(member.pod))
+                .filter(|(member, _)| matches_all(&member.pod.namespace, &member.pod.labels))
             {
                 matched.topology.mark(domain, &mut near);
                 any = true;
@@ -263,7 +270,7 @@ impl<'c> Scheduler<'c> {
             labelled.intersect_with(&matched.topology.labelled);
         }
         // The first pod of a group whose affinity selects the group itself may go anywhere.
-        if !any && matches_all(incoming.pod) {
+        if !any && matches_all(&incoming.pod.namespace, &incoming.labels) {
             labelled
         } else {
             beside

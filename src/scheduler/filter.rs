@@ -4,8 +4,10 @@ use std::{cell::OnceCell, sync::Arc};
 
 use hashbrown::HashMap;
 
-use super::{Blocked, IncomingPod, NodeSet, Rejection, Scheduler, affinity::MatchedTerm, node_rules::complement};
-use crate::cluster::{NodeId, Pod};
+use super::{
+    Blocked, DeviceObstacle, IncomingPod, NodeSet, Rejection, Scheduler, affinity::MatchedTerm, node_rules::complement,
+};
+use crate::cluster::{HostPort, NodeId, Pod, Rule, Spec};
 
 /// The pods that have host ports.
 #[derive(Default)]
@@ -46,7 +48,7 @@ impl<'c> Scheduler<'c> {
     }
 
     /// The nodes that pass the filters that do not depend on a node's load: the pod's node rules, the labels that its
-    /// spread constraints need, and its required pod affinity. Volumes are left to `volume_filter`.
+    /// spread constraints need, its required pod affinity, and the features and devices that it needs. Volumes are left to `volume_filter`.
     pub fn eligible(&self, incoming: &IncomingPod<'_>, matched_terms: &[MatchedTerm<'c>]) -> NodeSet {
         let spec = &incoming.spec;
         let mut nodes = self.open_to(&spec.node_rules);
@@ -59,6 +61,10 @@ impl<'c> Scheduler<'c> {
         if !spec.required_affinity.is_empty() {
             nodes.intersect_with(&self.meeting_required_affinity(incoming, matched_terms));
         }
+        self.lacking_features(spec)
+            .iter()
+            .for_each(|lacking| nodes.difference_with(lacking));
+        self.keep_nodes_with_devices(incoming, &mut nodes);
         nodes
     }
 
@@ -66,6 +72,12 @@ impl<'c> Scheduler<'c> {
     pub fn volume_filter<'a>(&'a self, incoming: IncomingPod<'a>) -> impl Fn(NodeId) -> bool + 'a {
         let needs = self.volume_needs(&incoming);
         move |node| (needs.as_ref()).is_ok_and(|needs| self.volume_rejection(&incoming, needs, node).is_none())
+    }
+
+    /// Those of a pod's host ports that the scheduler checks.
+    pub fn host_ports<'s>(&self, spec: &'s Spec) -> impl Iterator<Item = &'s HostPort> + use<'s> {
+        let checks_sidecars = self.cluster.version().has(Rule::SidecarPortsAreChecked);
+        (spec.host_ports.iter()).filter(move |port| checks_sidecars || !port.is_of_sidecar)
     }
 
     /// The pods that have host ports.
@@ -126,6 +138,11 @@ impl<'c> Scheduler<'c> {
     {
         let rules = &incoming.spec.node_rules;
         let needs = self.volume_needs(incoming)?;
+        let devices = match self.device_needs(incoming) {
+            Err(DeviceObstacle::Blocked(blocked)) => return Err(blocked),
+            // Whoever relies on the answer asks `device_needs` too.
+            known => known.unwrap_or_default(),
+        };
         let mut pass = FilterPass {
             open: complement(&self.no_nodes()),
             listener,
@@ -144,7 +161,7 @@ impl<'c> Scheduler<'c> {
             pass.refuse(Rejection::Ports, &self.ports_taken(incoming));
         }
         pass.refuse_all(&self.too_full(incoming));
-        if !needs.is_empty() || !incoming.pod.volumes.disks.is_empty() {
+        if incoming.pod.has_placed_volumes() {
             let mut refused = HashMap::<Rejection, NodeSet>::new();
             for node in pass.open.ones() {
                 let Some(rejection) = self.volume_rejection(incoming, &needs, node) else {
@@ -158,24 +175,34 @@ impl<'c> Scheduler<'c> {
         self.refused_by_affinity(incoming, matched_terms, |rejection, nodes| {
             pass.refuse(rejection, nodes)
         });
+        if !devices.is_empty() {
+            pass.refuse_all(&self.refused_by_devices(incoming, &devices, &pass.open)?);
+        }
+        if let Some(lacking) = self.lacking_features(&incoming.spec) {
+            pass.refuse(Rejection::Features, &lacking);
+        }
         Ok(pass.open)
     }
 
+    fn lacking_features(&self, spec: &Spec) -> Option<NodeSet> {
+        let is_checked = !spec.features.is_empty() && self.cluster.version().has(Rule::DeclaredFeaturesAreChecked);
+        is_checked
+            .then(|| self.nodes_where(|node| !spec.features.iter().all(|feature| node.features.contains(feature))))
+    }
+
     fn ports_taken(&self, incoming: &IncomingPod<'_>) -> NodeSet {
-        let listeners = self.pods_with_host_ports();
         let clashes = |other: &Pod| {
-            other
-                .spec
-                .host_ports
-                .iter()
-                .any(|held| incoming.spec.host_ports.iter().any(|wanted| wanted.clashes_with(held)))
+            (self.host_ports(&other.spec))
+                .any(|held| self.host_ports(&incoming.spec).any(|wanted| wanted.clashes_with(held)))
         };
+        let listeners =
+            (self.pods_with_host_ports().iter()).filter(|other| clashes(other) && incoming.is_affected_by(other));
         let mut taken = self.no_nodes();
+        taken.extend(listeners.filter_map(|other| self.node_of(other)));
         taken.extend(
-            listeners
-                .iter()
-                .filter(|other| clashes(other) && incoming.is_affected_by(other))
-                .filter_map(|other| self.node_of(other)),
+            self.nominees(incoming)
+                .filter(|(_, other)| clashes(other))
+                .map(|(node, _)| node),
         );
         taken
     }

@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use hashbrown::HashMap;
 
 use super::Scheduler;
-use crate::cluster::{NodeId, Spec};
+use crate::cluster::{NodeId, Rule, Spec};
 
 const SMALLEST_BYTES: i64 = 23 << 20;
 const LARGEST_BYTES_PER_CONTAINER: i64 = 1000 << 20;
@@ -29,9 +29,17 @@ impl Scheduler<'_> {
             }
             index
         });
-        let images = || spec.images.iter().chain(&spec.init_images);
+        let version = self.cluster.version();
+        let images = |of_volumes: Rule| {
+            let init = spec
+                .init_images
+                .iter()
+                .filter(|_| version.has(Rule::InitImagesAreScored));
+            let mounted = spec.volume_images.iter().filter(move |_| version.has(of_volumes));
+            spec.images.iter().chain(init).chain(mounted)
+        };
         let mut held = Vec::new();
-        for image in images() {
+        for image in images(Rule::ImageVolumesAreScored) {
             let tagged = image.rfind(':') > image.rfind('/');
             let known = if tagged {
                 index.get(image.as_str())
@@ -46,7 +54,7 @@ impl Scheduler<'_> {
                 .iter()
                 .for_each(|node| held[*node as usize] = held[*node as usize].saturating_add(scaled));
         }
-        let largest = LARGEST_BYTES_PER_CONTAINER * images().count() as i64;
+        let largest = LARGEST_BYTES_PER_CONTAINER * images(Rule::ImageVolumesRaiseTheCeiling).count().max(1) as i64;
         let score =
             |bytes: i64| 100 * (bytes.clamp(SMALLEST_BYTES, largest) - SMALLEST_BYTES) / (largest - SMALLEST_BYTES);
         (!held.is_empty()).then(|| nodes.iter().map(|node| score(held[*node]) as i32).collect())

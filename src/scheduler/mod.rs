@@ -5,13 +5,16 @@
 
 mod affinity;
 mod cache;
+mod devices;
 mod filter;
 mod images;
 mod matching;
 mod node_rules;
+mod nominees;
 mod predict;
 mod rejection;
 mod resources;
+mod slots;
 mod spread;
 mod state;
 mod topology;
@@ -24,6 +27,7 @@ use std::sync::Arc;
 
 pub use affinity::{MatchedTerm, TermKind};
 pub use cache::Cache;
+pub use devices::{DeviceObstacle, DeviceSet};
 pub use matching::MatchedPod;
 pub use predict::{Plugin, Ranking};
 pub use rejection::{Blocked, Rejection};
@@ -32,7 +36,7 @@ pub use state::Scheduler;
 pub use topology::Topology;
 
 use self::affinity::NamespaceMatching;
-use crate::cluster::{Cluster, Pod, Shared, Spec, Sym};
+use crate::cluster::{Cluster, Labels, Pod, Rule, Shared, Spec, Sym, TOPOLOGY_LABELS};
 
 /// A set of `NodeId`s.
 pub type NodeSet = fixedbitset::FixedBitSet;
@@ -43,20 +47,21 @@ pub enum OldPod {
     Gone,
     /// It holds its resources and counts for affinity, but no longer counts for spreading.
     Terminating,
-    /// As during a surge. It counts for everything.
+    /// As during a surge, or a live migration. It counts for everything.
     Running,
 }
 
 /// A pod that the scheduler is asked to place.
 #[derive(Clone, Debug)]
 pub struct IncomingPod<'p> {
-    /// The pod itself, or the one that it replaces. Its labels, namespace and volumes are used.
+    /// The pod itself, or the one that it replaces. Its namespace and volumes are used.
     pub pod: &'p Arc<Pod>,
+    pub labels: Shared<Labels>,
     pub spec: Shared<Spec>,
     pub old_pod: OldPod,
     /// The node that the owner's template names.
     pub pinned_to: Option<Sym>,
-    /// Whether the pod's ephemeral claims are yet to be made.
+    /// Whether the pod's ephemeral volumes and generated claims are yet to be made.
     is_replacement: bool,
     namespace_matching: NamespaceMatching,
 }
@@ -66,6 +71,7 @@ impl<'p> IncomingPod<'p> {
     pub fn pending(pod: &'p Arc<Pod>) -> Self {
         Self {
             pod,
+            labels: pod.labels.clone(),
             spec: pod.spec.clone(),
             old_pod: OldPod::Gone,
             pinned_to: None,
@@ -82,8 +88,11 @@ impl<'p> IncomingPod<'p> {
             .is_some_and(|owner| owner.kind == "ReplicaSet" || owner.kind == "ReplicationController");
         Self {
             pod,
+            labels: labels_before_binding(cluster, pod),
             spec: cluster.replacement_spec(pod),
-            old_pod: if eager && !pod.spec.stops_at_once && !pod.is_finished() {
+            old_pod: if pod.is_evacuated_on_request() && pod.is_ready() {
+                OldPod::Running
+            } else if eager && !pod.spec.stops_at_once && !pod.is_finished() {
                 OldPod::Terminating
             } else {
                 OldPod::Gone
@@ -117,5 +126,18 @@ impl<'p> IncomingPod<'p> {
     /// Whether the scheduler still sees this other pod when it places the incoming one.
     fn is_affected_by(&self, other: &Pod) -> bool {
         self.old_pod_remains() || other.id != self.pod.id
+    }
+}
+
+/// The pod's labels without those that binding has copied from its node.
+fn labels_before_binding(cluster: &Cluster, pod: &Pod) -> Shared<Labels> {
+    let is_copied = |(key, value): &&(Sym, Sym)| {
+        let of_node = || cluster.node(pod.node.as_ref()?).map(|node| node.labels.get(key));
+        TOPOLOGY_LABELS.contains(&key.as_str()) && of_node().is_none_or(|own| own == Some(value))
+    };
+    if cluster.version().has(Rule::BindingCopiesTopologyLabels) && pod.labels.iter().any(|label| is_copied(&label)) {
+        Shared::new(pod.labels.iter().filter(|label| !is_copied(label)).cloned().collect())
+    } else {
+        pod.labels.clone()
     }
 }

@@ -129,7 +129,7 @@ impl Scheduler<'_> {
 }
 
 /// Each node's value as a percentage of the highest among them. None if all are zero.
-fn shares_of_highest(values: &[i32], nodes: &[NodeId]) -> Option<Vec<i32>> {
+pub(super) fn shares_of_highest(values: &[i32], nodes: &[NodeId]) -> Option<Vec<i32>> {
     let highest = nodes
         .iter()
         .map(|node| values[*node])

@@ -20,14 +20,19 @@ pub enum Plugin {
     NodeResourcesFit,
     NodeResourcesBalancedAllocation,
     ImageLocality,
+    DynamicResources,
+    VolumeBinding,
 }
 
 impl Plugin {
     fn weight(self) -> i32 {
         match self {
             Self::TaintToleration => 3,
-            Self::NodeAffinity | Self::PodTopologySpread | Self::InterPodAffinity => 2,
-            Self::NodeResourcesFit | Self::NodeResourcesBalancedAllocation | Self::ImageLocality => 1,
+            Self::NodeAffinity | Self::PodTopologySpread | Self::InterPodAffinity | Self::DynamicResources => 2,
+            Self::NodeResourcesFit
+            | Self::NodeResourcesBalancedAllocation
+            | Self::ImageLocality
+            | Self::VolumeBinding => 1,
         }
     }
 }
@@ -40,6 +45,8 @@ pub struct Ranking {
     pub totals: Vec<i32>,
     parts: Vec<(Plugin, Vec<i32>)>,
     cluster_size: usize,
+    /// The node that the pod is nominated to, if that is feasible.
+    nominated: Option<NodeId>,
 }
 
 impl Scheduler<'_> {
@@ -53,6 +60,7 @@ impl Scheduler<'_> {
             nodes,
             parts: Vec::new(),
             cluster_size: self.nodes.len(),
+            nominated: self.own_nomination(incoming).filter(|node| feasible.contains(*node)),
         };
         let (nodes, rules) = (&ranking.nodes, &incoming.spec.node_rules);
         if nodes.is_empty() {
@@ -70,6 +78,8 @@ impl Scheduler<'_> {
             (Plugin::NodeResourcesFit, fit),
             (Plugin::NodeResourcesBalancedAllocation, balance),
             (Plugin::ImageLocality, self.score_images(&incoming.spec, nodes)),
+            (Plugin::DynamicResources, self.score_devices(incoming, nodes)),
+            (Plugin::VolumeBinding, self.score_volumes(incoming, nodes)),
         ];
         for (plugin, scores) in parts {
             let Some(scores) = scores else { continue };
@@ -89,6 +99,9 @@ impl Ranking {
     /// The nodes that the scheduler may choose, best first: those that tie for best or, where it scores only a sample,
     /// the best few. Empty if no node is feasible.
     pub fn predicted(&self) -> Vec<NodeId> {
+        if let Some(node) = self.nominated {
+            return vec![node];
+        }
         let highest = self.totals.iter().copied().max().unwrap_or(0);
         let mut floor = highest;
         let wanted = self.contenders();
@@ -146,13 +159,13 @@ impl Ranking {
         self.nodes.binary_search(&node).ok().map(|place| self.totals[place])
     }
 
-    /// The part of the score at this place in `nodes` that comes from what users asked for: preferred affinities and
-    /// PreferNoSchedule taints.
+    /// The part of the score at this place in `nodes` that comes from what users asked for: preferred affinities,
+    /// PreferNoSchedule taints, and the order of alternative devices.
     pub fn preference_at(&self, place: usize) -> i32 {
         let is_preference = |plugin| {
             matches!(
                 plugin,
-                Plugin::TaintToleration | Plugin::NodeAffinity | Plugin::InterPodAffinity
+                Plugin::TaintToleration | Plugin::NodeAffinity | Plugin::InterPodAffinity | Plugin::DynamicResources
             )
         };
         let parts = self.parts.iter().filter(|(plugin, _)| is_preference(*plugin));

@@ -26,12 +26,16 @@ pub enum Rejection {
         "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod"
     )]
     ClaimInUse,
+    #[error("{0} CSI driver is not installed on the node")]
+    DriverMissing(Sym),
     #[error("node(s) exceed max volume count")]
     VolumeLimit,
     #[error("node(s) didn't match PersistentVolume's node affinity")]
     VolumeAffinity,
     #[error("node(s) didn't find available persistent volumes to bind")]
     NoVolumeToBind,
+    #[error("node(s) did not have enough free storage")]
+    NoStorage,
     #[error("node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)")]
     VolumeMissing,
     #[error("node(s) had no available volume zone")]
@@ -46,6 +50,12 @@ pub enum Rejection {
     PodAntiAffinity,
     #[error("node(s) didn't satisfy existing pods anti-affinity rules")]
     ExistingAntiAffinity,
+    #[error("cannot allocate all claims")]
+    NoDevices,
+    #[error("resourceclaim not available on the node")]
+    ResourceClaimElsewhere,
+    #[error("node(s) didn't match Pod's required features")]
+    Features,
 }
 
 /// Why the scheduler looks at no node at all.
@@ -57,4 +67,15 @@ pub enum Blocked {
     ClaimDeleted(Sym),
     #[error("pod has unbound immediate PersistentVolumeClaims")]
     UnboundImmediateClaim,
+    #[error("resourceclaim \"{0}\" not found")]
+    ResourceClaimMissing(Sym),
+    #[error("resourceclaim \"{0}\" is being deleted")]
+    ResourceClaimDeleted(Sym),
+    #[error("resourceclaimtemplate \"{0}\" not found")]
+    ClaimTemplateMissing(Sym),
+    #[error("request {0}: device class {1} does not exist")]
+    DeviceClassMissing(Sym, Sym),
+    /// reseat's own limit. The scheduler may search for longer.
+    #[error("there are too many ways to choose its devices for reseat to try them all")]
+    DeviceSearchTooLong,
 }

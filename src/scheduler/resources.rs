@@ -1,20 +1,15 @@
 //! NodeResourcesFit, as a filter and as a score, and BalancedAllocation.
 
-use std::{
-    cell::{RefCell, RefMut},
-    sync::Arc,
-};
+use std::cell::{RefCell, RefMut};
 
 use super::{IncomingPod, NodeSet, Rejection, Scheduler, cache::Cache};
 use crate::{
     api::Scoring,
-    cluster::{Cluster, Demand, Load, Node, NodeId, Pod, Resource, Resources, Shared},
+    cluster::{Cluster, Demand, Load, Node, NodeId, Resource, Resources, Rule, Shared},
 };
 
-pub(super) struct Indexes<'c> {
+pub(super) struct Indexes {
     capacities: Vec<NodeCapacity>,
-    /// The pods for which the scheduler is clearing a node.
-    nominees: Vec<(NodeId, &'c Arc<Pod>)>,
     /// Few distinct demands serve most pods, and a move changes only two rows of each one's tables.
     lacking: Cache<(Resource, i64), SharedTable<NodeSet>, 1024>,
     scores: Cache<(Shared<Demand>, Scoring), SharedTable<Vec<Scores>>, 512>,
@@ -44,18 +39,14 @@ struct Table<T> {
 
 type SharedTable<T> = RefCell<Table<T>>;
 
-impl<'c> Indexes<'c> {
-    pub fn new(cluster: &'c Cluster) -> Self {
-        let nominees = cluster
-            .unbound_pods()
-            .filter_map(|pod| Some((cluster.node_id(pod.nominated.as_ref()?)?, pod)));
+impl Indexes {
+    pub fn new(cluster: &Cluster) -> Self {
         Self {
             capacities: cluster
                 .nodes()
                 .iter()
                 .map(|state| NodeCapacity::new(&state.node, &state.load))
                 .collect(),
-            nominees: nominees.collect(),
             lacking: Cache::default(),
             scores: Cache::default(),
         }
@@ -83,41 +74,43 @@ impl NodeCapacity {
         self.capacity[resource].saturating_sub(self.requested[resource])
     }
 
-    fn scores(&self, asked: [i64; 2], padded: [i64; 2], scoring: Scoring) -> Scores {
-        let (mut sum, mut counted, mut shares) = (0, 0, [0.0; 2]);
+    fn fit(&self, padded: [i64; 2], scoring: Scoring) -> u8 {
+        let (mut sum, mut counted) = (0, 0);
         for i in (0..2).filter(|i| self.capacity[*i] > 0) {
             let capacity = self.capacity[i];
             let used = self.padded[i].saturating_add(padded[i]).clamp(0, capacity);
-            sum +=
-                100 * if scoring == Scoring::LeastAllocated {
-                    capacity - used
-                } else {
-                    used
-                } / capacity;
-            shares[i] = (self.requested[i].saturating_add(asked[i]) as f64 / capacity as f64).min(1.0);
+            let rewarded = if scoring == Scoring::LeastAllocated {
+                capacity - used
+            } else {
+                used
+            };
+            sum += 100 * rewarded / capacity;
             counted += 1;
         }
-        let deviation = if counted == 2 {
-            (shares[0] - shares[1]).abs() / 2.0
+        (if counted == 2 { sum / 2 } else { sum }) as u8
+    }
+
+    fn balance(&self, asked: [i64; 2]) -> u8 {
+        let share = |i: usize| (self.requested[i].saturating_add(asked[i]) as f64 / self.capacity[i] as f64).min(1.0);
+        let has_both = self.capacity.iter().all(|capacity| *capacity > 0);
+        let deviation = if has_both {
+            (share(0) - share(1)).abs() / 2.0
         } else {
             0.0
         };
-        Scores {
-            fit: if counted == 2 { sum / 2 } else { sum } as u8,
-            balance: ((1.0 - deviation) * 100.0) as u8,
-        }
+        ((1.0 - deviation) * 100.0) as u8
+    }
+
+    /// 75 if the pod changes nothing, and up to 25 more or less.
+    fn change_of_balance(&self, asked: [i64; 2]) -> u8 {
+        (50 + (50 + i32::from(self.balance(asked)) - i32::from(self.balance([0, 0]))) / 2) as u8
     }
 }
 
 impl Scheduler<'_> {
     /// For each resource that the incoming pod requests, the nodes that have too little.
     pub(super) fn too_full(&self, incoming: &IncomingPod<'_>) -> Vec<(Rejection, NodeSet)> {
-        let special = self
-            .resources
-            .nominees
-            .iter()
-            .map(|(node, _)| *node)
-            .chain(self.node_of(incoming.pod));
+        let special = (self.nominees(incoming).map(|(node, _)| node)).chain(self.node_of(incoming.pod));
         let adjusted: Vec<_> = special
             .filter_map(|node| Some((node, self.load_for_filter(incoming, node)?)))
             .collect();
@@ -126,6 +119,9 @@ impl Scheduler<'_> {
             adjusted
                 .iter()
                 .for_each(|(node, load)| nodes.set(*node, amount > self.free(*node, load, resource)));
+            if self.cluster.class_backing(resource).is_some() {
+                nodes.intersect_with(&self.nodes_where(|node| node.allocatable.get(resource) > 0));
+            }
             match resource {
                 Resource::Pods => (Rejection::TooManyPods, nodes),
                 other => (Rejection::Insufficient(other.clone()), nodes),
@@ -160,12 +156,8 @@ impl Scheduler<'_> {
 
     /// The node's load as the filter counts it, if an old pod or a nominated one makes that differ.
     fn load_for_filter(&self, incoming: &IncomingPod<'_>, node: NodeId) -> Option<Load> {
-        let nominees = self.resources.nominees.iter().filter(|(target, nominee)| {
-            let is_waiting = nominee.id != incoming.pod.id && self.node_of(nominee).is_none();
-            *target == node && is_waiting && nominee.spec.priority >= incoming.spec.priority
-        });
         let mut adjusted = self.load_without_old_pod(incoming, node);
-        for (_, nominee) in nominees {
+        for nominee in self.nominees_on(incoming, node) {
             adjusted
                 .get_or_insert_with(|| self.load(node).clone())
                 .add(&nominee.holds);
@@ -173,7 +165,7 @@ impl Scheduler<'_> {
         adjusted
     }
 
-    /// The NodeResourcesFit scores, and the BalancedAllocation ones unless the incoming pod requests nothing.
+    /// The NodeResourcesFit scores, and the BalancedAllocation ones if that plugin scores the incoming pod.
     pub(super) fn score_resources(
         &self,
         incoming: &IncomingPod<'_>,
@@ -182,8 +174,14 @@ impl Scheduler<'_> {
     ) -> [Option<Vec<i32>>; 2] {
         let demand = &incoming.spec.demand;
         let asked = cpu_and_memory(&demand.requests);
-        let scores_on =
-            |capacity_of_node: &NodeCapacity| capacity_of_node.scores(asked, demand.padded_incoming, scoring);
+        let version = self.cluster.version();
+        let scores_on = |node: &NodeCapacity| Scores {
+            fit: node.fit(demand.padded_incoming, scoring),
+            balance: match version.has(Rule::BalanceScoresTheChange) {
+                true => node.change_of_balance(asked),
+                false => node.balance(asked),
+            },
+        };
         let fresh = || {
             RefCell::new(Table {
                 rows: vec![Scores::default(); self.nodes.len()],
@@ -203,7 +201,8 @@ impl Scheduler<'_> {
             let scores = scores_on(&NodeCapacity::new(self.nodes[home], &load));
             (fit[place], balance[place]) = (scores.fit.into(), scores.balance.into());
         }
-        [Some(fit), (asked != [0, 0]).then_some(balance)]
+        let is_balanced = asked != [0, 0] || !version.has(Rule::BalanceIgnoresPodsWithoutRequests);
+        [Some(fit), is_balanced.then_some(balance)]
     }
 
     fn free(&self, node: NodeId, load: &Load, resource: &Resource) -> i64 {

@@ -45,10 +45,21 @@ impl Domains {
 }
 
 /// How many of a constraint's pods each domain holds.
+#[derive(Clone)]
 struct Counts {
     by_domain: Vec<i32>,
     /// The domains that hold any.
     occupied: Vec<usize>,
+}
+
+impl Counts {
+    /// The size from which the skew is measured.
+    fn smallest(&self, domains: &Domains, constraint: &SpreadConstraint, size_of: impl Fn(usize) -> i32) -> i32 {
+        let all_occupied =
+            self.occupied.len() == domains.count && domains.count >= constraint.min_domains.max(0) as usize;
+        let sizes = self.occupied.iter().map(|domain| size_of(*domain));
+        sizes.min().filter(|_| all_occupied).unwrap_or(0)
+    }
 }
 
 impl<'c> Scheduler<'c> {
@@ -95,20 +106,36 @@ impl<'c> Scheduler<'c> {
             let counts = self.count(incoming, constraint, domains.topology.names.len(), |node| {
                 domains.of(node)
             });
-            let all_occupied =
-                counts.occupied.len() == domains.count && domains.count >= constraint.min_domains.max(0) as usize;
-            let sizes = counts.occupied.iter().map(|domain| counts.by_domain[*domain]);
-            let smallest = sizes.min().filter(|_| all_occupied).unwrap_or(0);
+            let smallest = counts.smallest(&domains, constraint, |domain| counts.by_domain[domain]);
             let itself = i32::from(
                 constraint
                     .selector
                     .as_ref()
-                    .is_some_and(|selector| selector.matches(&incoming.pod.labels)),
+                    .is_some_and(|selector| selector.matches(&incoming.labels)),
             );
             let mut skewed = self.no_nodes();
             for &domain in &counts.occupied {
                 if counts.by_domain[domain] + itself - smallest > constraint.max_skew {
                     domains.topology.mark(domain, &mut skewed);
+                }
+            }
+            let counts_nominee = |pod: &Pod| {
+                let selector = constraint.selector.as_ref();
+                pod.namespace == incoming.pod.namespace && selector.is_some_and(|own| own.matches(&pod.labels))
+            };
+            for (node, _) in self.nominees(incoming).filter(|(_, pod)| counts_nominee(pod)) {
+                let Some(own) = domains.of(node) else { continue };
+                let nominees = self
+                    .nominees_on(incoming, node)
+                    .filter(|pod| counts_nominee(pod))
+                    .count() as i32;
+                let size = |domain: usize| counts.by_domain[domain] + if domain == own { nominees } else { 0 };
+                let mut with_nominees = counts.clone();
+                with_nominees
+                    .occupied
+                    .extend((counts.by_domain[own] == 0).then_some(own));
+                if size(own) + itself - with_nominees.smallest(&domains, constraint, size) > constraint.max_skew {
+                    skewed.insert(node);
                 }
             }
             refuse(Rejection::Spread, &skewed);
@@ -122,7 +149,9 @@ impl<'c> Scheduler<'c> {
         nodes: &[NodeId],
     ) -> Option<Vec<i32>> {
         let (own, rules) = (&incoming.spec.spread, &incoming.spec.node_rules);
-        let defaults = own.is_empty().then(|| self.default_constraints(incoming.pod));
+        let defaults = own
+            .is_empty()
+            .then(|| self.default_constraints(incoming.pod, &incoming.labels));
         let soft = || {
             defaults
                 .as_deref()
@@ -208,19 +237,18 @@ impl<'c> Scheduler<'c> {
     }
 
     /// A pod without constraints is spread among the pods that its Services and its controller all select.
-    fn default_constraints(&self, pod: &Pod) -> Rc<Vec<SpreadConstraint>> {
+    fn default_constraints(&self, pod: &Pod, labels: &Shared<Labels>) -> Rc<Vec<SpreadConstraint>> {
         self.spread
             .defaults
-            .get((pod.namespace.clone(), pod.labels.clone(), pod.owners.clone()), || {
-                let selects =
-                    |selector: &&Labels| selector.iter().all(|(key, value)| pod.labels.get(key) == Some(value));
+            .get((pod.namespace.clone(), labels.clone(), pod.owners.clone()), || {
+                let selects = |selector: &&Labels| selector.iter().all(|(key, value)| labels.get(key) == Some(value));
                 let pairs = self
                     .cluster
                     .service_selectors(&pod.namespace)
                     .filter(selects)
                     .flat_map(Labels::iter);
                 let of_services = pairs.map(|(key, value)| Requirement::equals(key.clone(), value.clone()));
-                let selector: Selector = of_services.chain(self.controller_requirements(pod)).collect();
+                let selector: Selector = of_services.chain(self.controller_requirements(pod, labels)).collect();
                 if selector.is_empty() {
                     return Vec::new();
                 }
@@ -238,16 +266,13 @@ impl<'c> Scheduler<'c> {
             })
     }
 
-    fn controller_requirements(&self, pod: &Pod) -> Vec<Requirement> {
+    fn controller_requirements(&self, pod: &Pod, labels: &Labels) -> Vec<Requirement> {
         match self.cluster.controller_of(pod) {
             _ if !pod.controller().is_some_and(OwnerRef::is_modelled) => Vec::new(),
             Some(owner) => owner.selector.requirements().to_vec(),
             // A dump of pods and nodes lacks the owner. The pod's own labels find the same siblings.
             None => {
-                let common = pod
-                    .labels
-                    .iter()
-                    .filter(|(key, _)| !PER_POD_LABELS.contains(&key.as_str()));
+                let common = labels.iter().filter(|(key, _)| !PER_POD_LABELS.contains(&key.as_str()));
                 common
                     .map(|(key, value)| Requirement::equals(key.clone(), value.clone()))
                     .collect()

@@ -4,7 +4,10 @@ use std::{cell::Cell, sync::Arc};
 
 use hashbrown::HashMap;
 
-use super::{NodeSet, affinity, filter, images, matching, node_rules, resources, spread, topology, volumes};
+use super::{
+    NodeSet, affinity, devices, filter, images, matching, node_rules, nominees, resources, slots, spread, topology,
+    volumes,
+};
 use crate::cluster::{Cluster, Load, Node, NodeId, Pod, PodId};
 
 pub struct Scheduler<'c> {
@@ -18,11 +21,14 @@ pub struct Scheduler<'c> {
     pub(super) touched: Vec<NodeId>,
     pub(super) steered: NodeSet,
     pub(super) affinity: affinity::Indexes<'c>,
+    pub(super) devices: devices::Indexes<'c>,
+    pub(super) nominees: nominees::Indexes<'c>,
+    pub(super) slots: slots::Indexes<'c>,
     pub(super) matching: matching::Indexes<'c>,
     pub(super) images: images::Indexes<'c>,
     pub(super) node_rules: node_rules::Indexes,
     pub(super) ports: filter::Indexes<'c>,
-    pub(super) resources: resources::Indexes<'c>,
+    pub(super) resources: resources::Indexes,
     pub(super) spread: spread::Indexes,
     pub(super) topologies: topology::Indexes,
     pub(super) volumes: volumes::Indexes<'c>,
@@ -57,6 +63,9 @@ impl<'c> Scheduler<'c> {
             touched: Vec::new(),
             steered,
             affinity: Default::default(),
+            devices: Default::default(),
+            nominees: nominees::Indexes::new(cluster),
+            slots: Default::default(),
             matching: Default::default(),
             images: Default::default(),
             node_rules: Default::default(),
@@ -101,6 +110,7 @@ impl<'c> Scheduler<'c> {
     /// Assumes that a pod of this cluster runs on another node, or on none.
     pub fn relocate(&mut self, pod: &'c Arc<Pod>, to: Option<NodeId>) {
         let from = self.node_of(pod);
+        self.relocate_devices(pod, to);
         let Some(packed) = self.node_by_pod.get(pod.id as usize) else {
             return;
         };
@@ -121,7 +131,7 @@ impl<'c> Scheduler<'c> {
         for node in [from, to].into_iter().flatten() {
             self.touched.push(node);
             self.resources.refresh(node, self.nodes[node], &self.loads[node]);
-            self.volumes.forget(node);
+            self.slots.forget(node);
         }
     }
 

@@ -11,7 +11,7 @@ use strum::VariantArray;
 use tokio::{sync::watch, task::JoinSet};
 
 use super::watch::Watcher;
-use crate::cluster::{self, Cluster, KEEP_EMPTY_TAINT, Kind, Node, Object, Sym, Taint, Unreadable};
+use crate::cluster::{self, Cluster, KEEP_EMPTY_TAINT, Kind, Node, Object, Sym, Taint, Unlisted, Unreadable, Version};
 
 const FREE_UNUSED_EVERY: Duration = Duration::from_secs(60);
 const STILL_LISTING: &str = "they are still being listed";
@@ -102,9 +102,12 @@ impl ClusterCache {
         }
     }
 
-    /// Each unreadable object is logged once, when it is first seen. This is for a log that starts later than that.
-    pub fn log_unreadable_objects(&self) {
-        self.cache.lock().cluster.unreadable().iter().for_each(log_unreadable);
+    /// Each gap in the model is logged once, when it is first seen. This is for a log that starts later than that.
+    pub fn log_gaps(&self) {
+        let cluster = &self.cache.lock().cluster;
+        cluster.unreadable().iter().for_each(log_unreadable);
+        cluster.forbidden_kinds().for_each(log_forbidden);
+        log_version(cluster.version());
     }
 
     /// Signals every change, and when the model turns stale or current.
@@ -163,7 +166,28 @@ impl SharedCache {
         self.update(kind, |state| {
             state.stale_kinds.remove(&kind);
             state.nodes_listed |= kind == Kind::Node;
+            state.cluster.set_unlisted(kind, None);
         });
+    }
+
+    pub fn mark_unlisted(&self, kind: Kind, cause: Unlisted) {
+        self.update(kind, |state| {
+            if cause == Unlisted::Forbidden && state.cluster.unlisted(kind) != Some(cause) {
+                log_forbidden(kind);
+            }
+            state.stale_kinds.remove(&kind);
+            // A role may allow the listing and not the watch.
+            state.cluster.retain(kind, |_, _| false);
+            state.cluster.set_unlisted(kind, Some(cause));
+        });
+    }
+
+    pub fn set_version(&self, version: Version) {
+        let cluster = &mut self.lock().cluster;
+        if cluster.version() != version {
+            log_version(version);
+            cluster.set_version(version);
+        }
     }
 
     pub fn mark_stale(&self, kind: Kind, cause: String) {
@@ -187,6 +211,17 @@ fn log_unreadable(object: &Unreadable) {
         object = object.to_string(),
         "an object is set aside, and the pods that it may affect are not moved"
     );
+}
+
+fn log_forbidden(kind: Kind) {
+    tracing::warn!(
+        "{}; the pods that depend on them are not moved",
+        Unlisted::Forbidden.describe(kind)
+    );
+}
+
+fn log_version(version: Version) {
+    version.note().into_iter().for_each(|note| tracing::warn!("{note}"));
 }
 
 fn may_change_placement(before: Option<&Node>, now: &Node) -> bool {

@@ -14,8 +14,8 @@ use serde_json::value::RawValue;
 use strum::VariantArray;
 
 use crate::cluster::{
-    Cluster, Kind, Object,
-    wire::{self, Decoded, ForKind, Wire},
+    Cluster, Kind, Object, Unlisted,
+    wire::{self, Decoded, ForKind, ServerVersion, Wire},
 };
 
 const PAGE_SIZE: u32 = 500;
@@ -84,6 +84,17 @@ pub enum Failure {
     Interrupted(#[from] tokio::task::JoinError),
 }
 
+impl ListError {
+    /// Some if reseat can work without the kind, and asking again at once would not help.
+    pub fn unlisted(&self, kind: Kind) -> Option<Unlisted> {
+        match &self.failure {
+            Failure::Refused(status) if kind.is_optional() && status.code == 403 => Some(Unlisted::Forbidden),
+            Failure::Refused(status) if kind.is_optional() && status.code == 404 => Some(Unlisted::NotServed),
+            _ => None,
+        }
+    }
+}
+
 impl From<kube::Error> for Failure {
     fn from(error: kube::Error) -> Self {
         match error {
@@ -101,6 +112,18 @@ pub(super) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
         .unwrap_or_default()
 }
 
+/// It is empty if the server does not tell, as behind a proxy that passes on only resource requests.
+pub async fn server_version(client: &Client) -> Result<ServerVersion, ListError> {
+    match fetch(client, "/version", None, Vec::new()).await {
+        Ok(body) => Ok(serde_json::from_slice(&body).unwrap_or_default()),
+        Err(Failure::Refused(status)) if matches!(status.code, 403 | 404) => Ok(ServerVersion::default()),
+        Err(failure) => Err(ListError {
+            collection: Kind::Node.plural(),
+            failure,
+        }),
+    }
+}
+
 /// Lists every kind once. `progress` is called with each page's kind and size.
 pub async fn load(client: &Client, progress: impl Fn(Kind, usize)) -> Result<Cluster, ListError> {
     struct DecodePage<'a>(&'a [u8]);
@@ -114,21 +137,25 @@ pub async fn load(client: &Client, progress: impl Fn(Kind, usize)) -> Result<Clu
     }
 
     let (cluster, progress) = (&RefCell::<Cluster>::default(), &progress);
-    let list_kind = |&kind: &Kind| {
+    let list_kind = |&kind: &Kind| async move {
         let on_page = move |objects: Vec<Object>| {
             progress(kind, objects.len());
             objects
                 .into_iter()
                 .for_each(|object| cluster.borrow_mut().insert(object));
         };
-        list_pages(
-            client,
-            Collection::of(kind),
-            move |body| kind.dispatch(DecodePage(body)),
-            on_page,
-        )
+        let decode_page = move |body: &[u8]| kind.dispatch(DecodePage(body));
+        if let Err(error) = list_pages(client, Collection::of(kind), decode_page, on_page).await {
+            let cause = error.unlisted(kind).ok_or(error)?;
+            cluster.borrow_mut().set_unlisted(kind, Some(cause));
+        }
+        Ok(())
     };
-    try_join_all(Kind::VARIANTS.iter().map(list_kind)).await?;
+    let (_, version) = tokio::try_join!(
+        try_join_all(Kind::VARIANTS.iter().map(list_kind)),
+        server_version(client)
+    )?;
+    cluster.borrow_mut().set_version(version.get().unwrap_or_default());
     Ok(cluster.take())
 }
 

@@ -8,8 +8,8 @@ mod usage;
 mod watch;
 
 pub use cache::{ClusterCache, Stale};
-pub use file::{Snapshot, SnapshotError, TAKEN_AT, UNREADABLE_KIND, UnreadableItem};
+pub use file::{ServerFacts, Snapshot, SnapshotError, UNREADABLE_KIND, UnreadableItem};
 #[cfg(feature = "bench")]
 pub use list::decode;
-pub use list::{Collection, ListError, list, list_with_unreadable, load};
+pub use list::{Collection, ListError, list, list_with_unreadable, load, server_version};
 pub use usage::UsageReader;

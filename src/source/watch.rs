@@ -17,7 +17,7 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::{
     cache::SharedCache,
-    list::{Collection, Failure, ListError, decode, list_pages},
+    list::{Collection, Failure, ListError, decode, list_pages, server_version},
 };
 use crate::cluster::{
     Kind, Object,
@@ -29,6 +29,8 @@ const WATCH_SECONDS: u32 = 75;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 15);
 /// A watch that opens first replays what was missed, or is refused as too old. The cache is stale until then.
 const CATCH_UP_TIME: Duration = Duration::from_millis(300);
+/// How often an optional kind is asked for again. It may be installed, or the role be extended, at any time.
+const UNLISTED_RETRY: Duration = Duration::from_secs(30);
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(8);
 const RETRY_DELAYS: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(250))
@@ -97,6 +99,12 @@ impl Watcher {
             let Err(error) = self.list_and_watch(kind, &mut version).await else {
                 continue;
             };
+            if let Some(cause) = error.unlisted(kind) {
+                version = None;
+                self.cache.mark_unlisted(kind, cause);
+                sleep(UNLISTED_RETRY).await;
+                continue;
+            }
             tracing::warn!(%error, "the watch will be started again");
             self.cache.mark_stale(kind, error.failure.to_string());
             // A watch that lasted a while was healthy, so its failure starts a new series of retries.
@@ -109,6 +117,11 @@ impl Watcher {
 
     /// One watch, after a listing if there is no resource version to resume from.
     async fn list_and_watch(&self, kind: Kind, version: &mut Option<String>) -> Result<(), ListError> {
+        // A control plane is upgraded while the operator runs.
+        if kind == Kind::Node {
+            let server = server_version(&self.client).await?;
+            self.cache.set_version(server.get().unwrap_or_default());
+        }
         let mut resource_version = match version.take() {
             Some(resource_version) => resource_version,
             None => self.relist(kind).await?,

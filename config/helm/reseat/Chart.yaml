@@ -4,5 +4,5 @@ description: A Kubernetes descheduler that predicts the scheduler, paces its mov
 type: application
 version: 0.2.0
 appVersion: 0.2.0
-kubeVersion: ">=1.33.0-0"
+kubeVersion: ">=1.29.0-0"
 keywords: [descheduler, scheduling, operator]

@@ -18,6 +18,6 @@ pub use endpoints::Endpoints;
 pub use initial_placement::InitialPlacement;
 pub use kubelets::{Behaviour, Kubelets};
 pub use pod_watch::PodWatch;
-pub use programs::{ControlPlane, PACKING_SCHEDULER};
-pub use webhook::{EvictionDelay, EvictionVeto};
+pub use programs::{ControlPlane, Features, PACKING_SCHEDULER, admission_policy_version, kubernetes_minor};
+pub use webhook::{Evacuator, EvictionDelay, EvictionVeto};
 pub use witness::{Eviction, Witness};

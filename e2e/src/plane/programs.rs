@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::{LazyLock, Mutex};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -26,12 +26,50 @@ const ENABLED_ADMISSION: &str = "OwnerReferencesPermissionEnforcement";
 const DISABLED_APIS: &str = "autoscaling/v1=false,autoscaling/v2=false,certificates.k8s.io/v1=false,\
                              flowcontrol.apiserver.k8s.io/v1=false";
 
+/// The minor version of the Kubernetes that the tests run.
+pub fn kubernetes_minor() -> u32 {
+    static MINOR: LazyLock<u32> = LazyLock::new(|| {
+        let version = Invocation::new(program("kube-apiserver")).arg("--version").succeeds();
+        (version.split('.').nth(1).and_then(|minor| minor.parse().ok())).expect("a version such as v1.34.3")
+    });
+    *MINOR
+}
+
+/// The `apiVersion` of ValidatingAdmissionPolicies.
+pub fn admission_policy_version() -> &'static str {
+    match kubernetes_minor() {
+        ..30 => "admissionregistration.k8s.io/v1beta1",
+        _ => "admissionregistration.k8s.io/v1",
+    }
+}
+
+/// What is switched on beyond the defaults, as the values of two flags.
+#[derive(Clone, Copy, Default)]
+pub struct Features {
+    pub gates: &'static str,
+    pub apis: &'static str,
+}
+
+impl Features {
+    /// Device taints and extended resources backed by a class, which are on by default from 1.36.
+    pub const NEWER_DEVICES: Self = Self {
+        gates: "DRADeviceTaints=true,DRAExtendedResource=true",
+        apis: "resource.k8s.io/v1alpha3=true",
+    };
+    /// Surge and nomination ship with admission policies.
+    const OF_1_29: Self = Self {
+        gates: "ValidatingAdmissionPolicy=true",
+        apis: "admissionregistration.k8s.io/v1beta1=true",
+    };
+}
+
 pub struct ControlPlane {
     // Fields drop in this order: the programs end before their ports and files are given up.
     clients: Vec<Process>,
     api_server: Mutex<Option<Process>>,
     _etcd: Process,
     ports: Ports,
+    features: Features,
     directory: TempDir,
     pub api: Api,
     pub pki: Pki,
@@ -46,7 +84,7 @@ struct Ports {
 
 impl ControlPlane {
     /// Starts etcd and the API server, and waits for them.
-    pub fn start(stored: impl Iterator<Item = Value>) -> Self {
+    pub fn start(stored: impl Iterator<Item = Value>, features: Features) -> Self {
         let directory = TempDir::with_prefix("reseat-e2e-").expect("a temporary directory");
         let ports = Ports {
             api_server: Port::reserve(),
@@ -72,6 +110,11 @@ impl ControlPlane {
             api: Api::new(&url, &token, &pki),
             kubeconfig: directory.path().join("admin.kubeconfig"),
             ports,
+            features: if kubernetes_minor() == 29 {
+                Features::OF_1_29
+            } else {
+                features
+            },
             directory,
             pki,
         };
@@ -100,9 +143,11 @@ impl ControlPlane {
              --audit-policy-file=audit.json --audit-log-path=audit.log
              --enable-priority-and-fairness=false --profiling=false
              --disable-admission-plugins={DISABLED_ADMISSION} --enable-admission-plugins={ENABLED_ADMISSION}
-             --runtime-config={DISABLED_APIS}",
+             --runtime-config={DISABLED_APIS},{} --feature-gates={}",
             self.ports.etcd.address(),
             self.ports.api_server.number,
+            self.features.apis,
+            self.features.gates,
         );
         let mut process = spawn(&self.directory, "kube-apiserver", &flags);
         wait_until("kube-apiserver to be ready", || {
@@ -117,9 +162,13 @@ impl ControlPlane {
     }
 
     pub fn start_controllers(&mut self, more: &[&str]) {
-        let controllers = [&[CONTROLLERS], more].concat().join(",");
+        self.start_only_controllers(&[&[CONTROLLERS], more].concat().join(","));
+    }
+
+    pub fn start_only_controllers(&mut self, controllers: &str) {
+        let gates = self.features.gates;
         let flags = format!(
-            "--kubeconfig=admin.kubeconfig --leader-elect=false --secure-port=0
+            "--kubeconfig=admin.kubeconfig --leader-elect=false --secure-port=0 --feature-gates={gates}
              --kube-api-qps=500 --kube-api-burst=500 --controllers={controllers}"
         );
         self.clients
@@ -142,7 +191,10 @@ impl ControlPlane {
         self.clients.push(spawn(
             &self.directory,
             "kube-scheduler",
-            "--config=scheduler.json --secure-port=0",
+            &format!(
+                "--config=scheduler.json --secure-port=0 --feature-gates={}",
+                self.features.gates
+            ),
         ));
     }
 

@@ -1,7 +1,7 @@
 //! Admission webhooks that the real API server calls.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 
 use k8s_openapi::ByteString;
 use serde_json::{Value, json};
@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{ControlPlane, pod_path};
 use crate::Cluster;
-use crate::support::{Server, respond, runtime, wait_until};
+use crate::support::{Json, Server, lock, respond, runtime, wait_until};
 
 /// Registers a webhook in which `answer` responds to each request to create this resource. It takes effect a moment
 /// later.
@@ -64,6 +64,43 @@ impl EvictionVeto {
         );
         wait_until_probe_is_refused(cluster, namespace, message);
         Self { _webhook: webhook }
+    }
+}
+
+/// Answers evictions as KubeVirt's webhook does: it refuses each, and the first for a pod starts a migration. The test
+/// plays the controller that migrates.
+pub struct Evacuator {
+    started: Arc<Mutex<Vec<String>>>,
+    _webhook: Server,
+}
+
+impl Evacuator {
+    pub fn start(cluster: &Cluster) -> Self {
+        let started = Arc::<Mutex<Vec<String>>>::default();
+        let known = started.clone();
+        let webhook = start(&cluster.plane, "evacuate", "pods/eviction", move |request| {
+            let (pod, mut known) = (
+                format!("{}/{}", request["namespace"].text(), request["name"].text()),
+                lock(&known),
+            );
+            let message = if request["name"] == PROBE || known.contains(&pod) {
+                "Evacuation in progress".to_owned()
+            } else {
+                known.push(pod.clone());
+                format!("Eviction triggered evacuation of VMI \"{pod}\"")
+            };
+            json!({"allowed": false, "status": {"code": 429, "message": message}})
+        });
+        wait_until_probe_is_refused(cluster, "default", "Evacuation in progress");
+        Self {
+            started,
+            _webhook: webhook,
+        }
+    }
+
+    /// The pods whose migration has been asked for, in order.
+    pub fn migrations(&self) -> Vec<String> {
+        lock(&self.started).clone()
     }
 }
 

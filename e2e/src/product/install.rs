@@ -12,7 +12,7 @@ pub const OPERATOR_USER: &str = "system:serviceaccount:reseat-system:reseat";
 
 impl Cluster {
     pub fn install_crds(&self) {
-        self.kubectl("apply --server-side --validate=false -f")
+        self.kubectl("apply --server-side -f")
             .arg(repository("crds"))
             .succeeds();
         wait_until("the CRDs to be served", || {
@@ -53,7 +53,9 @@ impl Cluster {
     pub fn install_component(&self, name: &str) {
         let component = repository("config/components").join(name);
         self.kubectl("apply -f").arg(component.join("rbac.yaml")).succeeds();
-        self.kubectl("apply -k").arg(component.join("admission")).succeeds();
+        let policies = self.kubectl("kustomize").arg(component.join("admission")).succeeds();
+        let served = format!("apiVersion: {}\n", crate::admission_policy_version());
+        self.apply(&policies.replace("apiVersion: admissionregistration.k8s.io/v1\n", &served));
         self.wait_until_operator_may(match name {
             "surge" => json!({"verb": "get", "group": "apps", "resource": "replicasets"}),
             _ => json!({"verb": "patch", "group": "admissionregistration.k8s.io", "resource": "mutatingwebhookconfigurations", "name": "reseat"}),

@@ -97,7 +97,16 @@ fn the_chart_installs_what_kustomize_does_and_leaves_the_policies_when_it_goes()
     let rendered = render("");
     assert_same_objects(
         &rendered,
-        [kustomize("config"), documents(&reseat("crds").succeeds())].concat(),
+        [
+            kustomize("config"),
+            documents(&reseat("crds --field-selectors").succeeds()),
+        ]
+        .concat(),
+    );
+    assert!(
+        !json!(render("--kube-version 1.30.0"))
+            .to_string()
+            .contains("selectableFields")
     );
     // Each component has its own copy of the admission policy, and the chart only one.
     let overlay = json!(kustomize("config/surge-and-nomination")).to_string();

@@ -1,5 +1,6 @@
 //! The cluster: its objects and their indexes, and the queries on them. `update` changes them.
 
+mod tables;
 mod update;
 
 use std::{collections::BTreeMap, hash::BuildHasher, sync::Arc};
@@ -7,9 +8,12 @@ use std::{collections::BTreeMap, hash::BuildHasher, sync::Arc};
 use foldhash::fast::FixedState;
 use hashbrown::{HashMap, HashTable};
 
+use self::tables::Table;
 use super::{
-    Budget, Claim, Labels, Load, Node, Owner, Pod, PodId, Resources, Sym, UnreadableObjects, Volume, Workload,
-    storage::{Attachment, StorageClass},
+    Budget, Claim, Job, Kind, Labels, Load, Node, NodePool, Owner, Pod, PodId, Quota, Resources, Shared, Sym, Unlisted,
+    UnreadableObjects, Version, Volume, Workload,
+    devices::{DeviceClass, DeviceRequests, DeviceTaintRule, ResourceClaim, ResourceSlice},
+    storage::{Attachment, CsiDriver, CsiNode, StorageCapacity, StorageClass},
 };
 
 /// A node's index in `Cluster::nodes`. It is valid only until a node is added or removed.
@@ -29,11 +33,20 @@ pub struct Cluster {
     unbound: Arc<HashMap<PodId, Arc<Pod>>>,
     /// Pods that carry a label or the scheduling gate of a move.
     marked: Arc<HashMap<PodId, Arc<Pod>>>,
-    volumes: Arc<HashMap<Sym, Arc<Volume>>>,
-    storage_classes: Arc<HashMap<Sym, StorageClass>>,
-    attach_limits: Arc<HashMap<Sym, Vec<(Sym, usize)>>>,
-    attachments: Arc<HashMap<Sym, Attachment>>,
-    priority_classes: Arc<HashMap<Sym, i32>>,
+    /// Pods that their controller is evacuating.
+    evacuating: Arc<HashMap<PodId, Arc<Pod>>>,
+    volumes: Table<Volume>,
+    storage_classes: Table<StorageClass>,
+    csi_nodes: Table<CsiNode>,
+    csi_drivers: Table<CsiDriver>,
+    attachments: Table<Attachment>,
+    priority_classes: Table<i32>,
+    node_pools: Table<NodePool>,
+    device_classes: Table<DeviceClass>,
+    resource_slices: Table<ResourceSlice>,
+    device_taint_rules: Table<DeviceTaintRule>,
+    version: Version,
+    unlisted: Arc<BTreeMap<Kind, Unlisted>>,
     unreadable: Arc<UnreadableObjects>,
     free_pod_ids: Arc<Vec<PodId>>,
     next_pod_id: PodId,
@@ -70,8 +83,13 @@ struct Namespace {
     owners: HashMap<OwnerKey, Arc<Owner>>,
     replica_sets_by_parent: HashMap<OwnerKey, Vec<Arc<Owner>>>,
     budgets: BTreeMap<Sym, Budget>,
-    services: HashMap<Sym, Labels>,
-    claims: HashMap<Sym, Claim>,
+    quotas: BTreeMap<Sym, Quota>,
+    services: Table<Labels>,
+    claims: Table<Claim>,
+    jobs: Table<Job>,
+    storage_capacities: Table<StorageCapacity>,
+    resource_claims: Table<ResourceClaim>,
+    resource_claim_templates: Table<Shared<DeviceRequests>>,
 }
 
 fn hash_of(name: &str) -> u64 {
@@ -127,6 +145,11 @@ impl Cluster {
         self.marked.values()
     }
 
+    /// The pods that their controller is evacuating, in no order.
+    pub fn evacuating_pods(&self) -> impl Iterator<Item = &Arc<Pod>> {
+        self.evacuating.values()
+    }
+
     pub fn pod(&self, namespace: &Sym, name: &str) -> Option<&Arc<Pod>> {
         self.namespaces
             .get(namespace)?
@@ -169,6 +192,12 @@ impl Cluster {
             .map(|owner| &**owner)
     }
 
+    /// In no order.
+    pub fn owners_in<'c>(&'c self, namespace: &Sym) -> impl Iterator<Item = &'c Owner> + use<'c> {
+        let namespace = self.namespaces.get(namespace).into_iter();
+        namespace.flat_map(|namespace| namespace.owners.values().map(|owner| &**owner))
+    }
+
     /// Whether any owner of this kind is known. A snapshot may lack a whole kind.
     pub fn holds_owners_of_kind(&self, kind: &Sym) -> bool {
         self.namespaces
@@ -206,28 +235,93 @@ impl Cluster {
     }
 
     pub fn volume(&self, name: &Sym) -> Option<&Volume> {
-        self.volumes.get(name).map(|volume| &**volume)
+        self.volumes.get(name)
     }
 
     pub fn volumes(&self) -> impl Iterator<Item = &Volume> {
-        self.volumes.values().map(|volume| &**volume)
+        self.volumes.values()
     }
 
     pub fn storage_class(&self, name: &Sym) -> Option<&StorageClass> {
         self.storage_classes.get(name)
     }
 
-    /// How many of the driver's volumes the node can attach, if there is a limit.
-    pub fn attach_limit(&self, node: &Sym, driver: &Sym) -> Option<usize> {
-        self.attach_limits
-            .get(node)?
-            .iter()
-            .find(|(own, _)| own == driver)
-            .map(|(_, limit)| *limit)
+    pub fn csi_node(&self, name: &Sym) -> Option<&CsiNode> {
+        self.csi_nodes.get(name)
+    }
+
+    pub fn csi_driver(&self, name: &Sym) -> Option<&CsiDriver> {
+        self.csi_drivers.get(name)
+    }
+
+    /// In no order.
+    pub fn storage_capacities(&self) -> impl Iterator<Item = &StorageCapacity> {
+        (self.namespaces.values()).flat_map(|namespace| namespace.storage_capacities.values())
     }
 
     pub fn attachments(&self) -> impl Iterator<Item = &Attachment> {
         self.attachments.values()
+    }
+
+    pub fn job(&self, namespace: &Sym, name: &Sym) -> Option<&Job> {
+        self.namespaces.get(namespace)?.jobs.get(name)
+    }
+
+    /// The namespace's quotas, by name.
+    pub fn quotas<'c>(&'c self, namespace: &Sym) -> impl Iterator<Item = &'c Quota> + use<'c> {
+        (self.namespaces.get(namespace).into_iter()).flat_map(|namespace| namespace.quotas.values())
+    }
+
+    pub fn node_pool(&self, name: &Sym) -> Option<&NodePool> {
+        self.node_pools.get(name)
+    }
+
+    pub fn device_class(&self, name: &Sym) -> Option<&DeviceClass> {
+        self.device_classes.get(name)
+    }
+
+    /// In no order.
+    pub fn device_classes(&self) -> impl Iterator<Item = (&Sym, &DeviceClass)> {
+        self.device_classes.iter()
+    }
+
+    /// In no order.
+    pub fn resource_slices(&self) -> impl Iterator<Item = (&Sym, &ResourceSlice)> {
+        self.resource_slices.iter()
+    }
+
+    pub fn device_taint_rules(&self) -> impl Iterator<Item = &DeviceTaintRule> {
+        self.device_taint_rules.values()
+    }
+
+    pub fn resource_claim(&self, namespace: &Sym, name: &Sym) -> Option<&ResourceClaim> {
+        self.namespaces.get(namespace)?.resource_claims.get(name)
+    }
+
+    /// The namespace's ResourceClaims, in no order.
+    pub fn resource_claims<'c>(
+        &'c self,
+        namespace: &Sym,
+    ) -> impl Iterator<Item = (&'c Sym, &'c ResourceClaim)> + use<'c> {
+        (self.namespaces.get(namespace).into_iter()).flat_map(|namespace| namespace.resource_claims.iter())
+    }
+
+    pub fn resource_claim_template(&self, namespace: &Sym, name: &Sym) -> Option<&Shared<DeviceRequests>> {
+        self.namespaces.get(namespace)?.resource_claim_templates.get(name)
+    }
+
+    pub fn version(&self) -> Version {
+        self.version
+    }
+
+    /// Why the objects of an optional kind are not known, if they are not.
+    pub fn unlisted(&self, kind: Kind) -> Option<Unlisted> {
+        self.unlisted.get(&kind).copied()
+    }
+
+    pub fn forbidden_kinds(&self) -> impl Iterator<Item = Kind> {
+        let forbidden = self.unlisted.iter().filter(|(_, cause)| **cause == Unlisted::Forbidden);
+        forbidden.map(|(kind, _)| *kind)
     }
 
     /// The objects that exist but cannot be decoded. No other query returns them.

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use hashbrown::HashMap;
+use strum::VariantArray;
 
 use super::{Cluster, Namespace, NodeState, OwnerKey, hash_of};
-use crate::cluster::{Kind, Load, Node, Object, Owner, Pod, Resources, Sym};
+use crate::cluster::{Kind, Load, Node, Object, Owner, Pod, Resources, Rule, Sym, Unlisted, Version};
 
 impl Cluster {
     /// Adds an object, or replaces the one of the same name.
@@ -30,15 +31,33 @@ impl Cluster {
                     .budgets
                     .insert(budget.name.clone(), budget),
             ),
-            Object::Service(namespace, name, selector) => {
-                drop(self.namespace_mut(namespace).services.insert(name, selector))
+            Object::Quota(namespace, quota) => {
+                drop(self.namespace_mut(namespace).quotas.insert(quota.name.clone(), quota))
             }
-            Object::Claim(namespace, name, claim) => drop(self.namespace_mut(namespace).claims.insert(name, claim)),
-            Object::Volume(name, volume) => drop(Arc::make_mut(&mut self.volumes).insert(name, Arc::new(volume))),
-            Object::StorageClass(name, class) => drop(Arc::make_mut(&mut self.storage_classes).insert(name, class)),
-            Object::CsiNode(name, limits) => drop(Arc::make_mut(&mut self.attach_limits).insert(name, limits)),
-            Object::Attachment(name, attachment) => drop(Arc::make_mut(&mut self.attachments).insert(name, attachment)),
-            Object::PriorityClass(name, value) => drop(Arc::make_mut(&mut self.priority_classes).insert(name, value)),
+            Object::Service(namespace, name, selector) => self.namespace_mut(namespace).services.insert(name, selector),
+            Object::Claim(namespace, name, claim) => self.namespace_mut(namespace).claims.insert(name, claim),
+            Object::Job(namespace, name, job) => self.namespace_mut(namespace).jobs.insert(name, job),
+            Object::StorageCapacity(namespace, name, capacity) => {
+                self.namespace_mut(namespace).storage_capacities.insert(name, capacity);
+            }
+            Object::ResourceClaim(namespace, name, claim) => {
+                self.namespace_mut(namespace).resource_claims.insert(name, claim)
+            }
+            Object::ResourceClaimTemplate(namespace, name, wanted) => {
+                self.namespace_mut(namespace)
+                    .resource_claim_templates
+                    .insert(name, wanted);
+            }
+            Object::Volume(name, volume) => self.volumes.insert(name, volume),
+            Object::StorageClass(name, class) => self.storage_classes.insert(name, class),
+            Object::CsiNode(name, node) => self.csi_nodes.insert(name, node),
+            Object::CsiDriver(name, driver) => self.csi_drivers.insert(name, driver),
+            Object::Attachment(name, attachment) => self.attachments.insert(name, attachment),
+            Object::PriorityClass(name, value) => self.priority_classes.insert(name, value),
+            Object::NodePool(name, pool) => self.node_pools.insert(name, pool),
+            Object::DeviceClass(name, class) => self.device_classes.insert(name, class),
+            Object::ResourceSlice(name, slice) => self.resource_slices.insert(name, slice),
+            Object::DeviceTaintRule(name, rule) => self.device_taint_rules.insert(name, rule),
         }
     }
 
@@ -55,14 +74,12 @@ impl Cluster {
             Kind::ReplicaSet | Kind::ReplicationController | Kind::StatefulSet | Kind::Deployment => {
                 self.remove_from_namespace(namespace, |own| own.remove_owner(&(<&str>::from(kind).into(), key())));
             }
-            Kind::PodDisruptionBudget => self.remove_from_namespace(namespace, |own| drop(own.budgets.remove(&key()))),
-            Kind::Service => self.remove_from_namespace(namespace, |own| drop(own.services.remove(&key()))),
-            Kind::PersistentVolumeClaim => self.remove_from_namespace(namespace, |own| drop(own.claims.remove(&key()))),
-            Kind::PersistentVolume => drop(Arc::make_mut(&mut self.volumes).remove(&key())),
-            Kind::StorageClass => drop(Arc::make_mut(&mut self.storage_classes).remove(&key())),
-            Kind::CsiNode => drop(Arc::make_mut(&mut self.attach_limits).remove(&key())),
-            Kind::VolumeAttachment => drop(Arc::make_mut(&mut self.attachments).remove(&key())),
-            Kind::PriorityClass => drop(Arc::make_mut(&mut self.priority_classes).remove(&key())),
+            _ => match self.table_of(kind) {
+                Some(table) => table.forget(&key()),
+                None => self.remove_from_namespace(namespace, |own| {
+                    own.table_of(kind).into_iter().for_each(|table| table.forget(&key()));
+                }),
+            },
         }
     }
 
@@ -81,27 +98,40 @@ impl Cluster {
         let none = Sym::default();
         match kind {
             Kind::Node => self.node_ids.keys().for_each(|name| check(&none, name)),
-            Kind::PersistentVolume => self.volumes.keys().for_each(|name| check(&none, name)),
-            Kind::StorageClass => self.storage_classes.keys().for_each(|name| check(&none, name)),
-            Kind::CsiNode => self.attach_limits.keys().for_each(|name| check(&none, name)),
-            Kind::VolumeAttachment => self.attachments.keys().for_each(|name| check(&none, name)),
-            Kind::PriorityClass => self.priority_classes.keys().for_each(|name| check(&none, name)),
             Kind::Namespace => self.namespaces.keys().for_each(|name| check(&none, name)),
             Kind::Pod => self.pods().for_each(|pod| check(&pod.namespace, &pod.name)),
-            _ => {
-                for (namespace, own) in &self.namespaces {
-                    let owners = own.owners.keys().filter(|(owner, _)| owner == <&str>::from(kind));
-                    match kind {
-                        Kind::PodDisruptionBudget => own.budgets.keys().for_each(|name| check(namespace, name)),
-                        Kind::Service => own.services.keys().for_each(|name| check(namespace, name)),
-                        Kind::PersistentVolumeClaim => own.claims.keys().for_each(|name| check(namespace, name)),
-                        _ => owners.for_each(|(_, name)| check(namespace, name)),
+            _ => match self.table_of(kind) {
+                Some(table) => table.names().for_each(|name| check(&none, name)),
+                None => {
+                    for (namespace, own) in &mut self.namespaces {
+                        let owners = own.owners.keys().filter(|(owner, _)| owner == <&str>::from(kind));
+                        owners.for_each(|(_, name)| check(namespace, name));
+                        let table = Arc::make_mut(own).table_of(kind);
+                        (table.iter().flat_map(|table| table.names())).for_each(|name| check(namespace, name));
                     }
                 }
-            }
+            },
         }
         gone.iter()
             .for_each(|(namespace, name)| self.remove(kind, namespace, name));
+    }
+
+    pub fn set_version(&mut self, version: Version) {
+        if std::mem::replace(&mut self.version, version) != version && version.has(Rule::ResizeComparesSums) {
+            let resized = self.pods().filter(|pod| pod.holds.by_sums.is_some());
+            for pod in resized.map(|pod| Pod::clone(pod)).collect::<Vec<_>>() {
+                self.insert_pod(pod);
+            }
+        }
+    }
+
+    /// Notes why an optional kind cannot be listed. None: it can be listed.
+    pub fn set_unlisted(&mut self, kind: Kind, cause: Option<Unlisted>) {
+        match cause {
+            _ if self.unlisted(kind) == cause => {}
+            Some(cause) => drop(Arc::make_mut(&mut self.unlisted).insert(kind, cause)),
+            None => drop(Arc::make_mut(&mut self.unlisted).remove(&kind)),
+        }
     }
 
     fn forget_unreadable(&mut self, kind: Kind, namespace: &Sym, name: &str) {
@@ -117,7 +147,8 @@ impl Cluster {
 
     fn remove_from_namespace(&mut self, name: &Sym, change: impl FnOnce(&mut Namespace)) {
         if let Some(namespace) = self.namespaces.get_mut(name) {
-            change(Arc::make_mut(namespace));
+            let namespace = Arc::make_mut(namespace);
+            change(namespace);
             if namespace.is_unused() {
                 self.namespaces.remove(name);
             }
@@ -179,6 +210,14 @@ impl Cluster {
     }
 
     fn insert_pod(&mut self, mut pod: Pod) {
+        if let Some(by_sums) = pod
+            .holds
+            .by_sums
+            .clone()
+            .filter(|_| self.version.has(Rule::ResizeComparesSums))
+        {
+            pod.holds = by_sums;
+        }
         if let Some(known) = self.pod(&pod.namespace, &pod.name) {
             pod.id = known.id;
             if **known == pod {
@@ -193,6 +232,9 @@ impl Cluster {
         let pod = Arc::new(pod);
         if pod.is_marked() {
             Arc::make_mut(&mut self.marked).insert(pod.id, pod.clone());
+        }
+        if pod.is_evacuating() {
+            Arc::make_mut(&mut self.evacuating).insert(pod.id, pod.clone());
         }
         let own = self.namespace_mut(pod.namespace.clone());
         own.pods
@@ -234,6 +276,9 @@ impl Cluster {
         if pod.is_marked() {
             Arc::make_mut(&mut self.marked).remove(&pod.id);
         }
+        if pod.is_evacuating() {
+            Arc::make_mut(&mut self.evacuating).remove(&pod.id);
+        }
         match pod.node.as_ref().map(|name| (name, self.node_id(name))) {
             _ if pod.is_finished() => {}
             Some((_, Some(id))) => Arc::make_mut(&mut self.nodes[id]).remove_pod(&pod),
@@ -262,13 +307,12 @@ impl NodeState {
 }
 
 impl Namespace {
-    fn is_unused(&self) -> bool {
+    fn is_unused(&mut self) -> bool {
         self.labels.is_none()
             && self.pods.is_empty()
             && self.owners.is_empty()
-            && self.budgets.is_empty()
-            && self.services.is_empty()
-            && self.claims.is_empty()
+            && (Kind::VARIANTS.iter())
+                .all(|kind| self.table_of(*kind).is_none_or(|table| table.names().next().is_none()))
     }
 
     fn remove_owner(&mut self, key: &OwnerKey) {

@@ -9,7 +9,10 @@ const SCORING_DEFAULTS: [(Resource, i64); 2] = [(Resource::Cpu, 100), (Resource:
 impl PodSpec {
     /// `requests_of` gives each container's requests, which a resize can raise above its spec.
     pub(super) fn demand(&self, requests_of: impl Fn(&Container) -> Resources) -> Demand {
-        let pod_level = &self.resources.requests;
+        self.demand_with(requests_of, &self.resources.requests)
+    }
+
+    pub(super) fn demand_with(&self, requests_of: impl Fn(&Container) -> Resources, pod_level: &Resources) -> Demand {
         let mut requests = self.with_pod_level_and_overhead(self.sum_containers(&requests_of), pod_level);
         let padded_sum = self.sum_containers(|container| {
             let mut own = requests_of(container);
@@ -42,7 +45,28 @@ impl PodSpec {
             limits,
             padded,
             padded_incoming: [padded_incoming.cpu(), padded_incoming.memory()],
+            by_sums: None,
         }
+    }
+
+    /// For each of `quota::MUST_BE_STATED`, whether some container lacks it. Pod-level resources lift that duty.
+    pub(super) fn unstated(&self) -> [bool; 4] {
+        let has_pod_level = !(self.resources.requests.is_empty() && self.resources.limits.is_empty());
+        let containers = || {
+            self.containers
+                .iter()
+                .chain(&self.init_containers)
+                .filter(|_| !has_pod_level)
+        };
+        let lacks = |part: fn(&Container) -> &Resources, resource| {
+            containers().any(|own| part(own).stated(&resource).is_none())
+        };
+        [
+            lacks(|own| &own.resources.requests, Resource::Cpu),
+            lacks(|own| &own.resources.requests, Resource::Memory),
+            lacks(|own| &own.resources.limits, Resource::Cpu),
+            lacks(|own| &own.resources.limits, Resource::Memory),
+        ]
     }
 
     /// The larger of two sums: that of the running pod, and the peak while its init containers run.

@@ -4,11 +4,16 @@
 //! reads, and nothing else can leak into it.
 
 mod demand;
+mod devices;
+mod limits;
 mod metrics;
 mod other_kinds;
 mod partial;
 mod pod;
+mod resize;
+mod storage;
 mod time;
+mod version;
 
 use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 
@@ -18,6 +23,7 @@ pub use partial::{
     Decoded, Identity, as_text, decode_one, decode_with_path, describe_error, into_object, truncate, without_position,
 };
 use time::Time;
+pub use version::ServerVersion;
 
 /// Declares structs whose fields are all optional, may be null, and are not written when they are unset.
 macro_rules! wire {
@@ -29,6 +35,23 @@ macro_rules! wire {
     )+};
 }
 pub(super) use wire;
+
+/// Implements `Wire` for a type that serves one kind.
+macro_rules! impl_wire {
+    ($kind:ty, |$this:ident| $object:expr) => {
+        impl Wire for $kind {
+            fn metadata(&self) -> &Metadata {
+                &self.metadata
+            }
+
+            fn into_object(self, _: Kind) -> Object {
+                let $this = self;
+                $object
+            }
+        }
+    };
+}
+use impl_wire;
 
 pub(super) fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(input: D) -> Result<T, D::Error> {
     Ok(Option::deserialize(input)?.unwrap_or_default())
@@ -93,12 +116,22 @@ impl Kind {
             Self::ReplicationController => work.run::<other_kinds::Owner<Labels>>(self),
             Self::PodDisruptionBudget => work.run::<other_kinds::Budget>(self),
             Self::Service => work.run::<other_kinds::Service>(self),
-            Self::PersistentVolumeClaim => work.run::<other_kinds::Claim>(self),
-            Self::PersistentVolume => work.run::<other_kinds::Volume>(self),
-            Self::StorageClass => work.run::<other_kinds::StorageClass>(self),
-            Self::CsiNode => work.run::<other_kinds::CsiNode>(self),
-            Self::VolumeAttachment => work.run::<other_kinds::Attachment>(self),
+            Self::PersistentVolumeClaim => work.run::<storage::Claim>(self),
+            Self::PersistentVolume => work.run::<storage::Volume>(self),
+            Self::StorageClass => work.run::<storage::StorageClass>(self),
+            Self::CsiNode => work.run::<storage::CsiNode>(self),
+            Self::VolumeAttachment => work.run::<storage::Attachment>(self),
             Self::PriorityClass => work.run::<other_kinds::PriorityClass>(self),
+            Self::Job => work.run::<limits::Job>(self),
+            Self::ResourceQuota => work.run::<limits::Quota>(self),
+            Self::NodePool => work.run::<limits::NodePool>(self),
+            Self::CsiDriver => work.run::<storage::CsiDriver>(self),
+            Self::CsiStorageCapacity => work.run::<storage::StorageCapacity>(self),
+            Self::DeviceClass => work.run::<devices::DeviceClass>(self),
+            Self::ResourceSlice => work.run::<devices::ResourceSlice>(self),
+            Self::ResourceClaim => work.run::<devices::ResourceClaim>(self),
+            Self::ResourceClaimTemplate => work.run::<devices::ResourceClaimTemplate>(self),
+            Self::DeviceTaintRule => work.run::<devices::DeviceTaintRule>(self),
         }
     }
 
@@ -106,8 +139,15 @@ impl Kind {
         match self {
             Self::ReplicaSet | Self::StatefulSet | Self::Deployment => "apps/v1",
             Self::PodDisruptionBudget => "policy/v1",
-            Self::StorageClass | Self::CsiNode | Self::VolumeAttachment => "storage.k8s.io/v1",
+            Self::StorageClass
+            | Self::CsiNode
+            | Self::VolumeAttachment
+            | Self::CsiDriver
+            | Self::CsiStorageCapacity => "storage.k8s.io/v1",
             Self::PriorityClass => "scheduling.k8s.io/v1",
+            Self::Job => "batch/v1",
+            Self::NodePool => "karpenter.sh/v1",
+            _ if self.is_about_devices() => "resource.k8s.io/v1",
             _ => "v1",
         }
     }
@@ -115,7 +155,9 @@ impl Kind {
     /// The name in paths and in RBAC rules.
     pub fn plural(self) -> String {
         let singular = self.to_string().to_lowercase();
-        if singular.ends_with('s') {
+        if let Some(stem) = singular.strip_suffix('y') {
+            format!("{stem}ies")
+        } else if singular.ends_with('s') {
             singular + "es"
         } else {
             singular + "s"

@@ -1,18 +1,15 @@
-//! Every kind except pods, in its JSON form.
+//! Nodes, namespaces, owners, budgets, Services and priority classes, in their JSON form.
 
 use chrono::TimeDelta;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
-    Metadata, Wire, is_unset, or_default,
-    pod::{PodSpec, Present, StatusCondition, non_empty},
+    Metadata, Wire, impl_wire, is_unset, or_default,
+    pod::{PodSpec, StatusCondition, non_empty},
     wire,
 };
-use crate::cluster::{
-    self, Kind, Labels, NodeSelector, NodeTerm, Object, Operator, Requirement, Resources, STEERING_TAINT, Selector,
-    Shared, Sym, Taint, storage,
-};
+use crate::cluster::{self, Kind, Labels, Object, Resources, STEERING_TAINT, Selector, Shared, Sym, Taint};
 
 wire! {
     pub struct Namespace {
@@ -35,6 +32,7 @@ wire! {
         allocatable: Resources,
         conditions: Vec<StatusCondition>,
         images: Vec<Image>,
+        declared_features: Vec<Sym>,
     }
 
     struct Image {
@@ -61,6 +59,12 @@ wire! {
         strategy: UpdateStrategy,
         /// A StatefulSet's.
         update_strategy: UpdateStrategy,
+        pod_management_policy: Sym,
+        ordinals: Ordinals,
+    }
+
+    struct Ordinals {
+        start: u32,
     }
 
     struct Template {
@@ -119,102 +123,10 @@ wire! {
         selector: Labels,
     }
 
-    pub struct Claim {
-        metadata: Metadata,
-        spec: ClaimSpec,
-    }
-
-    struct ClaimSpec {
-        volume_name: Option<Sym>,
-        storage_class_name: Option<Sym>,
-        access_modes: Vec<Sym>,
-        resources: super::pod::Requirements,
-    }
-
-    pub struct Volume {
-        metadata: Metadata,
-        spec: VolumeSpec,
-    }
-
-    struct VolumeSpec {
-        node_affinity: VolumeAffinity,
-        csi: Option<Csi>,
-        storage_class_name: Option<Sym>,
-        capacity: Resources,
-        claim_ref: Option<Present>,
-    }
-
-    struct VolumeAffinity {
-        required: Option<Box<NodeSelector>>,
-    }
-
-    struct Csi {
-        driver: Sym,
-    }
-
-    pub struct StorageClass {
-        metadata: Metadata,
-        provisioner: Sym,
-        volume_binding_mode: Sym,
-        allowed_topologies: Vec<Topology>,
-    }
-
-    struct Topology {
-        match_label_expressions: Vec<Requirement>,
-    }
-
-    pub struct CsiNode {
-        metadata: Metadata,
-        spec: CsiNodeSpec,
-    }
-
-    struct CsiNodeSpec {
-        drivers: Vec<Driver>,
-    }
-
-    struct Driver {
-        name: Sym,
-        allocatable: DriverLimit,
-    }
-
-    struct DriverLimit {
-        count: Option<u32>,
-    }
-
-    pub struct Attachment {
-        metadata: Metadata,
-        spec: AttachmentSpec,
-    }
-
-    struct AttachmentSpec {
-        attacher: Sym,
-        node_name: Sym,
-        source: AttachmentSource,
-    }
-
-    struct AttachmentSource {
-        persistent_volume_name: Option<Sym>,
-    }
-
     pub struct PriorityClass {
         metadata: Metadata,
         value: i32,
     }
-}
-
-macro_rules! impl_wire {
-    ($kind:ty, |$this:ident| $object:expr) => {
-        impl Wire for $kind {
-            fn metadata(&self) -> &Metadata {
-                &self.metadata
-            }
-
-            fn into_object(self, _: Kind) -> Object {
-                let $this = self;
-                $object
-            }
-        }
-    };
 }
 
 impl_wire!(Namespace, |this| Object::Namespace(
@@ -262,6 +174,7 @@ impl_wire!(Node, |this| {
             status.allocatable
         },
         images: images.collect(),
+        features: status.declared_features.into(),
     })
 });
 
@@ -292,90 +205,6 @@ impl_wire!(Budget, |this| {
             .is_some_and(|policy| policy == "AlwaysAllow"),
     };
     Object::Budget(this.metadata.namespace_or_default(), budget)
-});
-
-impl_wire!(Claim, |this| {
-    let allows = |wanted: &str| this.spec.access_modes.iter().any(|mode| mode == wanted);
-    let claim = cluster::Claim {
-        volume: non_empty(this.spec.volume_name),
-        class: non_empty(this.spec.storage_class_name),
-        bytes: this.spec.resources.requests.get(&"storage".into()),
-        exclusive: allows("ReadWriteOncePod"),
-        single_node: allows("ReadWriteOnce") && !allows("ReadWriteMany"),
-        deleting: this.metadata.deletion_timestamp.is_some(),
-    };
-    Object::Claim(
-        this.metadata.namespace_or_default(),
-        this.metadata.interned_name(),
-        claim,
-    )
-});
-
-impl_wire!(Volume, |this| {
-    let places = |key: &Sym| {
-        let name = key
-            .strip_prefix("topology.kubernetes.io/")
-            .or(key.strip_prefix("failure-domain.beta.kubernetes.io/"));
-        matches!(name, Some("zone" | "region"))
-    };
-    let volume = cluster::Volume {
-        topology: this
-            .metadata
-            .labels
-            .iter()
-            .filter(|(key, _)| places(key))
-            .cloned()
-            .collect(),
-        affinity: this.spec.node_affinity.required,
-        driver: this.spec.csi.map(|csi| csi.driver),
-        class: non_empty(this.spec.storage_class_name),
-        bytes: this.spec.capacity.get(&"storage".into()),
-        available: this.spec.claim_ref.is_none(),
-    };
-    Object::Volume(this.metadata.interned_name(), volume)
-});
-
-impl_wire!(StorageClass, |this| {
-    let listed = |requirement| Requirement {
-        operator: Operator::In,
-        ..requirement
-    };
-    let terms = this.allowed_topologies.into_iter().map(|topology| NodeTerm {
-        match_expressions: topology.match_label_expressions.into_iter().map(listed).collect(),
-        match_fields: Vec::new(),
-    });
-    let topologies = NodeSelector {
-        node_selector_terms: terms.collect(),
-    };
-    let class = storage::StorageClass {
-        provisioner: this.provisioner,
-        waits_for_pod: this.volume_binding_mode == "WaitForFirstConsumer",
-        topologies: Some(topologies).filter(|selector| !selector.node_selector_terms.is_empty()),
-    };
-    Object::StorageClass(this.metadata.interned_name(), class)
-});
-
-impl_wire!(CsiNode, |this| {
-    let limits = this
-        .spec
-        .drivers
-        .into_iter()
-        .filter_map(|driver| Some((driver.name, driver.allocatable.count? as usize)));
-    Object::CsiNode(this.metadata.interned_name(), limits.collect())
-});
-
-impl_wire!(Attachment, |this| {
-    let AttachmentSpec {
-        attacher,
-        node_name,
-        source,
-    } = this.spec;
-    let attachment = storage::Attachment {
-        node: node_name,
-        driver: attacher,
-        volume: source.persistent_volume_name,
-    };
-    Object::Attachment(this.metadata.interned_name(), attachment)
 });
 
 pub trait OwnerSelector: Default + PartialEq + Serialize + DeserializeOwned + Send + 'static {
@@ -433,6 +262,8 @@ impl<S: OwnerSelector> Wire for Owner<S> {
             },
             cannot_create: (status.conditions.iter()).any(|condition| condition.reason == "FailedCreate"),
             update: non_empty(status.update_revision).map(|revision| (revision, partition)),
+            ordered_from: (kind == Kind::StatefulSet && spec.pod_management_policy != "Parallel")
+                .then_some(spec.ordinals.start as usize),
             template_demand: Shared::new(template.demand(|container| container.resources.requests.clone())),
             pinned_to: non_empty(template.node_name),
         };

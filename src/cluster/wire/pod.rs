@@ -3,10 +3,13 @@
 use super::{Metadata, Time, Wire, is_unset, or_default, wire};
 use crate::cluster::{
     self, AffinityTerm, ContainerRole, ContainerState, HostPort, Kind, Labels, LocalKind, NodeRules, NodeSelector,
-    Object, PodPhase, Qos, Requirement, Resources, Selector, Shared, Spec, SpreadConstraint, Sym, Toleration,
+    Object, PodPhase, Qos, Requirement, Resources, Selector, Shared, Spec, SpreadConstraint, Sym, TOPOLOGY_LABELS,
+    Toleration,
+    devices::{self, GeneratedClaim, PodClaim},
     pod::{Condition, Health},
+    quota::QuotaTraits,
     spec::PreferredNodes,
-    storage::{InlineDisk, Volumes},
+    storage::{InTreePlugin, InlineDisk, Volumes},
 };
 
 wire! {
@@ -20,6 +23,10 @@ wire! {
         pub node_name: Option<Sym>,
         scheduler_name: Option<Sym>,
         priority: i32,
+        priority_class_name: Option<Sym>,
+        active_deadline_seconds: Option<i64>,
+        host_network: bool,
+        host_users: Option<bool>,
         termination_grace_period_seconds: Option<i64>,
         pub containers: Vec<Container>,
         pub init_containers: Vec<Container>,
@@ -30,16 +37,34 @@ wire! {
         affinity: Affinity,
         topology_spread_constraints: Vec<Spread>,
         volumes: Vec<Volume>,
-        resource_claims: Vec<Named>,
+        resource_claims: Vec<ResourceClaim>,
         scheduling_gates: Vec<Named>,
+        /// A gang, in Kubernetes 1.35.
+        workload_ref: Option<Named>,
+        scheduling_group: SchedulingGroup,
+    }
+
+    struct SchedulingGroup {
+        pod_group_name: Option<Sym>,
+    }
+
+    struct ResourceClaim {
+        name: Sym,
+        resource_claim_name: Option<Sym>,
+        resource_claim_template_name: Option<Sym>,
     }
 
     pub struct Container {
-        name: Sym,
+        pub name: Sym,
         image: Sym,
         restart_policy: Option<Sym>,
+        restart_policy_rules: Vec<RestartRule>,
         pub resources: Requirements,
         ports: Vec<Port>,
+    }
+
+    struct RestartRule {
+        action: Sym,
     }
 
     pub struct Requirements {
@@ -107,10 +132,19 @@ wire! {
         ephemeral: Option<Present>,
         host_path: Option<Present>,
         empty_dir: Option<EmptyDir>,
-        aws_elastic_block_store: Option<Disk>,
-        gce_persistent_disk: Option<Disk>,
-        iscsi: Option<Disk>,
-        rbd: Option<Disk>,
+        image: Option<ImageSource>,
+        // Boxed, since nearly every pod has a volume and nearly none of these kinds.
+        aws_elastic_block_store: Option<Box<Disk>>,
+        gce_persistent_disk: Option<Box<Disk>>,
+        azure_disk: Option<Box<Disk>>,
+        cinder: Option<Box<Disk>>,
+        portworx_volume: Option<Box<Disk>>,
+        iscsi: Option<Box<Disk>>,
+        rbd: Option<Box<Disk>>,
+    }
+
+    struct ImageSource {
+        reference: Sym,
     }
 
     /// An object of which only the presence matters.
@@ -128,21 +162,27 @@ wire! {
         #[serde(rename = "volumeID")]
         volume_id: Option<Sym>,
         pd_name: Option<Sym>,
+        #[serde(rename = "diskURI")]
+        disk_uri: Option<Sym>,
         iqn: Option<Sym>,
         image: Option<Sym>,
         read_only: bool,
     }
 
-    struct PodStatus {
+    pub struct PodStatus {
         phase: PodPhase,
         reason: Option<Sym>,
         qos_class: Option<Sym>,
         start_time: Option<Time>,
         nominated_node_name: Option<Sym>,
         conditions: Vec<StatusCondition>,
-        container_statuses: Vec<ContainerStatus>,
-        init_container_statuses: Vec<ContainerStatus>,
+        pub container_statuses: Vec<ContainerStatus>,
+        pub init_container_statuses: Vec<ContainerStatus>,
         ephemeral_container_statuses: Vec<ContainerStatus>,
+        pub resources: Option<Box<Requirements>>,
+        pub allocated_resources: Option<Box<Resources>>,
+        resource_claim_statuses: Vec<ResourceClaim>,
+        extended_resource_claim_status: Option<ResourceClaim>,
     }
 
     pub struct StatusCondition {
@@ -153,12 +193,12 @@ wire! {
         last_transition_time: Option<Time>,
     }
 
-    struct ContainerStatus {
-        name: Sym,
+    pub struct ContainerStatus {
+        pub name: Sym,
         restart_count: i32,
         state: State,
-        resources: Option<Requirements>,
-        allocated_resources: Resources,
+        pub resources: Option<Requirements>,
+        pub allocated_resources: Resources,
     }
 
     struct State {
@@ -196,9 +236,7 @@ impl Wire for Pod {
         } = self;
         let namespace = metadata.namespace_or_default();
         let (node, volumes) = (non_empty(spec.node_name.take()), spec.volumes());
-        let resized = status
-            .is_resizing(&spec)
-            .then(|| spec.demand(|container| status.effective_requests(container)));
+        let resized = status.resized_demand(&spec);
         let qos = status.qos_class.as_ref().and_then(|class| class.parse().ok());
         let spec = Shared::new(spec.into_model(&namespace, &metadata.labels, qos));
         let seconds = |time: Time| u32::try_from(time.get().timestamp()).ok();
@@ -213,6 +251,7 @@ impl Wire for Pod {
             holds: resized.map_or_else(|| spec.demand.clone(), Shared::new),
             spec,
             volumes: Shared::new(volumes),
+            generated_claims: status.generated_claims(),
             node,
             nominated: non_empty(status.nominated_node_name.clone()),
             created: metadata.creation_timestamp.map(Time::get),
@@ -232,14 +271,16 @@ impl PodSpec {
     fn into_model(self, namespace: &Sym, labels: &Labels, qos: Option<Qos>) -> Spec {
         let demand = Shared::new(self.demand(|container| container.resources.requests.clone()));
         let qos = qos.unwrap_or_else(|| self.qos());
+        let (features, quota_traits) = (self.features(), self.quota_traits());
         let listening = self
             .containers
             .iter()
             .chain(self.init_containers.iter().filter(|container| container.is_sidecar()));
         let host_ports = listening
-            .flat_map(|container| &container.ports)
-            .filter(|port| port.host_port > 0)
-            .map(|port| HostPort {
+            .flat_map(|container| container.ports.iter().map(|port| (port, container.is_sidecar())))
+            .filter(|(port, _)| port.host_port > 0)
+            .map(|(port, is_of_sidecar)| HostPort {
+                is_of_sidecar,
                 port: port.host_port,
                 protocol: non_empty(port.protocol.clone()).unwrap_or_else(|| "TCP".into()),
                 address: non_empty(port.host_ip.clone()).filter(|address| address != "0.0.0.0"),
@@ -290,13 +331,60 @@ impl PodSpec {
                 .into_iter()
                 .map(|container| container.image)
                 .collect(),
-            has_resource_claims: !self.resource_claims.is_empty(),
+            volume_images: (self
+                .volumes
+                .into_iter()
+                .filter_map(|volume| Some(volume.image?.reference)))
+            .collect(),
+            resource_claims: self
+                .resource_claims
+                .into_iter()
+                .map(ResourceClaim::into_model)
+                .collect(),
+            features,
+            pod_group: (self.scheduling_group.pod_group_name).or(self.workload_ref.map(|workload| workload.name)),
+            quota_traits,
             gates: self.scheduling_gates.into_iter().map(|gate| gate.name).collect(),
             stops_at_once: self.termination_grace_period_seconds == Some(0),
         }
     }
 
+    fn features(&self) -> Box<[Sym]> {
+        let containers = self.containers.iter().chain(&self.init_containers);
+        let mut rules = containers.flat_map(|container| &container.restart_policy_rules);
+        let needs = [
+            (
+                rules.any(|rule| rule.action == "RestartAllContainers"),
+                "RestartAllContainersOnContainerExits",
+            ),
+            (
+                self.host_network && self.host_users == Some(false),
+                "UserNamespacesHostNetworkSupport",
+            ),
+        ];
+        needs
+            .into_iter()
+            .filter(|(is_needed, _)| *is_needed)
+            .map(|(_, name)| name.into())
+            .collect()
+    }
+
+    fn quota_traits(&self) -> QuotaTraits {
+        let affinities = [&self.affinity.pod_affinity, &self.affinity.pod_anti_affinity];
+        let mut terms = (affinities.into_iter()).flat_map(|own| {
+            (own.required.iter()).chain(own.preferred.iter().map(|weighted| &weighted.pod_affinity_term))
+        });
+        QuotaTraits {
+            priority_class: non_empty(self.priority_class_name.clone()),
+            has_deadline: self.active_deadline_seconds.is_some(),
+            has_cross_namespace_affinity: terms
+                .any(|term| !term.namespaces.is_empty() || term.namespace_selector.is_some()),
+            lacks: self.unstated(),
+        }
+    }
+
     fn volumes(&self) -> Volumes {
+        let mut in_tree = Vec::new();
         let (mut claims, mut ephemeral, mut local, mut disks) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for volume in &self.volumes {
             let name = || Sym::from(&*volume.name);
@@ -319,21 +407,47 @@ impl PodSpec {
                 &volume.rbd,
             ];
             disks.extend(inline.into_iter().flatten().filter_map(|disk| {
-                let id = [&disk.volume_id, &disk.pd_name, &disk.iqn, &disk.image]
-                    .into_iter()
-                    .flatten()
-                    .next()?;
                 Some(InlineDisk {
-                    id: id.clone(),
+                    id: disk.id()?,
                     shareable: disk.read_only && disk.volume_id.is_none(),
                 })
             }));
+            let migrated = [
+                &volume.aws_elastic_block_store,
+                &volume.gce_persistent_disk,
+                &volume.azure_disk,
+                &volume.cinder,
+                &volume.portworx_volume,
+            ];
+            let migrated = InTreePlugin::ALL.into_iter().zip(migrated);
+            in_tree.extend(migrated.filter_map(|(plugin, disk)| Some((plugin, disk.as_ref()?.id()?))));
         }
         Volumes {
             claims: claims.into(),
             ephemeral: ephemeral.into(),
             local: local.into(),
             disks: disks.into(),
+            in_tree: in_tree.into(),
+        }
+    }
+}
+
+impl Disk {
+    fn id(&self) -> Option<Sym> {
+        let ids = [&self.volume_id, &self.pd_name, &self.disk_uri, &self.iqn, &self.image];
+        ids.into_iter().flatten().next().cloned()
+    }
+}
+
+impl ResourceClaim {
+    fn into_model(self) -> PodClaim {
+        PodClaim {
+            name: self.name,
+            source: match (self.resource_claim_name, self.resource_claim_template_name) {
+                (Some(claim), _) => devices::ClaimSource::Claim(claim),
+                (None, Some(template)) => devices::ClaimSource::Template(template),
+                (None, None) => devices::ClaimSource::Unknown,
+            },
         }
     }
 }
@@ -359,6 +473,8 @@ impl Spread {
         let own_values = self
             .match_label_keys
             .iter()
+            // Binding may have added these, so that the scheduler did not see them.
+            .filter(|key| !TOPOLOGY_LABELS.contains(&key.as_str()))
             .filter_map(|key| Some(Requirement::equals(key.clone(), labels.get(key)?.clone())));
         let selector = self
             .label_selector
@@ -376,32 +492,24 @@ impl Spread {
 }
 
 impl PodStatus {
-    fn is_resizing(&self, spec: &PodSpec) -> bool {
-        let differs = |container: &Container| self.effective_requests(container) != container.resources.requests;
-        spec.containers.iter().chain(&spec.init_containers).any(differs)
+    fn generated_claims(&self) -> Box<[GeneratedClaim]> {
+        let of_templates = self
+            .resource_claim_statuses
+            .iter()
+            .map(|own| (Some(own.name.clone()), own));
+        let all = of_templates.chain(self.extended_resource_claim_status.iter().map(|own| (None, own)));
+        all.filter_map(|(of, own)| {
+            own.resource_claim_name
+                .clone()
+                .map(|claim| GeneratedClaim { of, claim })
+        })
+        .collect()
     }
 
-    /// During a resize, the largest of the requests in the spec, the allocated ones and the actual ones counts.
-    fn effective_requests(&self, container: &Container) -> Resources {
-        let sidecars = self.init_container_statuses.iter().filter(|_| container.is_sidecar());
-        let status = self
-            .container_statuses
-            .iter()
-            .chain(sidecars)
-            .find(|status| status.name == container.name);
-        let Some((status, running)) = status.and_then(|status| Some((status, status.resources.as_ref()?))) else {
-            return container.resources.requests.clone();
-        };
-        let mut held = running.requests.clone();
-        held.raise_to(&status.allocated_resources);
-        let refused = |condition: &StatusCondition| {
-            condition.kind == "PodResizePending"
-                && condition.reason.as_ref().is_some_and(|reason| reason == "Infeasible")
-        };
-        if !self.conditions.iter().any(refused) {
-            held.raise_to(&container.resources.requests);
-        }
-        held
+    pub(super) fn is_resize_infeasible(&self) -> bool {
+        let is_infeasible = |reason: &Option<Sym>| reason.as_ref().is_some_and(|reason| reason == "Infeasible");
+        (self.conditions.iter())
+            .any(|condition| condition.kind == "PodResizePending" && is_infeasible(&condition.reason))
     }
 
     fn into_health(self) -> Health {

@@ -161,7 +161,8 @@ impl<'e, 'c> RemedyAttempt<'e, 'c> {
             NodeAffinity => self.fix_node_rules(),
             Ports => self.fix_ports(seen),
             TooManyPods | Insufficient(_) => self.fix_shortages(seen),
-            DiskConflict | ClaimInUse | VolumeLimit | VolumeAffinity | NoVolumeToBind | VolumeMissing | VolumeZone => {
+            DiskConflict | ClaimInUse | VolumeLimit | VolumeAffinity | NoVolumeToBind | VolumeMissing | VolumeZone
+            | DriverMissing(_) | NoStorage => {
                 self.fix_volumes(seen);
             }
             Spread | SpreadLabelMissing => self.fix_spread(seen),
@@ -170,6 +171,8 @@ impl<'e, 'c> RemedyAttempt<'e, 'c> {
             ExistingAntiAffinity => self.fix_existing_anti_affinity(),
             // A pod that names its node, as a DaemonSet's does, is of no use on another.
             NotNamed | NodeName => {}
+            // A pod is of no use without its devices, so only makeRoom or another node can help.
+            NoDevices | ResourceClaimElsewhere | Features => {}
         }
     }
 

@@ -32,7 +32,7 @@ pub struct Unschedulable {
 
 /// Analyses the Pending pods of one cluster, and caches the work that they share.
 pub struct PendingAnalyzer<'c> {
-    request: Request<'c>,
+    pub request: Request<'c>,
     pub scheduler: Scheduler<'c>,
     with_new_nodes: OnceCell<more_nodes::ClusterWithNewNodes>,
     room: OnceCell<make_room::RoomPlan>,

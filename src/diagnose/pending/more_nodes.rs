@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 use serde::Serialize;
 
 use crate::{
-    cluster::{Cluster, HOSTNAME_LABEL, Labels, Node, Object, Pod, Sym, Taint},
+    cluster::{
+        Cluster, HOSTNAME_LABEL, Labels, Node, Object, Pod, Sym, Taint,
+        devices::{Reach, ResourceSlice},
+    },
     diagnose::words::some_of,
     scheduler::{IncomingPod, Scheduler},
 };
@@ -19,7 +22,7 @@ pub struct MoreNodes {
     pub message: String,
 }
 
-/// The cluster with one new node of each kind. Like a real one, each starts with its DaemonSets' pods.
+/// The cluster with one new node of each kind. Like a real one, each starts with its DaemonSets' pods and its devices.
 pub struct ClusterWithNewNodes {
     cluster: Cluster,
     /// Each new node's name, and that of the node that it copies.
@@ -56,15 +59,28 @@ fn relabelled(node: &Node, name: &Sym) -> Labels {
 impl From<&Cluster> for ClusterWithNewNodes {
     fn from(present: &Cluster) -> Self {
         let (mut cluster, mut added, mut kinds) = (present.clone(), Vec::new(), HashSet::new());
+        let mut slices_by_node = HashMap::<&Sym, Vec<_>>::new();
+        for (name, slice) in present.resource_slices() {
+            if let Reach::Node(node) = &slice.reach {
+                slices_by_node.entry(node).or_default().push((name, slice));
+            }
+        }
         for state in present.nodes() {
             let node = &*state.node;
+            let slices = slices_by_node.remove(&node.name).unwrap_or_default();
+            let devices: usize = slices.iter().map(|(_, slice)| slice.devices.len()).sum();
             let taints: Vec<Taint> = node
                 .taints
                 .iter()
                 .filter(|taint| !is_transient(taint))
                 .cloned()
                 .collect();
-            if !kinds.insert((relabelled(node, &Sym::default()), taints.clone(), &node.allocatable)) {
+            if !kinds.insert((
+                relabelled(node, &Sym::default()),
+                taints.clone(),
+                &node.allocatable,
+                devices,
+            )) {
                 continue;
             }
             // No real name holds a tilde, and these sort last, where adding a node is cheap.
@@ -79,16 +95,20 @@ impl From<&Cluster> for ClusterWithNewNodes {
                 ..node.clone()
             };
             cluster.insert(Object::Node(copy));
+            for (own, slice) in slices {
+                let copy = ResourceSlice {
+                    pool: format!("~{}", slice.pool).as_str().into(),
+                    reach: Reach::Node(name.clone()),
+                    ..slice.clone()
+                };
+                cluster.insert(Object::ResourceSlice(format!("~{own}").as_str().into(), copy));
+            }
             for daemon in state
                 .pods
                 .iter()
                 .filter(|pod| pod.is_active() && pod.has_owner_of_kind("DaemonSet"))
             {
-                let twin = Pod {
-                    name: format!("~{}", daemon.name).into(),
-                    ..daemon.running_on(Some(name.clone()))
-                };
-                cluster.insert(Object::Pod(twin));
+                cluster.insert(Object::Pod(daemon.twin_on(Some(name.clone()))));
             }
             added.push((name, node.name.clone()));
         }

@@ -63,6 +63,11 @@ fn explain_block(cluster: &Cluster, pod: &Pod, blocked: &Blocked) -> String {
     match blocked {
         Blocked::ClaimMissing(claim) => format!("mounts the claim {claim}, which does not exist"),
         Blocked::ClaimDeleted(claim) => format!("mounts the claim {claim}, which is being deleted"),
+        Blocked::ResourceClaimMissing(claim) => format!("uses the ResourceClaim {claim}, which does not exist"),
+        Blocked::ResourceClaimDeleted(claim) => format!("uses the ResourceClaim {claim}, which is being deleted"),
+        Blocked::ClaimTemplateMissing(name) => format!("uses the ResourceClaimTemplate {name}, which does not exist"),
+        Blocked::DeviceClassMissing(_, class) => format!("asks for the DeviceClass {class}, which does not exist"),
+        Blocked::DeviceSearchTooLong => format!("may fit somewhere, but {blocked}"),
         Blocked::UnboundImmediateClaim => {
             let unbound = pod.claim_names().filter_map(|name| {
                 let claim = cluster
@@ -151,6 +156,13 @@ impl<'c> RejectingNodes<'_, 'c> {
             Rejection::DiskConflict => format!("mounts a disk directly; {have} a pod that uses the same one"),
             Rejection::ClaimInUse => format!("mounts {}; another pod holds it as ReadWriteOncePod", claims()),
             Rejection::VolumeLimit => format!("mounts {}; {have} no free slot to attach a volume", claims()),
+            Rejection::DriverMissing(driver) => format!("mounts {}; {have} no CSI driver {driver}", claims()),
+            Rejection::NoStorage => format!("mounts {}; {have} too little free storage of that class", claims()),
+            Rejection::NoDevices => format!("asks for devices; {have} too few free ones that match"),
+            Rejection::ResourceClaimElsewhere => {
+                format!("uses a ResourceClaim whose devices are out of reach of {which}")
+            }
+            Rejection::Features => format!("needs a feature of the kubelet; {have} not declared it"),
             Rejection::VolumeMissing => format!("mounts {}, whose PersistentVolume does not exist", claims()),
             Rejection::NoVolumeToBind => {
                 format!(

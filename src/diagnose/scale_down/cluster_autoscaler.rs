@@ -1,4 +1,4 @@
-//! The rules of cluster-autoscaler 1.34, under its own names for them.
+//! The rules of cluster-autoscaler 1.36, under its own names for them.
 
 use std::sync::Arc;
 
@@ -162,6 +162,11 @@ fn first_rule(cluster: &Cluster, pod: &Pod, now: DateTime<Utc>) -> Option<Rule> 
     }
     if safe_to_evict == Some("true") {
         return None;
+    }
+    if pod.must_run_to_completion() {
+        let message =
+            format!("has the annotation {PREFIX}/safe-to-evict=on-completion, which counts from release 1.36");
+        return blocks("BlockedByOnCompletionPod", &message, "wait until the pod has ended");
     }
     match pod.controller().map(|owner| owner.kind.as_str()) {
         Some("ReplicationController" | "ReplicaSet" | "StatefulSet" | "Job") => {}

@@ -4,22 +4,20 @@ use std::sync::Arc;
 
 use super::{Blocker, Verdict, belongs_to_node, budget, no_place};
 use crate::{
-    cluster::{Budget, Node, Pod},
-    diagnose::words::some_of,
+    cluster::{Budget, DisruptionReason, INITIALIZED_LABEL, NODE_POOL_LABEL, Node, Pod},
+    diagnose::words::{count, some_of},
     plan::Request,
 };
 
-const POOL_LABEL: &str = "karpenter.sh/nodepool";
-const INITIALIZED_LABEL: &str = "karpenter.sh/initialized";
 const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 
 const NOT_VISIBLE: &[&str] = &[
-    "the NodePool's consolidationPolicy, its consolidateAfter timer and its disruption budgets",
+    "the NodePool's consolidateAfter timer, and the 20 seconds for which Karpenter keeps a node for a Pending pod",
     "prices, which decide whether a smaller node would replace this one; the node's Events give Karpenter's own view",
 ];
 
 pub fn manages(node: &Node) -> bool {
-    node.labels.named(POOL_LABEL).is_some()
+    node.labels.named(NODE_POOL_LABEL).is_some()
 }
 
 pub fn evaluate(
@@ -30,13 +28,13 @@ pub fn evaluate(
 ) -> Verdict {
     let mut blockers = Vec::new();
     if !manages(node) {
-        let message = format!("the node has no label {POOL_LABEL}, so Karpenter leaves it alone");
+        let message = format!("the node has no label {NODE_POOL_LABEL}, so Karpenter leaves it alone");
         blockers.push(Blocker::new(
             "NotManaged",
             message,
             "remove it with the tool that created it",
         ));
-    } else if node.labels.named(INITIALIZED_LABEL).is_none_or(|value| value != "true") {
+    } else if !node.is_initialized_by_karpenter() {
         let fix = "wait, or look for a start-up taint that stays or a resource that does not register";
         blockers.push(Blocker::new(
             "NotInitialized",
@@ -52,17 +50,7 @@ pub fn evaluate(
     {
         blockers.push(Blocker::node_annotation("DoNotDisrupt", &node.name, DO_NOT_DISRUPT));
     }
-    if request
-        .cluster
-        .unbound_pods()
-        .any(|pod| pod.nominated.as_ref() == Some(&node.name))
-    {
-        blockers.push(Blocker::new(
-            "Nominated",
-            "a Pending pod is nominated for the node",
-            "wait until that pod is placed",
-        ));
-    }
+    blockers.extend(pool_rule(request, node, pods.iter().all(|pod| belongs_to_node(pod))));
     blockers.extend(pods.iter().filter_map(|pod| Some(pod_rule(request, pod)?.of(pod))));
     let fix = "make room on another node; without that, Karpenter can only swap this node for a cheaper one";
     blockers.extend(
@@ -72,9 +60,55 @@ pub fn evaluate(
     );
     Verdict {
         blockers,
-        caveats: Vec::new(),
+        caveats: Vec::from_iter(unknown_pool(request, node)),
         not_visible: NOT_VISIBLE,
     }
+}
+
+fn unknown_pool(request: &Request<'_>, node: &Node) -> Option<Blocker> {
+    let name = (node.labels.named(NODE_POOL_LABEL)).filter(|name| request.cluster.node_pool(name).is_none())?;
+    let message = format!("its NodePool {name} could not be read, and that pool's policy and budgets may block too");
+    Some(Blocker::new(
+        "NodePoolUnknown",
+        message,
+        "let reseat list nodepools.karpenter.sh, or add them to the dump",
+    ))
+}
+
+fn pool_rule(request: &Request<'_>, node: &Node, is_empty: bool) -> Option<Blocker> {
+    let (name, pool) = request.cluster.node_pool_of(node)?;
+    if pool.never_consolidates {
+        let message = format!("NodePool {name} has consolidateAfter: Never");
+        return Some(Blocker::new(
+            "ConsolidationDisabled",
+            message,
+            "set consolidateAfter to a duration",
+        ));
+    }
+    if pool.only_when_empty && !is_empty {
+        let message = format!("NodePool {name} has consolidationPolicy: WhenEmpty");
+        let fix = "empty the node with the consolidate strategy, or set WhenEmptyOrUnderutilized";
+        return Some(Blocker::new("NotEmpty", message, fix));
+    }
+    let reason = if is_empty {
+        DisruptionReason::Empty
+    } else {
+        DisruptionReason::Underutilized
+    };
+    let nodes: Vec<&Node> = request.cluster.nodes_of_pool(name).collect();
+    let disrupted = nodes.iter().filter(|other| !other.ready || other.is_draining()).count();
+    let limit = pool
+        .limit(reason, nodes.len(), request.now)
+        .filter(|limit| *limit <= disrupted)?;
+    let message = format!(
+        "a budget of NodePool {name} now allows {} to be disrupted as {reason}, and {disrupted} are not Ready or being removed",
+        count(limit, "node")
+    );
+    Some(Blocker::new(
+        "NodePoolBudget",
+        message,
+        "wait for the budget to open, or raise it",
+    ))
 }
 
 fn pod_rule(request: &Request<'_>, pod: &Pod) -> Option<Blocker> {

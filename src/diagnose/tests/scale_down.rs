@@ -46,6 +46,7 @@ fn each_autoscaler_judges_a_pod_by_its_own_rules() {
         (owned_by("ReplicaSet"), ["ControllerNotFound", ""]),
         (merged(owned_by("DaemonSet"), tied.clone()), ["", ""]),
         (safe("false"), ["NotSafeToEvictAnnotation", ""]),
+        (safe("on-completion"), ["BlockedByOnCompletionPod", ""]),
         (scratch(""), ["LocalStorageRequested", ""]),
         (scratch("Memory"), ["", ""]),
         (merged(scratch(""), named), ["", ""]),
@@ -133,4 +134,35 @@ fn a_system_pod_blocks_current_releases_only_for_an_hour() {
         *spec,
         json!({"maxUnavailable": 1, "selector": {"matchLabels": {"app": "dns"}}})
     );
+}
+
+#[test]
+fn karpenter_keeps_to_its_node_pools_policy_and_budgets() {
+    // The fixtures' time is midnight.
+    let closed = |more: Value| json!({"budgets": [{"nodes": "10%"}, merged(json!({"nodes": "0"}), more)]});
+    for (disruption, expected) in [
+        (json!({"budgets": [{"nodes": "10%"}]}), ""),
+        (closed(json!({})), "NodePoolBudget"),
+        (closed(json!({"reasons": ["Empty", "Drifted"]})), ""),
+        (
+            closed(json!({"schedule": "0 22 * * *", "duration": "3h"})),
+            "NodePoolBudget",
+        ),
+        (closed(json!({"schedule": "0 22 * * *", "duration": "90m"})), ""),
+        (
+            closed(json!({"nodes": "5", "schedule": "never", "duration": "1h"})),
+            "NodePoolBudget",
+        ),
+        (json!({"consolidationPolicy": "WhenEmpty"}), "NotEmpty"),
+        (json!({"consolidateAfter": "Never"}), "ConsolidationDisabled"),
+    ] {
+        let pool = json!({"kind": "NodePool", "metadata": {"name": "default"}, "spec": {"disruption": disruption}});
+        // Karpenter does not read a pod's nomination.
+        let nominee = merged(
+            unschedulable("new", 100),
+            json!({"status": {"nominatedNodeName": "n1"}}),
+        );
+        let explanation = explain([pool, nominee, pod("web", "web", "n1", 100)]);
+        assert_eq!(reasons(&explanation.karpenter.blockers), expected, "{disruption}");
+    }
 }

@@ -15,12 +15,18 @@ impl ActiveMove {
             MovePhase::Requested | MovePhase::LookingUp => return,
             MovePhase::Unconfirmed { .. } if old.is_some_and(|pod| !is_being_evicted(pod)) => return,
             MovePhase::Accepted if old.is_some_and(|pod| !pod.is_terminating()) => return,
-            // A surge's first wait for its replacement is over.
-            MovePhase::Unconfirmed { .. } | MovePhase::Accepted => self.waiting_since = None,
+            MovePhase::Evacuating { was_announced } if old.is_some_and(|pod| pod.is_active()) => {
+                let is_announced = old.is_some_and(|pod| pod.is_evacuating());
+                return self.follow_evacuation(was_announced, is_announced, cluster, claims, now);
+            }
+            // The wait for a surge's replacement, or for an evacuation, is over.
+            MovePhase::Unconfirmed { .. } | MovePhase::Accepted | MovePhase::Evacuating { .. } => {
+                self.waiting_since = None
+            }
             _ => {}
         }
         // A pod on a dead node, or with a finalizer, may outlast its grace period for ever.
-        if old.is_none_or(|pod| pod.deleted.is_some_and(|deadline| now >= deadline)) {
+        if old.is_none_or(|pod| pod.deleted.map_or(pod.is_finished(), |deadline| now >= deadline)) {
             self.waiting_since.get_or_insert(now);
         }
         let Intent {
@@ -40,6 +46,30 @@ impl ActiveMove {
                 },
                 at: now,
             },
+        };
+    }
+
+    fn follow_evacuation(
+        &mut self,
+        was_announced: bool,
+        is_announced: bool,
+        cluster: &Cluster,
+        claims: &mut Claims,
+        now: DateTime<Utc>,
+    ) {
+        self.waiting_since.get_or_insert(now);
+        self.find_replacement(claims, &self.workload_pods(cluster).0);
+        // The annotation goes when a migration has failed, and also just before a successful one ends its old pod.
+        let has_target = self.replacement.as_ref().is_some_and(|pod| pod.is_active());
+        self.phase = if self.is_overdue(now) || (was_announced && !is_announced && !has_target) {
+            MovePhase::Finished {
+                outcome: Outcome::NotReplaced,
+                at: now,
+            }
+        } else {
+            MovePhase::Evacuating {
+                was_announced: was_announced || is_announced,
+            }
         };
     }
 

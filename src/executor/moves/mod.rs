@@ -95,6 +95,11 @@ pub enum MovePhase {
     LookingUp,
     /// The pod is evicted, and the cache does not show that yet.
     Accepted,
+    /// The pod's controller is moving it, and it runs until that has ended.
+    Evacuating {
+        /// Whether the pod has had the annotation that says so.
+        was_announced: bool,
+    },
     AwaitingReplacement,
     /// The replacement has no node yet.
     Scheduling,
@@ -122,12 +127,23 @@ pub enum Undo {
 }
 
 impl MovePhase {
+    pub fn after_acceptance(intent: &Intent) -> Self {
+        match intent.evacuates {
+            true => Self::Evacuating { was_announced: false },
+            false => Self::Accepted,
+        }
+    }
+
     pub fn undo(&self) -> Undo {
         match self {
             Self::Releasing | Self::ReleaseUnseen { .. } => Undo::ConfirmRelease,
             Self::Surging(_) | Self::Undoing(_) => Undo::GiveBack,
             Self::Requested | Self::Unconfirmed { .. } | Self::LookingUp => Undo::ConfirmEviction,
-            Self::Accepted | Self::AwaitingReplacement | Self::Scheduling | Self::Starting { .. } => Undo::FollowToEnd,
+            Self::Accepted
+            | Self::Evacuating { .. }
+            | Self::AwaitingReplacement
+            | Self::Scheduling
+            | Self::Starting { .. } => Undo::FollowToEnd,
             Self::Finished { .. } | Self::RolledBack { .. } => Undo::Nothing,
         }
     }
@@ -178,7 +194,7 @@ impl ActiveMove {
     }
 
     pub fn is_shown_by_cache(&self) -> bool {
-        self.is_evicted() && !matches!(self.phase, MovePhase::Accepted)
+        self.is_evicted() && !matches!(self.phase, MovePhase::Accepted | MovePhase::Evacuating { .. })
     }
 
     pub fn rollback(&self) -> Option<&Rollback> {
@@ -229,6 +245,11 @@ impl ActiveMove {
         (was_never_replaced || matches!(outcome, Outcome::NotReady | Outcome::NotReplaced)) && self.is_overdue(at)
     }
 
+    /// Whether the move ended with the old pod still running, because its evacuation failed or took too long.
+    pub fn was_not_evacuated(&self) -> bool {
+        self.intent.evacuates && self.outcome() == Some(Outcome::NotReplaced)
+    }
+
     pub fn outcome(&self) -> Option<Outcome> {
         match self.phase {
             MovePhase::Finished { outcome, .. } => Some(outcome),
@@ -263,7 +284,7 @@ impl ActiveMove {
             }
             _ => return false,
         };
-        if now - at < OLD_POD_TIMEOUT && self.old.id.find_in(cluster).is_some() {
+        if now - at < OLD_POD_TIMEOUT && self.old.id.find_in(cluster).is_some_and(|pod| pod.is_terminating()) {
             return true;
         }
         let is_replaced = self.intent.was_ready && !matches!(outcome, Outcome::Stranded | Outcome::NotReady);
@@ -328,7 +349,8 @@ impl ActiveMove {
     }
 
     pub fn accept(&mut self, now: DateTime<Utc>) {
-        self.phase = MovePhase::Accepted;
+        self.phase = MovePhase::after_acceptance(&self.intent);
+        self.waiting_since = self.waiting_since.filter(|_| !self.intent.evacuates);
         self.since = now;
     }
 

@@ -50,6 +50,7 @@ pub fn intent(cluster: &Cluster, planned: &Move, clean_up: bool) -> Intent {
         clean_up,
         assumed: planned.assumed.as_ref().map(ToString::to_string),
         nominates: planned.is_nominated,
+        evacuates: pod.is_evacuated_on_request() && pod.is_active(),
         ready_before_surge: (planned.method == Method::Surge).then(ready_replicas),
         created_since: newest.map(report::time),
         others,

@@ -161,7 +161,7 @@ impl ActiveMove {
         let Some(replacement) = &self.replacement else {
             if set.cannot_create && (self.is_overdue(now) || now - self.started_at >= CREATE_TIMEOUT) {
                 let message = format!(
-                    "ReplicaSet {} cannot create a pod, as under a full ResourceQuota; its Events give the cause",
+                    "ReplicaSet {} cannot create a pod, as when admission or a ResourceQuota refuses it; its Events give the cause",
                     set.name
                 );
                 return Err(Rollback::new(RollbackReason::NotCreated, message));

@@ -89,6 +89,15 @@ impl Run {
         let is_final = matches!(answer, EvictionAnswer::Refused(_));
         let refusal = match answer {
             EvictionAnswer::Evicted => return active.accept(now),
+            EvictionAnswer::Evacuating => {
+                active.intent.evacuates = true;
+                let recorded = self
+                    .started
+                    .get_mut(uid)
+                    .and_then(|started| started.record.intent.as_mut());
+                recorded.into_iter().for_each(|intent| intent.evacuates = true);
+                return active.accept(now);
+            }
             EvictionAnswer::Refused(refusal) | EvictionAnswer::Deferred(refusal) => {
                 self.not_evicted(step, uid);
                 refusal

@@ -153,8 +153,10 @@ impl Run {
                 .memory
                 .end_policy_back_off(&self.identity.policy_key(), &self.identity.id);
         }
-        let workload = active.old.workload.as_ref();
-        let warning = workload.and_then(|workload| self.back_off_workload(step, active, &row, workload));
+        let warning = match &active.old.workload {
+            _ if active.was_not_evacuated() => Some(self.leave_unevacuated_pod(&row)),
+            workload => (workload.as_ref()).and_then(|workload| self.back_off_workload(step, active, &row, workload)),
+        };
         if let Some(warning) = &warning {
             self.publish_warning(step, &active.old, &row, warning);
             self.queue.note_surprise();
@@ -171,6 +173,18 @@ impl Run {
         step.report(event);
         self.queue.note_progress();
         self.status.mark_changed();
+    }
+
+    /// The pod is still a candidate, and must not be evicted again and again. Returns the warning.
+    pub(super) fn leave_unevacuated_pod(&mut self, row: &Eviction) -> String {
+        let timeout = GoDuration::from(self.settings.policy.limits.ready_timeout());
+        let message = format!(
+            "the evacuation of {} failed, or did not end within limits.readyTimeout of {timeout}",
+            row.pod
+        );
+        let refusal = Refusal::new(SkipReason::BackingOff, &*message);
+        self.skip_pod(&row.uid, row.pod.clone(), &row.strategy, refusal);
+        message
     }
 
     /// Leaves the workload alone if its move went wrong, and then returns the warning that says so.

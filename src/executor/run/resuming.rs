@@ -122,12 +122,15 @@ impl Run {
                 if stored.record.evicted_at.is_some() {
                     self.publish_eviction(step, &old, &row);
                 }
-                Some(MovePhase::Accepted)
+                stored.record.intent.as_ref().map(MovePhase::after_acceptance)
             }
             RecordedPhase::Finished => {
                 let failed = stored.record.result == Some(MoveResult::Failed) && row.outcome != Outcome::Stranded;
                 if let Some(workload) = old.workload.as_ref().filter(|_| failed) {
                     self.block_workload(workload, &row);
+                }
+                if row.outcome == Outcome::NotReplaced && old.pod.as_ref().is_some_and(|pod| pod.is_active()) {
+                    self.leave_unevacuated_pod(&row);
                 }
                 // Its replacement may still hold the room that a second attempt needs.
                 if let Some(cause) = row.rollback.clone() {

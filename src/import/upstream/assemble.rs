@@ -135,6 +135,7 @@ fn turn_off_what_upstream_lacks(policy: &mut Policy) {
     policy.protect = Protect {
         do_not_disrupt: Some(false),
         last_ready_replica: Some(false),
+        last_job_attempt: Some(false),
         unsettled_workloads: Some(false),
         movable_owners: Some(vec!["*".into()]),
         ..Protect::default()
@@ -179,6 +180,10 @@ fn differences(entries: &[StrategyEntry]) -> Vec<&'static str> {
         (
             moves,
             "protect.lastReadyReplica: a workload's last Ready pod is not moved, so single replicas stay",
+        ),
+        (
+            any(|entry| entry.strategy.is_clean_up()),
+            "protect.lastJobAttempt: a pod is not removed if that would fail its Job",
         ),
         (
             moves,

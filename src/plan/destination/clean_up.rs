@@ -25,9 +25,9 @@ pub fn destination(
     let (scheduler, pod) = (&sim.scheduler, incoming.pod);
     let to_leave = scheduler.node_of(pod).filter(|_| needs_other_node(purpose));
     let scoring = match to_leave {
-        Some(_) => scoring(entry, pod)?,
+        Some(_) => scoring(sim, entry, pod)?,
         None if pod.is_ready() && pod.controller().is_some() => {
-            check_claims(entry, pod)?;
+            check_claims(sim, entry, pod)?;
             entry.placement.scoring_of(&pod.spec.scheduler).unwrap_or_default()
         }
         None => return Ok(Destination::default()),

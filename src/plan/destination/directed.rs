@@ -58,7 +58,7 @@ impl<'c> Planner<'c> {
         method: Method,
         choice: Choice,
     ) -> Result<NodeId, Refusal> {
-        let (sim, scheduler, scoring) = (&self.sim, &self.sim.scheduler, scoring(active.entry, pod)?);
+        let (sim, scheduler, scoring) = (&self.sim, &self.sim.scheduler, scoring(&self.sim, active.entry, pod)?);
         let incoming = incoming_pod(sim, pod, method);
         let source = scheduler.node_of(pod).ok_or_else(|| fits_nowhere(sim, &incoming))?;
         let evaluator = NodeEvaluator::new(self, active, &incoming, source, Rank::Load);

@@ -13,6 +13,7 @@ pub use self::{attachment::check_attachments, directed::Choice};
 use self::{evaluator::NodeEvaluator, refusals::fits_nowhere};
 use super::{
     Refusal, active::ActiveStrategy, entry::Entry, planner::Planner, simulation::Simulation, strategy::Purpose,
+    unmodelled,
 };
 use crate::{
     api::{Check, Method, Scoring, SkipReason},
@@ -111,7 +112,7 @@ impl<'c> Planner<'c> {
             );
             return Err(Refusal::new(SkipReason::WouldNotHelp, message));
         }
-        let ranking = sim.scheduler.rank(incoming, scoring(entry, pod)?);
+        let ranking = sim.scheduler.rank(incoming, scoring(sim, entry, pod)?);
         if ranking.nodes.is_empty() && entry.check != Check::None {
             return Err(fits_nowhere(sim, incoming));
         }
@@ -142,6 +143,9 @@ impl<'c> Planner<'c> {
 /// The replacement that a move by this method leads to.
 pub(super) fn incoming_pod<'c>(sim: &Simulation<'c>, pod: &'c Arc<Pod>, method: Method) -> IncomingPod<'c> {
     match method {
+        Method::EvictFirst if sim.quotas.delay(sim.projected, pod).is_some() => {
+            IncomingPod::replacing(&sim.projected.cluster, pod).after_old_pod()
+        }
         Method::EvictFirst => IncomingPod::replacing(&sim.projected.cluster, pod),
         Method::Surge => IncomingPod::beside(&sim.projected.cluster, pod),
     }
@@ -157,8 +161,8 @@ fn feasible_after_surge(sim: &Simulation<'_>, incoming: &IncomingPod<'_>) -> Opt
 }
 
 /// How the pod's scheduler scores. Only a prediction depends on it; otherwise it just helps to choose among nodes.
-fn scoring(entry: &Entry<'_>, pod: &Pod) -> Result<Scoring, Refusal> {
-    check_claims(entry, pod)?;
+fn scoring(sim: &Simulation<'_>, entry: &Entry<'_>, pod: &Arc<Pod>) -> Result<Scoring, Refusal> {
+    check_claims(sim, entry, pod)?;
     match entry.placement.scoring_of(&pod.spec.scheduler) {
         None if entry.check == Check::Predict && !entry.nominates => {
             let message = format!(
@@ -171,12 +175,9 @@ fn scoring(entry: &Entry<'_>, pod: &Pod) -> Result<Scoring, Refusal> {
     }
 }
 
-pub(super) fn check_claims(entry: &Entry<'_>, pod: &Pod) -> Result<(), Refusal> {
-    if pod.spec.has_resource_claims && entry.check != Check::None {
-        return Err(Refusal::new(
-            SkipReason::ResourceClaims,
-            "reseat cannot predict which nodes can satisfy its resource claims",
-        ));
+pub(super) fn check_claims(sim: &Simulation<'_>, entry: &Entry<'_>, pod: &Arc<Pod>) -> Result<(), Refusal> {
+    if entry.check == Check::None {
+        return Ok(());
     }
-    Ok(())
+    unmodelled::check_devices(&sim.scheduler, &IncomingPod::replacing(&sim.projected.cluster, pod))
 }

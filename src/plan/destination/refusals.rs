@@ -56,6 +56,8 @@ pub fn comes_back(
                 Plugin::NodeResourcesBalancedAllocation => {
                     "CPU and memory requests would be best balanced on this node"
                 }
+                Plugin::DynamicResources => "this node has the devices that its claim lists first",
+                Plugin::VolumeBinding => "this node has the most free storage for its volumes",
                 Plugin::ImageLocality => "this node already has its image; pull the image onto the other nodes",
             };
             format!("{plugin} gives {own} {lead} points more than {other}: {cause}")
@@ -69,7 +71,12 @@ pub fn comes_back(
         Some(advice) => advice,
         None => "no other node that fits would help, so placement.steering cannot move it".to_owned(),
     };
-    Refusal::new(SkipReason::WouldComeBack, format!("{finding}; {advice}"))
+    let delay = sim.quotas.delay(sim.projected, incoming.pod);
+    let delay = delay.map(|cause| format!("{cause}, so the replacement finds this pod gone; "));
+    Refusal::new(
+        SkipReason::WouldComeBack,
+        format!("{}{finding}; {advice}", delay.unwrap_or_default()),
+    )
 }
 
 pub fn suggest_nomination(sim: &Simulation<'_>, node: NodeId) -> String {

@@ -183,7 +183,7 @@ impl<'a, 'c> ConstraintTable<'a, 'c> {
         for term in terms.iter().filter(|term| term.kind == TermKind::RequiredAntiAffinity) {
             rules.push(self.avoid_term(term));
         }
-        for port in &incoming.spec.host_ports {
+        for port in self.sim.scheduler.host_ports(&incoming.spec) {
             rules.push(self.avoid_port(port));
         }
         for constraint in incoming.spec.spread.iter().filter(|constraint| constraint.hard) {
@@ -218,8 +218,9 @@ impl<'a, 'c> ConstraintTable<'a, 'c> {
     }
 
     fn avoid_port(&mut self, port: &HostPort) -> Rule {
-        let listeners = self.sim.scheduler.pods_with_host_ports().iter().copied();
-        let clashing = listeners.filter(|other| other.spec.host_ports.iter().any(|held| port.clashes_with(held)));
+        let scheduler = &self.sim.scheduler;
+        let listeners = scheduler.pods_with_host_ports().iter().copied();
+        let clashing = listeners.filter(|other| scheduler.host_ports(&other.spec).any(|held| port.clashes_with(held)));
         let group = self.group(GroupKey::HostPort(port.clone()), BY_NODE, None, clashing);
         Rule::Avoid { group }
     }

@@ -1,10 +1,11 @@
 //! Plans the goals of consolidate and makeRoom.
 //!
-//! A strategy lists the goals that it wants. `problem` and `constraints` state the cluster in the optimiser's numbers,
+//! A strategy lists the goals that it wants. `problem`, `constraints` and `devices` state the cluster in the optimiser's numbers,
 //! `obstacles` explains the goals that the search did not reach, and `verify` puts the moves of the others through the
 //! same checks as any move. `goals` keeps the results.
 
 mod constraints;
+mod devices;
 mod goals;
 mod obstacles;
 mod problem;

@@ -4,10 +4,14 @@ use std::{cell::OnceCell, collections::BTreeSet, sync::Arc};
 
 use hashbrown::HashMap;
 
-use super::{LayoutGoals, Target, constraints::ConstraintTable};
+use super::{
+    LayoutGoals, Target,
+    constraints::ConstraintTable,
+    devices::{Column, DeviceDemands},
+};
 use crate::{
     api::{Method, SkipReason},
-    cluster::{NodeId, Pod, Resource},
+    cluster::{Demand, NodeId, Pod, Resource, Shared},
     optimizer::{self, PodIndex, Problem},
     plan::{
         Refusal,
@@ -68,7 +72,7 @@ impl<'c> StatedProblem<'c> {
         stated.add_goals(planner, id, goals);
 
         let mut table = ConstraintTable::new(planner, id, destinations(sim, goals));
-        let mut demands = Vec::with_capacity(stated.pods.len());
+        let (mut demands, mut devices) = (Vec::with_capacity(stated.pods.len()), DeviceDemands::default());
         for index in 0..stated.pods.len() {
             let pod = stated.pods[index];
             let incoming = if index < running {
@@ -77,27 +81,61 @@ impl<'c> StatedProblem<'c> {
                 IncomingPod::pending(pod)
             };
             table.add(&incoming);
+            devices.add(&sim.scheduler, index, &incoming);
             demands.push(incoming.spec.demand.clone());
         }
         let constraints = table.finish(&stated.pods, &mut stated.problem);
         stated.add_pods(sim, goals, constraints);
+        let mut columns = stated.resource_columns(sim, goals, &demands);
+        columns.extend(devices.columns(&sim.scheduler, stated.pods.len()));
+        stated.add_columns(&columns);
+        stated
+    }
 
+    fn resource_columns(
+        &self,
+        sim: &Simulation<'c>,
+        goals: &LayoutGoals<'c>,
+        demands: &[Shared<Demand>],
+    ) -> Vec<Column> {
         let distinct: hashbrown::HashSet<_> = demands.iter().collect();
         let requested = distinct.into_iter().flat_map(|demand| demand.requests.iter());
         let requested = requested
             .filter(|(_, amount)| *amount > 0)
             .map(|(resource, _)| resource.clone());
         let resources: BTreeSet<Resource> = requested.chain([Resource::Pods]).collect();
-        for (pod, demand) in stated.pods.iter().zip(&demands) {
-            let larger = |resource| demand.requests.get(resource).max(pod.holds.requests.get(resource));
-            stated.problem.requests.extend(resources.iter().map(larger));
+        let column = |resource: &Resource| {
+            let larger = |(pod, demand): (&&Arc<Pod>, &Shared<Demand>)| {
+                demand.requests.get(resource).max(pod.holds.requests.get(resource))
+            };
+            let free = |node| {
+                (!sim.scheduler.is_left_to_devices(resource, node))
+                    .then(|| goals.destinations.free_on(sim, node, resource))
+            };
+            Column {
+                requests: self.pods.iter().zip(demands).map(larger).collect(),
+                free: (0..sim.scheduler.nodes.len()).map(free).collect(),
+            }
+        };
+        resources.iter().map(column).collect()
+    }
+
+    fn add_columns(&mut self, columns: &[Column]) {
+        let enough_for_all = |column: &Column| column.requests.iter().copied().fold(0, i64::saturating_add);
+        let unlimited: Vec<i64> = columns.iter().map(enough_for_all).collect();
+        for pod in 0..self.pods.len() {
+            self.problem
+                .requests
+                .extend(columns.iter().map(|column| column.requests[pod]));
         }
-        for node in 0..sim.scheduler.nodes.len() {
-            let free = |resource| goals.destinations.free_on(sim, node, resource);
-            stated.problem.free.extend(resources.iter().map(free));
+        for node in 0..self.problem.nodes.len() {
+            let free = columns
+                .iter()
+                .zip(&unlimited)
+                .map(|(column, all)| column.free[node].unwrap_or(*all));
+            self.problem.free.extend(free);
         }
-        stated.problem.resources = resources.len();
-        stated
+        self.problem.resources = columns.len();
     }
 
     pub fn place_of(&self, goal: optimizer::Goal) -> Option<usize> {
@@ -113,7 +151,7 @@ impl<'c> StatedProblem<'c> {
             let others = planner.strategies_to_respect(active);
             let mut checks: Vec<ViolationChange<'a>> =
                 (others.filter_map(|other| other.strategy.violation_change(sim, pod, source?))).collect();
-            if pod.claim_names().next().is_some() || !pod.volumes.disks.is_empty() {
+            if pod.has_placed_volumes() {
                 let allows = sim.scheduler.volume_filter(incoming_pod(sim, pod, Method::EvictFirst));
                 let is_known = move |node| unreadable::on_destination(sim, pod, node).is_none();
                 checks.push(Box::new(move |node| i64::from(!allows(node) || !is_known(node))));
@@ -133,7 +171,8 @@ impl<'c> StatedProblem<'c> {
     fn method_of(&mut self, planner: &Planner<'c>, id: StrategyId, index: PodIndex) -> Method {
         let (entry, pod) = (planner.strategies[id].entry, self.pods[index]);
         let chosen = planner.choose_method(entry, pod, |method| planner.check_evictable_by(entry, pod, method));
-        let can_leave = || check_claims(entry, pod).and_then(|()| check_attachments(&planner.sim, pod, |_| true));
+        let can_leave =
+            || check_claims(&planner.sim, entry, pod).and_then(|()| check_attachments(&planner.sim, pod, |_| true));
         match chosen.and_then(|chosen| can_leave().map(|()| chosen.method)) {
             Ok(method) => method,
             Err(refusal) => {

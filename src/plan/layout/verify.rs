@@ -186,8 +186,10 @@ impl<'c> Planner<'c> {
         let (scheduler, requests) = (&self.sim.scheduler, &pending.spec.demand.requests);
         let (allocatable, load) = (&scheduler.nodes[node].allocatable, &scheduler.load(node).requests);
         // Most rivals fail this, which spares the filters.
-        let has_room =
-            |(resource, amount)| amount <= allocatable.get(resource).saturating_sub(load.get(resource)).max(0);
+        let has_room = |(resource, amount)| {
+            amount <= allocatable.get(resource).saturating_sub(load.get(resource)).max(0)
+                || scheduler.is_left_to_devices(resource, node)
+        };
         requests.iter().all(has_room) && scheduler.feasible(&IncomingPod::pending(pending)).contains(node)
     }
 
@@ -198,9 +200,8 @@ impl<'c> Planner<'c> {
         let waiting = unbound.filter(move |pod| {
             pod.id != own && pod.unschedulable_since().is_some() && self.sim.scheduler.node_of(pod).is_none()
         });
-        let distinct = waiting.filter(move |pod| {
-            pod.claim_names().next().is_some() || seen.insert((&pod.spec, &pod.namespace, &pod.labels))
-        });
+        let distinct = waiting
+            .filter(move |pod| pod.has_placed_volumes() || seen.insert((&pod.spec, &pod.namespace, &pod.labels)));
         distinct.filter(move |pod| self.fits(pod, node))
     }
 

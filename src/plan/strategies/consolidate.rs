@@ -49,7 +49,7 @@ impl<'c> Consolidate<'c> {
 
     fn obstacle(&self, sim: &Simulation<'c>, id: NodeId, nominated: &[&Sym]) -> Option<Refusal> {
         let (node, history) = (sim.scheduler.nodes[id], sim.projected.request.history);
-        let (reason, message) = match node.why_not_removable() {
+        let (reason, message) = match sim.why_not_removable(id) {
             Some(cause) => (SkipReason::NodeNotRemovable, cause),
             None if node.is_draining() => (SkipReason::NodeDraining, "an autoscaler is draining it"),
             None if sim.reserved.by_other_runs.contains(id) => (
@@ -112,7 +112,7 @@ impl<'c> Strategy<'c> for Consolidate<'c> {
     fn layout_goals(&self, sim: &Simulation<'c>) -> Option<LayoutGoals<'c>> {
         let costs = NodeCosts::new(
             &sim.projected.request.policy.node_costs,
-            &sim.scheduler.nodes,
+            &sim.projected.cluster,
             &self.entry.nodes,
         );
         let unbound = sim.projected.cluster.unbound_pods().filter(|pod| pod.is_active());
@@ -150,7 +150,7 @@ impl<'c> Strategy<'c> for Consolidate<'c> {
     fn caveat(&self, sim: &Simulation<'c>) -> Option<String> {
         let is_idle = |node: &NodeId| {
             let state = &sim.projected.cluster.nodes()[*node];
-            !state.is_in_use() && !sim.reserved.emptied.contains(*node) && state.node.why_not_removable().is_none()
+            !state.is_in_use() && !sim.reserved.emptied.contains(*node) && sim.why_not_removable(*node).is_none()
         };
         let idle = self.entry.nodes.ones().filter(is_idle).count();
         (idle > 0).then(|| format!("{} empty already, and not counted", count(idle, "node")))

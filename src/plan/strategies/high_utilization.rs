@@ -43,7 +43,7 @@ fn classify(
 ) -> Classification {
     let thresholds = percents(&args.thresholds);
     let nodes = entry.nodes.ones().filter_map(|node| {
-        let is_removable = sim.scheduler.nodes[node].why_not_removable().is_none();
+        let is_removable = sim.why_not_removable(node).is_none();
         let class = if utilization.comparable(node)?.is_under(&thresholds) && is_removable {
             NodeClass::UnderUsed
         } else {
@@ -210,7 +210,7 @@ impl<'c> Strategy<'c> for HighUtilization<'c> {
         let under_used = self.classification.nodes_of(sim, NodeClass::UnderUsed).count_ones(..);
         if under_used == 0 {
             let thresholds = &self.classification.thresholds;
-            let is_removable = |node: &NodeId| sim.scheduler.nodes[*node].why_not_removable().is_none();
+            let is_removable = |node: &NodeId| sim.why_not_removable(*node).is_none();
             let removable = self.entry.nodes.ones().filter(is_removable);
             self.utilization.explain_none_under_used(removable, thresholds)
         } else if under_used <= self.args.number_of_nodes as usize {
@@ -228,7 +228,7 @@ impl<'c> Strategy<'c> for HighUtilization<'c> {
 
     fn caveat(&self, sim: &Simulation<'c>) -> Option<String> {
         let mut kept = self.entry.nodes.ones().filter_map(|node| {
-            let cause = sim.scheduler.nodes[node].why_not_removable()?;
+            let cause = sim.why_not_removable(node)?;
             let usage = self.utilization.comparable(node).filter(|_| self.occupancy[node] > 0)?;
             (usage.is_under(&self.classification.thresholds)).then_some((sim.name_of(node), cause))
         });

@@ -11,7 +11,7 @@ use crate::{
         layout::{Destinations, LayoutGoals, Target, WantedGoal, price_of},
         simulation::Simulation,
         strategy::{Candidate, ProposedCommand, Purpose, Rank, Strategy, ViolationChange},
-        unreadable,
+        unmodelled, unreadable,
     },
     scheduler::IncomingPod,
 };
@@ -49,9 +49,10 @@ impl<'c> MakeRoom<'c> {
         if let Some(object) = unreadable::unreadable_dependency(&sim.projected.cluster, pod) {
             return Some(unreadable::refusal(request, object));
         }
-        if pod.spec.has_resource_claims {
-            let message = "reseat cannot predict which nodes can satisfy its resource claims";
-            return Some(Refusal::new(SkipReason::ResourceClaims, message));
+        let is_modelled = unmodelled::check_scheduling(&sim.projected.cluster, pod)
+            .and_then(|()| unmodelled::check_devices(&sim.scheduler, &IncomingPod::pending(pod)));
+        if let Err(refusal) = is_modelled {
+            return Some(refusal);
         }
         // The run's own nomination, and the room that it has begun to make, are no reason to stop.
         let key = pod.key();
@@ -62,7 +63,9 @@ impl<'c> MakeRoom<'c> {
             &pod.nominated,
             sim.scheduler.feasible(&IncomingPod::pending(pod)).minimum(),
         ) {
-            (Some(node), _) => format!("it is nominated to {node}, where preemption or another run is making room"),
+            (Some(node), _) => format!(
+                "it is nominated to {node}, where the scheduler is binding it, or preemption or another run is making room"
+            ),
             (None, Some(node)) if sim.moves().is_empty() => {
                 format!(
                     "it fits on {} already, by the default scheduler's filters",

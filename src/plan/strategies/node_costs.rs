@@ -1,8 +1,10 @@
 //! What each node costs for an hour.
 
+use hashbrown::HashMap;
+
 use crate::{
     api::NodeCost,
-    cluster::{Node, NodeId, Resource},
+    cluster::{Cluster, Node, NodeId, Resource, Sym, devices::Reach},
     scheduler::NodeSet,
 };
 
@@ -19,19 +21,40 @@ pub struct NodeCosts {
     pub median: f64,
 }
 
-fn cost_by_size(node: &Node) -> f64 {
+/// By node, the devices of drivers such as `gpu.nvidia.com`.
+fn gpus_in_slices(cluster: &Cluster) -> HashMap<&Sym, usize> {
+    let mut gpus = HashMap::new();
+    for (_, slice) in cluster
+        .resource_slices()
+        .filter(|(_, slice)| slice.driver.starts_with("gpu."))
+    {
+        if let Reach::Node(node) = &slice.reach {
+            *gpus.entry(node).or_default() += slice
+                .devices
+                .iter()
+                .filter(|device| device.unmodelled.is_none())
+                .count();
+        }
+    }
+    gpus
+}
+
+fn cost_by_size(node: &Node, gpus_in_slices: usize) -> f64 {
     let amount = |(resource, amount): (&Resource, i64)| match resource {
         Resource::Cpu => amount as f64 / 1000.0 * PER_CORE,
         Resource::Memory => amount as f64 / f64::from(1 << 30) * PER_GIB,
-        other if other.name().ends_with("/gpu") => amount as f64 * PER_GPU,
+        other if other.name().ends_with("/gpu") && gpus_in_slices == 0 => amount as f64 * PER_GPU,
         _ => 0.0,
     };
-    node.allocatable.iter().map(amount).sum()
+    node.allocatable.iter().map(amount).sum::<f64>() + gpus_in_slices as f64 * PER_GPU
 }
 
 impl NodeCosts {
     /// A node that matches no entry costs as much for its size as those that do, so that one currency is used.
-    pub fn new(entries: &[NodeCost], nodes: &[&Node], in_scope: &NodeSet) -> Self {
+    pub fn new(entries: &[NodeCost], cluster: &Cluster, in_scope: &NodeSet) -> Self {
+        let nodes: Vec<&Node> = cluster.nodes().iter().map(|state| &*state.node).collect();
+        let gpus = gpus_in_slices(cluster);
+        let cost_by_size = |node: &Node| cost_by_size(node, gpus.get(&node.name).copied().unwrap_or(0));
         let stated_cost = |node: &&Node| {
             let has =
                 |(key, value): (&String, &String)| node.labels.named(key).is_some_and(|own| own == value.as_str());

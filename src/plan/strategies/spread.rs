@@ -1,6 +1,6 @@
 //! `removePodsViolatingTopologySpreadConstraint`: workloads that have drifted past their `maxSkew`.
 //!
-//! A move must reduce the violation of a constraint that the pod declares and that counts it, and increase that of no other.
+//! A move must reduce the violation of a constraint that the pod's workload declares and that counts it, and increase that of no other.
 
 use std::{rc::Rc, sync::Arc};
 
@@ -30,8 +30,8 @@ pub struct Spread<'c> {
 /// The distinct constraints of one namespace's pods.
 struct Constraints<'c> {
     groups: Vec<ConstraintGroup<'c>>,
-    /// The groups that count each pod, whether or not it declares their constraint.
-    by_pod: HashMap<PodId, SmallVec<[u32; 2]>>,
+    /// The groups that count each pod, each with whether the pod's workload declares that constraint.
+    by_pod: HashMap<PodId, SmallVec<[(u32, bool); 2]>>,
 }
 
 struct ConstraintGroup<'c> {
@@ -75,13 +75,6 @@ impl<'c> ConstraintGroup<'c> {
         self.counts.borrow_mut().get_or_insert_with(take).clone()
     }
 
-    fn is_declared_by(&self, pod: &Pod) -> bool {
-        let SpreadConstraint {
-            topology_key, selector, ..
-        } = self.constraint;
-        (pod.spec.spread.iter()).any(|own| own.topology_key == *topology_key && own.selector == *selector)
-    }
-
     /// The size of the node's domain, if moving a pod out of it could help.
     fn overfull_size(&self, sim: &Simulation<'c>, node: NodeId) -> Option<i64> {
         let counts = self.counts(sim);
@@ -122,6 +115,15 @@ impl<'c> Spread<'c> {
             let declares = |pod: &&Arc<Pod>| !pod.spec.spread.is_empty() && pod.is_active() && self.entry.covers(pod);
             let mut holders: Vec<_> = sim.projected.cluster.pods_in(namespace).filter(declares).collect();
             holders.sort_unstable_by_key(|pod| &pod.name);
+            let workload_of = |pod: &Pod| sim.projected.cluster.workload_of(pod).ok_or(pod.id);
+            let declarations: HashSet<_> = (holders.iter())
+                .flat_map(|pod| {
+                    pod.spec
+                        .spread
+                        .iter()
+                        .map(|own| (workload_of(pod), &own.topology_key, &own.selector))
+                })
+                .collect();
             let (mut groups, mut by_pod, mut seen) = (Vec::new(), HashMap::<_, SmallVec<_>>::new(), HashSet::new());
             for spec in holders
                 .iter()
@@ -134,9 +136,18 @@ impl<'c> Spread<'c> {
                         continue;
                     };
                     let members = sim.scheduler.matching(namespace, selector);
-                    members
-                        .iter()
-                        .for_each(|member| by_pod.entry(member.id).or_default().push(groups.len() as u32));
+                    for member in members.iter() {
+                        let is_declared = member.pod.spec.spread.contains(constraint)
+                            || declarations.contains(&(
+                                workload_of(member.pod),
+                                &constraint.topology_key,
+                                &constraint.selector,
+                            ));
+                        by_pod
+                            .entry(member.id)
+                            .or_default()
+                            .push((groups.len() as u32, is_declared));
+                    }
                     let domains = sim.scheduler.domains(constraint, &spec.spread, &spec.node_rules);
                     groups.push(ConstraintGroup {
                         constraint,
@@ -154,15 +165,12 @@ impl<'c> Spread<'c> {
 
 impl<'c> Constraints<'c> {
     fn declared(&self, pod: &Pod) -> impl Iterator<Item = &ConstraintGroup<'c>> {
-        self.counting(pod).filter(|group| group.is_declared_by(pod))
+        (self.counting(pod)).filter_map(|(group, is_declared)| is_declared.then_some(group))
     }
 
-    fn counting(&self, pod: &Pod) -> impl Iterator<Item = &ConstraintGroup<'c>> {
-        self.by_pod
-            .get(&pod.id)
-            .into_iter()
-            .flatten()
-            .map(|group| &self.groups[*group as usize])
+    fn counting(&self, pod: &Pod) -> impl Iterator<Item = (&ConstraintGroup<'c>, bool)> {
+        let groups = self.by_pod.get(&pod.id).into_iter().flatten();
+        groups.map(|(group, is_declared)| (&self.groups[*group as usize], *is_declared))
     }
 }
 
@@ -228,11 +236,11 @@ impl<'c> Strategy<'c> for Spread<'c> {
         from: NodeId,
     ) -> Option<ViolationChange<'a>> {
         let constraints = self.constraints(sim, &pod.namespace);
-        let prepare = |group: &ConstraintGroup<'c>| {
+        let prepare = |(group, is_declared): (&ConstraintGroup<'c>, bool)| {
             let (counts, domains, source) = (group.counts(sim), group.domains.clone(), group.domains.of(from));
             let changes = counts.sizes.changes(source.map(|domain| counts.size_of(domain)));
             // Another workload's constraint may hold a move back, but is no reason for one.
-            let least = if group.is_declared_by(pod) { i64::MIN } else { 0 };
+            let least = if is_declared { i64::MIN } else { 0 };
             move |to: NodeId| match domains.of(to) {
                 target if target == source => 0,
                 target => changes.to(target.map(|domain| counts.size_of(domain))).max(least),
@@ -257,7 +265,9 @@ impl<'c> Strategy<'c> for Spread<'c> {
 
     fn pod_moved(&mut self, pod: &Pod, _: Route) {
         if let Some(constraints) = self.namespaces.known(&pod.namespace) {
-            constraints.counting(pod).for_each(|group| drop(group.counts.take()));
+            constraints
+                .counting(pod)
+                .for_each(|(group, _)| drop(group.counts.take()));
         }
     }
 }

@@ -1,7 +1,9 @@
 //! The planner on small clusters, written as API objects, with policies written as users write them.
 
 mod consolidate;
+mod devices;
 mod field_faults;
+mod late_replacements;
 mod layouts;
 mod make_room;
 mod mid_run;
@@ -98,6 +100,14 @@ fn reasons(plan: &Plan) -> Vec<SkipReason> {
     reasons.sort();
     reasons.dedup();
     reasons
+}
+
+/// The first skipped pod's refusal, as `reason: message`. Empty if no pod is skipped.
+fn first_skip(plan: &Plan) -> String {
+    let refusal = plan.skips.first().map(|skip| &skip.refusal);
+    refusal.map_or_else(String::new, |refusal| {
+        format!("{}: {}", refusal.reason, refusal.message)
+    })
 }
 
 /// A policy whose moves are directed surges. `rest` holds further fields.

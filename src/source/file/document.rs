@@ -1,23 +1,34 @@
 //! One document of a snapshot, in either format: a list, a single object, or an array of those.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use chrono::{DateTime, Utc};
 use serde::{
-    Deserialize, Deserializer,
+    Deserialize, Deserializer, Serialize,
     de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor},
 };
 use serde_json::{Map, Value};
 
 use super::{
-    Cause, TAKEN_AT,
+    Cause,
     item::{Format, Item, LocatedError, Record, TypeMeta, ValueItem, Yaml},
 };
+use crate::cluster::{Unlisted, wire::ServerVersion};
+
+/// What `reseat snapshot` records beside a list's `items`. `kubectl version -o json` has the same `serverVersion`.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ServerFacts {
+    pub taken_at: Option<DateTime<Utc>>,
+    pub server_version: Option<ServerVersion>,
+    /// By kind.
+    pub unlisted: BTreeMap<String, Unlisted>,
+}
 
 #[derive(Default)]
 pub struct Document {
     pub records: Vec<Record>,
-    pub taken: Option<DateTime<Utc>>,
+    pub facts: Vec<ServerFacts>,
     /// What ended the reading. A parser's own error type could carry neither its line nor its cause.
     pub fault: Option<LocatedError>,
 }
@@ -27,6 +38,18 @@ impl Document {
         record
             .map(|record| self.records.push(record))
             .map_err(|fault| self.fail(fault))
+    }
+
+    fn add_facts<E: de::Error>(&mut self, fields: &Map<String, Value>, line: Option<usize>) -> Result<(), E> {
+        // One at a time, so that an error names its field.
+        for (key, value) in fields {
+            let facts = serde_json::from_value(serde_json::json!({key: value})).map_err(|error| {
+                let (object, problem) = (key.clone(), error.to_string());
+                self.fail((line, Cause::Object { object, problem }))
+            })?;
+            self.facts.push(facts);
+        }
+        Ok(())
     }
 
     fn fail<E: de::Error>(&mut self, fault: LocatedError) -> E {
@@ -106,6 +129,9 @@ impl<'de, F: Format> Visitor<'de> for Reader<'_, F> {
             }
         }
         let Some(without_kind) = without_kind else {
+            if fields.contains_key("serverVersion") && !fields.contains_key("kind") {
+                return document.add_facts(&fields, line);
+            }
             return document.add(
                 ValueItem {
                     value: Value::Object(fields),
@@ -114,14 +140,7 @@ impl<'de, F: Format> Visitor<'de> for Reader<'_, F> {
                 .record(None),
             );
         };
-        if let Some(taken) = fields.get(TAKEN_AT) {
-            let unreadable = |error: serde_json::Error| Cause::Object {
-                object: TAKEN_AT.into(),
-                problem: error.to_string(),
-            };
-            let taken = Deserialize::deserialize(taken).map_err(|error| document.fail((line, unreadable(error))))?;
-            document.taken = document.taken.max(taken);
-        }
+        document.add_facts(&fields, line)?;
         let implied = TypeMeta::of_items(&fields);
         without_kind
             .iter()

@@ -25,6 +25,7 @@ use crate::{
     report::count,
     text,
 };
+pub use document::ServerFacts;
 use document::{Document, Reader};
 pub use item::UnreadableItem;
 use item::{Json, Record};
@@ -33,8 +34,6 @@ use limited_reader::LimitedReader;
 /// kubectl's JSON for 5,000 nodes and 150,000 pods comes to about 3 GiB.
 const MAX_GIB: u64 = 8;
 const MAX_DEPTH: usize = 100;
-/// The key, beside `items`, under which `reseat snapshot` records its time.
-pub const TAKEN_AT: &str = "takenAt";
 /// The kind of an `UnreadableItem`.
 pub const UNREADABLE_KIND: &str = "UnreadableObject";
 
@@ -202,7 +201,16 @@ impl Snapshot {
         if let Some((own_line, cause)) = document.fault {
             return Err(cause.at(own_line.unwrap_or(line)));
         }
-        self.taken = self.taken.max(document.taken);
+        for facts in document.facts {
+            self.taken = self.taken.max(facts.taken_at);
+            (facts.server_version.and_then(|own| own.get()).into_iter())
+                .for_each(|version| self.cluster.set_version(version));
+            let unlisted = facts
+                .unlisted
+                .into_iter()
+                .filter_map(|(kind, cause)| Some((kind.parse().ok()?, cause)));
+            unlisted.for_each(|(kind, cause)| self.cluster.set_unlisted(kind, Some(cause)));
+        }
         for record in document.records {
             self.holds_known_kind |= !matches!(record, Record::Other(_));
             match record {

@@ -93,7 +93,7 @@ fn its_time_is_the_recorded_one_or_else_that_of_the_newest_metrics() {
     let sample = |name, time| json!({"kind": "NodeMetrics", "metadata": {"name": name}, "timestamp": time});
     let mut list = json!({"items": [sample("a", "2026-01-01T00:00:30Z"), sample("b", "2026-01-01T00:00:00Z")]});
     assert_eq!(read(&list.to_string()).time(), "2026-01-01T00:00:30Z".parse().ok());
-    list[TAKEN_AT] = "2026-01-02T00:00:00Z".into();
+    list["takenAt"] = "2026-01-02T00:00:00Z".into();
     assert_eq!(read(&yaml(&list)).time(), "2026-01-02T00:00:00Z".parse().ok());
     assert_eq!(read(&node("n1", 1).to_string()).time(), None);
 }

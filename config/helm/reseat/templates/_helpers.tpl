@@ -65,6 +65,9 @@ subjects:
 {{- range regexSplit "(?m)^---$" (include "reseat.file" (list $root .file) | replace "reseat-system" $root.Release.Namespace) -1 }}
 {{- $object := fromYaml . }}
 {{- $_ := set $object.metadata "labels" (include "reseat.labels" $root | fromYaml) }}
+{{- if semverCompare "<1.30.0-0" $root.Capabilities.KubeVersion.Version }}
+{{- $_ := set $object "apiVersion" "admissionregistration.k8s.io/v1beta1" }}
+{{- end }}
 ---
 {{ toYaml $object }}
 {{- end }}

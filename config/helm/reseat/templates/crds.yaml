@@ -4,6 +4,10 @@
 {{- with fromYaml . }}
 {{- $_ := set .metadata "labels" (include "reseat.labels" $ | fromYaml) }}
 {{- $_ := set .metadata "annotations" (dict "helm.sh/resource-policy" "keep") }}
+{{- if and (hasSuffix "Run" .spec.names.kind) (semverCompare ">=1.31.0-0" $.Capabilities.KubeVersion.Version) }}
+{{- $fields := list (dict "jsonPath" ".spec.policyRef.name") (dict "jsonPath" ".status.phase") }}
+{{- $_ := set (first .spec.versions) "selectableFields" $fields }}
+{{- end }}
 ---
 {{ toYaml . }}
 {{- end }}

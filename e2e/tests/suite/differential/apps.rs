@@ -2,6 +2,7 @@
 
 use reseat_e2e::*;
 
+use super::devices::Devices;
 use super::dice::Dice;
 use super::scene::{CLAIMS_PER_NAMESPACE, GPU, IMAGES, ZONE, ZONES};
 
@@ -24,7 +25,7 @@ pub struct App {
 impl App {
     pub const COUNT: usize = 18;
 
-    pub fn draw(dice: &mut Dice, index: usize, nodes: &[String]) -> Self {
+    pub fn draw(dice: &mut Dice, index: usize, nodes: &[String], devices: Devices) -> Self {
         let name = format!("app{index}");
         let mut spec = json!({
             "schedulerName": dice.maybe(25, |_| PACKING_SCHEDULER),
@@ -39,9 +40,10 @@ impl App {
                 "podAntiAffinity": pod_affinity(dice, &name, 14),
             },
             "topologySpreadConstraints": dice.maybe(35, |dice| spread_constraints(dice, &name)),
-            "volumes": dice.maybe(5, |dice| {
+            "volumes": dice.maybe(10, |dice| {
                 let target = json!({"targetPortal": "disk.example", "iqn": "iqn.2001-04.com.example:disk", "lun": 0, "readOnly": dice.percent(50)});
-                [json!({"name": "inline", "iscsi": target})]
+                let disk = json!({"volumeID": format!("vol-{}", dice.between(1..=3))});
+                [dice.pick(&[json!({"name": "inline", "iscsi": target}), json!({"name": "inline", "awsElasticBlockStore": disk})])]
             }),
         });
         for list in ["containers", "initContainers"] {
@@ -53,9 +55,11 @@ impl App {
                 }
             }
         }
-        if dice.percent(10) {
+        // An API server before 1.32 does not know the field.
+        if dice.percent(10) && kubernetes_minor() >= 32 {
             request_at_pod_level(dice, &mut spec);
         }
+        devices.add_to(dice, &mut spec);
         let labels = json!({"app": name, "tier": dice.pick(&["front", "back", "data"])});
         Self {
             namespace: dice.pick(&NAMESPACES).0,

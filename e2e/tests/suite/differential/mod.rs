@@ -5,24 +5,38 @@
 //! fixes the cluster and the pods; the scheduler still breaks its ties at random.
 
 mod apps;
+mod devices;
 mod dice;
 mod scene;
 mod score;
 
 use std::ops::RangeInclusive;
 
+use devices::{Devices, needs_devices, shares_claim};
 use dice::Dice;
 use reseat_e2e::*;
 use scene::Scene;
-use score::{Answer, Readings, Score};
+use score::{Answer, Case, Readings, Score};
 
 /// Draws a cluster of about this size, and places `count` pods on it one after the other.
 fn play(seed: u64, nodes: RangeInclusive<usize>, count: usize, readings: &mut Readings) {
     let mut dice = Dice::new(seed);
-    let mut cluster = Cluster::builder().without_reseat().api_server_only().start();
+    let (devices, features) = match (kubernetes_minor(), seed % 3) {
+        (..34, _) => (Devices::None, Features::default()),
+        (_, 2) => (Devices::Newer, Features::NEWER_DEVICES),
+        _ => (Devices::Stable, Features::default()),
+    };
+    let mut cluster = Cluster::builder()
+        .without_reseat()
+        .api_server_only()
+        .features(features)
+        .start();
     let size = dice.between(nodes);
-    let mut scene = Scene::draw(&mut dice, size, cluster.api());
-    // Started last, it knows the whole scene. From here on only pods change, and it sees those changes in order.
+    let mut scene = Scene::draw(&mut dice, size, devices, cluster.api());
+    if devices != Devices::None {
+        cluster.start_controller("resourceclaim-controller");
+    }
+    // Started last, it knows the whole scene. From here on only pods and their claims change.
     cluster.start_scheduler();
 
     let api = cluster.api();
@@ -31,6 +45,15 @@ fn play(seed: u64, nodes: RangeInclusive<usize>, count: usize, readings: &mut Re
         let mut gated = pod.clone();
         gated["spec"]["schedulingGates"] = json!([{"name": "e2e.reseat.dev/hold"}]);
         api.create(&gated);
+        let claims = pod["spec"]["resourceClaims"].items_or_empty().len();
+        wait_until("the pod's claims", || {
+            claims == 0
+                || shares_claim(pod)
+                || api.get(&path_of(pod))["status"]["resourceClaimStatuses"]
+                    .items_or_empty()
+                    .len()
+                    == claims
+        });
     };
     for _ in 0..count {
         let old = dice.maybe(30, |dice| scene.take_resident(dice)).flatten();
@@ -38,7 +61,11 @@ fn play(seed: u64, nodes: RangeInclusive<usize>, count: usize, readings: &mut Re
             Some(old) => {
                 let explanation = predict(old);
                 let pod = scene.evict(old, api);
+                if needs_devices(old) {
+                    devices.wait_for_deallocation(api);
+                }
                 create_gated(&pod);
+                let explanation = if shares_claim(old) { predict(&pod) } else { explanation };
                 (pod, explanation)
             }
             None => {
@@ -52,7 +79,11 @@ fn play(seed: u64, nodes: RangeInclusive<usize>, count: usize, readings: &mut Re
         api.patch(&path, json!({"spec": {"schedulingGates": null}}));
         let answer = wait_for("the scheduler's answer", || Answer::of(&api.get(&path)));
 
-        if !readings.record(&explanation, &answer, old.is_some()) {
+        let case = Case {
+            is_replacement: old.is_some(),
+            has_devices: needs_devices(&pod),
+        };
+        if !readings.record(&explanation, &answer, case) {
             let old = old.as_ref().map(Json::name);
             println!(
                 "seed {seed}: {answer:?}, but predicted {}\n  replacing {old:?}: {pod}",
@@ -63,19 +94,22 @@ fn play(seed: u64, nodes: RangeInclusive<usize>, count: usize, readings: &mut Re
             Answer::Node(_) => scene.residents.push(pod),
             Answer::Nowhere(_) => api.delete(&path),
         }
-        scene.stir(&mut dice, api);
+        if scene.stir(&mut dice, api).is_some_and(|pod| needs_devices(&pod)) {
+            devices.wait_for_deallocation(api);
+        }
     }
     println!("after seed {seed}, with {size} nodes: {}", readings.score().all);
 }
 
 fn assert_exact(score: &Score) {
     println!("{score}");
-    assert!(score.all.hit_rate() >= 0.99 && score.nowhere_agrees(), "{score}");
+    assert!(score.all.hit_rate() == 1.0 && score.nowhere_agrees(), "{score}");
     // A wide set proves nothing, and neither does a cluster that is always full or never.
     assert!(
         score.all.mean_set_size() < 2.5 && score.replacements.placed > 0,
         "{score}"
     );
+    assert_eq!(score.with_devices.placed > 0, kubernetes_minor() >= 34, "{score}");
     assert!(score.nowhere > 0 && score.all.placed > score.nowhere, "{score}");
 }
 

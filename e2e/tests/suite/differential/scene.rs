@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use reseat_e2e::*;
 
 use super::apps::{App, NAMESPACES};
+use super::devices::{BACKED_RESOURCE, Devices, needs_devices};
 use super::dice::Dice;
 
 pub const ZONE: &str = "topology.kubernetes.io/zone";
@@ -26,7 +27,7 @@ pub struct Scene {
 }
 
 impl Scene {
-    pub fn draw(dice: &mut Dice, size: usize, api: &Api) -> Self {
+    pub fn draw(dice: &mut Dice, size: usize, devices: Devices, api: &Api) -> Self {
         let names: Vec<String> = (1..=size).map(|number| format!("n{number}")).collect();
         let mut objects = vec![json!({
             "apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "sandbox"},
@@ -46,7 +47,10 @@ impl Scene {
             );
             objects.extend(dice.maybe(50, |_| service(namespace, "front", json!({"tier": "front"}))));
         }
-        let mut apps: Vec<App> = (0..App::COUNT).map(|index| App::draw(dice, index, &names)).collect();
+        objects.extend(devices.draw(dice, &names));
+        let mut apps: Vec<App> = (0..App::COUNT)
+            .map(|index| App::draw(dice, index, &names, devices))
+            .collect();
         for app in &mut apps {
             objects.extend(dice.maybe(35, |_| service(app.namespace, &app.name, json!({"app": app.name}))));
             app.create_owner(dice, api);
@@ -67,6 +71,8 @@ impl Scene {
         // A kubelet refuses a second pod on a host port. The scheduler relies on that, and frees the port when either goes.
         let mut ports_in_use = HashSet::new();
         residents.retain(|pod| !has_host_port(pod) || ports_in_use.insert(pod.node().to_owned()));
+        // Only the scheduler allocates devices.
+        residents.retain(|pod| !needs_devices(pod));
         api.create_all(&residents);
         scene.residents = residents;
         scene
@@ -102,11 +108,9 @@ impl Scene {
         pod
     }
 
-    /// Sometimes ends or resizes a pod. No kubelet runs here, so a deleted pod stays terminating.
-    pub fn stir(&mut self, dice: &mut Dice, api: &Api) {
-        let Some(pod) = dice.maybe(35, |dice| self.take_resident(dice)).flatten() else {
-            return;
-        };
+    /// Sometimes ends or resizes a pod, and returns it. No kubelet runs here, so a deleted pod stays terminating.
+    pub fn stir(&mut self, dice: &mut Dice, api: &Api) -> Option<Value> {
+        let pod = dice.maybe(35, |dice| self.take_resident(dice))??;
         let path = path_of(&pod);
         let set_status = |status: Value| _ = api.patch(&format!("{path}/status"), json!({"status": status}));
         match dice.between(0..=9) {
@@ -127,6 +131,7 @@ impl Scene {
                 set_status(status);
             }
         }
+        Some(pod)
     }
 }
 
@@ -151,6 +156,9 @@ fn draw_node(dice: &mut Dice, name: &str, zoned: u32) -> Vec<Value> {
     if dice.percent(25) {
         node = node.resource(GPU, dice.pick(&["1", "4"]));
     }
+    if dice.percent(15) {
+        node = node.resource(BACKED_RESOURCE, "2");
+    }
     let taints = [
         (12, "dedicated", "NoSchedule"),
         (4, "broken", "NoExecute"),
@@ -172,8 +180,11 @@ fn draw_node(dice: &mut Dice, name: &str, zoned: u32) -> Vec<Value> {
         .collect();
 
     let limit = dice.maybe(75, |dice| {
-        let driver = json!({"name": "disk.example.com", "nodeID": name, "allocatable": {"count": dice.between(1..=3)}});
-        json!({"apiVersion": "storage.k8s.io/v1", "kind": "CSINode", "metadata": {"name": name}, "spec": {"drivers": [driver]}})
+        let drivers = ["disk.example.com", "ebs.csi.aws.com"]
+            .map(|driver| json!({"name": driver, "nodeID": name, "allocatable": {"count": dice.between(1..=3)}}));
+        let annotations = json!({"storage.alpha.kubernetes.io/migrated-plugins": "kubernetes.io/aws-ebs"});
+        let metadata = json!({"name": name, "annotations": annotations});
+        json!({"apiVersion": "storage.k8s.io/v1", "kind": "CSINode", "metadata": metadata, "spec": {"drivers": drivers}})
     });
     [node].into_iter().chain(limit).collect()
 }
@@ -192,6 +203,9 @@ fn draw_storage(dice: &mut Dice, name: &str, nodes: &[String]) -> [Value; 2] {
     if dice.percent(25) {
         let key = dice.pick(&[ZONE, "failure-domain.beta.kubernetes.io/zone"]);
         volume["metadata"]["labels"] = json!({key: dice.pick(&["a", "b", "a__c"])});
+    } else if reach.is_none() && dice.percent(50) {
+        let disk = json!({"volumeID": format!("vol-{}", name.replace('/', "-"))});
+        merge(&mut volume["spec"], json!({"csi": null, "awsElasticBlockStore": disk}));
     }
     if dice.percent(20) {
         volume["spec"]["accessModes"] = json!(["ReadWriteOncePod"]);

@@ -23,6 +23,12 @@ impl Answer {
     }
 }
 
+#[derive(Clone, Copy)]
+pub struct Case {
+    pub is_replacement: bool,
+    pub has_devices: bool,
+}
+
 /// Pods that the scheduler placed.
 #[derive(Default)]
 pub struct Placements {
@@ -45,6 +51,7 @@ impl Placements {
 pub struct Score {
     pub all: Placements,
     pub replacements: Placements,
+    pub with_devices: Placements,
     /// Those for which more nodes were feasible than the scheduler scores.
     pub sampled: Placements,
     /// Pods for which it found no node.
@@ -60,14 +67,10 @@ pub struct Readings([Score; 2]);
 
 impl Readings {
     /// Says whether the answer agrees with either.
-    pub fn record(&mut self, explanation: &Value, answer: &Answer, is_replacement: bool) -> bool {
+    pub fn record(&mut self, explanation: &Value, answer: &Answer, case: Case) -> bool {
         let (Self([lax, as_written]), placement) = (self, &explanation["placement"]);
-        lax.record(placement, answer, is_replacement)
-            | as_written.record(
-                explanation.get("placementAsWritten").unwrap_or(placement),
-                answer,
-                is_replacement,
-            )
+        lax.record(placement, answer, case)
+            | as_written.record(explanation.get("placementAsWritten").unwrap_or(placement), answer, case)
     }
 
     /// The score of the reading that this scheduler has.
@@ -80,14 +83,15 @@ impl Readings {
 }
 
 impl Score {
-    fn record(&mut self, placement: &Value, answer: &Answer, is_replacement: bool) -> bool {
+    fn record(&mut self, placement: &Value, answer: &Answer, case: Case) -> bool {
         let predicted = placement["predicted"].items();
         match answer {
             Answer::Node(node) => {
                 let hit = predicted.contains(&json!(node));
                 let groups = [
                     Some(&mut self.all),
-                    is_replacement.then_some(&mut self.replacements),
+                    case.is_replacement.then_some(&mut self.replacements),
+                    case.has_devices.then_some(&mut self.with_devices),
                     (placement["sampled"] == true).then_some(&mut self.sampled),
                 ];
                 for group in groups.into_iter().flatten() {
@@ -112,7 +116,7 @@ impl Score {
     }
 }
 
-/// The count of nodes for each reason. Kubernetes releases word two of them differently, so those go by a keyword.
+/// The count of nodes for each reason. Kubernetes releases word three of them differently, so those go by a keyword.
 fn tally(message: &str) -> BTreeMap<&str, usize> {
     let first_sentence = message.split(". ").next().unwrap_or_default().trim_end_matches('.');
     let reasons = first_sentence
@@ -127,6 +131,9 @@ fn tally(message: &str) -> BTreeMap<&str, usize> {
         let keyword = ["untolerated taint", "ReadWriteOncePod"]
             .into_iter()
             .find(|keyword| reason.contains(keyword));
+        let is_volume_affinity =
+            reason.contains("volume node affinity") || reason.contains("PersistentVolume's node affinity");
+        let keyword = keyword.or(is_volume_affinity.then_some("volume node affinity"));
         *counts.entry(keyword.unwrap_or(reason)).or_default() += count;
     }
     counts
@@ -148,6 +155,7 @@ impl fmt::Display for Score {
         let groups = [
             ("placed", &self.all),
             ("replacements", &self.replacements),
+            ("with devices", &self.with_devices),
             ("sampled", &self.sampled),
         ];
         for (name, group) in groups.into_iter().filter(|(_, group)| group.placed > 0) {

@@ -1,6 +1,7 @@
 //! consolidate and makeRoom under the real scheduler, with the shipped permissions and admission policy.
 
 mod consolidate;
+mod devices;
 mod make_room;
 
 use reseat_e2e::*;

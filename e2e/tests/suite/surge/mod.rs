@@ -9,6 +9,8 @@ use std::thread;
 
 use reseat_e2e::*;
 
+use crate::late_replacements::fill_pod_quota;
+
 const WEBHOOK_CONFIGURATION: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/reseat";
 const DIRECTED: &str = "surge: Always, steering: Nominate";
 
@@ -32,18 +34,6 @@ fn web(namespace: &str) -> Workload {
 /// A policy that empties `n1`.
 fn retire(placement: &str, limits: &str) -> String {
     format!("{{placement: {{{placement}}}, limits: {{{limits}}}, strategies: [removePodsViolatingNodeTaints: {{}}]}}")
-}
-
-/// Gives the namespace a ResourceQuota that allows no more pods than it has.
-fn fill_pod_quota(cluster: &Cluster, namespace: &str) {
-    let path = format!("/api/v1/namespaces/{namespace}");
-    let pods = cluster.api().list(&format!("{path}/pods")).len().to_string();
-    cluster
-        .kubectl(&format!("create quota pods --hard pods={pods} --namespace {namespace}"))
-        .succeeds();
-    wait_until("the quota to count the pods", || {
-        cluster.api().get(&format!("{path}/resourcequotas/pods"))["status"]["used"]["pods"] == pods
-    });
 }
 
 fn is_released(pod: &Value) -> bool {

@@ -160,7 +160,7 @@ fn no_move_starts_for_a_pod_whose_patches_are_denied() {
     let cluster = retiring(Cluster::builder());
     cluster.add(web("shop").on(["n1", "n2"]));
     let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["pods"]});
-    let policy = |kind: &str, spec: Value| json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": "frozen"}, "spec": spec});
+    let policy = |kind: &str, spec: Value| json!({"apiVersion": admission_policy_version(), "kind": kind, "metadata": {"name": "frozen"}, "spec": spec});
     cluster.add(vec![
         policy(
             "ValidatingAdmissionPolicy",

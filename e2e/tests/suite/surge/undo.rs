@@ -4,10 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use reseat_e2e::*;
 
-use super::{
-    DIRECTED, WEBHOOK_CONFIGURATION, assert_nothing_left, fill_pod_quota, is_released, retire, retiring, side_by_side,
-    web,
-};
+use super::{DIRECTED, WEBHOOK_CONFIGURATION, assert_nothing_left, is_released, retire, retiring, side_by_side, web};
 
 /// A tenant's run that has released the only pod of `web`, and waits for a replacement that is not Ready.
 struct Surge<'a> {
@@ -112,10 +109,7 @@ fn with_single_replicas(builder: ClusterBuilder, namespaces: &[&str]) -> Cluster
 
 #[test]
 fn a_replacement_that_fails_in_any_way_is_rolled_back_and_its_workload_backs_off() {
-    let cluster = with_single_replicas(
-        Cluster::builder().controller("resourcequota"),
-        &["quota", "unready", "vetoed"],
-    );
+    let cluster = with_single_replicas(Cluster::builder(), &["refused", "unready", "vetoed"]);
     let prefers_n2 = "affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 100, preference: \
                       {matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [n2]}]}}]}}";
     cluster.add(vec![
@@ -127,7 +121,9 @@ fn a_replacement_that_fails_in_any_way_is_rolled_back_and_its_workload_backs_off
     for workload in three.iter().map(String::as_str).chain(["unready/web"]) {
         cluster.kubelets().start_as(workload, Behaviour::NeverStarts);
     }
-    fill_pod_quota(&cluster, "quota");
+    cluster
+        .kubectl("label namespace refused pod-security.kubernetes.io/enforce=restricted")
+        .succeeds();
     let _veto = EvictionVeto::start(&cluster, "vetoed", "not now");
     cluster.reset_witness();
     let operator = cluster.operator().webhook().start();
@@ -154,7 +150,7 @@ fn a_replacement_that_fails_in_any_way_is_rolled_back_and_its_workload_backs_off
     let brief = |placement| retire(placement, "readyTimeout: 10s");
     let unchecked = "{placement: {surge: Always, check: Fit}, strategies: [removeDuplicates: {}]}";
     side_by_side(&[
-        &|| fails("quota", &brief(DIRECTED), "NotCreated", "ResourceQuota"),
+        &|| fails("refused", &brief(DIRECTED), "NotCreated", "admission"),
         &|| {
             fails(
                 "no-node",
@@ -184,7 +180,7 @@ fn a_replacement_that_fails_in_any_way_is_rolled_back_and_its_workload_backs_off
         },
     ]);
 
-    assert_never_down(&cluster, &["quota", "no-node", "no-help", "unready", "vetoed"]);
+    assert_never_down(&cluster, &["refused", "no-node", "no-help", "unready", "vetoed"]);
     assert!(cluster.witness().evictions.is_empty());
     assert_nothing_left(&cluster);
 }

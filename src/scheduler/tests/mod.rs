@@ -1,5 +1,7 @@
 //! What the differential test cannot set up: the old pod's part in its replacement's placement, and sampling.
 
+mod versions;
+
 use serde_json::{Value, json};
 
 use super::*;

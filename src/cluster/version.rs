@@ -1,0 +1,79 @@
+//! The Kubernetes version, and the rules of the scheduler that depend on it.
+
+use std::fmt;
+
+/// A minor version of Kubernetes 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version(pub u16);
+
+/// For a snapshot that records none, and a server that does not tell.
+impl Default for Version {
+    fn default() -> Self {
+        Self(34)
+    }
+}
+
+/// A rule that some supported version lacks. A rule that needs a new field is not listed, since a server that lacks
+/// the rule drops the field.
+#[derive(Clone, Copy, Debug)]
+pub enum Rule {
+    InitImagesAreScored,
+    PortworxTakesSlots,
+    AttachmentsTakeSlots,
+    BalanceIgnoresPodsWithoutRequests,
+    SidecarPortsAreChecked,
+    /// A bug, which a later patch release may lack.
+    NamespaceSelectorsMayBeLax,
+    BindingCopiesTopologyLabels,
+    DeviceAlternativesAreScored,
+    /// BalancedAllocation scores what the pod changes, and not the node's balance.
+    BalanceScoresTheChange,
+    ImageVolumesAreScored,
+    DeclaredFeaturesAreChecked,
+    PortworxIsAlwaysMigrated,
+    /// Every DeviceClass backs `deviceclass.resource.kubernetes.io/NAME`.
+    ClassesBackImplicitResources,
+    ImageVolumesRaiseTheCeiling,
+    UnboundClaimsAreScored,
+    MissingDriversAreChecked,
+    /// During a resize, the spec, the allocated and the actual requests are each summed before the largest is taken.
+    ResizeComparesSums,
+}
+
+impl Version {
+    const OLDEST: Self = Self(29);
+    const NEWEST: Self = Self(37);
+
+    pub fn has(self, rule: Rule) -> bool {
+        use Rule::*;
+        let since = match rule {
+            InitImagesAreScored => 30,
+            PortworxTakesSlots => 31,
+            AttachmentsTakeSlots => 32,
+            BalanceIgnoresPodsWithoutRequests => 33,
+            SidecarPortsAreChecked | NamespaceSelectorsMayBeLax => 34,
+            BindingCopiesTopologyLabels | DeviceAlternativesAreScored => 35,
+            BalanceScoresTheChange
+            | ImageVolumesAreScored
+            | DeclaredFeaturesAreChecked
+            | PortworxIsAlwaysMigrated
+            | ClassesBackImplicitResources => 36,
+            ImageVolumesRaiseTheCeiling | UnboundClaimsAreScored | MissingDriversAreChecked | ResizeComparesSums => 37,
+        };
+        self.0 >= since
+    }
+
+    /// What users should be told if reseat does not know this version.
+    pub fn note(self) -> Option<String> {
+        let nearest = self.clamp(Self::OLDEST, Self::NEWEST);
+        let side = if self > nearest { "newer" } else { "older" };
+        (nearest != self)
+            .then(|| format!("Kubernetes {self} is {side} than reseat knows, so it uses the rules of {nearest}"))
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "1.{}", self.0)
+    }
+}

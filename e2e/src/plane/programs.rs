@@ -23,8 +23,7 @@ const DISABLED_ADMISSION: &str = "ServiceAccount,TaintNodesByCondition,StorageOb
 /// Off by default, but on in OpenShift. It asks for more permissions from whoever changes a pod's owner.
 const ENABLED_ADMISSION: &str = "OwnerReferencesPermissionEnforcement";
 /// Every API costs a cache at start-up, and a watch by the garbage collector.
-const DISABLED_APIS: &str = "autoscaling/v1=false,autoscaling/v2=false,certificates.k8s.io/v1=false,\
-                             flowcontrol.apiserver.k8s.io/v1=false";
+const DISABLED_APIS: &str = "autoscaling/v1=false,autoscaling/v2=false,certificates.k8s.io/v1=false";
 
 /// The minor version of the Kubernetes that the tests run.
 pub fn kubernetes_minor() -> u32 {
@@ -134,6 +133,8 @@ impl ControlPlane {
     }
 
     pub fn start_api_server(&self) {
+        // An older API server never turns ready without it.
+        let needs_flow_control = kubernetes_minor() < 33;
         let flags = format!(
             "--etcd-servers=http://{} --secure-port={} --bind-address=127.0.0.1 --advertise-address=127.0.0.1
              --tls-cert-file=tls.crt --tls-private-key-file=tls.key --token-auth-file=tokens.csv
@@ -143,7 +144,8 @@ impl ControlPlane {
              --audit-policy-file=audit.json --audit-log-path=audit.log
              --enable-priority-and-fairness=false --profiling=false
              --disable-admission-plugins={DISABLED_ADMISSION} --enable-admission-plugins={ENABLED_ADMISSION}
-             --runtime-config={DISABLED_APIS},{} --feature-gates={}",
+             --runtime-config={DISABLED_APIS},flowcontrol.apiserver.k8s.io/v1={needs_flow_control},{}
+             --feature-gates={}",
             self.ports.etcd.address(),
             self.ports.api_server.number,
             self.features.apis,

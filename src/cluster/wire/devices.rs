@@ -223,8 +223,14 @@ impl ClaimSpec {
     fn into_model(self) -> Shared<DeviceRequests> {
         let DeviceClaim { requests, constraints } = self.devices;
         let has_other_constraint = constraints.iter().any(|own| own.match_attribute.is_none());
+        // If one node's devices break the constraint, the scheduler may fail for every node.
+        let mut alternatives = requests
+            .iter()
+            .flat_map(|own| own.exactly.iter().chain(&own.first_available));
+        let constrains_all = !constraints.is_empty() && alternatives.any(|own| own.allocation_mode == "All");
         let unmodelled = (requests.iter().find_map(Request::unmodelled))
-            .or(has_other_constraint.then_some("a constraint other than matchAttribute"));
+            .or(has_other_constraint.then_some("a constraint other than matchAttribute"))
+            .or(constrains_all.then_some("both allocationMode: All and a constraint"));
         let constraints = constraints.into_iter().filter_map(|own| {
             Some(MatchAttribute {
                 attribute: own.match_attribute?,

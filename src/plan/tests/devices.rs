@@ -63,6 +63,11 @@ fn what_cannot_be_predicted_is_skipped_by_name() {
     };
     let mut partitioned = gpus("a2", &["large"]);
     partitioned["spec"]["devices"][0]["consumesCounters"] = json!([{"counterSet": "memory"}]);
+    let mut constrained = claim_template(
+        "1",
+        json!({"exactly": {"deviceClassName": "gpu", "allocationMode": "All"}}),
+    );
+    constrained["spec"]["spec"]["devices"]["constraints"] = json!([{"matchAttribute": "gpu.example.com/model"}]);
     let ten = "[0, 1, 2, 3, 4, 5, 6, 7, 8, 9]";
     let costly = ["a", "b", "c", "d", "e", "f", "g"]
         .iter()
@@ -92,6 +97,12 @@ fn what_cannot_be_predicted_is_skipped_by_name() {
             "selector",
         ),
         (selecting(&costly), claiming("1"), "ResourceClaims", "cost"),
+        (
+            constrained,
+            claiming("1"),
+            "ResourceClaims",
+            "allocationMode: All and a constraint",
+        ),
         (partitioned, claiming("1"), "ResourceClaims", "partition"),
         (
             node("a1", 4000),

@@ -103,7 +103,13 @@ impl Devices {
             _ => json!({"exactly": self.wanted(dice)}),
         });
         (requests.iter_mut().zip(["a", "b"])).for_each(|(request, name)| request["name"] = json!(name));
-        let constraints = dice.maybe(25, |_| [json!({"matchAttribute": format!("{DRIVER}/numa")})]);
+        // reseat does not predict a claim that has both.
+        let chance = if json!(requests).to_string().contains("\"All\"") {
+            0
+        } else {
+            30
+        };
+        let constraints = dice.maybe(chance, |_| [json!({"matchAttribute": format!("{DRIVER}/numa")})]);
         json!({"devices": {"requests": requests, "constraints": constraints}})
     }
 

@@ -21,6 +21,8 @@ pub enum Rule {
     PortworxTakesSlots,
     AttachmentsTakeSlots,
     BalanceIgnoresPodsWithoutRequests,
+    /// Before, a pod holds what its spec says, whatever its status does.
+    ResizesAreCounted,
     SidecarPortsAreChecked,
     /// A bug, which a later patch release may lack.
     NamespaceSelectorsMayBeLax,
@@ -50,7 +52,7 @@ impl Version {
             InitImagesAreScored => 30,
             PortworxTakesSlots => 31,
             AttachmentsTakeSlots => 32,
-            BalanceIgnoresPodsWithoutRequests => 33,
+            BalanceIgnoresPodsWithoutRequests | ResizesAreCounted => 33,
             SidecarPortsAreChecked | NamespaceSelectorsMayBeLax => 34,
             BindingCopiesTopologyLabels | DeviceAlternativesAreScored => 35,
             BalanceScoresTheChange

@@ -1,5 +1,6 @@
 //! Installs the manifests that the project ships, so that those are what is tested.
 
+use std::path::Path;
 use std::sync::OnceLock;
 
 use serde_json::{Value, json};
@@ -53,9 +54,7 @@ impl Cluster {
     pub fn install_component(&self, name: &str) {
         let component = repository("config/components").join(name);
         self.kubectl("apply -f").arg(component.join("rbac.yaml")).succeeds();
-        let policies = self.kubectl("kustomize").arg(component.join("admission")).succeeds();
-        let served = format!("apiVersion: {}\n", crate::admission_policy_version());
-        self.apply(&policies.replace("apiVersion: admissionregistration.k8s.io/v1\n", &served));
+        self.apply(&self.kustomize(&component.join("admission")));
         self.wait_until_operator_may(match name {
             "surge" => json!({"verb": "get", "group": "apps", "resource": "replicasets"}),
             _ => json!({"verb": "patch", "group": "admissionregistration.k8s.io", "resource": "mutatingwebhookconfigurations", "name": "reseat"}),
@@ -72,6 +71,16 @@ impl Cluster {
                 .contains("ValidatingAdmissionPolicy")
         });
         self.api().delete(&format!("{path}/{name}"));
+    }
+
+    /// Renders a kustomization, with its admission policies in the version that this Kubernetes serves.
+    pub fn kustomize(&self, directory: &Path) -> String {
+        let version = |version| format!("apiVersion: {version}\nkind: ValidatingAdmissionPolicy");
+        let rendered = self.kubectl("kustomize").arg(directory).succeeds();
+        rendered.replace(
+            &version("admissionregistration.k8s.io/v1"),
+            &version(crate::admission_policy_version()),
+        )
     }
 
     pub fn install_surge_and_nomination(&self) {

@@ -189,8 +189,11 @@ fn the_api_server_takes_every_overlay_and_sample() {
         "gitops/tenants/shop",
     ] {
         let path = format!("config/{overlay}");
-        let apply = "apply --server-side --force-conflicts --dry-run=server --warnings-as-errors -k";
-        cluster.kubectl(apply).arg(repository(&path)).succeeds();
+        let apply = "apply --server-side --force-conflicts --dry-run=server --warnings-as-errors -f -";
+        cluster
+            .kubectl(apply)
+            .stdin(&cluster.kustomize(&repository(&path)))
+            .succeeds();
         let text = json!(kustomize(&path)).to_string();
         assert_eq!(
             text.matches("\"image\":").count(),

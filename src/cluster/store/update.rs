@@ -117,8 +117,8 @@ impl Cluster {
     }
 
     pub fn set_version(&mut self, version: Version) {
-        if std::mem::replace(&mut self.version, version) != version && version.has(Rule::ResizeComparesSums) {
-            let resized = self.pods().filter(|pod| pod.holds.by_sums.is_some());
+        if std::mem::replace(&mut self.version, version) != version {
+            let resized = self.pods().filter(|pod| pod.holds != pod.spec.demand);
             for pod in resized.map(|pod| Pod::clone(pod)).collect::<Vec<_>>() {
                 self.insert_pod(pod);
             }
@@ -210,13 +210,10 @@ impl Cluster {
     }
 
     fn insert_pod(&mut self, mut pod: Pod) {
-        if let Some(by_sums) = pod
-            .holds
-            .by_sums
-            .clone()
-            .filter(|_| self.version.has(Rule::ResizeComparesSums))
-        {
-            pod.holds = by_sums;
+        match &pod.holds.by_sums {
+            _ if !self.version.has(Rule::ResizesAreCounted) => pod.holds = pod.spec.demand.clone(),
+            Some(by_sums) if self.version.has(Rule::ResizeComparesSums) => pod.holds = by_sums.clone(),
+            _ => {}
         }
         if let Some(known) = self.pod(&pod.namespace, &pod.name) {
             pod.id = known.id;

@@ -3,3 +3,7 @@ kind: Kustomization
 resources:
   - ../../../admission
 nameSuffix: -surge
+# An older kustomize renames a policy but not its binding's reference, which would leave the policy without effect.
+patches:
+  - target: {kind: ValidatingAdmissionPolicyBinding, name: reseat-pods}
+    patch: '[{"op": "replace", "path": "/spec/policyName", "value": "reseat-pods-surge"}]'

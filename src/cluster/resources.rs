@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::{Shared, Sym, shared::pooled};
 
 /// Larger amounts are capped at this, 4 Pi, which leaves room to add them up and take percentages.
-const MAX_AMOUNT: i64 = 1 << 52;
+pub const MAX_AMOUNT: i64 = 1 << 52;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Resource {
@@ -156,6 +156,8 @@ pub struct Demand {
     pub padded: [i64; 2],
     /// The same, for the pod that is being scheduled. Scoring ignores its pod-level requests.
     pub padded_incoming: [i64; 2],
+    /// `padded` without `Rule::SidecarsAddToTheScoredLoad`.
+    pub padded_without_sidecars: [i64; 2],
     /// What a pod that is being resized holds under `Rule::ResizeComparesSums`, if that differs.
     pub by_sums: Option<Shared<Demand>>,
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::{Demand, Pod, Shared};
+
 /// A minor version of Kubernetes 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version(pub u16);
@@ -20,6 +22,8 @@ pub enum Rule {
     InitImagesAreScored,
     PortworxTakesSlots,
     AttachmentsTakeSlots,
+    /// Before, NodeResourcesFit scores a running pod as if its sidecars had ended.
+    SidecarsAddToTheScoredLoad,
     BalanceIgnoresPodsWithoutRequests,
     /// Before, a pod holds what its spec says, whatever its status does.
     ResizesAreCounted,
@@ -51,7 +55,7 @@ impl Version {
         let since = match rule {
             InitImagesAreScored => 30,
             PortworxTakesSlots => 31,
-            AttachmentsTakeSlots => 32,
+            AttachmentsTakeSlots | SidecarsAddToTheScoredLoad => 32,
             BalanceIgnoresPodsWithoutRequests | ResizesAreCounted => 33,
             SidecarPortsAreChecked | NamespaceSelectorsMayBeLax => 34,
             BindingCopiesTopologyLabels | DeviceAlternativesAreScored => 35,
@@ -63,6 +67,22 @@ impl Version {
             ImageVolumesRaiseTheCeiling | UnboundClaimsAreScored | MissingDriversAreChecked | ResizeComparesSums => 37,
         };
         self.0 >= since
+    }
+
+    /// What the pod occupies under this version's rules, if that is not what it was decoded with.
+    pub(super) fn held_by(self, pod: &Pod) -> Option<Shared<Demand>> {
+        let wanted = &pod.spec.demand;
+        let held = if !self.has(Rule::SidecarsAddToTheScoredLoad) && wanted.padded != wanted.padded_without_sidecars {
+            Shared::new(Demand {
+                padded: wanted.padded_without_sidecars,
+                ..Demand::clone(wanted)
+            })
+        } else if !self.has(Rule::ResizesAreCounted) {
+            wanted.clone()
+        } else {
+            (pod.holds.by_sums.clone()).filter(|_| self.has(Rule::ResizeComparesSums))?
+        };
+        (held != pod.holds).then_some(held)
     }
 
     /// What users should be told if reseat does not know this version.

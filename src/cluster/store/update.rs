@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 use strum::VariantArray;
 
 use super::{Cluster, Namespace, NodeState, OwnerKey, hash_of};
-use crate::cluster::{Kind, Load, Node, Object, Owner, Pod, Resources, Rule, Sym, Unlisted, Version};
+use crate::cluster::{Kind, Load, Node, Object, Owner, Pod, Resources, Sym, Unlisted, Version};
 
 impl Cluster {
     /// Adds an object, or replaces the one of the same name.
@@ -118,8 +118,8 @@ impl Cluster {
 
     pub fn set_version(&mut self, version: Version) {
         if std::mem::replace(&mut self.version, version) != version {
-            let resized = self.pods().filter(|pod| pod.holds != pod.spec.demand);
-            for pod in resized.map(|pod| Pod::clone(pod)).collect::<Vec<_>>() {
+            let affected = self.pods().filter(|pod| version.held_by(pod).is_some());
+            for pod in affected.map(|pod| Pod::clone(pod)).collect::<Vec<_>>() {
                 self.insert_pod(pod);
             }
         }
@@ -210,10 +210,8 @@ impl Cluster {
     }
 
     fn insert_pod(&mut self, mut pod: Pod) {
-        match &pod.holds.by_sums {
-            _ if !self.version.has(Rule::ResizesAreCounted) => pod.holds = pod.spec.demand.clone(),
-            Some(by_sums) if self.version.has(Rule::ResizeComparesSums) => pod.holds = by_sums.clone(),
-            _ => {}
+        if let Some(held) = self.version.held_by(&pod) {
+            pod.holds = held;
         }
         if let Some(known) = self.pod(&pod.namespace, &pod.name) {
             pod.id = known.id;

@@ -1,7 +1,7 @@
 //! Sums the requests and limits of a pod's containers, as the scheduler does.
 
 use super::pod::{Container, PodSpec};
-use crate::cluster::{Demand, Qos, Resource, Resources};
+use crate::cluster::{Demand, Qos, Resource, Resources, resources::MAX_AMOUNT};
 
 /// What the scheduler's scoring assumes for a container when it requests no CPU or no memory.
 const SCORING_DEFAULTS: [(Resource, i64); 2] = [(Resource::Cpu, 100), (Resource::Memory, 200 << 20)];
@@ -45,8 +45,31 @@ impl PodSpec {
             limits,
             padded,
             padded_incoming: [padded_incoming.cpu(), padded_incoming.memory()],
+            padded_without_sidecars: SCORING_DEFAULTS
+                .map(|(resource, default)| self.without_sidecars(&resource, default)),
             by_sums: None,
         }
+    }
+
+    /// The padded request if sidecars count only while the pod starts, like other init containers.
+    fn without_sidecars(&self, resource: &Resource, default: i64) -> i64 {
+        let request = |container: &Container| container.resources.requests.stated(resource);
+        let running = self
+            .containers
+            .iter()
+            .map(|container| request(container).unwrap_or(default));
+        let (mut peak, mut sidecars) = (running.fold(0, i64::saturating_add), None);
+        for container in &self.init_containers {
+            let with_sidecars = request(container)
+                .into_iter()
+                .chain(sidecars)
+                .reduce(i64::saturating_add);
+            peak = peak.max(with_sidecars.unwrap_or(default));
+            if container.is_sidecar() {
+                sidecars = with_sidecars;
+            }
+        }
+        peak.saturating_add(self.overhead.get(resource)).min(MAX_AMOUNT)
     }
 
     /// For each of `quota::MUST_BE_STATED`, whether some container lacks it. Pod-level resources lift that duty.

@@ -103,7 +103,7 @@ impl Score {
                 hit
             }
             Answer::Nowhere(message) => {
-                let agrees = predicted.is_empty() && tally(placement["tally"].text()) == tally(message);
+                let agrees = predicted.is_empty() && tallies_agree(placement["tally"].text(), message);
                 self.nowhere += 1;
                 self.disputes += usize::from(!agrees);
                 agrees
@@ -114,6 +114,16 @@ impl Score {
     pub fn nowhere_agrees(&self) -> bool {
         self.disputes == 0
     }
+}
+
+/// An older scheduler leaves out the nodes that it rules out before filtering: for a pod that names its node, or has a
+/// volume on one. Then each reason that it does give must be predicted, for at least as many nodes.
+fn tallies_agree(predicted: &str, message: &str) -> bool {
+    let nodes = (message.split(['/', ' ']).nth(1)).and_then(|nodes| nodes.parse::<usize>().ok());
+    let (predicted, given) = (tally(predicted), tally(message));
+    let is_partial = kubernetes_minor() < 33 && Some(given.values().sum()) < nodes;
+    let is_predicted = |(reason, count): (&&str, &usize)| predicted.get(reason).unwrap_or(&0) >= count;
+    predicted == given || (is_partial && given.iter().all(is_predicted))
 }
 
 /// The count of nodes for each reason. Kubernetes releases word three of them differently, so those go by a keyword.

@@ -216,13 +216,16 @@ fn agreed_explanation(cluster: &Cluster, case: &Case) -> Value {
     panic!("the scheduler says\n{message}\nbut reseat says\n{tally}");
 }
 
-/// Older releases name the taint.
+/// Older releases name the taint, and have other words for volumes.
 fn in_common_words(message: &str) -> String {
-    message.replace("taint {dedicated: batch}", "taint(s)")
+    message.replace("taint {dedicated: batch}", "taint(s)").replace(
+        "had volume node affinity conflict",
+        "didn't match PersistentVolume's node affinity",
+    )
 }
 
 fn replace(cluster: &Cluster, pod: &Value) {
-    cluster.api().delete(&path_of(pod));
+    cluster.api().delete(&(path_of(pod) + "?gracePeriodSeconds=0"));
     cluster.api().create(pod);
 }
 

@@ -50,6 +50,8 @@ pub struct ActiveMove {
     /// The nodes on which a surge's replacement is known to help.
     pub helps_on: Vec<Sym>,
     nomination: Nomination,
+    /// Whether the owner reports that it cannot create the replacement, as under a full ResourceQuota.
+    is_creation_refused: bool,
     ready_timeout: TimeDelta,
     /// `ready_timeout` counts from here: when a surge began, or when the evicted pod had gone or should have.
     waiting_since: Option<DateTime<Utc>>,
@@ -344,6 +346,7 @@ impl ActiveMove {
             started_at: now,
             since: now,
             ready_timeout,
+            is_creation_refused: false,
             workload_changed: false,
         }
     }

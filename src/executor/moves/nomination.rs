@@ -55,11 +55,12 @@ impl ActiveMove {
         is_open && self.run.is_some() && self.awaits_scheduler()
     }
 
-    /// Whether this pod is the one to gate for the move. At most one pod that comes to exist is.
+    /// Whether this pod is the one to gate for the move. At most one pod that comes to exist is, unless the owner's
+    /// attempts are being refused: it may try again within milliseconds, and a sweep lifts a gate too many.
     pub fn gate(&mut self, pod: &NewPod<'_>, now: DateTime<Utc>) -> bool {
         let is_replacement = |owner: &IntentOwner| match owner.kind.as_str() {
             "StatefulSet" => pod.name == self.old.id.name,
-            _ => !self.nomination.is_gated(),
+            _ => !self.nomination.is_gated() || self.is_creation_refused,
         };
         let owner = self
             .intent
@@ -75,9 +76,10 @@ impl ActiveMove {
 
     /// Expects the replacement again if the pod that got the gate was refused, and returns whether it was.
     pub fn take_gate_back_if_refused(&mut self, cluster: &Cluster, now: DateTime<Utc>) -> bool {
-        let was_refused = matches!(self.nomination, Nomination::Gated { at } if now - at >= CREATION_LAG)
-            && self.replacement.is_none()
-            && self.owner(cluster).is_some_and(|owner| owner.cannot_create);
+        self.is_creation_refused =
+            self.replacement.is_none() && self.owner(cluster).is_some_and(|owner| owner.cannot_create);
+        let was_refused =
+            self.is_creation_refused && matches!(self.nomination, Nomination::Gated { at } if now - at >= CREATION_LAG);
         if was_refused {
             self.nomination = Nomination::Expected;
         }

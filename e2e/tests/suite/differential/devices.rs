@@ -149,8 +149,20 @@ impl Devices {
                     )));
                     pod.is_some_and(|pod| !matches!(pod["status"]["phase"].text(), "Succeeded" | "Failed"))
                 };
-                claim["status"]["allocation"].is_null()
-                    || claim["status"]["reservedFor"].items_or_empty().iter().any(is_running)
+                let status = &claim["status"];
+                let is_settled =
+                    status["allocation"].is_null() || status["reservedFor"].items_or_empty().iter().any(is_running);
+                // The controller looks at an extended resource's claim only when the claim itself changes.
+                if !is_settled {
+                    let (namespace, name) = (claim["metadata"]["namespace"].text(), claim["metadata"]["name"].text());
+                    let path = format!("/apis/{VERSION}/namespaces/{namespace}/resourceclaims/{name}");
+                    _ = api.call(
+                        "PATCH",
+                        &path,
+                        Some(&json!({"metadata": {"annotations": {"unused-at": now(0)}}})),
+                    );
+                }
+                is_settled
             })
         });
         // The scheduler hears of claims and of pods through separate watches.

@@ -208,7 +208,7 @@ fn agreed_explanation(cluster: &Cluster, case: &Case) -> Value {
                 .as_str()
                 .map(str::to_owned)
         });
-        if in_common_words(&message).starts_with(tally) {
+        if reasons(&message) == reasons(tally) {
             return explanation;
         }
         replace(cluster, &case.pod.object());
@@ -216,12 +216,19 @@ fn agreed_explanation(cluster: &Cluster, case: &Case) -> Value {
     panic!("the scheduler says\n{message}\nbut reseat says\n{tally}");
 }
 
-/// Older releases name the taint, and have other words for volumes.
-fn in_common_words(message: &str) -> String {
-    message.replace("taint {dedicated: batch}", "taint(s)").replace(
+/// Sorted, and in the same words for every release: older ones name the taint, and word a volume's affinity otherwise.
+fn reasons(message: &str) -> Vec<String> {
+    let message = message.replace("taint {dedicated: batch}", "taint(s)").replace(
         "had volume node affinity conflict",
         "didn't match PersistentVolume's node affinity",
-    )
+    );
+    let first_sentence = message.split(". ").next().unwrap_or_default().trim_end_matches('.');
+    let mut parts: Vec<String> = first_sentence
+        .split([':', ','])
+        .map(|part| part.trim().to_owned())
+        .collect();
+    parts.sort();
+    parts
 }
 
 fn replace(cluster: &Cluster, pod: &Value) {

@@ -225,10 +225,7 @@ pub(super) fn unmodelled_factors(analyzer: &PendingAnalyzer<'_>, pod: &Arc<Pod>)
     if let Some(object) = plan::unreadable_dependency(request.cluster, pod) {
         factors.push(format!("{}.", plan::describe_unreadable(request, object)));
     }
-    let incoming = match pod.node {
-        Some(_) => IncomingPod::replacing(request.cluster, pod),
-        None => IncomingPod::pending(pod),
-    };
+    let incoming = IncomingPod::next_for(request.cluster, pod);
     let checks = [
         plan::check_scheduling(request.cluster, pod),
         plan::check_devices(&analyzer.scheduler, &incoming),

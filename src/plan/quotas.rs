@@ -78,13 +78,7 @@ impl Quotas {
                 );
                 let with_both = used.saturating_add(new);
                 if new > 0 && with_both > hard {
-                    let unit = Resource::from(
-                        counted
-                            .name()
-                            .trim_start_matches("requests.")
-                            .trim_start_matches("limits."),
-                    );
-                    let (used, limit) = (unit.show(*used), unit.show(hard));
+                    let (used, limit) = (counted.show(*used), counted.show(hard));
                     full.push(FullLimit {
                         message: format!("ResourceQuota {} has {used} of {limit} {counted} in use", quota.name),
                         admits_after_old_pod: with_both.saturating_sub(old) <= hard,

@@ -103,6 +103,14 @@ impl<'p> IncomingPod<'p> {
         }
     }
 
+    /// The pod itself while it has no node, and its replacement after that.
+    pub fn next_for(cluster: &Cluster, pod: &'p Arc<Pod>) -> Self {
+        match pod.node {
+            Some(_) => Self::replacing(cluster, pod),
+            None => Self::pending(pod),
+        }
+    }
+
     /// The pod that would be created to run beside this one, in a surge.
     pub fn beside(cluster: &Cluster, pod: &'p Arc<Pod>) -> Self {
         Self {

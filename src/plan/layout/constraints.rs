@@ -6,6 +6,7 @@ use std::{rc::Rc, sync::Arc};
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
+use super::interner::Interner;
 use crate::{
     cluster::{
         HostPort, Labels, NodeId, OwnerRef, Pod, PodId, Selector, Shared, Spec, SpreadConstraint, Sym, Workload,
@@ -65,22 +66,6 @@ struct Class {
     anchors_in: Vec<Rc<Topology>>,
 }
 
-/// Numbers distinct values in the order in which they come.
-struct Interner<T>(HashMap<T, usize>);
-
-impl<T: std::hash::Hash + Eq> Interner<T> {
-    fn index_of(&mut self, value: T) -> usize {
-        let next = self.0.len();
-        *self.0.entry(value).or_insert(next)
-    }
-
-    fn into_values(self) -> Vec<T> {
-        let mut values = Vec::from_iter(self.0);
-        values.sort_unstable_by_key(|(_, index)| *index);
-        values.into_iter().map(|(value, _)| value).collect()
-    }
-}
-
 impl<'a, 'c> ConstraintTable<'a, 'c> {
     pub fn new(planner: &'a Planner<'c>, id: StrategyId, destinations: NodeSet) -> Self {
         let mut others = planner.strategies_to_respect(&planner.strategies[id]);
@@ -90,7 +75,7 @@ impl<'a, 'c> ConstraintTable<'a, 'c> {
             keeps_replicas_apart: others.any(|other| other.strategy.keeps_replicas_apart()),
             classes: HashMap::new(),
             added: Vec::new(),
-            node_sets: Interner(HashMap::new()),
+            node_sets: Interner::default(),
             topologies: vec![(0..planner.sim.scheduler.nodes.len() as u32).map(Some).collect()],
             topology_by_key: HashMap::new(),
             groups: Vec::new(),
@@ -151,7 +136,7 @@ impl<'a, 'c> ConstraintTable<'a, 'c> {
 
     /// Fills in the problem's constraints, and returns the index of each pod's.
     pub fn finish(self, pods: &[&'c Arc<Pod>], problem: &mut Problem) -> Vec<usize> {
-        let mut distinct = Interner(HashMap::new());
+        let mut distinct = Interner::default();
         let indexes = pods.iter().zip(self.added).map(|(pod, constraints)| {
             let groups = self.groups_by_pod.get(&pod.id).map(|groups| groups.to_vec());
             distinct.index_of(Constraints {

@@ -4,8 +4,7 @@
 //! of a subset. That is exact for interchangeable devices and a bound otherwise, so the real allocator still checks
 //! each move.
 
-use hashbrown::HashMap;
-
+use super::interner::Interner;
 use crate::{
     cluster::PodId,
     scheduler::{DeviceSet, IncomingPod, Scheduler},
@@ -21,7 +20,7 @@ type Request = (usize, usize);
 pub struct DeviceDemands {
     /// Each pod that needs devices, with its place in the problem.
     by_pod: Vec<(usize, PodId, Vec<Request>)>,
-    sets: HashMap<DeviceSet, usize>,
+    sets: Interner<DeviceSet>,
 }
 
 /// One resource: what each pod requests, and what each node has free. None where the node imposes no limit.
@@ -40,32 +39,24 @@ impl DeviceDemands {
         let requests = needs
             .all()
             .flat_map(|wanted| scheduler.least_devices(wanted))
-            .map(|(set, count)| {
-                let next = self.sets.len();
-                (*self.sets.entry(set).or_insert(next), count)
-            });
+            .map(|(set, count)| (self.sets.index_of(set), count));
         let requests = requests.collect();
         self.by_pod.push((place, incoming.pod.id, requests));
     }
 
     pub fn columns(self, scheduler: &Scheduler<'_>, pods: usize) -> Vec<Column> {
-        let mut sets = Vec::from_iter(self.sets);
-        sets.sort_unstable_by_key(|(_, index)| *index);
+        let sets = self.sets.into_values();
         let mut uses = vec![0_usize; sets.len()];
         (self.by_pod.iter().flat_map(|(.., requests)| requests)).for_each(|(set, _)| uses[*set] += 1);
-        let mut commonest: Vec<&(DeviceSet, usize)> = sets.iter().collect();
-        commonest.sort_by_key(|(_, index)| std::cmp::Reverse(uses[*index]));
-        let mut stated: Vec<DeviceSet> = commonest
-            .into_iter()
-            .take(MAX_SETS)
-            .map(|(set, _)| set.clone())
-            .collect();
+        let mut commonest = Vec::from_iter(0..sets.len());
+        commonest.sort_by_key(|set| std::cmp::Reverse(uses[*set]));
+        let mut stated: Vec<DeviceSet> = commonest.iter().take(MAX_SETS).map(|set| sets[*set].clone()).collect();
         // Sets that overlap compete for their union.
-        let all = sets.iter().map(|(set, _)| set.clone()).reduce(|all, set| &all | &set);
+        let all = sets.iter().cloned().reduce(|all, set| &all | &set);
         stated.extend(all.filter(|all| !stated.contains(all)));
 
         let column = |devices: &DeviceSet| {
-            let is_within: Vec<bool> = sets.iter().map(|(set, _)| set.is_subset(devices)).collect();
+            let is_within: Vec<bool> = sets.iter().map(|set| set.is_subset(devices)).collect();
             let mut requests = vec![0; pods];
             for (place, pod, own) in &self.by_pod {
                 let least: usize = own

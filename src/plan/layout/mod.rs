@@ -7,6 +7,7 @@
 mod constraints;
 mod devices;
 mod goals;
+mod interner;
 mod obstacles;
 mod problem;
 mod verify;

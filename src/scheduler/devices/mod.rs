@@ -105,10 +105,7 @@ impl<'c> Scheduler<'c> {
     }
 
     fn assume_allocated(&self, usage: &mut DeviceUsage, pod: &Arc<Pod>, node: Option<NodeId>) {
-        let incoming = match pod.node {
-            Some(_) => IncomingPod::replacing(self.cluster, pod),
-            None => IncomingPod::pending(pod),
-        };
+        let incoming = IncomingPod::next_for(self.cluster, pod);
         let (Some(node), Ok(needs)) = (node, self.device_needs(&incoming)) else {
             return;
         };

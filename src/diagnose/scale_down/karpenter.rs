@@ -11,7 +11,9 @@ use crate::{
 
 const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 
+/// The first is left out unless the node's NodePool is unknown.
 const NOT_VISIBLE: &[&str] = &[
+    "the NodePool's policy and budgets: let reseat list nodepools.karpenter.sh, or add them to the dump",
     "the NodePool's consolidateAfter timer, and the 20 seconds for which Karpenter keeps a node for a Pending pod",
     "prices, which decide whether a smaller node would replace this one; the node's Events give Karpenter's own view",
 ];
@@ -58,21 +60,12 @@ pub fn evaluate(
             .iter()
             .map(|(pod, failure_message)| no_place(pod, failure_message, fix)),
     );
+    let lacks_pool = manages(node) && request.cluster.node_pool_of(node).is_none();
     Verdict {
         blockers,
-        caveats: Vec::from_iter(unknown_pool(request, node)),
-        not_visible: NOT_VISIBLE,
+        caveats: Vec::new(),
+        not_visible: if lacks_pool { NOT_VISIBLE } else { &NOT_VISIBLE[1..] },
     }
-}
-
-fn unknown_pool(request: &Request<'_>, node: &Node) -> Option<Blocker> {
-    let name = (node.labels.named(NODE_POOL_LABEL)).filter(|name| request.cluster.node_pool(name).is_none())?;
-    let message = format!("its NodePool {name} could not be read, and that pool's policy and budgets may block too");
-    Some(Blocker::new(
-        "NodePoolUnknown",
-        message,
-        "let reseat list nodepools.karpenter.sh, or add them to the dump",
-    ))
 }
 
 fn pool_rule(request: &Request<'_>, node: &Node, is_empty: bool) -> Option<Blocker> {

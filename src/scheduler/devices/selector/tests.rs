@@ -1,4 +1,3 @@
-
 use rand::{Rng, SeedableRng, rngs::StdRng};
 
 use super::*;

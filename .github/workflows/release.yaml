@@ -29,15 +29,26 @@ jobs:
     strategy:
       matrix:
         include:
-          # The oldest runners, so that the binaries need no newer C library than most machines have.
-          - {runner: ubuntu-22.04, platform: linux-amd64}
-          - {runner: ubuntu-22.04-arm, platform: linux-arm64}
+          - {runner: ubuntu-24.04, platform: linux-amd64}
+          - {runner: ubuntu-24.04-arm, platform: linux-arm64}
           - {runner: macos-15, platform: darwin-arm64}
     runs-on: ${{ matrix.runner }}
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-      - run: cargo build --profile dist --locked --bin reseat
+      # A binary needs a C library as new as the one that it was linked with. AlmaLinux 9 has glibc 2.34, the runner 2.39.
+      - name: Build for Linux
+        if: runner.os == 'Linux'
+        run: |
+          docker run --rm --volume "$PWD:/src" --volume "$(rustc --print sysroot):/rust:ro" --workdir /src almalinux:9 sh -ec '
+            dnf install --assumeyes --quiet gcc make
+            PATH="/rust/bin:$PATH" cargo build --profile dist --locked --bin reseat
+          '
+      - name: Build for macOS
+        if: runner.os == 'macOS'
+        run: cargo build --profile dist --locked --bin reseat
+      - name: Try
+        run: target/dist/reseat validate config/samples/pack-at-night.yaml
       - name: Pack
         env:
           PLATFORM: ${{ matrix.platform }}

@@ -34,6 +34,9 @@ spec:
     - jsonPath: .status.lastRun.totals.evicted
       name: Evicted
       type: integer
+    - jsonPath: .status.state
+      name: Status
+      type: string
     - jsonPath: .status.nextRunTime
       name: Next run
       priority: 1
@@ -56,7 +59,7 @@ spec:
             description: What to evict, within which limits, and when.
             properties:
               historyLimit:
-                description: "How many of the finished runs that this policy started are kept. Default: 10."
+                description: "How many of the finished runs that this policy started are kept, counted apart for those that moved pods, those that failed and the rest. Default: 10 of each, and up to 100 that moved pods in the last 7 days."
                 format: int64
                 maximum: 1000
                 minimum: 0
@@ -227,7 +230,10 @@ spec:
                     description: "Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or podFailurePolicy. Default: true."
                     type: boolean
                   lastReadyReplica:
-                    description: "Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
+                    description: "Protect a workload's last Ready pod from the placement strategies. If false, `lastReadyReplicaInCleanUp` does not apply either. Default: true."
+                    type: boolean
+                  lastReadyReplicaInCleanUp:
+                    description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: false."
                     type: boolean
                   localStorage:
                     description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
@@ -418,7 +424,7 @@ spec:
               strategies:
                 description: >-
                   The strategies that select pods for eviction, applied in this order. Each entry
-                  holds exactly one strategy.
+                  holds exactly one strategy. They may be left out if there are `reports`.
                 items:
                   description: One strategy, with any settings of its own.
                   properties:
@@ -673,7 +679,10 @@ spec:
                           description: "Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or podFailurePolicy. Default: true."
                           type: boolean
                         lastReadyReplica:
-                          description: "Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
+                          description: "Protect a workload's last Ready pod from the placement strategies. If false, `lastReadyReplicaInCleanUp` does not apply either. Default: true."
+                          type: boolean
+                        lastReadyReplicaInCleanUp:
+                          description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: false."
                           type: boolean
                         localStorage:
                           description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
@@ -752,7 +761,9 @@ spec:
                           type: boolean
                       type: object
                     removeDuplicates:
-                      description: Spreads a workload's replicas, so that no node runs more than an even share.
+                      description: >-
+                        Spreads a workload's replicas evenly over the nodes or, with `topologyKey`,
+                        over zones.
                       properties:
                         excludeOwnerKinds:
                           description: Do not evict pods whose owner is of one of these kinds, such as Job.
@@ -761,6 +772,11 @@ spec:
                             type: string
                           maxItems: 64
                           type: array
+                        topologyKey:
+                          description: "Spread over the values of this node label, such as topology.kubernetes.io/zone, until the numbers of replicas differ by at most one. Unset: over the nodes, until none runs more than an even share."
+                          maxLength: 317
+                          minLength: 1
+                          type: string
                       type: object
                     removeFailedPods:
                       description: Removes Failed pods.
@@ -991,7 +1007,6 @@ spec:
                   - rule: "[has(self.removeDuplicates), has(self.lowNodeUtilization), has(self.removePodsViolatingNodeAffinity), has(self.removePodsViolatingNodeTaints), has(self.removePodsViolatingInterPodAntiAffinity), has(self.removePodsViolatingTopologySpreadConstraint), has(self.podLifeTime), has(self.removePodsHavingTooManyRestarts), has(self.removeFailedPods), has(self.makeRoom)].exists_one(set, set)"
                     message: "each entry of strategies needs exactly one strategy key with a value; write a strategy without arguments as `removeDuplicates: {}`"
                 maxItems: 64
-                minItems: 1
                 type: array
               suspend:
                 default: false
@@ -1005,7 +1020,7 @@ spec:
               triggers:
                 description: >-
                   What starts a run. Without triggers, the policy runs only when you create a run
-                  for it.
+                  for it. With any, it also runs when a cooldown or a back-off that held pods ends.
                 properties:
                   interval:
                     description: The time from one run's start to the next, at least 1m.
@@ -1061,14 +1076,17 @@ spec:
                     rule: duration(self.duration) > duration('0s')
                 maxItems: 16
                 type: array
-            required:
-            - strategies
             type: object
             x-kubernetes-validations:
-            - rule: "self.strategies.all(entry, !has(entry.makeRoom) || (has(entry.placement) && has(entry.placement.steering) ? entry.placement.steering == 'Nominate' : has(self.placement) && has(self.placement.steering) && self.placement.steering == 'Nominate'))"
+            - rule: >-
+                (has(self.strategies) && size(self.strategies) > 0) || (has(self.reports) &&
+                size(self.reports) > 0)
+              message: list at least one entry in `strategies`, or in `reports`
+              fieldPath: .strategies
+            - rule: "!has(self.strategies) || self.strategies.all(entry, !has(entry.makeRoom) || (has(entry.placement) && has(entry.placement.steering) ? entry.placement.steering == 'Nominate' : has(self.placement) && has(self.placement.steering) && self.placement.steering == 'Nominate'))"
               message: "makeRoom chooses each pod's node: set `placement: {steering: Nominate}` on the policy or on that entry"
               fieldPath: .strategies
-            - rule: "!has(self.triggers) || !has(self.triggers.pendingPods) || !self.triggers.pendingPods || self.strategies.exists(entry, has(entry.makeRoom))"
+            - rule: "!has(self.triggers) || !has(self.triggers.pendingPods) || !self.triggers.pendingPods || (has(self.strategies) && self.strategies.exists(entry, has(entry.makeRoom)))"
               message: "pendingPods needs an entry `makeRoom: {}` in strategies"
               fieldPath: .triggers
           status:
@@ -1076,8 +1094,10 @@ spec:
             properties:
               conditions:
                 description: >-
-                  The Ready condition says whether the policy is valid, and what will start its
-                  runs. Paused is present while the ConfigMap reseat-pause stops all moves.
+                  The Ready condition says whether the policy can work, and what will start its
+                  runs. Degraded is present while the policy or some of its strategies cannot work,
+                  and gives the causes. Paused is present while the ConfigMap reseat-pause stops
+                  all moves.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -1127,6 +1147,75 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              history:
+                description: What the policy's runs have achieved. `reseat history` shows it.
+                properties:
+                  countedBefore:
+                    description: "Internal state: `days` also includes every run that ended before this time."
+                    format: date-time
+                    type: string
+                  countedRuns:
+                    description: "Internal state: the runs that `days` includes already, each as the first 8 characters of its UID."
+                    type: string
+                  days:
+                    description: The totals of the last 35 days on which a run ended, the oldest first.
+                    items:
+                      description: The results of the runs that ended on one day.
+                      properties:
+                        date:
+                          description: The day in the policy's `timeZone`, such as 2026-03-01.
+                          type: string
+                        failedRuns:
+                          default: 0
+                          description: Runs that failed.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        moves:
+                          default: 0
+                          description: Pods that were evicted.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        nodesEmptied:
+                          default: 0
+                          description: Nodes that were emptied. Always 0 for a namespaced policy.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        podsGivenRoom:
+                          default: 0
+                          description: Pending pods that makeRoom got scheduled.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        runs:
+                          default: 0
+                          description: Runs that ended, dry runs included.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        savingPerHour:
+                          default: 0
+                          description: What the nodes that consolidate emptied cost for an hour.
+                          type: number
+                        undone:
+                          default: 0
+                          description: Surges that were undone.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        violationsLeft:
+                          default: 0
+                          description: >-
+                            The pods that a strategy selected in the day's last run, and that were not
+                            evicted.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                      type: object
+                    type: array
+                type: object
               lastRun:
                 description: The run that started last.
                 properties:
@@ -1142,6 +1231,10 @@ spec:
                     - Succeeded
                     - Failed
                     - Cancelled
+                    type: string
+                  retryAfter:
+                    description: The run's `retryAfter`.
+                    format: date-time
                     type: string
                   startTime:
                     description: When the run started.
@@ -1184,6 +1277,11 @@ spec:
                         format: int64
                         minimum: 0
                         type: integer
+                      podsGivenRoom:
+                        description: Pending pods that makeRoom got scheduled.
+                        format: int64
+                        minimum: 0
+                        type: integer
                       rolledBack:
                         description: Surges that were undone, so that no pod was evicted.
                         format: int64
@@ -1211,13 +1309,41 @@ spec:
                 format: date-time
                 type: string
               nextRunTime:
-                description: When the schedule or the interval starts the next run.
+                description: >-
+                  When the schedule, the interval, or the end of a cooldown or a back-off starts
+                  the next run.
                 format: date-time
                 type: string
               observedGeneration:
                 description: The generation of the spec that this status describes.
                 format: int64
                 type: integer
+              problems:
+                description: >-
+                  What keeps the policy, or some of its strategies, from working. The other
+                  strategies still run.
+                items:
+                  description: Something that keeps a policy, or some of its strategies, from working.
+                  properties:
+                    message:
+                      description: The cause, and what to do about it.
+                      type: string
+                    reason:
+                      description: The reason, such as NoPodInScope. Later releases may add reasons.
+                      type: string
+                    strategies:
+                      description: "The strategies that it concerns. Unset: the installation lacks something."
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - message
+                  - reason
+                  type: object
+                type: array
+              state:
+                description: "The policy's state in one word, for `kubectl get`: AwaitingApproval, Paused, Running, or the reason of the condition Degraded or Ready."
+                type: string
             type: object
             default:
               observedGeneration: -1
@@ -1262,6 +1388,9 @@ spec:
     - jsonPath: .status.totals.skipped
       name: Skipped
       type: integer
+    - jsonPath: .status.mode
+      name: Mode
+      type: string
     - jsonPath: .status.trigger
       name: Trigger
       priority: 1
@@ -1477,7 +1606,10 @@ spec:
                         description: "Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or podFailurePolicy. Default: true."
                         type: boolean
                       lastReadyReplica:
-                        description: "Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
+                        description: "Protect a workload's last Ready pod from the placement strategies. If false, `lastReadyReplicaInCleanUp` does not apply either. Default: true."
+                        type: boolean
+                      lastReadyReplicaInCleanUp:
+                        description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: false."
                         type: boolean
                       localStorage:
                         description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
@@ -1668,7 +1800,7 @@ spec:
                   strategies:
                     description: >-
                       The strategies that select pods for eviction, applied in this order. Each entry
-                      holds exactly one strategy.
+                      holds exactly one strategy. They may be left out if there are `reports`.
                     items:
                       description: One strategy, with any settings of its own.
                       properties:
@@ -1923,7 +2055,10 @@ spec:
                               description: "Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or podFailurePolicy. Default: true."
                               type: boolean
                             lastReadyReplica:
-                              description: "Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
+                              description: "Protect a workload's last Ready pod from the placement strategies. If false, `lastReadyReplicaInCleanUp` does not apply either. Default: true."
+                              type: boolean
+                            lastReadyReplicaInCleanUp:
+                              description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: false."
                               type: boolean
                             localStorage:
                               description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
@@ -2002,7 +2137,9 @@ spec:
                               type: boolean
                           type: object
                         removeDuplicates:
-                          description: Spreads a workload's replicas, so that no node runs more than an even share.
+                          description: >-
+                            Spreads a workload's replicas evenly over the nodes or, with `topologyKey`,
+                            over zones.
                           properties:
                             excludeOwnerKinds:
                               description: Do not evict pods whose owner is of one of these kinds, such as Job.
@@ -2011,6 +2148,11 @@ spec:
                                 type: string
                               maxItems: 64
                               type: array
+                            topologyKey:
+                              description: "Spread over the values of this node label, such as topology.kubernetes.io/zone, until the numbers of replicas differ by at most one. Unset: over the nodes, until none runs more than an even share."
+                              maxLength: 317
+                              minLength: 1
+                              type: string
                           type: object
                         removeFailedPods:
                           description: Removes Failed pods.
@@ -2241,13 +2383,15 @@ spec:
                       - rule: "[has(self.removeDuplicates), has(self.lowNodeUtilization), has(self.removePodsViolatingNodeAffinity), has(self.removePodsViolatingNodeTaints), has(self.removePodsViolatingInterPodAntiAffinity), has(self.removePodsViolatingTopologySpreadConstraint), has(self.podLifeTime), has(self.removePodsHavingTooManyRestarts), has(self.removeFailedPods), has(self.makeRoom)].exists_one(set, set)"
                         message: "each entry of strategies needs exactly one strategy key with a value; write a strategy without arguments as `removeDuplicates: {}`"
                     maxItems: 64
-                    minItems: 1
                     type: array
-                required:
-                - strategies
                 type: object
                 x-kubernetes-validations:
-                - rule: "self.strategies.all(entry, !has(entry.makeRoom) || (has(entry.placement) && has(entry.placement.steering) ? entry.placement.steering == 'Nominate' : has(self.placement) && has(self.placement.steering) && self.placement.steering == 'Nominate'))"
+                - rule: >-
+                    (has(self.strategies) && size(self.strategies) > 0) || (has(self.reports) &&
+                    size(self.reports) > 0)
+                  message: list at least one entry in `strategies`, or in `reports`
+                  fieldPath: .strategies
+                - rule: "!has(self.strategies) || self.strategies.all(entry, !has(entry.makeRoom) || (has(entry.placement) && has(entry.placement.steering) ? entry.placement.steering == 'Nominate' : has(self.placement) && has(self.placement.steering) && self.placement.steering == 'Nominate'))"
                   message: "makeRoom chooses each pod's node: set `placement: {steering: Nominate}` on the policy or on that entry"
                   fieldPath: .strategies
               policyRef:
@@ -2288,8 +2432,9 @@ spec:
               conditions:
                 description: >-
                   PodsEvicted and PodsSkipped name the pods. While Complete is False it says what
-                  the run is waiting for; once True, how the run ended. For GitOps tools,
-                  Reconciling is present until the run ends, and Stalled if it failed.
+                  the run is waiting for; once True, how the run ended. Degraded is present if
+                  there are `problems`, and NodesDrained with `drain`. For GitOps tools, Reconciling
+                  is present until the run ends, and Stalled if it failed.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -2351,6 +2496,11 @@ spec:
                 items:
                   description: "One move: the eviction of a pod, and what became of its replacement."
                   properties:
+                    downtime:
+                      description: >-
+                        Whether the pod is its workload's only Ready one and is evicted first, so that
+                        the workload is down until the replacement is Ready.
+                      type: boolean
                     from:
                       description: The node that the pod is evicted from.
                       type: string
@@ -2776,6 +2926,13 @@ spec:
                       if the policy differs when the run is resumed.
                     type: string
                 type: object
+              mode:
+                description: "The mode in effect: the policy's, unless the run's own spec is stricter."
+                enum:
+                - Enforce
+                - DryRun
+                - Approve
+                type: string
               observedGeneration:
                 description: The generation of the spec that this status describes.
                 format: int64
@@ -2798,6 +2955,35 @@ spec:
                   An ID for the set of pods that the run plans to evict. Copy it to
                   `spec.approvedPlan` to approve that plan.
                 type: string
+              problems:
+                description: >-
+                  What keeps the policy, or some of its strategies, from working. A dry run also
+                  lists what a real one would lack.
+                items:
+                  description: Something that keeps a policy, or some of its strategies, from working.
+                  properties:
+                    message:
+                      description: The cause, and what to do about it.
+                      type: string
+                    reason:
+                      description: The reason, such as NoPodInScope. Later releases may add reasons.
+                      type: string
+                    strategies:
+                      description: "The strategies that it concerns. Unset: the installation lacks something."
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - message
+                  - reason
+                  type: object
+                type: array
+              retryAfter:
+                description: >-
+                  When the first cooldowns or back-offs that held pods in this run end. A policy
+                  with triggers then runs again.
+                format: date-time
+                type: string
               skipped:
                 description: The pods that a strategy selected but that were not evicted, grouped by reason.
                 items:
@@ -2815,6 +3001,9 @@ spec:
                         properties:
                           message:
                             description: The details, in a sentence.
+                            type: string
+                          node:
+                            description: The node that the pod stays on.
                             type: string
                           pod:
                             description: The pod, as namespace/name.
@@ -2900,6 +3089,11 @@ spec:
                     format: int64
                     minimum: 0
                     type: integer
+                  podsGivenRoom:
+                    description: Pending pods that makeRoom got scheduled.
+                    format: int64
+                    minimum: 0
+                    type: integer
                   rolledBack:
                     description: Surges that were undone, so that no pod was evicted.
                     format: int64
@@ -2926,6 +3120,7 @@ spec:
                 - Schedule
                 - NodeChange
                 - PendingPod
+                - Retry
                 type: string
             type: object
             default:
@@ -2974,6 +3169,9 @@ spec:
     - jsonPath: .status.lastRun.totals.evicted
       name: Evicted
       type: integer
+    - jsonPath: .status.state
+      name: Status
+      type: string
     - jsonPath: .status.nextRunTime
       name: Next run
       priority: 1
@@ -2996,7 +3194,7 @@ spec:
             description: What to evict, within which limits, and when.
             properties:
               historyLimit:
-                description: "How many of the finished runs that this policy started are kept. Default: 10."
+                description: "How many of the finished runs that this policy started are kept, counted apart for those that moved pods, those that failed and the rest. Default: 10 of each, and up to 100 that moved pods in the last 7 days."
                 format: int64
                 maximum: 1000
                 minimum: 0
@@ -3191,7 +3389,10 @@ spec:
                     description: "Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or podFailurePolicy. Default: true."
                     type: boolean
                   lastReadyReplica:
-                    description: "Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
+                    description: "Protect a workload's last Ready pod from the placement strategies. If false, `lastReadyReplicaInCleanUp` does not apply either. Default: true."
+                    type: boolean
+                  lastReadyReplicaInCleanUp:
+                    description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: false."
                     type: boolean
                   localStorage:
                     description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
@@ -3332,7 +3533,9 @@ spec:
                         type: object
                     type: object
                   namespaces:
-                    description: Namespaces to evict in, or to leave alone, by name. Cluster kinds only.
+                    description: >-
+                      Namespaces to evict in, or to leave alone, by name. An entry of `exclude` may
+                      end in *, as in openshift-*. Cluster kinds only.
                     properties:
                       exclude:
                         description: All names except these.
@@ -3454,7 +3657,7 @@ spec:
               strategies:
                 description: >-
                   The strategies that select pods for eviction, applied in this order. Each entry
-                  holds exactly one strategy.
+                  holds exactly one strategy. They may be left out if there are `reports`.
                 items:
                   description: One strategy, with any settings of its own.
                   properties:
@@ -3830,7 +4033,10 @@ spec:
                           description: "Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or podFailurePolicy. Default: true."
                           type: boolean
                         lastReadyReplica:
-                          description: "Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
+                          description: "Protect a workload's last Ready pod from the placement strategies. If false, `lastReadyReplicaInCleanUp` does not apply either. Default: true."
+                          type: boolean
+                        lastReadyReplicaInCleanUp:
+                          description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: false."
                           type: boolean
                         localStorage:
                           description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
@@ -3909,7 +4115,9 @@ spec:
                           type: boolean
                       type: object
                     removeDuplicates:
-                      description: Spreads a workload's replicas, so that no node runs more than an even share.
+                      description: >-
+                        Spreads a workload's replicas evenly over the nodes or, with `topologyKey`,
+                        over zones.
                       properties:
                         excludeOwnerKinds:
                           description: Do not evict pods whose owner is of one of these kinds, such as Job.
@@ -3918,6 +4126,11 @@ spec:
                             type: string
                           maxItems: 64
                           type: array
+                        topologyKey:
+                          description: "Spread over the values of this node label, such as topology.kubernetes.io/zone, until the numbers of replicas differ by at most one. Unset: over the nodes, until none runs more than an even share."
+                          maxLength: 317
+                          minLength: 1
+                          type: string
                       type: object
                     removeFailedPods:
                       description: Removes Failed pods.
@@ -4094,7 +4307,9 @@ spec:
                               type: object
                           type: object
                         namespaces:
-                          description: Namespaces to evict in, or to leave alone, by name. Cluster kinds only.
+                          description: >-
+                            Namespaces to evict in, or to leave alone, by name. An entry of `exclude` may
+                            end in *, as in openshift-*. Cluster kinds only.
                           properties:
                             exclude:
                               description: All names except these.
@@ -4218,7 +4433,6 @@ spec:
                   - rule: "[has(self.removeDuplicates), has(self.lowNodeUtilization), has(self.highNodeUtilization), has(self.removePodsViolatingNodeAffinity), has(self.removePodsViolatingNodeTaints), has(self.removePodsViolatingInterPodAntiAffinity), has(self.removePodsViolatingTopologySpreadConstraint), has(self.podLifeTime), has(self.removePodsHavingTooManyRestarts), has(self.removeFailedPods), has(self.consolidate), has(self.makeRoom)].exists_one(set, set)"
                     message: "each entry of strategies needs exactly one strategy key with a value; write a strategy without arguments as `removeDuplicates: {}`"
                 maxItems: 64
-                minItems: 1
                 type: array
               suspend:
                 default: false
@@ -4232,7 +4446,7 @@ spec:
               triggers:
                 description: >-
                   What starts a run. Without triggers, the policy runs only when you create a run
-                  for it.
+                  for it. With any, it also runs when a cooldown or a back-off that held pods ends.
                 properties:
                   interval:
                     description: The time from one run's start to the next, at least 1m.
@@ -4288,17 +4502,20 @@ spec:
                     rule: duration(self.duration) > duration('0s')
                 maxItems: 16
                 type: array
-            required:
-            - strategies
             type: object
             x-kubernetes-validations:
-            - rule: "self.strategies.all(entry, !has(entry.makeRoom) || (has(entry.placement) && has(entry.placement.steering) ? entry.placement.steering == 'Nominate' : has(self.placement) && has(self.placement.steering) && self.placement.steering == 'Nominate'))"
+            - rule: >-
+                (has(self.strategies) && size(self.strategies) > 0) || (has(self.reports) &&
+                size(self.reports) > 0)
+              message: list at least one entry in `strategies`, or in `reports`
+              fieldPath: .strategies
+            - rule: "!has(self.strategies) || self.strategies.all(entry, !has(entry.makeRoom) || (has(entry.placement) && has(entry.placement.steering) ? entry.placement.steering == 'Nominate' : has(self.placement) && has(self.placement.steering) && self.placement.steering == 'Nominate'))"
               message: "makeRoom chooses each pod's node: set `placement: {steering: Nominate}` on the policy or on that entry"
               fieldPath: .strategies
-            - rule: "self.strategies.all(entry, !has(entry.consolidate) || (has(entry.placement) && has(entry.placement.steering) ? entry.placement.steering == 'Nominate' : has(self.placement) && has(self.placement.steering) && self.placement.steering == 'Nominate'))"
+            - rule: "!has(self.strategies) || self.strategies.all(entry, !has(entry.consolidate) || (has(entry.placement) && has(entry.placement.steering) ? entry.placement.steering == 'Nominate' : has(self.placement) && has(self.placement.steering) && self.placement.steering == 'Nominate'))"
               message: "consolidate chooses each pod's node: set `placement: {steering: Nominate}` on the policy or on that entry"
               fieldPath: .strategies
-            - rule: "!has(self.triggers) || !has(self.triggers.pendingPods) || !self.triggers.pendingPods || self.strategies.exists(entry, has(entry.makeRoom))"
+            - rule: "!has(self.triggers) || !has(self.triggers.pendingPods) || !self.triggers.pendingPods || (has(self.strategies) && self.strategies.exists(entry, has(entry.makeRoom)))"
               message: "pendingPods needs an entry `makeRoom: {}` in strategies"
               fieldPath: .triggers
           status:
@@ -4306,8 +4523,10 @@ spec:
             properties:
               conditions:
                 description: >-
-                  The Ready condition says whether the policy is valid, and what will start its
-                  runs. Paused is present while the ConfigMap reseat-pause stops all moves.
+                  The Ready condition says whether the policy can work, and what will start its
+                  runs. Degraded is present while the policy or some of its strategies cannot work,
+                  and gives the causes. Paused is present while the ConfigMap reseat-pause stops
+                  all moves.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -4357,6 +4576,75 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              history:
+                description: What the policy's runs have achieved. `reseat history` shows it.
+                properties:
+                  countedBefore:
+                    description: "Internal state: `days` also includes every run that ended before this time."
+                    format: date-time
+                    type: string
+                  countedRuns:
+                    description: "Internal state: the runs that `days` includes already, each as the first 8 characters of its UID."
+                    type: string
+                  days:
+                    description: The totals of the last 35 days on which a run ended, the oldest first.
+                    items:
+                      description: The results of the runs that ended on one day.
+                      properties:
+                        date:
+                          description: The day in the policy's `timeZone`, such as 2026-03-01.
+                          type: string
+                        failedRuns:
+                          default: 0
+                          description: Runs that failed.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        moves:
+                          default: 0
+                          description: Pods that were evicted.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        nodesEmptied:
+                          default: 0
+                          description: Nodes that were emptied. Always 0 for a namespaced policy.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        podsGivenRoom:
+                          default: 0
+                          description: Pending pods that makeRoom got scheduled.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        runs:
+                          default: 0
+                          description: Runs that ended, dry runs included.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        savingPerHour:
+                          default: 0
+                          description: What the nodes that consolidate emptied cost for an hour.
+                          type: number
+                        undone:
+                          default: 0
+                          description: Surges that were undone.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        violationsLeft:
+                          default: 0
+                          description: >-
+                            The pods that a strategy selected in the day's last run, and that were not
+                            evicted.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                      type: object
+                    type: array
+                type: object
               lastRun:
                 description: The run that started last.
                 properties:
@@ -4372,6 +4660,10 @@ spec:
                     - Succeeded
                     - Failed
                     - Cancelled
+                    type: string
+                  retryAfter:
+                    description: The run's `retryAfter`.
+                    format: date-time
                     type: string
                   startTime:
                     description: When the run started.
@@ -4408,9 +4700,21 @@ spec:
                         format: int64
                         minimum: 0
                         type: integer
+                      nodesEmptied:
+                        description: >-
+                          Nodes that the run's moves left with only DaemonSet and static pods. Cluster
+                          kinds only.
+                        format: int64
+                        minimum: 0
+                        type: integer
                       planned:
                         default: 0
                         description: Moves that were made, were rolled back or are still planned.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      podsGivenRoom:
+                        description: Pending pods that makeRoom got scheduled.
                         format: int64
                         minimum: 0
                         type: integer
@@ -4441,13 +4745,41 @@ spec:
                 format: date-time
                 type: string
               nextRunTime:
-                description: When the schedule or the interval starts the next run.
+                description: >-
+                  When the schedule, the interval, or the end of a cooldown or a back-off starts
+                  the next run.
                 format: date-time
                 type: string
               observedGeneration:
                 description: The generation of the spec that this status describes.
                 format: int64
                 type: integer
+              problems:
+                description: >-
+                  What keeps the policy, or some of its strategies, from working. The other
+                  strategies still run.
+                items:
+                  description: Something that keeps a policy, or some of its strategies, from working.
+                  properties:
+                    message:
+                      description: The cause, and what to do about it.
+                      type: string
+                    reason:
+                      description: The reason, such as NoPodInScope. Later releases may add reasons.
+                      type: string
+                    strategies:
+                      description: "The strategies that it concerns. Unset: the installation lacks something."
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - message
+                  - reason
+                  type: object
+                type: array
+              state:
+                description: "The policy's state in one word, for `kubectl get`: AwaitingApproval, Paused, Running, or the reason of the condition Degraded or Ready."
+                type: string
             type: object
             default:
               observedGeneration: -1
@@ -4492,6 +4824,9 @@ spec:
     - jsonPath: .status.totals.skipped
       name: Skipped
       type: integer
+    - jsonPath: .status.mode
+      name: Mode
+      type: string
     - jsonPath: .status.trigger
       name: Trigger
       priority: 1
@@ -4731,7 +5066,10 @@ spec:
                         description: "Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or podFailurePolicy. Default: true."
                         type: boolean
                       lastReadyReplica:
-                        description: "Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
+                        description: "Protect a workload's last Ready pod from the placement strategies. If false, `lastReadyReplicaInCleanUp` does not apply either. Default: true."
+                        type: boolean
+                      lastReadyReplicaInCleanUp:
+                        description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: false."
                         type: boolean
                       localStorage:
                         description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
@@ -4872,7 +5210,9 @@ spec:
                             type: object
                         type: object
                       namespaces:
-                        description: Namespaces to evict in, or to leave alone, by name. Cluster kinds only.
+                        description: >-
+                          Namespaces to evict in, or to leave alone, by name. An entry of `exclude` may
+                          end in *, as in openshift-*. Cluster kinds only.
                         properties:
                           exclude:
                             description: All names except these.
@@ -4994,7 +5334,7 @@ spec:
                   strategies:
                     description: >-
                       The strategies that select pods for eviction, applied in this order. Each entry
-                      holds exactly one strategy.
+                      holds exactly one strategy. They may be left out if there are `reports`.
                     items:
                       description: One strategy, with any settings of its own.
                       properties:
@@ -5370,7 +5710,10 @@ spec:
                               description: "Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or podFailurePolicy. Default: true."
                               type: boolean
                             lastReadyReplica:
-                              description: "Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
+                              description: "Protect a workload's last Ready pod from the placement strategies. If false, `lastReadyReplicaInCleanUp` does not apply either. Default: true."
+                              type: boolean
+                            lastReadyReplicaInCleanUp:
+                              description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: false."
                               type: boolean
                             localStorage:
                               description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
@@ -5449,7 +5792,9 @@ spec:
                               type: boolean
                           type: object
                         removeDuplicates:
-                          description: Spreads a workload's replicas, so that no node runs more than an even share.
+                          description: >-
+                            Spreads a workload's replicas evenly over the nodes or, with `topologyKey`,
+                            over zones.
                           properties:
                             excludeOwnerKinds:
                               description: Do not evict pods whose owner is of one of these kinds, such as Job.
@@ -5458,6 +5803,11 @@ spec:
                                 type: string
                               maxItems: 64
                               type: array
+                            topologyKey:
+                              description: "Spread over the values of this node label, such as topology.kubernetes.io/zone, until the numbers of replicas differ by at most one. Unset: over the nodes, until none runs more than an even share."
+                              maxLength: 317
+                              minLength: 1
+                              type: string
                           type: object
                         removeFailedPods:
                           description: Removes Failed pods.
@@ -5634,7 +5984,9 @@ spec:
                                   type: object
                               type: object
                             namespaces:
-                              description: Namespaces to evict in, or to leave alone, by name. Cluster kinds only.
+                              description: >-
+                                Namespaces to evict in, or to leave alone, by name. An entry of `exclude` may
+                                end in *, as in openshift-*. Cluster kinds only.
                               properties:
                                 exclude:
                                   description: All names except these.
@@ -5758,16 +6110,18 @@ spec:
                       - rule: "[has(self.removeDuplicates), has(self.lowNodeUtilization), has(self.highNodeUtilization), has(self.removePodsViolatingNodeAffinity), has(self.removePodsViolatingNodeTaints), has(self.removePodsViolatingInterPodAntiAffinity), has(self.removePodsViolatingTopologySpreadConstraint), has(self.podLifeTime), has(self.removePodsHavingTooManyRestarts), has(self.removeFailedPods), has(self.consolidate), has(self.makeRoom)].exists_one(set, set)"
                         message: "each entry of strategies needs exactly one strategy key with a value; write a strategy without arguments as `removeDuplicates: {}`"
                     maxItems: 64
-                    minItems: 1
                     type: array
-                required:
-                - strategies
                 type: object
                 x-kubernetes-validations:
-                - rule: "self.strategies.all(entry, !has(entry.makeRoom) || (has(entry.placement) && has(entry.placement.steering) ? entry.placement.steering == 'Nominate' : has(self.placement) && has(self.placement.steering) && self.placement.steering == 'Nominate'))"
+                - rule: >-
+                    (has(self.strategies) && size(self.strategies) > 0) || (has(self.reports) &&
+                    size(self.reports) > 0)
+                  message: list at least one entry in `strategies`, or in `reports`
+                  fieldPath: .strategies
+                - rule: "!has(self.strategies) || self.strategies.all(entry, !has(entry.makeRoom) || (has(entry.placement) && has(entry.placement.steering) ? entry.placement.steering == 'Nominate' : has(self.placement) && has(self.placement.steering) && self.placement.steering == 'Nominate'))"
                   message: "makeRoom chooses each pod's node: set `placement: {steering: Nominate}` on the policy or on that entry"
                   fieldPath: .strategies
-                - rule: "self.strategies.all(entry, !has(entry.consolidate) || (has(entry.placement) && has(entry.placement.steering) ? entry.placement.steering == 'Nominate' : has(self.placement) && has(self.placement.steering) && self.placement.steering == 'Nominate'))"
+                - rule: "!has(self.strategies) || self.strategies.all(entry, !has(entry.consolidate) || (has(entry.placement) && has(entry.placement.steering) ? entry.placement.steering == 'Nominate' : has(self.placement) && has(self.placement.steering) && self.placement.steering == 'Nominate'))"
                   message: "consolidate chooses each pod's node: set `placement: {steering: Nominate}` on the policy or on that entry"
                   fieldPath: .strategies
               policyRef:
@@ -5808,8 +6162,9 @@ spec:
               conditions:
                 description: >-
                   PodsEvicted and PodsSkipped name the pods. While Complete is False it says what
-                  the run is waiting for; once True, how the run ended. For GitOps tools,
-                  Reconciling is present until the run ends, and Stalled if it failed.
+                  the run is waiting for; once True, how the run ended. Degraded is present if
+                  there are `problems`, and NodesDrained with `drain`. For GitOps tools, Reconciling
+                  is present until the run ends, and Stalled if it failed.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -5864,6 +6219,70 @@ spec:
                 items:
                   type: string
                 type: array
+              drain:
+                description: >-
+                  Which of the nodes that are being retired are empty, and what holds each of the
+                  others. Cluster kinds only.
+                properties:
+                  empty:
+                    default: 0
+                    description: How many of them are empty. In a plan or a dry run, how many would be.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  emptyNodes:
+                    description: The names of the empty nodes.
+                    items:
+                      type: string
+                    type: array
+                  heldNodes:
+                    description: The other nodes.
+                    items:
+                      description: A node that is not empty.
+                      properties:
+                        heldBy:
+                          default: []
+                          description: Those pods. If there are fewer than `pods`, the list was truncated.
+                          items:
+                            properties:
+                              message:
+                                description: The details, in a sentence.
+                                type: string
+                              pod:
+                                description: >-
+                                  The pod, as namespace/name. Unset if it is outside the namespaces that the
+                                  installation serves.
+                                type: string
+                              reason:
+                                description: >-
+                                  A skip reason, or ToleratesTaint, OutOfScope, NodeNotReady or RolledBack. Later
+                                  releases may add reasons.
+                                type: string
+                            required:
+                            - message
+                            - reason
+                            type: object
+                          type: array
+                        name:
+                          description: The node's name.
+                          type: string
+                        pods:
+                          description: How many pods keep it from being empty.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                      required:
+                      - name
+                      - pods
+                      type: object
+                    type: array
+                  nodes:
+                    default: 0
+                    description: How many such nodes there are.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                type: object
               evictions:
                 description: >-
                   Every move, in order. A move is the eviction of one pod and the start of its
@@ -5871,6 +6290,11 @@ spec:
                 items:
                   description: "One move: the eviction of a pod, and what became of its replacement."
                   properties:
+                    downtime:
+                      description: >-
+                        Whether the pod is its workload's only Ready one and is evicted first, so that
+                        the workload is down until the replacement is Ready.
+                      type: boolean
                     from:
                       description: The node that the pod is evicted from.
                       type: string
@@ -6311,6 +6735,13 @@ spec:
                       type: string
                     type: array
                 type: object
+              mode:
+                description: "The mode in effect: the policy's, unless the run's own spec is stricter."
+                enum:
+                - Enforce
+                - DryRun
+                - Approve
+                type: string
               nodes:
                 description: >-
                   The nodes that the run affects most, with their utilisation before and after.
@@ -6361,6 +6792,35 @@ spec:
                 description: >-
                   An ID for the set of pods that the run plans to evict. Copy it to
                   `spec.approvedPlan` to approve that plan.
+                type: string
+              problems:
+                description: >-
+                  What keeps the policy, or some of its strategies, from working. A dry run also
+                  lists what a real one would lack.
+                items:
+                  description: Something that keeps a policy, or some of its strategies, from working.
+                  properties:
+                    message:
+                      description: The cause, and what to do about it.
+                      type: string
+                    reason:
+                      description: The reason, such as NoPodInScope. Later releases may add reasons.
+                      type: string
+                    strategies:
+                      description: "The strategies that it concerns. Unset: the installation lacks something."
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - message
+                  - reason
+                  type: object
+                type: array
+              retryAfter:
+                description: >-
+                  When the first cooldowns or back-offs that held pods in this run end. A policy
+                  with triggers then runs again.
+                format: date-time
                 type: string
               saving:
                 description: The nodes that consolidate empties, and what they cost. Cluster kinds only.
@@ -6465,6 +6925,9 @@ spec:
                           message:
                             description: The details, in a sentence.
                             type: string
+                          node:
+                            description: The node that the pod stays on.
+                            type: string
                           pod:
                             description: The pod, as namespace/name.
                             type: string
@@ -6543,9 +7006,21 @@ spec:
                     format: int64
                     minimum: 0
                     type: integer
+                  nodesEmptied:
+                    description: >-
+                      Nodes that the run's moves left with only DaemonSet and static pods. Cluster
+                      kinds only.
+                    format: int64
+                    minimum: 0
+                    type: integer
                   planned:
                     default: 0
                     description: Moves that were made, were rolled back or are still planned.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  podsGivenRoom:
+                    description: Pending pods that makeRoom got scheduled.
                     format: int64
                     minimum: 0
                     type: integer
@@ -6575,6 +7050,7 @@ spec:
                 - Schedule
                 - NodeChange
                 - PendingPod
+                - Retry
                 type: string
             type: object
             default:

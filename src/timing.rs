@@ -105,6 +105,12 @@ impl Timing {
         openings.min().map(|opening| opening.max(now))
     }
 
+    /// The day in the policy's time zone, such as `2026-03-01`.
+    pub fn date_of(&self, instant: DateTime<Utc>) -> String {
+        let instant = Timestamp::from_second(instant.timestamp()).unwrap_or_default();
+        instant.to_zoned(self.zone.clone()).date().to_string()
+    }
+
     /// Why nothing may be evicted now, if so.
     pub fn closed_reason(&self, now: DateTime<Utc>) -> Option<String> {
         match self.opening(now) {

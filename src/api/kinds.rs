@@ -45,6 +45,7 @@ macro_rules! policy_kind {
             printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type=='Ready')].status"),
             printcolumn(name = "Last run", type_ = "date", json_path = ".status.lastRun.startTime"),
             printcolumn(name = "Evicted", type_ = "integer", json_path = ".status.lastRun.totals.evicted"),
+            printcolumn(name = "Status", type_ = "string", json_path = ".status.state"),
             printcolumn(name = "Next run", type_ = "string", json_path = ".status.nextRunTime", priority = 1),
             printcolumn(
                 name = "Message", type_ = "string", json_path = ".status.conditions[?(@.type=='Ready')].message",
@@ -68,6 +69,7 @@ macro_rules! run_kind {
             printcolumn(name = "Planned", type_ = "integer", json_path = ".status.totals.planned"),
             printcolumn(name = "Evicted", type_ = "integer", json_path = ".status.totals.evicted"),
             printcolumn(name = "Skipped", type_ = "integer", json_path = ".status.totals.skipped"),
+            printcolumn(name = "Mode", type_ = "string", json_path = ".status.mode"),
             printcolumn(name = "Trigger", type_ = "string", json_path = ".status.trigger", priority = 1),
             printcolumn(name = "Plan", type_ = "string", json_path = ".status.planId", priority = 1),
             printcolumn(

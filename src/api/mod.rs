@@ -3,11 +3,14 @@
 //! Doc comments here become the descriptions that `kubectl explain` prints. A field whose description ends in
 //! "Cluster kinds only." is left out of the namespaced kinds' schema (see `schema`).
 
+mod drain;
 mod duration;
 mod goal;
+mod history;
 mod journal;
 mod kinds;
 mod policy;
+mod problem;
 mod protect;
 mod reason;
 mod run;
@@ -16,11 +19,14 @@ mod scope;
 mod status;
 mod strategy;
 
+pub use drain::*;
 pub use duration::GoDuration;
 pub use goal::*;
+pub use history::*;
 pub use journal::*;
 pub use kinds::*;
 pub use policy::*;
+pub use problem::*;
 pub use protect::*;
 pub use reason::{RollbackReason, SkipReason};
 pub use run::*;

@@ -16,7 +16,8 @@ pub struct PolicySpec {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(extend("default" = false))]
     pub suspend: bool,
-    /// What starts a run. Without triggers, the policy runs only when you create a run for it.
+    /// What starts a run. Without triggers, the policy runs only when you create a run for it. With any, it also runs
+    /// when a cooldown or a back-off that held pods ends.
     #[serde(default, skip_serializing_if = "is_default")]
     pub triggers: Triggers,
     /// Pods are evicted only inside one of these windows. Without windows, pods may be evicted at any time.
@@ -27,18 +28,13 @@ pub struct PolicySpec {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(min = 1, max = 64))]
     pub time_zone: Option<String>,
-    /// How many of the finished runs that this policy started are kept. Default: 10.
+    /// How many of the finished runs that this policy started are kept, counted apart for those that moved pods, those
+    /// that failed and the rest. Default: 10 of each, and up to 100 that moved pods in the last 7 days.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(range(max = 1000))]
     pub history_limit: Option<u32>,
     #[serde(flatten)]
     pub policy: Policy,
-}
-
-impl PolicySpec {
-    pub fn history_limit(&self) -> usize {
-        self.history_limit.unwrap_or(10) as usize
-    }
 }
 
 /// What to evict and within which limits: a policy's spec without its triggers and windows.
@@ -74,11 +70,17 @@ pub struct Policy {
     #[schemars(length(max = 1024))]
     pub node_costs: Vec<NodeCost>,
     /// The strategies that select pods for eviction, applied in this order. Each entry holds exactly one strategy.
-    #[schemars(length(min = 1, max = 64))]
+    /// They may be left out if there are `reports`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 64))]
     pub strategies: Vec<StrategyEntry>,
 }
 
 impl Policy {
+    pub fn has_only_reports(&self) -> bool {
+        self.strategies.is_empty() && !self.reports.is_empty()
+    }
+
     /// Whether some strategy entry may start a replacement first.
     pub fn uses_surge(&self) -> bool {
         self.placements()
@@ -88,6 +90,11 @@ impl Policy {
     pub fn uses_nomination(&self) -> bool {
         self.placements()
             .any(|placement| placement.steering == Some(Steering::Nominate))
+    }
+
+    pub fn uses_steering_taint(&self) -> bool {
+        self.placements()
+            .any(|placement| placement.steering == Some(Steering::Taint))
     }
 
     /// Whether some strategy entry taints the nodes that it has emptied.
@@ -103,7 +110,7 @@ impl Policy {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 pub enum Mode {
     #[default]
     Enforce,
@@ -137,6 +144,12 @@ pub struct Triggers {
     /// Also start a run shortly after a pod in scope has been unschedulable for the minPendingAge of a makeRoom entry,
     /// and every 15 minutes while it stays so. Default: false.
     pub pending_pods: bool,
+}
+
+impl Triggers {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// A recurring period in which pods may be evicted.

@@ -45,8 +45,12 @@ pub struct Protect {
     /// Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict with false
     /// or on-completion. Default: true.
     pub do_not_disrupt: Option<bool>,
-    /// Protect a workload's last Ready pod. The clean-up strategies, such as podLifeTime, ignore this. Default: true.
+    /// Protect a workload's last Ready pod from the placement strategies. If false, `lastReadyReplicaInCleanUp` does not
+    /// apply either. Default: true.
     pub last_ready_replica: Option<bool>,
+    /// Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still
+    /// replace it, and the pods of Jobs are not covered. Default: false.
+    pub last_ready_replica_in_clean_up: Option<bool>,
     /// Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or
     /// podFailurePolicy. Default: true.
     pub last_job_attempt: Option<bool>,
@@ -61,6 +65,10 @@ pub struct Protect {
 }
 
 impl Protect {
+    pub fn keeps_last_ready_replica_in_clean_up(&self) -> bool {
+        self.last_ready_replica != Some(false) && self.last_ready_replica_in_clean_up == Some(true)
+    }
+
     /// These settings, with each unset one taken from `base`.
     pub fn over(&self, base: &Self) -> Self {
         Self {
@@ -84,6 +92,8 @@ impl Protect {
             prefer_no_eviction: self.prefer_no_eviction.or(base.prefer_no_eviction),
             do_not_disrupt: self.do_not_disrupt.or(base.do_not_disrupt),
             last_ready_replica: self.last_ready_replica.or(base.last_ready_replica),
+            last_ready_replica_in_clean_up: (self.last_ready_replica_in_clean_up)
+                .or(base.last_ready_replica_in_clean_up),
             last_job_attempt: self.last_job_attempt.or(base.last_job_attempt),
             unsettled_workloads: self.unsettled_workloads.or(base.unsettled_workloads),
             movable_owners: self.movable_owners.clone().or_else(|| base.movable_owners.clone()),

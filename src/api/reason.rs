@@ -57,7 +57,7 @@ pub enum SkipReason {
     TooFewReplicas,
     /// The pod started too recently (`protect.minPodAge`).
     TooYoung,
-    /// The pod is its workload's last Ready one (`protect.lastReadyReplica`).
+    /// The pod is its workload's last Ready one (`protect.lastReadyReplica`, `protect.lastReadyReplicaInCleanUp`).
     LastReadyReplica,
     /// The workload is rolling out or starting (`protect.unsettledWorkloads`), or another surge of it has not ended.
     UnsettledWorkload,

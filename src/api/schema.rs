@@ -67,7 +67,7 @@ fn adjust(schema: &mut Map<String, Value>, namespaced: bool) {
         remove_cluster_only_fields(schema);
     }
     explain_choice_of_strategy(schema);
-    add_rules_for_goals(schema, namespaced);
+    add_rules_for_policy(schema, namespaced);
     for (key, child) in schema.iter_mut() {
         match (key.as_str(), child) {
             ("properties", Value::Object(fields)) => {
@@ -127,7 +127,7 @@ fn explain_choice_of_strategy(schema: &mut Map<String, Value>) {
 }
 
 /// The rules that span a whole policy. A derive cannot add them, since they differ by scope.
-fn add_rules_for_goals(schema: &mut Map<String, Value>, namespaced: bool) {
+fn add_rules_for_policy(schema: &mut Map<String, Value>, namespaced: bool) {
     let has = |field: &str| {
         schema
             .get("properties")
@@ -138,7 +138,7 @@ fn add_rules_for_goals(schema: &mut Map<String, Value>, namespaced: bool) {
     }
     let needs_nomination = |strategy: &str| {
         let expression = format!(
-            "self.strategies.all(entry, !has(entry.{strategy}) || (has(entry.placement) && has(entry.placement.steering) \
+            "!has(self.strategies) || self.strategies.all(entry, !has(entry.{strategy}) || (has(entry.placement) && has(entry.placement.steering) \
              ? entry.placement.steering == 'Nominate' \
              : has(self.placement) && has(self.placement.steering) && self.placement.steering == 'Nominate'))"
         );
@@ -147,11 +147,16 @@ fn add_rules_for_goals(schema: &mut Map<String, Value>, namespaced: bool) {
         );
         field_rule("strategies", &expression, &message)
     };
-    let mut rules = vec![needs_nomination("makeRoom")];
+    let has_work = field_rule(
+        "strategies",
+        "(has(self.strategies) && size(self.strategies) > 0) || (has(self.reports) && size(self.reports) > 0)",
+        "list at least one entry in `strategies`, or in `reports`",
+    );
+    let mut rules = vec![has_work, needs_nomination("makeRoom")];
     rules.extend((!namespaced).then(|| needs_nomination("consolidate")));
     rules.extend(has("triggers").then(|| {
         let expression = "!has(self.triggers) || !has(self.triggers.pendingPods) || !self.triggers.pendingPods \
-                          || self.strategies.exists(entry, has(entry.makeRoom))";
+                          || (has(self.strategies) && self.strategies.exists(entry, has(entry.makeRoom)))";
         field_rule(
             "triggers",
             expression,

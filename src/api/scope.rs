@@ -19,7 +19,8 @@ pub struct Scope {
     pub pod_selector: LabelSelector,
     /// Only pods in namespaces with these labels are evicted. Cluster kinds only.
     pub namespace_selector: LabelSelector,
-    /// Namespaces to evict in, or to leave alone, by name. Cluster kinds only.
+    /// Namespaces to evict in, or to leave alone, by name. An entry of `exclude` may end in *, as in openshift-*.
+    /// Cluster kinds only.
     pub namespaces: NameFilter,
 }
 
@@ -41,8 +42,13 @@ pub struct NameFilter {
 
 impl NameFilter {
     pub fn admits(&self, name: &str) -> bool {
+        let excludes = |entry: &String| {
+            entry
+                .strip_suffix('*')
+                .map_or(entry == name, |prefix| name.starts_with(prefix))
+        };
         (self.include.is_empty() || self.include.iter().any(|included| included == name))
-            && !self.exclude.iter().any(|excluded| excluded == name)
+            && !self.exclude.iter().any(excludes)
     }
 }
 

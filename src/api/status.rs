@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{GoalStatus, Journal, RollbackReason, Saving, is_default};
+use super::{Drain, GoalStatus, Journal, Mode, PolicyHistory, Problem, RollbackReason, Saving, is_default};
 
 /// The state of a policy and of its last run.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -15,16 +15,24 @@ use super::{GoalStatus, Journal, RollbackReason, Saving, is_default};
 pub struct PolicyStatus {
     /// The generation of the spec that this status describes.
     pub observed_generation: Option<i64>,
-    /// The Ready condition says whether the policy is valid, and what will start its runs.
+    /// The policy's state in one word, for `kubectl get`: AwaitingApproval, Paused, Running, or the reason of the
+    /// condition Degraded or Ready.
+    pub state: Option<String>,
+    /// The Ready condition says whether the policy can work, and what will start its runs. Degraded is present while
+    /// the policy or some of its strategies cannot work, and gives the causes.
     /// Paused is present while the ConfigMap reseat-pause stops all moves.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
+    /// What keeps the policy, or some of its strategies, from working. The other strategies still run.
+    pub problems: Vec<Problem>,
     /// The run that started last.
     pub last_run: Option<LastRun>,
     /// When a trigger last created a run.
     pub last_trigger_time: Option<Time>,
-    /// When the schedule or the interval starts the next run.
+    /// When the schedule, the interval, or the end of a cooldown or a back-off starts the next run.
     pub next_run_time: Option<Time>,
+    /// What the policy's runs have achieved. `reseat history` shows it.
+    pub history: PolicyHistory,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -40,6 +48,9 @@ pub struct LastRun {
     /// The run's counts of evicted and skipped pods.
     #[serde(default)]
     pub totals: Totals,
+    /// The run's `retryAfter`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub retry_after: Option<Time>,
 }
 
 /// What a run evicted, where the pods went, and why other pods were skipped.
@@ -56,6 +67,9 @@ pub struct RunStatus {
     /// What started the run.
     #[serde(default)]
     pub trigger: Trigger,
+    /// The mode in effect: the policy's, unless the run's own spec is stricter.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mode: Option<Mode>,
     /// An ID for the set of pods that the run plans to evict. Copy it to `spec.approvedPlan` to approve that plan.
     #[serde(default, skip_serializing_if = "is_default")]
     pub plan_id: Option<String>,
@@ -66,13 +80,22 @@ pub struct RunStatus {
     #[serde(default, skip_serializing_if = "is_default")]
     pub completion_time: Option<Time>,
     /// PodsEvicted and PodsSkipped name the pods. While Complete is False it says what the run is waiting for; once
-    /// True, how the run ended. For GitOps tools, Reconciling is present until the run ends, and Stalled if it failed.
+    /// True, how the run ended. Degraded is present if there are `problems`, and NodesDrained with `drain`. For GitOps tools, Reconciling is present until the run ends, and Stalled if it failed.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
     /// Counts of pods. They are exact even when a list in this status is truncated.
     #[serde(default)]
     pub totals: Totals,
+    /// What keeps the policy, or some of its strategies, from working. A dry run also lists what a real one would lack.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub problems: Vec<Problem>,
+    /// When the first cooldowns or back-offs that held pods in this run end. A policy with triggers then runs again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub retry_after: Option<Time>,
+    /// Which of the nodes that are being retired are empty, and what holds each of the others. Cluster kinds only.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub drain: Option<Drain>,
     /// The goals of consolidate and makeRoom: first those that take moves, in order, and then the skipped ones.
     #[serde(default, skip_serializing_if = "is_default")]
     pub goals: Vec<GoalStatus>,
@@ -139,6 +162,7 @@ pub enum Trigger {
     Schedule,
     NodeChange,
     PendingPod,
+    Retry,
 }
 
 #[serde_with::apply(_ => #[serde(default)])]
@@ -161,6 +185,12 @@ pub struct Totals {
     // Without a default in the schema, which the API server would add to the runs of earlier releases.
     #[schemars(skip_serializing_if = "is_default")]
     pub rolled_back: u32,
+    /// Nodes that the run's moves left with only DaemonSet and static pods. Cluster kinds only.
+    #[serde(skip_serializing_if = "is_default")]
+    pub nodes_emptied: u32,
+    /// Pending pods that makeRoom got scheduled.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pods_given_room: u32,
 }
 
 /// One move: the eviction of a pod, and what became of its replacement.
@@ -194,6 +224,10 @@ pub struct Eviction {
     /// Why the pod is evicted first, although `placement.surge` prefers a surge.
     #[serde(default, skip_serializing_if = "is_default")]
     pub why_not_surge: Option<String>,
+    /// Whether the pod is its workload's only Ready one and is evicted first, so that the workload is down until the
+    /// replacement is Ready.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub downtime: bool,
     /// Whether the replacement is nominated to the one node in `predicted`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub nominated: bool,
@@ -281,6 +315,9 @@ pub struct SkipGroup {
 pub struct SkippedPod {
     /// The pod, as namespace/name.
     pub pod: String,
+    /// The node that the pod stays on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub node: Option<String>,
     /// The strategy that selected the pod.
     pub strategy: String,
     /// The details, in a sentence.

@@ -50,7 +50,7 @@ impl From<Strategy> for StrategyEntry {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr, strum::VariantNames)]
 #[serde(rename_all = "camelCase")]
 pub enum Strategy {
-    /// Spreads a workload's replicas, so that no node runs more than an even share.
+    /// Spreads a workload's replicas evenly over the nodes or, with `topologyKey`, over zones.
     RemoveDuplicates(RemoveDuplicates),
     /// Moves pods off over-used nodes while some node is under-used.
     LowNodeUtilization(LowNodeUtilization),
@@ -99,6 +99,24 @@ impl Strategy {
         }
     }
 
+    /// Its percentages by resource, with the name of their field.
+    pub fn percentages(&self) -> Option<(&'static str, &Thresholds)> {
+        match self {
+            Self::LowNodeUtilization(args) => Some(("thresholds", &args.thresholds)),
+            Self::HighNodeUtilization(args) => Some(("thresholds", &args.thresholds)),
+            Self::Consolidate(args) => Some(("maxUtilization", &args.max_utilization)),
+            _ => None,
+        }
+    }
+
+    /// Where it reads real usage, if it does.
+    pub fn usage_source(&self) -> Option<&MetricsUtilization> {
+        match self {
+            Self::LowNodeUtilization(args) => args.metrics_utilization.as_ref(),
+            _ => None,
+        }
+    }
+
     /// Whether it selects pods by their own state, such as their age, and not by the node that they run on.
     pub fn is_clean_up(&self) -> bool {
         matches!(
@@ -112,6 +130,10 @@ impl Strategy {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RemoveDuplicates {
+    /// Spread over the values of this node label, such as topology.kubernetes.io/zone, until the numbers of replicas
+    /// differ by at most one. Unset: over the nodes, until none runs more than an even share.
+    #[schemars(length(min = 1, max = 317))]
+    pub topology_key: Option<String>,
     /// Do not evict pods whose owner is of one of these kinds, such as Job.
     #[schemars(length(max = 64), inner(length(max = 63)))]
     pub exclude_owner_kinds: Vec<String>,

@@ -2,9 +2,11 @@
 //!
 //! Each module uses only those listed before it. Up to `executor` they are pure: no client, no async and no clock.
 
+mod names;
 mod text;
 
 mod api;
+mod lint;
 mod timing;
 
 mod cluster;

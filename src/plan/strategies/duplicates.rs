@@ -24,7 +24,7 @@ pub struct Duplicates<'c> {
 }
 
 /// Pods are duplicates if they have the same namespace, controller and images.
-type GroupKey = (Sym, Sym, Sym, Box<[Sym]>);
+pub type GroupKey = (Sym, Sym, Sym, Box<[Sym]>);
 
 struct Group {
     by_node: HashMap<NodeId, i64>,
@@ -32,7 +32,7 @@ struct Group {
     size: i64,
 }
 
-fn key_of(pod: &Pod) -> Option<GroupKey> {
+pub fn key_of(pod: &Pod) -> Option<GroupKey> {
     let owner = pod.controller()?;
     Some((
         pod.namespace.clone(),
@@ -40,6 +40,19 @@ fn key_of(pod: &Pod) -> Option<GroupKey> {
         owner.name.clone(),
         pod.spec.images.clone(),
     ))
+}
+
+/// The node of each of the pod's duplicates, and its own.
+pub fn nodes_of_group<'a>(sim: &'a Simulation<'_>, pod: &'a Pod) -> impl Iterator<Item = NodeId> + 'a {
+    let cluster = &sim.projected.cluster;
+    let owner = pod.controller().into_iter();
+    let siblings = owner.flat_map(|owner| cluster.pods_controlled_by(&pod.namespace, &owner.kind, &owner.name));
+    let alike = siblings.filter(|other| other.is_active() && other.spec.images == pod.spec.images);
+    alike.filter_map(|other| sim.scheduler.node_of(other))
+}
+
+pub fn is_excluded(args: &RemoveDuplicates, pod: &Pod) -> bool {
+    args.exclude_owner_kinds.iter().any(|kind| pod.has_owner_of_kind(kind))
 }
 
 impl Group {
@@ -70,28 +83,15 @@ impl<'c> Duplicates<'c> {
 
     /// The pod's group and its even share. None if the strategy leaves the pod alone.
     fn group_of(&self, sim: &Simulation<'c>, pod: &Pod) -> Option<(Rc<Group>, i64)> {
-        if self
-            .args
-            .exclude_owner_kinds
-            .iter()
-            .any(|kind| pod.has_owner_of_kind(kind))
-        {
+        if is_excluded(self.args, pod) {
             return None;
         }
-        let owner = pod.controller()?;
         let group = self.groups.get(key_of(pod)?, || {
-            let siblings = sim
-                .projected
-                .cluster
-                .pods_controlled_by(&pod.namespace, &owner.kind, &owner.name);
-            let alike = siblings
-                .iter()
-                .filter(|other| other.is_active() && other.spec.images == pod.spec.images);
             let mut group = Group {
                 by_node: HashMap::new(),
                 size: 0,
             };
-            for node in alike.filter_map(|other| sim.scheduler.node_of(other)) {
+            for node in nodes_of_group(sim, pod) {
                 *group.by_node.entry(node).or_default() += 1;
                 group.size += i64::from(self.entry.nodes.contains(node));
             }

@@ -277,7 +277,7 @@ impl<'c> Strategy<'c> for HighUtilization<'c> {
         } else {
             "it would occupy a node that is to be emptied"
         };
-        if self.entry.steers {
+        if self.entry.steers || self.entry.nominates {
             effect.to_owned()
         } else {
             format!("{effect}; packing needs placement.steering: Taint, or a MostAllocated scheduler")

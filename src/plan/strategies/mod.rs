@@ -5,6 +5,7 @@ mod classification;
 mod clean_up;
 mod consolidate;
 mod duplicates;
+mod duplicates_by_topology;
 mod failed_pods;
 mod high_utilization;
 mod low_utilization;
@@ -23,6 +24,7 @@ mod utilization;
 
 pub use classification::{Classification, NodeClass};
 use clean_up::CleanUp;
+use duplicates_by_topology::DuplicatesByTopology;
 use high_utilization::HighUtilization;
 use low_utilization::LowUtilization;
 pub use past_moves::StartingUsage;
@@ -38,7 +40,10 @@ pub fn for_entry<'c>(
 ) -> Vec<Box<dyn Strategy<'c> + 'c>> {
     let mut strategies: Vec<Box<dyn Strategy<'c>>> = Vec::new();
     match entry.strategy {
-        StrategySpec::RemoveDuplicates(args) => strategies.push(Box::new(duplicates::Duplicates::new(entry, args))),
+        StrategySpec::RemoveDuplicates(args) => strategies.push(match args.topology_key.as_deref() {
+            Some(key) => Box::new(DuplicatesByTopology::new(sim, entry, args, key.into())),
+            None => Box::new(duplicates::Duplicates::new(entry, args)),
+        }),
         StrategySpec::LowNodeUtilization(args) => {
             strategies.push(Box::new(LowUtilization::new(sim, entry, args, baseline)));
         }

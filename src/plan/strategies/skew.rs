@@ -1,8 +1,35 @@
 //! How far one spread constraint is from being satisfied.
 
+use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use crate::cluster::SpreadConstraint;
+
+/// How many of a group's pods each domain holds.
+pub struct DomainCounts {
+    by_domain: HashMap<usize, i64>,
+    pub sizes: DomainSizes,
+}
+
+impl DomainCounts {
+    /// `domains` has the domain of each pod, and `sizes` is given the count in each domain that holds any.
+    pub fn new(domains: impl Iterator<Item = usize>, sizes: impl FnOnce(&HashMap<usize, i64>) -> DomainSizes) -> Self {
+        let mut by_domain = HashMap::new();
+        domains.for_each(|domain| *by_domain.entry(domain).or_default() += 1);
+        Self {
+            sizes: sizes(&by_domain),
+            by_domain,
+        }
+    }
+
+    pub fn size_of(&self, domain: usize) -> i64 {
+        self.by_domain.get(&domain).copied().unwrap_or(0)
+    }
+
+    pub fn total(&self) -> i64 {
+        self.by_domain.values().sum()
+    }
+}
 
 /// The sizes of a constraint's domains.
 #[derive(Clone)]
@@ -32,10 +59,19 @@ impl DistanceChanges {
 
 impl DomainSizes {
     pub fn new(occupied: impl ExactSizeIterator<Item = i64>, domains: usize, constraint: &SpreadConstraint) -> Self {
-        let mut result = Self {
-            sizes: SmallVec::new(),
+        Self {
             max_skew: constraint.max_skew.max(1).into(),
             too_few_domains: constraint.hard && (domains as i64) < constraint.min_domains.into(),
+            ..Self::even(occupied, domains)
+        }
+    }
+
+    /// For domains whose sizes should differ by at most one.
+    pub fn even(occupied: impl ExactSizeIterator<Item = i64>, domains: usize) -> Self {
+        let mut result = Self {
+            sizes: SmallVec::new(),
+            max_skew: 1,
+            too_few_domains: false,
         };
         result.add(0, domains.saturating_sub(occupied.len()) as i64);
         occupied.for_each(|size| result.add(size, 1));

@@ -7,7 +7,7 @@ use std::{rc::Rc, sync::Arc};
 use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
 
-use super::skew::DomainSizes;
+use super::skew::{DomainCounts, DomainSizes};
 use crate::{
     api::{TopologySpread, WhenUnsatisfiable},
     cluster::{NodeId, NodeRules, Pod, PodId, Shared, SpreadConstraint, Sym},
@@ -44,17 +44,6 @@ struct ConstraintGroup<'c> {
     counts: std::cell::RefCell<Option<Rc<DomainCounts>>>,
 }
 
-struct DomainCounts {
-    by_domain: HashMap<usize, i64>,
-    sizes: DomainSizes,
-}
-
-impl DomainCounts {
-    fn size_of(&self, domain: usize) -> i64 {
-        self.by_domain.get(&domain).copied().unwrap_or(0)
-    }
-}
-
 impl<'c> ConstraintGroup<'c> {
     fn pods_by_domain(&self, sim: &Simulation<'c>) -> impl Iterator<Item = (usize, &'c Arc<Pod>)> {
         let counted = self.members.iter().filter(|member| !member.terminating);
@@ -63,14 +52,13 @@ impl<'c> ConstraintGroup<'c> {
 
     fn counts(&self, sim: &Simulation<'c>) -> Rc<DomainCounts> {
         let take = || {
-            let mut by_domain = HashMap::<usize, i64>::new();
-            self.pods_by_domain(sim)
-                .for_each(|(domain, _)| *by_domain.entry(domain).or_default() += 1);
-            let domains = self.usable.as_ref().map_or(self.domains.count, |usable| {
-                usable.count_ones(..) + by_domain.keys().filter(|domain| !usable.contains(**domain)).count()
-            });
-            let sizes = DomainSizes::new(by_domain.values().copied(), domains, self.constraint);
-            Rc::new(DomainCounts { by_domain, sizes })
+            let of_pods = self.pods_by_domain(sim).map(|(domain, _)| domain);
+            Rc::new(DomainCounts::new(of_pods, |by_domain| {
+                let domains = self.usable.as_ref().map_or(self.domains.count, |usable| {
+                    usable.count_ones(..) + by_domain.keys().filter(|domain| !usable.contains(**domain)).count()
+                });
+                DomainSizes::new(by_domain.values().copied(), domains, self.constraint)
+            }))
         };
         self.counts.borrow_mut().get_or_insert_with(take).clone()
     }

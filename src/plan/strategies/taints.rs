@@ -1,9 +1,14 @@
 //! `removePodsViolatingNodeTaints`: pods on a node that was tainted after they were scheduled.
 
+use std::sync::LazyLock;
+
+use hashbrown::HashSet;
+
 use crate::{
     api::NodeTaints,
-    cluster::{Effect, NodeId, Pod, Taint},
+    cluster::{Effect, Node, NodeId, Pod, Taint},
     plan::{
+        count,
         entry::Entry,
         simulation::Simulation,
         strategy::{Candidate, ProposedCommand, Purpose, Rank, Strategy, ViolationChange},
@@ -13,8 +18,18 @@ use crate::{
 /// Kubernetes itself puts these on a node that is cordoned or under pressure. Neither asks for it to be drained.
 const CONDITION_TAINTS: &str = "node.kubernetes.io/";
 
+static CORDON: LazyLock<Taint> = LazyLock::new(|| Taint::bare("node.kubernetes.io/unschedulable", Effect::NoSchedule));
+
+/// A controller adds the taint for a cordon a moment after it, and the scheduler does not wait for that either.
+fn taints_of(node: &Node) -> impl Iterator<Item = &Taint> {
+    let is_due = node.cordoned && !node.taints.contains(&CORDON);
+    node.taints.iter().chain(is_due.then_some(&*CORDON))
+}
+
 pub struct Taints<'c> {
     entry: &'c Entry<'c>,
+    /// Whether the policy lists the taints to act on.
+    lists_taints: bool,
     effect: Effect,
     /// By node, the taints to act on.
     selected_taints: Vec<Vec<&'c Taint>>,
@@ -45,9 +60,10 @@ impl<'c> Taints<'c> {
             .scheduler
             .nodes
             .iter()
-            .map(|node| node.taints.iter().filter(is_selected).collect());
+            .map(|node| taints_of(node).filter(is_selected).collect());
         Self {
             entry,
+            lists_taints: !args.included_taints.is_empty(),
             effect,
             selected_taints: selected_taints.collect(),
         }
@@ -97,6 +113,50 @@ impl<'c> Strategy<'c> for Taints<'c> {
             "no pod runs on a node with a {} taint that it does not tolerate",
             self.effect
         )
+    }
+
+    fn caveat(&self, sim: &Simulation<'c>) -> Option<String> {
+        let is_left_alone = |node: &NodeId| {
+            sim.scheduler.nodes[*node].cordoned && self.selected_taints[*node].is_empty() && sim.is_in_use(*node)
+        };
+        // An entry that lists its taints is not expected to act on a cordon.
+        let applies = self.effect == Effect::NoSchedule && !self.lists_taints;
+        let nodes = self
+            .entry
+            .nodes
+            .ones()
+            .filter(|node| applies && is_left_alone(node))
+            .count();
+        (nodes > 0).then(|| {
+            let nodes = count(nodes, "cordoned node");
+            format!("pods stay on {nodes}, unless includedTaints lists {}", CORDON.key)
+        })
+    }
+
+    /// Most taints reserve nodes for the pods that tolerate them. One counts as retiring its nodes if the policy lists
+    /// it, or if it is on a node that runs a pod in violation of it, or that this run has moved a pod off.
+    fn retiring_nodes(&self, sim: &Simulation<'c>) -> Vec<(NodeId, &'c Taint)> {
+        if self.effect != Effect::NoSchedule {
+            return Vec::new();
+        }
+        let cluster = &sim.projected.cluster;
+        let in_scope = (0..self.selected_taints.len()).filter(|node| {
+            !self.selected_taints[*node].is_empty() && self.entry.covers_node(Some(sim.scheduler.nodes[*node]))
+        });
+        let tainted = in_scope.flat_map(|node| self.selected_taints[node].iter().map(move |taint| (node, *taint)));
+        let own_moves =
+            (sim.projected.request.history.evictions.iter()).filter(|past| past.strategy == self.entry.label);
+        let left: HashSet<NodeId> = own_moves
+            .filter_map(|past| cluster.node_id(past.from.as_ref()?))
+            .collect();
+        let is_violated = |(node, taint): &(NodeId, &Taint)| {
+            let mut pods = cluster.nodes()[*node].pods.iter().filter(|pod| pod.keeps_node_in_use());
+            left.contains(node) || pods.any(|pod| self.entry.covers(pod) && !pod.spec.node_rules.tolerates(taint))
+        };
+        let violated: HashSet<&Taint> = tainted.clone().filter(is_violated).map(|(_, taint)| taint).collect();
+        tainted
+            .filter(|(_, taint)| self.lists_taints || violated.contains(taint))
+            .collect()
     }
 
     fn violation_change<'a>(

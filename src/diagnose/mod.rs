@@ -9,6 +9,7 @@ mod memory_pressure;
 mod pending;
 mod placement;
 mod pod;
+mod policies;
 mod scale_down;
 mod suggest;
 #[cfg(test)]
@@ -20,5 +21,6 @@ pub use load::{NodeLoad, ResourceLoad, Share, node_loads};
 pub use pending::Unschedulable;
 pub use placement::Placement;
 pub use pod::{PodExplanation, SkipCause, StrategyResult, explain_pod};
+pub use policies::{PolicySummary, explain_pod_by_policies};
 pub use scale_down::{Blocker, DEFAULT_THRESHOLD, NodeExplanation, explain_node};
 pub use suggest::{Spread, suggest};

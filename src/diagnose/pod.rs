@@ -4,7 +4,9 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde::Serialize;
 
-use super::{Placement, Unschedulable, memory_pressure::MemoryPressure, pending::PendingAnalyzer, words::some_of};
+use super::{
+    Placement, PolicySummary, Unschedulable, memory_pressure::MemoryPressure, pending::PendingAnalyzer, words::some_of,
+};
 use crate::{
     api::{Method, SkipReason},
     cluster::{Pod, Qos, Resource, Sym},
@@ -32,7 +34,10 @@ pub struct PodExplanation {
     pub placement_as_written: Option<Placement>,
     /// Set if the pod has no node and fits on none.
     pub unschedulable: Option<Unschedulable>,
-    /// One for each entry of the policy.
+    /// The installed policies that were asked. Empty if one policy was given, or if the default policy stands in.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub policies: Vec<PolicySummary>,
+    /// One for each entry of the policy, or of each of `policies` that covers the pod.
     pub strategies: Vec<StrategyResult>,
     /// Set while the pod runs on a node.
     pub memory_pressure: Option<MemoryPressure>,
@@ -43,6 +48,8 @@ pub struct PodExplanation {
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct StrategyResult {
+    /// The `name` of its policy in `policies`.
+    pub policy: Option<String>,
     pub name: String,
     /// Whether the strategy selects the pod as a candidate for eviction.
     #[serde(rename = "wanted")]
@@ -83,6 +90,7 @@ impl From<plan::Assessment> for StrategyResult {
         };
         let nominated = planned.as_ref().filter(|planned| planned.is_nominated);
         Self {
+            policy: None,
             name: assessment.strategy,
             selected: assessment.why_selected.is_some(),
             why: assessment.why_selected,
@@ -97,13 +105,20 @@ impl From<plan::Assessment> for StrategyResult {
 }
 
 pub fn explain_pod(request: &Request<'_>, pod: &Arc<Pod>) -> PodExplanation {
+    explain_with(
+        request,
+        pod,
+        plan::assess(request, pod).into_iter().map(Into::into).collect(),
+    )
+}
+
+pub(super) fn explain_with(request: &Request<'_>, pod: &Arc<Pod>, strategies: Vec<StrategyResult>) -> PodExplanation {
     let (cluster, analyzer) = (request.cluster, PendingAnalyzer::new(request));
     let scoring = request
         .policy
         .placement
         .scoring_of(&pod.spec.scheduler)
         .unwrap_or_default();
-    let strategies: Vec<StrategyResult> = plan::assess(request, pod).into_iter().map(Into::into).collect();
     let quota_delay = pod.node.as_ref().and_then(|_| plan::quota_delay(request, pod));
     let arrival = if pod.node.is_none() {
         IncomingPod::pending(pod)
@@ -155,6 +170,7 @@ pub fn explain_pod(request: &Request<'_>, pod: &Arc<Pod>) -> PodExplanation {
         placement,
         placement_as_written,
         unschedulable: (fits_nowhere && pod.node.is_none()).then(|| analyzer.analyze(pod)),
+        policies: Vec::new(),
         strategies,
         memory_pressure: home.map(|node| MemoryPressure::of(pod, node, request.usage)),
     }

@@ -77,7 +77,7 @@ impl<'c> Planner<'c> {
         }
         let message = match &blocker.refusal {
             Some(refusal) if blocker.pod.id == pod.id => return refusal.clone(),
-            Some(Refusal { reason, message }) => {
+            Some(Refusal { reason, message, .. }) => {
                 format!("{} must stay on the node ({reason}: {message})", blocker.pod.key())
             }
             None if entry.covers(blocker.pod) => "a new pod has started on the node since the run began".to_owned(),

@@ -120,6 +120,13 @@ pub fn assess(request: &Request<'_>, pod: &Pod) -> Vec<Assessment> {
     assessments.collect()
 }
 
+/// Whether the pod is in the scope of some entry. No node selector rules out a pod that has no node.
+pub fn covers(request: &Request<'_>, pod: &Pod) -> bool {
+    let node = pod.node.as_ref().and_then(|name| request.cluster.node(name));
+    let mut entries = (0..request.policy.strategies.len()).map(|index| Entry::new(request, index));
+    entries.any(|entry| entry.covers(pod) && (pod.node.is_none() || entry.covers_node(node)))
+}
+
 /// Whether a pod moves for a goal depends on the whole layout, so only a plan can say.
 fn verdict_in(plan: &Plan, entry: usize, pod: &Pod) -> Option<Result<Move, Refusal>> {
     let planned = plan

@@ -48,6 +48,8 @@ pub struct Move {
     pub method: Method,
     /// Why the pod is evicted first, although its entry prefers a surge.
     pub why_not_surge: Option<String>,
+    /// Whether the workload has no Ready pod until the replacement is Ready.
+    pub causes_downtime: bool,
     /// Whether the replacement is nominated to `assumed`.
     pub is_nominated: bool,
     /// The likeliest nodes for the replacement, best first; at most three.

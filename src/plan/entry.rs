@@ -79,6 +79,10 @@ impl<'r> Entry<'r> {
         self.namespaces.contains(&pod.namespace) && self.pod_selector.matches(&pod.labels)
     }
 
+    pub fn selects_nodes(&self) -> bool {
+        !self.node_selector.is_empty()
+    }
+
     /// Whether the node selector covers a pod on this node, Ready or not, or a pod without a node.
     pub fn covers_node(&self, node: Option<&Node>) -> bool {
         node.map_or(self.node_selector.is_empty(), |node| {

@@ -14,18 +14,21 @@ mod baseline;
 mod best_effort;
 mod command;
 mod destination;
+mod drain;
 mod entry;
 mod jobs;
 mod layout;
 mod limits;
 mod method;
 mod planner;
+mod problems;
 mod projected;
 mod protect;
 mod quotas;
 mod request;
 mod reserved;
 mod result;
+mod retry;
 mod search;
 mod simulation;
 mod steering;
@@ -39,9 +42,11 @@ mod unreadable;
 #[cfg(test)]
 mod tests;
 
-pub use assessment::{Assessment, assess, check_landing, classes, pending_pods_eligible_since, recheck};
+pub use assessment::{Assessment, assess, check_landing, classes, covers, pending_pods_eligible_since, recheck};
 pub use baseline::Baseline;
 pub use command::{Command, Goal, Move};
+pub use drain::{DrainedNodes, holding_pod};
+pub use problems::problems;
 use projected::{OldPods, ProjectedCluster};
 pub use protect::opt_out;
 pub use request::{Allowance, History, InFlightMove, PastEviction, Request, RunGoal};
@@ -54,6 +59,7 @@ pub use unreadable::{describe_unreadable, unreadable_dependency};
 pub fn plan(request: &Request<'_>) -> Plan {
     let projected = ProjectedCluster::new(request, OldPods::Gone);
     let mut plan = steering::plan(&projected);
+    plan.retry_after = retry::retry_after(&projected, &plan);
     plan.baseline
         .young_pods
         .get_or_insert_with(|| projected.young_pods().into());

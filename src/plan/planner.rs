@@ -114,14 +114,20 @@ impl<'c> Planner<'c> {
         let likeliest = chosen.checked.nodes.iter().take(NAMED_NODES);
         let predicted: Vec<_> = likeliest.map(|node| self.sim.name_of(*node).clone()).collect();
         let warning = jobs::failure_by_eviction(&self.sim, pod).map(|failure| format!("; {failure}"));
+        let workload = self.sim.projected.cluster.workload_of(pod);
+        let causes_downtime = protect::causes_downtime(&self.sim, pod, chosen.method);
+        let downtime = workload.as_ref().filter(|_| causes_downtime).map(|workload| {
+            format!("; it is the only Ready pod of {workload}, which is down until the replacement is Ready")
+        });
         Move {
             pod: pod.clone(),
-            workload: self.sim.projected.cluster.workload_of(pod),
+            workload,
             entry: active.entry.index,
-            why: active.strategy.explain(&self.sim, pod) + &warning.unwrap_or_default(),
+            why: active.strategy.explain(&self.sim, pod) + &warning.or(downtime).unwrap_or_default(),
             goal: None,
             method: chosen.method,
             why_not_surge: chosen.why_not_surge.clone(),
+            causes_downtime,
             is_nominated: chosen.checked.is_nominated,
             assumed: predicted.first().cloned(),
             predicted,

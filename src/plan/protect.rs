@@ -212,7 +212,9 @@ fn replicas(sim: &Simulation<'_>, entry: &Entry<'_>, pod: &Pod, method: Method) 
             format!("{workload} has {replicas}; protect.minReplicas is {least}"),
         );
     }
-    if method == Method::EvictFirst && !entry.strategy.is_clean_up() && is_last_ready_replica(sim, entry, pod) {
+    let is_covered =
+        !entry.strategy.is_clean_up() || (entry.protect.keeps_last_ready_replica_in_clean_up() && is_service(pod));
+    if method == Method::EvictFirst && is_covered && is_last_ready_replica(sim, entry, pod) {
         return refuse(
             SkipReason::LastReadyReplica,
             format!("it is the only Ready pod of {workload}"),
@@ -223,8 +225,19 @@ fn replicas(sim: &Simulation<'_>, entry: &Entry<'_>, pod: &Pod, method: Method) 
 
 /// False if the entry does not protect such pods.
 pub fn is_last_ready_replica(sim: &Simulation<'_>, entry: &Entry<'_>, pod: &Pod) -> bool {
-    let status = || sim.workloads.status(sim.projected, pod);
-    entry.protect.last_ready_replica != Some(false)
-        && pod.is_ready()
-        && status().is_some_and(|status| status.ready <= 1)
+    entry.protect.last_ready_replica != Some(false) && is_only_ready_pod(sim, pod)
+}
+
+/// Whether the move leaves a workload that serves requests without a Ready pod.
+pub fn causes_downtime(sim: &Simulation<'_>, pod: &Pod, method: Method) -> bool {
+    method == Method::EvictFirst && is_service(pod) && !pod.is_evacuated_on_request() && is_only_ready_pod(sim, pod)
+}
+
+fn is_only_ready_pod(sim: &Simulation<'_>, pod: &Pod) -> bool {
+    pod.is_ready() && (sim.workloads.status(sim.projected, pod)).is_some_and(|status| status.ready <= 1)
+}
+
+/// Nobody depends on a Job's pod being Ready, and ending one that hangs is what a clean-up is for.
+fn is_service(pod: &Pod) -> bool {
+    pod.job_name().is_none()
 }

@@ -2,9 +2,11 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Baseline, Command, Move};
+use chrono::{DateTime, Utc};
+
+use super::{Baseline, Command, DrainedNodes, Move};
 use crate::{
-    api::{GoalStatus, NodeChange, Saving, SkipReason, StrategyReport},
+    api::{GoalStatus, NodeChange, Problem, Saving, SkipReason, StrategyReport},
     cluster::{Cluster, Load, NodeState, Pod, Resource, Sym},
 };
 
@@ -20,6 +22,12 @@ pub struct Plan {
     pub skips: Vec<Skip>,
     /// One for each entry of the policy. `planned` counts the moves of `History::evictions` too.
     pub strategies: Vec<StrategyReport>,
+    /// Why some of the entries cannot work.
+    pub problems: Vec<Problem>,
+    /// The nodes that are being retired.
+    pub drained: DrainedNodes,
+    /// When another run could get further, because a cooldown or a back-off has ended.
+    pub retry_after: Option<DateTime<Utc>>,
     /// The nodes that must carry the steering taint while the moves are made.
     pub steer: Vec<Sym>,
     /// Every node, by name, with its requests now and after the moves.
@@ -29,6 +37,12 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// For the namespaced kinds, whose users must not learn how other namespaces use the nodes.
+    pub fn forget_nodes(&mut self) {
+        self.nodes.clear();
+        self.drained.clear();
+    }
+
     /// The moves of all commands, in the order in which they were planned.
     pub fn moves(&self) -> impl Iterator<Item = &Move> {
         self.commands.iter().flat_map(|command| &command.moves)
@@ -49,6 +63,8 @@ pub struct Skip {
 pub struct Refusal {
     pub reason: SkipReason,
     pub message: Arc<str>,
+    /// When a cooldown or a back-off ends.
+    pub until: Option<DateTime<Utc>>,
 }
 
 impl Refusal {
@@ -56,6 +72,14 @@ impl Refusal {
         Self {
             reason,
             message: message.into(),
+            until: None,
+        }
+    }
+
+    pub fn until(self, end: DateTime<Utc>) -> Self {
+        Self {
+            until: Some(end),
+            ..self
         }
     }
 }

@@ -10,7 +10,7 @@ use super::{
     simulation::{Route, Simulation},
 };
 use crate::{
-    cluster::{NodeId, Pod},
+    cluster::{NodeId, Pod, Taint},
     scheduler::NodeSet,
 };
 
@@ -161,6 +161,11 @@ pub trait Strategy<'c> {
     /// For a strategy that aims at a whole layout, in place of proposing commands: what the optimiser should reach.
     fn layout_goals(&self, _sim: &Simulation<'c>) -> Option<LayoutGoals<'c>> {
         None
+    }
+
+    /// The nodes that someone wants empty, each with a taint that says so.
+    fn retiring_nodes(&self, _sim: &Simulation<'c>) -> Vec<(NodeId, &'c Taint)> {
+        Vec::new()
     }
 
     /// Whether a node that the optimiser chose for the pod is still within the strategy's own bounds.

@@ -5,9 +5,10 @@ use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 use hashbrown::{HashMap, HashSet};
 
 use super::{
-    Plan, Skip, active::ActiveStrategy, count, entry::Entry, planner::Planner, result::percentages, unmodelled,
+    Plan, Skip, active::ActiveStrategy, count, entry::Entry, planner::Planner, problems, result::percentages,
+    unmodelled,
 };
-use crate::api::{NodeChange, SkipReason, StrategyReport};
+use crate::api::{NodeChange, Problem, SkipReason, StrategyReport};
 
 impl<'c> Planner<'c> {
     pub fn finish(mut self) -> Plan {
@@ -18,11 +19,18 @@ impl<'c> Planner<'c> {
             active.refusals = refusals;
         }
         let entries = &self.sim.projected.entries;
+        let problem_of = |entry| problems::problem_of(&self.sim.projected.request, entry);
+        let problems: Vec<_> = entries.iter().map(problem_of).collect();
+        let reports = (entries.iter().zip(&problems)).map(|(entry, problem)| self.report(entry, problem.as_ref()));
+        let skips = self.skips();
         Plan {
             goals: self.goals.statuses(),
             saving: self.goals.saving(),
-            skips: self.skips(),
-            strategies: entries.iter().map(|entry| self.report(entry)).collect(),
+            drained: self.drained_nodes(&skips),
+            skips,
+            strategies: reports.collect(),
+            problems: problems::merge(problems.into_iter().flatten()),
+            retry_after: None,
             steer: Vec::new(),
             nodes: self.node_changes(),
             commands: self.sim.into_commands(),
@@ -57,12 +65,14 @@ impl<'c> Planner<'c> {
         changes.collect()
     }
 
-    fn report(&self, entry: &Entry<'c>) -> StrategyReport {
+    fn report(&self, entry: &Entry<'c>, problem: Option<&Problem>) -> StrategyReport {
         let of_entry = |active: &&ActiveStrategy<'c>| active.entry.index == entry.index;
         let strategies: Vec<_> = self.strategies.iter().filter(of_entry).collect();
         let skipped = describe_skipped(&strategies);
         let planned = self.moves_of(entry);
         let is_done = skipped.is_none() && planned > 0 && !entry.strategy.has_goals();
+        // That the entry found nothing says little then, and would read as if all were well.
+        let found_nothing = skipped.is_none() && planned == 0;
 
         let outcome = if entry.nodes.is_clear() && !entry.strategy.is_clean_up() {
             "no Ready node is in scope".to_owned()
@@ -76,12 +86,14 @@ impl<'c> Planner<'c> {
             let explain = |active: &&ActiveStrategy<'c>| active.strategy.explain_no_candidates(&self.sim);
             strategies.iter().map(explain).collect::<Vec<_>>().join("; ")
         };
-        let mut sentences = vec![if is_done {
-            format!("after {}, {outcome}", count(planned, "move"))
-        } else {
-            outcome
-        }];
-        sentences.extend(strategies.iter().filter_map(|active| active.strategy.caveat(&self.sim)));
+        let mut sentences = Vec::from_iter(problem.map(|problem| problem.message.clone()));
+        if is_done {
+            sentences.push(format!("after {}, {outcome}", count(planned, "move")));
+        } else if problem.is_none() || !found_nothing {
+            sentences.push(outcome);
+        }
+        let caveats = strategies.iter().filter_map(|active| active.strategy.caveat(&self.sim));
+        sentences.extend(caveats.filter(|caveat| problem.is_none_or(|problem| !problem.message.contains(caveat))));
         sentences.extend(unmodelled::caveats(self.sim.projected, entry));
         StrategyReport {
             name: entry.label.to_owned(),

@@ -110,6 +110,20 @@ impl Change {
         }
     }
 
+    /// Whether it takes more than the right to edit the pod's namespace.
+    pub fn needs_administrator(&self) -> bool {
+        matches!(
+            self,
+            Self::Uncordon { .. }
+                | Self::RemoveTaint { .. }
+                | Self::RestoreNode { .. }
+                | Self::LabelNode { .. }
+                | Self::RaisePodLimit { .. }
+                | Self::ProvideVolume { .. }
+                | Self::SoftenOthersAntiAffinity { of: None }
+        )
+    }
+
     /// The commands that make it, in order. A change to the pod has none, as it belongs in the workload's manifest.
     pub fn commands(&self) -> Vec<String> {
         match self {

@@ -42,19 +42,24 @@ pub fn remedies(analyzer: &PendingAnalyzer<'_>, pod: &Arc<Pod>) -> Vec<Remedy> {
         .get_or_init(|| RoomPlan::new(&analyzer.request))
         .change_for(pod);
     found.extend(moves.and_then(|(node, change)| Some((analyzer.request.cluster.node_id(&node)?, vec![change]))));
-    found.sort_by_key(|(_, changes)| changes.iter().map(Change::cost).sum::<u32>());
+    // A report that is confined to some namespaces is read by their users, so what they can do themselves comes first.
+    let is_out_of_reach =
+        |changes: &[Change]| analyzer.request.namespaces.is_some() && changes.iter().any(Change::needs_administrator);
+    found.sort_by_key(|(_, changes)| (is_out_of_reach(changes), changes.iter().map(Change::cost).sum::<u32>()));
 
     let mut remedies: Vec<Remedy> = Vec::new();
     for (node, changes) in found {
         // A remedy is dropped if it includes every kind of step of a smaller one.
         let takes = |step: &Change| changes.iter().any(|own| <&str>::from(own) == <&str>::from(step));
         if remedies.len() < REMEDIES_SHOWN && !remedies.iter().any(|smaller| smaller.changes.iter().all(takes)) {
+            let lead = if is_out_of_reach(&changes) {
+                "with the cluster's administrator: "
+            } else {
+                ""
+            };
+            let steps: Vec<_> = changes.iter().map(ToString::to_string).collect();
             remedies.push(Remedy {
-                summary: changes
-                    .iter()
-                    .map(ToString::to_string)
-                    .collect::<Vec<_>>()
-                    .join(", and "),
+                summary: format!("{lead}{}", steps.join(", and ")),
                 node: analyzer.scheduler.nodes[node].name.clone(),
                 commands: changes.iter().flat_map(Change::commands).collect(),
                 changes,

@@ -126,7 +126,7 @@ impl<'c> StatedProblem<'c> {
 
     fn blocked_by(&self, pods: &[PodIndex]) -> Refusal {
         let first = pods.first().copied().unwrap_or_default();
-        let Refusal { reason, message } = &self.protections[&first];
+        let Refusal { reason, message, .. } = &self.protections[&first];
         let others = match pods.len() - 1 {
             0 => String::new(),
             others => format!("; so must {}", count(others, "other pod")),

@@ -127,7 +127,10 @@ fn a_resource_that_a_node_lacks_does_not_make_it_idle() {
         .is_empty()
     );
     let misspelt = with(nodes(&["a1"]), web(), "example.com/gpus: 40");
-    assert_eq!(misspelt.strategies[0].message, "no node offers example.com/gpus");
+    assert_eq!(
+        misspelt.strategies[0].message,
+        "no node offers example.com/gpus, which thresholds names"
+    );
 }
 
 #[test]

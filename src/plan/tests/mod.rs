@@ -2,17 +2,20 @@
 
 mod consolidate;
 mod devices;
+mod drain;
 mod field_faults;
 mod late_replacements;
 mod layouts;
 mod make_room;
 mod mid_run;
+mod problems;
 mod properties;
 mod protections;
 mod real_usage;
 mod strategies;
 mod surge;
 mod unreadable;
+mod zones;
 
 use serde_json::{Value, json};
 

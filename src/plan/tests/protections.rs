@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{nodes, plan, reasons, tainted};
+use super::{Plan, nodes, plan, reasons, tainted};
 use crate::{
     api::SkipReason::{self, *},
     testing::{NAMESPACE, merged, replica_set},
@@ -227,4 +227,27 @@ strategies:
         (super::evicted(&plan), plan.skips.len(), reasons(&plan)),
         (vec!["web-0"], 1, vec![Priority])
     );
+}
+
+#[test]
+fn a_clean_up_says_when_it_takes_a_workload_down_and_a_protection_prevents_that() {
+    let renew = |replicas: &[&str], rest: &str| {
+        let web = crate::testing::deployment("web", replicas, 100, json!({}));
+        let policy = format!("{{strategies: [podLifeTime: {{maxPodLifeTimeSeconds: 60}}], {rest}}}");
+        plan([nodes(&["n1", "n2"]), web], &policy)
+    };
+    let downtime = |plan: &Plan| plan.moves().map(|step| step.causes_downtime).collect::<Vec<_>>();
+    let protected = "protect: {lastReadyReplicaInCleanUp: true}";
+
+    let unprotected = renew(&["n1"], "");
+    assert_eq!(downtime(&unprotected), [true]);
+    let why = &unprotected.moves().next().unwrap().why;
+    assert!(why.contains("only Ready pod of Deployment/web, which is down"), "{why}");
+
+    assert_eq!(reasons(&renew(&["n1"], protected)), [SkipReason::LastReadyReplica]);
+    assert_eq!(downtime(&renew(&["n1", "n2"], protected)), [false, false]);
+    let surging = format!("{protected}, placement: {{surge: WhenNeeded}}");
+    assert_eq!(downtime(&renew(&["n1"], &surging)), [false]);
+    let lifted = "protect: {lastReadyReplicaInCleanUp: true, lastReadyReplica: false}";
+    assert_eq!(downtime(&renew(&["n1"], lifted)), [true]);
 }

@@ -17,7 +17,7 @@ use crate::{
     report::{clip, digest},
 };
 
-const CONTROLLER: &str = "reseat.dev/operator";
+pub const EVENT_CONTROLLER: &str = "reseat.dev/operator";
 /// Room for all the Events of the largest run.
 const BACKLOG: usize = 4096;
 /// The API server refuses longer notes and instances.
@@ -89,7 +89,7 @@ impl Events {
             reason: Some(reason.to_owned()),
             action: Some("Descheduling".into()),
             note: Some(clip(note, NOTE_BYTES)),
-            reporting_controller: Some(CONTROLLER.into()),
+            reporting_controller: Some(EVENT_CONTROLLER.into()),
             reporting_instance: Some(self.instance.clone()),
             ..Event::default()
         };

@@ -21,9 +21,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use call::{CallError, call, persist, tls_provider};
 use chrono::{DateTime, Utc};
-pub use events::{Events, Severity};
+pub use events::{EVENT_CONTROLLER, Events, Severity};
 use kube::Client;
-pub use permissions::PERMISSION_MAX_AGE;
+pub use memory::MemoryStore;
+pub use permissions::{Missing, PERMISSION_MAX_AGE, Reach};
 pub use sweep::{Leftover, log_sweep};
 use tokio::sync::watch;
 pub use webhook_configuration::{
@@ -31,14 +32,14 @@ pub use webhook_configuration::{
 };
 
 use self::{
-    memory::MemoryStore,
     permissions::KnownPermissions,
     semaphore::FairSemaphore,
     steering::{KeepEmpty, TaintWriter},
     webhook_configuration::WebhookWriter,
 };
 use crate::{
-    api::RunStatus,
+    api::{Policy, RunStatus},
+    cluster::Usage,
     executor::{Directive, Leftovers, NewPod, PolicyBackOff, RunEvent, RunId, RunIdentity, SharedState},
     source::{ClusterCache, Stale, UsageReader},
 };
@@ -179,6 +180,11 @@ impl Engine {
 
     pub fn moves_in_flight(&self) -> usize {
         lock(&self.shared).moves_in_flight()
+    }
+
+    /// A `Usage` without figures, which says which of the policy's sources cannot be read.
+    pub async fn usage_failures(&self, policy: &Policy, tenant: Option<&str>) -> Usage {
+        self.usage.failures(policy, tenant).await
     }
 
     /// The policy's back-off, if its last run tripped the breaker and no move has worked since.

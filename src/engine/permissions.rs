@@ -1,4 +1,4 @@
-//! Whether the installation has what a policy's surges, nominations and keep-empty taints need.
+//! Whether the installation has what a policy's evictions, surges, nominations and taints need.
 
 use std::time::{Duration, Instant};
 
@@ -8,7 +8,8 @@ use kube::{Api, api::PostParams};
 
 use super::{CallError, Engine, call, lock, webhook_configuration::WEBHOOK_CONFIGURATION};
 use crate::{
-    api::Policy,
+    api::{Policy, Problem, ProblemReason},
+    executor::RunIdentity,
     report::{Reason, RunState},
 };
 
@@ -40,6 +41,10 @@ const FOR_NOMINATION: &[Permission] = &[
     permission("delete", ADMISSION, "mutatingwebhookconfigurations"),
 ];
 const FOR_TAINTS: &[Permission] = &[permission("get", "", "nodes"), permission("patch", "", "nodes")];
+const FOR_EVICTION: &[Permission] = &[permission("create", "", "pods/eviction")];
+/// How many of the namespaces that a policy lists are asked about one by one.
+const MAX_NAMESPACES: usize = 32;
+const EVICTION_SWITCH: &str = "bind the ClusterRole reseat-evict there";
 const TAINT_SWITCH: &str = "set `steering: true` in the chart, or apply config/steering";
 const SURGE_SWITCH: &str = "set `surge: true` in the chart, or add the kustomize component config/components/surge";
 const NOMINATION_SWITCH: &str =
@@ -48,36 +53,129 @@ const NOMINATION_SWITCH: &str =
 /// By permission and namespace, whether it was granted, and when that was asked.
 pub type KnownPermissions = HashMap<(Permission, Option<String>), (bool, Instant)>;
 
+/// Where a policy may evict.
+#[derive(Clone, Copy)]
+pub struct Reach<'a> {
+    /// None: in all namespaces.
+    pub namespaces: Option<&'a [String]>,
+    /// Whether the policy is a tenant's, who cannot change the installation.
+    pub is_tenant: bool,
+}
+
+impl<'a> From<&'a RunIdentity> for Reach<'a> {
+    fn from(run: &'a RunIdentity) -> Self {
+        Self {
+            namespaces: run.namespaces.as_deref(),
+            is_tenant: run.tenant.is_some(),
+        }
+    }
+}
+
+/// What a policy needs and the installation lacks.
+#[derive(Clone, Default)]
+pub struct Missing {
+    pub problems: Vec<Problem>,
+    /// Set if no run may evict anything. Otherwise a run still makes the moves that it can.
+    pub blocking: Option<RunState>,
+}
+
+impl Missing {
+    fn block(&mut self, run_ends_as: Reason, problem: Problem) {
+        self.blocking
+            .get_or_insert_with(|| RunState::new(run_ends_as, &problem.message));
+        self.problems.push(problem);
+    }
+}
+
+impl Reach<'_> {
+    /// `remedy` is what a tenant can do alone, if anything.
+    fn advice(self, switch: &str, remedy: Option<&str>) -> String {
+        match (self.is_tenant, remedy) {
+            (false, _) => switch.to_owned(),
+            (true, Some(remedy)) => format!("{remedy}, or ask the cluster's administrator to {switch}"),
+            (true, None) => format!("ask the cluster's administrator to {switch}"),
+        }
+    }
+}
+
 impl Engine {
-    /// What the policy needs and cannot have, with the switch to turn. `namespaces` are those in which it may evict.
-    pub async fn missing_for(
-        &self,
-        policy: &Policy,
-        namespaces: Option<&[String]>,
-    ) -> Result<Option<RunState>, CallError> {
+    /// Each problem's message names the switch to turn.
+    pub async fn missing_for(&self, policy: &Policy, reach: Reach<'_>) -> Result<Missing, CallError> {
+        let mut missing = Missing::default();
         if policy.uses_surge()
-            && let Some(missing) = self.first_missing(FOR_SURGE, namespaces).await?
+            && let Some(lacked) = self.first_missing(FOR_SURGE, reach.namespaces).await?
         {
-            let message = format!("placement.surge needs {missing}: {SURGE_SWITCH}");
-            return Ok(Some(RunState::new(Reason::SurgeNotEnabled, message)));
+            let advice = reach.advice(SURGE_SWITCH, Some("remove placement.surge"));
+            let message = format!("placement.surge needs {lacked}: {advice}");
+            missing.block(
+                Reason::SurgeNotEnabled,
+                Problem::new(ProblemReason::SurgeNotEnabled, message),
+            );
         }
-        if policy.uses_keep_empty_taint()
-            && let Some(missing) = self.first_missing(FOR_TAINTS, None).await?
+        if policy.uses_keep_empty_taint() {
+            if let Some(problem) = self.missing_for_taints("consolidate.keepEmptyFor").await? {
+                missing.block(Reason::SteeringFailed, problem);
+            }
+        } else if policy.uses_steering_taint() {
+            missing
+                .problems
+                .extend(self.missing_for_taints("placement.steering: Taint").await?);
+        }
+        if policy.uses_nomination()
+            && let Some(lacked) = self.missing_for_nomination(reach).await?
         {
-            let message = format!("consolidate.keepEmptyFor needs {missing}: {TAINT_SWITCH}");
-            return Ok(Some(RunState::new(Reason::SteeringFailed, message)));
+            let advice = reach.advice(
+                NOMINATION_SWITCH,
+                Some("remove placement.steering and any makeRoom entry"),
+            );
+            let message = format!("placement.steering: Nominate needs {lacked}: {advice}");
+            missing.block(
+                Reason::NominationNotEnabled,
+                Problem::new(ProblemReason::NominationNotEnabled, message),
+            );
         }
-        if !policy.uses_nomination() {
+        if let Some(lacked) = self.missing_for_eviction(policy, reach).await? {
+            let message = format!("moving a pod needs {lacked}: {}", reach.advice(EVICTION_SWITCH, None));
+            missing
+                .problems
+                .push(Problem::new(ProblemReason::EvictionForbidden, message));
+        }
+        Ok(missing)
+    }
+
+    /// `user` is the setting that needs the taints.
+    pub(super) async fn missing_for_taints(&self, user: &str) -> Result<Option<Problem>, CallError> {
+        let lacked = self.first_missing(FOR_TAINTS, None).await?;
+        let message = lacked.map(|lacked| format!("{user} needs {lacked}: {TAINT_SWITCH}"));
+        Ok(message.map(|message| Problem::new(ProblemReason::SteeringFailed, message)))
+    }
+
+    async fn missing_for_nomination(&self, reach: Reach<'_>) -> Result<Option<String>, CallError> {
+        match self.webhook {
+            Some(_) => self.first_missing(FOR_NOMINATION, reach.namespaces).await,
+            None => Ok(Some(
+                "the webhook that `reseat operator --webhook-listen` serves".to_owned(),
+            )),
+        }
+    }
+
+    async fn missing_for_eviction(&self, policy: &Policy, reach: Reach<'_>) -> Result<Option<String>, CallError> {
+        if policy.has_only_reports() {
             return Ok(None);
         }
-        let missing = match self.webhook {
-            Some(_) => self.first_missing(FOR_NOMINATION, namespaces).await?,
-            None => Some("the webhook that `reseat operator --webhook-listen` serves".to_owned()),
+        let Some(lacked) = self.first_missing(FOR_EVICTION, None).await? else {
+            return Ok(None);
         };
-        Ok(missing.map(|missing| {
-            let message = format!("placement.steering: Nominate needs {missing}: {NOMINATION_SWITCH}");
-            RunState::new(Reason::NominationNotEnabled, message)
-        }))
+        let filter = &policy.scope.namespaces;
+        let Some(listed) = reach
+            .namespaces
+            .or((!filter.include.is_empty()).then_some(&filter.include[..]))
+        else {
+            return Ok(Some(format!("{lacked} in every namespace in scope")));
+        };
+        let in_scope = listed.iter().filter(|name| filter.admits(name)).take(MAX_NAMESPACES);
+        self.first_missing(FOR_EVICTION, Some(&Vec::from_iter(in_scope.cloned())))
+            .await
     }
 
     async fn first_missing(

@@ -8,9 +8,9 @@ use std::{
 use chrono::Utc;
 use tokio::task::spawn_blocking;
 
-use super::{Engine, Interrupted, RunOwner, lock};
+use super::{CallError, Engine, Interrupted, RunOwner, lock};
 use crate::{
-    api::{Finding, Journal, Policy, RunStatus},
+    api::{Finding, Journal, Policy, Problem, RunStatus},
     cluster::Usage,
     diagnose,
     executor::{PlanQuery, RunEvent, RunIdentity},
@@ -47,8 +47,13 @@ impl Engine {
         .await?;
         owner.observe(&RunEvent::Planned(took));
         if run.tenant.is_some() {
-            plan.nodes.clear();
+            plan.forget_nodes();
         }
+        let lacked = self
+            .lacked_by(&plan, &policy, run)
+            .await
+            .map_err(Interrupted::Permissions)?;
+        plan.problems.splice(..0, lacked);
         let mut status = report::planned(&policy, &plan, run.caps, started);
         status.findings = self.findings(run, policy, usage).await?;
         status.journal = Some(Journal {
@@ -57,6 +62,18 @@ impl Engine {
         });
         report::fit(&mut status, run.caps);
         Ok(status)
+    }
+
+    /// What the installation lacks to carry the plan out.
+    async fn lacked_by(&self, plan: &Plan, policy: &Policy, run: &RunIdentity) -> Result<Vec<Problem>, CallError> {
+        let mut problems = self.missing_for(policy, run.into()).await?.problems;
+        if let Some(goal) = plan.goals.iter().find(|goal| goal.holds_node) {
+            problems.extend(
+                self.missing_for_taints(&format!("making room for {}", goal.subject))
+                    .await?,
+            );
+        }
+        Ok(problems)
     }
 
     /// What the policy's `reports` find.

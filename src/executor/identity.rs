@@ -10,7 +10,7 @@ pub type RunId = Arc<str>;
 #[derive(Clone, Debug)]
 pub struct RunIdentity {
     pub id: RunId,
-    /// What Events call the run, such as `DeschedulingRun even-1767225600`.
+    /// What Events call the run, such as `DeschedulingRun even-1767225600 of policy even`.
     pub title: String,
     /// The namespace of a namespaced run.
     pub tenant: Option<String>,

@@ -94,6 +94,7 @@ pub struct StartedMove {
     /// For display only, so the journal does not hold them.
     why: String,
     why_not_surge: Option<String>,
+    downtime: bool,
     predicted: Vec<String>,
     /// The same move as the planner takes it.
     pub past: PastEviction,
@@ -125,6 +126,7 @@ impl StartedMove {
             record,
             why: row.map(|row| row.why.clone()).unwrap_or_default(),
             why_not_surge: row.and_then(|row| row.why_not_surge.clone()),
+            downtime: row.is_some_and(|row| row.downtime),
             predicted: row.map(|row| row.predicted.clone()).unwrap_or_default(),
             past,
         }
@@ -177,6 +179,7 @@ impl StartedMove {
             from: record.from.clone(),
             method: record.method,
             why_not_surge: self.why_not_surge.clone(),
+            downtime: self.downtime,
             nominated: record.nominated,
             predicted: self.predicted.clone(),
             outcome: record.outcome.unwrap_or(unfinished),

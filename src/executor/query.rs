@@ -124,7 +124,7 @@ impl PlanQuery {
         plan::plan(&self.request())
     }
 
-    fn request(&self) -> Request<'_> {
+    pub fn request(&self) -> Request<'_> {
         Request {
             cluster: &self.cluster,
             policy: &self.policy,

@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
-use super::{clip, count, size, time};
+use super::{clip, count, describe_problems, drain, set_degraded, size, time};
 use crate::api::{Eviction, Outcome, Phase, RunStatus, Totals};
 
 /// A condition's message stops naming pods at about this length.
@@ -105,6 +105,7 @@ pub fn set_state(status: &mut RunStatus, state: &RunState, now: DateTime<Utc>) {
         status.journal = None;
     }
     let (evicted, skipped) = (pods_evicted(status), pods_skipped(status));
+    let (message, drained) = (complete_message(status, state), nodes_drained(status));
     let conditions = &mut status.conditions;
     if finished || status.start_time.is_some() {
         set_condition(
@@ -124,8 +125,13 @@ pub fn set_state(status: &mut RunStatus, state: &RunState, now: DateTime<Utc>) {
             now,
         );
     }
+    set_degraded(conditions, &status.problems, now);
+    match drained {
+        Some((holds, reason, message)) => set_condition(conditions, "NodesDrained", holds, reason, &message, now),
+        None => conditions.retain(|condition| condition.type_ != "NodesDrained"),
+    }
     let reason = state.reason.into();
-    set_condition(conditions, "Complete", finished, reason, &state.message, now);
+    set_condition(conditions, "Complete", finished, reason, &message, now);
     // The two that kstatus reads, and so Flux. By its convention they are absent unless True.
     for (kind, holds) in [("Reconciling", !finished), ("Stalled", status.phase == Phase::Failed)] {
         if holds {
@@ -134,6 +140,40 @@ pub fn set_state(status: &mut RunStatus, state: &RunState, now: DateTime<Utc>) {
             conditions.retain(|condition| condition.type_ != kind);
         }
     }
+}
+
+/// A run that succeeded may still have left its user's real question open.
+fn complete_message(status: &RunStatus, state: &RunState) -> String {
+    let mut clauses = vec![state.message.clone()];
+    if status.phase == Phase::Succeeded {
+        let is_plan = state.reason == Reason::DryRun;
+        clauses.extend(status.drain.iter().map(|nodes| drain::summarize_drain(nodes, is_plan)));
+        clauses.extend((!status.problems.is_empty()).then(|| describe_problems(&status.problems)));
+    }
+    clauses.join("; ")
+}
+
+/// The status, reason and message of the condition NodesDrained.
+fn nodes_drained(status: &RunStatus) -> Option<(bool, &'static str, String)> {
+    let nodes = status.drain.as_ref()?;
+    let is_plan = !status.phase.is_finished() || status.evictions.iter().any(|row| row.outcome == Outcome::Planned);
+    let (empty, held) = (nodes.empty as usize, nodes.nodes.saturating_sub(nodes.empty) as usize);
+    let mut message = drain::summarize_drain(nodes, is_plan);
+    if empty > 0 {
+        message += &format!(
+            ": {}",
+            listing(nodes.empty_nodes.iter().cloned(), empty, LISTING_BYTES / 2)
+        );
+    }
+    if held > 0 {
+        let described = nodes.held_nodes.iter().map(drain::describe_held);
+        message += &format!("; not empty: {}", listing(described, held, LISTING_BYTES));
+    }
+    Some(match () {
+        () if is_plan => (false, "Planned", message),
+        () if held > 0 => (false, "PodsRemain", message),
+        () => (true, "AllEmpty", message),
+    })
 }
 
 /// Adds or replaces a condition. Its time changes only with its status.

@@ -14,7 +14,7 @@ pub fn set_goals(status: &mut RunStatus, goals: impl Iterator<Item = GoalStatus>
 }
 
 /// With two decimals, and up to four for a small amount: `0.40` or `0.0116`.
-fn describe_money(Money(amount): Money) -> String {
+pub fn describe_money(Money(amount): Money) -> String {
     let precise = format!("{amount:.4}");
     match precise.trim_end_matches('0') {
         small if amount < 1.0 && small.len() > "0.00".len() => small.to_owned(),

@@ -2,7 +2,10 @@
 //! through here, so they say the same things in the same words.
 
 mod conditions;
+mod drain;
 mod goals;
+mod history;
+mod problems;
 mod size;
 mod skips;
 
@@ -12,7 +15,10 @@ use chrono::{DateTime, Utc};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 pub use conditions::{Reason, RunState, set_condition, set_evictions, set_state};
-pub use goals::{describe_saving, explain_goal, set_goals, summarize_goals};
+pub use drain::{set_drain, summarize_drain};
+pub use goals::{describe_money, describe_saving, explain_goal, set_goals, summarize_goals};
+pub use history::{FinishedRun, add_to_history, sum_of_days};
+pub use problems::{describe_problem, describe_problems, set_degraded};
 pub use size::{Caps, clip, fit};
 pub use skips::{SkipEntry, set_skips};
 
@@ -30,6 +36,8 @@ pub fn planned(policy: &Policy, plan: &Plan, caps: Caps, now: DateTime<Utc>) -> 
         start_time: Some(time(now)),
         strategies: plan.strategies.clone(),
         saving: plan.saving.clone(),
+        problems: plan.problems.clone(),
+        retry_after: plan.retry_after.map(time),
         ..RunStatus::default()
     };
     set_evictions(&mut status, evictions);
@@ -39,15 +47,27 @@ pub fn planned(policy: &Policy, plan: &Plan, caps: Caps, now: DateTime<Utc>) -> 
         caps,
     );
     set_nodes(&mut status, plan.nodes.clone(), caps);
+    set_drain(&mut status, &plan.drained, caps);
     set_goals(&mut status, plan.goals.iter().cloned(), caps);
     let (moves, goals) = (
         count(plan.moves().count(), "move"),
         summarize_goals(plan.goals.iter(), plan.saving.as_ref()),
     );
-    let message = format!("planned {moves}{goals}; nothing was evicted");
+    let downtime = describe_downtime(&status.evictions).map_or_else(String::new, |downtime| format!("; {downtime}"));
+    let message = if policy.has_only_reports() {
+        "the policy has only reports, whose results are in status.findings".to_owned()
+    } else {
+        format!("planned {moves}{goals}{downtime}; nothing was evicted")
+    };
     set_state(&mut status, &RunState::new(Reason::DryRun, message), now);
     fit(&mut status, caps);
     status
+}
+
+/// Such as `2 moves would take a workload down`, if any would.
+pub fn describe_downtime(rows: &[Eviction]) -> Option<String> {
+    let moves = rows.iter().filter(|row| row.downtime).count();
+    (moves > 0).then(|| format!("{} would take a workload down", count(moves, "move")))
 }
 
 /// A move's entry in the status, before the eviction.
@@ -62,6 +82,7 @@ pub fn eviction(policy: &Policy, step: &Move) -> Eviction {
         from: step.pod.node.as_ref().map(ToString::to_string),
         method: step.method,
         why_not_surge: step.why_not_surge.clone(),
+        downtime: step.causes_downtime,
         nominated: step.is_nominated,
         predicted: step.predicted.iter().map(ToString::to_string).collect(),
         outcome: Outcome::Planned,

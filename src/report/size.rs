@@ -1,13 +1,14 @@
 //! Keeps a stored status small on any cluster. Totals stay exact, the journal stays whole, a finished run keeps a row for
 //! every move, and each cut is stated.
 
-use super::skips;
+use super::{drain, skips};
 use crate::api::{Eviction, RunStatus};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Caps {
     pub skips_per_reason: usize,
     pub nodes: usize,
+    pub pods_per_node: usize,
     pub findings: usize,
     pub message_bytes: usize,
     /// The whole status, as JSON.
@@ -19,6 +20,7 @@ impl Caps {
     pub const STORED: Self = Self {
         skips_per_reason: 20,
         nodes: 50,
+        pods_per_node: 5,
         findings: 100,
         message_bytes: 600,
         bytes: 896 << 10,
@@ -28,6 +30,7 @@ impl Caps {
     pub const NONE: Self = Self {
         skips_per_reason: usize::MAX,
         nodes: usize::MAX,
+        pods_per_node: usize::MAX,
         findings: usize::MAX,
         message_bytes: usize::MAX,
         bytes: usize::MAX,
@@ -41,12 +44,19 @@ const ROW_NODES: &str = "evictions[].from and to";
 /// How many rows a run lists while its journal takes up the room.
 const ROWS_BESIDE_JOURNAL: usize = 100;
 const GOALS_IF_TOO_LARGE: usize = 50;
+const NODES_IF_TOO_LARGE: usize = 10;
 
 /// Ways to save room, from the least missed to the most. Only a run of many moves with long names needs any.
 const SAVINGS: [fn(&mut RunStatus); 8] = [
     |status| {
         status.skipped.iter_mut().for_each(|group| group.pods.truncate(3));
         skips::state_cut(status);
+        if let Some(nodes) = &mut status.drain {
+            nodes.empty_nodes.truncate(NODES_IF_TOO_LARGE);
+            nodes.held_nodes.truncate(NODES_IF_TOO_LARGE);
+            nodes.held_nodes.iter_mut().for_each(|node| node.held_by.truncate(1));
+        }
+        drain::state_drain_cut(status);
     },
     |status| {
         status.evictions.iter_mut().for_each(|row| row.predicted.truncate(1));
@@ -135,6 +145,7 @@ pub fn fit(status: &mut RunStatus, caps: Caps) {
         return;
     }
     let messages = (status.evictions.iter_mut().flat_map(explanations))
+        .chain(status.problems.iter_mut().map(|problem| &mut problem.message))
         .chain(status.goals.iter_mut().map(|goal| &mut goal.message))
         .chain(status.strategies.iter_mut().map(|strategy| &mut strategy.message));
     for message in messages.filter(|message| message.len() > caps.message_bytes) {

@@ -13,6 +13,7 @@ use crate::{
 pub struct SkipEntry<'a> {
     pub namespace: &'a str,
     pub name: &'a str,
+    pub node: Option<&'a str>,
     pub strategy: &'a str,
     pub refusal: &'a Refusal,
 }
@@ -22,6 +23,7 @@ impl<'a> SkipEntry<'a> {
         Self {
             namespace: skip.pod.namespace.as_str(),
             name: &skip.pod.name,
+            node: skip.pod.node.as_ref().map(|node| node.as_str()),
             strategy: label(policy, skip.entry),
             refusal: &skip.refusal,
         }
@@ -42,6 +44,7 @@ pub fn set_skips<'a>(status: &mut RunStatus, skips: impl IntoIterator<Item = Ski
         if group.pods.len() < caps.skips_per_reason {
             group.pods.push(SkippedPod {
                 pod: format!("{}/{}", skip.namespace, skip.name),
+                node: skip.node.map(str::to_owned),
                 strategy: skip.strategy.to_owned(),
                 message: size::clip(&skip.refusal.message, caps.message_bytes),
             });

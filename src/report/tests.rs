@@ -36,6 +36,7 @@ fn conditions_name_the_pods_and_follow_the_phase() {
     set_evictions(&mut status, evictions);
     let refusal = Refusal::new(SkipReason::NoNodeFits, "full");
     let skipped = ["db-0", "db-1"].map(|name| SkipEntry {
+        node: Some("n1"),
         namespace: "shop",
         name,
         strategy: "S",
@@ -86,6 +87,7 @@ fn the_largest_run_stays_under_a_mebibyte_with_exact_totals() {
     for length in [60, 253] {
         let name = "x".repeat(length);
         let long = Eviction {
+            downtime: true,
             pod: format!("{name:.63}/{name}"),
             uid: "u".repeat(36),
             workload: Some(format!("Deployment/{name}")),
@@ -109,6 +111,7 @@ fn the_largest_run_stays_under_a_mebibyte_with_exact_totals() {
             .collect();
         let skipped = refusals.iter().cycle().take(50_000);
         let skipped = skipped.map(|refusal| SkipEntry {
+            node: Some("n1"),
             namespace: &name[..60],
             name: &name,
             strategy: "S",

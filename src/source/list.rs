@@ -85,6 +85,10 @@ pub enum Failure {
 }
 
 impl ListError {
+    pub fn is_forbidden(&self) -> bool {
+        matches!(&self.failure, Failure::Refused(status) if status.code == 403)
+    }
+
     /// Some if reseat can work without the kind, and asking again at once would not help.
     pub fn unlisted(&self, kind: Kind) -> Option<Unlisted> {
         match &self.failure {

@@ -7,21 +7,28 @@ use std::{
 
 use hashbrown::HashMap;
 use kube::Client;
+use tokio::time::timeout;
 
 use super::{Collection, ListError, list, prometheus};
 use crate::{
-    api::{MetricsUtilization, Policy, Report, Strategy, UsageSource},
+    api::{MetricsUtilization, Policy, Report, UsageSource},
     cluster::{AVERAGE_TIME_CONSTANT, Sample, Sym, Usage, wire::Metrics},
 };
 
 const SAMPLE_EVERY: Duration = Duration::from_secs(30);
 /// Sampling goes on this long after the last run that asked, so that a daily policy finds averages too.
 const SAMPLE_FOR: Duration = Duration::from_secs(25 * 3600);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
+const PROBE_MAX_AGE: Duration = Duration::from_secs(5);
+
+/// When `metrics.k8s.io` was asked whether it works, and why it does not.
+type Probe = (Instant, Option<String>);
 
 #[derive(Clone)]
 pub struct UsageReader {
     client: Client,
     smoothing: Arc<Mutex<Smoothing>>,
+    last_probe: Arc<tokio::sync::Mutex<Option<Probe>>>,
 }
 
 #[derive(Default)]
@@ -36,40 +43,58 @@ impl UsageReader {
         Self {
             client,
             smoothing: Arc::default(),
+            last_probe: Arc::default(),
         }
     }
 
     /// The figures that the policy's strategies and reports need. A source that fails is noted in the result, for the plan to report.
     pub async fn read(&self, policy: &Policy, namespace: Option<&str>) -> Usage {
-        let sources: Vec<&MetricsUtilization> = policy
-            .strategies
-            .iter()
-            .filter_map(|entry| match &entry.strategy {
-                Strategy::LowNodeUtilization(arguments) => arguments.metrics_utilization.as_ref(),
-                _ => None,
-            })
-            .collect();
-        let wants_metrics = policy.reports.contains(&Report::Overcommit)
-            || sources
-                .iter()
-                .any(|wanted| wanted.source == UsageSource::KubernetesMetrics);
+        let wants_metrics = policy.reports.contains(&Report::Overcommit) || balances_by_metrics_api(policy);
         let mut usage = if wants_metrics {
             self.metrics(namespace).await
         } else {
             Usage::default()
         };
+        self.run_queries(policy, namespace, &mut usage).await;
+        usage
+    }
+
+    /// Which sources of the policy's strategies cannot be read. One that is merely slow counts as working.
+    pub async fn failures(&self, policy: &Policy, namespace: Option<&str>) -> Usage {
+        let mut usage = Usage::default();
+        if balances_by_metrics_api(policy) {
+            usage.failure = self.probe_metrics_api().await;
+        }
+        let _ = timeout(PROBE_TIMEOUT, self.run_queries(policy, namespace, &mut usage)).await;
+        usage
+    }
+
+    /// All policies share one request, so that many of them cost no more than one.
+    async fn probe_metrics_api(&self) -> Option<String> {
+        let mut last = self.last_probe.lock().await;
+        if last.as_ref().is_none_or(|(at, _)| at.elapsed() > PROBE_MAX_AGE) {
+            let mut discarded = Usage::default();
+            let listing = gather(
+                &self.client,
+                Collection::node_metrics(),
+                Metrics::record_node,
+                &mut discarded,
+            );
+            let failure = timeout(PROBE_TIMEOUT, listing).await.ok().and_then(Result::err);
+            *last = Some((Instant::now(), failure.map(|error| error.to_string())));
+        }
+        last.as_ref().and_then(|(_, failure)| failure.clone())
+    }
+
+    async fn run_queries(&self, policy: &Policy, namespace: Option<&str>, usage: &mut Usage) {
         // A namespaced policy never points the operator at an address, whatever its schema lets through.
-        for query in sources
-            .iter()
-            .filter_map(|wanted| wanted.prometheus.as_ref())
-            .filter(|_| namespace.is_none())
-        {
+        let queries = sources(policy).filter_map(|wanted| wanted.prometheus.as_ref());
+        for query in Vec::from_iter(queries.filter(|_| namespace.is_none())) {
             let shares = prometheus::query(&self.client, query)
                 .await
                 .map_err(|error| error.to_string());
             usage.queries.insert((query.url.clone(), query.query.clone()), shares);
         }
-        usage
     }
 
     /// The figures of `metrics.k8s.io`, for all nodes and for the pods of one namespace or of all.
@@ -108,6 +133,14 @@ impl UsageReader {
         }
         usage
     }
+}
+
+fn sources(policy: &Policy) -> impl Iterator<Item = &MetricsUtilization> {
+    (policy.strategies.iter()).filter_map(|entry| entry.strategy.usage_source())
+}
+
+fn balances_by_metrics_api(policy: &Policy) -> bool {
+    sources(policy).any(|wanted| wanted.source == UsageSource::KubernetesMetrics)
 }
 
 async fn gather(

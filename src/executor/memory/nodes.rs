@@ -70,12 +70,11 @@ impl Memory {
             }
             let until = emptied.after(back_off_length(emptied.times));
             if until > now {
-                let (at, until) = (format_time(emptied.at), format_time(until));
-                let message =
-                    format!("it was emptied at {at} and has been refilled, so it is left alone until {until}");
+                let (at, end) = (format_time(emptied.at), format_time(until));
+                let message = format!("it was emptied at {at} and has been refilled, so it is left alone until {end}");
                 history
                     .nodes_backing_off
-                    .insert(node(), Refusal::new(SkipReason::BackingOff, message));
+                    .insert(node(), Refusal::new(SkipReason::BackingOff, message).until(until));
             }
         }
     }

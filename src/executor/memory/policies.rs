@@ -18,6 +18,11 @@ pub struct PolicyBackOff {
 }
 
 impl PolicyBackOff {
+    /// When the pods that the failed run left should be tried again.
+    pub fn retry_after(&self) -> Option<DateTime<Utc>> {
+        (self.failures > 0).then_some(self.until)
+    }
+
     pub fn message(&self, now: DateTime<Utc>) -> String {
         if self.failures == 0 {
             return format!("in the last run {}; the next run starts with a single move", self.cause);

@@ -166,10 +166,9 @@ impl WorkloadEntry {
             .filter(|moved| moved.run != query.run && !query.cooldown.is_zero())?;
         let until = moved.at.checked_add_signed(query.cooldown)?;
         (until > query.now).then(|| {
-            let (cooldown, until) = (GoDuration::from(query.cooldown), format_time(until));
-            let message =
-                format!("another run moved {workload}; its workloadCooldown of {cooldown} lasts until {until}");
-            Refusal::new(SkipReason::Cooldown, message)
+            let (cooldown, end) = (GoDuration::from(query.cooldown), format_time(until));
+            let message = format!("another run moved {workload}; its workloadCooldown of {cooldown} lasts until {end}");
+            Refusal::new(SkipReason::Cooldown, message).until(until)
         })
     }
 }
@@ -183,6 +182,6 @@ impl Misses {
         };
         let (count, until) = (self.count, format_time(self.until));
         let message = format!("{fate} (miss {count}), so it is left alone until {until}");
-        Refusal::new(SkipReason::BackingOff, message)
+        Refusal::new(SkipReason::BackingOff, message).until(self.until)
     }
 }

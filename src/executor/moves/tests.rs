@@ -32,6 +32,7 @@ fn planned(cluster: &Cluster, name: &str) -> Move {
         goal: None,
         method: Default::default(),
         why_not_surge: None,
+        causes_downtime: false,
         is_nominated: false,
         predicted: Vec::new(),
         assumed: Some("n2".into()),

@@ -167,6 +167,8 @@ impl Run {
         self.status.count_by_strategy(evictions_of);
         if let Ok(cluster) = step.cluster {
             self.status.measure_nodes(cluster, &self.identity);
+            self.measure_drain(cluster);
+            self.count_results(cluster);
         }
         // A timeout or a closed window does not make a success of a run whose replacements failed.
         let tripped = self

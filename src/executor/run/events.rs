@@ -10,6 +10,10 @@ use crate::{
     report,
 };
 
+const OPT_OUT: &str = "To opt out, annotate the pod template with descheduler.alpha.kubernetes.io/evict: \"false\"";
+/// A note has at most 1,024 bytes, and a long cause must not push the advice out.
+const NOTE_BYTES_BEFORE_OPT_OUT: usize = 900;
+
 impl Run {
     pub(super) fn publish_release(&self, step: &mut Step<'_>, old: &OldPod, row: &Eviction) {
         let (run, name, cause) = (&self.identity.title, &old.id.name, cause(row));
@@ -37,9 +41,10 @@ impl Run {
     pub(super) fn publish_warning(&self, step: &mut Step<'_>, old: &OldPod, row: &Eviction, warning: &str) {
         if let Some(workload) = &old.workload {
             let regarding = workload_reference(step.cluster.ok(), old, workload);
+            let note = format!("{}: {warning}", self.identity.title);
             let event = PodEvent {
                 is_warning: true,
-                ..self.event(row, regarding, &row.outcome.to_string(), warning)
+                ..self.event(row, regarding, &row.outcome.to_string(), &note)
             };
             step.effects.push(Effect::Publish(Box::new(event)));
         }
@@ -82,8 +87,9 @@ impl Run {
             ..ObjectReference::default()
         };
         let workload = (old.workload.as_ref()).map(|workload| workload_reference(step.cluster.ok(), old, workload));
+        let note = format!("{}. {OPT_OUT}", report::clip(note, NOTE_BYTES_BEFORE_OPT_OUT));
         for regarding in [Some(pod), workload].into_iter().flatten() {
-            let event = self.event(row, regarding, reason, note);
+            let event = self.event(row, regarding, reason, &note);
             step.effects.push(Effect::Publish(Box::new(event)));
         }
     }

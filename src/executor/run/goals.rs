@@ -3,7 +3,7 @@
 use chrono::{DateTime, TimeDelta, Utc};
 use hashbrown::{HashMap, HashSet};
 
-use super::{Run, Step};
+use super::{GivenUpPod, Run, Step};
 use crate::{
     api::{GoDuration, GoalKind, GoalOutcome, GoalStatus, RunStatus, Saving, SavingFigures, SkipReason},
     cluster::{Cluster, Pod, Sym},
@@ -209,7 +209,7 @@ impl Run {
             match ending {
                 Ok(message) => self.end_goal(step, &subject, GoalOutcome::Reached, None, &message),
                 // Even if it took no move, or the next plan would choose it again.
-                Err(Refusal { reason, message }) => {
+                Err(Refusal { reason, message, .. }) => {
                     self.end_goal(
                         step,
                         &subject,
@@ -330,7 +330,10 @@ impl Run {
             if self.settings.approved && self.started.get(queued.uid()).is_none() {
                 let message = format!("its goal, {}, no longer needs the move: {}", goal.subject, goal.message);
                 let refusal = Refusal::new(SkipReason::Changed, message);
-                self.skip_pod(queued.uid(), queued.planned.pod.key(), &goal.strategy, refusal);
+                self.skip_pod(
+                    queued.uid(),
+                    GivenUpPod::of(&queued.planned.pod, &goal.strategy, refusal),
+                );
             }
         }
     }

@@ -4,6 +4,7 @@
 //! and then decides on the next effect. The files beside this one each hold one of those parts.
 
 mod answers;
+mod drain;
 mod ending;
 mod events;
 mod goals;
@@ -42,8 +43,8 @@ use super::{
     Directive, Effect, Input, Observation, RunEvent, RunIdentity, SharedState, journal::StartedMoves, moves::ActiveMove,
 };
 use crate::{
-    api::{GoDuration, Policy, StrategyEntry},
-    cluster::{Cluster, Sym, Workload},
+    api::{Eviction, GoDuration, Policy, StrategyEntry},
+    cluster::{Cluster, Pod, Sym, Workload},
     plan::{Move, Refusal},
     report::{Reason, RunState},
 };
@@ -136,8 +137,29 @@ struct GivenUp {
 struct GivenUpPod {
     /// As namespace/name.
     pod: String,
+    node: Option<String>,
     strategy: String,
     refusal: Refusal,
+}
+
+impl GivenUpPod {
+    fn of(pod: &Pod, strategy: &str, refusal: Refusal) -> Self {
+        Self {
+            pod: pod.key(),
+            node: pod.node.as_ref().map(ToString::to_string),
+            strategy: strategy.to_owned(),
+            refusal,
+        }
+    }
+
+    fn of_row(row: &Eviction, refusal: Refusal) -> Self {
+        Self {
+            pod: row.pod.clone(),
+            node: row.from.clone(),
+            strategy: row.strategy.clone(),
+            refusal,
+        }
+    }
 }
 
 /// What the parts of one step share.

@@ -76,6 +76,9 @@ impl Run {
     pub(super) fn take_plan(&mut self, step: &mut Step<'_>, plan: Plan, seen: Changes, took: Duration) {
         step.report(RunEvent::Planned(took));
         self.status.take_from_plan(plan.strategies, plan.nodes, &self.identity);
+        self.status.set_problems(plan.problems);
+        self.status.base.retry_after = plan.retry_after.map(report::time);
+        self.take_drained(plan.drained);
 
         if !self.settings.approved {
             self.take_goals(step, plan.goals, plan.saving);
@@ -157,7 +160,7 @@ impl Run {
         let mut entries = self.settings.policy.strategies.iter();
         let Some(entry) = entries.position(|entry| entry.label() == strategy) else {
             let refusal = Refusal::new(SkipReason::Changed, format!("the policy no longer has {strategy}"));
-            return self.skip_pod(&planned.pod.uid, planned.pod.key(), strategy, refusal);
+            return self.skip_pod(&planned.pod.uid, GivenUpPod::of(&planned.pod, strategy, refusal));
         };
         // The check of each move covers the rest of its goal, so an approved plan need not store the goals.
         self.queue
@@ -185,14 +188,11 @@ impl Run {
     pub(super) fn skip_move(&mut self, planned: &Move, refusal: Refusal) {
         let policy = self.settings.policy.clone();
         let strategy = report::label(&policy, planned.entry);
-        self.skip_pod(&planned.pod.uid, planned.pod.key(), strategy, refusal);
+        self.skip_pod(&planned.pod.uid, GivenUpPod::of(&planned.pod, strategy, refusal));
     }
 
-    pub(super) fn skip_pod(&mut self, uid: &str, pod: String, strategy: &str, refusal: Refusal) {
-        let strategy = strategy.to_owned();
-        self.given_up
-            .pods
-            .insert(uid.to_owned(), GivenUpPod { pod, strategy, refusal });
+    pub(super) fn skip_pod(&mut self, uid: &str, pod: GivenUpPod) {
+        self.given_up.pods.insert(uid.to_owned(), pod);
         self.queue.note_surprise();
         self.status.mark_changed();
     }

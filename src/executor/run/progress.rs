@@ -1,6 +1,6 @@
 //! Notes what became of the run's moves, and draws the consequences.
 
-use super::{Run, Step, goals::is_in_use};
+use super::{GivenUpPod, Run, Step, goals::is_in_use};
 use crate::{
     api::{Eviction, GoDuration, MoveRecord, MoveResult, Outcome, RecordedPhase, SkipReason},
     cluster::Workload,
@@ -183,7 +183,7 @@ impl Run {
             row.pod
         );
         let refusal = Refusal::new(SkipReason::BackingOff, &*message);
-        self.skip_pod(&row.uid, row.pod.clone(), &row.strategy, refusal);
+        self.skip_pod(&row.uid, GivenUpPod::of_row(row, refusal));
         message
     }
 

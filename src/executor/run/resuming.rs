@@ -5,7 +5,7 @@ use std::sync::Arc;
 use chrono::{DateTime, TimeDelta, Utc};
 use hashbrown::HashMap;
 
-use super::{Activity, Run, RunSettings, Stage, Step, goals::Goals, status::StatusTracker};
+use super::{Activity, GivenUpPod, Run, RunSettings, Stage, Step, goals::Goals, status::StatusTracker};
 use crate::{
     api::{Eviction, Intent, Method, MoveResult, Outcome, Policy, RecordedPhase, RunStatus, SkipReason},
     cluster::{Cluster, Sym},
@@ -180,7 +180,7 @@ impl Run {
     fn requeue_approved(&mut self, cluster: &Cluster, old: &OldPod, row: &Eviction) {
         let Some(pod) = &old.pod else {
             let refusal = Refusal::new(SkipReason::Changed, "the pod has gone");
-            return self.skip_pod(&row.uid, row.pod.clone(), &row.strategy, refusal);
+            return self.skip_pod(&row.uid, GivenUpPod::of_row(row, refusal));
         };
         if row.method == Method::Surge {
             self.settings.approved_surges.insert(row.uid.clone());
@@ -195,6 +195,7 @@ impl Run {
             goal: row.goal.clone(),
             method: row.method,
             why_not_surge: row.why_not_surge.clone(),
+            causes_downtime: row.downtime,
             is_nominated: row.nominated,
             assumed: predicted.first().cloned(),
             predicted,

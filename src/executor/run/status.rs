@@ -6,13 +6,14 @@ use chrono::{DateTime, Utc};
 use hashbrown::HashMap;
 
 use crate::{
-    api::{Finding, Intent, NodeChange, RunStatus, StrategyReport},
+    api::{Finding, Intent, NodeChange, Problem, RunStatus, StrategyReport},
     cluster::Cluster,
     executor::{
         Exit, RunIdentity,
         moves::{ActiveMove, MovePhase, SurgeStep},
     },
-    plan, report,
+    plan::{self, DrainedNodes},
+    report,
 };
 
 /// What is known of the stored status, and the parts of the next one that do not follow from the moves.
@@ -21,6 +22,8 @@ pub struct StatusTracker {
     pub base: RunStatus,
     /// Every node as the first plan had it.
     nodes: Vec<NodeChange>,
+    /// The nodes that are being retired, as the last plan had them.
+    pub drained: DrainedNodes,
     /// By UID, the moves that the stored journal is certain to list as Intended. Only these pods may be evicted.
     pub intents: HashMap<String, Intent>,
     pub stored_surges: StoredSurges,
@@ -63,6 +66,7 @@ impl StatusTracker {
         Self {
             base,
             nodes: Vec::new(),
+            drained: DrainedNodes::new(),
             intents: HashMap::new(),
             stored_surges: HashMap::new(),
             unstarted_bytes: 0,
@@ -100,6 +104,12 @@ impl StatusTracker {
 
     pub fn set_findings(&mut self, findings: Vec<Finding>) {
         self.base.findings = findings;
+    }
+
+    /// What the installation lacks was found before the run began, and no plan knows of it.
+    pub fn set_problems(&mut self, of_strategies: Vec<Problem>) {
+        self.base.problems.retain(|problem| problem.strategies.is_empty());
+        self.base.problems.extend(of_strategies);
     }
 
     pub fn take_from_plan(&mut self, strategies: Vec<StrategyReport>, nodes: Vec<NodeChange>, run: &RunIdentity) {

@@ -230,6 +230,7 @@ impl Run {
             SkipEntry {
                 namespace,
                 name,
+                node: given_up.node.as_deref(),
                 strategy: &given_up.strategy,
                 refusal: &given_up.refusal,
             }

@@ -3,7 +3,7 @@
 
 use chrono::TimeDelta;
 
-use super::{Activity, Run, Stage, Step, pod_changes::CLAIM_LENGTH};
+use super::{Activity, GivenUpPod, Run, Stage, Step, pod_changes::CLAIM_LENGTH};
 use crate::{
     api::{Rollback, RollbackReason, SkipReason},
     cluster::{Cluster, Pod, Sym},
@@ -57,16 +57,16 @@ impl Run {
 
     pub(super) fn give_up_release(&mut self, step: &mut Step<'_>, uid: &str, refusal: Refusal) {
         let Some(started) = self.started.get(uid) else { return };
-        let (pod, strategy) = (started.record.pod.clone(), started.record.strategy.clone());
+        let row = started.row();
         self.take_back(step, uid);
         step.report(RunEvent::Refused {
-            pod: pod.clone(),
+            pod: row.pod.clone(),
             refusal: refusal.clone(),
         });
         self.count_server_failure(step, &refusal);
         // A plan that was made meanwhile has taken the move out of the queue.
         self.queue.remove(uid);
-        self.skip_pod(uid, pod, &strategy, refusal);
+        self.skip_pod(uid, GivenUpPod::of_row(&row, refusal));
     }
 
     pub(super) fn give_up_unseen_releases(&mut self, step: &mut Step<'_>) {

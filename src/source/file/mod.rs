@@ -224,6 +224,12 @@ impl Snapshot {
     }
 }
 
+/// The documents of another file that kubectl wrote, within the same limits on nesting and aliases.
+pub fn yaml_documents(text: &str) -> Result<Vec<serde_json::Value>, SnapshotError> {
+    let options = yaml_limits::options(Some(text.len() as u64));
+    serde_saphyr::from_multiple_with_options(text, options).map_err(|error| yaml_error(&error, 1))
+}
+
 /// `reached` is the last line that was read, for an error that has no place of its own.
 fn yaml_error(error: &serde_saphyr::Error, reached: usize) -> SnapshotError {
     yaml_cause(error).at(error.location().map_or(reached, |location| location.line() as usize))

@@ -9,6 +9,7 @@ tests:
       - {series: 'reseat_cache_current{instance="a"}', values: 1x60}
       - {series: 'reseat_cache_current{instance="b"}', values: 0x60}
       - {series: 'reseat_policies{instance="a", ready="false"}', values: 0x60}
+      - {series: 'reseat_open_runs{instance="a", phase="AwaitingApproval"}', values: 0x55 1x5}
       - {series: 'reseat_runs_total{instance="a", phase="Succeeded"}', values: 0+1x60}
       - {series: 'reseat_evictions_total{instance="a", strategy="RemoveDuplicates", outcome="Moved"}', values: 0+1x60}
       - {series: 'reseat_prediction_misses_total{instance="a", outcome="CameBack"}', values: 0x29 4x30}
@@ -45,6 +46,7 @@ tests:
       - {series: 'reseat_leader{instance="a"}', values: 1x60}
       - {series: 'reseat_cache_current{instance="a"}', values: 0x60}
       - {series: 'reseat_policies{instance="a", ready="false"}', values: 1x60}
+      - {series: 'reseat_open_runs{instance="a", phase="AwaitingApproval"}', values: 0x40 1x20}
       - {series: 'reseat_runs_total{instance="a", phase="Failed"}', values: 0x49 1x10}
       - {series: 'reseat_evictions_total{instance="a", strategy="RemoveDuplicates", outcome="Stranded"}', values: 0x49 3x10}
       - {series: 'reseat_prediction_misses_total{instance="a", outcome="Stranded"}', values: 0x49 3x10}
@@ -56,6 +58,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="ReseatCacheNotCurrent"}', value: 1}
           - {labels: '{alertname="ReseatPolicyNotReady"}', value: 1}
+          - {labels: '{alertname="ReseatRunAwaitsApproval"}', value: 1}
           - {labels: '{alertname="ReseatRunsFailing"}', value: 1}
           - {labels: '{alertname="ReseatReplacementsDown"}', value: 1}
           - {labels: '{alertname="ReseatPredictionsMissing"}', value: 1}

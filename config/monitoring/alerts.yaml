@@ -28,8 +28,15 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: A descheduling policy cannot start runs
+          summary: A descheduling policy cannot work
           description: "`kubectl get dsp,cdsp -A -o wide` shows which, and why."
+      - alert: ReseatRunAwaitsApproval
+        expr: max without (instance, pod) (reseat_open_runs{phase="AwaitingApproval"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A descheduling run awaits approval
+          description: It is cancelled at its limits.runTimeout, an hour by default. `reseat approve` shows its plan and approves it.
       - alert: ReseatRunsFailing
         expr: sum without (instance, pod) (increase(reseat_runs_total{phase="Failed"}[1h])) > 0
         labels: {severity: warning}

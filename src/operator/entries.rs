@@ -13,7 +13,7 @@ use serde::Deserialize;
 
 use super::objects::{ObjectKey, ResourceType, StoredStatus, decode_spec};
 use crate::{
-    api::{Executor, Phase, Policy, PolicySpec, RunSpec, Totals, Trigger},
+    api::{Executor, Phase, Policy, PolicySpec, RunSpec, Saving, Totals, Trigger},
     report,
     timing::Timing,
 };
@@ -67,7 +67,10 @@ pub struct RunSummary {
     pub observed_generation: Option<i64>,
     pub phase: Phase,
     pub start_time: Option<Time>,
+    pub completion_time: Option<Time>,
+    pub retry_after: Option<Time>,
     pub totals: Totals,
+    pub saving: Option<Saving>,
     pub executor: Option<Executor>,
 }
 

@@ -27,7 +27,7 @@ use std::{
 };
 
 use kube::Client;
-pub use objects::is_namespace_name;
+pub use objects::{ObjectKey, ResourceType, decode_spec};
 pub use pause::{PAUSE_CONFIG_MAP, PauseState, pause_config_map, watch_pause_switch};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -178,8 +178,12 @@ impl Options {
     /// Why the operator ignores this namespace's policies and runs, or `None` if it serves them.
     fn why_excluded(&self, namespace: Option<&str>) -> Option<String> {
         let (served, namespace) = self.only_namespaces.as_ref().zip(namespace)?;
-        let message =
-            || format!("this installation of reseat does not evict in namespace {namespace} (--only-namespaces)");
+        let message = || {
+            format!(
+                "this installation of reseat does not evict in namespace {namespace}; \
+                 ask the cluster's administrator to add it to --only-namespaces"
+            )
+        };
         served.iter().all(|name| name != namespace).then(message)
     }
 }

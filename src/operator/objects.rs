@@ -93,13 +93,6 @@ impl fmt::Display for ObjectKey {
     }
 }
 
-pub fn is_namespace_name(name: &str) -> bool {
-    !name.is_empty()
-        && name
-            .bytes()
-            .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
-}
-
 /// The object's spec, or a message that names the field at fault.
 pub fn decode_spec<T: DeserializeOwned>(object: &DynamicObject) -> Result<T, String> {
     serde_path_to_error::deserialize(&object.data["spec"]).map_err(|error| format!("the spec does not decode: {error}"))

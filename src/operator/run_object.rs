@@ -67,9 +67,15 @@ impl RunObject {
 
     pub fn identity(&self) -> RunIdentity {
         let tenant = self.key.namespace.clone();
+        let of_policy = self.policy.as_ref().map(|policy| format!(" of policy {}", policy.name));
         RunIdentity {
             id: self.uid.as_str().into(),
-            title: format!("{} {}", ResourceType::Run.kind(&self.key), self.key.name),
+            title: format!(
+                "{} {}{}",
+                ResourceType::Run.kind(&self.key),
+                self.key.name,
+                of_policy.unwrap_or_default()
+            ),
             namespaces: self.leader.operator.options.namespaces_for(tenant.as_deref()),
             tenant,
             policy_name: self.policy.as_ref().map(|policy| policy.name.clone()),

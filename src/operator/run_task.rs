@@ -16,7 +16,7 @@ use super::{
     takeover::OtherExecutor,
 };
 use crate::{
-    api::{Phase, Policy, RunStatus},
+    api::{Mode, Phase, Policy, RunStatus},
     engine::{Interrupted, Resuming, RunOwner},
     executor::{RunIdentity, clear_to_evict},
     report::{self, Reason, RunState},
@@ -155,7 +155,10 @@ impl RunTask {
             }
             match self.wait_if_blocked(context.next(&status, Utc::now()), status.start_time.is_some()) {
                 NextStep::Report(state) => {
-                    let current = Some((state.clone(), context.run.map(|run| run.meta.generation)));
+                    if status.start_time.is_none() {
+                        status.mode = context.mode();
+                    }
+                    let current = Some((state.clone(), status.mode, context.run.map(|run| run.meta.generation)));
                     if current == shown {
                         self.sleep(POLL_INTERVAL).await?;
                     } else {
@@ -166,6 +169,7 @@ impl RunTask {
                 NextStep::DryRun(policy) => {
                     status = RunStatus {
                         journal: None,
+                        mode: Some(Mode::DryRun),
                         ..self
                             .leader
                             .engine
@@ -180,6 +184,7 @@ impl RunTask {
                         .engine
                         .preview(&self.identity, policy, &mut self.object)
                         .await?;
+                    status.mode = Some(Mode::Approve);
                     if status.evictions.is_empty() {
                         self.show_state(
                             &mut status,
@@ -191,11 +196,11 @@ impl RunTask {
                     }
                 }
                 NextStep::Evict { policy, approved } => {
-                    let missing = self
-                        .leader
-                        .engine
-                        .missing_for(&policy, self.identity.namespaces.as_deref());
-                    if let Some(state) = missing.await.map_err(Interrupted::Permissions)? {
+                    let missing = self.leader.engine.missing_for(&policy, (&self.identity).into()).await;
+                    let missing = missing.map_err(Interrupted::Permissions)?;
+                    status.mode = Some(if approved { Mode::Approve } else { Mode::Enforce });
+                    status.problems = missing.problems;
+                    if let Some(state) = missing.blocking {
                         return self.show_state(&mut status, &state).await;
                     }
                     clear_to_evict(&mut status, approved, Utc::now());

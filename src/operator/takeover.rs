@@ -4,8 +4,9 @@
 use kube::Api;
 use tokio::time::Instant;
 
-use super::{Leader, is_namespace_name, lease::LeaseReader};
+use super::{Leader, lease::LeaseReader};
 use crate::api::{Executor, Phase, Policy, RunStatus};
+use crate::names::is_namespace_name;
 
 /// The executor of a running run, when its Lease is not the one that this operator holds.
 pub struct OtherExecutor {

@@ -58,10 +58,10 @@ impl RunContext {
         if valid.is_some_and(|valid| valid.spec.suspend) {
             return show_state(Reason::Suspended, "the policy is suspended");
         }
-        match (&status.plan_id, spec.dry_run || policy.mode == Mode::DryRun) {
+        match (&status.plan_id, effective_mode(spec, policy) == Mode::DryRun) {
             (None, true) => return NextStep::DryRun(policy.clone()),
             (Some(_), true) => return show_state(Reason::PolicyChanged, "the policy's mode is now DryRun"),
-            (None, false) if policy.mode == Mode::Approve || spec.approved_plan.is_some() => {
+            (None, false) if effective_mode(spec, policy) == Mode::Approve => {
                 return NextStep::PublishPlan(policy.clone());
             }
             (Some(id), false) if spec.approved_plan.as_ref() != Some(id) => {
@@ -100,6 +100,11 @@ impl RunContext {
         } else {
             Directive::Go(policy.clone())
         }
+    }
+
+    /// The mode in which the run would start now. None while it has no valid policy.
+    pub fn mode(&self) -> Option<Mode> {
+        Some(effective_mode(self.run.as_ref()?.spec.as_ref().ok()?, &*self.policy()?))
     }
 
     /// The policy in force, even if the run may not go on under it.
@@ -168,6 +173,15 @@ impl RunContext {
                 format!("policy {name} does not exist"),
             )),
         }
+    }
+}
+
+fn effective_mode(spec: &RunSpec, policy: &Policy) -> Mode {
+    match policy.mode {
+        // A policy with only reports evicts nothing, so it need not wait for a window or the end of a pause.
+        _ if spec.dry_run || policy.has_only_reports() => Mode::DryRun,
+        Mode::Enforce if spec.approved_plan.is_some() => Mode::Approve,
+        mode => mode,
     }
 }
 

@@ -1,6 +1,8 @@
 //! The policy controller. It starts each policy's runs when they are due, prunes old ones, and writes its status.
 
+mod health;
 mod node_changes;
+mod past_runs;
 mod pending_pods;
 mod reconcile;
 mod triggers;

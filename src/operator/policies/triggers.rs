@@ -6,8 +6,9 @@ use serde_json::json;
 
 use super::{RETRY, RequestFailed, reconcile::Reconciliation};
 use crate::{
-    api::{API_VERSION, Mode, PolicyStatus, Trigger},
+    api::{API_VERSION, Mode, Phase, PolicyStatus, Trigger},
     engine::call,
+    executor::PolicyBackOff,
     operator::{
         entries::{TRIGGER_ANNOTATION, ValidSpec},
         objects::ResourceType,
@@ -18,10 +19,21 @@ use crate::{
 /// How long the watch gets to show a run that was just created.
 const WATCH_LAG: TimeDelta = TimeDelta::seconds(30);
 
+/// When the cooldown or the back-off ends that kept the last run from moving some pods.
+fn retry_time(valid: &ValidSpec, back_off: Option<&PolicyBackOff>, status: &PolicyStatus) -> Option<DateTime<Utc>> {
+    let last_run = status.last_run.as_ref().filter(|run| run.phase.is_finished())?;
+    let of_policy = back_off
+        .and_then(PolicyBackOff::retry_after)
+        .filter(|_| last_run.phase == Phase::Failed);
+    let time = of_policy.or(last_run.retry_after.as_ref().map(report::instant))?;
+    (!valid.spec.triggers.is_empty()).then_some(time)
+}
+
 impl Reconciliation<'_> {
     /// Creates a run if one is due. A trigger that fires while a run is unfinished, outside the windows, or before
-    /// `not_before` is deferred, and all deferred triggers together start one run.
-    pub async fn trigger(&mut self, valid: &ValidSpec, not_before: Option<DateTime<Utc>>, status: &mut PolicyStatus) {
+    /// the end of the back-off is deferred, and all deferred triggers together start one run.
+    pub async fn trigger(&mut self, valid: &ValidSpec, back_off: Option<&PolicyBackOff>, status: &mut PolicyStatus) {
+        let not_before = back_off.map(|back_off| back_off.until);
         if valid.spec.suspend || !valid.spec.triggers.node_changes {
             self.state.bursts = self.bursts;
         }
@@ -43,9 +55,11 @@ impl Reconciliation<'_> {
             }
         };
         let mut due = valid.timing.due(self.policy.meta.created, last);
+        let mut retry_at = retry_time(valid, back_off, status).filter(|time| Some(*time) > last);
         let cause = match due {
             Some(due) if due <= self.now => Some((Trigger::Schedule, due)),
             _ if self.state.bursts < self.bursts => Some((Trigger::NodeChange, self.now)),
+            _ if retry_at.is_some_and(|time| time <= self.now) => retry_at.map(|time| (Trigger::Retry, time)),
             _ => self
                 .is_due_for_pending_pod(valid, last)
                 .then_some((Trigger::PendingPod, self.now)),
@@ -56,6 +70,7 @@ impl Reconciliation<'_> {
                 Some(start) if start > self.now => self.requeue_by(start),
                 Some(_) if self.create_run(trigger, at).await => {
                     status.last_trigger_time = Some(report::time(self.now));
+                    retry_at = None;
                     due = valid
                         .timing
                         .due(self.policy.meta.created, Some(self.now.trunc_subsecs(0)));
@@ -64,6 +79,7 @@ impl Reconciliation<'_> {
             }
         }
         // A run that is overdue keeps its time, or the status would change at every reconciliation.
+        let due = due.into_iter().chain(retry_at).min();
         let next = due.and_then(|due| start(due.max(self.now)).map(|start| if start > self.now { start } else { due }));
         status.next_run_time = next.map(report::time);
         if let Some(next) = next.filter(|next| *next > self.now) {

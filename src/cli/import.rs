@@ -1,8 +1,10 @@
 //! `reseat import`
 
+use serde_json::{Value, json};
+
 use super::{Error, input::Input, output, policy_file};
 use crate::{
-    api::{ClusterDeschedulingPolicy, Kind, Triggers},
+    api::{ClusterDeschedulingPolicy, Kind, Mode, PolicySpec, Triggers},
     import::{self, Defaults, Options},
 };
 
@@ -10,10 +12,12 @@ const EXAMPLES: &str = "\
 Examples:
   reseat import values.yaml > policy.yaml
   reseat import helm-release.yaml --literal --name rebalance
+  helmfile template | reseat import - --mode DryRun
   kubectl get configmap,cronjob descheduler -n kube-system -o yaml | reseat import -
 
-The file may hold a v1alpha1 or v1alpha2 policy: bare, in a ConfigMap, as Helm values, in a Flux HelmRelease or an
-Argo CD Application, alone or among other documents.";
+The file may hold a v1alpha1 or v1alpha2 policy: bare, in a ConfigMap, as Helm values, or in a release of Flux,
+Argo CD, k3s, helmfile or kustomize. It may also hold OpenShift's KubeDescheduler or Deckhouse's Descheduler.
+What the file only refers to is refused, with the command that renders it.";
 
 /// Convert a kubernetes-sigs/descheduler policy to a ClusterDeschedulingPolicy
 #[derive(clap::Args)]
@@ -27,6 +31,9 @@ pub struct Args {
     /// Behave as kubernetes-sigs/descheduler does: use nodeFit instead of predicting the scheduler, and turn off reseat's extra protections
     #[arg(long)]
     literal: bool,
+    /// The new policy's mode [default: DryRun if upstream evicted nothing or reseat may evict more, else Enforce]
+    #[arg(long, ignore_case = true)]
+    mode: Option<ModeName>,
     /// How to print the policy
     #[arg(long, short, value_name = "FORMAT", default_value = "yaml")]
     output: Format,
@@ -38,6 +45,25 @@ enum Format {
     Json,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+#[value(rename_all = "verbatim")]
+enum ModeName {
+    Enforce,
+    #[value(alias = "dry-run")]
+    DryRun,
+    Approve,
+}
+
+impl From<ModeName> for Mode {
+    fn from(name: ModeName) -> Self {
+        match name {
+            ModeName::Enforce => Self::Enforce,
+            ModeName::DryRun => Self::DryRun,
+            ModeName::Approve => Self::Approve,
+        }
+    }
+}
+
 pub fn run(args: Args) -> Result<(), Error> {
     let options = Options {
         name: args.name,
@@ -46,6 +72,7 @@ pub fn run(args: Args) -> Result<(), Error> {
         } else {
             Defaults::Reseat
         },
+        mode: args.mode.map(Mode::from),
     };
     let policy = policy_file::parse(&args.file, |text| import::import(text, &options))?;
     policy_file::warn(&args.file, &policy.warnings);
@@ -64,12 +91,28 @@ pub fn run(args: Args) -> Result<(), Error> {
             "warning",
             "nothing will trigger this policy: add spec.triggers.schedule or spec.triggers.interval",
         );
+        if options.mode.is_none() && policy.spec.policy.mode == Mode::Enforce {
+            output::report(
+                "warning",
+                "the mode is Enforce; if upstream runs with --dry-run, import with --mode DryRun",
+            );
+        }
     }
-    let manifest = ClusterDeschedulingPolicy::named(&policy.name, policy.spec);
+    let manifest = manifest(&policy.name, policy.spec);
     match args.output {
         Format::Yaml => output::print_yaml(&manifest),
         Format::Json => output::print_json(&manifest),
     }
+}
+
+/// Whoever reviews the policy must see that it evicts, so the mode comes first even where it is the default.
+fn manifest(name: &str, spec: PolicySpec) -> Value {
+    let mode = json!(spec.policy.mode);
+    let mut manifest = json!(ClusterDeschedulingPolicy::named(name, spec));
+    if let Some(spec) = manifest["spec"].as_object_mut() {
+        spec.shift_insert(0, "mode".into(), mode);
+    }
+    manifest
 }
 
 fn name(text: &str) -> Result<String, &'static str> {
@@ -83,5 +126,24 @@ fn name(text: &str) -> Result<String, &'static str> {
         Ok(text.to_owned())
     } else {
         Err("a name takes lower-case letters and digits, with - or . between them, up to 253 in all")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_mode_comes_first_even_where_it_is_the_default() {
+        for (mode, name) in [(Mode::Enforce, "Enforce"), (Mode::DryRun, "DryRun")] {
+            let mut spec = PolicySpec {
+                suspend: true,
+                ..PolicySpec::default()
+            };
+            spec.policy.mode = mode;
+            let manifest = manifest("imported", spec);
+            let first = manifest["spec"].as_object().unwrap().iter().next();
+            assert_eq!(first, Some((&"mode".to_owned(), &json!(name))));
+        }
     }
 }

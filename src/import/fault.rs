@@ -110,8 +110,11 @@ pub enum Cause {
     WrongPoint { plugin: &'static str, point: &'static str },
     #[error("upstream ignores this key with {used}; remove it, or set {remedy}")]
     OtherVersion { used: &'static str, remedy: String },
-    #[error("the chart's values are kept outside this file; import the file that holds them")]
-    ValuesElsewhere,
+    /// The file alone does not say what upstream does.
+    #[error("{why}; import the rendered objects instead: {command} | reseat import -")]
+    NeedsRendering { why: String, command: RenderCommand },
+    #[error("a second workload that runs the policy, after the one at line {first_line}; leave only one in the file")]
+    SeveralWorkloads { first_line: usize },
     #[error("the policy enables no strategy")]
     NoStrategies,
     #[error("found no policy; the file holds {holds}")]
@@ -122,6 +125,30 @@ pub enum Cause {
     RunWithoutPolicy,
     #[error("this is a reseat object already; check it with `reseat validate`")]
     AlreadyConverted,
+}
+
+/// A command that prints upstream's ConfigMap and workload with every value, patch and variable applied.
+#[derive(Clone, Copy, Debug, strum::Display)]
+pub enum RenderCommand {
+    #[strum(to_string = "helm get manifest RELEASE -n NAMESPACE")]
+    Helm,
+    #[strum(to_string = "argocd app manifests APPLICATION")]
+    ArgoCd,
+    #[strum(to_string = "helmfile template")]
+    Helmfile,
+    #[strum(to_string = "kustomize build --enable-helm DIRECTORY")]
+    Kustomize,
+    #[strum(to_string = "kubectl get configmap,cronjob,deployment -n NAMESPACE -o yaml")]
+    Installed,
+}
+
+impl RenderCommand {
+    pub fn because(self, why: impl Into<String>) -> Cause {
+        Cause::NeedsRendering {
+            why: why.into(),
+            command: self,
+        }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -149,6 +176,16 @@ impl Rejection {
         } else {
             Err(Self { faults })
         }
+    }
+
+    /// A file that only needs rendering may well be right. Gives a warning for each fault of such a file.
+    pub fn unless_unrendered(self) -> Result<Vec<Warning>, Self> {
+        let unrendered = |fault: &Fault| matches!(fault.cause, Cause::NeedsRendering { .. });
+        if !self.faults.iter().all(unrendered) {
+            return Err(self);
+        }
+        let warning = |fault: &Fault| fault.location.warn(format!("not checked: {}", fault.cause));
+        Ok(self.faults.iter().map(warning).collect())
     }
 }
 

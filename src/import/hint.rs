@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde_json::Value;
 
+pub use crate::names::nearest;
+
 #[derive(Debug)]
 pub enum Hint {
     Spelling(String),
@@ -77,23 +79,6 @@ impl KeyIndex {
 /// The likely intent of a word that is none of `known`.
 pub fn among(word: &str, known: &[&str]) -> Hint {
     KeyIndex::default().hint(word, known)
-}
-
-/// The known word that a few typos would turn into this one.
-pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let word = word.to_ascii_lowercase();
-    let slips = |candidate: &str| {
-        let allowed = (candidate.len() / 5).clamp(1, 4);
-        // The lengths are compared first, because the distance costs their product.
-        (candidate.len().abs_diff(word.len()) <= allowed)
-            .then(|| strsim::osa_distance(&word, &candidate.to_ascii_lowercase()))
-            .filter(|distance| *distance <= allowed)
-    };
-    known
-        .into_iter()
-        .filter_map(|candidate| Some((slips(candidate)?, candidate)))
-        .min()
-        .map(|(_, word)| word)
 }
 
 /// The only known word that holds this one, as `evictableNamespaces` holds `namespaces`.

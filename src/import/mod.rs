@@ -31,7 +31,7 @@ pub struct Loaded {
     /// Settings of the file that were changed or left out.
     pub warnings: Vec<Warning>,
     /// For a converted policy: where reseat's defaults will behave differently from upstream.
-    pub differences: Vec<&'static str>,
+    pub differences: Vec<String>,
 }
 
 /// Which pods a policy's kind lets it act on.
@@ -85,20 +85,24 @@ pub fn validate(text: &str) -> Result<Validated, Rejection> {
     let (mut valid, mut faults) = (Validated::default(), Vec::new());
     for object in native::objects(&documents) {
         match native::check(object) {
-            Ok(checked) => valid.objects.push(checked.title()),
+            Ok(checked) => {
+                valid.objects.push(checked.title());
+                checked.report_lints(&mut faults, &mut valid.warnings);
+            }
             Err(rejection) => faults.extend(rejection.faults),
         }
     }
     Rejection::unless_empty(faults)?;
     // A repository holds the values of other charts too, which may look like those of upstream's.
-    if valid.objects.is_empty()
-        && text.to_ascii_lowercase().contains("descheduler")
-        && let Some(converted) = upstream::convert(&documents, &Options::default())?
-    {
-        return Ok(Validated {
-            objects: vec!["DeschedulerPolicy".into()],
-            warnings: converted.warnings,
-        });
+    if valid.objects.is_empty() && text.to_ascii_lowercase().contains("descheduler") {
+        match upstream::convert(&documents, &Options::default()) {
+            Ok(None) => {}
+            Ok(Some(converted)) => {
+                valid.objects.push("DeschedulerPolicy".into());
+                valid.warnings = converted.warnings;
+            }
+            Err(rejection) => valid.warnings = rejection.unless_unrendered()?,
+        }
     }
     Ok(valid)
 }

@@ -6,13 +6,14 @@ use serde_json::{Value, json};
 
 use super::{
     Loaded, PolicyScope,
-    fault::{Cause, Rejection, Warning, shorten},
+    fault::{Cause, Fault, Location, Rejection, Warning, shorten},
     hint::{self, KeyIndex},
     schema_check::{self, ReadOptions},
     yaml::Node,
 };
 use crate::{
     api::{self, API_VERSION, Mode, PolicySpec, RunSpec},
+    lint::{self, Lint},
     timing,
 };
 
@@ -57,6 +58,7 @@ pub struct Checked {
     /// None for a run that only names its policy.
     spec: Option<PolicySpec>,
     warnings: Vec<Warning>,
+    lints: Vec<(Location, Lint)>,
 }
 
 impl Checked {
@@ -64,14 +66,27 @@ impl Checked {
         format!("{}/{}", self.kind, self.name)
     }
 
+    /// Adds the settings that cannot work to `faults`, and those that may do harm to `warnings`.
+    pub fn report_lints(self, faults: &mut Vec<Fault>, warnings: &mut Vec<Warning>) {
+        for (location, lint) in self.lints {
+            match lint.problem {
+                Some(_) => faults.push(location.fault(Cause::Invalid(lint.message))),
+                None => warnings.push(location.warn(lint.message)),
+            }
+        }
+    }
+
+    /// The operator runs a policy in spite of its lints, so here they are all warnings.
     pub fn into_policy(self) -> Option<Loaded> {
         let Self {
             name,
             scope,
             spec,
-            warnings,
+            mut warnings,
+            lints,
             ..
         } = self;
+        warnings.extend(lints.into_iter().map(|(location, lint)| location.warn(lint.message)));
         Some(Loaded {
             name,
             scope,
@@ -138,18 +153,27 @@ pub fn check(object: &Node) -> Result<Checked, Rejection> {
     } else {
         PolicyScope::Cluster
     };
-    let spec = object.closest(["spec"]);
-    let spec = if kind.ends_with("Run") {
-        inline_policy(spec, &mut warnings)?
+    let node = object.closest(["spec"]);
+    let (node, spec) = if kind.ends_with("Run") {
+        (node.closest(["policy"]), inline_policy(node, &mut warnings)?)
     } else {
-        Some(policy(spec)?)
+        (node, Some(policy(node)?))
     };
+    let lints = spec.iter().flat_map(|spec| lint::of_policy(&spec.policy));
+    let locate = |lint: Lint| {
+        (
+            node.closest(lint.path.iter().map(String::as_str)).location.clone(),
+            lint,
+        )
+    };
+    let lints = lints.map(locate).collect();
     Ok(Checked {
         kind,
         name: name.to_owned(),
         scope,
         spec,
         warnings,
+        lints,
     })
 }
 

@@ -258,7 +258,7 @@ fn what_has_no_equivalent_is_reported() {
         "{nodeSelector: a=b}",
         "deschedule",
         "RemovePodsViolatingNodeTaints",
-        "{includedTaints: []}",
+        "{}",
     )
     .replace(
         "  plugins: {",
@@ -267,7 +267,6 @@ fn what_has_no_equivalent_is_reported() {
     let warnings = warnings(&text);
     for word in [
         "args.nodeSelector",
-        "includedTaints",
         "not enabled",
         "disabled",
         "tracing",
@@ -309,4 +308,60 @@ RemoveFailedPods: {enabled: false, params: {anything: 1}}")
     });
     assert_eq!(spec(&text), expected);
     assert!(warnings(&text).contains("thresholds.cpu: lowered from 60 to its target, 40"));
+}
+
+#[test]
+fn a_switch_left_over_from_v1alpha1_must_agree_with_the_evictor() {
+    let policy = |evictor: &str, stale: &str| one_plugin(evictor, "balance", "RemoveDuplicates", "{}") + stale;
+    let agreeing = policy(
+        "{podProtections: {extraEnabled: [PodsWithPVC]}}",
+        "ignorePvcPods: true\nevictDaemonSetPods: false",
+    );
+    assert_imports(
+        &agreeing,
+        json!({"/protect/pvcs": true, "/protect/daemonSetPods": null}),
+    );
+    assert_refused(
+        &policy("{}", "ignorePvcPods: true"),
+        "ignorePvcPods belongs under DefaultEvictor.args",
+    );
+    assert_refused(
+        &policy("{evictLocalStoragePods: true}", "evictLocalStoragePods: false"),
+        "9: evictLocalStoragePods",
+    );
+}
+
+#[test]
+fn an_empty_list_of_taints_does_not_become_every_taint() {
+    let alone = one_plugin(
+        "{}",
+        "deschedule",
+        "RemovePodsViolatingNodeTaints",
+        "{includedTaints: []}",
+    );
+    assert_refused(&alone, "empty includedTaints");
+    let second = "- {pluginConfig: [{name: RemoveDuplicates}], plugins: {balance: {enabled: [RemoveDuplicates]}}}";
+    assert_eq!(strategies(&(alone + second)), ["RemoveDuplicates"]);
+}
+
+#[test]
+fn a_policy_that_may_evict_more_than_upstream_is_a_dry_run_unless_a_mode_is_given() {
+    for text in [
+        duplicates().replace("  - {name: RemoveDuplicates, args: {}}\n", ""),
+        one_plugin(
+            "{nodeFit: true, nodeSelector: pool=web}",
+            "balance",
+            "RemoveDuplicates",
+            "{}",
+        ),
+        low("{thresholds: {cpu: 1}, targetThresholds: {cpu: 2}, metricsUtilization: {source: KubernetesMetrics}}"),
+    ] {
+        assert_imports(&text, json!({"/mode": "DryRun"}));
+        assert!(warnings(&text).contains("--mode Enforce"), "{text}");
+        let options = Options {
+            mode: Some(crate::api::Mode::Approve),
+            ..Options::default()
+        };
+        assert_eq!(json!(import(&text, &options).unwrap().spec)["mode"], "Approve");
+    }
 }

@@ -2,40 +2,9 @@
 
 use super::*;
 
-const VALUES: &str = "\
-deschedulerPolicy:
-  profiles:
-  - pluginConfig: [{name: RemoveDuplicates}]
-    plugins: {balance: {enabled: [RemoveDuplicates]}}
-";
-
-/// The policy starts on line 7.
-fn config_map(key: &str, text: &str) -> String {
-    format!(
-        "apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: held}}\ndata:\n  {key}: |\n\n{}",
-        indent(text, 4)
-    )
-}
-
-fn flux(version: &str, rest: &str) -> String {
-    let chart = format!("chart: {{spec: {{chart: descheduler, version: '{version}'}}}}");
-    format!(
-        "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nspec:\n  {chart}\n{}",
-        indent(rest, 2)
-    )
-}
-
-fn argo(helm: &str) -> String {
-    let sources = "  sources:\n  - {ref: values}\n  - chart: descheduler\n    helm:";
-    format!(
-        "apiVersion: argoproj.io/v1alpha1\nkind: Application\nspec:\n{sources}\n{}",
-        indent(helm, 6)
-    )
-}
-
 #[test]
 fn every_wrapping_gives_the_same_strategies() {
-    let nested = |key: &str| format!("{key}\n{}", indent(VALUES, 2));
+    let nested = |key: &str| under(key, VALUES);
     let exported = json!({"kind": "List", "items": [{
         "apiVersion": "v1",
         "kind": "ConfigMap",
@@ -187,6 +156,38 @@ fn values_that_could_be_misread_are_refused() {
             "5: shedule: unknown key; did you mean schedule?",
         ),
         (format!("{VALUES}dryRun: true"), "dry-run belongs under cmdOptions"),
+        (
+            format!("{VALUES}cmdOptions.dry-run: true"),
+            "dry-run belongs under cmdOptions",
+        ),
+        (
+            format!("{VALUES}cronJob: {{suspend: true}}"),
+            "suspend belongs at the top of the values",
+        ),
+        (
+            format!("{VALUES}extraArgs: [--dry-run]"),
+            "a flag belongs under cmdOptions",
+        ),
+        (
+            format!("{VALUES}namespaces: {{exclude: [db]}}"),
+            "namespaces belongs under deschedulerPolicy",
+        ),
+        (
+            format!("{VALUES}nodeSelector: pool=web"),
+            "nodeSelector belongs under deschedulerPolicy",
+        ),
+        (
+            format!("{VALUES}cmdOptions: {{namespace: web}}"),
+            "\"--namespace\" is not known",
+        ),
+        (
+            format!("{VALUES}cmdOptions: {{policy-config-file: /own.yaml}}"),
+            "not the chart's policy",
+        ),
+        (
+            under("descheduler:", VALUES) + "cmdOptions: {dry-run: true}",
+            "cmdOptions belongs under descheduler",
+        ),
         (format!("{VALUES}cmdOptions: {{dryrun: true}}"), "did you mean dry-run?"),
         (
             format!("{VALUES}maxNoOfPodsToEvictTotal: 1"),
@@ -209,4 +210,84 @@ fn values_that_could_be_misread_are_refused() {
     ] {
         assert_refused(&text, expected);
     }
+}
+
+#[test]
+fn what_a_chart_inherits_and_passes_on_depends_on_its_version() {
+    assert_eq!(strategies(&flux("0.23.2", "")).len(), 5);
+    assert_eq!(strategies(&flux("0.25.0", "")).len(), 7);
+    for (version, value, mode) in [
+        ("0.27.1", "'false'", json!("DryRun")),
+        ("0.29.0", "false", json!("DryRun")),
+        ("0.29.0", "'false'", Value::Null),
+        ("0.30.1", "false", Value::Null),
+    ] {
+        let text = flux(version, &format!("values: {{cmdOptions: {{dry-run: {value}}}}}"));
+        assert_imports(&text, json!({"/mode": mode}));
+    }
+    assert_imports(
+        &format!("{VALUES}command: [/bin/descheduler, --dry-run]"),
+        json!({"/mode": "DryRun"}),
+    );
+}
+
+#[test]
+fn a_null_policy_means_the_config_map_of_the_releases_name() {
+    let release = flux(
+        "0.35.0",
+        "values: {deschedulerPolicy: null, fullnameOverride: held, schedule: '@weekly'}",
+    );
+    let other =
+        config_map("policy.yaml", &one_plugin("{}", "deschedule", "RemoveFailedPods", "{}")).replace("held", "other");
+    let own = config_map("policy.yaml", &duplicates());
+    assert_imports(
+        &format!("{release}---\n{other}---\n{own}"),
+        json!({"/triggers/schedule": "@weekly", "/strategies": [{"removeDuplicates": {}}]}),
+    );
+    assert_refused(
+        &format!("{release}---\n{other}"),
+        "the ConfigMap held, which is not in the file",
+    );
+    assert_refused(&format!("{}---\n{own}", flux("0.35.0", "")), "a second policy");
+}
+
+#[test]
+fn a_placeholder_is_refused_where_it_bears_on_evictions() {
+    let excluding = |name: &str| {
+        one_plugin(
+            "{}",
+            "balance",
+            "RemoveDuplicates",
+            &format!("{{namespaces: {{exclude: ['{name}']}}}}"),
+        )
+    };
+    for name in ["${KEEP:=db}", "$KEEP", "{{ .Values.keep }}", "<path:secret#keep>"] {
+        assert_refused(&excluding(name), &format!("exclude[0]: {name} awaits substitution"));
+    }
+    assert_refused(
+        &format!("{VALUES}cmdOptions:\n  dry-run: ${{DRY:=false}}"),
+        "${DRY:=false} awaits substitution",
+    );
+    assert_refused(&format!("{VALUES}timeZone: ${{TZ}}"), "${TZ} awaits substitution");
+    assert_refused(
+        &format!("{VALUES}{{{{- if .dry }}}}\nsuspend: true\n{{{{- end }}}}"),
+        "awaits substitution",
+    );
+    assert_eq!(
+        strategies(&format!(
+            "{VALUES}image:\n  tag: ${{TAG}}\ncmdOptions:\n  v: ${{LEVEL}}"
+        )),
+        ["RemoveDuplicates"]
+    );
+}
+
+#[test]
+fn validate_does_not_fail_a_file_that_only_needs_rendering() {
+    let found = validate(&argo("valueFiles: [production.yaml]")).unwrap();
+    assert!(found.objects.is_empty());
+    assert!(
+        found.warnings[0]
+            .to_string()
+            .contains("not checked: the values in production.yaml")
+    );
 }

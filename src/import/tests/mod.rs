@@ -1,8 +1,12 @@
 //! Files in, policies or faults out.
 
 mod conversion;
+mod differences;
 mod locating;
 mod native;
+mod operators;
+mod releases;
+mod workloads;
 
 use serde_json::{Value, json};
 
@@ -27,8 +31,11 @@ fn convert(text: &str, defaults: Defaults) -> Loaded {
     policy
 }
 
+/// The imported spec, without the protection that every import turns on.
 fn spec(text: &str) -> Value {
-    json!(convert(text, Defaults::Reseat).spec)
+    let mut spec = convert(text, Defaults::Reseat).spec;
+    assert_eq!(spec.policy.protect.last_ready_replica_in_clean_up.take(), Some(true));
+    json!(spec)
 }
 
 fn warnings(text: &str) -> String {
@@ -85,4 +92,53 @@ fn duplicates() -> String {
 
 fn indent(text: &str, spaces: usize) -> String {
     text.lines().map(|line| format!("{:spaces$}{line}\n", "")).collect()
+}
+
+const VALUES: &str = "\
+deschedulerPolicy:
+  profiles:
+  - pluginConfig: [{name: RemoveDuplicates}]
+    plugins: {balance: {enabled: [RemoveDuplicates]}}
+";
+
+/// The policy starts on line 7.
+fn config_map(key: &str, text: &str) -> String {
+    format!(
+        "apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: held}}\ndata:\n  {key}: |\n\n{}",
+        indent(text, 4)
+    )
+}
+
+fn flux(version: &str, rest: &str) -> String {
+    let chart = format!("chart: {{spec: {{chart: descheduler, version: '{version}'}}}}");
+    format!(
+        "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nspec:\n  {chart}\n{}",
+        indent(rest, 2)
+    )
+}
+
+fn argo(helm: &str) -> String {
+    let sources = "  sources:\n  - {ref: values}\n  - chart: descheduler\n    helm:";
+    format!(
+        "apiVersion: argoproj.io/v1alpha1\nkind: Application\nspec:\n{sources}\n{}",
+        indent(helm, 6)
+    )
+}
+
+/// Values as a block under a key.
+fn under(key: &str, values: &str) -> String {
+    format!("{key}\n{}", indent(values, 2))
+}
+
+/// Checks the fields at these JSON pointers. A null stands for a field that is absent.
+#[track_caller]
+fn assert_imports(text: &str, expected: Value) {
+    let spec = spec(text);
+    for (pointer, value) in expected.as_object().unwrap() {
+        assert_eq!(
+            spec.pointer(pointer).unwrap_or(&Value::Null),
+            value,
+            "{pointer} of {spec}\nfrom {text}"
+        );
+    }
 }

@@ -210,3 +210,21 @@ fn a_file_past_the_limits_is_refused() {
         .join()
         .unwrap();
 }
+
+#[test]
+fn validate_refuses_what_cannot_work_and_the_other_commands_warn_of_it() {
+    let misspelt = policy("strategies:\n- highNodeUtilization:\n    thresholds: {cpus: 20}");
+    let expected = "7: spec.strategies[0].highNodeUtilization.thresholds.cpus: \
+                    thresholds names \"cpus\", which is not a resource; did you mean cpu?";
+    assert_eq!(validate(&misspelt).unwrap_err().faults[0].to_string(), expected);
+    assert_eq!(load(&misspelt).unwrap().warnings[0].to_string(), expected);
+
+    let harmful = validate(&policy("strategies: [podLifeTime: {states: [Running]}]")).unwrap();
+    assert_eq!(harmful.warnings.len(), 2);
+}
+
+#[test]
+fn reports_need_no_strategy() {
+    assert!(validate(&manifest("DeschedulingRun", "policy: {reports: [PendingPods]}")).is_ok());
+    assert_refused(&policy("mode: DryRun"), "at least one strategy, or one report");
+}

@@ -3,12 +3,9 @@
 use chrono::TimeDelta;
 use serde_json::{Value, json};
 
-use super::{Defaults, Options, Step, UpstreamPolicy, launch::Launch, selector};
+use super::{Defaults, Options, Step, UpstreamPolicy, differences, launch::Launch, selector};
 use crate::{
-    api::{
-        API_VERSION, Check, CountOrPercent, Mode, Placement, Policy, PolicySpec, Protect, Scope, Strategy,
-        StrategyEntry,
-    },
+    api::{API_VERSION, Check, CountOrPercent, Mode, Placement, Policy, PolicySpec, Protect, Scope, StrategyEntry},
     import::{
         Loaded,
         fault::{Cause, Location, Rejection},
@@ -17,19 +14,15 @@ use crate::{
     },
 };
 
-pub fn policy(
-    upstream: UpstreamPolicy,
-    launch: Launch,
-    options: &Options,
-    location: &Location,
-) -> Result<Loaded, Rejection> {
+pub fn policy(upstream: UpstreamPolicy, launch: Launch, mode: Mode, options: &Options) -> Result<Loaded, Rejection> {
     let UpstreamPolicy {
         node_selector,
         limits,
         steps,
+        location,
     } = upstream;
     let mut policy = Policy {
-        mode: if launch.dry_run { Mode::DryRun } else { Mode::Enforce },
+        mode,
         scope: Scope {
             node_selector,
             ..Scope::default()
@@ -39,7 +32,10 @@ pub fn policy(
         ..Policy::default()
     };
     let differences = match options.defaults {
-        Defaults::Reseat => differences(&policy.strategies),
+        Defaults::Reseat => {
+            policy.protect.last_ready_replica_in_clean_up = Some(true);
+            differences::of(&policy, &launch.triggers)
+        }
         Defaults::Literal => {
             turn_off_what_upstream_lacks(&mut policy);
             Vec::new()
@@ -92,7 +88,7 @@ fn entry(step: &Step, all: &[Step], defaults: Defaults) -> StrategyEntry {
             pod_selector: selector::both(evictor.label_selector.clone(), plugin.pod_selector.clone()),
             namespace_selector: evictor.namespace_label_selector.clone(),
             namespaces: plugin.namespaces.clone(),
-            ..Scope::default()
+            node_selector: plugin.node_selector.clone(),
         },
         protect: evictor.protect(defaults),
         placement: Placement {
@@ -158,63 +154,4 @@ fn move_common_fields_up(spec: &mut Value, section: &str) {
             spec[section][&field] = value;
         }
     }
-}
-
-/// Those of reseat's defaults that affect these entries, and that upstream does not share.
-fn differences(entries: &[StrategyEntry]) -> Vec<&'static str> {
-    let any = |test: fn(&StrategyEntry) -> bool| entries.iter().any(test);
-    let moves = any(|entry| !entry.strategy.is_clean_up());
-    let all = [
-        (
-            moves,
-            "placement.check: whatever nodeFit says, a pod moves only if the scheduler is predicted to put its replacement where that helps",
-        ),
-        (
-            any(|entry| matches!(entry.strategy, Strategy::HighNodeUtilization(_))),
-            "placement.schedulers: packing needs a scheduler that favours full nodes; list yours as MostAllocated if it does",
-        ),
-        (
-            any(|entry| entry.strategy.is_clean_up()),
-            "placement.check: clean-up removes a Ready pod only if its replacement has room",
-        ),
-        (
-            moves,
-            "protect.lastReadyReplica: a workload's last Ready pod is not moved, so single replicas stay",
-        ),
-        (
-            any(|entry| entry.strategy.is_clean_up()),
-            "protect.lastJobAttempt: a pod is not removed if that would fail its Job",
-        ),
-        (
-            moves,
-            "protect.unsettledWorkloads: a workload that is rolling out or starting is not moved",
-        ),
-        (
-            moves,
-            "protect.movableOwners: only pods of ReplicaSets, ReplicationControllers and StatefulSets are moved",
-        ),
-        (
-            any(|entry| entry.protect.local_storage.is_none()),
-            "protect.localStorage: memory-backed emptyDir and a service mesh's scratch volumes no longer protect a pod",
-        ),
-        (
-            any(|entry| entry.protect.prefer_no_eviction.is_none()),
-            "protect.preferNoEviction: the prefer-no-eviction annotation prevents an eviction",
-        ),
-        (
-            true,
-            "protect.doNotDisrupt: Karpenter's do-not-disrupt and the autoscaler's safe-to-evict=false prevent an eviction",
-        ),
-        (
-            true,
-            "limits.unavailablePerWorkload: one pod of a workload is down at a time",
-        ),
-        (
-            moves,
-            "limits.workloadCooldown: a workload is not moved again within 10m",
-        ),
-    ];
-    all.into_iter()
-        .filter_map(|(applies, difference)| applies.then_some(difference))
-        .collect()
 }

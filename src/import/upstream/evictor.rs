@@ -102,7 +102,12 @@ impl Evictor {
         if evictor.node_selector.is_some() {
             let message = "left out: reseat looks for room on every node, as the scheduler does; \
                            scope.nodeSelector chooses the nodes to evict from";
-            reader.warn(args.location_of("nodeSelector"), message);
+            // Upstream reads the selector only for nodeFit.
+            if evictor.node_fit {
+                reader.may_evict_more(args.location_of("nodeSelector"), message);
+            } else {
+                reader.warn(args.location_of("nodeSelector"), message);
+            }
         }
         if protect.priority_threshold.is_some() && protect.system_critical_pods == Some(false) {
             let message = "upstream ignores the threshold while system-critical pods may be evicted; reseat applies it";
@@ -115,6 +120,20 @@ impl Evictor {
             );
         }
         Ok(evictor)
+    }
+
+    /// The value in effect of a switch that v1alpha1 had outside the evictor, however the evictor spells it.
+    pub fn switch(&self, key: &str) -> Option<bool> {
+        let protect = self.protect(Defaults::Reseat);
+        match key.to_ascii_lowercase().as_str() {
+            "evictlocalstoragepods" => Some(protect.local_storage.is_some()),
+            "evictsystemcriticalpods" => Some(protect.system_critical_pods.is_some()),
+            "evictfailedbarepods" => Some(protect.failed_bare_pods.is_some()),
+            "evictdaemonsetpods" => Some(protect.daemon_set_pods.is_some()),
+            "ignorepvcpods" => Some(protect.pvcs.is_some()),
+            "nodefit" => Some(self.node_fit),
+            _ => None,
+        }
     }
 
     /// Only what differs from reseat's defaults is set.

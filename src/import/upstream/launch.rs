@@ -2,70 +2,95 @@
 
 use chrono::TimeDelta;
 
+use super::{
+    Reader,
+    flags::{self, Flag},
+    placeholder,
+};
 use crate::{
     api::{GoDuration, Triggers},
     import::{
-        fault::{Cause, Rejection, Warning},
-        hint::{self, Hint},
+        fault::{Cause, Rejection},
         yaml::{Content, Node},
     },
     timing,
 };
-
-const INTERVAL: &str = "descheduling-interval";
-const DRY_RUN: &str = "dry-run";
-const POLICY_FILE: &str = "policy-config-file";
 
 #[derive(Default)]
 pub struct Launch {
     pub triggers: Triggers,
     pub time_zone: Option<String>,
     pub suspend: bool,
-    pub dry_run: bool,
+    /// None if the file does not say.
+    pub dry_run: Option<bool>,
+    /// Keys of the policy that flags have set, as they could up to v0.22.
+    pub policy_flags: Vec<(&'static str, Node)>,
 }
 
 /// The settings of what runs upstream, from a manifest or from chart values.
 #[derive(Default)]
-pub struct Workload {
+pub struct LaunchSettings {
     pub schedule: Option<Node>,
     pub time_zone: Option<Node>,
     pub suspend: Option<Node>,
     pub replicas: Option<Node>,
     /// A parent chart's switch for this one.
     pub enabled: Option<Node>,
-    /// Without their dashes; the last of a name wins. A flag without a value has a null.
-    pub flags: Vec<(String, Node)>,
+    /// The last of a name wins.
+    pub flags: Vec<Flag>,
 }
 
 impl Launch {
-    /// From the workload beside a policy's ConfigMap, if the file has one.
-    pub fn of_workload(objects: &[&Node], warnings: &mut Vec<Warning>) -> Result<Self, Rejection> {
-        let mut workloads = objects
-            .iter()
-            .filter_map(|object| Some((*object, upstream_flags(object)?)));
-        let Some((object, flags)) = workloads.next() else {
-            return Ok(Self::default());
-        };
-        warnings.extend(workloads.map(|(other, _)| {
-            other
-                .location
-                .warn("left out: only the first workload's timing is imported")
-        }));
-        let field = |key: &str| object.at("spec")?.at(key).cloned();
-        let (schedule, time_zone, suspend) = (field("schedule"), field("timeZone"), field("suspend"));
-        Workload {
+    pub fn read(reader: &mut Reader, settings: &LaunchSettings) -> Result<Self, Rejection> {
+        let LaunchSettings {
             schedule,
             time_zone,
             suspend,
-            replicas: field("replicas"),
-            enabled: None,
+            replicas,
+            enabled,
             flags,
+        } = settings;
+        [schedule, time_zone, suspend, replicas, enabled]
+            .into_iter()
+            .flatten()
+            .try_for_each(placeholder::refuse_any)?;
+        flags::check(reader, flags)?;
+
+        let mut launch = Self::default();
+        time_zone.iter().try_for_each(|zone| launch.set_time_zone(zone))?;
+        schedule
+            .iter()
+            .try_for_each(|schedule| launch.set_schedule(schedule, reader))?;
+        launch.suspend = suspend.as_ref().map_or(Ok(false), switch)?
+            || !enabled.as_ref().map_or(Ok(true), switch)?
+            || replicas
+                .as_ref()
+                .and_then(Node::scalar)
+                .is_some_and(|count| count == "0");
+        launch.dry_run = flags::last(flags, flags::DRY_RUN).map(switch).transpose()?;
+        flags::last(flags, flags::INTERVAL).map_or(Ok(()), |interval| launch.set_interval(interval, reader))?;
+        launch.set_policy_flags(flags)?;
+        Ok(launch)
+    }
+
+    fn set_policy_flags(&mut self, flags: &[Flag]) -> Result<(), Rejection> {
+        if let Some(selector) = flags::last(flags, flags::NODE_SELECTOR) {
+            self.policy_flags.push(("nodeSelector", selector.clone()));
         }
-        .launch(warnings)
+        // To the flag, zero means no limit.
+        if let Some(limit) = flags::last(flags, flags::PER_NODE).filter(|limit| limit.scalar().as_deref() != Some("0"))
+        {
+            self.policy_flags.push(("maxNoOfPodsToEvictPerNode", limit.clone()));
+        }
+        if let Some(evict) = flags::last(flags, flags::LOCAL_STORAGE) {
+            let value = Node::new(&evict.location, Content::Bool(switch(evict)?));
+            self.policy_flags.push(("evictLocalStoragePods", value));
+        }
+        Ok(())
     }
 
     /// Takes the forms that a CronJob takes beyond plain cron lines.
-    fn set_schedule(&mut self, node: &Node, warnings: &mut Vec<Warning>) -> Result<(), Rejection> {
+    fn set_schedule(&mut self, node: &Node, reader: &mut Reader) -> Result<(), Rejection> {
         let written = node.scalar().unwrap_or_else(|| node.describe());
         let mut line = written.trim();
         if let Some((zone, rest)) = line
@@ -77,7 +102,7 @@ impl Launch {
             line = rest.trim();
         }
         if let Some(interval) = line.strip_prefix("@every ") {
-            return self.set_interval(&Node::of_text(&node.location, interval.trim()), warnings);
+            return self.set_interval(&Node::of_text(&node.location, interval.trim()), reader);
         }
         let line = if line == "@midnight" { "@daily" } else { line };
         timing::cron(line).map_err(|error| node.refuse(error.into()))?;
@@ -92,7 +117,7 @@ impl Launch {
             .map_err(|error| node.refuse(error.into()))
     }
 
-    fn set_interval(&mut self, node: &Node, warnings: &mut Vec<Warning>) -> Result<(), Rejection> {
+    pub fn set_interval(&mut self, node: &Node, reader: &mut Reader) -> Result<(), Rejection> {
         let written = node.scalar().unwrap_or_else(|| node.describe());
         let interval = match written.as_str() {
             "0" => TimeDelta::zero(),
@@ -107,15 +132,15 @@ impl Launch {
         }
         let shortest = TimeDelta::minutes(1);
         if interval < shortest {
-            warnings.push(
-                node.location
-                    .warn("raised to 1m, the shortest interval; triggers.nodeChanges reacts sooner"),
+            reader.warn(
+                &node.location,
+                "raised to 1m, the shortest interval; triggers.nodeChanges reacts sooner",
             );
         }
         if self.triggers.schedule.take().is_some() {
-            warnings.push(
-                node.location
-                    .warn("with an interval upstream never exits, so the schedule is left out"),
+            reader.warn(
+                &node.location,
+                "with an interval upstream never exits, so the schedule is left out",
             );
         }
         self.triggers.interval = Some(interval.max(shortest).into());
@@ -123,45 +148,8 @@ impl Launch {
     }
 }
 
-impl Workload {
-    pub fn launch(self, warnings: &mut Vec<Warning>) -> Result<Launch, Rejection> {
-        let mut launch = Launch::default();
-        self.time_zone.iter().try_for_each(|zone| launch.set_time_zone(zone))?;
-        self.schedule
-            .iter()
-            .try_for_each(|schedule| launch.set_schedule(schedule, warnings))?;
-        launch.suspend = self.suspend.as_ref().map_or(Ok(false), switch)?
-            || !self.enabled.as_ref().map_or(Ok(true), switch)?
-            || self
-                .replicas
-                .and_then(|replicas| replicas.scalar())
-                .is_some_and(|count| count == "0");
-
-        let last = |name: &str| {
-            self.flags
-                .iter()
-                .rfind(|(flag, _)| flag.eq_ignore_ascii_case(name))
-                .map(|(_, value)| value)
-        };
-        launch.dry_run = last(DRY_RUN).map_or(Ok(false), switch)?;
-        last(INTERVAL).map_or(Ok(()), |interval| launch.set_interval(interval, warnings))?;
-        for (flag, value) in &self.flags {
-            match hint::nearest(flag.trim_start_matches('-'), [DRY_RUN, INTERVAL, POLICY_FILE]) {
-                Some(known) if known.eq_ignore_ascii_case(flag) => {}
-                Some(meant) => return Err(value.refuse(Cause::UnknownKey(Hint::Spelling(meant.to_owned())))),
-                None => warnings.push(
-                    value
-                        .location
-                        .warn(format!("left out: --{flag} has no equivalent in a policy")),
-                ),
-            }
-        }
-        Ok(launch)
-    }
-}
-
 /// A boolean as Go's flags read it. A flag without a value is on.
-fn switch(node: &Node) -> Result<bool, Rejection> {
+pub fn switch(node: &Node) -> Result<bool, Rejection> {
     match node.scalar().map(|text| text.to_ascii_lowercase()).as_deref() {
         Some("true" | "t" | "1" | "") => Ok(true),
         Some("false" | "f" | "0") => Ok(false),
@@ -171,40 +159,4 @@ fn switch(node: &Node) -> Result<bool, Rejection> {
             node.describe()
         )))),
     }
-}
-
-/// The flags of a workload's container that reads a descheduler policy.
-fn upstream_flags(workload: &Node) -> Option<Vec<(String, Node)>> {
-    let containers = workload
-        .at("spec.jobTemplate")
-        .unwrap_or(workload)
-        .items_at("spec.template.spec.containers");
-    containers
-        .iter()
-        .map(flags_of)
-        .find(|flags| flags.iter().any(|(flag, _)| flag == POLICY_FILE))
-}
-
-fn flags_of(container: &Node) -> Vec<(String, Node)> {
-    let mut flags: Vec<(String, Node)> = Vec::new();
-    for argument in container.items_at("command").iter().chain(container.items_at("args")) {
-        let text = argument.scalar().unwrap_or_default();
-        // A shell's command line holds several.
-        for word in text.split_whitespace() {
-            let value = |text| Node::of_text(&argument.location, text);
-            match (
-                word.starts_with('-').then(|| word.trim_start_matches('-')),
-                flags.last_mut(),
-            ) {
-                (Some(flag), _) => flags.push(match flag.split_once('=') {
-                    Some((name, text)) => (name.to_owned(), value(text)),
-                    None => (flag.to_owned(), Node::new(&argument.location, Content::Null)),
-                }),
-                // A boolean flag takes no value from the next word.
-                (None, Some((name, unset))) if unset.is_null() && name != DRY_RUN => *unset = value(word),
-                (None, _) => {}
-            }
-        }
-    }
-    flags
 }

@@ -1,184 +1,212 @@
-//! Finds the policy in a file: bare, in a ConfigMap, in Helm values at any depth, or in a release of the chart.
+//! Picks the one policy that upstream runs among what a file holds, and the launch that goes with it.
 
 use super::{
-    Version,
-    chart::{self, ChartVersion},
+    Reader, Version, chart, deckhouse,
     launch::Launch,
-    release, unknown_value,
+    release::Release,
+    search::{Contents, POLICY_KIND, PolicyDocument},
+    unknown_value,
+    workload::{MountedFile, Workload},
 };
 use crate::import::{
-    fault::{Cause, Rejection, Warning},
-    yaml::{Content, Node},
+    fault::{Cause, Rejection, RenderCommand},
+    yaml::Node,
 };
 
-const KIND: &str = "DeschedulerPolicy";
-const SUBCHART: &str = "descheduler";
-/// Each may expand to the limit of a whole file.
-const MAX_EMBEDDED: usize = 16;
+pub enum Found {
+    Policy(PolicyFile, Launch),
+    OpenShift(Node),
+    Deckhouse(deckhouse::Module),
+}
 
 /// A policy as upstream would have read it.
-pub struct FoundPolicy {
+pub struct PolicyFile {
     /// Without `apiVersion` and `kind`.
     pub policy: Node,
     pub version: Version,
     /// The key that sets the version in this kind of file.
     pub version_key: &'static str,
-    pub launch: Launch,
-    pub warnings: Vec<Warning>,
 }
 
-pub fn find(documents: &[Node]) -> Result<Option<FoundPolicy>, Rejection> {
-    let objects: Vec<&Node> = documents
-        .iter()
-        .flat_map(|document| match &document.content {
-            Content::List(items) => items,
-            _ if document.is_kind("List") => document.items_at("items"),
-            _ => std::slice::from_ref(document),
-        })
-        .collect();
-    let mut search = Search {
-        objects: &objects,
-        found: None,
-        embedded: 0,
-    };
-    let sources = release::value_sources(&objects);
-    for object in objects
-        .iter()
-        .filter(|object| !sources.iter().any(|source| std::ptr::eq(*source, **object)))
-    {
-        search.document(object)?;
-    }
-    Ok(search.found)
-}
+pub fn find(reader: &mut Reader, documents: &[Node]) -> Result<Option<Found>, Rejection> {
+    let mut contents = Contents::of(reader, documents)?;
+    // A release may mount a policy of the user's own, so that pair is judged later.
+    let policy = contents.policies.first().filter(|_| contents.releases.is_empty());
+    let releases = contents.releases.iter().map(|release| &release.values);
+    let resources = contents.openshift.iter().chain(contents.deckhouse.resources.first());
+    refuse_second(releases.chain(policy.map(|policy| &policy.document)).chain(resources))?;
 
-struct Search<'a> {
-    objects: &'a [&'a Node],
-    found: Option<FoundPolicy>,
-    embedded: usize,
-}
-
-impl Search<'_> {
-    fn document(&mut self, document: &Node) -> Result<(), Rejection> {
-        let untyped = document.at("apiVersion").is_none();
-        let nests_values = document
-            .entries()
-            .iter()
-            .any(|(key, child)| key == SUBCHART || chart::holds_policy(child));
-        if let Some(release) = release::of_the_chart(document, self.objects)? {
-            let mut found = chart::read(&release.values, release.version)?;
-            found.warnings.extend(release.warnings);
-            self.add(found)
-        } else if untyped && !nests_values && chart::looks_like_values(document) {
-            self.add(chart::read(document, ChartVersion::Unknown)?)
-        } else if untyped && document.at("kind").is_none() && has_policy_keys(document) {
-            self.add(self.bare(document)?)
-        } else if document.is_kind("CustomResourceDefinition") {
-            Ok(())
+    let release = contents.releases.pop();
+    let name = release
+        .as_ref()
+        .and_then(|release| chart::full_name(&release.values, release.name.as_deref()));
+    let holds_nothing = release.is_none()
+        && contents.policies.is_empty()
+        && contents.openshift.is_empty()
+        && contents.deckhouse.resources.is_empty();
+    for kustomization in &contents.kustomizations {
+        if holds_nothing {
+            kustomization.refuse_reference()?;
         } else {
-            self.descend(document, untyped)?;
-            // A parent chart's values may do no more than switch the chart on.
-            match document
-                .at(SUBCHART)
-                .filter(|values| untyped && self.found.is_none() && !values.entries().is_empty())
-            {
-                Some(values) => self.add(chart::read(values, ChartVersion::Unknown)?),
-                None => Ok(()),
-            }
+            kustomization.check(name.as_deref())?;
         }
     }
+    Ok(if holds_nothing {
+        None
+    } else if let Some(release) = release {
+        Some(of_release(reader, &release, name.as_deref(), &contents)?)
+    } else if let Some(resource) = contents.openshift.pop() {
+        Some(Found::OpenShift(resource))
+    } else if contents.policies.is_empty() {
+        Some(Found::Deckhouse(contents.deckhouse))
+    } else {
+        of_manifests(reader, &contents)?
+    })
+}
 
-    /// In values, a parent chart keeps the chart's own under its name or alias, with or without a policy.
-    fn descend(&mut self, node: &Node, in_values: bool) -> Result<(), Rejection> {
-        if chart::holds_policy(node) {
-            return self.add(chart::read(node, ChartVersion::Unknown)?);
-        }
-        if node.is_kind(KIND)
-            || node
-                .text_at("apiVersion")
-                .is_some_and(|version| version.starts_with("descheduler/"))
-        {
-            return self.add(self.bare(node)?);
-        }
-        if node.text().is_some_and(is_embedded_policy) {
-            self.embedded += 1;
-            if self.embedded > MAX_EMBEDDED {
-                return Err(node.refuse(Cause::PastLimits(format!("{MAX_EMBEDDED} files inside strings"))));
-            }
-            return node.embedded()?.iter().try_for_each(|document| self.document(document));
-        }
-        // kubectl keeps a second copy of an object in its annotations.
-        for (key, child) in node
-            .entries()
-            .iter()
-            .filter(|(key, _)| key != "metadata" && key != "status")
-        {
-            if in_values && key.contains(SUBCHART) && chart::looks_like_values(child) {
-                self.add(chart::read(child, ChartVersion::Unknown)?)?;
-            } else {
-                self.descend(child, in_values || key.starts_with("values"))?;
-            }
-        }
-        node.items()
-            .iter()
-            .try_for_each(|item| match release::of_a_chart_list(item)? {
-                Some(release) => self.add(chart::read(&release.values, release.version)?),
-                None => self.descend(item, in_values),
-            })
-    }
-
-    fn bare(&self, document: &Node) -> Result<FoundPolicy, Rejection> {
-        if let Some(kind) = document.at("kind").filter(|_| !document.is_kind(KIND)) {
-            return Err(unknown_value(
-                &kind.location,
-                &kind.scalar().unwrap_or_default(),
-                &[KIND],
-            ));
-        }
-        let mut warnings = Vec::from_iter(
-            document
-                .at("metadata")
-                .map(|unused| unused.location.warn("left out: upstream does not read it")),
-        );
-        Ok(FoundPolicy {
-            policy: document.filtered(|key| {
-                !["apiVersion", "kind", "metadata"]
-                    .iter()
-                    .any(|own| own.eq_ignore_ascii_case(key))
-            }),
-            version: document
-                .at("apiVersion")
-                .map_or(Ok(Version::by_keys(document)), Version::parse)?,
-            version_key: "apiVersion",
-            launch: Launch::of_workload(self.objects, &mut warnings)?,
-            warnings,
-        })
-    }
-
-    fn add(&mut self, found: FoundPolicy) -> Result<(), Rejection> {
-        if let Some(first) = &self.found {
-            return Err(found.policy.refuse(Cause::SeveralPolicies {
-                first_line: first.policy.location.line(),
-            }));
-        }
-        self.found = Some(found);
-        Ok(())
+fn refuse_second<'a>(policies: impl IntoIterator<Item = &'a Node>) -> Result<(), Rejection> {
+    let mut policies: Vec<&Node> = policies.into_iter().collect();
+    policies.sort_by_key(|policy| policy.location.line());
+    match policies.as_slice() {
+        [first, second, ..] => Err(second.refuse(Cause::SeveralPolicies {
+            first_line: first.location.line(),
+        })),
+        _ => Ok(()),
     }
 }
 
-fn has_policy_keys(document: &Node) -> bool {
-    document
-        .items_at("profiles")
+fn of_release(
+    reader: &mut Reader,
+    release: &Release,
+    name: Option<&str>,
+    contents: &Contents,
+) -> Result<Found, Rejection> {
+    let Release { values, version, .. } = release;
+    let documents = contents.policies.iter().map(|policy| &policy.document);
+    let file = match chart::policy(reader, values, *version)? {
+        Some(file) => {
+            refuse_second(documents.chain([values]))?;
+            file
+        }
+        None => {
+            let mounted = name.map(|name| MountedFile {
+                object: name.to_owned(),
+                key: "policy.yaml".into(),
+            });
+            let own = mounted_policy(&contents.policies, mounted.as_ref())?.ok_or_else(|| {
+                let why = format!(
+                    "with this null, the policy is in the ConfigMap {}, which is not in the file",
+                    name.unwrap_or("of the release")
+                );
+                values
+                    .location_of(chart::POLICY)
+                    .refuse(RenderCommand::Installed.because(why))
+            })?;
+            bare(reader, own, &contents.policies)?
+        }
+    };
+    if let Some(workload) = contents.workloads.first() {
+        return Err(workload.object.refuse(Cause::SeveralWorkloads {
+            first_line: values.location.line(),
+        }));
+    }
+    Ok(Found::Policy(file, chart::launch(reader, values, *version)?))
+}
+
+fn of_manifests(reader: &mut Reader, contents: &Contents) -> Result<Option<Found>, Rejection> {
+    let Contents {
+        policies, workloads, ..
+    } = contents;
+    let mut running: Option<(&Workload, &PolicyDocument)> = None;
+    for workload in workloads {
+        match (mounted_policy(policies, workload.policy_source().as_ref())?, running) {
+            (None, _) => reader.warn(
+                &workload.object.location,
+                "left out: it runs a policy that is not in the file",
+            ),
+            (Some(policy), None) => running = Some((workload, policy)),
+            (Some(second), Some((_, first))) if !std::ptr::eq(first, second) => {
+                refuse_second([&first.document, &second.document])?
+            }
+            (Some(_), Some((first, _))) => {
+                return Err(workload.object.refuse(Cause::SeveralWorkloads {
+                    first_line: first.object.location.line(),
+                }));
+            }
+        }
+    }
+    let (policy, launch) = match (running, workloads.first()) {
+        (Some((workload, policy)), _) => (Some(policy), workload.launch(reader)?),
+        (None, Some(workload)) => {
+            let name = workload.policy_source().map(|source| source.object).unwrap_or_default();
+            let why = format!("this workload mounts its policy from {name}, which is not in the file");
+            return Err(workload.object.refuse(RenderCommand::Installed.because(why)));
+        }
+        (None, None) => {
+            contents
+                .kustomizations
+                .iter()
+                .for_each(|kustomization| kustomization.warn_of_resources(reader));
+            (mounted_policy(policies, None)?, Launch::default())
+        }
+    };
+    let file = policy.map(|policy| bare(reader, policy, policies)).transpose()?;
+    Ok(file.map(|file| Found::Policy(file, launch)))
+}
+
+/// The policy that is mounted from there. Where either side has no name, any policy may be.
+fn mounted_policy<'a>(
+    policies: &'a [PolicyDocument],
+    source: Option<&MountedFile>,
+) -> Result<Option<&'a PolicyDocument>, Rejection> {
+    let agrees = |policy: &PolicyDocument, part: fn(&MountedFile) -> &str| {
+        policy
+            .held_in
+            .as_ref()
+            .zip(source)
+            .is_none_or(|(held, source)| part(held) == part(source))
+    };
+    let in_object: Vec<&PolicyDocument> = policies
         .iter()
-        .any(|profile| profile.at("pluginConfig").is_some())
-        || document
-            .at("strategies")
-            .is_some_and(|strategies| strategies.entries().iter().any(|(_, one)| one.at("enabled").is_some()))
+        .filter(|policy| agrees(policy, |file| &file.object))
+        .collect();
+    let at_key: Vec<&PolicyDocument> = in_object
+        .iter()
+        .copied()
+        .filter(|policy| agrees(policy, |file| &file.key))
+        .collect();
+    let candidates = if at_key.is_empty() { in_object } else { at_key };
+    refuse_second(candidates.iter().map(|policy| &policy.document))?;
+    Ok(candidates.first().copied())
 }
 
-fn is_embedded_policy(text: &str) -> bool {
-    let is_a_file = text.trim().contains('\n') || text.starts_with('{');
-    is_a_file
-        && ["DeschedulerPolicy", "deschedulerPolicy", "descheduler/v1alpha"]
-            .iter()
-            .any(|mark| text.contains(mark))
+fn bare(reader: &mut Reader, policy: &PolicyDocument, all: &[PolicyDocument]) -> Result<PolicyFile, Rejection> {
+    for unused in all.iter().filter(|other| !std::ptr::eq(*other, policy)) {
+        reader.warn(
+            &unused.document.location,
+            "left out: no workload in the file mounts this policy",
+        );
+    }
+    let document = &policy.document;
+    if let Some(kind) = document.at("kind").filter(|_| !document.is_kind(POLICY_KIND)) {
+        return Err(unknown_value(
+            &kind.location,
+            &kind.scalar().unwrap_or_default(),
+            &[POLICY_KIND],
+        ));
+    }
+    if let Some(unused) = document.at("metadata") {
+        reader.warn(&unused.location, "left out: upstream does not read it");
+    }
+    Ok(PolicyFile {
+        policy: document.filtered(|key| {
+            !["apiVersion", "kind", "metadata"]
+                .iter()
+                .any(|own| own.eq_ignore_ascii_case(key))
+        }),
+        version: document
+            .at("apiVersion")
+            .map_or(Ok(Version::by_keys(document)), Version::parse)?,
+        version_key: "apiVersion",
+    })
 }

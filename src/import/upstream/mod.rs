@@ -1,39 +1,53 @@
-//! The policies of kubernetes-sigs/descheduler.
+//! The policies of kubernetes-sigs/descheduler, and of the operators that run it.
 //!
-//! `locate` finds the policy and how it was launched, `v1alpha1` and `v1alpha2` read it into a list of steps, and
-//! `assemble` makes one short reseat policy of those.
+//! `search` lists what a file holds, and `locate` picks the policy and how it was launched. `v1alpha1`, `v1alpha2`,
+//! `openshift` and `deckhouse` read it into a list of steps, and `assemble` makes one short reseat policy of those.
+//!
+//! An import must not evict more than upstream did. So what bears on upstream is carried over or refused by name, and
+//! a policy that may do more for another reason becomes a dry run.
 
 mod assemble;
 mod chart;
+mod deckhouse;
+mod differences;
 mod evictor;
+mod flags;
+mod kustomization;
 mod launch;
 mod locate;
+mod openshift;
+mod patch;
+mod placeholder;
 mod plugins;
+mod reader;
 mod release;
+mod search;
 mod selector;
 mod utilization;
 mod v1alpha1;
 mod v1alpha2;
-
-use schemars::JsonSchema;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
+mod workload;
 
 use super::{
     Loaded,
-    fault::{Cause, Location, Rejection, Warning, shorten},
+    fault::{Cause, Location, Rejection, shorten},
     hint::{self, KeyIndex},
-    schema_check::{self, ReadOptions},
-    yaml::{Content, Node},
+    yaml::Node,
 };
-use crate::api::{LabelSelector, Limits};
+use crate::api::{LabelSelector, Limits, Mode};
+use crate::lint;
 use evictor::Evictor;
+use launch::Launch;
+use locate::{Found, PolicyFile};
 use plugins::Configured;
+use reader::Reader;
 
 #[derive(Clone, Debug)]
 pub struct Options {
     pub name: String,
     pub defaults: Defaults,
+    /// In place of the mode that the file gives.
+    pub mode: Option<Mode>,
 }
 
 impl Default for Options {
@@ -41,6 +55,7 @@ impl Default for Options {
         Self {
             name: "descheduler".into(),
             defaults: Defaults::Reseat,
+            mode: None,
         }
     }
 }
@@ -58,6 +73,7 @@ struct UpstreamPolicy {
     limits: Limits,
     /// In the order in which upstream runs them.
     steps: Vec<Step>,
+    location: Location,
 }
 
 /// One enabled plugin, with its profile's evictor.
@@ -69,9 +85,28 @@ struct Step {
     location: Location,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+impl Step {
+    /// For the operators, whose resources stand for arguments that no file spells out.
+    fn read(
+        reader: &mut Reader,
+        profile: &str,
+        evictor: &Evictor,
+        plugin: plugins::Plugin,
+        args: &Node,
+    ) -> Result<Self, Rejection> {
+        Ok(Self {
+            profile: profile.to_owned(),
+            evictor: evictor.clone(),
+            plugin: plugin.read(reader, args, &utilization::Providers::default())?,
+            location: args.location.clone(),
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 enum Version {
     V1alpha1,
+    #[default]
     V1alpha2,
 }
 
@@ -110,61 +145,43 @@ impl Version {
     }
 }
 
-/// Reads parts of one policy, and collects the warnings about them.
-struct Reader {
-    version: Version,
-    warnings: Vec<Warning>,
-}
-
-impl Reader {
-    /// A null stands for a map with nothing in it.
-    fn conform(&mut self, node: &Node, schema: &Value) -> Result<Node, Rejection> {
-        let version = self.version;
-        let options = ReadOptions {
-            lenient: true,
-            key_index: &|| version.key_index(),
-            wider: &Value::Null,
-        };
-        let empty = Node::new(&node.location, Content::Map(Vec::new()));
-        schema_check::conform(
-            if node.is_null() { &empty } else { node },
-            schema,
-            &options,
-            &mut self.warnings,
-        )
-    }
-
-    fn read<T: JsonSchema + DeserializeOwned>(&mut self, node: &Node) -> Result<T, Rejection> {
-        schema_check::decode(&self.conform(node, &schema_check::schema_of::<T>())?)
-    }
-
-    fn warn(&mut self, location: &Location, message: impl Into<String>) {
-        self.warnings.push(location.warn(message));
-    }
-}
-
 /// The one upstream policy among the documents, if there is one.
 pub fn convert(documents: &[Node], options: &Options) -> Result<Option<Loaded>, Rejection> {
-    let Some(found) = locate::find(documents)? else {
-        return Ok(None);
-    };
-    let mut reader = Reader {
-        version: found.version,
-        warnings: found.warnings,
-    };
-    let policy = without_other_version(&mut reader, &found.policy, found.version_key)?;
-    let upstream = match found.version {
-        Version::V1alpha1 => v1alpha1::read(&mut reader, &policy)?,
-        Version::V1alpha2 => v1alpha2::read(&mut reader, &policy)?,
+    let mut reader = Reader::default();
+    let (upstream, launch) = match locate::find(&mut reader, documents)? {
+        None => return Ok(None),
+        Some(Found::Policy(file, launch)) => (read_policy(&mut reader, file, &launch)?, launch),
+        Some(Found::OpenShift(resource)) => openshift::read(&mut reader, &resource)?,
+        Some(Found::Deckhouse(module)) => deckhouse::read(&mut reader, &module)?,
     };
     if upstream.steps.is_empty() {
-        return Err(policy.refuse(Cause::NoStrategies));
+        return Err(upstream.location.refuse(Cause::NoStrategies));
     }
-    let mut loaded = assemble::policy(upstream, found.launch, options, &policy.location)?;
-    reader.warnings.sort_by_key(|warning| warning.location.line());
-    reader.warnings.dedup_by_key(|warning| warning.to_string());
-    loaded.warnings = reader.warnings;
+    let mode = options.mode.unwrap_or_else(|| reader.mode(launch.dry_run));
+    let location = upstream.location.clone();
+    let mut loaded = assemble::policy(upstream, launch, mode, options)?;
+    loaded.warnings = reader.into_warnings();
+    let lints = lint::of_policy(&loaded.spec.policy).into_iter();
+    let in_result = |lint: lint::Lint| format!("in the converted policy, {}: {}", lint.path.join("."), lint.message);
+    loaded.warnings.extend(lints.map(|lint| location.warn(in_result(lint))));
     Ok(Some(loaded))
+}
+
+fn read_policy(reader: &mut Reader, file: PolicyFile, launch: &Launch) -> Result<UpstreamPolicy, Rejection> {
+    reader.version = file.version;
+    placeholder::refuse_any(&file.policy)?;
+    let mut policy = without_other_version(reader, &file.policy, file.version_key)?;
+    for (key, value) in &launch.policy_flags {
+        if policy.at(key).is_some() {
+            reader.warn(&value.location, format!("left out: the policy's {key} wins"));
+        } else {
+            *policy.slot(key) = value.clone();
+        }
+    }
+    match file.version {
+        Version::V1alpha1 => v1alpha1::read(reader, &policy),
+        Version::V1alpha2 => v1alpha2::read(reader, &policy),
+    }
 }
 
 /// After a chart upgrade, values often keep the other version's key. That is harmless while it enables

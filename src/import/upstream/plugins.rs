@@ -40,6 +40,10 @@ pub struct Configured {
     pub pod_selector: LabelSelector,
     /// The plugin looks for a node that fits, whatever the evictor's `nodeFit` says.
     pub checks_fit: bool,
+    /// Its arguments make it select no pod.
+    pub idle: bool,
+    /// Narrows the policy's nodes. Only Deckhouse sets this.
+    pub node_selector: LabelSelector,
 }
 
 impl Configured {
@@ -49,6 +53,8 @@ impl Configured {
             namespaces,
             pod_selector: LabelSelector::default(),
             checks_fit: false,
+            idle: false,
+            node_selector: LabelSelector::default(),
         }
     }
 }
@@ -123,16 +129,11 @@ impl Plugin {
                 ..with_selectors(reader, args, Strategy::RemovePodsViolatingNodeAffinity)?
             }),
             Self::RemovePodsViolatingNodeTaints => {
-                let included = args.at("includedTaints");
-                if let Some(empty) =
-                    included.filter(|list| matches!(&list.content, Content::List(items) if items.is_empty()))
-                {
-                    reader.warn(
-                        &empty.location,
-                        "an empty list turned this plugin off upstream; in reseat it means every taint",
-                    );
-                }
-                with_selectors(reader, args, Strategy::RemovePodsViolatingNodeTaints)
+                let included = args.at("includedTaints").map(|list| &list.content);
+                Ok(Configured {
+                    idle: matches!(included, Some(Content::List(taints)) if taints.is_empty()),
+                    ..with_selectors(reader, args, Strategy::RemovePodsViolatingNodeTaints)?
+                })
             }
             Self::RemovePodsHavingTooManyRestarts => {
                 with_selectors(reader, args, Strategy::RemovePodsHavingTooManyRestarts)

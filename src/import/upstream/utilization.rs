@@ -146,7 +146,7 @@ fn drop_unmeasured(reader: &mut Reader, strategy: &mut api::LowNodeUtilization, 
     for resource in strategy.thresholds.keys().filter(|resource| !measured(resource)) {
         let message =
             "left out: metrics.k8s.io does not measure it. Upstream failed on this; reseat will act on the rest";
-        reader.warn(&args.closest(["thresholds", resource]).location, message);
+        reader.may_evict_more(&args.closest(["thresholds", resource]).location, message);
     }
     strategy.thresholds.retain(|resource, _| measured(resource));
     strategy.target_thresholds.retain(|resource, _| measured(resource));
@@ -203,9 +203,9 @@ fn usage(
     let prometheus = match (source, usage.prometheus) {
         (UsageSource::KubernetesMetrics, None) => {
             if provider.is_none() && !providers.metrics_collector.enabled {
-                reader.warn(
+                reader.may_evict_more(
                     location,
-                    "upstream could not run this strategy without a metrics provider; reseat needs none, so it will now evict pods",
+                    "upstream could not run this strategy without a metrics provider; reseat needs none",
                 );
             }
             None

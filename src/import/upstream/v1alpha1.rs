@@ -14,7 +14,7 @@ use crate::{
     },
 };
 
-const EVICTOR_FLAGS: [&str; 5] = [
+pub const EVICTOR_FLAGS: [&str; 5] = [
     "evictLocalStoragePods",
     "evictSystemCriticalPods",
     "evictFailedBarePods",
@@ -145,6 +145,7 @@ pub fn read(reader: &mut Reader, policy: &Node) -> Result<UpstreamPolicy, Reject
         node_selector: selector::parse(policy.at("nodeSelector"))?,
         limits,
         steps,
+        location: policy.location,
     })
 }
 
@@ -210,6 +211,7 @@ fn plugin_args(reader: &mut Reader, plugin: Plugin, params: &Node) -> Node {
                 reader.warn(&value.location, "left out: HighNodeUtilization does not read it");
             }
             (_, "podStatusPhases" | "states") => states.extend_from_slice(value.items()),
+            (_, "includedTaints") if value.is_empty() => {}
             (_, "includedTaints") => {
                 reader.warn(&value.location, "upstream ignored this in v1alpha1; reseat applies it");
                 *args.slot(key) = value.clone();

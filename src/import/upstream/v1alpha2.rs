@@ -71,7 +71,8 @@ pub fn key_index() -> KeyIndex {
 }
 
 pub fn read(reader: &mut Reader, policy: &Node) -> Result<UpstreamPolicy, Rejection> {
-    let policy = reader.conform(policy, &schema())?;
+    let (stale, policy) = (policy.filtered(is_stale), policy.filtered(|key| !is_stale(key)));
+    let policy = reader.conform(&policy, &schema())?;
     let settings: Settings = schema_check::decode(&policy)?;
     let mut steps = Vec::new();
     for profile in policy.items_at("profiles") {
@@ -80,6 +81,8 @@ pub fn read(reader: &mut Reader, policy: &Node) -> Result<UpstreamPolicy, Reject
     // Upstream runs every profile's `deschedule` plugins before any `balance` plugin.
     steps.sort_by_key(|(point, _)| *point == "balance");
     let steps: Vec<Step> = steps.into_iter().map(|(_, step)| step).collect();
+    check_stale_keys(reader, &stale, &steps)?;
+    let steps = without_idle_taint_steps(reader, steps, &policy)?;
 
     if settings.eviction_failure_event_notification {
         let location = policy.location_of("evictionFailureEventNotification");
@@ -110,7 +113,41 @@ pub fn read(reader: &mut Reader, policy: &Node) -> Result<UpstreamPolicy, Reject
         node_selector: selector::parse(policy.at("nodeSelector"))?,
         limits,
         steps,
+        location: policy.location,
     })
+}
+
+/// Whether a key at the top of the policy is a switch that v1alpha2 has moved to the evictor.
+fn is_stale(key: &str) -> bool {
+    Evictor::default().switch(key).is_some()
+}
+
+/// Upstream drops such a key. That loses nothing only where every profile's evictor says the same.
+fn check_stale_keys(reader: &mut Reader, stale: &Node, steps: &[Step]) -> Result<(), Rejection> {
+    for (key, value) in stale.entries().iter().filter(|(_, value)| !value.is_null()) {
+        let written = value.scalar().and_then(|text| text.to_ascii_lowercase().parse().ok());
+        if !steps.iter().all(|step| step.evictor.switch(key) == written) {
+            return Err(value.refuse(Cause::UnknownKey(key_index().hint(key, &[]))));
+        }
+        reader.warn(
+            &value.location,
+            "left out: upstream ignores it here, and DefaultEvictor says the same",
+        );
+    }
+    Ok(())
+}
+
+/// To upstream, `includedTaints: []` means no taint. To reseat it would mean every one.
+fn without_idle_taint_steps(reader: &mut Reader, steps: Vec<Step>, policy: &Node) -> Result<Vec<Step>, Rejection> {
+    const WHY: &str = "with an empty includedTaints, upstream's plugin evicts nothing";
+    let (idle, active): (Vec<Step>, Vec<Step>) = steps.into_iter().partition(|step| step.plugin.idle);
+    if active.is_empty() && !idle.is_empty() {
+        return Err(policy.refuse(Cause::Invalid(format!("{}: {WHY}", Cause::NoStrategies))));
+    }
+    for step in idle {
+        reader.warn(&step.location, format!("left out: {WHY}"));
+    }
+    Ok(active)
 }
 
 /// A name in `pluginConfig` or in an extension point's list.
@@ -152,7 +189,7 @@ fn read_profile(
     let step = |(plugin, mention): (Plugin, &Node)| {
         let none = Node::new(&mention.location, Content::Null);
         let args = args_of(Name::Plugin(plugin)).unwrap_or_else(|| {
-            reader.warn(
+            reader.may_evict_more(
                 &mention.location,
                 "upstream did not run this profile, since the plugin has no pluginConfig entry",
             );

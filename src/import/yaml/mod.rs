@@ -1,16 +1,13 @@
 //! YAML or JSON as a tree in which every value knows its line and path.
 
-use std::fmt;
+mod parser;
 
-use serde::{Deserialize, Deserializer, de};
+pub use parser::parse;
+
 use serde_json::{Number, Value};
-use serde_saphyr::{MessageFormatter, Spanned, UserMessageFormatter};
 
 use super::fault::{Cause, Location, PathSegment, Rejection, shorten};
-
-const MAX_DEPTH: usize = 64;
-const MAX_VALUES: usize = 500_000;
-const MAX_DOCUMENTS: usize = 10_000;
+use parser::parse_at;
 
 #[derive(Clone, Debug, Default)]
 pub struct Node {
@@ -31,55 +28,6 @@ pub enum Content {
     },
     List(Vec<Node>),
     Map(Vec<(String, Node)>),
-}
-
-/// The documents of a file, without the empty ones.
-pub fn parse(text: &str) -> Result<Vec<Node>, Rejection> {
-    parse_at(text, &|line| line, &Location::root)
-}
-
-fn parse_at(
-    text: &str,
-    line_of: &dyn Fn(usize) -> usize,
-    root: &dyn Fn(usize) -> Location,
-) -> Result<Vec<Node>, Rejection> {
-    let options = serde_saphyr::options! {
-        budget: serde_saphyr::budget! {
-            max_depth: MAX_DEPTH,
-            max_nodes: MAX_VALUES,
-            max_documents: MAX_DOCUMENTS,
-            enforce_alias_anchor_ratio: false,
-        },
-        emit_comments: false,
-        with_snippet: false,
-    };
-    let documents: Vec<Spanned<Raw>> = serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
-        let line = error.location().map_or(1, |location| location.line() as usize);
-        // The parser may fail only on the line after a no-break space.
-        let mut nearby = (1..).zip(text.lines()).take(line).skip(line.saturating_sub(2));
-        match nearby.find(|(_, text)| text.contains(":\u{a0}") || text.starts_with('\u{a0}')) {
-            Some((line, _)) => root(line_of(line)).refuse(Cause::NoBreakSpace),
-            None => root(line_of(line)).refuse(cause(&error)),
-        }
-    })?;
-    let source = Source {
-        lines: text.lines().collect(),
-        line_of,
-    };
-    let nodes = documents
-        .into_iter()
-        .map(|raw| source.node(root(source.line(&raw)), raw));
-    Ok(nodes.filter(|node| !node.is_null()).collect())
-}
-
-fn cause(error: &serde_saphyr::Error) -> Cause {
-    match error {
-        serde_saphyr::Error::AliasError { error, .. } => cause(error),
-        serde_saphyr::Error::Budget { .. } | serde_saphyr::Error::AliasReplayLimitExceeded { .. } => Cause::PastLimits(
-            format!("{MAX_DEPTH} levels, {MAX_VALUES} values and {MAX_DOCUMENTS} documents"),
-        ),
-        _ => Cause::Syntax(UserMessageFormatter.format_message(error).chars().take(300).collect()),
-    }
 }
 
 impl Node {
@@ -107,6 +55,13 @@ impl Node {
         };
         let line_of = |line: usize| first_line.map_or(self.location.line(), |first| first + line.saturating_sub(1));
         parse_at(text, &line_of, &Location::root)
+    }
+
+    /// Replaces a text by a part of it that starts on its first line, so that its lines stay known.
+    pub fn set_text(&mut self, part: &str) {
+        if let Content::Text { text, .. } = &mut self.content {
+            part.clone_into(text);
+        }
     }
 
     pub fn is_null(&self) -> bool {
@@ -171,6 +126,46 @@ impl Node {
 
     pub fn is_kind(&self, kind: &str) -> bool {
         self.text_at("kind").is_some_and(|own| own.eq_ignore_ascii_case(kind))
+    }
+
+    /// Null, or a text, list or map with nothing in it.
+    pub fn is_empty(&self) -> bool {
+        match &self.content {
+            Content::Null => true,
+            Content::Bool(_) | Content::Number(_) => false,
+            Content::Text { text, .. } => text.is_empty(),
+            Content::List(items) => items.is_empty(),
+            Content::Map(entries) => entries.is_empty(),
+        }
+    }
+
+    /// Refuses anything but a map.
+    pub fn require_map(&self) -> Result<&Self, Rejection> {
+        match self.content {
+            Content::Map(_) => Ok(self),
+            _ => Err(self.refuse(Cause::Invalid(format!("must be a map, not {}", self.describe())))),
+        }
+    }
+
+    /// The first value, at any depth, that passes the test along with its key. A list's items have no key.
+    pub fn find(&self, test: &impl Fn(&str, &Node) -> bool) -> Option<&Node> {
+        let entries = self.entries().iter().map(|(key, value)| (key.as_str(), value));
+        entries
+            .chain(self.items().iter().map(|item| ("", item)))
+            .find_map(|(key, value)| {
+                if test(key, value) {
+                    Some(value)
+                } else {
+                    value.find(test)
+                }
+            })
+    }
+
+    /// Whether a key or a text, at any depth, holds the word.
+    pub fn mentions(&self, word: &str) -> bool {
+        let holds =
+            |key: &str, value: &Node| key.contains(word) || value.text().is_some_and(|text| text.contains(word));
+        holds("", self) || self.find(&holds).is_some()
     }
 
     /// The deepest value on the way down these keys and indices.
@@ -304,111 +299,4 @@ pub fn number(value: f64) -> Option<Content> {
         Number::from_f64(value)
     }
     .map(Content::Number)
-}
-
-/// The text that is being parsed, and how its lines lie in the file.
-struct Source<'a> {
-    lines: Vec<&'a str>,
-    line_of: &'a dyn Fn(usize) -> usize,
-}
-
-impl Source<'_> {
-    fn line<T>(&self, value: &Spanned<T>) -> usize {
-        (self.line_of)(value.defined.line() as usize)
-    }
-
-    fn node(&self, location: Location, raw: Spanned<Raw>) -> Node {
-        let own_line = raw.defined.line() as usize;
-        let content = match raw.value {
-            Raw::Scalar(content) => content,
-            Raw::Text(text) => Content::Text {
-                first_line: self.first_line(&text, own_line),
-                text,
-            },
-            Raw::List(items) => {
-                let item = |(index, item)| self.node(location.child(PathSegment::Index(index), self.line(&item)), item);
-                Content::List(items.into_iter().enumerate().map(item).collect())
-            }
-            Raw::Map(entries) => {
-                let entry = |(key, value): (Spanned<String>, _)| {
-                    let location = location.child(PathSegment::Key(key.value.clone()), self.line(&key));
-                    (key.value, self.node(location, value))
-                };
-                Content::Map(entries.into_iter().map(entry).collect())
-            }
-        };
-        Node { location, content }
-    }
-
-    /// The parser places a block at its first line that is not blank.
-    fn first_line(&self, text: &str, line: usize) -> Option<usize> {
-        let (blank_lines, first) = text.lines().enumerate().find(|(_, line)| !line.trim().is_empty())?;
-        let in_file = self.lines.get(line.checked_sub(1)?)?;
-        (in_file.trim() == first.trim()).then(|| (self.line_of)(line.saturating_sub(blank_lines)))
-    }
-}
-
-enum Raw {
-    Scalar(Content),
-    Text(String),
-    List(Vec<Spanned<Raw>>),
-    Map(Vec<(Spanned<String>, Spanned<Raw>)>),
-}
-
-impl<'de> Deserialize<'de> for Raw {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(RawVisitor)
-    }
-}
-
-struct RawVisitor;
-
-impl<'de> de::Visitor<'de> for RawVisitor {
-    type Value = Raw;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a plain YAML value")
-    }
-
-    fn visit_unit<E>(self) -> Result<Raw, E> {
-        Ok(Raw::Scalar(Content::Null))
-    }
-
-    fn visit_none<E>(self) -> Result<Raw, E> {
-        Ok(Raw::Scalar(Content::Null))
-    }
-
-    fn visit_bool<E>(self, value: bool) -> Result<Raw, E> {
-        Ok(Raw::Scalar(Content::Bool(value)))
-    }
-
-    fn visit_i64<E>(self, value: i64) -> Result<Raw, E> {
-        Ok(Raw::Scalar(Content::Number(value.into())))
-    }
-
-    fn visit_u64<E>(self, value: u64) -> Result<Raw, E> {
-        Ok(Raw::Scalar(Content::Number(value.into())))
-    }
-
-    fn visit_f64<E: de::Error>(self, value: f64) -> Result<Raw, E> {
-        number(value)
-            .map(Raw::Scalar)
-            .ok_or_else(|| E::custom("a number must be finite"))
-    }
-
-    fn visit_str<E>(self, text: &str) -> Result<Raw, E> {
-        Ok(Raw::Text(text.to_owned()))
-    }
-
-    fn visit_seq<A: de::SeqAccess<'de>>(self, mut items: A) -> Result<Raw, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose())
-            .collect::<Result<_, _>>()
-            .map(Raw::List)
-    }
-
-    fn visit_map<A: de::MapAccess<'de>>(self, mut entries: A) -> Result<Raw, A::Error> {
-        std::iter::from_fn(|| entries.next_entry().transpose())
-            .collect::<Result<_, _>>()
-            .map(Raw::Map)
-    }
 }

@@ -1,6 +1,6 @@
 //! How the read-only commands load the cluster: from a snapshot file, or from the API server.
 
-use std::{cell::Cell, fs, mem::ManuallyDrop, time::Duration};
+use std::{cell::Cell, fs, mem::ManuallyDrop, sync::Arc, time::Duration};
 
 use chrono::{DateTime, SubsecRound, Utc};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -8,14 +8,18 @@ use kube::{Client, Config};
 
 use super::{
     Error,
+    chosen_policy::ChosenPolicy,
     connect::{self, Connection},
     input::Input,
-    output, policy_file,
+    installed_policy::{InstalledPolicy, operator_state},
+    lookup::Lookup,
+    operator_namespace::OperatorNamespace,
+    output,
 };
 use crate::{
-    api::{Policy, PolicySpec, Strategy},
+    api::{Policy, PolicySpec},
     cluster::{Cluster, Kind, Unlisted, Unreadable, Usage},
-    import::PolicyScope,
+    executor::PlanQuery,
     plan::{Allowance, History, Request},
     source::{self, ListError, Snapshot, UsageReader},
 };
@@ -50,13 +54,14 @@ pub enum UsageToRead {
 pub struct LoadedCluster {
     // The process ends with the command, and freeing a large model would take longer than planning on it.
     pub cluster: ManuallyDrop<Cluster>,
-    pub usage: ManuallyDrop<Usage>,
+    pub usage: ManuallyDrop<Arc<Usage>>,
     pub now: DateTime<Utc>,
-    /// The policy's name.
-    pub name: String,
     /// The policy's namespace, if it is of the namespaced kind.
     pub namespace: Option<String>,
     pub spec: PolicySpec,
+    installed: Option<InstalledPolicy>,
+    /// Set by `recall_earlier_runs`.
+    next_run: Option<PlanQuery>,
     history: History,
 }
 
@@ -69,19 +74,34 @@ impl ClusterSource {
         }
     }
 
+    pub fn is_snapshot(&self) -> bool {
+        self.snapshot.is_some()
+    }
+
+    pub fn reads_stdin(&self) -> bool {
+        self.snapshot == Some(Input::Stdin)
+    }
+
+    pub fn server(&self) -> Result<Server, Error> {
+        Server::new(&self.connection)
+    }
+
+    pub fn lookup(&self, server: &Server) -> Result<Lookup, Error> {
+        Lookup::new(server, self.namespace.as_deref())
+    }
+
     /// Reads the policy, and then the cluster with the usage figures that the two need.
     pub fn load(&self, policy: Option<&Input>, usage_to_read: UsageToRead) -> Result<LoadedCluster, Error> {
-        if policy == Some(&Input::Stdin) && self.snapshot == Some(Input::Stdin) {
-            return Err(Error::StdinTwice);
-        }
-        let (name, scope, spec) = match policy.map(policy_file::load).transpose()? {
-            Some(file) => (file.name, file.scope, file.spec),
-            None => (String::new(), PolicyScope::Cluster, default_policy()),
-        };
-        let namespace = match scope {
-            PolicyScope::Cluster => None,
-            PolicyScope::Namespace(named) => Some(self.namespace(named.as_deref())?),
-        };
+        self.load_for(ChosenPolicy::read(self, policy, None)?, usage_to_read)
+    }
+
+    pub fn load_for(&self, policy: ChosenPolicy, usage_to_read: UsageToRead) -> Result<LoadedCluster, Error> {
+        let ChosenPolicy {
+            namespace,
+            spec,
+            installed,
+            ..
+        } = policy;
         let (cluster, usage, time) = match &self.snapshot {
             Some(input) => {
                 let snapshot = read_snapshot(input)?;
@@ -89,7 +109,7 @@ impl ClusterSource {
                 (snapshot.cluster, snapshot.usage, time)
             }
             None => {
-                let server = Server::new(&self.connection)?;
+                let server = self.server()?;
                 let reading = server.read(&spec.policy, namespace.as_deref(), usage_to_read);
                 let (cluster, usage) = connect::runtime()?.block_on(reading)?;
                 (cluster, usage, None)
@@ -98,23 +118,38 @@ impl ClusterSource {
         cluster.unreadable().iter().for_each(warn_unreadable);
         cluster.forbidden_kinds().for_each(warn_forbidden);
         (cluster.version().note().iter()).for_each(|note| output::report("note", note));
-        let (cluster, usage) = (ManuallyDrop::new(cluster), ManuallyDrop::new(usage));
+        let (cluster, usage) = (ManuallyDrop::new(cluster), ManuallyDrop::new(Arc::new(usage)));
         let now = self.now.or(time).unwrap_or_else(current_time);
         Ok(LoadedCluster {
             cluster,
             usage,
             now,
-            name,
             namespace,
             spec,
+            installed,
+            next_run: None,
             history: History::default(),
         })
     }
 }
 
 impl LoadedCluster {
-    /// A first run of the policy, with no cap on its moves but the policy's own.
+    /// For an installed policy, makes `request` that of the operator's next run, and notes what would hold that run up.
+    pub fn recall_earlier_runs(&mut self, source: &ClusterSource, namespace: &OperatorNamespace) -> Result<(), Error> {
+        let Some(policy) = &self.installed else { return Ok(()) };
+        let mut operator = connect::runtime()?.block_on(operator_state(&source.server()?, namespace))?;
+        for obstacle in policy.obstacles(&operator, self.now) {
+            output::report("note", &format!("{}: {obstacle}", policy.title()));
+        }
+        self.next_run = Some(policy.next_run(&mut operator, &self.cluster, Arc::clone(&self.usage), self.now));
+        Ok(())
+    }
+
+    /// Unless earlier runs were recalled, a first run of the policy, with no cap on its moves but the policy's own.
     pub fn request(&self) -> Request<'_> {
+        if let Some(next_run) = &self.next_run {
+            return next_run.request();
+        }
         Request {
             cluster: &self.cluster,
             policy: &self.spec.policy,
@@ -124,25 +159,6 @@ impl LoadedCluster {
             history: &self.history,
             allowance: Allowance::UNLIMITED,
         }
-    }
-}
-
-/// The policy without `--policy`: the default protections, and the placement strategies that need no argument.
-fn default_policy() -> PolicySpec {
-    let strategies = [
-        Strategy::RemovePodsViolatingNodeTaints(Default::default()),
-        Strategy::RemovePodsViolatingNodeAffinity(Default::default()),
-        Strategy::RemovePodsViolatingInterPodAntiAffinity(Default::default()),
-        Strategy::RemovePodsViolatingTopologySpreadConstraint(Default::default()),
-        Strategy::RemoveDuplicates(Default::default()),
-    ];
-    let policy = Policy {
-        strategies: strategies.map(Into::into).into(),
-        ..Policy::default()
-    };
-    PolicySpec {
-        policy,
-        ..PolicySpec::default()
     }
 }
 
@@ -248,6 +264,13 @@ impl Server {
 
     pub fn client(&self) -> Result<Client, Error> {
         Client::try_from(self.0.clone()).map_err(|source| Error::Client(Box::new(source)))
+    }
+
+    /// The same server, for a client whose default namespace is this one.
+    pub fn in_namespace(&self, namespace: String) -> Self {
+        let mut config = self.0.clone();
+        config.default_namespace = namespace;
+        Self(config)
     }
 
     /// For evictions, and for `metrics.k8s.io`, which answers 503 while it is down. The usual client retries for minutes.

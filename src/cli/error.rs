@@ -1,8 +1,11 @@
 //! Why a command failed.
 
-use std::{error::Error as _, io, net::SocketAddr};
+use std::{io, net::SocketAddr};
 
-use super::{connect::ConnectError, input::Input, output};
+use super::{
+    approve::ApprovalError, connect::ConnectError, input::Input, lookup::LookupError, output, run_file::RunFileError,
+    server_side::ServerSideError,
+};
 use crate::{
     api::Phase,
     cluster::Kind,
@@ -24,6 +27,27 @@ pub enum Error {
     Policy { input: Input, rejection: Rejection },
     #[error("{input}:{fault}")]
     Snapshot { input: Input, fault: SnapshotError },
+    #[error("{input}:{fault}")]
+    RunFile { input: Input, fault: RunFileError },
+    #[error(transparent)]
+    Lookup(#[from] LookupError),
+    #[error("{input} is not a file, and cannot be read as an installed policy")]
+    PolicyName { input: Input, source: Box<Error> },
+    #[error("{0}; for a run of a policy, pass --policy")]
+    NoSuchRun(LookupError),
+    #[error("found no run that matches")]
+    NoRunToShow,
+    #[error("{0} has no status: the operator has not planned it yet")]
+    NoStatus(String),
+    #[error(transparent)]
+    Approval(#[from] ApprovalError),
+    #[error(transparent)]
+    ServerSide(#[from] ServerSideError),
+    #[error(
+        "{0}; this command reads the whole cluster, whereas `reseat plan --server-side` and `reseat show` need only a \
+         tenant's rights"
+    )]
+    TenantCannotList(Box<ListError>),
     #[error("cannot set up a client")]
     Client(#[source] Box<kube::Error>),
     #[error("{server}")]
@@ -105,15 +129,27 @@ impl Error {
         }
     }
 
-    /// The message, followed by those of its causes that add something.
-    pub fn with_causes(&self) -> String {
-        let causes = std::iter::successors(self.source(), |cause| (*cause).source()).map(ToString::to_string);
-        causes.fold(self.to_string(), |line, cause| {
-            if line.contains(&cause) {
-                line
-            } else {
-                format!("{line}: {cause}")
-            }
-        })
+    /// For a command about one namespace: if listing the cluster was forbidden, adds what a tenant can do instead.
+    pub fn with_advice_for_tenants(self) -> Self {
+        match self {
+            Self::List { source, .. } if source.is_forbidden() => Self::TenantCannotList(source),
+            other => other,
+        }
     }
+
+    pub fn with_causes(&self) -> String {
+        with_causes(self)
+    }
+}
+
+/// The message, followed by those of its causes that add something.
+pub fn with_causes(error: &dyn std::error::Error) -> String {
+    let causes = std::iter::successors(error.source(), |cause| (*cause).source()).map(ToString::to_string);
+    causes.fold(error.to_string(), |line, cause| {
+        if line.contains(&cause) {
+            line
+        } else {
+            format!("{line}: {cause}")
+        }
+    })
 }

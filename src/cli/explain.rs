@@ -2,19 +2,23 @@
 
 use super::{
     Error,
+    chosen_policy::ChosenPolicy,
     cluster_source::{ClusterSource, UsageToRead},
+    explain_installed,
     input::Input,
+    operator_namespace::OperatorNamespace,
     output, render,
 };
 use crate::{cluster::Kind, diagnose};
 
 const EXAMPLES: &str = "\
 Examples:
-  # Why a pod is Pending, or why it would not be moved
+  # Why a pod is Pending, or whether the installed policies would move it
   reseat explain pod shop/web-0
 
-  # Whether each of a policy's strategies would evict it
+  # The same for one policy, from a file or installed
   reseat explain pod web-0 -n shop --policy policy.yaml
+  reseat explain pod shop/web-0 --policy rebalance
 
   # What keeps an autoscaler from removing a node
   reseat explain node n3 --snapshot cluster.json";
@@ -36,6 +40,8 @@ enum Subject {
         #[arg(value_name = "POD")]
         name: String,
         #[command(flatten)]
+        operator_namespace: OperatorNamespace,
+        #[command(flatten)]
         args: DiagnosisArgs,
     },
     /// What keeps cluster-autoscaler or Karpenter from removing a node, with a fix for each blocker
@@ -56,8 +62,9 @@ enum Subject {
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct DiagnosisArgs {
-    /// The policy to evaluate: reseat's own, or anything that `reseat import` takes [default: the default settings]
-    #[arg(long, value_name = "FILE")]
+    /// The policy to evaluate: a file or an installed one, as for `reseat plan` [default: for a pod, the installed
+    /// policies; else the default settings]
+    #[arg(long, value_name = "FILE|NAME")]
     pub policy: Option<Input>,
     /// How to print the answer
     #[arg(long, short, value_name = "FORMAT", default_value = "text")]
@@ -74,14 +81,14 @@ pub enum Format {
     Yaml,
 }
 
-impl DiagnosisArgs {
+impl Format {
     /// Prints the answer as JSON or YAML, or as the text that `text` renders for the terminal's width.
     pub fn print<T: serde::Serialize>(
-        &self,
+        self,
         answer: &T,
         text: impl FnOnce(&T, usize) -> Result<String, Error>,
     ) -> Result<(), Error> {
-        match self.output {
+        match self {
             Format::Text => output::print(text(answer, render::width())?),
             Format::Json => output::print_json(answer),
             Format::Yaml => output::print_yaml(answer),
@@ -91,7 +98,11 @@ impl DiagnosisArgs {
 
 pub fn run(args: Args) -> Result<(), Error> {
     match args.subject {
-        Subject::Pod { name, args } => pod(&name, &args),
+        Subject::Pod {
+            name,
+            operator_namespace,
+            args,
+        } => pod(&name, &operator_namespace, &args),
         Subject::Node {
             name,
             utilization_threshold,
@@ -100,12 +111,14 @@ pub fn run(args: Args) -> Result<(), Error> {
     }
 }
 
-fn pod(written: &str, args: &DiagnosisArgs) -> Result<(), Error> {
+fn pod(written: &str, operator_namespace: &OperatorNamespace, args: &DiagnosisArgs) -> Result<(), Error> {
     let (namespace, name) = written
         .split_once('/')
         .map_or((None, written), |(own, name)| (Some(own), name));
     let namespace = args.source.namespace(namespace)?;
-    let loaded = args.source.load(args.policy.as_ref(), UsageToRead::All)?;
+    let policy = ChosenPolicy::read(&args.source, args.policy.as_ref(), Some(&namespace))?;
+    let mut loaded = (args.source.load_for(policy, UsageToRead::All)).map_err(Error::with_advice_for_tenants)?;
+    loaded.recall_earlier_runs(&args.source, operator_namespace)?;
     let Some(pod) = loaded.cluster.pod(&namespace.as_str().into(), name) else {
         if loaded
             .cluster
@@ -125,15 +138,12 @@ fn pod(written: &str, args: &DiagnosisArgs) -> Result<(), Error> {
             nearest: nearest(name, known),
         });
     };
-    if args.policy.is_none() && pod.node.is_some() {
-        output::report(
-            "note",
-            "this uses the default policy; pass --policy to evaluate your own",
-        );
-    }
-    args.print(&diagnose::explain_pod(&loaded.request(), pod), |answer, width| {
-        Ok(render::pod(answer, width))
-    })
+    let answer = match args.policy {
+        Some(_) => diagnose::explain_pod(&loaded.request(), pod),
+        None => explain_installed::explain(&args.source, operator_namespace, &loaded, pod)?,
+    };
+    args.output
+        .print(&answer, |answer, width| Ok(render::pod(answer, width)))
 }
 
 fn node(name: &str, threshold: f64, args: &DiagnosisArgs) -> Result<(), Error> {
@@ -162,7 +172,8 @@ fn node(name: &str, threshold: f64, args: &DiagnosisArgs) -> Result<(), Error> {
     };
     // 0.55 is not exact in binary, and would print as 55.00000000000001%.
     let percent = (threshold * 1e6).round() / 1e4;
-    args.print(&diagnose::explain_node(&loaded.request(), state, percent), render::node)
+    args.output
+        .print(&diagnose::explain_node(&loaded.request(), state, percent), render::node)
 }
 
 /// The object that the user most likely meant: one of the same name in another namespace, or else one whose name starts

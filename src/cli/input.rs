@@ -5,7 +5,7 @@ use std::{
     fmt,
     fs::File,
     io::{self, Read},
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use super::Error;
@@ -34,12 +34,20 @@ impl Input {
         text::decode(self.open()?, limit_mib).map_err(|error| self.unreadable(error))
     }
 
-    fn unreadable(&self, source: TextError) -> Error {
+    pub fn unreadable(&self, source: TextError) -> Error {
         Error::Read {
             input: self.clone(),
             source,
         }
     }
+}
+
+/// Whether the path is named like a JSON or YAML file.
+pub fn is_manifest(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    ["yaml", "yml", "json"]
+        .iter()
+        .any(|known| extension.eq_ignore_ascii_case(known))
 }
 
 impl From<OsString> for Input {

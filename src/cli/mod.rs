@@ -1,14 +1,22 @@
 //! The commands, and how their results are shown. Each command has a file, with its `Args` and its `run`.
 
+mod approve;
+mod chosen_policy;
 mod cluster_source;
 mod completions;
 mod connect;
 mod crds;
 mod error;
 mod explain;
+mod explain_installed;
+mod history;
 mod import;
 mod input;
+mod installed_policy;
+mod lookup;
+mod manifest_folder;
 mod nodes;
+mod object_name;
 mod operator;
 mod operator_namespace;
 mod output;
@@ -18,7 +26,11 @@ mod policy_file;
 mod reference;
 mod render;
 mod run;
+mod run_file;
+mod server_side;
+mod show;
 mod snapshot;
+mod stored_run;
 mod undo;
 mod validate;
 mod webhook;
@@ -37,6 +49,14 @@ Examples:
 
   # Ask why a pod is Pending, or what keeps it in place
   reseat explain pod shop/web-0
+
+  # See what an installed policy did last, and approve the run that waits
+  reseat show --policy rebalance
+  reseat approve
+
+  # Ask what the policies achieved this week, and who moved a workload's pods
+  reseat history
+  reseat history --workload shop/web
 
   # Stop all evictions at once
   reseat pause --reason 'registry outage'
@@ -57,6 +77,9 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Plan(plan::Args),
+    Show(show::Args),
+    Approve(approve::Args),
+    History(history::Args),
     Nodes(nodes::Args),
     Explain(explain::Args),
     Snapshot(snapshot::Args),
@@ -76,6 +99,9 @@ impl Command {
     fn run(self) -> Result<(), Error> {
         match self {
             Self::Plan(args) => plan::run(args),
+            Self::Show(args) => show::run(args),
+            Self::Approve(args) => approve::run(args),
+            Self::History(args) => history::run(args),
             Self::Nodes(args) => nodes::run(args),
             Self::Explain(args) => explain::run(args),
             Self::Snapshot(args) => snapshot::run(args),

@@ -23,6 +23,7 @@ Examples:
 
   # Also say which nodes a policy classes as under-used or over-used
   reseat nodes --policy policy.yaml
+  reseat nodes --policy rebalance
 
   # Thresholds that suit this cluster, with their moves as comments
   reseat nodes --suggest > policy.yaml";
@@ -69,9 +70,10 @@ pub fn run(Args { suggest, args }: Args) -> Result<(), Error> {
         },
     )?;
     if suggest {
-        return args.print(&suggested(&loaded)?, render::suggestion);
+        return args.output.print(&suggested(&loaded)?, render::suggestion);
     }
-    args.print(&loads(&loaded), |loads, width| Ok(render::loads(loads, width)))
+    args.output
+        .print(&loads(&loaded), |loads, width| Ok(render::loads(loads, width)))
 }
 
 pub(super) fn loads(loaded: &LoadedCluster) -> Loads {

@@ -6,7 +6,7 @@ use kube::{Api, Client, Config};
 use super::{Error, connect::Connection};
 use crate::{
     engine::{CallError, call, persist},
-    operator::is_namespace_name,
+    names::is_namespace_name,
 };
 
 /// The ClusterRoleBinding that every installation has. It is cluster-scoped, so no tenant can forge it.

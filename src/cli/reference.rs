@@ -6,7 +6,7 @@ use serde_json::Value;
 use strum::{EnumMessage, IntoEnumIterator};
 
 use super::{Error, output};
-use crate::api::{self, API_VERSION, RollbackReason, SkipReason};
+use crate::api::{self, API_VERSION, ProblemReason, RollbackReason, SkipReason};
 
 const TABLE_HEAD: &str = "| Field | Type | Meaning |\n|---|---|---|\n";
 
@@ -62,6 +62,7 @@ fn page() -> String {
     page += &format!("\n## Run spec\n\n{}", table(&run["spec"], &["policy"]));
     page += &format!("\n## Run status\n\n{}", table(&run["status"], &["conditions"]));
     page += &reasons::<SkipReason>("Skip reasons", "status.skipped[].reason");
+    page += &reasons::<ProblemReason>("Problem reasons", "status.problems[].reason");
     page + &reasons::<RollbackReason>("Rollback reasons", "status.evictions[].rollback.reason")
 }
 

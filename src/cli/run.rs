@@ -210,10 +210,10 @@ impl StandaloneRun {
             .policy_back_off(run_identity.tenant.as_deref(), policy_name)
             .await;
         sweep_taints(&engine).await;
-        let missing = engine
-            .missing_for(&self.policy, run_identity.namespaces.as_deref())
-            .await;
-        if let Some(state) = missing.map_err(Interrupted::Permissions)? {
+        let missing = engine.missing_for(&self.policy, run_identity.into()).await;
+        let missing = missing.map_err(Interrupted::Permissions)?;
+        self.status.problems = missing.problems;
+        if let Some(state) = missing.blocking {
             report::set_state(&mut self.status, &state, Utc::now());
             return Ok(());
         }

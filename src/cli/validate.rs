@@ -1,11 +1,17 @@
 //! `reseat validate`
 
-use super::{Error, input::Input, output, policy_file};
-use crate::import;
+use super::{
+    Error,
+    input::Input,
+    manifest_folder::{self, FileRole},
+    output, policy_file,
+};
+use crate::import::{self, Cause};
 
 const EXAMPLES: &str = "\
 Examples:
-  reseat validate policies/*.yaml
+  reseat validate policy.yaml
+  reseat validate clusters/
   kustomize build clusters/production | reseat validate -
 
 Objects of other kinds are ignored. It fails if any file has an error, or if none holds a policy or a run.";
@@ -14,20 +20,22 @@ Objects of other kinds are ignored. It fails if any file has an error, or if non
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The files to check, or - for standard input
-    #[arg(required = true, value_name = "FILE")]
-    files: Vec<Input>,
+    /// The files to check, or - for standard input. A folder is searched for *.yaml, *.yml and *.json, at any depth
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<Input>,
 }
 
 pub fn run(args: Args) -> Result<(), Error> {
-    let (mut valid, mut refused) = (Vec::new(), 0);
-    for file in &args.files {
-        match policy_file::parse(file, import::validate) {
-            Ok(found) => {
-                policy_file::warn(file, &found.warnings);
-                valid.extend(found.objects.iter().map(|object| format!("{file}: {object} is valid")));
-            }
-            Err(error) if args.files.len() == 1 => return Err(error),
+    let files = args.paths.into_iter().flat_map(|input| match &input {
+        Input::File(path) if path.is_dir() => manifest_folder::files(path),
+        _ => vec![Ok((input, FileRole::Manifest))],
+    });
+    let files: Vec<_> = files.collect();
+    let (mut valid, mut refused, of) = (Vec::new(), 0, files.len());
+    for file in files {
+        match file.and_then(|(file, role)| check(&file, &role)) {
+            Ok(lines) => valid.extend(lines),
+            Err(error) if of == 1 => return Err(error),
             Err(error) => {
                 error.report();
                 refused += 1;
@@ -41,9 +49,40 @@ pub fn run(args: Args) -> Result<(), Error> {
     match (refused, valid.len()) {
         (0, 0) => Err(Error::NothingToValidate),
         (0, _) => printed,
-        _ => Err(Error::InvalidFiles {
-            refused,
-            of: args.files.len(),
-        }),
+        _ => Err(Error::InvalidFiles { refused, of }),
+    }
+}
+
+/// A line for each valid object of the file.
+fn check(file: &Input, role: &FileRole) -> Result<Vec<String>, Error> {
+    let skip = |level, cause: &str| {
+        output::report(level, &format!("{file} is not checked: {cause}"));
+        Ok(Vec::new())
+    };
+    let checked = match role {
+        FileRole::HelmTemplate => return skip("note", "it is a Helm template; pipe in `helm template`"),
+        FileRole::KustomizePatch => return skip("note", "it is a kustomize patch; pipe in `kustomize build`"),
+        _ => policy_file::parse(file, import::validate),
+    };
+    match (checked, role) {
+        (Ok(found), _) => {
+            policy_file::warn(file, &found.warnings);
+            let lines = found.objects.iter().map(|object| format!("{file}: {object} is valid"));
+            Ok(lines.collect())
+        }
+        (Err(Error::Policy { rejection, .. }), FileRole::MaybeTemplate)
+            if (rejection.faults.iter())
+                .any(|fault| matches!(fault.cause, Cause::Syntax(_) | Cause::NeedsRendering { .. })) =>
+        {
+            skip(
+                "warning",
+                "it is not YAML, and looks like a template; pipe in what it renders",
+            )
+        }
+        (Err(Error::Policy { rejection, .. }), FileRole::Unknown) if !rejection.faults.is_empty() => {
+            skip("warning", &format!("line {}", rejection.faults[0]))
+        }
+        (Err(error), FileRole::Unknown) => skip("warning", &error.with_causes()),
+        (Err(error), _) => Err(error),
     }
 }

@@ -6,10 +6,7 @@ use hyper::Uri;
 use tokio::net::TcpListener;
 
 use super::Error;
-use crate::{
-    engine::WebhookAddress,
-    operator::{WebhookOptions, is_namespace_name},
-};
+use crate::{engine::WebhookAddress, names::is_namespace_name, operator::WebhookOptions};
 
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]

@@ -54,7 +54,7 @@ struct Skips<'a> {
     reason: &'a str,
     pods: String,
     is_open: bool,
-    by_message: Vec<(String, Vec<&'a str>)>,
+    by_message: Vec<(String, Vec<String>)>,
 }
 
 /// One resource of all nodes, from the fullest to the emptiest. It has the same size for any number of them.

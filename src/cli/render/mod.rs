@@ -1,6 +1,8 @@
 //! Results as people read them. Text is plain ASCII without colour, so that it survives a log or a ticket.
 
+mod drain;
 mod goals;
+mod history;
 mod html;
 mod loads;
 mod node;
@@ -10,9 +12,10 @@ mod run;
 #[cfg(test)]
 mod tests;
 
+pub use history::{daily_totals, past_moves};
 pub use html::html;
 pub use loads::{loads, suggestion};
 pub use node::node;
-pub use page::width;
+pub use page::{table, width};
 pub use pod::pod;
 pub use run::run;

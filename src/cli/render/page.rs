@@ -13,6 +13,13 @@ pub fn width() -> usize {
         .clamp(60, 120)
 }
 
+/// A table on its own.
+pub fn table(header: &[&str], rows: &[Vec<String>]) -> String {
+    let mut page = Page::new(width());
+    page.table(0, header, rows);
+    page.finish()
+}
+
 pub struct Page {
     text: String,
     width: usize,

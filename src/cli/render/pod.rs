@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::{page::Page, run::describe_method};
 use crate::{
-    diagnose::{Placement, PodExplanation, SkipCause, StrategyResult, Unschedulable, words::some_of},
+    api::Mode,
+    diagnose::{Placement, PodExplanation, PolicySummary, SkipCause, StrategyResult, Unschedulable, words::some_of},
     report::count,
 };
 
@@ -41,7 +42,12 @@ pub fn pod(explanation: &PodExplanation, width: usize) -> String {
 
     let placed = explanation.node.is_some();
     if placed || explanation.strategies.iter().any(|result| result.selected) {
-        strategies(&mut page, &explanation.strategies);
+        if explanation.policies.is_empty() {
+            page.heading("Strategies");
+            strategies(&mut page, &explanation.strategies.iter().collect::<Vec<_>>(), 0);
+        } else {
+            policies(&mut page, explanation);
+        }
     }
     if let Some(found) = &explanation.placement {
         placement(&mut page, if placed { "A replacement" } else { "It" }, found);
@@ -60,8 +66,32 @@ fn describe(cause: &SkipCause) -> String {
     format!("{}: {}", cause.reason, cause.message)
 }
 
-fn strategies(page: &mut Page, results: &[StrategyResult]) {
-    page.heading("Strategies");
+fn policies(page: &mut Page, explanation: &PodExplanation) {
+    let (covering, others): (Vec<_>, Vec<_>) = explanation.policies.iter().partition(|policy| policy.covers);
+    let title = |policy: &PolicySummary| format!("{} {}", policy.kind, policy.name);
+    for policy in &covering {
+        page.heading(&title(policy));
+        match policy.mode {
+            Mode::Enforce => {}
+            Mode::DryRun => page.labelled(2, "! ", "its mode is DryRun, so it only plans"),
+            Mode::Approve => page.labelled(2, "! ", "its mode is Approve, so it evicts only after an approval"),
+        }
+        (policy.obstacles.iter()).for_each(|obstacle| page.labelled(2, "! ", obstacle));
+        let own = (explanation.strategies.iter()).filter(|result| result.policy.as_ref() == Some(&policy.name));
+        strategies(page, &own.collect::<Vec<_>>(), 2);
+    }
+    if covering.is_empty() {
+        page.heading("It is outside the scope of each of these policies");
+    } else if !others.is_empty() {
+        page.heading("It is outside the scope of these other policies");
+    }
+    for policy in others {
+        page.paragraph(2, &title(policy));
+    }
+}
+
+/// The protections follow at `indent`, so that under a policy's heading they read as that policy's.
+fn strategies(page: &mut Page, results: &[&StrategyResult], indent: usize) {
     for result in results {
         let answer = match (result.selected, result.would_evict) {
             (false, _) => "does not select it for eviction",
@@ -89,11 +119,13 @@ fn strategies(page: &mut Page, results: &[StrategyResult]) {
             protections.push(cause);
         }
     }
-    page.heading(if protections.is_empty() {
+    let heading = if protections.is_empty() {
         "No protection prevents its eviction."
     } else {
         "Protections that prevent its eviction"
-    });
+    };
+    page.gap();
+    page.paragraph(indent, heading);
     for cause in protections {
         let applies_to: Vec<_> = results
             .iter()
@@ -105,7 +137,7 @@ fn strategies(page: &mut Page, results: &[StrategyResult]) {
         } else {
             String::new()
         };
-        page.paragraph(2, &format!("{}{only}", describe(cause)));
+        page.paragraph(indent + 2, &format!("{}{only}", describe(cause)));
     }
 }
 

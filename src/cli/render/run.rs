@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    goals,
+    drain, goals,
     page::{Page, bar},
 };
 use crate::{
     api::{Eviction, Finding, GoalStatus, Method, NodeChange, Outcome, RunStatus, SkipGroup},
-    report::{count, explain_goal},
+    report::{count, describe_downtime, describe_problem, explain_goal},
 };
 
 pub fn run(status: &RunStatus, width: usize) -> String {
@@ -30,6 +30,7 @@ pub fn run(status: &RunStatus, width: usize) -> String {
     status.skipped.iter().for_each(|group| skips(&mut page, group));
     nodes(&mut page, &status.nodes);
     findings(&mut page, &status.findings);
+    drain::drain(&mut page, status);
     if !status.cuts.is_empty() {
         page.heading("Omitted from this status");
         status.cuts.iter().for_each(|cut| page.paragraph(2, cut));
@@ -37,6 +38,13 @@ pub fn run(status: &RunStatus, width: usize) -> String {
     if let Some((answer, details)) = goals::describe_savings(status).split_first() {
         page.heading(answer);
         details.iter().for_each(|detail| page.paragraph(2, detail));
+    }
+    if !status.problems.is_empty() {
+        page.heading("Problems");
+    }
+    for problem in &status.problems {
+        page.paragraph(2, &problem.reason);
+        page.paragraph(6, &describe_problem(problem));
     }
     // It comes last, which is what a terminal shows of a long plan.
     page.heading(&summary(status));
@@ -52,8 +60,9 @@ pub(super) fn summary(status: &RunStatus) -> String {
     match complete {
         Some(end) if end.reason != "DryRun" => format!("{}: {}", status.phase, end.message),
         _ => format!(
-            "{} planned, {skipped} skipped. Nothing was evicted.",
-            count(status.evictions.len(), "move")
+            "{} planned, {skipped} skipped{}. Nothing was evicted.",
+            count(status.evictions.len(), "move"),
+            describe_downtime(&status.evictions).map_or_else(String::new, |downtime| format!("; {downtime}"))
         ),
     }
 }
@@ -95,7 +104,7 @@ pub(super) fn destinations(row: &Eviction) -> &[String] {
 }
 
 /// `n2 -> n1 or n3`, with the outcome once there is one.
-fn route(row: &Eviction) -> String {
+pub(super) fn route(row: &Eviction) -> String {
     let from = row.from.as_deref().unwrap_or("no node");
     let route = match destinations(row) {
         [] => format!("from {from}"),
@@ -109,19 +118,21 @@ fn route(row: &Eviction) -> String {
 }
 
 /// The group's pods by skip message, in the order of each message's first pod.
-pub(super) fn by_message(group: &SkipGroup) -> Vec<(String, Vec<&str>)> {
-    let mut gathered: BTreeMap<(&str, &str), Vec<&str>> = BTreeMap::new();
+pub(super) fn by_message(group: &SkipGroup) -> Vec<(String, Vec<String>)> {
+    let mut gathered: BTreeMap<(&str, &str), Vec<String>> = BTreeMap::new();
     for row in &group.pods {
-        gathered
-            .entry((&row.strategy, &row.message))
-            .or_default()
-            .push(&row.pod);
+        let on_node = row.node.as_ref().map(|node| format!(" on {node}"));
+        gathered.entry((&row.strategy, &row.message)).or_default().push(format!(
+            "{}{}",
+            row.pod,
+            on_node.unwrap_or_default()
+        ));
     }
     let mut groups: Vec<_> = gathered
         .into_iter()
         .map(|((strategy, message), pods)| (format!("{strategy}: {message}"), pods))
         .collect();
-    groups.sort_by_key(|(_, pods)| pods.first().copied());
+    groups.sort_by(|(_, a), (_, b)| a.first().cmp(&b.first()));
     groups
 }
 

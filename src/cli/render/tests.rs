@@ -6,12 +6,14 @@ use clap::Parser;
 use serde_json::{Value, json};
 
 use crate::{
+    api::Policy,
     cli::{
         cluster_source::{ClusterSource, LoadedCluster, UsageToRead},
         input::Input,
         nodes, output, plan, render,
     },
     diagnose,
+    plan::{Request, covers},
     testing::*,
 };
 
@@ -131,6 +133,45 @@ fn each_answers_fields_are_as_recorded() {
         "nodes --suggest, the spread": nodes::suggested(&loaded).unwrap().spread,
     });
     assert_recorded("fields", &output::yaml(&answers).unwrap());
+}
+
+#[test]
+fn each_installed_policy_gives_its_own_verdict_and_the_one_that_evicts_places_the_replacement() {
+    let loaded = loaded(objects_of_cluster(""));
+    let pod = loaded.cluster.pod(&NAMESPACE.into(), "queue-1").unwrap();
+    let written = [
+        (
+            "careful",
+            "{mode: DryRun, strategies: [removePodsViolatingNodeTaints: {}]}",
+        ),
+        (
+            "other-pool",
+            "{scope: {nodeSelector: {matchLabels: {pool: gpu}}}, strategies: [removeDuplicates: {}]}",
+        ),
+        (
+            "packing",
+            "{protect: {localStorage: None}, strategies: [removePodsViolatingNodeTaints: {}],
+              placement: {schedulers: [{name: default-scheduler, scoring: MostAllocated}]}}",
+        ),
+    ];
+    let policies = written.map(|(name, spec)| (name, serde_saphyr::from_str::<Policy>(spec).unwrap()));
+    let asked = policies.iter().map(|(name, policy)| {
+        let request = Request {
+            policy,
+            ..loaded.request()
+        };
+        let summary = diagnose::PolicySummary {
+            kind: "ClusterDeschedulingPolicy".into(),
+            name: name.to_string(),
+            mode: policy.mode,
+            covers: covers(&request, pod),
+            obstacles: Vec::new(),
+        };
+        let request = summary.covers.then_some(request);
+        (summary, request)
+    });
+    let answer = diagnose::explain_pod_by_policies(&loaded.request(), asked.collect(), pod);
+    assert_recorded("explain_pod_by_policies", &render::pod(&answer, WIDTH));
 }
 
 #[test]

@@ -1,0 +1,116 @@
+//! `reseat show`
+
+use super::{
+    Error,
+    cluster_source::Server,
+    connect::{self, Connection},
+    input::Input,
+    lookup::Lookup,
+    object_name::ObjectName,
+    output,
+    plan::{Format, print_object},
+    render, run_file,
+    stored_run::StoredRun,
+};
+use crate::{operator::ResourceType, timing::format_time};
+
+const EXAMPLES: &str = "\
+Examples:
+  reseat show rebalance-1798378523
+  reseat show shop/now -o html > run.html
+
+  # The latest run of a policy
+  reseat show --policy rebalance
+
+  # From a file, without a cluster
+  kubectl get cdsr -o yaml > runs.yaml
+  reseat show -f runs.yaml rebalance-1798378523";
+
+/// Show a run, from the cluster or from a file, as `reseat plan` shows a plan
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The run, as NAME, NAMESPACE/NAME or cdsr/NAME; or a file, as for --filename [default: the run that started last]
+    #[arg(value_name = "RUN")]
+    run: Option<Input>,
+    /// Look only at the runs of this policy, given as NAME, NAMESPACE/NAME or cdsp/NAME
+    #[arg(long, value_name = "NAME", value_parser = ObjectName::policy)]
+    policy: Option<ObjectName>,
+    /// Read the runs from a file, or - for standard input: the JSON or YAML of `kubectl get`, `reseat plan` or `reseat run`
+    #[arg(long, short, value_name = "FILE")]
+    filename: Option<Input>,
+    /// How to print the run; json and yaml give the run object, and html one self-contained page
+    #[arg(long, short, value_name = "FORMAT", default_value = "table")]
+    output: Format,
+    /// The namespace of a namespaced run or policy [default: the context's; without a name, all]
+    #[arg(long, short, value_name = "NAME")]
+    namespace: Option<String>,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub fn run(args: Args) -> Result<(), Error> {
+    let runs = match (&args.filename, &args.run) {
+        (Some(file), None) => args.read_file(file, None)?,
+        (Some(file), Some(run)) => {
+            let name = ObjectName::run(&run.to_string()).map_err(|_| Error::NoRunToShow)?;
+            args.read_file(file, Some(&name))?
+        }
+        (None, Some(run)) => match ObjectName::unless_file(run, ResourceType::Run) {
+            Some(name) => args.read_cluster(Some(&name))?,
+            None => args.read_file(run, None)?,
+        },
+        (None, None) => args.read_cluster(None)?,
+    };
+    let among = runs.len();
+    let run = StoredRun::latest(runs).ok_or(Error::NoRunToShow)?;
+    let text = match args.output {
+        Format::Table => render::run(&run.status()?, render::width()),
+        Format::Html => render::html(&run.key.to_string(), &run.status()?)?,
+        format => {
+            introduce(&run, among);
+            return print_object(&run.object, format);
+        }
+    };
+    introduce(&run, among);
+    output::print(text)
+}
+
+/// Says which run this is. It goes to stderr, so that stdout holds exactly what `plan` prints.
+pub fn introduce(run: &StoredRun, among: usize) {
+    let mut line = run.title();
+    line.extend(run.policy().map(|policy| format!(" of policy {}", policy.name)));
+    line.extend(
+        run.start_time()
+            .map(|time| format!(", started at {}", format_time(time))),
+    );
+    line.extend((among > 1).then(|| format!(", is the latest of {among} runs")));
+    output::report("note", &line);
+}
+
+impl Args {
+    fn read_file(&self, file: &Input, name: Option<&ObjectName>) -> Result<Vec<StoredRun>, Error> {
+        let mut runs = run_file::read(file)?;
+        if self.namespace.is_some() {
+            runs.retain(|run| run.key.namespace == self.namespace);
+        }
+        if let Some(name) = name {
+            runs = StoredRun::named(runs, name)?;
+        }
+        Ok(StoredRun::of_policy(runs, self.policy.as_ref())?)
+    }
+
+    fn read_cluster(&self, name: Option<&ObjectName>) -> Result<Vec<StoredRun>, Error> {
+        let (server, policy) = (Server::new(&self.connection)?, self.policy.as_ref());
+        connect::runtime()?.block_on(async {
+            let lookup = Lookup::new(&server, self.namespace.as_deref())?;
+            match name {
+                Some(name) => Ok(StoredRun::of_policy(
+                    vec![StoredRun::get(&lookup, name).await?],
+                    policy,
+                )?),
+                None => StoredRun::list(&lookup, policy).await,
+            }
+        })
+    }
+}

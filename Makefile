@@ -7,6 +7,7 @@ JOBS ?= 4
 TOOLS := $(CURDIR)/.tools
 KUBERNETES := $(TOOLS)/kubernetes-$(K8S_VERSION)
 RESEAT := target/debug/reseat
+CHART_FILES := config/helm/reseat/files
 
 on_path = $(shell command -v $(1))
 # The files to fetch for those of these programs that are not on PATH.
@@ -22,7 +23,7 @@ TEST_TOOLS := $(call missing,prometheus promtool helm lua geckodriver)
 LINTERS := $(call missing,actionlint shellcheck luacheck lua-language-server)
 export PATH := $(PATH):$(TOOLS)/bin
 
-.PHONY: help build demo demo-up test test-install differential bench lint crds reference drift tools
+.PHONY: help build demo demo-up test test-install differential bench lint crds chart reference drift tools
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s%s\n", $$1, $$2}' Makefile
@@ -57,14 +58,30 @@ lint: $(LINTERS) ## Check formatting, and lint the Rust, the Lua, the shell scri
 	lua-language-server --check config/argocd --checklevel Hint --logpath "$(TOOLS)/lua-log"
 	cargo clippy --workspace --all-targets --all-features -- -D warnings
 
-crds: build ## Write crds/ from the types
+crds: build ## Write crds/ from the types, and copy it into the chart
 	$(RESEAT) crds > crds/reseat.yaml
+	@$(MAKE) --no-print-directory chart
+
+# A chart can read nothing outside its folder. Helm warns about symbolic links, and Flux drops them.
+chart: ## Copy what the chart shares with crds/ and config/ into its files/
+	@rm -rf "$(CHART_FILES)" && mkdir "$(CHART_FILES)"
+	@cp crds/reseat.yaml "$(CHART_FILES)/crds.yaml"
+	@cp config/monitoring/alerts.yaml config/monitoring/dashboard.json "$(CHART_FILES)"
+	@cp config/base/rbac.yaml "$(CHART_FILES)/operator-rbac.yaml"
+	@cp config/tenants/rbac.yaml "$(CHART_FILES)/tenant-rbac.yaml"
+	@cp config/steering/rbac.yaml "$(CHART_FILES)/steering-rbac.yaml"
+	@cp config/components/surge/rbac.yaml "$(CHART_FILES)/surge-rbac.yaml"
+	@cp config/components/nomination/rbac.yaml "$(CHART_FILES)/nomination-rbac.yaml"
+	@cp config/admission/pods.yaml "$(CHART_FILES)/pods-policy.yaml"
+	@cp config/components/nomination/admission/webhook.yaml "$(CHART_FILES)/webhook-policy.yaml"
 
 reference: build ## Write docs/reference.md from the types
 	$(RESEAT) reference > docs/reference.md
 
-drift: build ## Check that crds/ and docs/reference.md are up to date
+drift: build ## Check that crds/, the chart's files/ and docs/reference.md are up to date
 	$(RESEAT) crds | diff -u crds/reseat.yaml - || { echo "crds/ is out of date: run make crds"; exit 1; }
+	@$(MAKE) --no-print-directory chart CHART_FILES=target/chart-files
+	diff -ru $(CHART_FILES) target/chart-files || { echo "$(CHART_FILES) is out of date: run make chart"; exit 1; }
 	$(RESEAT) reference | diff -u docs/reference.md - || { echo "docs/reference.md is out of date: run make reference"; exit 1; }
 
 tools: $(CONTROL_PLANE) $(TEST_TOOLS) ## Fetch the programs that the tests need into .tools/, unless they are on PATH

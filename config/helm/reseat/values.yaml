@@ -2,17 +2,45 @@ image:
   repository: reseat
   # Default: the chart's appVersion.
   tag: ""
+  # Such as sha256:0123..., in place of the tag or beside it.
+  digest: ""
   pullPolicy: ""
 imagePullSecrets: []
+
+# The label app.kubernetes.io/name, and the default of fullnameOverride. Default: reseat.
+nameOverride: ""
+# What the objects' names start with.
+fullnameOverride: ""
+# Labels for every object and for the pods.
+commonLabels: {}
 
 crds:
   # Install and upgrade the CRDs with the release. They stay when it is uninstalled.
   install: true
 
+# ClusterDeschedulingPolicies by name. Each has a spec, and may have labels and annotations.
+#   rebalance:
+#     spec:
+#       mode: DryRun
+#       triggers: {interval: 10m}
+#       strategies: [removeDuplicates: {}]
+clusterPolicies: {}
+# DeschedulingPolicies in the same form, by namespace and then by name. The namespaces must exist.
+namespacedPolicies: {}
+
 # The replica that holds the Lease acts; the others are standbys.
 replicas: 1
 # json or text.
 logFormat: json
+# More flags for `reseat operator`, such as --request-timeout=60s. It refuses one that the chart sets already.
+extraArgs: []
+
+serviceAccount:
+  # false: use one that exists.
+  create: true
+  # Default: as fullnameOverride.
+  name: ""
+  annotations: {}
 
 # Evict only in these namespaces, which must exist. Empty: in all.
 onlyNamespaces: []
@@ -48,3 +76,22 @@ podLabels: {}
 podAnnotations: {}
 # More environment variables, such as RUST_LOG, as a container's `env` has them.
 env: []
+
+# Yours are merged into these two. Set a field to null to leave it out.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+
+podDisruptionBudget:
+  enabled: false
+  # One of these two, as a number or a percentage. Default: maxUnavailable 1, which never blocks a drain for good.
+  minAvailable: null
+  maxUnavailable: null
+  unhealthyPodEvictionPolicy: AlwaysAllow
+
+# More objects for the release, each as a map or as text. Both are rendered as templates.
+extraObjects: []

@@ -1,10 +1,10 @@
-//! What config/ ships, applied to a real API server: the chart, the overlays and the samples.
+//! What config/ ships, applied to a real API server: the overlays and the samples. `chart` has the chart.
 
 use std::fs;
 
 use reseat_e2e::*;
 
-fn documents(text: &str) -> Vec<Value> {
+pub fn documents(text: &str) -> Vec<Value> {
     serde_saphyr::from_multiple(text).expect("YAML")
 }
 
@@ -49,121 +49,6 @@ pub fn may_evict(cluster: &Cluster, namespace: &str) -> bool {
         OPERATOR_USER,
         &format!("create pods --subresource eviction --namespace {namespace}"),
     )
-}
-
-fn helm(cluster: &Cluster, line: &str) -> Invocation {
-    let home = cluster.kubeconfig().with_file_name("helm-home");
-    cluster
-        .command(&program("helm"))
-        .env("HOME", home)
-        .words(line)
-        .words("--namespace reseat-system")
-}
-
-#[track_caller]
-fn assert_same_objects(rendered: &[Value], mut expected: Vec<Value>) {
-    expected.retain(|object| object["kind"] != "Namespace");
-    assert_eq!(rendered.len(), expected.len());
-    for wanted in &expected {
-        let twin = rendered
-            .iter()
-            .find(|object| object["kind"] == wanted["kind"] && object.name() == wanted.name());
-        let mut twin = twin
-            .unwrap_or_else(|| panic!("the chart lacks {} {}", wanted["kind"], wanted.name()))
-            .clone();
-        twin["metadata"] = wanted["metadata"].clone();
-        assert!(
-            twin == *wanted,
-            "the chart's {} {} differs:\n{:.3000}",
-            wanted["kind"],
-            wanted.name(),
-            twin.to_string()
-        );
-    }
-}
-
-#[test]
-fn the_chart_installs_what_kustomize_does_and_leaves_the_policies_when_it_goes() {
-    let cluster = Cluster::builder().without_reseat().api_server_only().start();
-    let chart = repository("config/helm/reseat");
-    helm(&cluster, "lint --strict").arg(&chart).succeeds();
-    helm(&cluster, "package").arg(&chart).succeeds();
-    let package = format!(
-        "reseat-{}.tgz",
-        reseat("--version").succeeds().trim().trim_start_matches("reseat ")
-    );
-
-    let render = |values: &str| documents(&helm(&cluster, &format!("template reseat {package} {values}")).succeeds());
-    let rendered = render("");
-    assert_same_objects(
-        &rendered,
-        [
-            kustomize("config"),
-            documents(&reseat("crds --field-selectors").succeeds()),
-        ]
-        .concat(),
-    );
-    assert!(
-        !json!(render("--kube-version 1.30.0"))
-            .to_string()
-            .contains("selectableFields")
-    );
-    // Each component has its own copy of the admission policy, and the chart only one.
-    let overlay = json!(kustomize("config/surge-and-nomination")).to_string();
-    let mut overlay: Vec<Value> = serde_json::from_str(
-        &overlay
-            .replace("reseat-pods-surge", "reseat-pods")
-            .replace("webhook-nomination", "webhook"),
-    )
-    .expect("JSON");
-    overlay.retain(|object| object.name() != "reseat-pods-nomination");
-    assert_same_objects(&render("--set surge=true,nomination=true,crds.install=false"), overlay);
-
-    helm(&cluster, &format!("install reseat {package} --create-namespace")).succeeds();
-    wait_until("the right to evict", || may_evict(&cluster, "default"));
-    assert!(!may(&cluster, OPERATOR_USER, "patch nodes"));
-    wait_until("the CRDs", || {
-        cluster
-            .kubectl("apply -f")
-            .arg(repository("config/samples/rebalance.yaml"))
-            .output()
-            .succeeded()
-    });
-
-    cluster.ensure_namespace("shop");
-    let values = "{onlyNamespaces: [shop], steering: true, surge: true, nomination: true, prometheusTokenSecrets: [{namespace: shop, name: token}], \
-                  monitoring: {dashboard: true}, tolerations: [operator: Exists], env: [{name: RUST_LOG, value: debug}]}";
-    helm(&cluster, &format!("upgrade reseat {package} --values -"))
-        .stdin(values)
-        .succeeds();
-    wait_until("the new rights", || {
-        may_evict(&cluster, "shop")
-            && !may_evict(&cluster, "default")
-            && may(&cluster, OPERATOR_USER, "patch nodes")
-            && may(&cluster, OPERATOR_USER, "get secret/token --namespace shop")
-    });
-    wait_until("the right to patch pods", || {
-        may(&cluster, OPERATOR_USER, "patch pods --namespace shop")
-    });
-    assert!(!may(&cluster, OPERATOR_USER, "patch pods --namespace default"));
-    assert!(!may(
-        &cluster,
-        OPERATOR_USER,
-        "patch mutatingwebhookconfigurations/other"
-    ));
-    assert!(!may(&cluster, OPERATOR_USER, "get secret/other --namespace shop"));
-    let deployment_path = path_of(one(&rendered, "Deployment"));
-    let deployment = cluster.api().get(&deployment_path);
-    assert!(arguments(&deployment["spec"]["template"]).contains(&"--only-namespaces=shop"));
-    assert!(
-        helm(&cluster, &format!("template {package} --set onlyNamespace=shop"))
-            .fails()
-            .contains("onlyNamespace")
-    );
-
-    helm(&cluster, "uninstall reseat").succeeds();
-    assert!(cluster.api().find(&deployment_path).is_none());
-    assert_eq!(cluster.cluster_scope().policy("rebalance")["spec"]["mode"], "DryRun");
 }
 
 #[test]

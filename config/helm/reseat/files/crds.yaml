@@ -1,1 +1,7065 @@
-../../../../crds/reseat.yaml
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: deschedulingpolicies.reseat.dev
+spec:
+  group: reseat.dev
+  names:
+    categories:
+    - descheduling
+    kind: DeschedulingPolicy
+    plural: deschedulingpolicies
+    shortNames:
+    - dsp
+    singular: deschedulingpolicy
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.mode
+      name: Mode
+      type: string
+    - jsonPath: .spec.triggers['schedule','interval']
+      name: Schedule
+      type: string
+    - jsonPath: .spec.suspend
+      name: Suspend
+      type: boolean
+    - jsonPath: .status.conditions[?(@.type=='Ready')].status
+      name: Ready
+      type: string
+    - jsonPath: .status.lastRun.startTime
+      name: Last run
+      type: date
+    - jsonPath: .status.lastRun.totals.evicted
+      name: Evicted
+      type: integer
+    - jsonPath: .status.state
+      name: Status
+      type: string
+    - jsonPath: .status.nextRunTime
+      name: Next run
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].message
+      name: Message
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Says which pods of its own namespace to evict, and when. It starts
+          DeschedulingRuns as a CronJob starts Jobs.
+        properties:
+          spec:
+            description: What to evict, within which limits, and when.
+            properties:
+              historyLimit:
+                description: "How many of the finished runs that this policy started are kept, counted apart for those that moved pods, those that failed and the rest. Default: 10 of each, and up to 100 that moved pods in the last 7 days."
+                format: int64
+                maximum: 1000
+                minimum: 0
+                type: integer
+              limits:
+                description: How many pods are evicted, and how fast.
+                properties:
+                  gracePeriodSeconds:
+                    description: "How long an evicted pod gets to stop. Unset: the pod's own terminationGracePeriodSeconds."
+                    format: int64
+                    maximum: 1000000
+                    minimum: 0
+                    type: integer
+                  inFlight:
+                    description: "The most moves that one run has in progress at once. A move lasts until the pod is evicted and its replacement is Ready. Default: 10."
+                    format: int64
+                    maximum: 1000
+                    minimum: 1
+                    type: integer
+                  perNamespace:
+                    description: "The most evictions from one namespace in one run. Unset: no limit."
+                    format: int64
+                    maximum: 1000000
+                    minimum: 0
+                    type: integer
+                  perNode:
+                    description: "The most evictions from one node in one run. Unset: no limit."
+                    format: int64
+                    maximum: 1000000
+                    minimum: 0
+                    type: integer
+                  rate:
+                    description: "The most evictions in a period, such as 20 per hour, across all runs of this policy. Unset: no limit."
+                    properties:
+                      evictions:
+                        description: The most evictions in the period.
+                        format: int64
+                        maximum: 1000000
+                        minimum: 1
+                        type: integer
+                      per:
+                        description: The length of the period, such as 1h.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                          rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                    required:
+                    - evictions
+                    - per
+                    type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .per
+                      message: must be longer than 0s
+                      rule: duration(self.per) > duration('0s')
+                  readyTimeout:
+                    description: "How long a replacement has to turn Ready, counted from when the evicted pod is gone, or from the start of a surge. A Ready replacement is then watched for the workload's minReadySeconds, even past this timeout. Default: 5m."
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                      rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                  runTimeout:
+                    description: "How long a run may go on evicting. Default: 1h."
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                      rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                  total:
+                    description: >-
+                      The most evictions in one run. No run makes more than 1,000, which is also the
+                      default.
+                    format: int64
+                    maximum: 1000000
+                    minimum: 0
+                    type: integer
+                  unavailablePerWorkload:
+                    description: "How many of a workload's pods may be down at once: a number, or a percentage such as \"10%\", rounded down but to at least 1. Pods that are already down count toward it, but such a pod may itself be evicted at any time. A surge takes no pod down, so this does not apply to it. Default: 1."
+                    maximum: 1000000
+                    minimum: 1
+                    pattern: ^(100|[1-9][0-9]?)%$
+                    x-kubernetes-int-or-string: true
+                  workloadCooldown:
+                    description: "How long a workload is left alone after a run of any policy has moved one of its pods. It does not apply within that run, or to the clean-up strategies: podLifeTime, removePodsHavingTooManyRestarts and removeFailedPods. Default: 10m."
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                      rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .readyTimeout
+                  message: must be longer than 0s
+                  rule: "!has(self.readyTimeout) || duration(self.readyTimeout) > duration('0s')"
+                - fieldPath: .runTimeout
+                  message: must be longer than 0s
+                  rule: "!has(self.runTimeout) || duration(self.runTimeout) > duration('0s')"
+              mode:
+                default: Enforce
+                description: >-
+                  Enforce evicts. DryRun only plans. With Approve, each run publishes its plan
+                  and waits for `spec.approvedPlan`.
+                enum:
+                - Enforce
+                - DryRun
+                - Approve
+                type: string
+              placement:
+                description: "How a pod is moved: whether its replacement starts first, and how the replacement's node is checked or chosen."
+                properties:
+                  check:
+                    description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node, such as an under-used one, but ignores the scheduler's filters."
+                    enum:
+                    - Predict
+                    - Fit
+                    - None
+                    type: string
+                  schedulers:
+                    description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are moved only with `steering: Nominate` or another check."
+                    items:
+                      description: How one scheduler scores nodes.
+                      properties:
+                        name:
+                          description: The scheduler's name, as in a pod's spec.schedulerName.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        scoring:
+                          description: LeastAllocated favours empty nodes; MostAllocated favours full ones.
+                          enum:
+                          - LeastAllocated
+                          - MostAllocated
+                          type: string
+                      required:
+                      - name
+                      - scoring
+                      type: object
+                    maxItems: 16
+                    type: array
+                  steering:
+                    description: "None (default): the scheduler chooses the replacement's node. Nominate: reseat chooses the best node that reduces the violation, and the scheduler tries that node first; this needs the operator's optional webhook. The cluster kinds also take Taint: the nodes that a run moves pods off get a PreferNoSchedule taint for the length of the run; this needs the optional permission to patch nodes."
+                    enum:
+                    - None
+                    - Nominate
+                    type: string
+                  surge:
+                    description: "Whether a Deployment's pod is evicted only after its replacement is Ready. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if evicting first is refused, or would take a workload's last Ready pod. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
+                    enum:
+                    - Never
+                    - WhenNeeded
+                    - Always
+                    type: string
+                type: object
+              protect:
+                description: Which pods are never evicted, even if a strategy selects them.
+                properties:
+                  daemonSetPods:
+                    description: "Protect the pods of DaemonSets. Default: true."
+                    type: boolean
+                  doNotDisrupt:
+                    description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict with false or on-completion. Default: true."
+                    type: boolean
+                  failedBarePods:
+                    description: "Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default: true."
+                    type: boolean
+                  lastJobAttempt:
+                    description: "Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or podFailurePolicy. Default: true."
+                    type: boolean
+                  lastReadyReplica:
+                    description: "Protect a workload's last Ready pod from the placement strategies. If false, `lastReadyReplicaInCleanUp` does not apply either. Default: true."
+                    type: boolean
+                  lastReadyReplicaInCleanUp:
+                    description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: false."
+                    type: boolean
+                  localStorage:
+                    description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
+                    enum:
+                    - Data
+                    - All
+                    - HostPath
+                    - None
+                    type: string
+                  minPodAge:
+                    description: "Protect pods that started less than this long ago. Default: 0s."
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                      rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                  minReplicas:
+                    description: "Protect the pods of workloads that have fewer replicas than this. Default: 0."
+                    format: int64
+                    maximum: 1000000
+                    minimum: 0
+                    type: integer
+                  movableOwners:
+                    description: "The kinds of controller whose pods may be moved; \"*\" means any. The pods of other kinds, such as Jobs, are protected because they would lose work. The clean-up strategies, such as podLifeTime, ignore this. Default: ReplicaSet, ReplicationController, StatefulSet."
+                    items:
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    maxItems: 64
+                    type: array
+                  podsWithoutPdb:
+                    description: "Protect pods that no PodDisruptionBudget selects. Default: false."
+                    type: boolean
+                  preferNoEviction:
+                    description: "Protect pods annotated descheduler.alpha.kubernetes.io/prefer-no-eviction. If false, they may be evicted, but other pods are chosen first. Default: true."
+                    type: boolean
+                  priorityThreshold:
+                    description: "Protect pods of this priority or a higher one. Default: no threshold."
+                    properties:
+                      className:
+                        description: >-
+                          The PriorityClass whose value is the lowest priority that is protected. While
+                          it does not exist, every pod is protected.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      value:
+                        description: The lowest priority that is protected.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
+                        type: integer
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set exactly one of value and className
+                      rule: has(self.value) != has(self.className)
+                  pvcStorageClasses:
+                    description: "Narrows `pvcs` to claims of these storage classes, and those whose class is unknown. Default: every class."
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    maxItems: 64
+                    type: array
+                  pvcs:
+                    description: "Protect pods that use a PersistentVolumeClaim. Default: false."
+                    type: boolean
+                  resourceClaims:
+                    description: "Protect pods that have resource claims. Default: false."
+                    type: boolean
+                  systemCriticalPods:
+                    description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
+                    type: boolean
+                  unsettledWorkloads:
+                    description: "Protect the pods of workloads that are rolling out or starting, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
+                    type: boolean
+                type: object
+              reports:
+                description: "Findings to put in each run's status. PendingPods: why pods cannot be scheduled. The cluster kinds also take ScaleDownBlockers: what keeps an autoscaler from removing idle nodes; and Overcommit: nodes whose limits or usage are far from their requests or capacity."
+                items:
+                  enum:
+                  - PendingPods
+                  type: string
+                maxItems: 3
+                type: array
+              scope:
+                description: >-
+                  Which pods may be evicted. Pods outside the scope still count toward node
+                  utilisation, affinity and topology spread.
+                properties:
+                  nodeSelector:
+                    description: >-
+                      Only pods on these nodes are evicted, and only these nodes count when a
+                      strategy compares nodes. The scheduler may still put a replacement on any node.
+                    properties:
+                      matchExpressions:
+                        description: Requirements on single labels.
+                        items:
+                          description: A requirement on one label.
+                          properties:
+                            key:
+                              description: The label's key.
+                              maxLength: 317
+                              minLength: 1
+                              type: string
+                            operator:
+                              description: How the label is compared with `values`.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: The values for In and NotIn.
+                              items:
+                                maxLength: 63
+                                type: string
+                              maxItems: 1024
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                          x-kubernetes-validations:
+                          - fieldPath: .values
+                            message: In and NotIn need values; Exists and DoesNotExist take none
+                            rule: >-
+                              (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) &&
+                              size(self.values) > 0)
+                        maxItems: 64
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: Labels that must have exactly these values.
+                        maxProperties: 64
+                        type: object
+                    type: object
+                  podSelector:
+                    description: Only pods with these labels are evicted.
+                    properties:
+                      matchExpressions:
+                        description: Requirements on single labels.
+                        items:
+                          description: A requirement on one label.
+                          properties:
+                            key:
+                              description: The label's key.
+                              maxLength: 317
+                              minLength: 1
+                              type: string
+                            operator:
+                              description: How the label is compared with `values`.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: The values for In and NotIn.
+                              items:
+                                maxLength: 63
+                                type: string
+                              maxItems: 1024
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                          x-kubernetes-validations:
+                          - fieldPath: .values
+                            message: In and NotIn need values; Exists and DoesNotExist take none
+                            rule: >-
+                              (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) &&
+                              size(self.values) > 0)
+                        maxItems: 64
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: Labels that must have exactly these values.
+                        maxProperties: 64
+                        type: object
+                    type: object
+                type: object
+              strategies:
+                description: >-
+                  The strategies that select pods for eviction, applied in this order. Each entry
+                  holds exactly one strategy. They may be left out if there are `reports`.
+                items:
+                  description: One strategy, with any settings of its own.
+                  properties:
+                    lowNodeUtilization:
+                      description: Moves pods off over-used nodes while some node is under-used.
+                      properties:
+                        evictionLimits:
+                          description: Limits for this strategy alone.
+                          properties:
+                            node:
+                              description: "The most evictions from one node in one run. Unset: no limit, or 1 with the Prometheus source."
+                              format: int64
+                              maximum: 1000000
+                              minimum: 0
+                              type: integer
+                          type: object
+                        metricsUtilization:
+                          description: "Measure utilisation by real usage. Unset: by the requests of each node's pods."
+                          properties:
+                            source:
+                              description: >-
+                                KubernetesMetrics reads the metrics.k8s.io API. Prometheus, on the cluster
+                                kinds, runs a query.
+                              enum:
+                              - KubernetesMetrics
+                              type: string
+                          required:
+                          - source
+                          type: object
+                        numberOfNodes:
+                          description: "Act only when more nodes than this are under-used. Default: 0."
+                          format: int64
+                          maximum: 1000000
+                          minimum: 0
+                          type: integer
+                        targetThresholds:
+                          additionalProperties:
+                            maximum: 100
+                            minimum: 0
+                            type: number
+                          description: A node is over-used when any of these resources is above its percentage.
+                          maxProperties: 8
+                          minProperties: 1
+                          type: object
+                        thresholds:
+                          additionalProperties:
+                            maximum: 100
+                            minimum: 0
+                            type: number
+                          description: "A node is under-used when every one of these resources is at or below its percentage, such as `cpu: 20`."
+                          maxProperties: 8
+                          minProperties: 1
+                          type: object
+                        useDeviationThresholds:
+                          description: "Read `thresholds` as percentage points below the nodes' mean utilisation, and `targetThresholds` as points above it. Default: false."
+                          type: boolean
+                      required:
+                      - targetThresholds
+                      - thresholds
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .targetThresholds
+                        message: must name the same resources as thresholds
+                        rule: >-
+                          size(self.thresholds) == size(self.targetThresholds) && self.thresholds.all(r,
+                          r in self.targetThresholds)
+                      - fieldPath: .thresholds
+                        message: no threshold may be above its value in targetThresholds
+                        rule: >-
+                          (has(self.useDeviationThresholds) && self.useDeviationThresholds) ||
+                          self.thresholds.all(r, !(r in self.targetThresholds) || self.thresholds[r] <=
+                          self.targetThresholds[r])
+                      - fieldPath: .thresholds
+                        message: with the Prometheus source, and only with it, the one resource is MetricResource
+                        rule: "(has(self.metricsUtilization) && self.metricsUtilization.source == 'Prometheus') ? self.thresholds.all(r, r == 'MetricResource') : !('MetricResource' in self.thresholds)"
+                      - fieldPath: .thresholds
+                        message: the KubernetesMetrics source measures only cpu, memory and pods
+                        rule: "!has(self.metricsUtilization) || self.metricsUtilization.source != 'KubernetesMetrics' || self.thresholds.all(r, r == 'cpu' || r == 'memory' || r == 'pods')"
+                    makeRoom:
+                      description: "Moves running pods so that unschedulable ones fit, the highest priority and the oldest first. It needs `placement.steering: Nominate`."
+                      properties:
+                        minPendingAge:
+                          description: "How long a pod must have been unschedulable, so that an autoscaler or preemption gets the first try. Default: 1m."
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                            rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                      type: object
+                    name:
+                      description: "The name of this entry in a run's status. Default: the strategy's name."
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    placement:
+                      description: Overrides the policy's placement settings for this entry, field by field.
+                      properties:
+                        check:
+                          description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node, such as an under-used one, but ignores the scheduler's filters."
+                          enum:
+                          - Predict
+                          - Fit
+                          - None
+                          type: string
+                        schedulers:
+                          description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are moved only with `steering: Nominate` or another check."
+                          items:
+                            description: How one scheduler scores nodes.
+                            properties:
+                              name:
+                                description: The scheduler's name, as in a pod's spec.schedulerName.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              scoring:
+                                description: LeastAllocated favours empty nodes; MostAllocated favours full ones.
+                                enum:
+                                - LeastAllocated
+                                - MostAllocated
+                                type: string
+                            required:
+                            - name
+                            - scoring
+                            type: object
+                          maxItems: 16
+                          type: array
+                        steering:
+                          description: "None (default): the scheduler chooses the replacement's node. Nominate: reseat chooses the best node that reduces the violation, and the scheduler tries that node first; this needs the operator's optional webhook. The cluster kinds also take Taint: the nodes that a run moves pods off get a PreferNoSchedule taint for the length of the run; this needs the optional permission to patch nodes."
+                          enum:
+                          - None
+                          - Nominate
+                          type: string
+                        surge:
+                          description: "Whether a Deployment's pod is evicted only after its replacement is Ready. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if evicting first is refused, or would take a workload's last Ready pod. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
+                          enum:
+                          - Never
+                          - WhenNeeded
+                          - Always
+                          type: string
+                      type: object
+                    podLifeTime:
+                      description: Removes pods by age, state, condition or exit code.
+                      properties:
+                        conditions:
+                          description: Select pods that have a condition that matches one of these.
+                          items:
+                            description: Matches a pod condition that equals every field that is set.
+                            minProperties: 1
+                            properties:
+                              minTimeSinceLastTransitionSeconds:
+                                description: The condition last changed at least this many seconds ago.
+                                format: int64
+                                maximum: 4294967295
+                                minimum: 0
+                                type: integer
+                              reason:
+                                description: The condition's reason.
+                                maxLength: 1024
+                                minLength: 1
+                                type: string
+                              status:
+                                description: "The condition's status: \"True\", \"False\" or \"Unknown\"."
+                                enum:
+                                - "True"
+                                - "False"
+                                - Unknown
+                                type: string
+                              type:
+                                description: The condition's type, such as Ready.
+                                maxLength: 316
+                                minLength: 1
+                                type: string
+                            type: object
+                          maxItems: 16
+                          type: array
+                        exitCodes:
+                          description: Select pods with a container that has terminated with one of these exit codes.
+                          items:
+                            format: int32
+                            maximum: 2147483647
+                            minimum: -2147483648
+                            type: integer
+                          maxItems: 256
+                          type: array
+                        includingEphemeralContainers:
+                          description: "Check ephemeral containers too, for `states`. Default: false."
+                          type: boolean
+                        includingInitContainers:
+                          description: "Check init containers too, for `states` and `exitCodes`. Default: false."
+                          type: boolean
+                        maxPodLifeTimeSeconds:
+                          description: >-
+                            Select pods that were created more than this many seconds ago. A pod must match
+                            every criterion that is set.
+                          format: int64
+                          maximum: 4294967295
+                          minimum: 0
+                          type: integer
+                        ownerKinds:
+                          description: The kinds of owner, such as Job, whose pods are included or excluded.
+                          properties:
+                            exclude:
+                              description: All names except these.
+                              items:
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              maxItems: 1024
+                              type: array
+                            include:
+                              description: "Only these names. Empty: all names."
+                              items:
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              maxItems: 1024
+                              type: array
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set include or exclude, not both
+                            rule: "!has(self.include) || !has(self.exclude) || size(self.include) == 0 || size(self.exclude) == 0"
+                        states:
+                          description: >-
+                            Select pods whose phase, status.reason, or container waiting or termination
+                            reason is one of these, such as Pending, Evicted or ImagePullBackOff.
+                          items:
+                            maxLength: 128
+                            pattern: ^[A-Z][A-Za-z]*$
+                            type: string
+                          maxItems: 64
+                          type: array
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set at least one of maxPodLifeTimeSeconds, states, conditions and exitCodes
+                        rule: >-
+                          has(self.maxPodLifeTimeSeconds) || (has(self.states) && size(self.states) > 0)
+                          || (has(self.conditions) && size(self.conditions) > 0) || (has(self.exitCodes) &&
+                          size(self.exitCodes) > 0)
+                    protect:
+                      description: Overrides the policy's protections for this entry, field by field.
+                      properties:
+                        daemonSetPods:
+                          description: "Protect the pods of DaemonSets. Default: true."
+                          type: boolean
+                        doNotDisrupt:
+                          description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict with false or on-completion. Default: true."
+                          type: boolean
+                        failedBarePods:
+                          description: "Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default: true."
+                          type: boolean
+                        lastJobAttempt:
+                          description: "Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or podFailurePolicy. Default: true."
+                          type: boolean
+                        lastReadyReplica:
+                          description: "Protect a workload's last Ready pod from the placement strategies. If false, `lastReadyReplicaInCleanUp` does not apply either. Default: true."
+                          type: boolean
+                        lastReadyReplicaInCleanUp:
+                          description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: false."
+                          type: boolean
+                        localStorage:
+                          description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
+                          enum:
+                          - Data
+                          - All
+                          - HostPath
+                          - None
+                          type: string
+                        minPodAge:
+                          description: "Protect pods that started less than this long ago. Default: 0s."
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                            rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                        minReplicas:
+                          description: "Protect the pods of workloads that have fewer replicas than this. Default: 0."
+                          format: int64
+                          maximum: 1000000
+                          minimum: 0
+                          type: integer
+                        movableOwners:
+                          description: "The kinds of controller whose pods may be moved; \"*\" means any. The pods of other kinds, such as Jobs, are protected because they would lose work. The clean-up strategies, such as podLifeTime, ignore this. Default: ReplicaSet, ReplicationController, StatefulSet."
+                          items:
+                            maxLength: 63
+                            minLength: 1
+                            type: string
+                          maxItems: 64
+                          type: array
+                        podsWithoutPdb:
+                          description: "Protect pods that no PodDisruptionBudget selects. Default: false."
+                          type: boolean
+                        preferNoEviction:
+                          description: "Protect pods annotated descheduler.alpha.kubernetes.io/prefer-no-eviction. If false, they may be evicted, but other pods are chosen first. Default: true."
+                          type: boolean
+                        priorityThreshold:
+                          description: "Protect pods of this priority or a higher one. Default: no threshold."
+                          properties:
+                            className:
+                              description: >-
+                                The PriorityClass whose value is the lowest priority that is protected. While
+                                it does not exist, every pod is protected.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            value:
+                              description: The lowest priority that is protected.
+                              format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
+                              type: integer
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set exactly one of value and className
+                            rule: has(self.value) != has(self.className)
+                        pvcStorageClasses:
+                          description: "Narrows `pvcs` to claims of these storage classes, and those whose class is unknown. Default: every class."
+                          items:
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          maxItems: 64
+                          type: array
+                        pvcs:
+                          description: "Protect pods that use a PersistentVolumeClaim. Default: false."
+                          type: boolean
+                        resourceClaims:
+                          description: "Protect pods that have resource claims. Default: false."
+                          type: boolean
+                        systemCriticalPods:
+                          description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
+                          type: boolean
+                        unsettledWorkloads:
+                          description: "Protect the pods of workloads that are rolling out or starting, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
+                          type: boolean
+                      type: object
+                    removeDuplicates:
+                      description: >-
+                        Spreads a workload's replicas evenly over the nodes or, with `topologyKey`,
+                        over zones.
+                      properties:
+                        excludeOwnerKinds:
+                          description: Do not evict pods whose owner is of one of these kinds, such as Job.
+                          items:
+                            maxLength: 63
+                            type: string
+                          maxItems: 64
+                          type: array
+                        topologyKey:
+                          description: "Spread over the values of this node label, such as topology.kubernetes.io/zone, until the numbers of replicas differ by at most one. Unset: over the nodes, until none runs more than an even share."
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                      type: object
+                    removeFailedPods:
+                      description: Removes Failed pods.
+                      properties:
+                        excludeOwnerKinds:
+                          description: Do not evict pods whose owner is of one of these kinds, such as Job.
+                          items:
+                            maxLength: 63
+                            type: string
+                          maxItems: 64
+                          type: array
+                        exitCodes:
+                          description: Select pods with a container that has terminated with one of these exit codes.
+                          items:
+                            format: int32
+                            maximum: 2147483647
+                            minimum: -2147483648
+                            type: integer
+                          maxItems: 256
+                          type: array
+                        includingInitContainers:
+                          description: "Check init containers too, for `reasons` and `exitCodes`. Default: false."
+                          type: boolean
+                        minPodLifetimeSeconds:
+                          description: "Select pods that were created at least this many seconds ago. Default: 3600."
+                          format: int64
+                          maximum: 4294967295
+                          minimum: 0
+                          type: integer
+                        reasons:
+                          description: >-
+                            Select pods whose status.reason, or container waiting or termination reason, is
+                            one of these, such as OOMKilled.
+                          items:
+                            maxLength: 1024
+                            type: string
+                          maxItems: 64
+                          type: array
+                      type: object
+                    removePodsHavingTooManyRestarts:
+                      description: Removes pods whose containers keep restarting.
+                      properties:
+                        includingInitContainers:
+                          description: "Count init containers too. Default: false."
+                          type: boolean
+                        podRestartThreshold:
+                          description: A pod is removed when its containers have restarted this many times in total.
+                          format: int64
+                          maximum: 2147483647
+                          minimum: 1
+                          type: integer
+                        requireOtherNode:
+                          description: "Remove a pod only if its replacement would go to another node. Default: false."
+                          type: boolean
+                        states:
+                          description: "Remove only pods in one of these states. Empty: any state."
+                          items:
+                            enum:
+                            - Running
+                            - CrashLoopBackOff
+                            type: string
+                          maxItems: 2
+                          type: array
+                      required:
+                      - podRestartThreshold
+                      type: object
+                    removePodsViolatingInterPodAntiAffinity:
+                      description: Separates pods that run together in violation of their anti-affinity rules.
+                      properties:
+                        includePreferred:
+                          description: "Enforce preferred anti-affinity rules as well as required ones. Default: false."
+                          type: boolean
+                      type: object
+                    removePodsViolatingNodeAffinity:
+                      description: >-
+                        Moves pods off nodes that no longer match their required node affinity, or to
+                        nodes that better match their preferred one.
+                      properties:
+                        nodeAffinityType:
+                          description: "The kinds of node affinity to enforce. The required kind covers a pod's nodeSelector too. Default: the required kind."
+                          items:
+                            enum:
+                            - requiredDuringSchedulingIgnoredDuringExecution
+                            - preferredDuringSchedulingIgnoredDuringExecution
+                            type: string
+                          maxItems: 2
+                          type: array
+                      type: object
+                    removePodsViolatingNodeTaints:
+                      description: Moves pods off nodes whose taints they do not tolerate.
+                      properties:
+                        excludedTaints:
+                          description: Taints to ignore, each as `key` or `key=value`.
+                          items:
+                            maxLength: 381
+                            type: string
+                          maxItems: 128
+                          type: array
+                        includePreferNoSchedule:
+                          description: "Act on PreferNoSchedule taints as well as on NoSchedule ones. Default: false."
+                          type: boolean
+                        includedTaints:
+                          description: "The only taints to act on, each as `key` or `key=value`. Empty: all."
+                          items:
+                            maxLength: 381
+                            type: string
+                          maxItems: 128
+                          type: array
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set includedTaints or excludedTaints, not both
+                        rule: "!has(self.includedTaints) || !has(self.excludedTaints) || size(self.includedTaints) == 0 || size(self.excludedTaints) == 0"
+                    removePodsViolatingTopologySpreadConstraint:
+                      description: Moves pods until their topology spread constraints are satisfied again.
+                      properties:
+                        constraints:
+                          description: "Which constraints to enforce, by their whenUnsatisfiable value. Default: DoNotSchedule."
+                          items:
+                            enum:
+                            - DoNotSchedule
+                            - ScheduleAnyway
+                            type: string
+                          maxItems: 2
+                          type: array
+                      type: object
+                    scope:
+                      description: Narrows the policy's scope for this entry.
+                      properties:
+                        nodeSelector:
+                          description: >-
+                            Only pods on these nodes are evicted, and only these nodes count when a
+                            strategy compares nodes. The scheduler may still put a replacement on any node.
+                          properties:
+                            matchExpressions:
+                              description: Requirements on single labels.
+                              items:
+                                description: A requirement on one label.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    maxLength: 317
+                                    minLength: 1
+                                    type: string
+                                  operator:
+                                    description: How the label is compared with `values`.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: The values for In and NotIn.
+                                    items:
+                                      maxLength: 63
+                                      type: string
+                                    maxItems: 1024
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - fieldPath: .values
+                                  message: In and NotIn need values; Exists and DoesNotExist take none
+                                  rule: >-
+                                    (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) &&
+                                    size(self.values) > 0)
+                              maxItems: 64
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels that must have exactly these values.
+                              maxProperties: 64
+                              type: object
+                          type: object
+                        podSelector:
+                          description: Only pods with these labels are evicted.
+                          properties:
+                            matchExpressions:
+                              description: Requirements on single labels.
+                              items:
+                                description: A requirement on one label.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    maxLength: 317
+                                    minLength: 1
+                                    type: string
+                                  operator:
+                                    description: How the label is compared with `values`.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: The values for In and NotIn.
+                                    items:
+                                      maxLength: 63
+                                      type: string
+                                    maxItems: 1024
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - fieldPath: .values
+                                  message: In and NotIn need values; Exists and DoesNotExist take none
+                                  rule: >-
+                                    (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) &&
+                                    size(self.values) > 0)
+                              maxItems: 64
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels that must have exactly these values.
+                              maxProperties: 64
+                              type: object
+                          type: object
+                      type: object
+                  type: object
+                  x-kubernetes-validations:
+                  - rule: "[has(self.removeDuplicates), has(self.lowNodeUtilization), has(self.removePodsViolatingNodeAffinity), has(self.removePodsViolatingNodeTaints), has(self.removePodsViolatingInterPodAntiAffinity), has(self.removePodsViolatingTopologySpreadConstraint), has(self.podLifeTime), has(self.removePodsHavingTooManyRestarts), has(self.removeFailedPods), has(self.makeRoom)].exists_one(set, set)"
+                    message: "each entry of strategies needs exactly one strategy key with a value; write a strategy without arguments as `removeDuplicates: {}`"
+                maxItems: 64
+                type: array
+              suspend:
+                default: false
+                description: If true, no run starts, and a run that is under way stops evicting.
+                type: boolean
+              timeZone:
+                description: "The IANA time zone of `triggers.schedule` and `windows`, such as Europe/Berlin. Default: UTC."
+                maxLength: 64
+                minLength: 1
+                type: string
+              triggers:
+                description: >-
+                  What starts a run. Without triggers, the policy runs only when you create a run
+                  for it. With any, it also runs when a cooldown or a back-off that held pods ends.
+                properties:
+                  interval:
+                    description: The time from one run's start to the next, at least 1m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                      rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                  nodeChanges:
+                    description: "Also start a run shortly after a node joins, turns Ready, or changes its labels or taints. Default: false."
+                    type: boolean
+                  pendingPods:
+                    description: "Also start a run shortly after a pod in scope has been unschedulable for the minPendingAge of a makeRoom entry, and every 15 minutes while it stays so. Default: false."
+                    type: boolean
+                  schedule:
+                    description: A five-field cron line, such as "*/10 * * * *", read in `timeZone`.
+                    maxLength: 128
+                    minLength: 1
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: set schedule or interval, not both
+                  rule: "!has(self.schedule) || !has(self.interval)"
+                - fieldPath: .interval
+                  message: must be at least 1m
+                  rule: "!has(self.interval) || duration(self.interval) >= duration('1m')"
+              windows:
+                description: >-
+                  Pods are evicted only inside one of these windows. Without windows, pods may be
+                  evicted at any time.
+                items:
+                  description: A recurring period in which pods may be evicted.
+                  properties:
+                    duration:
+                      description: How long it stays open.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                        rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                    schedule:
+                      description: "When the window opens: a five-field cron line, read in `timeZone`."
+                      maxLength: 128
+                      minLength: 1
+                      type: string
+                  required:
+                  - duration
+                  - schedule
+                  type: object
+                  x-kubernetes-validations:
+                  - fieldPath: .duration
+                    message: must be longer than 0s
+                    rule: duration(self.duration) > duration('0s')
+                maxItems: 16
+                type: array
+            type: object
+            x-kubernetes-validations:
+            - rule: >-
+                (has(self.strategies) && size(self.strategies) > 0) || (has(self.reports) &&
+                size(self.reports) > 0)
+              message: list at least one entry in `strategies`, or in `reports`
+              fieldPath: .strategies
+            - rule: "!has(self.strategies) || self.strategies.all(entry, !has(entry.makeRoom) || (has(entry.placement) && has(entry.placement.steering) ? entry.placement.steering == 'Nominate' : has(self.placement) && has(self.placement.steering) && self.placement.steering == 'Nominate'))"
+              message: "makeRoom chooses each pod's node: set `placement: {steering: Nominate}` on the policy or on that entry"
+              fieldPath: .strategies
+            - rule: "!has(self.triggers) || !has(self.triggers.pendingPods) || !self.triggers.pendingPods || (has(self.strategies) && self.strategies.exists(entry, has(entry.makeRoom)))"
+              message: "pendingPods needs an entry `makeRoom: {}` in strategies"
+              fieldPath: .triggers
+          status:
+            description: The state of a policy and of its last run.
+            properties:
+              conditions:
+                description: >-
+                  The Ready condition says whether the policy can work, and what will start its
+                  runs. Degraded is present while the policy or some of its strategies cannot work,
+                  and gives the causes. Paused is present while the ConfigMap reseat-pause stops
+                  all moves.
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              history:
+                description: What the policy's runs have achieved. `reseat history` shows it.
+                properties:
+                  countedBefore:
+                    description: "Internal state: `days` also includes every run that ended before this time."
+                    format: date-time
+                    type: string
+                  countedRuns:
+                    description: "Internal state: the runs that `days` includes already, each as the first 8 characters of its UID."
+                    type: string
+                  days:
+                    description: The totals of the last 35 days on which a run ended, the oldest first.
+                    items:
+                      description: The results of the runs that ended on one day.
+                      properties:
+                        date:
+                          description: The day in the policy's `timeZone`, such as 2026-03-01.
+                          type: string
+                        failedRuns:
+                          default: 0
+                          description: Runs that failed.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        moves:
+                          default: 0
+                          description: Pods that were evicted.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        nodesEmptied:
+                          default: 0
+                          description: Nodes that were emptied. Always 0 for a namespaced policy.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        podsGivenRoom:
+                          default: 0
+                          description: Pending pods that makeRoom got scheduled.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        runs:
+                          default: 0
+                          description: Runs that ended, dry runs included.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        savingPerHour:
+                          default: 0
+                          description: What the nodes that consolidate emptied cost for an hour.
+                          type: number
+                        undone:
+                          default: 0
+                          description: Surges that were undone.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        violationsLeft:
+                          default: 0
+                          description: >-
+                            The pods that a strategy selected in the day's last run, and that were not
+                            evicted.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                      type: object
+                    type: array
+                type: object
+              lastRun:
+                description: The run that started last.
+                properties:
+                  name:
+                    description: The run's name.
+                    type: string
+                  phase:
+                    description: The run's phase.
+                    enum:
+                    - Pending
+                    - AwaitingApproval
+                    - Running
+                    - Succeeded
+                    - Failed
+                    - Cancelled
+                    type: string
+                  retryAfter:
+                    description: The run's `retryAfter`.
+                    format: date-time
+                    type: string
+                  startTime:
+                    description: When the run started.
+                    format: date-time
+                    type: string
+                  totals:
+                    default:
+                      planned: 0
+                      evicted: 0
+                      skipped: 0
+                      moved: 0
+                      cameBack: 0
+                      stranded: 0
+                      rolledBack: 0
+                    description: The run's counts of evicted and skipped pods.
+                    properties:
+                      cameBack:
+                        default: 0
+                        description: >-
+                          Replacements that were scheduled back onto the node that the evicted pod had to
+                          leave.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      evicted:
+                        default: 0
+                        description: Pods that were evicted.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      moved:
+                        default: 0
+                        description: Replacements that turned Ready on another node.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      planned:
+                        default: 0
+                        description: Moves that were made, were rolled back or are still planned.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      podsGivenRoom:
+                        description: Pending pods that makeRoom got scheduled.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      rolledBack:
+                        description: Surges that were undone, so that no pod was evicted.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      skipped:
+                        default: 0
+                        description: Pods that a strategy selected but that were not evicted.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      stranded:
+                        default: 0
+                        description: Replacements that stayed Pending because no node could take them.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                    type: object
+                required:
+                - name
+                - phase
+                type: object
+              lastTriggerTime:
+                description: When a trigger last created a run.
+                format: date-time
+                type: string
+              nextRunTime:
+                description: >-
+                  When the schedule, the interval, or the end of a cooldown or a back-off starts
+                  the next run.
+                format: date-time
+                type: string
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              problems:
+                description: >-
+                  What keeps the policy, or some of its strategies, from working. The other
+                  strategies still run.
+                items:
+                  description: Something that keeps a policy, or some of its strategies, from working.
+                  properties:
+                    message:
+                      description: The cause, and what to do about it.
+                      type: string
+                    reason:
+                      description: The reason, such as NoPodInScope. Later releases may add reasons.
+                      type: string
+                    strategies:
+                      description: "The strategies that it concerns. Unset: the installation lacks something."
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - message
+                  - reason
+                  type: object
+                type: array
+              state:
+                description: "The policy's state in one word, for `kubectl get`: AwaitingApproval, Paused, Running, or the reason of the condition Degraded or Ready."
+                type: string
+            type: object
+            default:
+              observedGeneration: -1
+        required:
+        - spec
+        title: DeschedulingPolicy
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: deschedulingruns.reseat.dev
+spec:
+  group: reseat.dev
+  names:
+    categories:
+    - descheduling
+    kind: DeschedulingRun
+    plural: deschedulingruns
+    shortNames:
+    - dsr
+    singular: deschedulingrun
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.policyRef.name
+      name: Policy
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.totals.planned
+      name: Planned
+      type: integer
+    - jsonPath: .status.totals.evicted
+      name: Evicted
+      type: integer
+    - jsonPath: .status.totals.skipped
+      name: Skipped
+      type: integer
+    - jsonPath: .status.mode
+      name: Mode
+      type: string
+    - jsonPath: .status.trigger
+      name: Trigger
+      priority: 1
+      type: string
+    - jsonPath: .status.planId
+      name: Plan
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Complete')].message
+      name: Message
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: "One pass of a policy over its own namespace: what was evicted, where it went, and why other pods were skipped."
+        properties:
+          spec:
+            description: One pass of a policy.
+            properties:
+              approvedPlan:
+                description: >-
+                  Set this to `status.planId` to approve exactly the listed pods. Each pod is
+                  checked again before its eviction, and no other pod is evicted.
+                maxLength: 64
+                type: string
+              cancel:
+                description: >-
+                  Set this to true to stop evicting. Moves that are in progress are still
+                  recorded.
+                type: boolean
+              dryRun:
+                default: false
+                description: If true, the run only plans, and evicts nothing. Immutable.
+                type: boolean
+              notAfter:
+                description: >-
+                  Evict nothing after this time, so that a cluster rebuilt from Git does not
+                  replay an old run.
+                format: date-time
+                type: string
+              policy:
+                description: >-
+                  An inline policy, instead of `policyRef`. It has no triggers or windows.
+                  Immutable.
+                properties:
+                  limits:
+                    description: How many pods are evicted, and how fast.
+                    properties:
+                      gracePeriodSeconds:
+                        description: "How long an evicted pod gets to stop. Unset: the pod's own terminationGracePeriodSeconds."
+                        format: int64
+                        maximum: 1000000
+                        minimum: 0
+                        type: integer
+                      inFlight:
+                        description: "The most moves that one run has in progress at once. A move lasts until the pod is evicted and its replacement is Ready. Default: 10."
+                        format: int64
+                        maximum: 1000
+                        minimum: 1
+                        type: integer
+                      perNamespace:
+                        description: "The most evictions from one namespace in one run. Unset: no limit."
+                        format: int64
+                        maximum: 1000000
+                        minimum: 0
+                        type: integer
+                      perNode:
+                        description: "The most evictions from one node in one run. Unset: no limit."
+                        format: int64
+                        maximum: 1000000
+                        minimum: 0
+                        type: integer
+                      rate:
+                        description: "The most evictions in a period, such as 20 per hour, across all runs of this policy. Unset: no limit."
+                        properties:
+                          evictions:
+                            description: The most evictions in the period.
+                            format: int64
+                            maximum: 1000000
+                            minimum: 1
+                            type: integer
+                          per:
+                            description: The length of the period, such as 1h.
+                            maxLength: 32
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                              rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                        required:
+                        - evictions
+                        - per
+                        type: object
+                        x-kubernetes-validations:
+                        - fieldPath: .per
+                          message: must be longer than 0s
+                          rule: duration(self.per) > duration('0s')
+                      readyTimeout:
+                        description: "How long a replacement has to turn Ready, counted from when the evicted pod is gone, or from the start of a surge. A Ready replacement is then watched for the workload's minReadySeconds, even past this timeout. Default: 5m."
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                          rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                      runTimeout:
+                        description: "How long a run may go on evicting. Default: 1h."
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                          rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                      total:
+                        description: >-
+                          The most evictions in one run. No run makes more than 1,000, which is also the
+                          default.
+                        format: int64
+                        maximum: 1000000
+                        minimum: 0
+                        type: integer
+                      unavailablePerWorkload:
+                        description: "How many of a workload's pods may be down at once: a number, or a percentage such as \"10%\", rounded down but to at least 1. Pods that are already down count toward it, but such a pod may itself be evicted at any time. A surge takes no pod down, so this does not apply to it. Default: 1."
+                        maximum: 1000000
+                        minimum: 1
+                        pattern: ^(100|[1-9][0-9]?)%$
+                        x-kubernetes-int-or-string: true
+                      workloadCooldown:
+                        description: "How long a workload is left alone after a run of any policy has moved one of its pods. It does not apply within that run, or to the clean-up strategies: podLifeTime, removePodsHavingTooManyRestarts and removeFailedPods. Default: 10m."
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                          rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                    type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .readyTimeout
+                      message: must be longer than 0s
+                      rule: "!has(self.readyTimeout) || duration(self.readyTimeout) > duration('0s')"
+                    - fieldPath: .runTimeout
+                      message: must be longer than 0s
+                      rule: "!has(self.runTimeout) || duration(self.runTimeout) > duration('0s')"
+                  mode:
+                    default: Enforce
+                    description: >-
+                      Enforce evicts. DryRun only plans. With Approve, each run publishes its plan
+                      and waits for `spec.approvedPlan`.
+                    enum:
+                    - Enforce
+                    - DryRun
+                    - Approve
+                    type: string
+                  placement:
+                    description: "How a pod is moved: whether its replacement starts first, and how the replacement's node is checked or chosen."
+                    properties:
+                      check:
+                        description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node, such as an under-used one, but ignores the scheduler's filters."
+                        enum:
+                        - Predict
+                        - Fit
+                        - None
+                        type: string
+                      schedulers:
+                        description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are moved only with `steering: Nominate` or another check."
+                        items:
+                          description: How one scheduler scores nodes.
+                          properties:
+                            name:
+                              description: The scheduler's name, as in a pod's spec.schedulerName.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            scoring:
+                              description: LeastAllocated favours empty nodes; MostAllocated favours full ones.
+                              enum:
+                              - LeastAllocated
+                              - MostAllocated
+                              type: string
+                          required:
+                          - name
+                          - scoring
+                          type: object
+                        maxItems: 16
+                        type: array
+                      steering:
+                        description: "None (default): the scheduler chooses the replacement's node. Nominate: reseat chooses the best node that reduces the violation, and the scheduler tries that node first; this needs the operator's optional webhook. The cluster kinds also take Taint: the nodes that a run moves pods off get a PreferNoSchedule taint for the length of the run; this needs the optional permission to patch nodes."
+                        enum:
+                        - None
+                        - Nominate
+                        type: string
+                      surge:
+                        description: "Whether a Deployment's pod is evicted only after its replacement is Ready. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if evicting first is refused, or would take a workload's last Ready pod. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
+                        enum:
+                        - Never
+                        - WhenNeeded
+                        - Always
+                        type: string
+                    type: object
+                  protect:
+                    description: Which pods are never evicted, even if a strategy selects them.
+                    properties:
+                      daemonSetPods:
+                        description: "Protect the pods of DaemonSets. Default: true."
+                        type: boolean
+                      doNotDisrupt:
+                        description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict with false or on-completion. Default: true."
+                        type: boolean
+                      failedBarePods:
+                        description: "Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default: true."
+                        type: boolean
+                      lastJobAttempt:
+                        description: "Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or podFailurePolicy. Default: true."
+                        type: boolean
+                      lastReadyReplica:
+                        description: "Protect a workload's last Ready pod from the placement strategies. If false, `lastReadyReplicaInCleanUp` does not apply either. Default: true."
+                        type: boolean
+                      lastReadyReplicaInCleanUp:
+                        description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: false."
+                        type: boolean
+                      localStorage:
+                        description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
+                        enum:
+                        - Data
+                        - All
+                        - HostPath
+                        - None
+                        type: string
+                      minPodAge:
+                        description: "Protect pods that started less than this long ago. Default: 0s."
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                          rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                      minReplicas:
+                        description: "Protect the pods of workloads that have fewer replicas than this. Default: 0."
+                        format: int64
+                        maximum: 1000000
+                        minimum: 0
+                        type: integer
+                      movableOwners:
+                        description: "The kinds of controller whose pods may be moved; \"*\" means any. The pods of other kinds, such as Jobs, are protected because they would lose work. The clean-up strategies, such as podLifeTime, ignore this. Default: ReplicaSet, ReplicationController, StatefulSet."
+                        items:
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        type: array
+                      podsWithoutPdb:
+                        description: "Protect pods that no PodDisruptionBudget selects. Default: false."
+                        type: boolean
+                      preferNoEviction:
+                        description: "Protect pods annotated descheduler.alpha.kubernetes.io/prefer-no-eviction. If false, they may be evicted, but other pods are chosen first. Default: true."
+                        type: boolean
+                      priorityThreshold:
+                        description: "Protect pods of this priority or a higher one. Default: no threshold."
+                        properties:
+                          className:
+                            description: >-
+                              The PriorityClass whose value is the lowest priority that is protected. While
+                              it does not exist, every pod is protected.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          value:
+                            description: The lowest priority that is protected.
+                            format: int32
+                            maximum: 2147483647
+                            minimum: -2147483648
+                            type: integer
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set exactly one of value and className
+                          rule: has(self.value) != has(self.className)
+                      pvcStorageClasses:
+                        description: "Narrows `pvcs` to claims of these storage classes, and those whose class is unknown. Default: every class."
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        type: array
+                      pvcs:
+                        description: "Protect pods that use a PersistentVolumeClaim. Default: false."
+                        type: boolean
+                      resourceClaims:
+                        description: "Protect pods that have resource claims. Default: false."
+                        type: boolean
+                      systemCriticalPods:
+                        description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
+                        type: boolean
+                      unsettledWorkloads:
+                        description: "Protect the pods of workloads that are rolling out or starting, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
+                        type: boolean
+                    type: object
+                  reports:
+                    description: "Findings to put in each run's status. PendingPods: why pods cannot be scheduled. The cluster kinds also take ScaleDownBlockers: what keeps an autoscaler from removing idle nodes; and Overcommit: nodes whose limits or usage are far from their requests or capacity."
+                    items:
+                      enum:
+                      - PendingPods
+                      type: string
+                    maxItems: 3
+                    type: array
+                  scope:
+                    description: >-
+                      Which pods may be evicted. Pods outside the scope still count toward node
+                      utilisation, affinity and topology spread.
+                    properties:
+                      nodeSelector:
+                        description: >-
+                          Only pods on these nodes are evicted, and only these nodes count when a
+                          strategy compares nodes. The scheduler may still put a replacement on any node.
+                        properties:
+                          matchExpressions:
+                            description: Requirements on single labels.
+                            items:
+                              description: A requirement on one label.
+                              properties:
+                                key:
+                                  description: The label's key.
+                                  maxLength: 317
+                                  minLength: 1
+                                  type: string
+                                operator:
+                                  description: How the label is compared with `values`.
+                                  enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                                  type: string
+                                values:
+                                  description: The values for In and NotIn.
+                                  items:
+                                    maxLength: 63
+                                    type: string
+                                  maxItems: 1024
+                                  type: array
+                              required:
+                              - key
+                              - operator
+                              type: object
+                              x-kubernetes-validations:
+                              - fieldPath: .values
+                                message: In and NotIn need values; Exists and DoesNotExist take none
+                                rule: >-
+                                  (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) &&
+                                  size(self.values) > 0)
+                            maxItems: 64
+                            type: array
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            description: Labels that must have exactly these values.
+                            maxProperties: 64
+                            type: object
+                        type: object
+                      podSelector:
+                        description: Only pods with these labels are evicted.
+                        properties:
+                          matchExpressions:
+                            description: Requirements on single labels.
+                            items:
+                              description: A requirement on one label.
+                              properties:
+                                key:
+                                  description: The label's key.
+                                  maxLength: 317
+                                  minLength: 1
+                                  type: string
+                                operator:
+                                  description: How the label is compared with `values`.
+                                  enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                                  type: string
+                                values:
+                                  description: The values for In and NotIn.
+                                  items:
+                                    maxLength: 63
+                                    type: string
+                                  maxItems: 1024
+                                  type: array
+                              required:
+                              - key
+                              - operator
+                              type: object
+                              x-kubernetes-validations:
+                              - fieldPath: .values
+                                message: In and NotIn need values; Exists and DoesNotExist take none
+                                rule: >-
+                                  (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) &&
+                                  size(self.values) > 0)
+                            maxItems: 64
+                            type: array
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            description: Labels that must have exactly these values.
+                            maxProperties: 64
+                            type: object
+                        type: object
+                    type: object
+                  strategies:
+                    description: >-
+                      The strategies that select pods for eviction, applied in this order. Each entry
+                      holds exactly one strategy. They may be left out if there are `reports`.
+                    items:
+                      description: One strategy, with any settings of its own.
+                      properties:
+                        lowNodeUtilization:
+                          description: Moves pods off over-used nodes while some node is under-used.
+                          properties:
+                            evictionLimits:
+                              description: Limits for this strategy alone.
+                              properties:
+                                node:
+                                  description: "The most evictions from one node in one run. Unset: no limit, or 1 with the Prometheus source."
+                                  format: int64
+                                  maximum: 1000000
+                                  minimum: 0
+                                  type: integer
+                              type: object
+                            metricsUtilization:
+                              description: "Measure utilisation by real usage. Unset: by the requests of each node's pods."
+                              properties:
+                                source:
+                                  description: >-
+                                    KubernetesMetrics reads the metrics.k8s.io API. Prometheus, on the cluster
+                                    kinds, runs a query.
+                                  enum:
+                                  - KubernetesMetrics
+                                  type: string
+                              required:
+                              - source
+                              type: object
+                            numberOfNodes:
+                              description: "Act only when more nodes than this are under-used. Default: 0."
+                              format: int64
+                              maximum: 1000000
+                              minimum: 0
+                              type: integer
+                            targetThresholds:
+                              additionalProperties:
+                                maximum: 100
+                                minimum: 0
+                                type: number
+                              description: A node is over-used when any of these resources is above its percentage.
+                              maxProperties: 8
+                              minProperties: 1
+                              type: object
+                            thresholds:
+                              additionalProperties:
+                                maximum: 100
+                                minimum: 0
+                                type: number
+                              description: "A node is under-used when every one of these resources is at or below its percentage, such as `cpu: 20`."
+                              maxProperties: 8
+                              minProperties: 1
+                              type: object
+                            useDeviationThresholds:
+                              description: "Read `thresholds` as percentage points below the nodes' mean utilisation, and `targetThresholds` as points above it. Default: false."
+                              type: boolean
+                          required:
+                          - targetThresholds
+                          - thresholds
+                          type: object
+                          x-kubernetes-validations:
+                          - fieldPath: .targetThresholds
+                            message: must name the same resources as thresholds
+                            rule: >-
+                              size(self.thresholds) == size(self.targetThresholds) && self.thresholds.all(r,
+                              r in self.targetThresholds)
+                          - fieldPath: .thresholds
+                            message: no threshold may be above its value in targetThresholds
+                            rule: >-
+                              (has(self.useDeviationThresholds) && self.useDeviationThresholds) ||
+                              self.thresholds.all(r, !(r in self.targetThresholds) || self.thresholds[r] <=
+                              self.targetThresholds[r])
+                          - fieldPath: .thresholds
+                            message: with the Prometheus source, and only with it, the one resource is MetricResource
+                            rule: "(has(self.metricsUtilization) && self.metricsUtilization.source == 'Prometheus') ? self.thresholds.all(r, r == 'MetricResource') : !('MetricResource' in self.thresholds)"
+                          - fieldPath: .thresholds
+                            message: the KubernetesMetrics source measures only cpu, memory and pods
+                            rule: "!has(self.metricsUtilization) || self.metricsUtilization.source != 'KubernetesMetrics' || self.thresholds.all(r, r == 'cpu' || r == 'memory' || r == 'pods')"
+                        makeRoom:
+                          description: "Moves running pods so that unschedulable ones fit, the highest priority and the oldest first. It needs `placement.steering: Nominate`."
+                          properties:
+                            minPendingAge:
+                              description: "How long a pod must have been unschedulable, so that an autoscaler or preemption gets the first try. Default: 1m."
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                                rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                          type: object
+                        name:
+                          description: "The name of this entry in a run's status. Default: the strategy's name."
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        placement:
+                          description: Overrides the policy's placement settings for this entry, field by field.
+                          properties:
+                            check:
+                              description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node, such as an under-used one, but ignores the scheduler's filters."
+                              enum:
+                              - Predict
+                              - Fit
+                              - None
+                              type: string
+                            schedulers:
+                              description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are moved only with `steering: Nominate` or another check."
+                              items:
+                                description: How one scheduler scores nodes.
+                                properties:
+                                  name:
+                                    description: The scheduler's name, as in a pod's spec.schedulerName.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                  scoring:
+                                    description: LeastAllocated favours empty nodes; MostAllocated favours full ones.
+                                    enum:
+                                    - LeastAllocated
+                                    - MostAllocated
+                                    type: string
+                                required:
+                                - name
+                                - scoring
+                                type: object
+                              maxItems: 16
+                              type: array
+                            steering:
+                              description: "None (default): the scheduler chooses the replacement's node. Nominate: reseat chooses the best node that reduces the violation, and the scheduler tries that node first; this needs the operator's optional webhook. The cluster kinds also take Taint: the nodes that a run moves pods off get a PreferNoSchedule taint for the length of the run; this needs the optional permission to patch nodes."
+                              enum:
+                              - None
+                              - Nominate
+                              type: string
+                            surge:
+                              description: "Whether a Deployment's pod is evicted only after its replacement is Ready. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if evicting first is refused, or would take a workload's last Ready pod. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
+                              enum:
+                              - Never
+                              - WhenNeeded
+                              - Always
+                              type: string
+                          type: object
+                        podLifeTime:
+                          description: Removes pods by age, state, condition or exit code.
+                          properties:
+                            conditions:
+                              description: Select pods that have a condition that matches one of these.
+                              items:
+                                description: Matches a pod condition that equals every field that is set.
+                                minProperties: 1
+                                properties:
+                                  minTimeSinceLastTransitionSeconds:
+                                    description: The condition last changed at least this many seconds ago.
+                                    format: int64
+                                    maximum: 4294967295
+                                    minimum: 0
+                                    type: integer
+                                  reason:
+                                    description: The condition's reason.
+                                    maxLength: 1024
+                                    minLength: 1
+                                    type: string
+                                  status:
+                                    description: "The condition's status: \"True\", \"False\" or \"Unknown\"."
+                                    enum:
+                                    - "True"
+                                    - "False"
+                                    - Unknown
+                                    type: string
+                                  type:
+                                    description: The condition's type, such as Ready.
+                                    maxLength: 316
+                                    minLength: 1
+                                    type: string
+                                type: object
+                              maxItems: 16
+                              type: array
+                            exitCodes:
+                              description: Select pods with a container that has terminated with one of these exit codes.
+                              items:
+                                format: int32
+                                maximum: 2147483647
+                                minimum: -2147483648
+                                type: integer
+                              maxItems: 256
+                              type: array
+                            includingEphemeralContainers:
+                              description: "Check ephemeral containers too, for `states`. Default: false."
+                              type: boolean
+                            includingInitContainers:
+                              description: "Check init containers too, for `states` and `exitCodes`. Default: false."
+                              type: boolean
+                            maxPodLifeTimeSeconds:
+                              description: >-
+                                Select pods that were created more than this many seconds ago. A pod must match
+                                every criterion that is set.
+                              format: int64
+                              maximum: 4294967295
+                              minimum: 0
+                              type: integer
+                            ownerKinds:
+                              description: The kinds of owner, such as Job, whose pods are included or excluded.
+                              properties:
+                                exclude:
+                                  description: All names except these.
+                                  items:
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                  maxItems: 1024
+                                  type: array
+                                include:
+                                  description: "Only these names. Empty: all names."
+                                  items:
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                  maxItems: 1024
+                                  type: array
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set include or exclude, not both
+                                rule: "!has(self.include) || !has(self.exclude) || size(self.include) == 0 || size(self.exclude) == 0"
+                            states:
+                              description: >-
+                                Select pods whose phase, status.reason, or container waiting or termination
+                                reason is one of these, such as Pending, Evicted or ImagePullBackOff.
+                              items:
+                                maxLength: 128
+                                pattern: ^[A-Z][A-Za-z]*$
+                                type: string
+                              maxItems: 64
+                              type: array
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set at least one of maxPodLifeTimeSeconds, states, conditions and exitCodes
+                            rule: >-
+                              has(self.maxPodLifeTimeSeconds) || (has(self.states) && size(self.states) > 0)
+                              || (has(self.conditions) && size(self.conditions) > 0) || (has(self.exitCodes) &&
+                              size(self.exitCodes) > 0)
+                        protect:
+                          description: Overrides the policy's protections for this entry, field by field.
+                          properties:
+                            daemonSetPods:
+                              description: "Protect the pods of DaemonSets. Default: true."
+                              type: boolean
+                            doNotDisrupt:
+                              description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict with false or on-completion. Default: true."
+                              type: boolean
+                            failedBarePods:
+                              description: "Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default: true."
+                              type: boolean
+                            lastJobAttempt:
+                              description: "Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or podFailurePolicy. Default: true."
+                              type: boolean
+                            lastReadyReplica:
+                              description: "Protect a workload's last Ready pod from the placement strategies. If false, `lastReadyReplicaInCleanUp` does not apply either. Default: true."
+                              type: boolean
+                            lastReadyReplicaInCleanUp:
+                              description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: false."
+                              type: boolean
+                            localStorage:
+                              description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
+                              enum:
+                              - Data
+                              - All
+                              - HostPath
+                              - None
+                              type: string
+                            minPodAge:
+                              description: "Protect pods that started less than this long ago. Default: 0s."
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                                rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                            minReplicas:
+                              description: "Protect the pods of workloads that have fewer replicas than this. Default: 0."
+                              format: int64
+                              maximum: 1000000
+                              minimum: 0
+                              type: integer
+                            movableOwners:
+                              description: "The kinds of controller whose pods may be moved; \"*\" means any. The pods of other kinds, such as Jobs, are protected because they would lose work. The clean-up strategies, such as podLifeTime, ignore this. Default: ReplicaSet, ReplicationController, StatefulSet."
+                              items:
+                                maxLength: 63
+                                minLength: 1
+                                type: string
+                              maxItems: 64
+                              type: array
+                            podsWithoutPdb:
+                              description: "Protect pods that no PodDisruptionBudget selects. Default: false."
+                              type: boolean
+                            preferNoEviction:
+                              description: "Protect pods annotated descheduler.alpha.kubernetes.io/prefer-no-eviction. If false, they may be evicted, but other pods are chosen first. Default: true."
+                              type: boolean
+                            priorityThreshold:
+                              description: "Protect pods of this priority or a higher one. Default: no threshold."
+                              properties:
+                                className:
+                                  description: >-
+                                    The PriorityClass whose value is the lowest priority that is protected. While
+                                    it does not exist, every pod is protected.
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                                value:
+                                  description: The lowest priority that is protected.
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
+                                  type: integer
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set exactly one of value and className
+                                rule: has(self.value) != has(self.className)
+                            pvcStorageClasses:
+                              description: "Narrows `pvcs` to claims of these storage classes, and those whose class is unknown. Default: every class."
+                              items:
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              maxItems: 64
+                              type: array
+                            pvcs:
+                              description: "Protect pods that use a PersistentVolumeClaim. Default: false."
+                              type: boolean
+                            resourceClaims:
+                              description: "Protect pods that have resource claims. Default: false."
+                              type: boolean
+                            systemCriticalPods:
+                              description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
+                              type: boolean
+                            unsettledWorkloads:
+                              description: "Protect the pods of workloads that are rolling out or starting, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
+                              type: boolean
+                          type: object
+                        removeDuplicates:
+                          description: >-
+                            Spreads a workload's replicas evenly over the nodes or, with `topologyKey`,
+                            over zones.
+                          properties:
+                            excludeOwnerKinds:
+                              description: Do not evict pods whose owner is of one of these kinds, such as Job.
+                              items:
+                                maxLength: 63
+                                type: string
+                              maxItems: 64
+                              type: array
+                            topologyKey:
+                              description: "Spread over the values of this node label, such as topology.kubernetes.io/zone, until the numbers of replicas differ by at most one. Unset: over the nodes, until none runs more than an even share."
+                              maxLength: 317
+                              minLength: 1
+                              type: string
+                          type: object
+                        removeFailedPods:
+                          description: Removes Failed pods.
+                          properties:
+                            excludeOwnerKinds:
+                              description: Do not evict pods whose owner is of one of these kinds, such as Job.
+                              items:
+                                maxLength: 63
+                                type: string
+                              maxItems: 64
+                              type: array
+                            exitCodes:
+                              description: Select pods with a container that has terminated with one of these exit codes.
+                              items:
+                                format: int32
+                                maximum: 2147483647
+                                minimum: -2147483648
+                                type: integer
+                              maxItems: 256
+                              type: array
+                            includingInitContainers:
+                              description: "Check init containers too, for `reasons` and `exitCodes`. Default: false."
+                              type: boolean
+                            minPodLifetimeSeconds:
+                              description: "Select pods that were created at least this many seconds ago. Default: 3600."
+                              format: int64
+                              maximum: 4294967295
+                              minimum: 0
+                              type: integer
+                            reasons:
+                              description: >-
+                                Select pods whose status.reason, or container waiting or termination reason, is
+                                one of these, such as OOMKilled.
+                              items:
+                                maxLength: 1024
+                                type: string
+                              maxItems: 64
+                              type: array
+                          type: object
+                        removePodsHavingTooManyRestarts:
+                          description: Removes pods whose containers keep restarting.
+                          properties:
+                            includingInitContainers:
+                              description: "Count init containers too. Default: false."
+                              type: boolean
+                            podRestartThreshold:
+                              description: A pod is removed when its containers have restarted this many times in total.
+                              format: int64
+                              maximum: 2147483647
+                              minimum: 1
+                              type: integer
+                            requireOtherNode:
+                              description: "Remove a pod only if its replacement would go to another node. Default: false."
+                              type: boolean
+                            states:
+                              description: "Remove only pods in one of these states. Empty: any state."
+                              items:
+                                enum:
+                                - Running
+                                - CrashLoopBackOff
+                                type: string
+                              maxItems: 2
+                              type: array
+                          required:
+                          - podRestartThreshold
+                          type: object
+                        removePodsViolatingInterPodAntiAffinity:
+                          description: Separates pods that run together in violation of their anti-affinity rules.
+                          properties:
+                            includePreferred:
+                              description: "Enforce preferred anti-affinity rules as well as required ones. Default: false."
+                              type: boolean
+                          type: object
+                        removePodsViolatingNodeAffinity:
+                          description: >-
+                            Moves pods off nodes that no longer match their required node affinity, or to
+                            nodes that better match their preferred one.
+                          properties:
+                            nodeAffinityType:
+                              description: "The kinds of node affinity to enforce. The required kind covers a pod's nodeSelector too. Default: the required kind."
+                              items:
+                                enum:
+                                - requiredDuringSchedulingIgnoredDuringExecution
+                                - preferredDuringSchedulingIgnoredDuringExecution
+                                type: string
+                              maxItems: 2
+                              type: array
+                          type: object
+                        removePodsViolatingNodeTaints:
+                          description: Moves pods off nodes whose taints they do not tolerate.
+                          properties:
+                            excludedTaints:
+                              description: Taints to ignore, each as `key` or `key=value`.
+                              items:
+                                maxLength: 381
+                                type: string
+                              maxItems: 128
+                              type: array
+                            includePreferNoSchedule:
+                              description: "Act on PreferNoSchedule taints as well as on NoSchedule ones. Default: false."
+                              type: boolean
+                            includedTaints:
+                              description: "The only taints to act on, each as `key` or `key=value`. Empty: all."
+                              items:
+                                maxLength: 381
+                                type: string
+                              maxItems: 128
+                              type: array
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set includedTaints or excludedTaints, not both
+                            rule: "!has(self.includedTaints) || !has(self.excludedTaints) || size(self.includedTaints) == 0 || size(self.excludedTaints) == 0"
+                        removePodsViolatingTopologySpreadConstraint:
+                          description: Moves pods until their topology spread constraints are satisfied again.
+                          properties:
+                            constraints:
+                              description: "Which constraints to enforce, by their whenUnsatisfiable value. Default: DoNotSchedule."
+                              items:
+                                enum:
+                                - DoNotSchedule
+                                - ScheduleAnyway
+                                type: string
+                              maxItems: 2
+                              type: array
+                          type: object
+                        scope:
+                          description: Narrows the policy's scope for this entry.
+                          properties:
+                            nodeSelector:
+                              description: >-
+                                Only pods on these nodes are evicted, and only these nodes count when a
+                                strategy compares nodes. The scheduler may still put a replacement on any node.
+                              properties:
+                                matchExpressions:
+                                  description: Requirements on single labels.
+                                  items:
+                                    description: A requirement on one label.
+                                    properties:
+                                      key:
+                                        description: The label's key.
+                                        maxLength: 317
+                                        minLength: 1
+                                        type: string
+                                      operator:
+                                        description: How the label is compared with `values`.
+                                        enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                        type: string
+                                      values:
+                                        description: The values for In and NotIn.
+                                        items:
+                                          maxLength: 63
+                                          type: string
+                                        maxItems: 1024
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - fieldPath: .values
+                                      message: In and NotIn need values; Exists and DoesNotExist take none
+                                      rule: >-
+                                        (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) &&
+                                        size(self.values) > 0)
+                                  maxItems: 64
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: Labels that must have exactly these values.
+                                  maxProperties: 64
+                                  type: object
+                              type: object
+                            podSelector:
+                              description: Only pods with these labels are evicted.
+                              properties:
+                                matchExpressions:
+                                  description: Requirements on single labels.
+                                  items:
+                                    description: A requirement on one label.
+                                    properties:
+                                      key:
+                                        description: The label's key.
+                                        maxLength: 317
+                                        minLength: 1
+                                        type: string
+                                      operator:
+                                        description: How the label is compared with `values`.
+                                        enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                        type: string
+                                      values:
+                                        description: The values for In and NotIn.
+                                        items:
+                                          maxLength: 63
+                                          type: string
+                                        maxItems: 1024
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - fieldPath: .values
+                                      message: In and NotIn need values; Exists and DoesNotExist take none
+                                      rule: >-
+                                        (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) &&
+                                        size(self.values) > 0)
+                                  maxItems: 64
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: Labels that must have exactly these values.
+                                  maxProperties: 64
+                                  type: object
+                              type: object
+                          type: object
+                      type: object
+                      x-kubernetes-validations:
+                      - rule: "[has(self.removeDuplicates), has(self.lowNodeUtilization), has(self.removePodsViolatingNodeAffinity), has(self.removePodsViolatingNodeTaints), has(self.removePodsViolatingInterPodAntiAffinity), has(self.removePodsViolatingTopologySpreadConstraint), has(self.podLifeTime), has(self.removePodsHavingTooManyRestarts), has(self.removeFailedPods), has(self.makeRoom)].exists_one(set, set)"
+                        message: "each entry of strategies needs exactly one strategy key with a value; write a strategy without arguments as `removeDuplicates: {}`"
+                    maxItems: 64
+                    type: array
+                type: object
+                x-kubernetes-validations:
+                - rule: >-
+                    (has(self.strategies) && size(self.strategies) > 0) || (has(self.reports) &&
+                    size(self.reports) > 0)
+                  message: list at least one entry in `strategies`, or in `reports`
+                  fieldPath: .strategies
+                - rule: "!has(self.strategies) || self.strategies.all(entry, !has(entry.makeRoom) || (has(entry.placement) && has(entry.placement.steering) ? entry.placement.steering == 'Nominate' : has(self.placement) && has(self.placement.steering) && self.placement.steering == 'Nominate'))"
+                  message: "makeRoom chooses each pod's node: set `placement: {steering: Nominate}` on the policy or on that entry"
+                  fieldPath: .strategies
+              policyRef:
+                description: "The policy to run: a DeschedulingPolicy in the run's namespace or, for a ClusterDeschedulingRun, a ClusterDeschedulingPolicy. Its `mode`, `suspend` and `windows` apply to the run. Immutable."
+                properties:
+                  name:
+                    description: The policy's name.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                required:
+                - name
+                type: object
+            type: object
+            x-kubernetes-validations:
+            - message: set exactly one of policyRef and policy
+              rule: has(self.policyRef) != has(self.policy)
+            - fieldPath: .policyRef
+              message: is immutable
+              rule: >-
+                has(self.policyRef) == has(oldSelf.policyRef) && (!has(self.policyRef) ||
+                self.policyRef == oldSelf.policyRef)
+            - fieldPath: .policy
+              message: is immutable
+              rule: >-
+                has(self.policy) == has(oldSelf.policy) && (!has(self.policy) || self.policy ==
+                oldSelf.policy)
+            - fieldPath: .dryRun
+              message: is immutable
+              rule: self.dryRun == oldSelf.dryRun
+          status:
+            description: What a run evicted, where the pods went, and why other pods were skipped.
+            properties:
+              completionTime:
+                description: When the run ended.
+                format: date-time
+                type: string
+              conditions:
+                description: >-
+                  PodsEvicted and PodsSkipped name the pods. While Complete is False it says what
+                  the run is waiting for; once True, how the run ended. Degraded is present if
+                  there are `problems`, and NodesDrained with `drain`. For GitOps tools, Reconciling
+                  is present until the run ends, and Stalled if it failed.
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              cuts:
+                description: Which lists were truncated to keep this object small.
+                items:
+                  type: string
+                type: array
+              evictions:
+                description: >-
+                  Every move, in order. A move is the eviction of one pod and the start of its
+                  replacement.
+                items:
+                  description: "One move: the eviction of a pod, and what became of its replacement."
+                  properties:
+                    downtime:
+                      description: >-
+                        Whether the pod is its workload's only Ready one and is evicted first, so that
+                        the workload is down until the replacement is Ready.
+                      type: boolean
+                    from:
+                      description: The node that the pod is evicted from.
+                      type: string
+                    goal:
+                      description: The `subject` of the entry in `goals` that the move serves.
+                      type: string
+                    method:
+                      description: "EvictFirst: the pod is evicted, and its owner then replaces it. Surge: the pod is evicted only after its replacement is Ready. Unset in the runs of release 0.1.0, which always evicted first."
+                      enum:
+                      - EvictFirst
+                      - Surge
+                      type: string
+                    nominated:
+                      description: Whether the replacement is nominated to the one node in `predicted`.
+                      type: boolean
+                    outcome:
+                      default: Planned
+                      description: "Planned: not evicted. Surging: the pod still runs while its replacement starts. RolledBack: a surge was undone, and the pod was not evicted. Evicting: the move is in progress, or was when the run was cancelled. Moved: the replacement runs on another node, and is Ready if the evicted pod was. CameBack: the replacement was scheduled onto the same node. Stranded: no node could take the replacement. NotReady: the replacement did not turn Ready in time. NotReplaced: no replacement was created. Removed: a clean-up strategy such as podLifeTime evicted the pod, so any node will do for its replacement."
+                      enum:
+                      - Planned
+                      - Evicting
+                      - Moved
+                      - CameBack
+                      - Stranded
+                      - NotReady
+                      - NotReplaced
+                      - Removed
+                      - Surging
+                      - RolledBack
+                      type: string
+                    pod:
+                      description: The pod, as namespace/name.
+                      type: string
+                    predicted:
+                      description: >-
+                        The nodes that the scheduler is predicted to choose from for the replacement.
+                        At most three are listed.
+                      items:
+                        type: string
+                      type: array
+                    replacement:
+                      description: The replacement's name.
+                      type: string
+                    rollback:
+                      description: Why the surge was undone.
+                      properties:
+                        message:
+                          description: The details, in a sentence.
+                          type: string
+                        reason:
+                          description: The reason, such as NotReady. Later releases may add reasons.
+                          type: string
+                      required:
+                      - message
+                      - reason
+                      type: object
+                    strategy:
+                      description: The strategy that selected the pod.
+                      type: string
+                    to:
+                      description: The replacement's node.
+                      type: string
+                    uid:
+                      description: >-
+                        The pod's UID, which distinguishes it from a replacement of the same name, as
+                        in a StatefulSet.
+                      type: string
+                    why:
+                      default: ""
+                      description: Why the strategy selected the pod, such as the taint that it does not tolerate.
+                      type: string
+                    whyNotSurge:
+                      description: Why the pod is evicted first, although `placement.surge` prefers a surge.
+                      type: string
+                    workload:
+                      description: The pod's workload, as Kind/name, such as Deployment/web.
+                      type: string
+                  required:
+                  - pod
+                  - strategy
+                  type: object
+                type: array
+              executor:
+                description: >-
+                  The operator process that executes the run, or that ended it. Other operators
+                  leave the run to it.
+                properties:
+                  identity:
+                    description: The process's name, as in the `holderIdentity` of its Lease.
+                    type: string
+                  leaseNamespace:
+                    description: The namespace of its Lease, `reseat`.
+                    type: string
+                required:
+                - identity
+                - leaseNamespace
+                type: object
+              findings:
+                description: What the policy's `reports` found.
+                items:
+                  description: One thing that a report found.
+                  properties:
+                    fix:
+                      description: A suggested fix.
+                      type: string
+                    message:
+                      description: The details, in a sentence.
+                      type: string
+                    reason:
+                      description: The kind of finding.
+                      type: string
+                    report:
+                      description: The report that found it.
+                      type: string
+                    subject:
+                      description: "What the finding is about: a pod, as namespace/name, or a node."
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  - report
+                  - subject
+                  type: object
+                type: array
+              goals:
+                description: "The goals of consolidate and makeRoom: first those that take moves, in order, and then the skipped ones."
+                items:
+                  description: "One goal of consolidate or makeRoom: what it gains and costs, or what stands in its way."
+                  properties:
+                    kind:
+                      default: EmptyNode
+                      description: EmptyNode or MakeRoom.
+                      enum:
+                      - EmptyNode
+                      - MakeRoom
+                      type: string
+                    message:
+                      description: The details, in a sentence.
+                      type: string
+                    moves:
+                      default: 0
+                      description: >-
+                        How many moves it takes. For an Abandoned goal, how many pods were evicted for
+                        it.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    node:
+                      description: The node on which room is made for the Pending pod.
+                      type: string
+                    outcome:
+                      default: Planned
+                      description: "Planned: its moves are planned or under way. Reached: the node is empty, or the pod was scheduled. Abandoned: the run set out on it and gave it up. Skipped: it could not be planned, or was dropped before its first move."
+                      enum:
+                      - Reached
+                      - Planned
+                      - Abandoned
+                      - Skipped
+                      type: string
+                    reason:
+                      description: >-
+                        For a goal that is Skipped or Abandoned, the kind of obstacle, such as
+                        NoNodeFits. Later releases may add reasons.
+                      type: string
+                    strategy:
+                      default: ""
+                      description: The strategy that has the goal.
+                      type: string
+                    subject:
+                      default: ""
+                      description: >-
+                        The node to empty, or the Pending pod, as namespace/name. Each of its moves has
+                        this in `goal`.
+                      type: string
+                  type: object
+                type: array
+              journal:
+                description: >-
+                  Internal state, from which the operator resumes an unfinished run after a
+                  restart. Its format may change with any release.
+                properties:
+                  approved:
+                    description: Whether the run evicts only the pods of an approved plan.
+                    type: boolean
+                  evictingSince:
+                    description: When the run was allowed to start evicting.
+                    format: date-time
+                    type: string
+                  intents:
+                    description: >-
+                      What reseat 0.1.0 stored in place of `moves`. It is read when such a run is
+                      resumed, and never written.
+                    items:
+                      description: What is needed to follow an eviction after the evicted pod has gone.
+                      properties:
+                        assumed:
+                          description: >-
+                            The node on which later moves assume the replacement to be, until it is
+                            scheduled.
+                          type: string
+                        cleanUp:
+                          description: Whether a clean-up strategy selected the pod.
+                          type: boolean
+                        createdSince:
+                          description: >-
+                            When the workload's newest pod was created, before the eviction. The
+                            replacement is not older than this.
+                          format: date-time
+                          type: string
+                        evacuates:
+                          description: >-
+                            Whether the pod's controller answers the eviction by moving the pod itself, as
+                            KubeVirt migrates a virtual machine. The pod then runs until that has ended.
+                          type: boolean
+                        mustLeave:
+                          description: Whether the move has failed if the replacement is scheduled to the same node.
+                          type: boolean
+                        nominates:
+                          description: Whether the replacement is nominated to that node.
+                          type: boolean
+                        others:
+                          description: >-
+                            The workload's pods that were created in that same second, each as the first 8
+                            characters of its UID. They existed before the eviction, so none of them is the
+                            replacement.
+                          items:
+                            type: string
+                          type: array
+                        owner:
+                          description: The controller that will replace the pod.
+                          properties:
+                            kind:
+                              description: Its kind.
+                              type: string
+                            name:
+                              description: Its name.
+                              type: string
+                            replicas:
+                              description: Its spec.replicas, if it is of a kind that reseat watches.
+                              format: int64
+                              minimum: 0
+                              type: integer
+                            uid:
+                              description: Its UID.
+                              type: string
+                          type: object
+                        readyBeforeSurge:
+                          description: "For a surge: how many Ready pods the workload must have besides the old pod, before that is evicted."
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        uid:
+                          description: The pod's UID.
+                          type: string
+                        wasReady:
+                          description: Whether the pod was Ready.
+                          type: boolean
+                      type: object
+                    type: array
+                  moves:
+                    description: >-
+                      The moves that the run has started or may start next. No pod is evicted before
+                      it is listed here. This list is never shortened to save space.
+                    items:
+                      description: One move, with all that is needed to resume it.
+                      properties:
+                        evictedAt:
+                          description: When the pod was evicted.
+                          format: date-time
+                          type: string
+                        finishedAt:
+                          description: When a Finished move got its outcome.
+                          format: date-time
+                          type: string
+                        from:
+                          description: The node that it leaves.
+                          type: string
+                        goal:
+                          description: The subject of the goal that it serves.
+                          type: string
+                        intent:
+                          description: How to recognise and judge the replacement. Set until the move is Finished.
+                          properties:
+                            assumed:
+                              description: >-
+                                The node on which later moves assume the replacement to be, until it is
+                                scheduled.
+                              type: string
+                            cleanUp:
+                              description: Whether a clean-up strategy selected the pod.
+                              type: boolean
+                            createdSince:
+                              description: >-
+                                When the workload's newest pod was created, before the eviction. The
+                                replacement is not older than this.
+                              format: date-time
+                              type: string
+                            evacuates:
+                              description: >-
+                                Whether the pod's controller answers the eviction by moving the pod itself, as
+                                KubeVirt migrates a virtual machine. The pod then runs until that has ended.
+                              type: boolean
+                            mustLeave:
+                              description: Whether the move has failed if the replacement is scheduled to the same node.
+                              type: boolean
+                            nominates:
+                              description: Whether the replacement is nominated to that node.
+                              type: boolean
+                            others:
+                              description: >-
+                                The workload's pods that were created in that same second, each as the first 8
+                                characters of its UID. They existed before the eviction, so none of them is the
+                                replacement.
+                              items:
+                                type: string
+                              type: array
+                            owner:
+                              description: The controller that will replace the pod.
+                              properties:
+                                kind:
+                                  description: Its kind.
+                                  type: string
+                                name:
+                                  description: Its name.
+                                  type: string
+                                replicas:
+                                  description: Its spec.replicas, if it is of a kind that reseat watches.
+                                  format: int64
+                                  minimum: 0
+                                  type: integer
+                                uid:
+                                  description: Its UID.
+                                  type: string
+                              type: object
+                            readyBeforeSurge:
+                              description: "For a surge: how many Ready pods the workload must have besides the old pod, before that is evicted."
+                              format: int64
+                              minimum: 0
+                              type: integer
+                            uid:
+                              description: The pod's UID.
+                              type: string
+                            wasReady:
+                              description: Whether the pod was Ready.
+                              type: boolean
+                          type: object
+                        method:
+                          description: EvictFirst (default) or Surge.
+                          enum:
+                          - EvictFirst
+                          - Surge
+                          type: string
+                        nominated:
+                          description: Whether the replacement is nominated to a node.
+                          type: boolean
+                        outcome:
+                          description: The outcome of a Finished move.
+                          enum:
+                          - Planned
+                          - Evicting
+                          - Moved
+                          - CameBack
+                          - Stranded
+                          - NotReady
+                          - NotReplaced
+                          - Removed
+                          - Surging
+                          - RolledBack
+                          type: string
+                        phase:
+                          description: "Approved (default): the pod is in the approved plan. Intended: it may have been released or evicted. Released: it was taken out of its ReplicaSet for a surge, and may have been evicted. Evicted: its replacement is being followed. Finished: the move has its outcome."
+                          enum:
+                          - Approved
+                          - Intended
+                          - Released
+                          - Evicted
+                          - Finished
+                          type: string
+                        pod:
+                          description: The pod, as namespace/name.
+                          type: string
+                        replacement:
+                          description: The replacement's name.
+                          type: string
+                        result:
+                          description: "How a Finished move counts toward the slow start and the circuit breaker. Unset: it does not count."
+                          enum:
+                          - Worked
+                          - Missed
+                          - Failed
+                          - RolledBack
+                          type: string
+                        rollback:
+                          description: Why the surge is being undone, or was.
+                          properties:
+                            message:
+                              description: The details, in a sentence.
+                              type: string
+                            reason:
+                              description: The reason, such as NotReady. Later releases may add reasons.
+                              type: string
+                          required:
+                          - message
+                          - reason
+                          type: object
+                        strategy:
+                          description: The strategy that selected it.
+                          type: string
+                        to:
+                          description: The replacement's node.
+                          type: string
+                        uid:
+                          description: The pod's UID.
+                          type: string
+                        workload:
+                          description: Its workload, as Kind/name.
+                          type: string
+                      type: object
+                    type: array
+                  policyDigest:
+                    description: >-
+                      A digest of the policy under which the surges in `moves` began. They are undone
+                      if the policy differs when the run is resumed.
+                    type: string
+                type: object
+              mode:
+                description: "The mode in effect: the policy's, unless the run's own spec is stricter."
+                enum:
+                - Enforce
+                - DryRun
+                - Approve
+                type: string
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              phase:
+                default: Pending
+                description: >-
+                  The run's phase. A run that skips pods still ends as Succeeded. Failed means
+                  that it could not do its job, and the Complete condition says why.
+                enum:
+                - Pending
+                - AwaitingApproval
+                - Running
+                - Succeeded
+                - Failed
+                - Cancelled
+                type: string
+              planId:
+                description: >-
+                  An ID for the set of pods that the run plans to evict. Copy it to
+                  `spec.approvedPlan` to approve that plan.
+                type: string
+              problems:
+                description: >-
+                  What keeps the policy, or some of its strategies, from working. A dry run also
+                  lists what a real one would lack.
+                items:
+                  description: Something that keeps a policy, or some of its strategies, from working.
+                  properties:
+                    message:
+                      description: The cause, and what to do about it.
+                      type: string
+                    reason:
+                      description: The reason, such as NoPodInScope. Later releases may add reasons.
+                      type: string
+                    strategies:
+                      description: "The strategies that it concerns. Unset: the installation lacks something."
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - message
+                  - reason
+                  type: object
+                type: array
+              retryAfter:
+                description: >-
+                  When the first cooldowns or back-offs that held pods in this run end. A policy
+                  with triggers then runs again.
+                format: date-time
+                type: string
+              skipped:
+                description: The pods that a strategy selected but that were not evicted, grouped by reason.
+                items:
+                  description: The pods that were skipped for one reason.
+                  properties:
+                    count:
+                      description: How many pods were skipped for this reason.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    pods:
+                      default: []
+                      description: The skipped pods. If there are fewer than `count`, the list was truncated.
+                      items:
+                        properties:
+                          message:
+                            description: The details, in a sentence.
+                            type: string
+                          node:
+                            description: The node that the pod stays on.
+                            type: string
+                          pod:
+                            description: The pod, as namespace/name.
+                            type: string
+                          strategy:
+                            description: The strategy that selected the pod.
+                            type: string
+                        required:
+                        - message
+                        - pod
+                        - strategy
+                        type: object
+                      type: array
+                    reason:
+                      description: The reason, such as NoNodeFits. Later releases may add reasons.
+                      type: string
+                  required:
+                  - count
+                  - reason
+                  type: object
+                type: array
+              startTime:
+                description: When the run started.
+                format: date-time
+                type: string
+              strategies:
+                description: What each strategy did, and why it stopped.
+                items:
+                  properties:
+                    message:
+                      description: Why the strategy planned no further moves.
+                      type: string
+                    name:
+                      description: >-
+                        The `name` of the entry in the policy's `strategies`, or else the name of its
+                        strategy.
+                      type: string
+                    planned:
+                      description: How many moves the strategy planned.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                  required:
+                  - message
+                  - name
+                  - planned
+                  type: object
+                type: array
+              totals:
+                default:
+                  planned: 0
+                  evicted: 0
+                  skipped: 0
+                  moved: 0
+                  cameBack: 0
+                  stranded: 0
+                  rolledBack: 0
+                description: Counts of pods. They are exact even when a list in this status is truncated.
+                properties:
+                  cameBack:
+                    default: 0
+                    description: >-
+                      Replacements that were scheduled back onto the node that the evicted pod had to
+                      leave.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  evicted:
+                    default: 0
+                    description: Pods that were evicted.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  moved:
+                    default: 0
+                    description: Replacements that turned Ready on another node.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  planned:
+                    default: 0
+                    description: Moves that were made, were rolled back or are still planned.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  podsGivenRoom:
+                    description: Pending pods that makeRoom got scheduled.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  rolledBack:
+                    description: Surges that were undone, so that no pod was evicted.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  skipped:
+                    default: 0
+                    description: Pods that a strategy selected but that were not evicted.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  stranded:
+                    default: 0
+                    description: Replacements that stayed Pending because no node could take them.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                type: object
+              trigger:
+                default: Manual
+                description: What started the run.
+                enum:
+                - Manual
+                - Schedule
+                - NodeChange
+                - PendingPod
+                - Retry
+                type: string
+            type: object
+            default:
+              observedGeneration: -1
+        required:
+        - spec
+        title: DeschedulingRun
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clusterdeschedulingpolicies.reseat.dev
+spec:
+  group: reseat.dev
+  names:
+    categories:
+    - descheduling
+    kind: ClusterDeschedulingPolicy
+    plural: clusterdeschedulingpolicies
+    shortNames:
+    - cdsp
+    singular: clusterdeschedulingpolicy
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.mode
+      name: Mode
+      type: string
+    - jsonPath: .spec.triggers['schedule','interval']
+      name: Schedule
+      type: string
+    - jsonPath: .spec.suspend
+      name: Suspend
+      type: boolean
+    - jsonPath: .status.conditions[?(@.type=='Ready')].status
+      name: Ready
+      type: string
+    - jsonPath: .status.lastRun.startTime
+      name: Last run
+      type: date
+    - jsonPath: .status.lastRun.totals.evicted
+      name: Evicted
+      type: integer
+    - jsonPath: .status.state
+      name: Status
+      type: string
+    - jsonPath: .status.nextRunTime
+      name: Next run
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].message
+      name: Message
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Says which pods of any namespace to evict, and when. It starts
+          ClusterDeschedulingRuns as a CronJob starts Jobs.
+        properties:
+          spec:
+            description: What to evict, within which limits, and when.
+            properties:
+              historyLimit:
+                description: "How many of the finished runs that this policy started are kept, counted apart for those that moved pods, those that failed and the rest. Default: 10 of each, and up to 100 that moved pods in the last 7 days."
+                format: int64
+                maximum: 1000
+                minimum: 0
+                type: integer
+              limits:
+                description: How many pods are evicted, and how fast.
+                properties:
+                  gracePeriodSeconds:
+                    description: "How long an evicted pod gets to stop. Unset: the pod's own terminationGracePeriodSeconds."
+                    format: int64
+                    maximum: 1000000
+                    minimum: 0
+                    type: integer
+                  inFlight:
+                    description: "The most moves that one run has in progress at once. A move lasts until the pod is evicted and its replacement is Ready. Default: 10."
+                    format: int64
+                    maximum: 1000
+                    minimum: 1
+                    type: integer
+                  perNamespace:
+                    description: "The most evictions from one namespace in one run. Unset: no limit."
+                    format: int64
+                    maximum: 1000000
+                    minimum: 0
+                    type: integer
+                  perNode:
+                    description: "The most evictions from one node in one run. Unset: no limit."
+                    format: int64
+                    maximum: 1000000
+                    minimum: 0
+                    type: integer
+                  rate:
+                    description: "The most evictions in a period, such as 20 per hour, across all runs of this policy. Unset: no limit."
+                    properties:
+                      evictions:
+                        description: The most evictions in the period.
+                        format: int64
+                        maximum: 1000000
+                        minimum: 1
+                        type: integer
+                      per:
+                        description: The length of the period, such as 1h.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                          rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                    required:
+                    - evictions
+                    - per
+                    type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .per
+                      message: must be longer than 0s
+                      rule: duration(self.per) > duration('0s')
+                  readyTimeout:
+                    description: "How long a replacement has to turn Ready, counted from when the evicted pod is gone, or from the start of a surge. A Ready replacement is then watched for the workload's minReadySeconds, even past this timeout. Default: 5m."
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                      rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                  runTimeout:
+                    description: "How long a run may go on evicting. Default: 1h."
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                      rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                  total:
+                    description: >-
+                      The most evictions in one run. No run makes more than 1,000, which is also the
+                      default.
+                    format: int64
+                    maximum: 1000000
+                    minimum: 0
+                    type: integer
+                  unavailablePerWorkload:
+                    description: "How many of a workload's pods may be down at once: a number, or a percentage such as \"10%\", rounded down but to at least 1. Pods that are already down count toward it, but such a pod may itself be evicted at any time. A surge takes no pod down, so this does not apply to it. Default: 1."
+                    maximum: 1000000
+                    minimum: 1
+                    pattern: ^(100|[1-9][0-9]?)%$
+                    x-kubernetes-int-or-string: true
+                  workloadCooldown:
+                    description: "How long a workload is left alone after a run of any policy has moved one of its pods. It does not apply within that run, or to the clean-up strategies: podLifeTime, removePodsHavingTooManyRestarts and removeFailedPods. Default: 10m."
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                      rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .readyTimeout
+                  message: must be longer than 0s
+                  rule: "!has(self.readyTimeout) || duration(self.readyTimeout) > duration('0s')"
+                - fieldPath: .runTimeout
+                  message: must be longer than 0s
+                  rule: "!has(self.runTimeout) || duration(self.runTimeout) > duration('0s')"
+              mode:
+                default: Enforce
+                description: >-
+                  Enforce evicts. DryRun only plans. With Approve, each run publishes its plan
+                  and waits for `spec.approvedPlan`.
+                enum:
+                - Enforce
+                - DryRun
+                - Approve
+                type: string
+              nodeCosts:
+                description: >-
+                  What nodes cost, for consolidate. The first entry that matches a node counts.
+                  Without a match, the cost is estimated from the node's size. Cluster kinds only.
+                items:
+                  description: What some nodes cost.
+                  properties:
+                    matchLabels:
+                      additionalProperties:
+                        type: string
+                      description: "The labels that a node must have, such as its node.kubernetes.io/instance-type. Unset: every node."
+                      maxProperties: 16
+                      type: object
+                    perHour:
+                      description: The price of one such node for an hour, in any currency.
+                      maximum: 1000000000
+                      minimum: 0
+                      type: number
+                  required:
+                  - perHour
+                  type: object
+                maxItems: 1024
+                type: array
+              placement:
+                description: "How a pod is moved: whether its replacement starts first, and how the replacement's node is checked or chosen."
+                properties:
+                  check:
+                    description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node, such as an under-used one, but ignores the scheduler's filters."
+                    enum:
+                    - Predict
+                    - Fit
+                    - None
+                    type: string
+                  schedulers:
+                    description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are moved only with `steering: Nominate` or another check."
+                    items:
+                      description: How one scheduler scores nodes.
+                      properties:
+                        name:
+                          description: The scheduler's name, as in a pod's spec.schedulerName.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        scoring:
+                          description: LeastAllocated favours empty nodes; MostAllocated favours full ones.
+                          enum:
+                          - LeastAllocated
+                          - MostAllocated
+                          type: string
+                      required:
+                      - name
+                      - scoring
+                      type: object
+                    maxItems: 16
+                    type: array
+                  steering:
+                    description: "None (default): the scheduler chooses the replacement's node. Nominate: reseat chooses the best node that reduces the violation, and the scheduler tries that node first; this needs the operator's optional webhook. The cluster kinds also take Taint: the nodes that a run moves pods off get a PreferNoSchedule taint for the length of the run; this needs the optional permission to patch nodes."
+                    enum:
+                    - None
+                    - Taint
+                    - Nominate
+                    type: string
+                  surge:
+                    description: "Whether a Deployment's pod is evicted only after its replacement is Ready. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if evicting first is refused, or would take a workload's last Ready pod. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
+                    enum:
+                    - Never
+                    - WhenNeeded
+                    - Always
+                    type: string
+                type: object
+              protect:
+                description: Which pods are never evicted, even if a strategy selects them.
+                properties:
+                  daemonSetPods:
+                    description: "Protect the pods of DaemonSets. Default: true."
+                    type: boolean
+                  doNotDisrupt:
+                    description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict with false or on-completion. Default: true."
+                    type: boolean
+                  failedBarePods:
+                    description: "Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default: true."
+                    type: boolean
+                  lastJobAttempt:
+                    description: "Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or podFailurePolicy. Default: true."
+                    type: boolean
+                  lastReadyReplica:
+                    description: "Protect a workload's last Ready pod from the placement strategies. If false, `lastReadyReplicaInCleanUp` does not apply either. Default: true."
+                    type: boolean
+                  lastReadyReplicaInCleanUp:
+                    description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: false."
+                    type: boolean
+                  localStorage:
+                    description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
+                    enum:
+                    - Data
+                    - All
+                    - HostPath
+                    - None
+                    type: string
+                  minPodAge:
+                    description: "Protect pods that started less than this long ago. Default: 0s."
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                      rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                  minReplicas:
+                    description: "Protect the pods of workloads that have fewer replicas than this. Default: 0."
+                    format: int64
+                    maximum: 1000000
+                    minimum: 0
+                    type: integer
+                  movableOwners:
+                    description: "The kinds of controller whose pods may be moved; \"*\" means any. The pods of other kinds, such as Jobs, are protected because they would lose work. The clean-up strategies, such as podLifeTime, ignore this. Default: ReplicaSet, ReplicationController, StatefulSet."
+                    items:
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    maxItems: 64
+                    type: array
+                  podsWithoutPdb:
+                    description: "Protect pods that no PodDisruptionBudget selects. Default: false."
+                    type: boolean
+                  preferNoEviction:
+                    description: "Protect pods annotated descheduler.alpha.kubernetes.io/prefer-no-eviction. If false, they may be evicted, but other pods are chosen first. Default: true."
+                    type: boolean
+                  priorityThreshold:
+                    description: "Protect pods of this priority or a higher one. Default: no threshold."
+                    properties:
+                      className:
+                        description: >-
+                          The PriorityClass whose value is the lowest priority that is protected. While
+                          it does not exist, every pod is protected.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      value:
+                        description: The lowest priority that is protected.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
+                        type: integer
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set exactly one of value and className
+                      rule: has(self.value) != has(self.className)
+                  pvcStorageClasses:
+                    description: "Narrows `pvcs` to claims of these storage classes, and those whose class is unknown. Default: every class."
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    maxItems: 64
+                    type: array
+                  pvcs:
+                    description: "Protect pods that use a PersistentVolumeClaim. Default: false."
+                    type: boolean
+                  resourceClaims:
+                    description: "Protect pods that have resource claims. Default: false."
+                    type: boolean
+                  systemCriticalPods:
+                    description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
+                    type: boolean
+                  unsettledWorkloads:
+                    description: "Protect the pods of workloads that are rolling out or starting, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
+                    type: boolean
+                type: object
+              reports:
+                description: "Findings to put in each run's status. PendingPods: why pods cannot be scheduled. The cluster kinds also take ScaleDownBlockers: what keeps an autoscaler from removing idle nodes; and Overcommit: nodes whose limits or usage are far from their requests or capacity."
+                items:
+                  enum:
+                  - PendingPods
+                  - ScaleDownBlockers
+                  - Overcommit
+                  type: string
+                maxItems: 3
+                type: array
+              scope:
+                description: >-
+                  Which pods may be evicted. Pods outside the scope still count toward node
+                  utilisation, affinity and topology spread.
+                properties:
+                  namespaceSelector:
+                    description: Only pods in namespaces with these labels are evicted. Cluster kinds only.
+                    properties:
+                      matchExpressions:
+                        description: Requirements on single labels.
+                        items:
+                          description: A requirement on one label.
+                          properties:
+                            key:
+                              description: The label's key.
+                              maxLength: 317
+                              minLength: 1
+                              type: string
+                            operator:
+                              description: How the label is compared with `values`.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: The values for In and NotIn.
+                              items:
+                                maxLength: 63
+                                type: string
+                              maxItems: 1024
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                          x-kubernetes-validations:
+                          - fieldPath: .values
+                            message: In and NotIn need values; Exists and DoesNotExist take none
+                            rule: >-
+                              (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) &&
+                              size(self.values) > 0)
+                        maxItems: 64
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: Labels that must have exactly these values.
+                        maxProperties: 64
+                        type: object
+                    type: object
+                  namespaces:
+                    description: >-
+                      Namespaces to evict in, or to leave alone, by name. An entry of `exclude` may
+                      end in *, as in openshift-*. Cluster kinds only.
+                    properties:
+                      exclude:
+                        description: All names except these.
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        maxItems: 1024
+                        type: array
+                      include:
+                        description: "Only these names. Empty: all names."
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        maxItems: 1024
+                        type: array
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set include or exclude, not both
+                      rule: "!has(self.include) || !has(self.exclude) || size(self.include) == 0 || size(self.exclude) == 0"
+                  nodeSelector:
+                    description: >-
+                      Only pods on these nodes are evicted, and only these nodes count when a
+                      strategy compares nodes. The scheduler may still put a replacement on any node.
+                    properties:
+                      matchExpressions:
+                        description: Requirements on single labels.
+                        items:
+                          description: A requirement on one label.
+                          properties:
+                            key:
+                              description: The label's key.
+                              maxLength: 317
+                              minLength: 1
+                              type: string
+                            operator:
+                              description: How the label is compared with `values`.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: The values for In and NotIn.
+                              items:
+                                maxLength: 63
+                                type: string
+                              maxItems: 1024
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                          x-kubernetes-validations:
+                          - fieldPath: .values
+                            message: In and NotIn need values; Exists and DoesNotExist take none
+                            rule: >-
+                              (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) &&
+                              size(self.values) > 0)
+                        maxItems: 64
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: Labels that must have exactly these values.
+                        maxProperties: 64
+                        type: object
+                    type: object
+                  podSelector:
+                    description: Only pods with these labels are evicted.
+                    properties:
+                      matchExpressions:
+                        description: Requirements on single labels.
+                        items:
+                          description: A requirement on one label.
+                          properties:
+                            key:
+                              description: The label's key.
+                              maxLength: 317
+                              minLength: 1
+                              type: string
+                            operator:
+                              description: How the label is compared with `values`.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: The values for In and NotIn.
+                              items:
+                                maxLength: 63
+                                type: string
+                              maxItems: 1024
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                          x-kubernetes-validations:
+                          - fieldPath: .values
+                            message: In and NotIn need values; Exists and DoesNotExist take none
+                            rule: >-
+                              (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) &&
+                              size(self.values) > 0)
+                        maxItems: 64
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: Labels that must have exactly these values.
+                        maxProperties: 64
+                        type: object
+                    type: object
+                type: object
+              strategies:
+                description: >-
+                  The strategies that select pods for eviction, applied in this order. Each entry
+                  holds exactly one strategy. They may be left out if there are `reports`.
+                items:
+                  description: One strategy, with any settings of its own.
+                  properties:
+                    consolidate:
+                      description: "Empties the nodes that save most for the fewest moves, so that an autoscaler can remove them. It needs `placement.steering: Nominate`. Cluster kinds only."
+                      properties:
+                        keepEmptyFor:
+                          description: "How long an emptied node keeps a PreferNoSchedule taint, so that new pods go elsewhere until an autoscaler has removed it. This needs the optional permission to patch nodes. Default: 0s, which sets no taint."
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                            rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                        maxNodes:
+                          description: "The most nodes to empty in one run. Unset: no limit."
+                          format: int64
+                          maximum: 1000000
+                          minimum: 1
+                          type: integer
+                        maxUtilization:
+                          additionalProperties:
+                            maximum: 100
+                            minimum: 0
+                            type: number
+                          description: "No move raises a node's requests above these percentages of allocatable, each from 1 to 100. Default: 85 for cpu and for memory, and 100 for any other resource."
+                          maxProperties: 8
+                          type: object
+                        minNodesPerZone:
+                          description: "Leave at least this many nodes in use in each zone, counted among the nodes in scope. Default: 0."
+                          format: int64
+                          maximum: 1000000
+                          minimum: 0
+                          type: integer
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .maxUtilization
+                        message: "each value must be a percentage from 1 to 100, as in `cpu: 85`"
+                        rule: "!has(self.maxUtilization) || self.maxUtilization.all(r, self.maxUtilization[r] >= 1.0)"
+                    highNodeUtilization:
+                      description: >-
+                        Empties under-used nodes, so that an autoscaler can remove them. Cluster kinds
+                        only.
+                      properties:
+                        evictionModes:
+                          description: "OnlyThresholdingResources: a node counts as empty once the pods that request a resource in `thresholds` are gone."
+                          items:
+                            enum:
+                            - OnlyThresholdingResources
+                            type: string
+                          maxItems: 1
+                          type: array
+                        numberOfNodes:
+                          description: "Act only when more nodes than this are under-used. Default: 0."
+                          format: int64
+                          maximum: 1000000
+                          minimum: 0
+                          type: integer
+                        thresholds:
+                          additionalProperties:
+                            maximum: 100
+                            minimum: 0
+                            type: number
+                          description: >-
+                            A node is under-used, and emptied if it can be, when every one of these
+                            resources is at or below its percentage.
+                          maxProperties: 8
+                          minProperties: 1
+                          type: object
+                      required:
+                      - thresholds
+                      type: object
+                    lowNodeUtilization:
+                      description: Moves pods off over-used nodes while some node is under-used.
+                      properties:
+                        evictionLimits:
+                          description: Limits for this strategy alone.
+                          properties:
+                            node:
+                              description: "The most evictions from one node in one run. Unset: no limit, or 1 with the Prometheus source."
+                              format: int64
+                              maximum: 1000000
+                              minimum: 0
+                              type: integer
+                          type: object
+                        metricsUtilization:
+                          description: "Measure utilisation by real usage. Unset: by the requests of each node's pods."
+                          properties:
+                            prometheus:
+                              description: The query, and where to send it. Cluster kinds only.
+                              properties:
+                                authToken:
+                                  description: "A bearer token to send. Unset: no credential is sent."
+                                  properties:
+                                    secretReference:
+                                      description: The Secret whose key `prometheusAuthToken` holds the token.
+                                      properties:
+                                        name:
+                                          description: The Secret's name.
+                                          maxLength: 253
+                                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                          type: string
+                                        namespace:
+                                          description: The Secret's namespace.
+                                          maxLength: 63
+                                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                          type: string
+                                      required:
+                                      - name
+                                      - namespace
+                                      type: object
+                                  required:
+                                  - secretReference
+                                  type: object
+                                caBundle:
+                                  description: "PEM certificates to trust for an https address. Unset: the system's."
+                                  maxLength: 65536
+                                  minLength: 1
+                                  type: string
+                                query:
+                                  description: >-
+                                    An instant query that gives each node a value from 0 to 1, with the node's name
+                                    in the label `instance`.
+                                  maxLength: 8192
+                                  minLength: 1
+                                  type: string
+                                url:
+                                  description: The server's base address, such as http://prometheus.monitoring:9090.
+                                  maxLength: 2048
+                                  pattern: ^https?://[^/]
+                                  type: string
+                              required:
+                              - query
+                              - url
+                              type: object
+                            source:
+                              description: >-
+                                KubernetesMetrics reads the metrics.k8s.io API. Prometheus, on the cluster
+                                kinds, runs a query.
+                              enum:
+                              - KubernetesMetrics
+                              - Prometheus
+                              type: string
+                          required:
+                          - source
+                          type: object
+                          x-kubernetes-validations:
+                          - fieldPath: .prometheus
+                            message: is needed with the Prometheus source, and only with it
+                            rule: (self.source == 'Prometheus') == has(self.prometheus)
+                        numberOfNodes:
+                          description: "Act only when more nodes than this are under-used. Default: 0."
+                          format: int64
+                          maximum: 1000000
+                          minimum: 0
+                          type: integer
+                        targetThresholds:
+                          additionalProperties:
+                            maximum: 100
+                            minimum: 0
+                            type: number
+                          description: A node is over-used when any of these resources is above its percentage.
+                          maxProperties: 8
+                          minProperties: 1
+                          type: object
+                        thresholds:
+                          additionalProperties:
+                            maximum: 100
+                            minimum: 0
+                            type: number
+                          description: "A node is under-used when every one of these resources is at or below its percentage, such as `cpu: 20`."
+                          maxProperties: 8
+                          minProperties: 1
+                          type: object
+                        useDeviationThresholds:
+                          description: "Read `thresholds` as percentage points below the nodes' mean utilisation, and `targetThresholds` as points above it. Default: false."
+                          type: boolean
+                      required:
+                      - targetThresholds
+                      - thresholds
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .targetThresholds
+                        message: must name the same resources as thresholds
+                        rule: >-
+                          size(self.thresholds) == size(self.targetThresholds) && self.thresholds.all(r,
+                          r in self.targetThresholds)
+                      - fieldPath: .thresholds
+                        message: no threshold may be above its value in targetThresholds
+                        rule: >-
+                          (has(self.useDeviationThresholds) && self.useDeviationThresholds) ||
+                          self.thresholds.all(r, !(r in self.targetThresholds) || self.thresholds[r] <=
+                          self.targetThresholds[r])
+                      - fieldPath: .thresholds
+                        message: with the Prometheus source, and only with it, the one resource is MetricResource
+                        rule: "(has(self.metricsUtilization) && self.metricsUtilization.source == 'Prometheus') ? self.thresholds.all(r, r == 'MetricResource') : !('MetricResource' in self.thresholds)"
+                      - fieldPath: .thresholds
+                        message: the KubernetesMetrics source measures only cpu, memory and pods
+                        rule: "!has(self.metricsUtilization) || self.metricsUtilization.source != 'KubernetesMetrics' || self.thresholds.all(r, r == 'cpu' || r == 'memory' || r == 'pods')"
+                    makeRoom:
+                      description: "Moves running pods so that unschedulable ones fit, the highest priority and the oldest first. It needs `placement.steering: Nominate`."
+                      properties:
+                        minPendingAge:
+                          description: "How long a pod must have been unschedulable, so that an autoscaler or preemption gets the first try. Default: 1m."
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                            rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                      type: object
+                    name:
+                      description: "The name of this entry in a run's status. Default: the strategy's name."
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    placement:
+                      description: Overrides the policy's placement settings for this entry, field by field.
+                      properties:
+                        check:
+                          description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node, such as an under-used one, but ignores the scheduler's filters."
+                          enum:
+                          - Predict
+                          - Fit
+                          - None
+                          type: string
+                        schedulers:
+                          description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are moved only with `steering: Nominate` or another check."
+                          items:
+                            description: How one scheduler scores nodes.
+                            properties:
+                              name:
+                                description: The scheduler's name, as in a pod's spec.schedulerName.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              scoring:
+                                description: LeastAllocated favours empty nodes; MostAllocated favours full ones.
+                                enum:
+                                - LeastAllocated
+                                - MostAllocated
+                                type: string
+                            required:
+                            - name
+                            - scoring
+                            type: object
+                          maxItems: 16
+                          type: array
+                        steering:
+                          description: "None (default): the scheduler chooses the replacement's node. Nominate: reseat chooses the best node that reduces the violation, and the scheduler tries that node first; this needs the operator's optional webhook. The cluster kinds also take Taint: the nodes that a run moves pods off get a PreferNoSchedule taint for the length of the run; this needs the optional permission to patch nodes."
+                          enum:
+                          - None
+                          - Taint
+                          - Nominate
+                          type: string
+                        surge:
+                          description: "Whether a Deployment's pod is evicted only after its replacement is Ready. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if evicting first is refused, or would take a workload's last Ready pod. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
+                          enum:
+                          - Never
+                          - WhenNeeded
+                          - Always
+                          type: string
+                      type: object
+                    podLifeTime:
+                      description: Removes pods by age, state, condition or exit code.
+                      properties:
+                        conditions:
+                          description: Select pods that have a condition that matches one of these.
+                          items:
+                            description: Matches a pod condition that equals every field that is set.
+                            minProperties: 1
+                            properties:
+                              minTimeSinceLastTransitionSeconds:
+                                description: The condition last changed at least this many seconds ago.
+                                format: int64
+                                maximum: 4294967295
+                                minimum: 0
+                                type: integer
+                              reason:
+                                description: The condition's reason.
+                                maxLength: 1024
+                                minLength: 1
+                                type: string
+                              status:
+                                description: "The condition's status: \"True\", \"False\" or \"Unknown\"."
+                                enum:
+                                - "True"
+                                - "False"
+                                - Unknown
+                                type: string
+                              type:
+                                description: The condition's type, such as Ready.
+                                maxLength: 316
+                                minLength: 1
+                                type: string
+                            type: object
+                          maxItems: 16
+                          type: array
+                        exitCodes:
+                          description: Select pods with a container that has terminated with one of these exit codes.
+                          items:
+                            format: int32
+                            maximum: 2147483647
+                            minimum: -2147483648
+                            type: integer
+                          maxItems: 256
+                          type: array
+                        includingEphemeralContainers:
+                          description: "Check ephemeral containers too, for `states`. Default: false."
+                          type: boolean
+                        includingInitContainers:
+                          description: "Check init containers too, for `states` and `exitCodes`. Default: false."
+                          type: boolean
+                        maxPodLifeTimeSeconds:
+                          description: >-
+                            Select pods that were created more than this many seconds ago. A pod must match
+                            every criterion that is set.
+                          format: int64
+                          maximum: 4294967295
+                          minimum: 0
+                          type: integer
+                        ownerKinds:
+                          description: The kinds of owner, such as Job, whose pods are included or excluded.
+                          properties:
+                            exclude:
+                              description: All names except these.
+                              items:
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              maxItems: 1024
+                              type: array
+                            include:
+                              description: "Only these names. Empty: all names."
+                              items:
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              maxItems: 1024
+                              type: array
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set include or exclude, not both
+                            rule: "!has(self.include) || !has(self.exclude) || size(self.include) == 0 || size(self.exclude) == 0"
+                        states:
+                          description: >-
+                            Select pods whose phase, status.reason, or container waiting or termination
+                            reason is one of these, such as Pending, Evicted or ImagePullBackOff.
+                          items:
+                            maxLength: 128
+                            pattern: ^[A-Z][A-Za-z]*$
+                            type: string
+                          maxItems: 64
+                          type: array
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set at least one of maxPodLifeTimeSeconds, states, conditions and exitCodes
+                        rule: >-
+                          has(self.maxPodLifeTimeSeconds) || (has(self.states) && size(self.states) > 0)
+                          || (has(self.conditions) && size(self.conditions) > 0) || (has(self.exitCodes) &&
+                          size(self.exitCodes) > 0)
+                    protect:
+                      description: Overrides the policy's protections for this entry, field by field.
+                      properties:
+                        daemonSetPods:
+                          description: "Protect the pods of DaemonSets. Default: true."
+                          type: boolean
+                        doNotDisrupt:
+                          description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict with false or on-completion. Default: true."
+                          type: boolean
+                        failedBarePods:
+                          description: "Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default: true."
+                          type: boolean
+                        lastJobAttempt:
+                          description: "Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or podFailurePolicy. Default: true."
+                          type: boolean
+                        lastReadyReplica:
+                          description: "Protect a workload's last Ready pod from the placement strategies. If false, `lastReadyReplicaInCleanUp` does not apply either. Default: true."
+                          type: boolean
+                        lastReadyReplicaInCleanUp:
+                          description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: false."
+                          type: boolean
+                        localStorage:
+                          description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
+                          enum:
+                          - Data
+                          - All
+                          - HostPath
+                          - None
+                          type: string
+                        minPodAge:
+                          description: "Protect pods that started less than this long ago. Default: 0s."
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                            rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                        minReplicas:
+                          description: "Protect the pods of workloads that have fewer replicas than this. Default: 0."
+                          format: int64
+                          maximum: 1000000
+                          minimum: 0
+                          type: integer
+                        movableOwners:
+                          description: "The kinds of controller whose pods may be moved; \"*\" means any. The pods of other kinds, such as Jobs, are protected because they would lose work. The clean-up strategies, such as podLifeTime, ignore this. Default: ReplicaSet, ReplicationController, StatefulSet."
+                          items:
+                            maxLength: 63
+                            minLength: 1
+                            type: string
+                          maxItems: 64
+                          type: array
+                        podsWithoutPdb:
+                          description: "Protect pods that no PodDisruptionBudget selects. Default: false."
+                          type: boolean
+                        preferNoEviction:
+                          description: "Protect pods annotated descheduler.alpha.kubernetes.io/prefer-no-eviction. If false, they may be evicted, but other pods are chosen first. Default: true."
+                          type: boolean
+                        priorityThreshold:
+                          description: "Protect pods of this priority or a higher one. Default: no threshold."
+                          properties:
+                            className:
+                              description: >-
+                                The PriorityClass whose value is the lowest priority that is protected. While
+                                it does not exist, every pod is protected.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            value:
+                              description: The lowest priority that is protected.
+                              format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
+                              type: integer
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set exactly one of value and className
+                            rule: has(self.value) != has(self.className)
+                        pvcStorageClasses:
+                          description: "Narrows `pvcs` to claims of these storage classes, and those whose class is unknown. Default: every class."
+                          items:
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          maxItems: 64
+                          type: array
+                        pvcs:
+                          description: "Protect pods that use a PersistentVolumeClaim. Default: false."
+                          type: boolean
+                        resourceClaims:
+                          description: "Protect pods that have resource claims. Default: false."
+                          type: boolean
+                        systemCriticalPods:
+                          description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
+                          type: boolean
+                        unsettledWorkloads:
+                          description: "Protect the pods of workloads that are rolling out or starting, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
+                          type: boolean
+                      type: object
+                    removeDuplicates:
+                      description: >-
+                        Spreads a workload's replicas evenly over the nodes or, with `topologyKey`,
+                        over zones.
+                      properties:
+                        excludeOwnerKinds:
+                          description: Do not evict pods whose owner is of one of these kinds, such as Job.
+                          items:
+                            maxLength: 63
+                            type: string
+                          maxItems: 64
+                          type: array
+                        topologyKey:
+                          description: "Spread over the values of this node label, such as topology.kubernetes.io/zone, until the numbers of replicas differ by at most one. Unset: over the nodes, until none runs more than an even share."
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                      type: object
+                    removeFailedPods:
+                      description: Removes Failed pods.
+                      properties:
+                        excludeOwnerKinds:
+                          description: Do not evict pods whose owner is of one of these kinds, such as Job.
+                          items:
+                            maxLength: 63
+                            type: string
+                          maxItems: 64
+                          type: array
+                        exitCodes:
+                          description: Select pods with a container that has terminated with one of these exit codes.
+                          items:
+                            format: int32
+                            maximum: 2147483647
+                            minimum: -2147483648
+                            type: integer
+                          maxItems: 256
+                          type: array
+                        includingInitContainers:
+                          description: "Check init containers too, for `reasons` and `exitCodes`. Default: false."
+                          type: boolean
+                        minPodLifetimeSeconds:
+                          description: "Select pods that were created at least this many seconds ago. Default: 3600."
+                          format: int64
+                          maximum: 4294967295
+                          minimum: 0
+                          type: integer
+                        reasons:
+                          description: >-
+                            Select pods whose status.reason, or container waiting or termination reason, is
+                            one of these, such as OOMKilled.
+                          items:
+                            maxLength: 1024
+                            type: string
+                          maxItems: 64
+                          type: array
+                      type: object
+                    removePodsHavingTooManyRestarts:
+                      description: Removes pods whose containers keep restarting.
+                      properties:
+                        includingInitContainers:
+                          description: "Count init containers too. Default: false."
+                          type: boolean
+                        podRestartThreshold:
+                          description: A pod is removed when its containers have restarted this many times in total.
+                          format: int64
+                          maximum: 2147483647
+                          minimum: 1
+                          type: integer
+                        requireOtherNode:
+                          description: "Remove a pod only if its replacement would go to another node. Default: false."
+                          type: boolean
+                        states:
+                          description: "Remove only pods in one of these states. Empty: any state."
+                          items:
+                            enum:
+                            - Running
+                            - CrashLoopBackOff
+                            type: string
+                          maxItems: 2
+                          type: array
+                      required:
+                      - podRestartThreshold
+                      type: object
+                    removePodsViolatingInterPodAntiAffinity:
+                      description: Separates pods that run together in violation of their anti-affinity rules.
+                      properties:
+                        includePreferred:
+                          description: "Enforce preferred anti-affinity rules as well as required ones. Default: false."
+                          type: boolean
+                      type: object
+                    removePodsViolatingNodeAffinity:
+                      description: >-
+                        Moves pods off nodes that no longer match their required node affinity, or to
+                        nodes that better match their preferred one.
+                      properties:
+                        nodeAffinityType:
+                          description: "The kinds of node affinity to enforce. The required kind covers a pod's nodeSelector too. Default: the required kind."
+                          items:
+                            enum:
+                            - requiredDuringSchedulingIgnoredDuringExecution
+                            - preferredDuringSchedulingIgnoredDuringExecution
+                            type: string
+                          maxItems: 2
+                          type: array
+                      type: object
+                    removePodsViolatingNodeTaints:
+                      description: Moves pods off nodes whose taints they do not tolerate.
+                      properties:
+                        excludedTaints:
+                          description: Taints to ignore, each as `key` or `key=value`.
+                          items:
+                            maxLength: 381
+                            type: string
+                          maxItems: 128
+                          type: array
+                        includePreferNoSchedule:
+                          description: "Act on PreferNoSchedule taints as well as on NoSchedule ones. Default: false."
+                          type: boolean
+                        includedTaints:
+                          description: "The only taints to act on, each as `key` or `key=value`. Empty: all."
+                          items:
+                            maxLength: 381
+                            type: string
+                          maxItems: 128
+                          type: array
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set includedTaints or excludedTaints, not both
+                        rule: "!has(self.includedTaints) || !has(self.excludedTaints) || size(self.includedTaints) == 0 || size(self.excludedTaints) == 0"
+                    removePodsViolatingTopologySpreadConstraint:
+                      description: Moves pods until their topology spread constraints are satisfied again.
+                      properties:
+                        constraints:
+                          description: "Which constraints to enforce, by their whenUnsatisfiable value. Default: DoNotSchedule."
+                          items:
+                            enum:
+                            - DoNotSchedule
+                            - ScheduleAnyway
+                            type: string
+                          maxItems: 2
+                          type: array
+                      type: object
+                    scope:
+                      description: Narrows the policy's scope for this entry.
+                      properties:
+                        namespaceSelector:
+                          description: Only pods in namespaces with these labels are evicted. Cluster kinds only.
+                          properties:
+                            matchExpressions:
+                              description: Requirements on single labels.
+                              items:
+                                description: A requirement on one label.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    maxLength: 317
+                                    minLength: 1
+                                    type: string
+                                  operator:
+                                    description: How the label is compared with `values`.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: The values for In and NotIn.
+                                    items:
+                                      maxLength: 63
+                                      type: string
+                                    maxItems: 1024
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - fieldPath: .values
+                                  message: In and NotIn need values; Exists and DoesNotExist take none
+                                  rule: >-
+                                    (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) &&
+                                    size(self.values) > 0)
+                              maxItems: 64
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels that must have exactly these values.
+                              maxProperties: 64
+                              type: object
+                          type: object
+                        namespaces:
+                          description: >-
+                            Namespaces to evict in, or to leave alone, by name. An entry of `exclude` may
+                            end in *, as in openshift-*. Cluster kinds only.
+                          properties:
+                            exclude:
+                              description: All names except these.
+                              items:
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              maxItems: 1024
+                              type: array
+                            include:
+                              description: "Only these names. Empty: all names."
+                              items:
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              maxItems: 1024
+                              type: array
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set include or exclude, not both
+                            rule: "!has(self.include) || !has(self.exclude) || size(self.include) == 0 || size(self.exclude) == 0"
+                        nodeSelector:
+                          description: >-
+                            Only pods on these nodes are evicted, and only these nodes count when a
+                            strategy compares nodes. The scheduler may still put a replacement on any node.
+                          properties:
+                            matchExpressions:
+                              description: Requirements on single labels.
+                              items:
+                                description: A requirement on one label.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    maxLength: 317
+                                    minLength: 1
+                                    type: string
+                                  operator:
+                                    description: How the label is compared with `values`.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: The values for In and NotIn.
+                                    items:
+                                      maxLength: 63
+                                      type: string
+                                    maxItems: 1024
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - fieldPath: .values
+                                  message: In and NotIn need values; Exists and DoesNotExist take none
+                                  rule: >-
+                                    (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) &&
+                                    size(self.values) > 0)
+                              maxItems: 64
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels that must have exactly these values.
+                              maxProperties: 64
+                              type: object
+                          type: object
+                        podSelector:
+                          description: Only pods with these labels are evicted.
+                          properties:
+                            matchExpressions:
+                              description: Requirements on single labels.
+                              items:
+                                description: A requirement on one label.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    maxLength: 317
+                                    minLength: 1
+                                    type: string
+                                  operator:
+                                    description: How the label is compared with `values`.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: The values for In and NotIn.
+                                    items:
+                                      maxLength: 63
+                                      type: string
+                                    maxItems: 1024
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - fieldPath: .values
+                                  message: In and NotIn need values; Exists and DoesNotExist take none
+                                  rule: >-
+                                    (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) &&
+                                    size(self.values) > 0)
+                              maxItems: 64
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels that must have exactly these values.
+                              maxProperties: 64
+                              type: object
+                          type: object
+                      type: object
+                  type: object
+                  x-kubernetes-validations:
+                  - rule: "[has(self.removeDuplicates), has(self.lowNodeUtilization), has(self.highNodeUtilization), has(self.removePodsViolatingNodeAffinity), has(self.removePodsViolatingNodeTaints), has(self.removePodsViolatingInterPodAntiAffinity), has(self.removePodsViolatingTopologySpreadConstraint), has(self.podLifeTime), has(self.removePodsHavingTooManyRestarts), has(self.removeFailedPods), has(self.consolidate), has(self.makeRoom)].exists_one(set, set)"
+                    message: "each entry of strategies needs exactly one strategy key with a value; write a strategy without arguments as `removeDuplicates: {}`"
+                maxItems: 64
+                type: array
+              suspend:
+                default: false
+                description: If true, no run starts, and a run that is under way stops evicting.
+                type: boolean
+              timeZone:
+                description: "The IANA time zone of `triggers.schedule` and `windows`, such as Europe/Berlin. Default: UTC."
+                maxLength: 64
+                minLength: 1
+                type: string
+              triggers:
+                description: >-
+                  What starts a run. Without triggers, the policy runs only when you create a run
+                  for it. With any, it also runs when a cooldown or a back-off that held pods ends.
+                properties:
+                  interval:
+                    description: The time from one run's start to the next, at least 1m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                      rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                  nodeChanges:
+                    description: "Also start a run shortly after a node joins, turns Ready, or changes its labels or taints. Default: false."
+                    type: boolean
+                  pendingPods:
+                    description: "Also start a run shortly after a pod in scope has been unschedulable for the minPendingAge of a makeRoom entry, and every 15 minutes while it stays so. Default: false."
+                    type: boolean
+                  schedule:
+                    description: A five-field cron line, such as "*/10 * * * *", read in `timeZone`.
+                    maxLength: 128
+                    minLength: 1
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: set schedule or interval, not both
+                  rule: "!has(self.schedule) || !has(self.interval)"
+                - fieldPath: .interval
+                  message: must be at least 1m
+                  rule: "!has(self.interval) || duration(self.interval) >= duration('1m')"
+              windows:
+                description: >-
+                  Pods are evicted only inside one of these windows. Without windows, pods may be
+                  evicted at any time.
+                items:
+                  description: A recurring period in which pods may be evicted.
+                  properties:
+                    duration:
+                      description: How long it stays open.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                        rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                    schedule:
+                      description: "When the window opens: a five-field cron line, read in `timeZone`."
+                      maxLength: 128
+                      minLength: 1
+                      type: string
+                  required:
+                  - duration
+                  - schedule
+                  type: object
+                  x-kubernetes-validations:
+                  - fieldPath: .duration
+                    message: must be longer than 0s
+                    rule: duration(self.duration) > duration('0s')
+                maxItems: 16
+                type: array
+            type: object
+            x-kubernetes-validations:
+            - rule: >-
+                (has(self.strategies) && size(self.strategies) > 0) || (has(self.reports) &&
+                size(self.reports) > 0)
+              message: list at least one entry in `strategies`, or in `reports`
+              fieldPath: .strategies
+            - rule: "!has(self.strategies) || self.strategies.all(entry, !has(entry.makeRoom) || (has(entry.placement) && has(entry.placement.steering) ? entry.placement.steering == 'Nominate' : has(self.placement) && has(self.placement.steering) && self.placement.steering == 'Nominate'))"
+              message: "makeRoom chooses each pod's node: set `placement: {steering: Nominate}` on the policy or on that entry"
+              fieldPath: .strategies
+            - rule: "!has(self.strategies) || self.strategies.all(entry, !has(entry.consolidate) || (has(entry.placement) && has(entry.placement.steering) ? entry.placement.steering == 'Nominate' : has(self.placement) && has(self.placement.steering) && self.placement.steering == 'Nominate'))"
+              message: "consolidate chooses each pod's node: set `placement: {steering: Nominate}` on the policy or on that entry"
+              fieldPath: .strategies
+            - rule: "!has(self.triggers) || !has(self.triggers.pendingPods) || !self.triggers.pendingPods || (has(self.strategies) && self.strategies.exists(entry, has(entry.makeRoom)))"
+              message: "pendingPods needs an entry `makeRoom: {}` in strategies"
+              fieldPath: .triggers
+          status:
+            description: The state of a policy and of its last run.
+            properties:
+              conditions:
+                description: >-
+                  The Ready condition says whether the policy can work, and what will start its
+                  runs. Degraded is present while the policy or some of its strategies cannot work,
+                  and gives the causes. Paused is present while the ConfigMap reseat-pause stops
+                  all moves.
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              history:
+                description: What the policy's runs have achieved. `reseat history` shows it.
+                properties:
+                  countedBefore:
+                    description: "Internal state: `days` also includes every run that ended before this time."
+                    format: date-time
+                    type: string
+                  countedRuns:
+                    description: "Internal state: the runs that `days` includes already, each as the first 8 characters of its UID."
+                    type: string
+                  days:
+                    description: The totals of the last 35 days on which a run ended, the oldest first.
+                    items:
+                      description: The results of the runs that ended on one day.
+                      properties:
+                        date:
+                          description: The day in the policy's `timeZone`, such as 2026-03-01.
+                          type: string
+                        failedRuns:
+                          default: 0
+                          description: Runs that failed.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        moves:
+                          default: 0
+                          description: Pods that were evicted.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        nodesEmptied:
+                          default: 0
+                          description: Nodes that were emptied. Always 0 for a namespaced policy.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        podsGivenRoom:
+                          default: 0
+                          description: Pending pods that makeRoom got scheduled.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        runs:
+                          default: 0
+                          description: Runs that ended, dry runs included.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        savingPerHour:
+                          default: 0
+                          description: What the nodes that consolidate emptied cost for an hour.
+                          type: number
+                        undone:
+                          default: 0
+                          description: Surges that were undone.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        violationsLeft:
+                          default: 0
+                          description: >-
+                            The pods that a strategy selected in the day's last run, and that were not
+                            evicted.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                      type: object
+                    type: array
+                type: object
+              lastRun:
+                description: The run that started last.
+                properties:
+                  name:
+                    description: The run's name.
+                    type: string
+                  phase:
+                    description: The run's phase.
+                    enum:
+                    - Pending
+                    - AwaitingApproval
+                    - Running
+                    - Succeeded
+                    - Failed
+                    - Cancelled
+                    type: string
+                  retryAfter:
+                    description: The run's `retryAfter`.
+                    format: date-time
+                    type: string
+                  startTime:
+                    description: When the run started.
+                    format: date-time
+                    type: string
+                  totals:
+                    default:
+                      planned: 0
+                      evicted: 0
+                      skipped: 0
+                      moved: 0
+                      cameBack: 0
+                      stranded: 0
+                      rolledBack: 0
+                    description: The run's counts of evicted and skipped pods.
+                    properties:
+                      cameBack:
+                        default: 0
+                        description: >-
+                          Replacements that were scheduled back onto the node that the evicted pod had to
+                          leave.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      evicted:
+                        default: 0
+                        description: Pods that were evicted.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      moved:
+                        default: 0
+                        description: Replacements that turned Ready on another node.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      nodesEmptied:
+                        description: >-
+                          Nodes that the run's moves left with only DaemonSet and static pods. Cluster
+                          kinds only.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      planned:
+                        default: 0
+                        description: Moves that were made, were rolled back or are still planned.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      podsGivenRoom:
+                        description: Pending pods that makeRoom got scheduled.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      rolledBack:
+                        description: Surges that were undone, so that no pod was evicted.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      skipped:
+                        default: 0
+                        description: Pods that a strategy selected but that were not evicted.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      stranded:
+                        default: 0
+                        description: Replacements that stayed Pending because no node could take them.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                    type: object
+                required:
+                - name
+                - phase
+                type: object
+              lastTriggerTime:
+                description: When a trigger last created a run.
+                format: date-time
+                type: string
+              nextRunTime:
+                description: >-
+                  When the schedule, the interval, or the end of a cooldown or a back-off starts
+                  the next run.
+                format: date-time
+                type: string
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              problems:
+                description: >-
+                  What keeps the policy, or some of its strategies, from working. The other
+                  strategies still run.
+                items:
+                  description: Something that keeps a policy, or some of its strategies, from working.
+                  properties:
+                    message:
+                      description: The cause, and what to do about it.
+                      type: string
+                    reason:
+                      description: The reason, such as NoPodInScope. Later releases may add reasons.
+                      type: string
+                    strategies:
+                      description: "The strategies that it concerns. Unset: the installation lacks something."
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - message
+                  - reason
+                  type: object
+                type: array
+              state:
+                description: "The policy's state in one word, for `kubectl get`: AwaitingApproval, Paused, Running, or the reason of the condition Degraded or Ready."
+                type: string
+            type: object
+            default:
+              observedGeneration: -1
+        required:
+        - spec
+        title: ClusterDeschedulingPolicy
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clusterdeschedulingruns.reseat.dev
+spec:
+  group: reseat.dev
+  names:
+    categories:
+    - descheduling
+    kind: ClusterDeschedulingRun
+    plural: clusterdeschedulingruns
+    shortNames:
+    - cdsr
+    singular: clusterdeschedulingrun
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.policyRef.name
+      name: Policy
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.totals.planned
+      name: Planned
+      type: integer
+    - jsonPath: .status.totals.evicted
+      name: Evicted
+      type: integer
+    - jsonPath: .status.totals.skipped
+      name: Skipped
+      type: integer
+    - jsonPath: .status.mode
+      name: Mode
+      type: string
+    - jsonPath: .status.trigger
+      name: Trigger
+      priority: 1
+      type: string
+    - jsonPath: .status.planId
+      name: Plan
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Complete')].message
+      name: Message
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: "One pass of a policy over the cluster: what was evicted, where it went, and why other pods were skipped."
+        properties:
+          spec:
+            description: One pass of a policy.
+            properties:
+              approvedPlan:
+                description: >-
+                  Set this to `status.planId` to approve exactly the listed pods. Each pod is
+                  checked again before its eviction, and no other pod is evicted.
+                maxLength: 64
+                type: string
+              cancel:
+                description: >-
+                  Set this to true to stop evicting. Moves that are in progress are still
+                  recorded.
+                type: boolean
+              dryRun:
+                default: false
+                description: If true, the run only plans, and evicts nothing. Immutable.
+                type: boolean
+              notAfter:
+                description: >-
+                  Evict nothing after this time, so that a cluster rebuilt from Git does not
+                  replay an old run.
+                format: date-time
+                type: string
+              policy:
+                description: >-
+                  An inline policy, instead of `policyRef`. It has no triggers or windows.
+                  Immutable.
+                properties:
+                  limits:
+                    description: How many pods are evicted, and how fast.
+                    properties:
+                      gracePeriodSeconds:
+                        description: "How long an evicted pod gets to stop. Unset: the pod's own terminationGracePeriodSeconds."
+                        format: int64
+                        maximum: 1000000
+                        minimum: 0
+                        type: integer
+                      inFlight:
+                        description: "The most moves that one run has in progress at once. A move lasts until the pod is evicted and its replacement is Ready. Default: 10."
+                        format: int64
+                        maximum: 1000
+                        minimum: 1
+                        type: integer
+                      perNamespace:
+                        description: "The most evictions from one namespace in one run. Unset: no limit."
+                        format: int64
+                        maximum: 1000000
+                        minimum: 0
+                        type: integer
+                      perNode:
+                        description: "The most evictions from one node in one run. Unset: no limit."
+                        format: int64
+                        maximum: 1000000
+                        minimum: 0
+                        type: integer
+                      rate:
+                        description: "The most evictions in a period, such as 20 per hour, across all runs of this policy. Unset: no limit."
+                        properties:
+                          evictions:
+                            description: The most evictions in the period.
+                            format: int64
+                            maximum: 1000000
+                            minimum: 1
+                            type: integer
+                          per:
+                            description: The length of the period, such as 1h.
+                            maxLength: 32
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                              rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                        required:
+                        - evictions
+                        - per
+                        type: object
+                        x-kubernetes-validations:
+                        - fieldPath: .per
+                          message: must be longer than 0s
+                          rule: duration(self.per) > duration('0s')
+                      readyTimeout:
+                        description: "How long a replacement has to turn Ready, counted from when the evicted pod is gone, or from the start of a surge. A Ready replacement is then watched for the workload's minReadySeconds, even past this timeout. Default: 5m."
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                          rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                      runTimeout:
+                        description: "How long a run may go on evicting. Default: 1h."
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                          rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                      total:
+                        description: >-
+                          The most evictions in one run. No run makes more than 1,000, which is also the
+                          default.
+                        format: int64
+                        maximum: 1000000
+                        minimum: 0
+                        type: integer
+                      unavailablePerWorkload:
+                        description: "How many of a workload's pods may be down at once: a number, or a percentage such as \"10%\", rounded down but to at least 1. Pods that are already down count toward it, but such a pod may itself be evicted at any time. A surge takes no pod down, so this does not apply to it. Default: 1."
+                        maximum: 1000000
+                        minimum: 1
+                        pattern: ^(100|[1-9][0-9]?)%$
+                        x-kubernetes-int-or-string: true
+                      workloadCooldown:
+                        description: "How long a workload is left alone after a run of any policy has moved one of its pods. It does not apply within that run, or to the clean-up strategies: podLifeTime, removePodsHavingTooManyRestarts and removeFailedPods. Default: 10m."
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                          rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                    type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .readyTimeout
+                      message: must be longer than 0s
+                      rule: "!has(self.readyTimeout) || duration(self.readyTimeout) > duration('0s')"
+                    - fieldPath: .runTimeout
+                      message: must be longer than 0s
+                      rule: "!has(self.runTimeout) || duration(self.runTimeout) > duration('0s')"
+                  mode:
+                    default: Enforce
+                    description: >-
+                      Enforce evicts. DryRun only plans. With Approve, each run publishes its plan
+                      and waits for `spec.approvedPlan`.
+                    enum:
+                    - Enforce
+                    - DryRun
+                    - Approve
+                    type: string
+                  nodeCosts:
+                    description: >-
+                      What nodes cost, for consolidate. The first entry that matches a node counts.
+                      Without a match, the cost is estimated from the node's size. Cluster kinds only.
+                    items:
+                      description: What some nodes cost.
+                      properties:
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: "The labels that a node must have, such as its node.kubernetes.io/instance-type. Unset: every node."
+                          maxProperties: 16
+                          type: object
+                        perHour:
+                          description: The price of one such node for an hour, in any currency.
+                          maximum: 1000000000
+                          minimum: 0
+                          type: number
+                      required:
+                      - perHour
+                      type: object
+                    maxItems: 1024
+                    type: array
+                  placement:
+                    description: "How a pod is moved: whether its replacement starts first, and how the replacement's node is checked or chosen."
+                    properties:
+                      check:
+                        description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node, such as an under-used one, but ignores the scheduler's filters."
+                        enum:
+                        - Predict
+                        - Fit
+                        - None
+                        type: string
+                      schedulers:
+                        description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are moved only with `steering: Nominate` or another check."
+                        items:
+                          description: How one scheduler scores nodes.
+                          properties:
+                            name:
+                              description: The scheduler's name, as in a pod's spec.schedulerName.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            scoring:
+                              description: LeastAllocated favours empty nodes; MostAllocated favours full ones.
+                              enum:
+                              - LeastAllocated
+                              - MostAllocated
+                              type: string
+                          required:
+                          - name
+                          - scoring
+                          type: object
+                        maxItems: 16
+                        type: array
+                      steering:
+                        description: "None (default): the scheduler chooses the replacement's node. Nominate: reseat chooses the best node that reduces the violation, and the scheduler tries that node first; this needs the operator's optional webhook. The cluster kinds also take Taint: the nodes that a run moves pods off get a PreferNoSchedule taint for the length of the run; this needs the optional permission to patch nodes."
+                        enum:
+                        - None
+                        - Taint
+                        - Nominate
+                        type: string
+                      surge:
+                        description: "Whether a Deployment's pod is evicted only after its replacement is Ready. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if evicting first is refused, or would take a workload's last Ready pod. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
+                        enum:
+                        - Never
+                        - WhenNeeded
+                        - Always
+                        type: string
+                    type: object
+                  protect:
+                    description: Which pods are never evicted, even if a strategy selects them.
+                    properties:
+                      daemonSetPods:
+                        description: "Protect the pods of DaemonSets. Default: true."
+                        type: boolean
+                      doNotDisrupt:
+                        description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict with false or on-completion. Default: true."
+                        type: boolean
+                      failedBarePods:
+                        description: "Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default: true."
+                        type: boolean
+                      lastJobAttempt:
+                        description: "Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or podFailurePolicy. Default: true."
+                        type: boolean
+                      lastReadyReplica:
+                        description: "Protect a workload's last Ready pod from the placement strategies. If false, `lastReadyReplicaInCleanUp` does not apply either. Default: true."
+                        type: boolean
+                      lastReadyReplicaInCleanUp:
+                        description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: false."
+                        type: boolean
+                      localStorage:
+                        description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
+                        enum:
+                        - Data
+                        - All
+                        - HostPath
+                        - None
+                        type: string
+                      minPodAge:
+                        description: "Protect pods that started less than this long ago. Default: 0s."
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                          rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                      minReplicas:
+                        description: "Protect the pods of workloads that have fewer replicas than this. Default: 0."
+                        format: int64
+                        maximum: 1000000
+                        minimum: 0
+                        type: integer
+                      movableOwners:
+                        description: "The kinds of controller whose pods may be moved; \"*\" means any. The pods of other kinds, such as Jobs, are protected because they would lose work. The clean-up strategies, such as podLifeTime, ignore this. Default: ReplicaSet, ReplicationController, StatefulSet."
+                        items:
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        type: array
+                      podsWithoutPdb:
+                        description: "Protect pods that no PodDisruptionBudget selects. Default: false."
+                        type: boolean
+                      preferNoEviction:
+                        description: "Protect pods annotated descheduler.alpha.kubernetes.io/prefer-no-eviction. If false, they may be evicted, but other pods are chosen first. Default: true."
+                        type: boolean
+                      priorityThreshold:
+                        description: "Protect pods of this priority or a higher one. Default: no threshold."
+                        properties:
+                          className:
+                            description: >-
+                              The PriorityClass whose value is the lowest priority that is protected. While
+                              it does not exist, every pod is protected.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          value:
+                            description: The lowest priority that is protected.
+                            format: int32
+                            maximum: 2147483647
+                            minimum: -2147483648
+                            type: integer
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set exactly one of value and className
+                          rule: has(self.value) != has(self.className)
+                      pvcStorageClasses:
+                        description: "Narrows `pvcs` to claims of these storage classes, and those whose class is unknown. Default: every class."
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        type: array
+                      pvcs:
+                        description: "Protect pods that use a PersistentVolumeClaim. Default: false."
+                        type: boolean
+                      resourceClaims:
+                        description: "Protect pods that have resource claims. Default: false."
+                        type: boolean
+                      systemCriticalPods:
+                        description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
+                        type: boolean
+                      unsettledWorkloads:
+                        description: "Protect the pods of workloads that are rolling out or starting, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
+                        type: boolean
+                    type: object
+                  reports:
+                    description: "Findings to put in each run's status. PendingPods: why pods cannot be scheduled. The cluster kinds also take ScaleDownBlockers: what keeps an autoscaler from removing idle nodes; and Overcommit: nodes whose limits or usage are far from their requests or capacity."
+                    items:
+                      enum:
+                      - PendingPods
+                      - ScaleDownBlockers
+                      - Overcommit
+                      type: string
+                    maxItems: 3
+                    type: array
+                  scope:
+                    description: >-
+                      Which pods may be evicted. Pods outside the scope still count toward node
+                      utilisation, affinity and topology spread.
+                    properties:
+                      namespaceSelector:
+                        description: Only pods in namespaces with these labels are evicted. Cluster kinds only.
+                        properties:
+                          matchExpressions:
+                            description: Requirements on single labels.
+                            items:
+                              description: A requirement on one label.
+                              properties:
+                                key:
+                                  description: The label's key.
+                                  maxLength: 317
+                                  minLength: 1
+                                  type: string
+                                operator:
+                                  description: How the label is compared with `values`.
+                                  enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                                  type: string
+                                values:
+                                  description: The values for In and NotIn.
+                                  items:
+                                    maxLength: 63
+                                    type: string
+                                  maxItems: 1024
+                                  type: array
+                              required:
+                              - key
+                              - operator
+                              type: object
+                              x-kubernetes-validations:
+                              - fieldPath: .values
+                                message: In and NotIn need values; Exists and DoesNotExist take none
+                                rule: >-
+                                  (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) &&
+                                  size(self.values) > 0)
+                            maxItems: 64
+                            type: array
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            description: Labels that must have exactly these values.
+                            maxProperties: 64
+                            type: object
+                        type: object
+                      namespaces:
+                        description: >-
+                          Namespaces to evict in, or to leave alone, by name. An entry of `exclude` may
+                          end in *, as in openshift-*. Cluster kinds only.
+                        properties:
+                          exclude:
+                            description: All names except these.
+                            items:
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            maxItems: 1024
+                            type: array
+                          include:
+                            description: "Only these names. Empty: all names."
+                            items:
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            maxItems: 1024
+                            type: array
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set include or exclude, not both
+                          rule: "!has(self.include) || !has(self.exclude) || size(self.include) == 0 || size(self.exclude) == 0"
+                      nodeSelector:
+                        description: >-
+                          Only pods on these nodes are evicted, and only these nodes count when a
+                          strategy compares nodes. The scheduler may still put a replacement on any node.
+                        properties:
+                          matchExpressions:
+                            description: Requirements on single labels.
+                            items:
+                              description: A requirement on one label.
+                              properties:
+                                key:
+                                  description: The label's key.
+                                  maxLength: 317
+                                  minLength: 1
+                                  type: string
+                                operator:
+                                  description: How the label is compared with `values`.
+                                  enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                                  type: string
+                                values:
+                                  description: The values for In and NotIn.
+                                  items:
+                                    maxLength: 63
+                                    type: string
+                                  maxItems: 1024
+                                  type: array
+                              required:
+                              - key
+                              - operator
+                              type: object
+                              x-kubernetes-validations:
+                              - fieldPath: .values
+                                message: In and NotIn need values; Exists and DoesNotExist take none
+                                rule: >-
+                                  (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) &&
+                                  size(self.values) > 0)
+                            maxItems: 64
+                            type: array
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            description: Labels that must have exactly these values.
+                            maxProperties: 64
+                            type: object
+                        type: object
+                      podSelector:
+                        description: Only pods with these labels are evicted.
+                        properties:
+                          matchExpressions:
+                            description: Requirements on single labels.
+                            items:
+                              description: A requirement on one label.
+                              properties:
+                                key:
+                                  description: The label's key.
+                                  maxLength: 317
+                                  minLength: 1
+                                  type: string
+                                operator:
+                                  description: How the label is compared with `values`.
+                                  enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                                  type: string
+                                values:
+                                  description: The values for In and NotIn.
+                                  items:
+                                    maxLength: 63
+                                    type: string
+                                  maxItems: 1024
+                                  type: array
+                              required:
+                              - key
+                              - operator
+                              type: object
+                              x-kubernetes-validations:
+                              - fieldPath: .values
+                                message: In and NotIn need values; Exists and DoesNotExist take none
+                                rule: >-
+                                  (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) &&
+                                  size(self.values) > 0)
+                            maxItems: 64
+                            type: array
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            description: Labels that must have exactly these values.
+                            maxProperties: 64
+                            type: object
+                        type: object
+                    type: object
+                  strategies:
+                    description: >-
+                      The strategies that select pods for eviction, applied in this order. Each entry
+                      holds exactly one strategy. They may be left out if there are `reports`.
+                    items:
+                      description: One strategy, with any settings of its own.
+                      properties:
+                        consolidate:
+                          description: "Empties the nodes that save most for the fewest moves, so that an autoscaler can remove them. It needs `placement.steering: Nominate`. Cluster kinds only."
+                          properties:
+                            keepEmptyFor:
+                              description: "How long an emptied node keeps a PreferNoSchedule taint, so that new pods go elsewhere until an autoscaler has removed it. This needs the optional permission to patch nodes. Default: 0s, which sets no taint."
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                                rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                            maxNodes:
+                              description: "The most nodes to empty in one run. Unset: no limit."
+                              format: int64
+                              maximum: 1000000
+                              minimum: 1
+                              type: integer
+                            maxUtilization:
+                              additionalProperties:
+                                maximum: 100
+                                minimum: 0
+                                type: number
+                              description: "No move raises a node's requests above these percentages of allocatable, each from 1 to 100. Default: 85 for cpu and for memory, and 100 for any other resource."
+                              maxProperties: 8
+                              type: object
+                            minNodesPerZone:
+                              description: "Leave at least this many nodes in use in each zone, counted among the nodes in scope. Default: 0."
+                              format: int64
+                              maximum: 1000000
+                              minimum: 0
+                              type: integer
+                          type: object
+                          x-kubernetes-validations:
+                          - fieldPath: .maxUtilization
+                            message: "each value must be a percentage from 1 to 100, as in `cpu: 85`"
+                            rule: "!has(self.maxUtilization) || self.maxUtilization.all(r, self.maxUtilization[r] >= 1.0)"
+                        highNodeUtilization:
+                          description: >-
+                            Empties under-used nodes, so that an autoscaler can remove them. Cluster kinds
+                            only.
+                          properties:
+                            evictionModes:
+                              description: "OnlyThresholdingResources: a node counts as empty once the pods that request a resource in `thresholds` are gone."
+                              items:
+                                enum:
+                                - OnlyThresholdingResources
+                                type: string
+                              maxItems: 1
+                              type: array
+                            numberOfNodes:
+                              description: "Act only when more nodes than this are under-used. Default: 0."
+                              format: int64
+                              maximum: 1000000
+                              minimum: 0
+                              type: integer
+                            thresholds:
+                              additionalProperties:
+                                maximum: 100
+                                minimum: 0
+                                type: number
+                              description: >-
+                                A node is under-used, and emptied if it can be, when every one of these
+                                resources is at or below its percentage.
+                              maxProperties: 8
+                              minProperties: 1
+                              type: object
+                          required:
+                          - thresholds
+                          type: object
+                        lowNodeUtilization:
+                          description: Moves pods off over-used nodes while some node is under-used.
+                          properties:
+                            evictionLimits:
+                              description: Limits for this strategy alone.
+                              properties:
+                                node:
+                                  description: "The most evictions from one node in one run. Unset: no limit, or 1 with the Prometheus source."
+                                  format: int64
+                                  maximum: 1000000
+                                  minimum: 0
+                                  type: integer
+                              type: object
+                            metricsUtilization:
+                              description: "Measure utilisation by real usage. Unset: by the requests of each node's pods."
+                              properties:
+                                prometheus:
+                                  description: The query, and where to send it. Cluster kinds only.
+                                  properties:
+                                    authToken:
+                                      description: "A bearer token to send. Unset: no credential is sent."
+                                      properties:
+                                        secretReference:
+                                          description: The Secret whose key `prometheusAuthToken` holds the token.
+                                          properties:
+                                            name:
+                                              description: The Secret's name.
+                                              maxLength: 253
+                                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                              type: string
+                                            namespace:
+                                              description: The Secret's namespace.
+                                              maxLength: 63
+                                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                              type: string
+                                          required:
+                                          - name
+                                          - namespace
+                                          type: object
+                                      required:
+                                      - secretReference
+                                      type: object
+                                    caBundle:
+                                      description: "PEM certificates to trust for an https address. Unset: the system's."
+                                      maxLength: 65536
+                                      minLength: 1
+                                      type: string
+                                    query:
+                                      description: >-
+                                        An instant query that gives each node a value from 0 to 1, with the node's name
+                                        in the label `instance`.
+                                      maxLength: 8192
+                                      minLength: 1
+                                      type: string
+                                    url:
+                                      description: The server's base address, such as http://prometheus.monitoring:9090.
+                                      maxLength: 2048
+                                      pattern: ^https?://[^/]
+                                      type: string
+                                  required:
+                                  - query
+                                  - url
+                                  type: object
+                                source:
+                                  description: >-
+                                    KubernetesMetrics reads the metrics.k8s.io API. Prometheus, on the cluster
+                                    kinds, runs a query.
+                                  enum:
+                                  - KubernetesMetrics
+                                  - Prometheus
+                                  type: string
+                              required:
+                              - source
+                              type: object
+                              x-kubernetes-validations:
+                              - fieldPath: .prometheus
+                                message: is needed with the Prometheus source, and only with it
+                                rule: (self.source == 'Prometheus') == has(self.prometheus)
+                            numberOfNodes:
+                              description: "Act only when more nodes than this are under-used. Default: 0."
+                              format: int64
+                              maximum: 1000000
+                              minimum: 0
+                              type: integer
+                            targetThresholds:
+                              additionalProperties:
+                                maximum: 100
+                                minimum: 0
+                                type: number
+                              description: A node is over-used when any of these resources is above its percentage.
+                              maxProperties: 8
+                              minProperties: 1
+                              type: object
+                            thresholds:
+                              additionalProperties:
+                                maximum: 100
+                                minimum: 0
+                                type: number
+                              description: "A node is under-used when every one of these resources is at or below its percentage, such as `cpu: 20`."
+                              maxProperties: 8
+                              minProperties: 1
+                              type: object
+                            useDeviationThresholds:
+                              description: "Read `thresholds` as percentage points below the nodes' mean utilisation, and `targetThresholds` as points above it. Default: false."
+                              type: boolean
+                          required:
+                          - targetThresholds
+                          - thresholds
+                          type: object
+                          x-kubernetes-validations:
+                          - fieldPath: .targetThresholds
+                            message: must name the same resources as thresholds
+                            rule: >-
+                              size(self.thresholds) == size(self.targetThresholds) && self.thresholds.all(r,
+                              r in self.targetThresholds)
+                          - fieldPath: .thresholds
+                            message: no threshold may be above its value in targetThresholds
+                            rule: >-
+                              (has(self.useDeviationThresholds) && self.useDeviationThresholds) ||
+                              self.thresholds.all(r, !(r in self.targetThresholds) || self.thresholds[r] <=
+                              self.targetThresholds[r])
+                          - fieldPath: .thresholds
+                            message: with the Prometheus source, and only with it, the one resource is MetricResource
+                            rule: "(has(self.metricsUtilization) && self.metricsUtilization.source == 'Prometheus') ? self.thresholds.all(r, r == 'MetricResource') : !('MetricResource' in self.thresholds)"
+                          - fieldPath: .thresholds
+                            message: the KubernetesMetrics source measures only cpu, memory and pods
+                            rule: "!has(self.metricsUtilization) || self.metricsUtilization.source != 'KubernetesMetrics' || self.thresholds.all(r, r == 'cpu' || r == 'memory' || r == 'pods')"
+                        makeRoom:
+                          description: "Moves running pods so that unschedulable ones fit, the highest priority and the oldest first. It needs `placement.steering: Nominate`."
+                          properties:
+                            minPendingAge:
+                              description: "How long a pod must have been unschedulable, so that an autoscaler or preemption gets the first try. Default: 1m."
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                                rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                          type: object
+                        name:
+                          description: "The name of this entry in a run's status. Default: the strategy's name."
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        placement:
+                          description: Overrides the policy's placement settings for this entry, field by field.
+                          properties:
+                            check:
+                              description: "Predict (default): a pod is evicted only if every node that the scheduler is predicted to choose would reduce the violation. Fit: it is enough that some other node passes the scheduler's filters and would reduce it. None: a pod that violates a taint or an affinity rule is evicted even if no node has room, which suits a cluster with a node autoscaler; a strategy that balances still needs a better node, such as an under-used one, but ignores the scheduler's filters."
+                              enum:
+                              - Predict
+                              - Fit
+                              - None
+                              type: string
+                            schedulers:
+                              description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are moved only with `steering: Nominate` or another check."
+                              items:
+                                description: How one scheduler scores nodes.
+                                properties:
+                                  name:
+                                    description: The scheduler's name, as in a pod's spec.schedulerName.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                  scoring:
+                                    description: LeastAllocated favours empty nodes; MostAllocated favours full ones.
+                                    enum:
+                                    - LeastAllocated
+                                    - MostAllocated
+                                    type: string
+                                required:
+                                - name
+                                - scoring
+                                type: object
+                              maxItems: 16
+                              type: array
+                            steering:
+                              description: "None (default): the scheduler chooses the replacement's node. Nominate: reseat chooses the best node that reduces the violation, and the scheduler tries that node first; this needs the operator's optional webhook. The cluster kinds also take Taint: the nodes that a run moves pods off get a PreferNoSchedule taint for the length of the run; this needs the optional permission to patch nodes."
+                              enum:
+                              - None
+                              - Taint
+                              - Nominate
+                              type: string
+                            surge:
+                              description: "Whether a Deployment's pod is evicted only after its replacement is Ready. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if evicting first is refused, or would take a workload's last Ready pod. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
+                              enum:
+                              - Never
+                              - WhenNeeded
+                              - Always
+                              type: string
+                          type: object
+                        podLifeTime:
+                          description: Removes pods by age, state, condition or exit code.
+                          properties:
+                            conditions:
+                              description: Select pods that have a condition that matches one of these.
+                              items:
+                                description: Matches a pod condition that equals every field that is set.
+                                minProperties: 1
+                                properties:
+                                  minTimeSinceLastTransitionSeconds:
+                                    description: The condition last changed at least this many seconds ago.
+                                    format: int64
+                                    maximum: 4294967295
+                                    minimum: 0
+                                    type: integer
+                                  reason:
+                                    description: The condition's reason.
+                                    maxLength: 1024
+                                    minLength: 1
+                                    type: string
+                                  status:
+                                    description: "The condition's status: \"True\", \"False\" or \"Unknown\"."
+                                    enum:
+                                    - "True"
+                                    - "False"
+                                    - Unknown
+                                    type: string
+                                  type:
+                                    description: The condition's type, such as Ready.
+                                    maxLength: 316
+                                    minLength: 1
+                                    type: string
+                                type: object
+                              maxItems: 16
+                              type: array
+                            exitCodes:
+                              description: Select pods with a container that has terminated with one of these exit codes.
+                              items:
+                                format: int32
+                                maximum: 2147483647
+                                minimum: -2147483648
+                                type: integer
+                              maxItems: 256
+                              type: array
+                            includingEphemeralContainers:
+                              description: "Check ephemeral containers too, for `states`. Default: false."
+                              type: boolean
+                            includingInitContainers:
+                              description: "Check init containers too, for `states` and `exitCodes`. Default: false."
+                              type: boolean
+                            maxPodLifeTimeSeconds:
+                              description: >-
+                                Select pods that were created more than this many seconds ago. A pod must match
+                                every criterion that is set.
+                              format: int64
+                              maximum: 4294967295
+                              minimum: 0
+                              type: integer
+                            ownerKinds:
+                              description: The kinds of owner, such as Job, whose pods are included or excluded.
+                              properties:
+                                exclude:
+                                  description: All names except these.
+                                  items:
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                  maxItems: 1024
+                                  type: array
+                                include:
+                                  description: "Only these names. Empty: all names."
+                                  items:
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                  maxItems: 1024
+                                  type: array
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set include or exclude, not both
+                                rule: "!has(self.include) || !has(self.exclude) || size(self.include) == 0 || size(self.exclude) == 0"
+                            states:
+                              description: >-
+                                Select pods whose phase, status.reason, or container waiting or termination
+                                reason is one of these, such as Pending, Evicted or ImagePullBackOff.
+                              items:
+                                maxLength: 128
+                                pattern: ^[A-Z][A-Za-z]*$
+                                type: string
+                              maxItems: 64
+                              type: array
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set at least one of maxPodLifeTimeSeconds, states, conditions and exitCodes
+                            rule: >-
+                              has(self.maxPodLifeTimeSeconds) || (has(self.states) && size(self.states) > 0)
+                              || (has(self.conditions) && size(self.conditions) > 0) || (has(self.exitCodes) &&
+                              size(self.exitCodes) > 0)
+                        protect:
+                          description: Overrides the policy's protections for this entry, field by field.
+                          properties:
+                            daemonSetPods:
+                              description: "Protect the pods of DaemonSets. Default: true."
+                              type: boolean
+                            doNotDisrupt:
+                              description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict with false or on-completion. Default: true."
+                              type: boolean
+                            failedBarePods:
+                              description: "Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default: true."
+                              type: boolean
+                            lastJobAttempt:
+                              description: "Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or podFailurePolicy. Default: true."
+                              type: boolean
+                            lastReadyReplica:
+                              description: "Protect a workload's last Ready pod from the placement strategies. If false, `lastReadyReplicaInCleanUp` does not apply either. Default: true."
+                              type: boolean
+                            lastReadyReplicaInCleanUp:
+                              description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: false."
+                              type: boolean
+                            localStorage:
+                              description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
+                              enum:
+                              - Data
+                              - All
+                              - HostPath
+                              - None
+                              type: string
+                            minPodAge:
+                              description: "Protect pods that started less than this long ago. Default: 0s."
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                                rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                            minReplicas:
+                              description: "Protect the pods of workloads that have fewer replicas than this. Default: 0."
+                              format: int64
+                              maximum: 1000000
+                              minimum: 0
+                              type: integer
+                            movableOwners:
+                              description: "The kinds of controller whose pods may be moved; \"*\" means any. The pods of other kinds, such as Jobs, are protected because they would lose work. The clean-up strategies, such as podLifeTime, ignore this. Default: ReplicaSet, ReplicationController, StatefulSet."
+                              items:
+                                maxLength: 63
+                                minLength: 1
+                                type: string
+                              maxItems: 64
+                              type: array
+                            podsWithoutPdb:
+                              description: "Protect pods that no PodDisruptionBudget selects. Default: false."
+                              type: boolean
+                            preferNoEviction:
+                              description: "Protect pods annotated descheduler.alpha.kubernetes.io/prefer-no-eviction. If false, they may be evicted, but other pods are chosen first. Default: true."
+                              type: boolean
+                            priorityThreshold:
+                              description: "Protect pods of this priority or a higher one. Default: no threshold."
+                              properties:
+                                className:
+                                  description: >-
+                                    The PriorityClass whose value is the lowest priority that is protected. While
+                                    it does not exist, every pod is protected.
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                                value:
+                                  description: The lowest priority that is protected.
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
+                                  type: integer
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set exactly one of value and className
+                                rule: has(self.value) != has(self.className)
+                            pvcStorageClasses:
+                              description: "Narrows `pvcs` to claims of these storage classes, and those whose class is unknown. Default: every class."
+                              items:
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              maxItems: 64
+                              type: array
+                            pvcs:
+                              description: "Protect pods that use a PersistentVolumeClaim. Default: false."
+                              type: boolean
+                            resourceClaims:
+                              description: "Protect pods that have resource claims. Default: false."
+                              type: boolean
+                            systemCriticalPods:
+                              description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
+                              type: boolean
+                            unsettledWorkloads:
+                              description: "Protect the pods of workloads that are rolling out or starting, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
+                              type: boolean
+                          type: object
+                        removeDuplicates:
+                          description: >-
+                            Spreads a workload's replicas evenly over the nodes or, with `topologyKey`,
+                            over zones.
+                          properties:
+                            excludeOwnerKinds:
+                              description: Do not evict pods whose owner is of one of these kinds, such as Job.
+                              items:
+                                maxLength: 63
+                                type: string
+                              maxItems: 64
+                              type: array
+                            topologyKey:
+                              description: "Spread over the values of this node label, such as topology.kubernetes.io/zone, until the numbers of replicas differ by at most one. Unset: over the nodes, until none runs more than an even share."
+                              maxLength: 317
+                              minLength: 1
+                              type: string
+                          type: object
+                        removeFailedPods:
+                          description: Removes Failed pods.
+                          properties:
+                            excludeOwnerKinds:
+                              description: Do not evict pods whose owner is of one of these kinds, such as Job.
+                              items:
+                                maxLength: 63
+                                type: string
+                              maxItems: 64
+                              type: array
+                            exitCodes:
+                              description: Select pods with a container that has terminated with one of these exit codes.
+                              items:
+                                format: int32
+                                maximum: 2147483647
+                                minimum: -2147483648
+                                type: integer
+                              maxItems: 256
+                              type: array
+                            includingInitContainers:
+                              description: "Check init containers too, for `reasons` and `exitCodes`. Default: false."
+                              type: boolean
+                            minPodLifetimeSeconds:
+                              description: "Select pods that were created at least this many seconds ago. Default: 3600."
+                              format: int64
+                              maximum: 4294967295
+                              minimum: 0
+                              type: integer
+                            reasons:
+                              description: >-
+                                Select pods whose status.reason, or container waiting or termination reason, is
+                                one of these, such as OOMKilled.
+                              items:
+                                maxLength: 1024
+                                type: string
+                              maxItems: 64
+                              type: array
+                          type: object
+                        removePodsHavingTooManyRestarts:
+                          description: Removes pods whose containers keep restarting.
+                          properties:
+                            includingInitContainers:
+                              description: "Count init containers too. Default: false."
+                              type: boolean
+                            podRestartThreshold:
+                              description: A pod is removed when its containers have restarted this many times in total.
+                              format: int64
+                              maximum: 2147483647
+                              minimum: 1
+                              type: integer
+                            requireOtherNode:
+                              description: "Remove a pod only if its replacement would go to another node. Default: false."
+                              type: boolean
+                            states:
+                              description: "Remove only pods in one of these states. Empty: any state."
+                              items:
+                                enum:
+                                - Running
+                                - CrashLoopBackOff
+                                type: string
+                              maxItems: 2
+                              type: array
+                          required:
+                          - podRestartThreshold
+                          type: object
+                        removePodsViolatingInterPodAntiAffinity:
+                          description: Separates pods that run together in violation of their anti-affinity rules.
+                          properties:
+                            includePreferred:
+                              description: "Enforce preferred anti-affinity rules as well as required ones. Default: false."
+                              type: boolean
+                          type: object
+                        removePodsViolatingNodeAffinity:
+                          description: >-
+                            Moves pods off nodes that no longer match their required node affinity, or to
+                            nodes that better match their preferred one.
+                          properties:
+                            nodeAffinityType:
+                              description: "The kinds of node affinity to enforce. The required kind covers a pod's nodeSelector too. Default: the required kind."
+                              items:
+                                enum:
+                                - requiredDuringSchedulingIgnoredDuringExecution
+                                - preferredDuringSchedulingIgnoredDuringExecution
+                                type: string
+                              maxItems: 2
+                              type: array
+                          type: object
+                        removePodsViolatingNodeTaints:
+                          description: Moves pods off nodes whose taints they do not tolerate.
+                          properties:
+                            excludedTaints:
+                              description: Taints to ignore, each as `key` or `key=value`.
+                              items:
+                                maxLength: 381
+                                type: string
+                              maxItems: 128
+                              type: array
+                            includePreferNoSchedule:
+                              description: "Act on PreferNoSchedule taints as well as on NoSchedule ones. Default: false."
+                              type: boolean
+                            includedTaints:
+                              description: "The only taints to act on, each as `key` or `key=value`. Empty: all."
+                              items:
+                                maxLength: 381
+                                type: string
+                              maxItems: 128
+                              type: array
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set includedTaints or excludedTaints, not both
+                            rule: "!has(self.includedTaints) || !has(self.excludedTaints) || size(self.includedTaints) == 0 || size(self.excludedTaints) == 0"
+                        removePodsViolatingTopologySpreadConstraint:
+                          description: Moves pods until their topology spread constraints are satisfied again.
+                          properties:
+                            constraints:
+                              description: "Which constraints to enforce, by their whenUnsatisfiable value. Default: DoNotSchedule."
+                              items:
+                                enum:
+                                - DoNotSchedule
+                                - ScheduleAnyway
+                                type: string
+                              maxItems: 2
+                              type: array
+                          type: object
+                        scope:
+                          description: Narrows the policy's scope for this entry.
+                          properties:
+                            namespaceSelector:
+                              description: Only pods in namespaces with these labels are evicted. Cluster kinds only.
+                              properties:
+                                matchExpressions:
+                                  description: Requirements on single labels.
+                                  items:
+                                    description: A requirement on one label.
+                                    properties:
+                                      key:
+                                        description: The label's key.
+                                        maxLength: 317
+                                        minLength: 1
+                                        type: string
+                                      operator:
+                                        description: How the label is compared with `values`.
+                                        enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                        type: string
+                                      values:
+                                        description: The values for In and NotIn.
+                                        items:
+                                          maxLength: 63
+                                          type: string
+                                        maxItems: 1024
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - fieldPath: .values
+                                      message: In and NotIn need values; Exists and DoesNotExist take none
+                                      rule: >-
+                                        (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) &&
+                                        size(self.values) > 0)
+                                  maxItems: 64
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: Labels that must have exactly these values.
+                                  maxProperties: 64
+                                  type: object
+                              type: object
+                            namespaces:
+                              description: >-
+                                Namespaces to evict in, or to leave alone, by name. An entry of `exclude` may
+                                end in *, as in openshift-*. Cluster kinds only.
+                              properties:
+                                exclude:
+                                  description: All names except these.
+                                  items:
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                  maxItems: 1024
+                                  type: array
+                                include:
+                                  description: "Only these names. Empty: all names."
+                                  items:
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                  maxItems: 1024
+                                  type: array
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set include or exclude, not both
+                                rule: "!has(self.include) || !has(self.exclude) || size(self.include) == 0 || size(self.exclude) == 0"
+                            nodeSelector:
+                              description: >-
+                                Only pods on these nodes are evicted, and only these nodes count when a
+                                strategy compares nodes. The scheduler may still put a replacement on any node.
+                              properties:
+                                matchExpressions:
+                                  description: Requirements on single labels.
+                                  items:
+                                    description: A requirement on one label.
+                                    properties:
+                                      key:
+                                        description: The label's key.
+                                        maxLength: 317
+                                        minLength: 1
+                                        type: string
+                                      operator:
+                                        description: How the label is compared with `values`.
+                                        enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                        type: string
+                                      values:
+                                        description: The values for In and NotIn.
+                                        items:
+                                          maxLength: 63
+                                          type: string
+                                        maxItems: 1024
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - fieldPath: .values
+                                      message: In and NotIn need values; Exists and DoesNotExist take none
+                                      rule: >-
+                                        (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) &&
+                                        size(self.values) > 0)
+                                  maxItems: 64
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: Labels that must have exactly these values.
+                                  maxProperties: 64
+                                  type: object
+                              type: object
+                            podSelector:
+                              description: Only pods with these labels are evicted.
+                              properties:
+                                matchExpressions:
+                                  description: Requirements on single labels.
+                                  items:
+                                    description: A requirement on one label.
+                                    properties:
+                                      key:
+                                        description: The label's key.
+                                        maxLength: 317
+                                        minLength: 1
+                                        type: string
+                                      operator:
+                                        description: How the label is compared with `values`.
+                                        enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                        type: string
+                                      values:
+                                        description: The values for In and NotIn.
+                                        items:
+                                          maxLength: 63
+                                          type: string
+                                        maxItems: 1024
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - fieldPath: .values
+                                      message: In and NotIn need values; Exists and DoesNotExist take none
+                                      rule: >-
+                                        (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) &&
+                                        size(self.values) > 0)
+                                  maxItems: 64
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: Labels that must have exactly these values.
+                                  maxProperties: 64
+                                  type: object
+                              type: object
+                          type: object
+                      type: object
+                      x-kubernetes-validations:
+                      - rule: "[has(self.removeDuplicates), has(self.lowNodeUtilization), has(self.highNodeUtilization), has(self.removePodsViolatingNodeAffinity), has(self.removePodsViolatingNodeTaints), has(self.removePodsViolatingInterPodAntiAffinity), has(self.removePodsViolatingTopologySpreadConstraint), has(self.podLifeTime), has(self.removePodsHavingTooManyRestarts), has(self.removeFailedPods), has(self.consolidate), has(self.makeRoom)].exists_one(set, set)"
+                        message: "each entry of strategies needs exactly one strategy key with a value; write a strategy without arguments as `removeDuplicates: {}`"
+                    maxItems: 64
+                    type: array
+                type: object
+                x-kubernetes-validations:
+                - rule: >-
+                    (has(self.strategies) && size(self.strategies) > 0) || (has(self.reports) &&
+                    size(self.reports) > 0)
+                  message: list at least one entry in `strategies`, or in `reports`
+                  fieldPath: .strategies
+                - rule: "!has(self.strategies) || self.strategies.all(entry, !has(entry.makeRoom) || (has(entry.placement) && has(entry.placement.steering) ? entry.placement.steering == 'Nominate' : has(self.placement) && has(self.placement.steering) && self.placement.steering == 'Nominate'))"
+                  message: "makeRoom chooses each pod's node: set `placement: {steering: Nominate}` on the policy or on that entry"
+                  fieldPath: .strategies
+                - rule: "!has(self.strategies) || self.strategies.all(entry, !has(entry.consolidate) || (has(entry.placement) && has(entry.placement.steering) ? entry.placement.steering == 'Nominate' : has(self.placement) && has(self.placement.steering) && self.placement.steering == 'Nominate'))"
+                  message: "consolidate chooses each pod's node: set `placement: {steering: Nominate}` on the policy or on that entry"
+                  fieldPath: .strategies
+              policyRef:
+                description: "The policy to run: a DeschedulingPolicy in the run's namespace or, for a ClusterDeschedulingRun, a ClusterDeschedulingPolicy. Its `mode`, `suspend` and `windows` apply to the run. Immutable."
+                properties:
+                  name:
+                    description: The policy's name.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                required:
+                - name
+                type: object
+            type: object
+            x-kubernetes-validations:
+            - message: set exactly one of policyRef and policy
+              rule: has(self.policyRef) != has(self.policy)
+            - fieldPath: .policyRef
+              message: is immutable
+              rule: >-
+                has(self.policyRef) == has(oldSelf.policyRef) && (!has(self.policyRef) ||
+                self.policyRef == oldSelf.policyRef)
+            - fieldPath: .policy
+              message: is immutable
+              rule: >-
+                has(self.policy) == has(oldSelf.policy) && (!has(self.policy) || self.policy ==
+                oldSelf.policy)
+            - fieldPath: .dryRun
+              message: is immutable
+              rule: self.dryRun == oldSelf.dryRun
+          status:
+            description: What a run evicted, where the pods went, and why other pods were skipped.
+            properties:
+              completionTime:
+                description: When the run ended.
+                format: date-time
+                type: string
+              conditions:
+                description: >-
+                  PodsEvicted and PodsSkipped name the pods. While Complete is False it says what
+                  the run is waiting for; once True, how the run ended. Degraded is present if
+                  there are `problems`, and NodesDrained with `drain`. For GitOps tools, Reconciling
+                  is present until the run ends, and Stalled if it failed.
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              cuts:
+                description: Which lists were truncated to keep this object small.
+                items:
+                  type: string
+                type: array
+              drain:
+                description: >-
+                  Which of the nodes that are being retired are empty, and what holds each of the
+                  others. Cluster kinds only.
+                properties:
+                  empty:
+                    default: 0
+                    description: How many of them are empty. In a plan or a dry run, how many would be.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  emptyNodes:
+                    description: The names of the empty nodes.
+                    items:
+                      type: string
+                    type: array
+                  heldNodes:
+                    description: The other nodes.
+                    items:
+                      description: A node that is not empty.
+                      properties:
+                        heldBy:
+                          default: []
+                          description: Those pods. If there are fewer than `pods`, the list was truncated.
+                          items:
+                            properties:
+                              message:
+                                description: The details, in a sentence.
+                                type: string
+                              pod:
+                                description: >-
+                                  The pod, as namespace/name. Unset if it is outside the namespaces that the
+                                  installation serves.
+                                type: string
+                              reason:
+                                description: >-
+                                  A skip reason, or ToleratesTaint, OutOfScope, NodeNotReady or RolledBack. Later
+                                  releases may add reasons.
+                                type: string
+                            required:
+                            - message
+                            - reason
+                            type: object
+                          type: array
+                        name:
+                          description: The node's name.
+                          type: string
+                        pods:
+                          description: How many pods keep it from being empty.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                      required:
+                      - name
+                      - pods
+                      type: object
+                    type: array
+                  nodes:
+                    default: 0
+                    description: How many such nodes there are.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                type: object
+              evictions:
+                description: >-
+                  Every move, in order. A move is the eviction of one pod and the start of its
+                  replacement.
+                items:
+                  description: "One move: the eviction of a pod, and what became of its replacement."
+                  properties:
+                    downtime:
+                      description: >-
+                        Whether the pod is its workload's only Ready one and is evicted first, so that
+                        the workload is down until the replacement is Ready.
+                      type: boolean
+                    from:
+                      description: The node that the pod is evicted from.
+                      type: string
+                    goal:
+                      description: The `subject` of the entry in `goals` that the move serves.
+                      type: string
+                    method:
+                      description: "EvictFirst: the pod is evicted, and its owner then replaces it. Surge: the pod is evicted only after its replacement is Ready. Unset in the runs of release 0.1.0, which always evicted first."
+                      enum:
+                      - EvictFirst
+                      - Surge
+                      type: string
+                    nominated:
+                      description: Whether the replacement is nominated to the one node in `predicted`.
+                      type: boolean
+                    outcome:
+                      default: Planned
+                      description: "Planned: not evicted. Surging: the pod still runs while its replacement starts. RolledBack: a surge was undone, and the pod was not evicted. Evicting: the move is in progress, or was when the run was cancelled. Moved: the replacement runs on another node, and is Ready if the evicted pod was. CameBack: the replacement was scheduled onto the same node. Stranded: no node could take the replacement. NotReady: the replacement did not turn Ready in time. NotReplaced: no replacement was created. Removed: a clean-up strategy such as podLifeTime evicted the pod, so any node will do for its replacement."
+                      enum:
+                      - Planned
+                      - Evicting
+                      - Moved
+                      - CameBack
+                      - Stranded
+                      - NotReady
+                      - NotReplaced
+                      - Removed
+                      - Surging
+                      - RolledBack
+                      type: string
+                    pod:
+                      description: The pod, as namespace/name.
+                      type: string
+                    predicted:
+                      description: >-
+                        The nodes that the scheduler is predicted to choose from for the replacement.
+                        At most three are listed.
+                      items:
+                        type: string
+                      type: array
+                    replacement:
+                      description: The replacement's name.
+                      type: string
+                    rollback:
+                      description: Why the surge was undone.
+                      properties:
+                        message:
+                          description: The details, in a sentence.
+                          type: string
+                        reason:
+                          description: The reason, such as NotReady. Later releases may add reasons.
+                          type: string
+                      required:
+                      - message
+                      - reason
+                      type: object
+                    strategy:
+                      description: The strategy that selected the pod.
+                      type: string
+                    to:
+                      description: The replacement's node.
+                      type: string
+                    uid:
+                      description: >-
+                        The pod's UID, which distinguishes it from a replacement of the same name, as
+                        in a StatefulSet.
+                      type: string
+                    why:
+                      default: ""
+                      description: Why the strategy selected the pod, such as the taint that it does not tolerate.
+                      type: string
+                    whyNotSurge:
+                      description: Why the pod is evicted first, although `placement.surge` prefers a surge.
+                      type: string
+                    workload:
+                      description: The pod's workload, as Kind/name, such as Deployment/web.
+                      type: string
+                  required:
+                  - pod
+                  - strategy
+                  type: object
+                type: array
+              executor:
+                description: >-
+                  The operator process that executes the run, or that ended it. Other operators
+                  leave the run to it.
+                properties:
+                  identity:
+                    description: The process's name, as in the `holderIdentity` of its Lease.
+                    type: string
+                  leaseNamespace:
+                    description: The namespace of its Lease, `reseat`.
+                    type: string
+                required:
+                - identity
+                - leaseNamespace
+                type: object
+              findings:
+                description: What the policy's `reports` found.
+                items:
+                  description: One thing that a report found.
+                  properties:
+                    fix:
+                      description: A suggested fix.
+                      type: string
+                    message:
+                      description: The details, in a sentence.
+                      type: string
+                    reason:
+                      description: The kind of finding.
+                      type: string
+                    report:
+                      description: The report that found it.
+                      type: string
+                    subject:
+                      description: "What the finding is about: a pod, as namespace/name, or a node."
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  - report
+                  - subject
+                  type: object
+                type: array
+              goals:
+                description: "The goals of consolidate and makeRoom: first those that take moves, in order, and then the skipped ones."
+                items:
+                  description: "One goal of consolidate or makeRoom: what it gains and costs, or what stands in its way."
+                  properties:
+                    holdsNode:
+                      description: >-
+                        Whether the node has a NoSchedule taint while the room is made, because another
+                        Pending pod would take part of it. Cluster kinds only.
+                      type: boolean
+                    kind:
+                      default: EmptyNode
+                      description: EmptyNode or MakeRoom.
+                      enum:
+                      - EmptyNode
+                      - MakeRoom
+                      type: string
+                    message:
+                      description: The details, in a sentence.
+                      type: string
+                    moves:
+                      default: 0
+                      description: >-
+                        How many moves it takes. For an Abandoned goal, how many pods were evicted for
+                        it.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    node:
+                      description: The node on which room is made for the Pending pod.
+                      type: string
+                    outcome:
+                      default: Planned
+                      description: "Planned: its moves are planned or under way. Reached: the node is empty, or the pod was scheduled. Abandoned: the run set out on it and gave it up. Skipped: it could not be planned, or was dropped before its first move."
+                      enum:
+                      - Reached
+                      - Planned
+                      - Abandoned
+                      - Skipped
+                      type: string
+                    perHour:
+                      description: What the node costs for an hour. Cluster kinds only.
+                      type: number
+                    reason:
+                      description: >-
+                        For a goal that is Skipped or Abandoned, the kind of obstacle, such as
+                        NoNodeFits. Later releases may add reasons.
+                      type: string
+                    strategy:
+                      default: ""
+                      description: The strategy that has the goal.
+                      type: string
+                    subject:
+                      default: ""
+                      description: >-
+                        The node to empty, or the Pending pod, as namespace/name. Each of its moves has
+                        this in `goal`.
+                      type: string
+                  type: object
+                type: array
+              journal:
+                description: >-
+                  Internal state, from which the operator resumes an unfinished run after a
+                  restart. Its format may change with any release.
+                properties:
+                  approved:
+                    description: Whether the run evicts only the pods of an approved plan.
+                    type: boolean
+                  evictingSince:
+                    description: When the run was allowed to start evicting.
+                    format: date-time
+                    type: string
+                  intents:
+                    description: >-
+                      What reseat 0.1.0 stored in place of `moves`. It is read when such a run is
+                      resumed, and never written.
+                    items:
+                      description: What is needed to follow an eviction after the evicted pod has gone.
+                      properties:
+                        assumed:
+                          description: >-
+                            The node on which later moves assume the replacement to be, until it is
+                            scheduled.
+                          type: string
+                        cleanUp:
+                          description: Whether a clean-up strategy selected the pod.
+                          type: boolean
+                        createdSince:
+                          description: >-
+                            When the workload's newest pod was created, before the eviction. The
+                            replacement is not older than this.
+                          format: date-time
+                          type: string
+                        evacuates:
+                          description: >-
+                            Whether the pod's controller answers the eviction by moving the pod itself, as
+                            KubeVirt migrates a virtual machine. The pod then runs until that has ended.
+                          type: boolean
+                        mustLeave:
+                          description: Whether the move has failed if the replacement is scheduled to the same node.
+                          type: boolean
+                        nominates:
+                          description: Whether the replacement is nominated to that node.
+                          type: boolean
+                        others:
+                          description: >-
+                            The workload's pods that were created in that same second, each as the first 8
+                            characters of its UID. They existed before the eviction, so none of them is the
+                            replacement.
+                          items:
+                            type: string
+                          type: array
+                        owner:
+                          description: The controller that will replace the pod.
+                          properties:
+                            kind:
+                              description: Its kind.
+                              type: string
+                            name:
+                              description: Its name.
+                              type: string
+                            replicas:
+                              description: Its spec.replicas, if it is of a kind that reseat watches.
+                              format: int64
+                              minimum: 0
+                              type: integer
+                            uid:
+                              description: Its UID.
+                              type: string
+                          type: object
+                        readyBeforeSurge:
+                          description: "For a surge: how many Ready pods the workload must have besides the old pod, before that is evicted."
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        uid:
+                          description: The pod's UID.
+                          type: string
+                        wasReady:
+                          description: Whether the pod was Ready.
+                          type: boolean
+                      type: object
+                    type: array
+                  moves:
+                    description: >-
+                      The moves that the run has started or may start next. No pod is evicted before
+                      it is listed here. This list is never shortened to save space.
+                    items:
+                      description: One move, with all that is needed to resume it.
+                      properties:
+                        evictedAt:
+                          description: When the pod was evicted.
+                          format: date-time
+                          type: string
+                        finishedAt:
+                          description: When a Finished move got its outcome.
+                          format: date-time
+                          type: string
+                        from:
+                          description: The node that it leaves.
+                          type: string
+                        goal:
+                          description: The subject of the goal that it serves.
+                          type: string
+                        intent:
+                          description: How to recognise and judge the replacement. Set until the move is Finished.
+                          properties:
+                            assumed:
+                              description: >-
+                                The node on which later moves assume the replacement to be, until it is
+                                scheduled.
+                              type: string
+                            cleanUp:
+                              description: Whether a clean-up strategy selected the pod.
+                              type: boolean
+                            createdSince:
+                              description: >-
+                                When the workload's newest pod was created, before the eviction. The
+                                replacement is not older than this.
+                              format: date-time
+                              type: string
+                            evacuates:
+                              description: >-
+                                Whether the pod's controller answers the eviction by moving the pod itself, as
+                                KubeVirt migrates a virtual machine. The pod then runs until that has ended.
+                              type: boolean
+                            mustLeave:
+                              description: Whether the move has failed if the replacement is scheduled to the same node.
+                              type: boolean
+                            nominates:
+                              description: Whether the replacement is nominated to that node.
+                              type: boolean
+                            others:
+                              description: >-
+                                The workload's pods that were created in that same second, each as the first 8
+                                characters of its UID. They existed before the eviction, so none of them is the
+                                replacement.
+                              items:
+                                type: string
+                              type: array
+                            owner:
+                              description: The controller that will replace the pod.
+                              properties:
+                                kind:
+                                  description: Its kind.
+                                  type: string
+                                name:
+                                  description: Its name.
+                                  type: string
+                                replicas:
+                                  description: Its spec.replicas, if it is of a kind that reseat watches.
+                                  format: int64
+                                  minimum: 0
+                                  type: integer
+                                uid:
+                                  description: Its UID.
+                                  type: string
+                              type: object
+                            readyBeforeSurge:
+                              description: "For a surge: how many Ready pods the workload must have besides the old pod, before that is evicted."
+                              format: int64
+                              minimum: 0
+                              type: integer
+                            uid:
+                              description: The pod's UID.
+                              type: string
+                            wasReady:
+                              description: Whether the pod was Ready.
+                              type: boolean
+                          type: object
+                        method:
+                          description: EvictFirst (default) or Surge.
+                          enum:
+                          - EvictFirst
+                          - Surge
+                          type: string
+                        nominated:
+                          description: Whether the replacement is nominated to a node.
+                          type: boolean
+                        outcome:
+                          description: The outcome of a Finished move.
+                          enum:
+                          - Planned
+                          - Evicting
+                          - Moved
+                          - CameBack
+                          - Stranded
+                          - NotReady
+                          - NotReplaced
+                          - Removed
+                          - Surging
+                          - RolledBack
+                          type: string
+                        phase:
+                          description: "Approved (default): the pod is in the approved plan. Intended: it may have been released or evicted. Released: it was taken out of its ReplicaSet for a surge, and may have been evicted. Evicted: its replacement is being followed. Finished: the move has its outcome."
+                          enum:
+                          - Approved
+                          - Intended
+                          - Released
+                          - Evicted
+                          - Finished
+                          type: string
+                        pod:
+                          description: The pod, as namespace/name.
+                          type: string
+                        replacement:
+                          description: The replacement's name.
+                          type: string
+                        result:
+                          description: "How a Finished move counts toward the slow start and the circuit breaker. Unset: it does not count."
+                          enum:
+                          - Worked
+                          - Missed
+                          - Failed
+                          - RolledBack
+                          type: string
+                        rollback:
+                          description: Why the surge is being undone, or was.
+                          properties:
+                            message:
+                              description: The details, in a sentence.
+                              type: string
+                            reason:
+                              description: The reason, such as NotReady. Later releases may add reasons.
+                              type: string
+                          required:
+                          - message
+                          - reason
+                          type: object
+                        strategy:
+                          description: The strategy that selected it.
+                          type: string
+                        to:
+                          description: The replacement's node.
+                          type: string
+                        uid:
+                          description: The pod's UID.
+                          type: string
+                        workload:
+                          description: Its workload, as Kind/name.
+                          type: string
+                      type: object
+                    type: array
+                  policyDigest:
+                    description: >-
+                      A digest of the policy under which the surges in `moves` began. They are undone
+                      if the policy differs when the run is resumed.
+                    type: string
+                  steer:
+                    description: >-
+                      The nodes that carry the steering taint while the planned moves are made.
+                      Cluster kinds only.
+                    items:
+                      type: string
+                    type: array
+                type: object
+              mode:
+                description: "The mode in effect: the policy's, unless the run's own spec is stricter."
+                enum:
+                - Enforce
+                - DryRun
+                - Approve
+                type: string
+              nodes:
+                description: >-
+                  The nodes that the run affects most, with their utilisation before and after.
+                  Cluster kinds only.
+                items:
+                  properties:
+                    after:
+                      additionalProperties:
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      description: The same percentages when the run ended. In a plan, the predicted ones.
+                      type: object
+                    before:
+                      additionalProperties:
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      description: Requests as whole percentages of allocatable, by resource, when the run started.
+                      type: object
+                    name:
+                      description: The node's name.
+                      type: string
+                  required:
+                  - after
+                  - before
+                  - name
+                  type: object
+                type: array
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              phase:
+                default: Pending
+                description: >-
+                  The run's phase. A run that skips pods still ends as Succeeded. Failed means
+                  that it could not do its job, and the Complete condition says why.
+                enum:
+                - Pending
+                - AwaitingApproval
+                - Running
+                - Succeeded
+                - Failed
+                - Cancelled
+                type: string
+              planId:
+                description: >-
+                  An ID for the set of pods that the run plans to evict. Copy it to
+                  `spec.approvedPlan` to approve that plan.
+                type: string
+              problems:
+                description: >-
+                  What keeps the policy, or some of its strategies, from working. A dry run also
+                  lists what a real one would lack.
+                items:
+                  description: Something that keeps a policy, or some of its strategies, from working.
+                  properties:
+                    message:
+                      description: The cause, and what to do about it.
+                      type: string
+                    reason:
+                      description: The reason, such as NoPodInScope. Later releases may add reasons.
+                      type: string
+                    strategies:
+                      description: "The strategies that it concerns. Unset: the installation lacks something."
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - message
+                  - reason
+                  type: object
+                type: array
+              retryAfter:
+                description: >-
+                  When the first cooldowns or back-offs that held pods in this run end. A policy
+                  with triggers then runs again.
+                format: date-time
+                type: string
+              saving:
+                description: The nodes that consolidate empties, and what they cost. Cluster kinds only.
+                properties:
+                  achieved:
+                    description: For the nodes that it did empty. Unset in a plan or a dry run.
+                    properties:
+                      nodes:
+                        default: 0
+                        description: How many nodes are emptied.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      perHour:
+                        default: 0
+                        description: What they cost for an hour.
+                        type: number
+                      perMonth:
+                        default: 0
+                        description: What they cost for a month of 730 hours.
+                        type: number
+                    type: object
+                  estimated:
+                    description: >-
+                      Whether some node in scope matches no entry of `nodeCosts`, so that its cost
+                      was estimated from its size.
+                    type: boolean
+                  planned:
+                    default:
+                      nodes: 0
+                      perHour: 0
+                      perMonth: 0
+                    description: For the nodes that the run set out to empty.
+                    properties:
+                      nodes:
+                        default: 0
+                        description: How many nodes are emptied.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      perHour:
+                        default: 0
+                        description: What they cost for an hour.
+                        type: number
+                      perMonth:
+                        default: 0
+                        description: What they cost for a month of 730 hours.
+                        type: number
+                    type: object
+                  protections:
+                    description: "In a plan or a dry run, the protections that cost most: what more would be saved if each did not apply."
+                    items:
+                      properties:
+                        pods:
+                          description: How many pods it keeps on the nodes that could otherwise be emptied.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        reason:
+                          description: The skip reason, such as LocalStorage.
+                          type: string
+                        saving:
+                          description: What more a quick search saves if all pods with that reason may move.
+                          properties:
+                            nodes:
+                              default: 0
+                              description: How many nodes are emptied.
+                              format: int64
+                              minimum: 0
+                              type: integer
+                            perHour:
+                              default: 0
+                              description: What they cost for an hour.
+                              type: number
+                            perMonth:
+                              default: 0
+                              description: What they cost for a month of 730 hours.
+                              type: number
+                          type: object
+                      required:
+                      - pods
+                      - reason
+                      - saving
+                      type: object
+                    type: array
+                type: object
+              skipped:
+                description: The pods that a strategy selected but that were not evicted, grouped by reason.
+                items:
+                  description: The pods that were skipped for one reason.
+                  properties:
+                    count:
+                      description: How many pods were skipped for this reason.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    pods:
+                      default: []
+                      description: The skipped pods. If there are fewer than `count`, the list was truncated.
+                      items:
+                        properties:
+                          message:
+                            description: The details, in a sentence.
+                            type: string
+                          node:
+                            description: The node that the pod stays on.
+                            type: string
+                          pod:
+                            description: The pod, as namespace/name.
+                            type: string
+                          strategy:
+                            description: The strategy that selected the pod.
+                            type: string
+                        required:
+                        - message
+                        - pod
+                        - strategy
+                        type: object
+                      type: array
+                    reason:
+                      description: The reason, such as NoNodeFits. Later releases may add reasons.
+                      type: string
+                  required:
+                  - count
+                  - reason
+                  type: object
+                type: array
+              startTime:
+                description: When the run started.
+                format: date-time
+                type: string
+              strategies:
+                description: What each strategy did, and why it stopped.
+                items:
+                  properties:
+                    message:
+                      description: Why the strategy planned no further moves.
+                      type: string
+                    name:
+                      description: >-
+                        The `name` of the entry in the policy's `strategies`, or else the name of its
+                        strategy.
+                      type: string
+                    planned:
+                      description: How many moves the strategy planned.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                  required:
+                  - message
+                  - name
+                  - planned
+                  type: object
+                type: array
+              totals:
+                default:
+                  planned: 0
+                  evicted: 0
+                  skipped: 0
+                  moved: 0
+                  cameBack: 0
+                  stranded: 0
+                  rolledBack: 0
+                description: Counts of pods. They are exact even when a list in this status is truncated.
+                properties:
+                  cameBack:
+                    default: 0
+                    description: >-
+                      Replacements that were scheduled back onto the node that the evicted pod had to
+                      leave.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  evicted:
+                    default: 0
+                    description: Pods that were evicted.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  moved:
+                    default: 0
+                    description: Replacements that turned Ready on another node.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  nodesEmptied:
+                    description: >-
+                      Nodes that the run's moves left with only DaemonSet and static pods. Cluster
+                      kinds only.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  planned:
+                    default: 0
+                    description: Moves that were made, were rolled back or are still planned.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  podsGivenRoom:
+                    description: Pending pods that makeRoom got scheduled.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  rolledBack:
+                    description: Surges that were undone, so that no pod was evicted.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  skipped:
+                    default: 0
+                    description: Pods that a strategy selected but that were not evicted.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  stranded:
+                    default: 0
+                    description: Replacements that stayed Pending because no node could take them.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                type: object
+              trigger:
+                default: Manual
+                description: What started the run.
+                enum:
+                - Manual
+                - Schedule
+                - NodeChange
+                - PendingPod
+                - Retry
+                type: string
+            type: object
+            default:
+              observedGeneration: -1
+        required:
+        - spec
+        title: ClusterDeschedulingRun
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

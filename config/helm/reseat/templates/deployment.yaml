@@ -1,7 +1,7 @@
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: reseat
+  name: {{ include "reseat.fullname" . | quote }}
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "reseat.labels" . | nindent 4 }}
 spec:
@@ -10,11 +10,11 @@ spec:
     matchLabels: {{- include "reseat.selector" . | nindent 6 }}
   template:
     metadata:
-      labels: {{- merge (include "reseat.selector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      labels: {{- mergeOverwrite dict (.Values.commonLabels | default dict) (.Values.podLabels | default dict) (include "reseat.selector" . | fromYaml) | toYaml | nindent 8 }}
       {{- /* Keeps policies from evicting the operator itself. */}}
       annotations: {{- merge (dict "descheduler.alpha.kubernetes.io/evict" "false") .Values.podAnnotations | toYaml | nindent 8 }}
     spec:
-      serviceAccountName: reseat
+      serviceAccountName: {{ include "reseat.serviceAccountName" . | quote }}
       {{- range $field := list "priorityClassName" "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
       {{- with index $.Values $field }}
       {{ $field }}: {{ toJson . }}
@@ -26,13 +26,15 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels: {{- include "reseat.selector" . | nindent 14 }}
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile:
-          type: RuntimeDefault
+      {{- /* Both contexts repeat their defaults, which `helm upgrade --reuse-values` from 0.2.0 does not read. */}}
+      securityContext: {{ .Values.podSecurityContext | default (fromYaml "{runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}") | toJson }}
       containers:
         - name: reseat
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          {{- with .Values.image }}
+          {{- /* A digest may be of any version, so it gets no default tag. */}}
+          {{- $tag := .tag | default (ternary $.Chart.AppVersion "" (empty .digest)) }}
+          image: "{{ .repository }}{{ with $tag }}:{{ . }}{{ end }}{{ with .digest }}@{{ . }}{{ end }}"
+          {{- end }}
           {{- with .Values.image.pullPolicy }}
           imagePullPolicy: {{ . }}
           {{- end }}
@@ -50,8 +52,11 @@ spec:
             {{- if .Values.nomination }}
             {{- $env = prepend $env (fromYaml "{name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}") }}
             - --webhook-listen=0.0.0.0:9443
-            - --webhook-service=reseat-webhook
+            - --webhook-service={{ include "reseat.fullname" . }}-webhook
             - --webhook-peer-ip=$(POD_IP)
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
             {{- end }}
           {{- with $env }}
           env: {{ toJson . }}
@@ -72,8 +77,4 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 5
           resources: {{ toJson .Values.resources }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
+          securityContext: {{ .Values.securityContext | default (fromYaml "{allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}") | toJson }}

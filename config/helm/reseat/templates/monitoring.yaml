@@ -1,8 +1,8 @@
-{{- $labels := merge (include "reseat.labels" . | fromYaml) .Values.monitoring.labels -}}
+{{- $labels := include "reseat.labelsWith" (list . .Values.monitoring.labels) | fromYaml -}}
 apiVersion: v1
 kind: Service
 metadata:
-  name: reseat-metrics
+  name: {{ include "reseat.fullname" . }}-metrics
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "reseat.labels" . | nindent 4 }}
 spec:
@@ -18,14 +18,14 @@ spec:
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
-  name: reseat
+  name: {{ include "reseat.fullname" . | quote }}
   namespace: {{ .Release.Namespace | quote }}
   labels: {{ toJson $labels }}
 spec:
   jobLabel: app.kubernetes.io/name
   selector:
     matchLabels:
-      app.kubernetes.io/name: reseat
+      app.kubernetes.io/name: {{ include "reseat.name" . | quote }}
   endpoints:
     - port: http
 {{- end }}
@@ -34,7 +34,7 @@ spec:
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
-  name: reseat
+  name: {{ include "reseat.fullname" . | quote }}
   namespace: {{ .Release.Namespace | quote }}
   labels: {{ toJson $labels }}
 spec: {{- include "reseat.file" (list . "alerts.yaml") | nindent 2 }}
@@ -44,7 +44,7 @@ spec: {{- include "reseat.file" (list . "alerts.yaml") | nindent 2 }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  name: reseat-dashboard
+  name: {{ include "reseat.fullname" . }}-dashboard
   namespace: {{ .Release.Namespace | quote }}
   labels: {{ merge (dict "grafana_dashboard" "1") $labels | toJson }}
 data:

@@ -13,7 +13,7 @@
 apiVersion: v1
 kind: Service
 metadata:
-  name: reseat-webhook
+  name: {{ include "reseat.fullname" . }}-webhook
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "reseat.labels" . | nindent 4 }}
 spec:

@@ -1,9 +1,17 @@
+{{- $account := .Values.serviceAccount | default dict }}
+{{- if dig "create" true $account -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: reseat
+  name: {{ include "reseat.serviceAccountName" . | quote }}
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "reseat.labels" . | nindent 4 }}
+  {{- with $account.annotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
+{{- else if $account.annotations }}
+{{- fail "serviceAccount.annotations needs serviceAccount.create" }}
+{{- end }}
 {{- include "reseat.roles" (dict "root" . "file" "operator-rbac.yaml") }}
 {{- include "reseat.binding" (dict "root" . "role" "ClusterRole" "name" "reseat") }}
 {{- include "reseat.binding" (dict "root" . "role" "Role" "name" "reseat" "namespace" .Release.Namespace) }}
@@ -24,7 +32,7 @@ metadata:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  name: {{ quote $name }}
+  name: {{ include "reseat.rename" (list $ $name) | quote }}
   namespace: {{ quote .namespace }}
   labels: {{- include "reseat.labels" $ | nindent 4 }}
 rules:

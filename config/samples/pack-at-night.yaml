@@ -13,9 +13,9 @@ spec:
   limits:
     rate: {evictions: 100, per: 1h}
   placement:
-    # Packing lasts only under a scheduler that favours full nodes. Keep this only if yours is set up so.
-    schedulers:
-      - {name: default-scheduler, scoring: MostAllocated}
+    # The stock scheduler would spread the pods out again. These need the chart's `surge` and `nomination`.
+    surge: WhenNeeded
+    steering: Nominate
   reports: [ScaleDownBlockers]
   strategies:
     - highNodeUtilization:

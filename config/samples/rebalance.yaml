@@ -1,4 +1,5 @@
-# A starting point for most clusters: fix violations of placement rules, then even out replicas and load.
+# A starting point for most clusters: fix violations of placement rules, then even out replicas and load. It also
+# refills a zone that has come back.
 apiVersion: reseat.dev/v1alpha1
 kind: ClusterDeschedulingPolicy
 metadata:
@@ -24,7 +25,12 @@ spec:
     - removePodsViolatingNodeAffinity: {}
     - removePodsViolatingInterPodAntiAffinity: {}
     - removePodsViolatingTopologySpreadConstraint: {}
+    # Remove this entry if your nodes have no zone label.
+    - name: zones
+      removeDuplicates: {topologyKey: topology.kubernetes.io/zone}
     - removeDuplicates: {}
-    - lowNodeUtilization:
-        thresholds: {cpu: 20, memory: 20}
-        targetThresholds: {cpu: 70, memory: 70}
+    # Relieve the nodes that are 10 points above the mean, while some node is 5 below it.
+    - name: cpu
+      lowNodeUtilization: {useDeviationThresholds: true, thresholds: {cpu: 5}, targetThresholds: {cpu: 10}}
+    - name: memory
+      lowNodeUtilization: {useDeviationThresholds: true, thresholds: {memory: 5}, targetThresholds: {memory: 10}}

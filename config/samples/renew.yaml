@@ -1,5 +1,6 @@
-# Replaces each pod once it is a week old. A Deployment's only pod stays up, since its replacement starts first. A pod
-# that cannot have a second one beside it, such as a StatefulSet's, is evicted first. It needs the chart's `surge`.
+# Replaces each pod once it is a week old, and takes no workload down. A Deployment's replacement starts first. A pod that
+# cannot have a second one beside it, such as a StatefulSet's, is evicted first, unless it is the only Ready one.
+# It needs the chart's `surge`.
 apiVersion: reseat.dev/v1alpha1
 kind: DeschedulingPolicy
 metadata:
@@ -7,6 +8,8 @@ metadata:
 spec:
   triggers:
     schedule: "0 3 * * *"
+  protect:
+    lastReadyReplicaInCleanUp: true
   placement:
     surge: Always
   strategies:

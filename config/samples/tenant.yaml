@@ -6,14 +6,13 @@ metadata:
 spec:
   triggers:
     schedule: "*/15 * * * *"
+  protect:
+    lastReadyReplicaInCleanUp: true
   strategies:
     - removeDuplicates: {}
     - removeFailedPods:
         minPodLifetimeSeconds: 86400
     - name: stuck
-      scope:
-        podSelector:
-          matchLabels: {tier: batch}
       podLifeTime:
         maxPodLifeTimeSeconds: 3600
         states: [Pending]

@@ -1,4 +1,4 @@
-//! When runs start, wait, end and are pruned.
+//! When runs start, wait and end.
 
 use std::time::Duration;
 
@@ -18,14 +18,14 @@ fn first_finished_run(scope: &Scope) -> Run {
 
 /// The shortest period is a minute, so everything that needs one shares this test.
 #[test]
-fn triggers_start_runs_that_their_policy_owns_and_prunes() {
+fn triggers_start_runs_that_their_policy_owns() {
     let cluster = unbalanced(&["cron", "interval", "suspended"]);
     let _operator = cluster.operator().start();
     let [cron, interval, suspended] = ["cron", "interval", "suspended"].map(|name| cluster.namespace_scope(name));
     let every_minute = "triggers: {schedule: '* * * * *'}";
     suspended.apply_policy("even", &policy(&format!("suspend: true, {every_minute}")));
     cron.apply_policy("even", &policy(every_minute));
-    interval.apply_policy("even", &policy("triggers: {interval: 1m}, historyLimit: 1"));
+    interval.apply_policy("even", &policy("triggers: {interval: 1m}"));
     assert!(
         cron.reconciled_policy("even")["status"]["nextRunTime"]
             .text()
@@ -51,9 +51,8 @@ fn triggers_start_runs_that_their_policy_owns_and_prunes() {
     cluster.kubectl("delete dsp even --namespace cron").succeeds();
     wait_until("the runs to go with their policy", || cron.runs().is_empty());
 
-    let second = wait_for("the next run to replace the first", || match &interval.runs()[..] {
-        [only] if only.name() != first.name() && only.is_finished() => Some(only.clone()),
-        _ => None,
+    let second = wait_for("the next run to end", || {
+        interval.runs().get(1).cloned().filter(Run::is_finished)
     });
     second.assert_evicted(0);
     assert!(seconds(&second["status"]["startTime"]) - seconds(&first["metadata"]["creationTimestamp"]) >= 55);

@@ -1,6 +1,7 @@
 //! Every end-to-end test, in one binary so that it is linked once. A module holds one topic.
 
 mod admission;
+mod chart;
 mod command_line;
 mod controllers;
 mod diagnosis;
@@ -10,6 +11,8 @@ mod gitops;
 mod harness;
 mod html;
 mod install;
+mod installed;
+mod jobs;
 mod kstatus;
 mod late_replacements;
 mod layouts;

@@ -33,3 +33,22 @@ pub fn hold_first_move<'a>(cluster: &'a Cluster, workload: &str, start: impl FnO
 pub fn ending(run: &Run) -> (&str, &str) {
     (run.phase(), run.condition("Complete")["reason"].text_or_empty())
 }
+
+/// Lets the user `tenant` edit one namespace, with the roles of `config/tenants`.
+pub fn add_tenant(cluster: &Cluster, namespace: &str) {
+    cluster.kubectl("apply -k").arg(repository("config/tenants")).succeeds();
+    let binding = format!("create rolebinding tenant --clusterrole edit --user tenant --namespace {namespace}");
+    cluster.kubectl(&binding).succeeds();
+    wait_until("the tenant's role", || {
+        crate::packaging::may(cluster, "tenant", &format!("patch deschedulingruns -n {namespace}"))
+    });
+}
+
+/// Checks a command's output, whose text is wrapped and whose columns are padded.
+#[track_caller]
+pub fn assert_holds(text: &str, parts: &[&str]) {
+    let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    for part in parts {
+        assert!(words.contains(part), "expected {part:?} in\n{text}");
+    }
+}

@@ -5,6 +5,8 @@ metadata:
 spec:
   triggers:
     interval: 15m
+  protect:
+    lastReadyReplicaInCleanUp: true
   strategies:
     - removePodsHavingTooManyRestarts:
         podRestartThreshold: 20

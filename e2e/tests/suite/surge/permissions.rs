@@ -18,10 +18,17 @@ fn a_policy_that_needs_a_switch_names_it_and_evicts_nothing() {
             policy.condition("Ready")["status"] == status && policy.condition("Ready")["message"].text().contains(words)
         });
     };
+    let wait_for_advice = |lack: &str, switch: &str| {
+        wait_for_ready("False", &format!("{lack}: remove placement."));
+        wait_for_ready(
+            "False",
+            &format!("ask the cluster's administrator to set `{switch}: true` in the chart"),
+        );
+    };
     let spec = retire(DIRECTED, "");
 
     scope.apply_policy("retire", &spec.replacen('{', "{triggers: {interval: 1m}, ", 1));
-    wait_for_ready("False", "patch pods in namespace shop: set `surge: true` in the chart");
+    wait_for_advice("patch pods in namespace shop", "surge");
     assert!(scope.runs().is_empty());
     let run = scope.run_policy("retire");
     assert_eq!(
@@ -43,7 +50,7 @@ fn a_policy_that_needs_a_switch_names_it_and_evicts_nothing() {
     assert!(refusal.contains("config/components/surge"), "{refusal}");
 
     cluster.install_component("surge");
-    wait_for_ready("False", "--webhook-listen` serves: set `nomination: true` in the chart");
+    wait_for_advice("--webhook-listen` serves", "nomination");
     operator.terminate();
 
     // Nothing listens at this URL.
@@ -54,7 +61,7 @@ fn a_policy_that_needs_a_switch_names_it_and_evicts_nothing() {
         nowhere.address()
     );
     let _operator = cluster.operator().args(&flags).start();
-    wait_for_ready("False", "patch pods/status in namespace shop: set `nomination: true`");
+    wait_for_advice("patch pods/status in namespace shop", "nomination");
     cluster.install_component("nomination");
     wait_for_ready("True", "every 1m");
     let is_triggered = |run: &Run| run["status"]["trigger"] == "Schedule" && run.is_finished();

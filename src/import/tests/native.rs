@@ -226,5 +226,8 @@ fn validate_refuses_what_cannot_work_and_the_other_commands_warn_of_it() {
 #[test]
 fn reports_need_no_strategy() {
     assert!(validate(&manifest("DeschedulingRun", "policy: {reports: [PendingPods]}")).is_ok());
-    assert_refused(&policy("mode: DryRun"), "at least one strategy, or one report");
+    assert_refused(
+        &policy("mode: DryRun"),
+        "at least one entry in `strategies`, or in `reports`",
+    );
 }

@@ -71,6 +71,10 @@ impl Api {
         if let Some(body) = body {
             request = request.header("content-type", content_type).body(body.to_string());
         }
+        Self::answer(request, path).await
+    }
+
+    async fn answer(request: RequestBuilder, path: &str) -> Result<Value, ApiError> {
         let response = request.send().await?;
         let status = response.status();
         let text = response.text().await?;
@@ -152,6 +156,15 @@ impl Api {
     #[track_caller]
     pub fn patch(&self, path: &str, patch: Value) -> Value {
         accepted(self.call("PATCH", path, Some(&patch)))
+    }
+
+    /// A server-side apply. No other client's apply can remove the fields that this one sets.
+    #[track_caller]
+    pub fn apply(&self, path: &str, object: &Value) -> Value {
+        let request = (self.request(Method::PATCH, &format!("{path}?fieldManager=e2e&force=true")))
+            .header("content-type", "application/apply-patch+yaml")
+            .body(object.to_string());
+        accepted(runtime().block_on(Self::answer(request, path)))
     }
 
     #[track_caller]

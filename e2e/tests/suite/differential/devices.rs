@@ -186,6 +186,32 @@ fn links(dice: &mut Dice) -> Value {
     slice
 }
 
+/// Waits until the claims that are made from the pod's templates exist, and its status names them.
+pub fn wait_for_claims(pod: &Value, api: &Api) {
+    let count = pod["spec"]["resourceClaims"].items_or_empty().len();
+    if count == 0 || shares_claim(pod) {
+        return;
+    }
+    let namespace = pod["metadata"]["namespace"].text();
+    let statuses = wait_for("the pod's claims", || {
+        let claims = api.list(&format!("/apis/{VERSION}/namespaces/{namespace}/resourceclaims"));
+        let statuses: Vec<Value> = (claims.iter().map(|claim| &claim["metadata"]))
+            .filter(|claim| claim["ownerReferences"][0]["uid"] == pod["metadata"]["uid"])
+            .map(|claim| {
+                let name = &claim["annotations"]["resource.kubernetes.io/pod-claim-name"];
+                json!({"name": name, "resourceClaimName": claim["name"]})
+            })
+            .collect();
+        (statuses.len() == count).then_some(statuses)
+    });
+    // If the controller's cache lags between a pod's two claims, it applies each entry without the other, in turn and
+    // for ever (kubernetes/kubernetes#138407). A second owner keeps both in place.
+    api.apply(
+        &format!("{}/status", path_of(pod)),
+        &json!({"apiVersion": "v1", "kind": "Pod", "status": {"resourceClaimStatuses": statuses}}),
+    );
+}
+
 pub fn needs_devices(pod: &Value) -> bool {
     !pod["spec"]["resourceClaims"].is_null()
         || !pod["spec"]["containers"][0]["resources"]["limits"][BACKED_RESOURCE].is_null()

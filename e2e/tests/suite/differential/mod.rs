@@ -12,7 +12,7 @@ mod score;
 
 use std::ops::RangeInclusive;
 
-use devices::{Devices, needs_devices, shares_claim};
+use devices::{Devices, needs_devices, shares_claim, wait_for_claims};
 use dice::Dice;
 use reseat_e2e::*;
 use scene::Scene;
@@ -44,16 +44,7 @@ fn play(seed: u64, nodes: RangeInclusive<usize>, count: usize, readings: &mut Re
     let create_gated = |pod: &Value| {
         let mut gated = pod.clone();
         gated["spec"]["schedulingGates"] = json!([{"name": "e2e.reseat.dev/hold"}]);
-        api.create(&gated);
-        let claims = pod["spec"]["resourceClaims"].items_or_empty().len();
-        wait_until("the pod's claims", || {
-            claims == 0
-                || shares_claim(pod)
-                || api.get(&path_of(pod))["status"]["resourceClaimStatuses"]
-                    .items_or_empty()
-                    .len()
-                    == claims
-        });
+        wait_for_claims(&api.create(&gated), api);
     };
     for _ in 0..count {
         let old = dice.maybe(30, |dice| scene.take_resident(dice)).flatten();

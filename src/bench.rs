@@ -6,14 +6,11 @@ use chrono::Utc;
 
 use crate::{
     api::Scoring,
-    cluster::{
-        Cluster, Kind, Object, Usage,
-        wire::{self, ForKind, Wire},
-    },
+    cluster::{Cluster, Usage},
     import,
     plan::{self, Allowance, History, Request},
     scheduler::{IncomingPod, Scheduler},
-    source,
+    source::{Encoding, Page},
 };
 
 #[derive(Default)]
@@ -29,20 +26,13 @@ pub struct PlanCounts {
 impl Model {
     /// Decodes one page of a listing, and adds its objects.
     pub fn read(&mut self, kind: &str, page: &[u8]) -> Result<(), Box<dyn Error>> {
-        struct Page<'a>(&'a [u8]);
-
-        impl ForKind for Page<'_> {
-            type Output = serde_json::Result<Vec<Object>>;
-
-            fn run<W: Wire>(self, kind: Kind) -> Self::Output {
-                source::decode(self.0, |item| wire::into_object::<W>(item, kind))
-            }
-        }
-
-        kind.parse::<Kind>()?
-            .dispatch(Page(page))?
-            .into_iter()
-            .for_each(|object| self.0.insert(object));
+        let encoding = if page.starts_with(b"{") {
+            Encoding::Json
+        } else {
+            Encoding::Protobuf
+        };
+        let objects = Page { encoding, body: page }.objects(kind.parse()?)?;
+        objects.into_iter().for_each(|object| self.0.insert(object));
         Ok(())
     }
 

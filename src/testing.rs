@@ -22,7 +22,7 @@ pub fn decode(object: Value) -> Object {
         type Output = Object;
 
         fn run<W: Wire>(self, kind: Kind) -> Object {
-            wire::into_object::<W>(wire::decode_one(&self.0.to_string()).unwrap(), kind)
+            wire::into_object::<W>(wire::decode_json(&self.0.to_string()).unwrap(), kind)
         }
     }
 
@@ -140,4 +140,47 @@ pub fn gpus(node: &str, models: &[&str]) -> Value {
 /// The patch that gives a pod a claim from this template.
 pub fn claiming(template: &str) -> Value {
     json!({"spec": {"resourceClaims": [{"name": "gpu", "resourceClaimTemplateName": template}]}})
+}
+
+/// Messages as the API server encodes them. A message is its fields, one after the other.
+pub mod protobuf {
+    use buffa::types::{put_bytes_field, put_int64_field};
+
+    /// A string or a message.
+    pub fn field(number: u32, value: impl AsRef<[u8]>) -> Vec<u8> {
+        let mut encoded = Vec::new();
+        put_bytes_field(number, value.as_ref(), &mut encoded);
+        encoded
+    }
+
+    pub fn number(number: u32, value: i64) -> Vec<u8> {
+        let mut encoded = Vec::new();
+        put_int64_field(number, value, &mut encoded);
+        encoded
+    }
+
+    pub fn message<const N: usize>(number: u32, fields: [Vec<u8>; N]) -> Vec<u8> {
+        field(number, fields.concat())
+    }
+
+    /// One entry of a map of quantities.
+    pub fn quantity(number: u32, name: &str, amount: &str) -> Vec<u8> {
+        message(number, [field(1, name), field(2, field(1, amount))])
+    }
+
+    pub fn envelope(raw: &[u8]) -> Vec<u8> {
+        [b"k8s\0".to_vec(), field(1, field(1, "v1")), field(2, raw)].concat()
+    }
+
+    /// The pod `shop/<name>`, which runs on `n1` and requests `cpu`.
+    pub fn pod(name: &str, resource_version: &str, cpu: &str) -> Vec<u8> {
+        let label = message(11, [field(1, "app"), field(2, "web")]);
+        let container = message(2, [field(1, "app"), field(8, quantity(2, "cpu", cpu))]);
+        [
+            message(1, [field(1, name), field(3, "shop"), field(6, resource_version), label]),
+            message(2, [container, field(10, "n1")]),
+            field(3, field(1, "Running")),
+        ]
+        .concat()
+    }
 }

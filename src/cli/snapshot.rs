@@ -1,9 +1,13 @@
 //! `reseat snapshot`
 
-use std::io::{self, Write};
+use std::{
+    convert::identity,
+    io::{self, Write},
+};
 
+use futures::TryFutureExt;
 use kube::Client;
-use serde::{Serialize, de::DeserializeOwned};
+use serde::Serialize;
 use strum::VariantArray;
 
 use super::{
@@ -18,7 +22,7 @@ use crate::{
         Kind, Unlisted, Unreadable,
         wire::{Decoded, ForKind, Metrics, Wire},
     },
-    source::{self, Collection, ListError, ServerFacts, UNREADABLE_KIND, UnreadableItem},
+    source::{self, Collection, ListError, Page, ServerFacts, UNREADABLE_KIND, UnreadableItem},
 };
 
 const EXAMPLES: &str = "\
@@ -150,7 +154,8 @@ impl<'a, O: Write> ForKind for CopyKind<'a, O> {
                 }
             }
         };
-        Box::pin(pages(self.client, Collection::of(kind), on_page))
+        let decode = |page: Page<'_>| page.items(identity);
+        Box::pin(source::list_pages(self.client, Collection::of(kind), decode, on_page).map_ok(drop))
     }
 }
 
@@ -158,11 +163,11 @@ impl<'a, O: Write> ForKind for CopyKind<'a, O> {
 async fn copy_metrics(client: &Client, list: &mut ListWriter<impl Write>) -> Result<(), ListError> {
     const VERSION: &str = "metrics.k8s.io/v1beta1";
     let mut nodes = Vec::new();
-    pages(client, Collection::node_metrics(), |page| {
+    metrics_pages(client, Collection::node_metrics(), |page| {
         nodes.extend(readable_samples(page))
     })
     .await?;
-    pages(client, Collection::pod_metrics(None), |page| {
+    metrics_pages(client, Collection::pod_metrics(None), |page| {
         list.extend(VERSION, "PodMetrics", &readable_samples(page))
     })
     .await?;
@@ -175,12 +180,12 @@ fn readable_samples(page: Vec<Decoded<Metrics>>) -> Vec<Metrics> {
     page.into_iter().filter_map(|item| item.map_err(warn).ok()).collect()
 }
 
-async fn pages<T: DeserializeOwned + Send + 'static>(
+async fn metrics_pages(
     client: &Client,
     collection: Collection,
-    on_page: impl FnMut(Vec<Decoded<T>>),
+    on_page: impl FnMut(Vec<Decoded<Metrics>>),
 ) -> Result<(), ListError> {
-    source::list_with_unreadable(client, collection, std::convert::identity, on_page)
+    source::list_pages(client, collection, |page| page.json_items(identity), on_page)
         .await
         .map(drop)
 }

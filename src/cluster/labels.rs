@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use super::{
     Node, Sym,
     shared::pooled,
-    wire::{is_unset, or_default, wire},
+    wire::{is_unset, message, or_default},
 };
 use crate::api;
 
@@ -33,6 +33,18 @@ impl Labels {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub(super) fn insert(&mut self, key: Sym, value: Sym) {
+        let mut pairs = Vec::from(std::mem::take(&mut self.0));
+        // The API server sends them sorted, so that this is nearly always the end.
+        let place = pairs
+            .iter()
+            .rposition(|(own, _)| *own < key)
+            .map_or(0, |before| before + 1);
+        pairs.reserve_exact(1);
+        pairs.insert(place, (key, value));
+        self.0 = pairs.into();
     }
 }
 
@@ -84,31 +96,31 @@ pub enum Operator {
     Unknown,
 }
 
-wire! {
+message! {
     /// A requirement on one label.
     #[derive(Eq, Hash, PartialOrd, Ord)]
     pub struct Requirement {
-        pub key: Sym,
-        pub operator: Operator,
-        pub values: Vec<Sym>,
+        pub key: Sym = 1,
+        pub operator: Operator = 2,
+        pub values: Vec<Sym> = 3,
     }
 
     /// All of a term's requirements must hold. An empty term matches no node.
     #[derive(Eq, Hash)]
     pub struct NodeTerm {
-        pub match_expressions: Vec<Requirement>,
-        pub match_fields: Vec<Requirement>,
+        pub match_expressions: Vec<Requirement> = 1,
+        pub match_fields: Vec<Requirement> = 2,
     }
 
     /// A node must match one of the terms.
     #[derive(Eq, Hash)]
     pub struct NodeSelector {
-        pub node_selector_terms: Vec<NodeTerm>,
+        pub node_selector_terms: Vec<NodeTerm> = 1,
     }
 
-    struct LabelSelector {
-        match_labels: Labels,
-        match_expressions: Vec<Requirement>,
+    pub(super) struct LabelSelector {
+        match_labels: Labels = 1,
+        match_expressions: Vec<Requirement> = 2,
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! `wire` decodes API objects into the types here, and `Cluster` indexes them.
 
+mod annotations;
 pub mod devices;
 mod job;
 mod labels;
@@ -22,6 +23,7 @@ mod version;
 pub mod wire;
 mod workload;
 
+pub use annotations::Annotations;
 pub use job::{Job, OnEviction};
 pub use labels::{Labels, NodeSelector, NodeTerm, Operator, Requirement, Selector};
 pub use node::{
@@ -30,7 +32,7 @@ pub use node::{
 };
 pub use node_pool::{DisruptionReason, INITIALIZED_LABEL, NODE_POOL_LABEL, NodePool};
 pub use object::{Kind, Object, Unlisted};
-pub use pod::{Annotations, ContainerRole, ContainerState, OwnerRef, Pod, PodId, PodPhase};
+pub use pod::{ContainerRole, ContainerState, OwnerRef, Pod, PodId, PodPhase};
 pub use quota::{Quota, charge_for_pod};
 pub use resources::{Amount, Demand, Load, Resource, Resources};
 pub use shared::{Shared, Sym};

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Annotations, Labels, Resources, Shared, Sym,
     shared::pooled,
-    wire::{is_unset, or_default, wire},
+    wire::{is_unset, message, or_default},
 };
 
 pub const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
@@ -106,20 +106,20 @@ pub enum TolerationOperator {
     Unknown,
 }
 
-wire! {
+message! {
     #[derive(Eq, Hash)]
     pub struct Taint {
-        pub key: Sym,
-        pub value: Sym,
-        pub effect: Effect,
+        pub key: Sym = 1,
+        pub value: Sym = 2,
+        pub effect: Effect = 3,
     }
 
     #[derive(Eq, Hash)]
     pub struct Toleration {
-        pub key: Sym,
-        pub operator: TolerationOperator,
-        pub value: Sym,
-        pub effect: Effect,
+        pub key: Sym = 1,
+        pub operator: TolerationOperator = 2,
+        pub value: Sym = 3,
+        pub effect: Effect = 4,
     }
 }
 

@@ -4,11 +4,11 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Demand, Labels, Shared, Spec, Sym,
+    Annotations, Demand, Labels, Shared, Spec, Sym,
     devices::GeneratedClaim,
     shared::pooled,
     storage::Volumes,
-    wire::{is_unset, or_default, wire},
+    wire::{is_unset, message, or_default},
 };
 
 const SYSTEM_CRITICAL_PRIORITY: i32 = 2_000_000_000;
@@ -43,62 +43,18 @@ pub struct Pod {
     pub transitions: Box<[Option<u32>]>,
 }
 
-wire! {
+message! {
     #[derive(Eq, Hash, PartialOrd, Ord)]
     pub struct OwnerRef {
-        pub api_version: Sym,
-        pub kind: Sym,
-        pub name: Sym,
-        pub uid: Sym,
-        pub controller: bool,
-    }
-
-    /// The only annotations that are read, of pods, nodes and CSINodes.
-    #[derive(Eq, Hash)]
-    pub struct Annotations {
-        #[serde(rename = "descheduler.alpha.kubernetes.io/evict")]
-        pub evict: Option<Sym>,
-        #[serde(rename = "descheduler.alpha.kubernetes.io/prefer-no-eviction")]
-        pub prefer_no_eviction: Option<Sym>,
-        #[serde(rename = "descheduler.alpha.kubernetes.io/request-evict-only")]
-        pub request_evict_only: Option<Sym>,
-        #[serde(rename = "descheduler.alpha.kubernetes.io/eviction-in-progress")]
-        pub eviction_in_progress: Option<Sym>,
-        #[serde(rename = "batch.kubernetes.io/job-index-failure-count")]
-        pub index_failures: Option<Sym>,
-        #[serde(rename = "storage.alpha.kubernetes.io/migrated-plugins")]
-        pub migrated_plugins: Option<Sym>,
-        #[serde(rename = "karpenter.sh/do-not-disrupt")]
-        pub do_not_disrupt: Option<Sym>,
-        #[serde(rename = "cluster-autoscaler.kubernetes.io/safe-to-evict")]
-        pub safe_to_evict: Option<Sym>,
-        #[serde(rename = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes")]
-        pub safe_local_volumes: Option<Sym>,
-        #[serde(rename = "cluster-autoscaler.kubernetes.io/daemonset-pod")]
-        pub daemon_set_pod: Option<Sym>,
-        #[serde(rename = "cluster-autoscaler.kubernetes.io/scale-down-disabled")]
-        pub scale_down_disabled: Option<Sym>,
-        #[serde(rename = "kubernetes.io/config.mirror")]
-        pub mirror: Option<Sym>,
-        #[serde(rename = "kubernetes.io/config.source")]
-        pub config_source: Option<Sym>,
-        #[serde(rename = "controller.kubernetes.io/pod-deletion-cost")]
-        pub deletion_cost: Option<Sym>,
-        // reseat's own. `marks` explains them.
-        #[serde(rename = "reseat.dev/former-owner")]
-        pub former_owner: Option<Sym>,
-        #[serde(rename = "reseat.dev/ready-pods")]
-        pub ready_pods: Option<Sym>,
-        #[serde(rename = "reseat.dev/claimed-by")]
-        pub claimed_by: Option<Sym>,
-        #[serde(rename = "reseat.dev/claimed-until")]
-        pub claimed_until: Option<Sym>,
-        #[serde(rename = "reseat.dev/former-deletion-cost")]
-        pub former_deletion_cost: Option<Sym>,
+        pub api_version: Sym = 5,
+        pub kind: Sym = 1,
+        pub name: Sym = 3,
+        pub uid: Sym = 4,
+        pub controller: bool = 6,
     }
 }
 
-pooled!(Annotations, Vec<OwnerRef>, Health);
+pooled!(Vec<OwnerRef>, Health);
 
 /// A pod's status without its timestamps, so that most pods share one of a few values.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

@@ -9,6 +9,8 @@ use super::{Shared, Sym, shared::pooled};
 
 /// Larger amounts are capped at this, 4 Pi, which leaves room to add them up and take percentages.
 pub const MAX_AMOUNT: i64 = 1 << 52;
+/// What messages say was expected.
+pub const A_QUANTITY: &str = "a quantity such as 250m or 1Gi";
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Resource {
@@ -31,6 +33,11 @@ impl Resource {
     /// Whether its amounts are in thousandths. A quota has names of its own for CPU.
     fn is_cpu(&self) -> bool {
         matches!(self.name(), "cpu" | "requests.cpu" | "limits.cpu")
+    }
+
+    /// None if the text is not a quantity.
+    pub(super) fn parse_amount(&self, text: &str) -> Option<i64> {
+        parse_quantity(text, if self.is_cpu() { 3 } else { 0 })
     }
 
     /// An amount as kubectl would print it.
@@ -276,8 +283,8 @@ impl<'de> de::Visitor<'de> for AmountsVisitor {
         while let Some(resource) =
             map.next_key_seed(Parsed("a resource name", |name: &str| Some(Resource::from(name))))?
         {
-            let scale = if resource.is_cpu() { 3 } else { 0 };
-            resources.set(&resource, map.next_value_seed(quantity(scale))?);
+            let amount = map.next_value_seed(Parsed(A_QUANTITY, |text: &str| resource.parse_amount(text)))?;
+            resources.set(&resource, amount);
         }
         Ok(resources)
     }
@@ -289,14 +296,9 @@ pub struct Amount(pub i64);
 
 impl<'de> Deserialize<'de> for Amount {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(quantity(0)).map(Self)
+        let units = Parsed(A_QUANTITY, |text: &str| parse_quantity(text, 0));
+        deserializer.deserialize_any(units).map(Self)
     }
-}
-
-fn quantity(scale: i32) -> Parsed<impl FnOnce(&str) -> Option<i64>> {
-    Parsed("a quantity such as 250m or 1Gi", move |text: &str| {
-        parse_quantity(text, scale)
-    })
 }
 
 /// Parses a scalar without copying it. People write `cpu: 2` as often as `cpu: "2"`.

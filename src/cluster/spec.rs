@@ -7,7 +7,7 @@ use super::{
     devices::PodClaim,
     quota::QuotaTraits,
     shared::pooled,
-    wire::{is_unset, or_default, wire},
+    wire::{is_unset, message, or_default},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -60,11 +60,11 @@ pub struct NodeRules {
     pub tolerations: Shared<Vec<Toleration>>,
 }
 
-wire! {
+message! {
     #[derive(Eq, Hash)]
     pub struct PreferredNodes {
-        pub weight: i32,
-        pub preference: NodeTerm,
+        pub weight: i32 = 1,
+        pub preference: NodeTerm = 2,
     }
 }
 

@@ -1,15 +1,21 @@
 //! Where a `Cluster` and its usage figures come from.
 
+mod answer;
 mod cache;
+mod error;
+mod events;
 mod file;
 mod list;
+mod page;
 mod prometheus;
 mod usage;
 mod watch;
 
-pub use cache::{ClusterCache, Stale};
-pub use file::{ServerFacts, Snapshot, SnapshotError, UNREADABLE_KIND, UnreadableItem, yaml_documents};
 #[cfg(feature = "bench")]
-pub use list::decode;
-pub use list::{Collection, ListError, list, list_with_unreadable, load, server_version};
+pub use answer::Encoding;
+pub use cache::{ClusterCache, Stale};
+pub use error::ListError;
+pub use file::{ServerFacts, Snapshot, SnapshotError, UNREADABLE_KIND, UnreadableItem, yaml_documents};
+pub use list::{Collection, list, list_pages, load, server_version};
+pub use page::Page;
 pub use usage::UsageReader;

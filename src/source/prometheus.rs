@@ -8,7 +8,7 @@ use kube::{Api, Client};
 use reqwest::{Certificate, redirect};
 use serde::Deserialize;
 
-use super::list::root_cause;
+use super::error::root_cause;
 use crate::{
     api::{PrometheusQuery, SecretReference},
     cluster::Sym,

@@ -1,27 +1,26 @@
 //! Lists one kind and then follows its changes, for as long as the operator runs.
 
-use std::{hash::BuildHasher, pin::pin, sync::Arc, time::Duration};
+use std::{hash::BuildHasher, sync::Arc, time::Duration};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use foldhash::quality::FixedState;
-use futures::AsyncBufReadExt;
+use futures::StreamExt;
 use hashbrown::HashSet;
-use kube::{
-    Client,
-    api::WatchParams,
-    core::{Request, Status},
-};
-use serde::Deserialize;
-use serde_json::value::RawValue;
+use kube::{Client, api::WatchParams, core::Request};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio_util::{codec::FramedRead, io::StreamReader};
 
 use super::{
+    answer::Answer,
     cache::SharedCache,
-    list::{Collection, Failure, ListError, decode, list_pages, server_version},
+    error::{Failure, ListError},
+    events::{Change, EventDecoder},
+    list::{Collection, list_pages, server_version},
+    page::Page,
 };
 use crate::cluster::{
     Kind, Object,
-    wire::{self, Decoded, ForKind, Identity, Wire},
+    wire::{self, DecodeError, Decoded, ForKind, Wire},
 };
 
 /// The server is asked to end each watch after this long, so that a longer silence proves a dead connection.
@@ -42,48 +41,20 @@ pub struct Watcher {
     pub cache: Arc<SharedCache>,
 }
 
-#[derive(Deserialize)]
-struct Event<T> {
-    #[serde(rename = "type")]
-    change: EventType,
-    object: T,
-}
+/// Decodes each object of a page, with its `key_of`.
+struct WithKeys<'a>(Page<'a>);
 
-#[derive(Deserialize)]
-#[serde(rename_all = "UPPERCASE")]
-enum EventType {
-    Added,
-    Modified,
-    Deleted,
-    Bookmark,
-    Error,
-}
-
-/// The two steps that depend on the kind's type. The rest of the watcher is compiled once, not for each kind.
-struct DecodePage<'a>(&'a [u8]);
-struct ApplyEvent<'a>(&'a Watcher, &'a str, &'a mut String);
-
-impl ForKind for DecodePage<'_> {
-    /// Each object with its `key_of`.
-    type Output = serde_json::Result<Vec<(u64, Object)>>;
+impl ForKind for WithKeys<'_> {
+    type Output = Result<Vec<(u64, Object)>, DecodeError>;
 
     fn run<W: Wire>(self, kind: Kind) -> Self::Output {
-        decode(self.0, |item: Decoded<W>| {
+        self.0.items(|item: Decoded<W>| {
             let key = match &item {
                 Ok(object) => key_of(&object.metadata().namespace, &object.metadata().name),
                 Err(known) => key_of(&known.namespace, &known.name),
             };
             (key, wire::into_object(item, kind))
         })
-    }
-}
-
-impl ForKind for ApplyEvent<'_> {
-    type Output = Result<(), Failure>;
-
-    fn run<W: Wire>(self, kind: Kind) -> Self::Output {
-        let Self(watcher, line, resource_version) = self;
-        watcher.apply::<W>(kind, line, resource_version)
     }
 }
 
@@ -131,7 +102,7 @@ impl Watcher {
             Err(Failure::Refused(status)) => {
                 status.code == 410 || status.message.contains("Too large resource version")
             }
-            Err(Failure::Undecodable(_)) => true,
+            Err(Failure::Undecodable(_) | Failure::EventTooLarge(_)) => true,
             _ => false,
         };
         *version = (!must_relist).then_some(resource_version);
@@ -144,7 +115,7 @@ impl Watcher {
     /// Updates the model in place and then drops what was not listed, so that it is never held twice.
     async fn relist(&self, kind: Kind) -> Result<String, ListError> {
         let mut listed = HashSet::new();
-        let decode_page = move |body: &[u8]| kind.dispatch(DecodePage(body));
+        let decode_page = move |page: Page<'_>| kind.dispatch(WithKeys(page));
         let take = |page: Vec<_>| {
             let (keys, objects): (Vec<u64>, Vec<_>) = page.into_iter().unzip();
             listed.extend(keys);
@@ -158,74 +129,32 @@ impl Watcher {
     }
 
     async fn watch(&self, kind: Kind, resource_version: &mut String) -> Result<(), Failure> {
-        let request = Request::new(Collection::of(kind).path)
-            .watch(&WatchParams::default().timeout(WATCH_SECONDS), resource_version);
-        let opening = self.client.request_stream(request.map_err(kube::Error::BuildRequest)?);
+        let Collection { path, encoding, .. } = Collection::of(kind);
+        let request = Request::new(path).watch(&WatchParams::default().timeout(WATCH_SECONDS), resource_version);
+        let opening = Answer::to(request.map_err(kube::Error::BuildRequest)?, &self.client, encoding);
         let requested_at = Instant::now();
-        let mut events = pin!(timeout(IDLE_TIMEOUT, opening).await.map_err(|_| Failure::TimedOut)??);
+        let answer = timeout(IDLE_TIMEOUT, opening).await.map_err(|_| Failure::TimedOut)??;
+        let decoder = EventDecoder::new(kind, answer.encoding);
+        let mut events = FramedRead::new(StreamReader::new(answer.into_chunks()), decoder);
         let mut catching_up = Some(Instant::now() + CATCH_UP_TIME);
-        let mut line = Vec::new();
         loop {
             let deadline = catching_up.unwrap_or_else(|| Instant::now() + IDLE_TIMEOUT);
-            // A read that is interrupted keeps in `line` what it had, and the next one goes on from there.
-            match timeout_at(deadline, events.read_until(b'\n', &mut line)).await {
+            match timeout_at(deadline, events.next()).await {
                 Err(_) if catching_up.take().is_some() => self.cache.mark_current(kind),
                 Err(_) => return Err(Failure::TimedOut),
-                Ok(read) => {
-                    read?;
-                    if line.last() != Some(&b'\n') {
-                        // A watch that ends before its time means that the server is going away.
-                        let on_time = line.is_empty() && requested_at.elapsed().as_secs() + 1 >= WATCH_SECONDS.into();
-                        return if on_time {
-                            Ok(())
-                        } else {
-                            Err(std::io::Error::other("the watch ended early").into())
-                        };
+                Ok(Some(event)) => {
+                    let event = event?;
+                    match event.change {
+                        Change::Stored(object) => self.cache.insert(kind, [object]),
+                        Change::Deleted { namespace, name } => self.cache.remove(kind, &namespace, &name),
+                        Change::Bookmark => self.cache.change(kind, |_| {}),
                     }
-                    kind.dispatch(ApplyEvent(self, &wire::as_text(&line), resource_version))?;
-                    line.clear();
+                    *resource_version = event.resource_version.into();
                 }
+                Ok(None) if requested_at.elapsed().as_secs() + 1 >= WATCH_SECONDS.into() => return Ok(()),
+                // A watch that ends before its time means that the server is going away.
+                Ok(None) => return Err(std::io::Error::other("the watch ended early").into()),
             }
         }
-    }
-
-    fn apply<W: Wire>(&self, kind: Kind, line: &str, resource_version: &mut String) -> Result<(), Failure> {
-        match serde_json::from_str::<Event<W>>(line) {
-            Ok(Event {
-                change: EventType::Added | EventType::Modified,
-                object,
-            }) => {
-                resource_version.replace_range(.., &object.metadata().resource_version);
-                self.cache.insert(kind, [object.into_object(kind)]);
-                Ok(())
-            }
-            Ok(Event {
-                change: EventType::Deleted,
-                object,
-            }) => {
-                let metadata = object.metadata();
-                resource_version.replace_range(.., &metadata.resource_version);
-                self.cache.remove(kind, &metadata.namespace, &metadata.name);
-                Ok(())
-            }
-            _ => self.apply_other::<W>(kind, line, resource_version),
-        }
-    }
-
-    /// The rare events: a bookmark, an error, or a change to an object that cannot be decoded.
-    fn apply_other<W: Wire>(&self, kind: Kind, line: &str, resource_version: &mut String) -> Result<(), Failure> {
-        let Event::<&RawValue> { change, object } = serde_json::from_str(line)?;
-        let identity = Identity::of(object.get())?;
-        match change {
-            EventType::Added | EventType::Modified => {
-                let decoded = wire::decode_one::<W>(object.get())?;
-                self.cache.insert(kind, [wire::into_object(decoded, kind)]);
-            }
-            EventType::Deleted => self.cache.remove(kind, &identity.namespace, &identity.name),
-            EventType::Bookmark => self.cache.change(kind, |_| {}),
-            EventType::Error => return Err(Failure::Refused(serde_json::from_str::<Status>(object.get())?.boxed())),
-        }
-        resource_version.replace_range(.., &identity.resource_version);
-        Ok(())
     }
 }

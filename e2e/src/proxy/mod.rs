@@ -1,6 +1,7 @@
 //! An HTTP proxy on loopback between the operator and the API server, which injects faults.
 
 mod checkpoint;
+mod encoding;
 
 use std::collections::HashSet;
 use std::io;
@@ -8,6 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 pub use checkpoint::{Checkpoint, Held};
+use encoding::Encoding;
 use futures::stream;
 use http_body_util::{BodyExt, StreamBody};
 use hyper::Response;
@@ -25,6 +27,7 @@ pub struct Request {
     pub method: String,
     pub path: String,
     pub query: String,
+    pub accepts_protobuf: bool,
     /// Null if it has none.
     pub body: Value,
 }
@@ -129,8 +132,11 @@ struct Shared {
 struct Faults {
     link: Link,
     stalled_watches: HashSet<String>,
-    /// A text, and what it is replaced with in answers.
-    rewrite: Option<(String, String)>,
+    /// The resources whose next watch event is cut off in its middle.
+    truncated_watches: HashSet<String>,
+    /// Some bytes, and what they are replaced with in answers.
+    rewrites: Vec<(Vec<u8>, Vec<u8>)>,
+    is_json_only: bool,
 }
 
 impl Proxy {
@@ -192,11 +198,20 @@ impl Proxy {
             .send_modify(|faults| _ = faults.stalled_watches.remove(resource));
     }
 
-    /// Replaces a text in every answer and watch event from now on, to serve what no API server would.
-    pub fn rewrite_answers(&self, from: &str, to: &str) {
-        self.shared
-            .faults
-            .send_modify(|faults| faults.rewrite = Some((from.to_owned(), to.to_owned())));
+    /// Ends one watch on a resource in the middle of its next event.
+    pub fn truncate_watch(&self, resource: &str) {
+        (self.shared.faults).send_modify(|faults| _ = faults.truncated_watches.insert(resource.to_owned()));
+    }
+
+    /// Replaces some bytes in every answer and watch event from now on, to serve what no API server would.
+    /// In protobuf the two must have the same length.
+    pub fn rewrite_answers(&self, from: impl Into<Vec<u8>>, to: impl Into<Vec<u8>>) {
+        (self.shared.faults).send_modify(|faults| faults.rewrites.push((from.into(), to.into())));
+    }
+
+    /// Answers like a server that does not speak protobuf.
+    pub fn answer_in_json(&self) {
+        self.shared.faults.send_modify(|faults| faults.is_json_only = true);
     }
 
     /// Ends the open watches on a resource with 410 Gone. Events that were held back are lost.
@@ -220,6 +235,7 @@ impl Shared {
             method: incoming.method().to_string(),
             path: incoming.uri().path().to_owned(),
             query: incoming.uri().query().unwrap_or_default().to_owned(),
+            accepts_protobuf: accepts_protobuf(incoming.headers()),
             body: serde_json::from_slice(incoming.body()).unwrap_or_default(),
         };
         let watched = request.watched().map(str::to_owned);
@@ -254,6 +270,9 @@ impl Shared {
 
         let (mut head, body) = incoming.into_parts();
         head.headers.remove("host");
+        if self.faults.borrow().is_json_only && accepts_protobuf(&head.headers) {
+            head.headers.remove(hyper::header::ACCEPT);
+        }
         let forwarded = self
             .api
             .anonymous(head.method, &head.uri.to_string())
@@ -269,7 +288,7 @@ impl Shared {
         self.wait_for_link(None).await?;
 
         let mut headers = upstream.headers().clone();
-        let rewrites = self.faults.borrow().rewrite.is_some();
+        let rewrites = !self.faults.borrow().rewrites.is_empty();
         let mut response = Response::new(match watched {
             Some(resource) if status.is_success() => self.relay_watch(resource, upstream),
             _ if rewrites => {
@@ -305,10 +324,15 @@ impl Shared {
     }
 
     fn rewritten(&self, body: Bytes) -> Bytes {
-        match &self.faults.borrow().rewrite {
-            Some((from, to)) => String::from_utf8_lossy(&body).replace(from, to).into(),
-            None => body,
-        }
+        self.faults.borrow().rewrites.iter().fold(body, |body, (from, to)| {
+            let (mut rewritten, mut rest) = (Vec::new(), &body[..]);
+            while let Some(start) = rest.windows(from.len()).position(|window| window == from) {
+                rewritten.extend(rest[..start].iter().chain(to));
+                rest = &rest[start + from.len()..];
+            }
+            rewritten.extend(rest);
+            rewritten.into()
+        })
     }
 
     fn relay_watch(self: Arc<Self>, resource: String, upstream: reqwest::Response) -> Body {
@@ -316,8 +340,10 @@ impl Shared {
         let relay = Relay {
             shared: self,
             resource,
+            encoding: Encoding::of(upstream.headers()),
             upstream,
             buffer: Vec::new(),
+            has_ended: false,
         };
         let frames = stream::try_unfold(Some((relay, expiries)), async |state| {
             let Some((mut relay, mut expiries)) = state else {
@@ -328,8 +354,8 @@ impl Shared {
             tokio::select! {
                 biased;
                 () = expired => {
-                    let event = json!({"type": "ERROR", "object": failure(410, "Expired", "too old resource version")});
-                    Ok(Some((Frame::data(Bytes::from(format!("{event}\n"))), None)))
+                    let event = relay.encoding.error_event(410, "Expired", "too old resource version");
+                    Ok(Some((Frame::data(event), None)))
                 }
                 events = relay.next_events() => events.map(|events| Some((Frame::data(events?), Some((relay, expiries))))),
             }
@@ -342,21 +368,34 @@ struct Relay {
     shared: Arc<Shared>,
     resource: String,
     upstream: reqwest::Response,
+    encoding: Encoding,
     buffer: Vec<u8>,
+    has_ended: bool,
 }
 
 impl Relay {
-    /// Whole lines only, so that an event of our own can follow at any moment.
+    /// Whole events only, so that an event of our own can follow at any moment.
     async fn next_events(&mut self) -> io::Result<Option<Bytes>> {
-        while let Some(chunk) = self.upstream.chunk().await.map_err(io::Error::other)? {
+        while !self.has_ended
+            && let Some(chunk) = self.upstream.chunk().await.map_err(io::Error::other)?
+        {
             self.buffer.extend_from_slice(&chunk);
-            if let Some(end) = self.buffer.iter().rposition(|&byte| byte == b'\n') {
+            let end = self.encoding.whole_events(&self.buffer);
+            if end > 0 {
                 self.shared.wait_for_link(Some(&self.resource)).await?;
-                return Ok(Some(self.shared.rewritten(self.buffer.drain(..=end).collect())));
+                self.has_ended =
+                    (self.shared.faults).send_if_modified(|faults| faults.truncated_watches.remove(&self.resource));
+                let end = if self.has_ended { end - 9 } else { end };
+                return Ok(Some(self.shared.rewritten(self.buffer.drain(..end).collect())));
             }
         }
         Ok(None)
     }
+}
+
+fn accepts_protobuf(headers: &hyper::HeaderMap) -> bool {
+    let accepted = headers.get(hyper::header::ACCEPT).and_then(|value| value.to_str().ok());
+    accepted.is_some_and(|media_types| media_types.contains("protobuf"))
 }
 
 fn failure(code: u16, reason: &str, message: &str) -> Value {

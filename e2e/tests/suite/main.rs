@@ -6,6 +6,7 @@ mod command_line;
 mod controllers;
 mod diagnosis;
 mod differential;
+mod encodings;
 mod faults;
 mod gitops;
 mod harness;

@@ -79,7 +79,9 @@ fn an_object_that_cannot_be_decoded_is_named_and_what_it_might_affect_is_left_al
     marked_budget["metadata"]["labels"] = json!({MARK.0: MARK.1});
     cluster.add(marked_budget);
     let proxy = Proxy::start(&cluster);
-    proxy.rewrite_answers(&format!("\"{}\":\"{}\"", MARK.0, MARK.1), "\"e2e\":7");
+    proxy.rewrite_answers(r#""e2e":"undecodable""#, r#""e2e":7"#);
+    // The same in protobuf, where an unknown field keeps the length.
+    proxy.rewrite_answers("e2e\x12\x0bundecodable", "e2e\x10\x07\x1a\x09remainder");
     let operator = cluster.operator().through(&proxy).start();
     let (shop, bank) = (cluster.namespace_scope("shop"), cluster.namespace_scope("bank"));
     let named = "PodDisruptionBudget bank/web cannot be read: metadata.labels.e2e: invalid type";

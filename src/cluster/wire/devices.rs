@@ -2,11 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{
-    Metadata, Time, Wire, impl_wire, is_unset, or_default,
-    pod::{Present, non_empty},
-    wire,
-};
+use super::{Metadata, Present, Time, Wire, impl_wire, is_unset, non_empty, or_default, wire};
 use crate::cluster::{
     Amount, Kind, NodeSelector, Object, Shared, Sym, Taint, Toleration,
     devices::{self, Allocation, Alternative, DeviceFilter, DeviceRequests, MatchAttribute, Reach},

@@ -1,16 +1,19 @@
-//! API objects in their JSON form, with only the fields that decisions read. Everything else is skipped undecoded.
+//! API objects as they are sent, with only the fields that decisions read. Everything else is skipped undecoded.
 //!
 //! These types also serialise, and that is what `reseat snapshot` writes. A snapshot therefore holds exactly what a plan
 //! reads, and nothing else can leak into it.
+//!
+//! Every kind is read from JSON. The large ones are also read from protobuf, into the same types: see `message!`.
 
-mod demand;
 mod devices;
 mod limits;
 mod metrics;
+mod node;
 mod other_kinds;
+mod owners;
 mod partial;
 mod pod;
-mod resize;
+pub mod protobuf;
 mod storage;
 mod time;
 mod version;
@@ -20,8 +23,10 @@ use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 use super::{Annotations, Kind, Labels, Object, OwnerRef, Sym};
 pub use metrics::Metrics;
 pub use partial::{
-    Decoded, Identity, as_text, decode_one, decode_with_path, describe_error, into_object, truncate, without_position,
+    DecodeError, Decoded, Encoded, Identity, as_text, decode_json, decode_one, decode_with_path, describe_error,
+    into_object, truncate, without_position,
 };
+pub(super) use protobuf::message;
 use time::Time;
 pub use version::ServerVersion;
 
@@ -38,8 +43,10 @@ pub(super) use wire;
 
 /// Implements `Wire` for a type that serves one kind.
 macro_rules! impl_wire {
-    ($kind:ty, |$this:ident| $object:expr) => {
+    ($kind:ty, $($from_protobuf:path,)? |$this:ident| $object:expr) => {
         impl Wire for $kind {
+            $(const FROM_PROTOBUF: Option<super::FromProtobuf<Self>> = Some($from_protobuf);)?
+
             fn metadata(&self) -> &Metadata {
                 &self.metadata
             }
@@ -61,19 +68,27 @@ pub(super) fn is_unset<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-wire! {
+/// The API treats an empty string as an unset one.
+fn non_empty(text: Option<Sym>) -> Option<Sym> {
+    text.filter(|text| !text.is_empty())
+}
+
+message! {
     pub struct Metadata {
-        pub name: Box<str>,
-        pub namespace: Sym,
-        uid: Box<str>,
-        pub resource_version: Box<str>,
-        generation: i64,
-        creation_timestamp: Option<Time>,
-        deletion_timestamp: Option<Time>,
-        labels: Labels,
-        annotations: Annotations,
-        owner_references: Vec<OwnerRef>,
+        pub name: Box<str> = 1,
+        pub namespace: Sym = 3,
+        uid: Box<str> = 5,
+        pub resource_version: Box<str> = 6,
+        generation: i64 = 7,
+        creation_timestamp: Option<Time> = 8,
+        deletion_timestamp: Option<Time> = 9,
+        labels: Labels = 11,
+        annotations: Annotations = 12,
+        owner_references: Vec<OwnerRef> = 13,
     }
+
+    /// An object of which only the presence matters.
+    struct Present {}
 }
 
 impl Metadata {
@@ -91,8 +106,13 @@ impl Metadata {
     }
 }
 
+pub type FromProtobuf<W> = fn(&[u8]) -> protobuf::Result<W>;
+
 /// An API object of one kind.
 pub trait Wire: DeserializeOwned + Serialize + Send + 'static {
+    /// None if the kind is read only from JSON.
+    const FROM_PROTOBUF: Option<FromProtobuf<Self>> = None;
+
     fn metadata(&self) -> &Metadata;
     fn into_object(self, kind: Kind) -> Object;
 }
@@ -108,12 +128,11 @@ impl Kind {
     pub fn dispatch<F: ForKind>(self, work: F) -> F::Output {
         match self {
             Self::Pod => work.run::<pod::Pod>(self),
-            Self::Node => work.run::<other_kinds::Node>(self),
+            Self::Node => work.run::<node::Node>(self),
             Self::Namespace => work.run::<other_kinds::Namespace>(self),
-            Self::ReplicaSet | Self::StatefulSet | Self::Deployment => {
-                work.run::<other_kinds::Owner<super::Selector>>(self)
-            }
-            Self::ReplicationController => work.run::<other_kinds::Owner<Labels>>(self),
+            Self::ReplicaSet => work.run::<owners::ReplicaSet>(self),
+            Self::StatefulSet | Self::Deployment => work.run::<owners::Owner<super::Selector>>(self),
+            Self::ReplicationController => work.run::<owners::Owner<Labels>>(self),
             Self::PodDisruptionBudget => work.run::<other_kinds::Budget>(self),
             Self::Service => work.run::<other_kinds::Service>(self),
             Self::PersistentVolumeClaim => work.run::<storage::Claim>(self),
@@ -133,6 +152,20 @@ impl Kind {
             Self::ResourceClaimTemplate => work.run::<devices::ResourceClaimTemplate>(self),
             Self::DeviceTaintRule => work.run::<devices::DeviceTaintRule>(self),
         }
+    }
+
+    pub fn is_read_as_protobuf(self) -> bool {
+        struct HasDecoder;
+
+        impl ForKind for HasDecoder {
+            type Output = bool;
+
+            fn run<W: Wire>(self, _: Kind) -> bool {
+                W::FROM_PROTOBUF.is_some()
+            }
+        }
+
+        self.dispatch(HasDecoder)
     }
 
     pub fn api_version(self) -> &'static str {

@@ -4,54 +4,104 @@ use std::borrow::Cow;
 
 use serde::de::DeserializeOwned;
 
-use super::{Wire, is_unset, or_default, pod::non_empty, wire};
+use super::{
+    Wire, is_unset, message, non_empty, or_default,
+    protobuf::{self, Field},
+};
 use crate::cluster::{Kind, Labels, Object, OwnerRef, PartialObject, PodPhase, Relations, Sym, Unreadable};
 
 /// An object, or what is known of it if it cannot be decoded.
 pub type Decoded<W> = Result<W, Box<PartialObject>>;
 
+/// One object as the API server sent it.
+#[derive(Clone, Copy)]
+pub enum Encoded<'a> {
+    Json(&'a str),
+    Protobuf(&'a [u8]),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum DecodeError {
+    #[error(transparent)]
+    Json(#[from] serde_json::Error),
+    #[error(transparent)]
+    Protobuf(#[from] protobuf::Error),
+    #[error("it is in protobuf, but JSON was asked for")]
+    UnwantedProtobuf,
+}
+
 // Each part is decoded on its own, so that a fault in one does not hide the others.
-wire! {
+message! {
     struct IdentityPart {
-        metadata: Identity,
+        metadata: Identity = 1,
     }
 
     /// What the API server itself relies on to name an object.
     pub struct Identity {
-        pub namespace: Sym,
-        pub name: Sym,
-        pub resource_version: Box<str>,
+        pub namespace: Sym = 3,
+        pub name: Sym = 1,
+        pub resource_version: Box<str> = 6,
     }
 
     struct RelationsPart {
-        metadata: LabelsAndOwners,
+        metadata: LabelsAndOwners = 1,
     }
 
     struct LabelsAndOwners {
-        labels: Labels,
-        owner_references: Vec<OwnerRef>,
+        labels: Labels = 11,
+        owner_references: Vec<OwnerRef> = 13,
     }
 
+    // These two have a pod's numbers. The other kinds that are read from protobuf have neither a `nodeName` nor a field 10.
     struct NodePart {
-        spec: NodeName,
+        spec: NodeName = 2,
     }
 
     struct NodeName {
-        node_name: Option<Sym>,
+        node_name: Option<Sym> = 10,
     }
 
     struct PhasePart {
-        status: Phase,
+        status: Phase = 3,
     }
 
     struct Phase {
-        phase: PodPhase,
+        phase: PodPhase = 1,
     }
 }
 
-impl Identity {
-    pub fn of(json: &str) -> serde_json::Result<Self> {
-        serde_json::from_str(json).map(|part: IdentityPart| part.metadata)
+impl Encoded<'_> {
+    fn part<P: DeserializeOwned + Field>(self) -> Result<P, DecodeError> {
+        Ok(match self {
+            Self::Json(json) => serde_json::from_str(json)?,
+            Self::Protobuf(message) => protobuf::decode(message)?,
+        })
+    }
+
+    pub fn identity(self) -> Result<Identity, DecodeError> {
+        self.part().map(|part: IdentityPart| part.metadata)
+    }
+
+    /// What can be read of an object that has this problem. Fails only if it is not even an object with a name.
+    fn salvage(self, problem: &str, error: DecodeError) -> Result<Box<PartialObject>, DecodeError> {
+        let Identity { namespace, name, .. } = self.identity()?;
+        if name.is_empty() {
+            return Err(error);
+        }
+        let is_finished = (self.part())
+            .is_ok_and(|part: PhasePart| matches!(part.status.phase, PodPhase::Succeeded | PodPhase::Failed));
+        let node = (self.part().ok()).and_then(|part: NodePart| non_empty(part.spec.node_name));
+        let relations = self.part().ok().map(|RelationsPart { metadata }| Relations {
+            labels: metadata.labels,
+            controller: metadata.owner_references.into_iter().find(|owner| owner.controller),
+        });
+        Ok(Box::new(PartialObject {
+            namespace,
+            name,
+            problem: truncate(problem),
+            node: node.filter(|_| !is_finished),
+            relations,
+        }))
     }
 }
 
@@ -67,34 +117,21 @@ pub fn decode_with_path<T: DeserializeOwned>(json: &str) -> Result<T, serde_path
         .or_else(|_| serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)))
 }
 
-/// Fails only if the text is not even an object with a name.
-pub fn decode_one<W: DeserializeOwned>(json: &str) -> serde_json::Result<Decoded<W>> {
-    let error = match decode_with_path(json) {
-        Ok(object) => return Ok(Ok(object)),
-        Err(error) => error,
-    };
-    let Identity { namespace, name, .. } = Identity::of(json)?;
-    if name.is_empty() {
-        return Err(error.into_inner());
+pub fn decode_json<W: DeserializeOwned>(json: &str) -> Result<Decoded<W>, DecodeError> {
+    decode_with_path(json).map(Ok).or_else(|error| {
+        let problem = describe_error(&error);
+        (Encoded::Json(json).salvage(&problem, error.into_inner().into())).map(Err)
+    })
+}
+
+pub fn decode_one<W: Wire>(object: Encoded<'_>) -> Result<Decoded<W>, DecodeError> {
+    match object {
+        Encoded::Json(json) => decode_json(json),
+        Encoded::Protobuf(message) => {
+            let decoded = W::FROM_PROTOBUF.ok_or(DecodeError::UnwantedProtobuf)?(message);
+            (decoded.map(Ok)).or_else(|error| object.salvage(&error.to_string(), error.into()).map(Err))
+        }
     }
-    let is_finished = serde_json::from_str(json)
-        .is_ok_and(|part: PhasePart| matches!(part.status.phase, PodPhase::Succeeded | PodPhase::Failed));
-    let node = serde_json::from_str(json)
-        .ok()
-        .and_then(|part: NodePart| non_empty(part.spec.node_name));
-    let relations = serde_json::from_str(json)
-        .ok()
-        .map(|RelationsPart { metadata }| Relations {
-            labels: metadata.labels,
-            controller: metadata.owner_references.into_iter().find(|owner| owner.controller),
-        });
-    Ok(Err(Box::new(PartialObject {
-        namespace,
-        name,
-        problem: truncate(&describe_error(&error)),
-        node: node.filter(|_| !is_finished),
-        relations,
-    })))
 }
 
 pub fn into_object<W: Wire>(decoded: Decoded<W>, kind: Kind) -> Object {

@@ -1,10 +1,6 @@
 //! Claims, volumes and the kinds of `storage.k8s.io`, in their JSON form.
 
-use super::{
-    Metadata, Wire, impl_wire, is_unset, or_default,
-    pod::{Present, Requirements, non_empty},
-    wire,
-};
+use super::{Metadata, Present, Wire, impl_wire, is_unset, non_empty, or_default, pod::Requirements, wire};
 use crate::cluster::{
     self, Amount, Kind, NodeSelector, NodeTerm, Object, Operator, Requirement, Resources, Selector, Sym,
     storage::{self, InTreePlugin, SlotDriver},

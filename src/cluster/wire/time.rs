@@ -1,17 +1,30 @@
-//! Timestamps in their JSON form.
+//! Timestamps.
 
 use std::fmt;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Deserializer, Serialize, de};
 
+use super::protobuf::{self, Cause, Field, Value};
+
 /// The API server accepts `9999-12-31T23:59:59-01:00` and serves it in UTC, with the year 10000, which RFC 3339 lacks.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Time(DateTime<Utc>);
 
 impl Time {
     pub fn get(self) -> DateTime<Utc> {
         self.0
+    }
+}
+
+impl Field for Time {
+    const ZERO_MEANS_UNSET: bool = true;
+
+    fn merge(&mut self, value: Value<'_>) -> protobuf::Result<()> {
+        // The nanoseconds are left out, as they are in JSON.
+        let seconds = value.field(1)?.map_or(Ok(0), i64::decode)?;
+        self.0 = DateTime::from_timestamp(seconds, 0).ok_or_else(|| Cause::invalid(seconds, "a time in seconds"))?;
+        Ok(())
     }
 }
 

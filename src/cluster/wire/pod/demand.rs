@@ -1,6 +1,6 @@
 //! Sums the requests and limits of a pod's containers, as the scheduler does.
 
-use super::pod::{Container, PodSpec};
+use super::spec::{Container, PodSpec};
 use crate::cluster::{Demand, Qos, Resource, Resources, resources::MAX_AMOUNT};
 
 /// What the scheduler's scoring assumes for a container when it requests no CPU or no memory.
@@ -8,7 +8,7 @@ const SCORING_DEFAULTS: [(Resource, i64); 2] = [(Resource::Cpu, 100), (Resource:
 
 impl PodSpec {
     /// `requests_of` gives each container's requests, which a resize can raise above its spec.
-    pub(super) fn demand(&self, requests_of: impl Fn(&Container) -> Resources) -> Demand {
+    pub fn demand(&self, requests_of: impl Fn(&Container) -> Resources) -> Demand {
         self.demand_with(requests_of, &self.resources.requests)
     }
 

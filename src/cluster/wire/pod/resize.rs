@@ -1,7 +1,10 @@
 //! What a pod holds while it is resized in place: the largest of what its spec asks for, what the kubelet has allocated,
 //! and what it actually has. The spec does not count if the kubelet has found it infeasible.
 
-use super::pod::{Container, ContainerStatus, PodSpec, PodStatus};
+use super::{
+    spec::{Container, PodSpec},
+    status::{ContainerStatus, PodStatus},
+};
 use crate::cluster::{Demand, Resource, Resources, Shared};
 
 impl PodStatus {

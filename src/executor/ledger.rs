@@ -72,9 +72,9 @@ impl Ledger {
         unseen.any(|active| now - active.since < CACHE_LAG_TIMEOUT)
     }
 
-    /// Whether a replacement is about to be bound. Where it goes changes the prediction for the next move.
-    pub fn is_placing(&self, now: DateTime<Utc>) -> bool {
-        self.in_flight().any(|active| {
+    /// The moves whose replacement is about to be bound. Where it goes may change the prediction for the next move.
+    pub fn placing(&self, now: DateTime<Utc>) -> impl Iterator<Item = &ActiveMove> {
+        self.in_flight().filter(move |active| {
             let waited = now - active.since;
             let is_unanswered = active.is_asking() || active.phase.undo() == Undo::ConfirmEviction;
             active.awaits_scheduler()

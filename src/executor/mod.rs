@@ -12,6 +12,7 @@ mod ledger;
 mod memory;
 mod moves;
 mod pacing;
+mod parallel;
 mod query;
 mod run;
 #[cfg(test)]
@@ -89,7 +90,9 @@ impl SharedState {
 
     /// The waiting run that could start a move if it were stepped now.
     pub fn next_to_start(&self, now: DateTime<Utc>) -> Option<&RunId> {
-        self.turn.next().filter(|_| !self.ledger.is_placing(now))
+        let (run, nominated) = self.turn.next()?;
+        let mut placing = self.ledger.placing(now);
+        (placing.all(|active| nominated.is_some_and(|pod| parallel::may_be_bound_together(pod, active)))).then_some(run)
     }
 
     /// Call it when a run is no longer stepped, whether it has ended or was interrupted.

@@ -3,9 +3,12 @@
 //! The turn is held only during the check, which makes no API call. A run that has anything else to do gives up its
 //! place, and loses nothing by that: the order depends only on who was served least recently.
 
+use std::sync::Arc;
+
 use hashbrown::HashMap;
 
 use super::{RunId, RunIdentity};
+use crate::cluster::Pod;
 
 #[derive(Default)]
 pub struct Turn {
@@ -20,17 +23,20 @@ struct Applicant {
     fairness_key: String,
     last_turn: u64,
     is_waiting: bool,
+    /// The pod that it wants to move, if the replacement will be nominated.
+    nominated: Option<Arc<Pod>>,
 }
 
 impl Turn {
     /// Puts the run among those that wait.
-    pub fn request(&mut self, run: &RunIdentity) {
+    pub fn request(&mut self, run: &RunIdentity, nominated: Option<Arc<Pod>>) {
         let applicant = self.runs.entry(run.id.clone()).or_insert_with(|| Applicant {
             fairness_key: run.fairness_key().to_owned(),
             last_turn: 0,
             is_waiting: true,
+            nominated: None,
         });
-        applicant.is_waiting = true;
+        (applicant.is_waiting, applicant.nominated) = (true, nominated);
     }
 
     pub fn stop_waiting(&mut self, run: &RunId) {
@@ -39,8 +45,8 @@ impl Turn {
         }
     }
 
-    /// The waiting run that may take the turn. None while another holds it.
-    pub fn next(&self) -> Option<&RunId> {
+    /// The waiting run that may take the turn, with its pod if that is to be nominated. None while another holds it.
+    pub fn next(&self) -> Option<(&RunId, Option<&Pod>)> {
         if self.holder.is_some() {
             return None;
         }
@@ -49,7 +55,7 @@ impl Turn {
             let group_turn = self.last_turns.get(&applicant.fairness_key);
             (group_turn, applicant.last_turn, *id)
         });
-        first.map(|(id, _)| id)
+        first.map(|(id, applicant)| (id, applicant.nominated.as_deref()))
     }
 
     pub fn take(&mut self, run: &RunId) {
@@ -94,8 +100,8 @@ mod tests {
         });
         let mut turn = Turn::default();
         let mut serve = || {
-            runs.iter().for_each(|run| turn.request(run));
-            let next = turn.next().unwrap().clone();
+            runs.iter().for_each(|run| turn.request(run, None));
+            let next = turn.next().unwrap().0.clone();
             turn.take(&next);
             assert_eq!(turn.next(), None);
             turn.release(&next);

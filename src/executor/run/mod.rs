@@ -215,7 +215,7 @@ impl Run {
         self.note_progress(&mut step);
         self.note_goals(&mut step);
         self.change_pods(&mut step);
-        self.evict_after_surge(&mut step);
+        self.evict_after_surges(&mut step);
 
         match follow_up.filter(|_| policy_before == self.settings.policy) {
             Some(FollowUp::Plan) => self.start_plan(&mut step),

@@ -11,7 +11,7 @@ use crate::{
         Effect, Precondition, RunEvent,
         journal::{self, StartedMove},
         moves::{self, ActiveMove, MovePhase, OldPod},
-        pacing,
+        pacing, parallel,
         query::{MoveCheck, Subject},
     },
     plan::{Move, Refusal},
@@ -25,14 +25,20 @@ impl Run {
     /// Plans, starts a move, waits, or ends the run.
     pub(super) fn keep_moving(&mut self, step: &mut Step<'_>) {
         let Ok(cluster) = step.cluster else { return };
-        // One request at a time, so that a run does not pile requests onto a slow API server or webhook.
-        if !step.is_ledger_complete || self.own_moves(step).any(ActiveMove::is_asking) {
+        // Only directed moves send a request while another is unanswered: see `parallel`.
+        if !step.is_ledger_complete
+            || (self.own_moves(step)).any(|active| active.is_asking() && !active.intent.nominates)
+        {
             return;
         }
         let may_replan = !self.settings.approved;
         let is_plan_due = step.now >= self.queue.next_plan;
         if self.queue.is_unplanned() || (may_replan && self.queue.is_outdated() && is_plan_due) {
-            return self.request_plan(step);
+            // A plan must know which of the moves were made.
+            if !self.own_moves(step).any(ActiveMove::is_asking) {
+                self.request_plan(step);
+            }
+            return;
         }
         if self.sync_goal_taints(step, cluster) {
             return;
@@ -154,6 +160,16 @@ impl Run {
             return;
         }
         let (planned, is_part_of_goal) = (queued.planned.clone(), queued.goal.is_all_or_nothing());
+        let nominated = planned.is_nominated.then_some(&planned.pod);
+        let may_overlap =
+            |active| nominated.is_some_and(|pod| parallel::may_be_requested_together(cluster, pod, active));
+        if !self
+            .own_moves(step)
+            .filter(|active| active.is_asking())
+            .all(may_overlap)
+        {
+            return;
+        }
 
         if !self.is_recorded(step, cluster, &planned) {
             return self.store_intents(step, index);
@@ -162,7 +178,7 @@ impl Run {
             return;
         }
         let run = self.identity.id.clone();
-        step.shared.turn.request(&self.identity);
+        step.shared.turn.request(&self.identity, nominated.cloned());
         if step.shared.next_to_start(step.now) != Some(&run) {
             return;
         }

@@ -10,6 +10,7 @@ use crate::{
     executor::{
         Effect, PatchFailure, PodAction, PodChange, PodRef, Precondition, Release, RunEvent,
         moves::{ActiveMove, MovePhase, SurgeStep},
+        parallel,
         query::{LandingCheck, Subject},
     },
     plan::{self, Refusal},
@@ -186,13 +187,32 @@ impl Run {
         cause(EvictionRefused, &message).filter(|_| step.now - since >= policy.limits.ready_timeout())
     }
 
-    /// Evicts the old pod of one surge whose replacement is Ready.
-    pub(super) fn evict_after_surge(&mut self, step: &mut Step<'_>) {
+    /// Evicts the old pods of the surges whose replacement is Ready.
+    pub(super) fn evict_after_surges(&mut self, step: &mut Step<'_>) {
         let Ok(cluster) = step.cluster else { return };
-        let is_asking = (self.own_moves(step)).any(|active| matches!(active.phase, MovePhase::Requested));
-        if !matches!(self.stage, Stage::Moving) || !step.is_ledger_complete || is_asking {
+        if !matches!(self.stage, Stage::Moving) || !step.is_ledger_complete {
             return;
         }
+        while let Some(pod) = self.next_to_evict(step, cluster) {
+            let now = step.now;
+            let Some(active) = self.own_move_mut(step, &pod.uid) else {
+                return;
+            };
+            (active.phase, active.since) = (MovePhase::Requested, now);
+            let precondition = active
+                .replacement
+                .as_deref()
+                .map(PodRef::of)
+                .map(Precondition::Replaced);
+            step.effects.push(Effect::Evict {
+                pod,
+                precondition,
+                grace_seconds: self.settings.policy.limits.grace_period_seconds,
+            });
+        }
+    }
+
+    fn next_to_evict(&self, step: &Step<'_>, cluster: &Cluster) -> Option<PodRef> {
         // A budget counts the replacement a moment later, and a Deployment that has just changed may start a rollout.
         let may_go = |old: &Pod| {
             cluster.budgets_of(old).all(|budget| budget.admits(old))
@@ -200,31 +220,18 @@ impl Run {
                     .deployment_of(old)
                     .is_some_and(|deployment| deployment.is_observed)
         };
+        let may_overlap = |active: &ActiveMove, old: &Pod| {
+            let mut unanswered = (self.own_moves(step)).filter(|other| matches!(other.phase, MovePhase::Requested));
+            unanswered.all(|other| active.intent.nominates && parallel::may_be_requested_together(cluster, old, other))
+        };
         let is_due = |active: &&ActiveMove| {
             let uid = &active.old.id.uid;
             matches!(active.phase, MovePhase::Surging(SurgeStep::Ready { .. }))
                 && !self.status.lags_behind(active)
                 && self.queue.may_try(uid, step.now)
                 && !self.sent_changes.is_unanswered(uid)
-                && active.old.id.find_in(cluster).is_some_and(|old| may_go(old))
+                && (active.old.id.find_in(cluster)).is_some_and(|old| may_go(old) && may_overlap(active, old))
         };
-        let Some(pod) = self.own_moves(step).find(is_due).map(|active| active.old.id.clone()) else {
-            return;
-        };
-        let now = step.now;
-        let Some(active) = self.own_move_mut(step, &pod.uid) else {
-            return;
-        };
-        (active.phase, active.since) = (MovePhase::Requested, now);
-        let precondition = active
-            .replacement
-            .as_deref()
-            .map(PodRef::of)
-            .map(Precondition::Replaced);
-        step.effects.push(Effect::Evict {
-            pod,
-            precondition,
-            grace_seconds: self.settings.policy.limits.grace_period_seconds,
-        });
+        self.own_moves(step).find(is_due).map(|active| active.old.id.clone())
     }
 }

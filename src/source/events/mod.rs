@@ -30,7 +30,6 @@ pub struct Event {
 }
 
 #[derive(Debug)]
-#[expect(clippy::large_enum_variant, reason = "nearly every event is the large variant")]
 pub enum Change {
     Stored(Object),
     Deleted { namespace: Sym, name: Sym },

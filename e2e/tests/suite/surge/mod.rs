@@ -1,6 +1,7 @@
 //! Surges and nominations, under the shipped permissions and admission policy.
 
 mod moves;
+mod parallel;
 mod permissions;
 mod undo;
 mod webhook;

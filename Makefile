@@ -8,6 +8,7 @@ TOOLS := $(CURDIR)/.tools
 KUBERNETES := $(TOOLS)/kubernetes-$(K8S_VERSION)
 RESEAT := target/debug/reseat
 CHART_FILES := config/helm/reseat/files
+BENCHES := $(patsubst %,--bench %,$(or $(BENCH),model shapes layout process nomination surges))
 
 on_path = $(shell command -v $(1))
 # The files to fetch for those of these programs that are not on PATH.
@@ -47,8 +48,8 @@ differential: build $(CONTROL_PLANE) ## Compare thousands of predictions with th
 	cargo test --workspace --test suite -- --ignored --nocapture --test-threads=1 differential::
 
 bench: $(CONTROL_PLANE) $(call missing,time) ## Run the benchmarks; see docs/performance.md
-	cargo build --release --workspace --all-features --bin reseat --bench model --bench layout --bench process --bench nomination
-	RESEAT_BIN=target/release/reseat cargo bench --workspace --all-features $(patsubst %,--bench %,$(or $(BENCH),model layout process nomination)) -- $(ONLY)
+	cargo build --release --workspace --all-features --bin reseat $(BENCHES)
+	RESEAT_BIN=target/release/reseat cargo bench --workspace --all-features $(BENCHES) -- $(ONLY)
 
 lint: $(LINTERS) ## Check formatting, and lint the Rust, the Lua, the shell script and the workflows
 	cargo fmt --all --check

@@ -1,4 +1,4 @@
-//! Decoding, one prediction, each strategy and the hard shapes, on a model in memory. `NODES` sets the cluster's size.
+//! Decoding, one prediction and each strategy, on a model in memory. `NODES` sets the cluster's size.
 
 mod fleet;
 
@@ -8,7 +8,7 @@ use criterion::{Criterion, SamplingMode, Throughput};
 use reseat::bench::Model;
 
 use fleet::{
-    Fleet, POLICY, Shape,
+    Fleet, Shape,
     in_memory::{PAGE_SIZE, model, pages, policy},
 };
 
@@ -75,20 +75,6 @@ fn main() {
             &format!("strategy/{}", strategy.split(':').next().unwrap_or_default()),
             &typical,
             &policy(&format!("strategies: [{strategy}]")),
-        );
-    }
-    planning(criterion, "shape/Typical", &typical, POLICY);
-    for shape in [
-        Shape::OneHugeWorkload,
-        Shape::AntiAffinityEverywhere,
-        Shape::EverySpecDifferent,
-        Shape::NothingFits,
-    ] {
-        planning(
-            criterion,
-            &format!("shape/{shape:?}"),
-            &LazyCell::new(|| model(Fleet { nodes, shape })),
-            POLICY,
         );
     }
     criterion.final_summary();

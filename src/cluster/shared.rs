@@ -5,7 +5,7 @@ use std::{
     fmt,
     hash::{BuildHasher, Hash, Hasher},
     ops::Deref,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex, OnceLock, PoisonError},
 };
 
 use foldhash::fast::FixedState;
@@ -38,7 +38,11 @@ pub(super) use pooled;
 pooled!(Box<str>);
 
 /// The live values of one type. It is process-wide, so that two equal values always have one address.
-pub struct Pool<T>(Mutex<Entries<T>>);
+pub struct Pool<T> {
+    entries: Mutex<Entries<T>>,
+    /// Decoding starts each field from this, so it is not looked up each time.
+    default: OnceLock<Shared<T>>,
+}
 
 struct Entries<T> {
     table: HashTable<(u64, Arc<T>)>,
@@ -50,15 +54,18 @@ const MIN_SWEEP_INTERVAL: usize = 256;
 
 impl<T> Pool<T> {
     pub const fn new() -> Self {
-        Self(Mutex::new(Entries {
-            table: HashTable::new(),
-            sweep_at: MIN_SWEEP_INTERVAL,
-        }))
+        Self {
+            entries: Mutex::new(Entries {
+                table: HashTable::new(),
+                sweep_at: MIN_SWEEP_INTERVAL,
+            }),
+            default: OnceLock::new(),
+        }
     }
 
     /// Drops the values that nobody holds.
     pub fn sweep(&self) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).sweep();
+        self.entries.lock().unwrap_or_else(PoisonError::into_inner).sweep();
     }
 
     fn intern<K>(&self, key: K, equal: impl Fn(&T, &K) -> bool, make: impl FnOnce(K) -> T) -> Shared<T>
@@ -66,7 +73,7 @@ impl<T> Pool<T> {
         K: Hash,
     {
         let hash = FixedState::default().hash_one(&key);
-        let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut entries = self.entries.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, known)) = entries
             .table
             .find(hash, |(other, known)| *other == hash && equal(known, &key))
@@ -104,6 +111,9 @@ impl<T: Pooled> Shared<T> {
 
 impl From<&str> for Sym {
     fn from(text: &str) -> Self {
+        if text.is_empty() {
+            return Self::default();
+        }
         <Box<str>>::pool().intern(text, |known, text| **known == **text, Box::from)
     }
 }
@@ -122,7 +132,7 @@ impl<T> Clone for Shared<T> {
 
 impl<T: Pooled + Default> Default for Shared<T> {
     fn default() -> Self {
-        Self::new(T::default())
+        T::pool().default.get_or_init(|| Self::new(T::default())).clone()
     }
 }
 
@@ -226,7 +236,7 @@ mod tests {
     fn values_that_nobody_holds_do_not_pile_up() {
         let kept = Shared::new(Revision(0));
         (1..100_000).for_each(|number| drop(Shared::new(Revision(number))));
-        let size = || Revision::pool().0.lock().unwrap().table.len();
+        let size = || Revision::pool().entries.lock().unwrap().table.len();
         assert!(size() <= 2 * MIN_SWEEP_INTERVAL);
         Revision::pool().sweep();
         assert_eq!(size(), 1);

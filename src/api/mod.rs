@@ -30,7 +30,7 @@ pub use problem::*;
 pub use protect::*;
 pub use reason::{RollbackReason, SkipReason};
 pub use run::*;
-pub use schema::crds;
+pub use schema::{CRDS, crds};
 pub use scope::*;
 pub use status::*;
 pub use strategy::*;

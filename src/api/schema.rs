@@ -11,25 +11,28 @@ const CLUSTER_ONLY_VALUES: [&str; 4] = ["Prometheus", "ScaleDownBlockers", "Over
 
 /// The definitions of the four kinds, as JSON.
 pub fn crds() -> Vec<Value> {
-    let derived = [
-        DeschedulingPolicy::crd(),
-        DeschedulingRun::crd(),
-        ClusterDeschedulingPolicy::crd(),
-        ClusterDeschedulingRun::crd(),
-    ];
-    derived
-        .into_iter()
-        .map(|derived| {
-            let namespaced = derived.spec.scope == "Namespaced";
-            let mut crd = json!(derived);
-            if let Some(Value::Object(root)) = crd.pointer_mut("/spec/versions/0/schema/openAPIV3Schema") {
-                adjust(root, namespaced);
-                // Until the operator has seen the object, GitOps tools must not take an absent status for a healthy one.
-                root["properties"]["status"]["default"] = json!({"observedGeneration": -1});
-            }
-            crd
-        })
-        .collect()
+    CRDS.iter().map(|(_, crd)| crd()).collect()
+}
+
+type MakeCrd = fn() -> Value;
+
+/// Each kind's name, and how to make its definition, which takes long enough to be left until it is needed.
+pub const CRDS: [(&str, MakeCrd); 4] = [
+    ("DeschedulingPolicy", crd::<DeschedulingPolicy>),
+    ("DeschedulingRun", crd::<DeschedulingRun>),
+    ("ClusterDeschedulingPolicy", crd::<ClusterDeschedulingPolicy>),
+    ("ClusterDeschedulingRun", crd::<ClusterDeschedulingRun>),
+];
+
+fn crd<K: CustomResourceExt>() -> Value {
+    let derived = K::crd();
+    let mut crd = json!(derived);
+    if let Some(Value::Object(root)) = crd.pointer_mut("/spec/versions/0/schema/openAPIV3Schema") {
+        adjust(root, derived.spec.scope == "Namespaced");
+        // Until the operator has seen the object, GitOps tools must not take an absent status for a healthy one.
+        root["properties"]["status"]["default"] = json!({"observedGeneration": -1});
+    }
+    crd
 }
 
 fn adjust(schema: &mut Map<String, Value>, namespaced: bool) {

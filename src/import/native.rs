@@ -1,6 +1,6 @@
 //! reseat's own objects, checked against the very schemas that the API server is given.
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use serde_json::{Value, json};
 
@@ -19,20 +19,19 @@ use crate::{
 
 const DNS_LABEL: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 
-/// Each kind's name, and the schema of a manifest of that kind.
-static SCHEMAS: LazyLock<Vec<(String, Value)>> = LazyLock::new(|| {
-    let manifest = |crd: &Value| {
-        let spec = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+/// The kind's name, and the schema of a manifest of that kind.
+fn schema_of(wanted: &str) -> Option<(&'static str, &'static Value)> {
+    static SCHEMAS: [OnceLock<Value>; api::CRDS.len()] = [const { OnceLock::new() }; _];
+
+    let ((kind, crd), schema) = api::CRDS.iter().zip(&SCHEMAS).find(|((kind, _), _)| *kind == wanted)?;
+    let schema = schema.get_or_init(|| {
+        let spec = &crd()["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
         // The API server ignores a status in a manifest, so any will do.
         let fields = json!({"apiVersion": {"enum": [API_VERSION]}, "kind": {}, "metadata": metadata(), "spec": spec, "status": {}});
-        let schema = json!({"type": "object", "required": ["apiVersion", "metadata", "spec"], "properties": fields});
-        (
-            crd["spec"]["names"]["kind"].as_str().unwrap_or_default().to_owned(),
-            schema,
-        )
-    };
-    api::crds().iter().map(manifest).collect()
-});
+        json!({"type": "object", "required": ["apiVersion", "metadata", "spec"], "properties": fields})
+    });
+    Some((kind, schema))
+}
 
 /// What the API server asks of any object's metadata, which no CRD spells out.
 fn metadata() -> Value {
@@ -117,9 +116,8 @@ pub fn check(object: &Node) -> Result<Checked, Rejection> {
     let written = object
         .text_at("kind")
         .ok_or_else(|| object.refuse(Cause::Missing("kind".into())))?;
-    let schema_of = |wanted: &str| SCHEMAS.iter().find(|(kind, _)| kind == wanted);
     let (kind, schema) = schema_of(written).ok_or_else(|| {
-        let kinds: Vec<&str> = SCHEMAS.iter().map(|(kind, _)| kind.as_str()).collect();
+        let kinds = api::CRDS.map(|(kind, _)| kind);
         object.location_of("kind").refuse(Cause::UnknownValue {
             value: shorten(written),
             hint: hint::among(written, &kinds),

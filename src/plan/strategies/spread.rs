@@ -23,8 +23,8 @@ pub struct Spread<'c> {
     entry: &'c Entry<'c>,
     args: &'c TopologySpread,
     namespaces: Cache<Sym, Constraints<'c>>,
-    /// By the address of a `Domains`, which some group holds.
-    usable: Cache<usize, NodeSet>,
+    /// By the address of a `Domains`. The entry holds on to it, so that no other gets that address.
+    usable: Cache<usize, (Rc<Domains>, Rc<NodeSet>), 1024>,
 }
 
 /// The distinct constraints of one namespace's pods.
@@ -90,12 +90,13 @@ impl<'c> Spread<'c> {
     }
 
     fn usable_domains(&self, sim: &Simulation<'c>, domains: &Rc<Domains>, rules: &Shared<NodeRules>) -> Rc<NodeSet> {
-        self.usable.get(Rc::as_ptr(domains).addr(), || {
+        let entry = self.usable.get(Rc::as_ptr(domains).addr(), || {
             let mut nodes = sim.scheduler.open_to(rules);
             nodes.intersect_with(&domains.nodes);
             nodes.intersect_with(&sim.scheduler.nodes_where(|node| node.ready));
-            domains.topology.domains_of(&nodes)
-        })
+            (domains.clone(), Rc::new(domains.topology.domains_of(&nodes)))
+        });
+        entry.1.clone()
     }
 
     fn constraints(&self, sim: &Simulation<'c>, namespace: &Sym) -> Rc<Constraints<'c>> {
@@ -113,6 +114,7 @@ impl<'c> Spread<'c> {
                 })
                 .collect();
             let (mut groups, mut by_pod, mut seen) = (Vec::new(), HashMap::<_, SmallVec<_>>::new(), HashSet::new());
+            let mut distinct = HashSet::new();
             for spec in holders
                 .iter()
                 .map(|pod| &pod.spec)
@@ -123,6 +125,12 @@ impl<'c> Spread<'c> {
                     let Some(selector) = constraint.selector.as_ref().filter(|own| !own.is_empty()) else {
                         continue;
                     };
+                    let domains = sim.scheduler.domains(constraint, &spec.spread, &spec.node_rules);
+                    let usable = (!constraint.hard).then(|| self.usable_domains(sim, &domains, &spec.node_rules));
+                    // Pods whose tolerations or affinities differ often count over the same nodes all the same.
+                    if !distinct.insert((constraint, domains.nodes.clone(), usable.clone())) {
+                        continue;
+                    }
                     let members = sim.scheduler.matching(namespace, selector);
                     for member in members.iter() {
                         let is_declared = member.pod.spec.spread.contains(constraint)
@@ -136,10 +144,9 @@ impl<'c> Spread<'c> {
                             .or_default()
                             .push((groups.len() as u32, is_declared));
                     }
-                    let domains = sim.scheduler.domains(constraint, &spec.spread, &spec.node_rules);
                     groups.push(ConstraintGroup {
                         constraint,
-                        usable: (!constraint.hard).then(|| self.usable_domains(sim, &domains, &spec.node_rules)),
+                        usable,
                         domains,
                         members,
                         counts: None.into(),

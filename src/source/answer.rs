@@ -10,11 +10,14 @@ use hyper::{
     header::{ACCEPT, CONTENT_TYPE, HeaderValue},
 };
 use kube::{Client, client::Body, core::Status};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::error::Failure;
 use crate::cluster::wire::{self, DecodeError, Encoded, protobuf};
 
 const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
+/// Small enough to stay in the processor's cache until it is decoded.
+const BATCH_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Encoding {
@@ -64,12 +67,30 @@ impl Answer {
         self.body.into_data_stream().map_err(io::Error::other)
     }
 
-    pub async fn read_into(self, buffer: &mut Vec<u8>) -> io::Result<()> {
-        let mut chunks = self.into_chunks();
-        while let Some(chunk) = chunks.try_next().await? {
-            buffer.extend_from_slice(&chunk);
+    /// Adds the next part of the body to `received`. The answer comes back unless that was the last part.
+    ///
+    /// The API server sends a list in pieces of a few kilobytes. A task gathers them, since tokio would poll for I/O
+    /// after each piece that it hands to a command's main future.
+    pub async fn read_batch(mut self, mut received: Vec<u8>) -> Result<(Option<Self>, Vec<u8>), Failure> {
+        let gathering = tokio::spawn(async move {
+            let full = received.len() + BATCH_BYTES;
+            while received.len() < full {
+                let Some(frame) = self.body.frame().await else {
+                    return io::Result::Ok((None, received));
+                };
+                received.extend_from_slice(frame.map_err(io::Error::other)?.data_ref().map_or(&[], |data| data));
+            }
+            Ok((Some(self), received))
+        });
+        Ok(AbortOnDropHandle::new(gathering).await??)
+    }
+
+    pub async fn into_bytes(self) -> Result<Vec<u8>, Failure> {
+        let (mut unfinished, mut received) = (Some(self), Vec::new());
+        while let Some(answer) = unfinished {
+            (unfinished, received) = answer.read_batch(received).await?;
         }
-        Ok(())
+        Ok(received)
     }
 }
 

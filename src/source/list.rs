@@ -4,24 +4,25 @@
 
 use std::{cell::RefCell, time::Duration};
 
-use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt, stream};
 use kube::{Client, api::ListParams, core::Request};
 use serde::de::DeserializeOwned;
 use strum::VariantArray;
+use tokio::{task::spawn_blocking, time::timeout};
 
 use super::{
     answer::{Answer, Encoding},
     error::{Failure, ListError},
-    page::Page,
+    page::{ListMetadata, Page},
 };
 use crate::cluster::{
     Cluster, Kind, Object,
-    wire::{DecodeError, Decoded, ServerVersion},
+    wire::{DecodeError, Decoded, ServerVersion, protobuf::ListReader},
 };
 
 const PAGE_SIZE: u32 = 500;
-/// Room for a page of large pods. What is never written takes no memory, whereas growing would leave copies behind.
-const PAGE_BYTES: usize = 8 << 20;
+/// Each takes a connection of its own, and most kinds have so few objects that the handshake costs more than they do.
+const PARALLEL_LISTINGS: usize = 4;
 /// The API server itself gives up after a minute, and kube sets no limit on reading.
 const PAGE_TIMEOUT: Duration = Duration::from_secs(70);
 
@@ -73,8 +74,13 @@ impl Collection {
 
 /// It is empty if the server does not tell, as behind a proxy that passes on only resource requests.
 pub async fn server_version(client: &Client) -> Result<ServerVersion, ListError> {
-    match fetch(client, "/version", Encoding::Json, None, Vec::new()).await {
-        Ok((_, body)) => Ok(serde_json::from_slice(&body).unwrap_or_default()),
+    let reading = async {
+        let request = Request::new("/version").list(&ListParams::default());
+        let answer = Answer::to(request.map_err(kube::Error::BuildRequest)?, client, Encoding::Json).await?;
+        answer.into_bytes().await
+    };
+    match timeout(PAGE_TIMEOUT, reading).await.unwrap_or(Err(Failure::TimedOut)) {
+        Ok(body) => Ok(serde_json::from_slice(&body).unwrap_or_default()),
         Err(Failure::Refused(status)) if matches!(status.code, 403 | 404) => Ok(ServerVersion::default()),
         Err(failure) => Err(ListError {
             collection: Kind::Node.plural(),
@@ -83,7 +89,7 @@ pub async fn server_version(client: &Client) -> Result<ServerVersion, ListError>
     }
 }
 
-/// Lists every kind once. `progress` is called with each page's kind and size.
+/// Lists every kind once. `progress` is called with the kind and the number of the objects that have arrived.
 pub async fn load(client: &Client, progress: impl Fn(Kind, usize)) -> Result<Cluster, ListError> {
     let (cluster, progress) = (&RefCell::<Cluster>::default(), &progress);
     let list_kind = |&kind: &Kind| async move {
@@ -99,10 +105,10 @@ pub async fn load(client: &Client, progress: impl Fn(Kind, usize)) -> Result<Clu
         }
         Ok(())
     };
-    let (_, version) = tokio::try_join!(
-        try_join_all(Kind::VARIANTS.iter().map(list_kind)),
-        server_version(client)
-    )?;
+    let listings = stream::iter(Kind::VARIANTS)
+        .map(list_kind)
+        .buffer_unordered(PARALLEL_LISTINGS);
+    let ((), version) = tokio::try_join!(listings.try_collect(), server_version(client))?;
     cluster.borrow_mut().set_version(version.get().unwrap_or_default());
     Ok(cluster.take())
 }
@@ -121,30 +127,29 @@ pub async fn list<W: DeserializeOwned, T: Send + 'static>(
     list_pages(client, collection, decode, on_page).await
 }
 
-/// Hands the items of each page to `on_page`, and gives the list's resource version.
-///
-/// One page is decoded, off the runtime's threads, while the next is fetched.
+/// Hands the items to `on_items`, at most a page at a time, and gives the list's resource version.
 pub async fn list_pages<T: Send + 'static>(
     client: &Client,
     collection: Collection,
     decode: impl Fn(Page<'_>) -> Result<Vec<T>, DecodeError> + Copy + Send + 'static,
-    mut on_page: impl FnMut(Vec<T>),
+    mut on_items: impl FnMut(Vec<T>),
 ) -> Result<String, ListError> {
-    let fetch = |token, buffer| fetch(client, &collection.path, collection.encoding, token, buffer);
     let pages = async {
-        let ((mut encoding, mut body), mut spare) = (fetch(None, Vec::new()).await?, Vec::new());
+        let (mut parameters, mut buffer) = (ListParams::default().limit(PAGE_SIZE), Vec::new());
         loop {
-            let metadata = Page { encoding, body: &body }.metadata()?;
-            let decoding = tokio::task::spawn_blocking(move || (decode(Page { encoding, body: &body }), body));
-            let next = match metadata.next.filter(|token| !token.is_empty()) {
-                Some(token) => Some(fetch(Some(token), spare).await?),
-                None => None,
+            let request = Request::new(&collection.path).list(&parameters);
+            let reading = async {
+                let request = request.map_err(kube::Error::BuildRequest)?;
+                let answer = Answer::to(request, client, collection.encoding).await?;
+                match answer.encoding {
+                    Encoding::Json => read_json_page(answer, decode, &mut on_items).await,
+                    Encoding::Protobuf => read_protobuf_page(answer, &mut buffer, decode, &mut on_items).await,
+                }
             };
-            let (items, used) = decoding.await?;
-            on_page(items?);
-            match next {
-                Some(next) => ((encoding, body), spare) = (next, used),
-                None => return Ok(metadata.resource_version),
+            let metadata = timeout(PAGE_TIMEOUT, reading).await.map_err(|_| Failure::TimedOut)??;
+            parameters.continue_token = metadata.next.filter(|token| !token.is_empty());
+            if parameters.continue_token.is_none() {
+                return Ok(metadata.resource_version);
             }
         }
     };
@@ -154,30 +159,37 @@ pub async fn list_pages<T: Send + 'static>(
     })
 }
 
-async fn fetch(
-    client: &Client,
-    path: &str,
-    preferred: Encoding,
-    token: Option<String>,
-    mut buffer: Vec<u8>,
-) -> Result<(Encoding, Vec<u8>), Failure> {
-    let parameters = ListParams {
-        limit: Some(PAGE_SIZE),
-        continue_token: token,
-        ..ListParams::default()
-    };
-    let request = Request::new(path)
-        .list(&parameters)
-        .map_err(kube::Error::BuildRequest)?;
-    buffer.clear();
-    buffer.reserve(PAGE_BYTES);
-    let reading = async {
-        let answer = Answer::to(request, client, preferred).await?;
-        let encoding = answer.encoding;
-        answer.read_into(&mut buffer).await?;
-        Ok((encoding, buffer))
-    };
-    tokio::time::timeout(PAGE_TIMEOUT, reading)
-        .await
-        .map_err(|_| Failure::TimedOut)?
+/// A whole page takes long enough to decode that it is done off the runtime's threads.
+async fn read_json_page<T: Send + 'static>(
+    answer: Answer,
+    decode: impl Fn(Page<'_>) -> Result<Vec<T>, DecodeError> + Send + 'static,
+    on_items: &mut impl FnMut(Vec<T>),
+) -> Result<ListMetadata, Failure> {
+    let body = answer.into_bytes().await?;
+    let metadata = ListMetadata::of_json(&body).map_err(DecodeError::from)?;
+    on_items(spawn_blocking(move || decode(Page::Json(&body))).await??);
+    Ok(metadata)
+}
+
+/// The items are decoded as they arrive, while the server encodes the next ones.
+async fn read_protobuf_page<T>(
+    answer: Answer,
+    received: &mut Vec<u8>,
+    decode: impl Fn(Page<'_>) -> Result<Vec<T>, DecodeError>,
+    on_items: &mut impl FnMut(Vec<T>),
+) -> Result<ListMetadata, Failure> {
+    let (mut reader, mut unfinished) = (ListReader::default(), Some(answer));
+    received.clear();
+    while let Some(answer) = unfinished {
+        (unfinished, *received) = answer.read_batch(std::mem::take(received)).await?;
+        let mut unread = &received[..];
+        let items = reader.take(&mut unread).map_err(DecodeError::from)?;
+        on_items(decode(Page::Protobuf(&items))?);
+        received.drain(..received.len() - unread.len());
+    }
+    reader.finish().map_err(DecodeError::from)?;
+    Ok(ListMetadata {
+        resource_version: reader.resource_version.into(),
+        next: Some(reader.continue_token.into()),
+    })
 }

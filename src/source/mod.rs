@@ -11,8 +11,6 @@ mod prometheus;
 mod usage;
 mod watch;
 
-#[cfg(feature = "bench")]
-pub use answer::Encoding;
 pub use cache::{ClusterCache, Stale};
 pub use error::ListError;
 pub use file::{ServerFacts, Snapshot, SnapshotError, UNREADABLE_KIND, UnreadableItem, yaml_documents};

@@ -1,4 +1,4 @@
-//! One page of a listing, in either encoding.
+//! Decodes the items of a listing, in either encoding.
 
 use std::fmt;
 
@@ -8,16 +8,16 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-use super::answer::Encoding;
 use crate::cluster::{
     Kind, Object,
-    wire::{self, DecodeError, Decoded, Encoded, ForKind, Wire, protobuf},
+    wire::{self, DecodeError, Decoded, Encoded, ForKind, Wire},
 };
 
 #[derive(Clone, Copy)]
-pub struct Page<'a> {
-    pub encoding: Encoding,
-    pub body: &'a [u8],
+pub enum Page<'a> {
+    Json(&'a [u8]),
+    /// Those of a page's items that have just arrived.
+    Protobuf(&'a [&'a [u8]]),
 }
 
 impl Page<'_> {
@@ -26,13 +26,13 @@ impl Page<'_> {
     }
 
     pub fn items<W: Wire, T>(self, convert: impl Fn(Decoded<W>) -> T) -> Result<Vec<T>, DecodeError> {
-        match self.encoding {
-            Encoding::Json => self.json_items(convert),
-            Encoding::Protobuf => {
-                let items = protobuf::List::decode(self.body)?.items.into_iter();
-                (items.map(|item| wire::decode_one(Encoded::Protobuf(item)).map(&convert))).collect()
-            }
-        }
+        let Self::Protobuf(items) = self else {
+            return self.json_items(convert);
+        };
+        (items
+            .iter()
+            .map(|item| wire::decode_one(Encoded::Protobuf(item)).map(&convert)))
+        .collect()
     }
 
     /// The items are decoded one by one only if the page as a whole fails.
@@ -42,26 +42,16 @@ impl Page<'_> {
             items: Option<Vec<W>>,
         }
 
-        let text = wire::as_text(self.body);
+        let Self::Json(body) = self else {
+            return Err(DecodeError::UnwantedProtobuf);
+        };
+        let text = wire::as_text(body);
         if let Ok(list) = serde_json::from_str::<List<W>>(&text) {
             return Ok(list.items.into_iter().flatten().map(Ok).map(convert).collect());
         }
         let list: List<&RawValue> = serde_json::from_str(&text)?;
         let items = list.items.into_iter().flatten();
         items.map(|item| wire::decode_json(item.get()).map(&convert)).collect()
-    }
-
-    pub(super) fn metadata(self) -> Result<ListMetadata, DecodeError> {
-        match self.encoding {
-            Encoding::Json => Ok(ListMetadata::of_json(self.body)?),
-            Encoding::Protobuf => {
-                let list = protobuf::List::decode(self.body)?;
-                Ok(ListMetadata {
-                    resource_version: list.resource_version.into(),
-                    next: Some(list.continue_token.into()),
-                })
-            }
-        }
     }
 }
 
@@ -83,7 +73,7 @@ pub(super) struct ListMetadata {
 
 impl ListMetadata {
     /// Reads no further than the page's metadata, which the API server writes before the items.
-    fn of_json(body: &[u8]) -> serde_json::Result<Self> {
+    pub fn of_json(body: &[u8]) -> serde_json::Result<Self> {
         struct FindMetadata<'a>(&'a mut Option<ListMetadata>);
 
         impl<'de> de::Visitor<'de> for FindMetadata<'_> {

@@ -106,6 +106,7 @@ impl Encoded<'_> {
 }
 
 /// Every source decodes the wire types from a `str`. Each other kind of input would compile all their decoders again.
+#[inline]
 pub fn as_text(json: &[u8]) -> Cow<'_, str> {
     // The lossy conversion checks valid text several times more slowly.
     str::from_utf8(json).map_or_else(|_| String::from_utf8_lossy(json), Cow::Borrowed)

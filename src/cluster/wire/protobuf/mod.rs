@@ -13,7 +13,7 @@ use buffa::{
     encoding::{Tag, WireType, decode_varint, skip_field},
     types::borrow_bytes,
 };
-pub use envelope::{List, Status, WatchEvent, unwrap};
+pub use envelope::{ListReader, Status, WatchEvent, unwrap};
 pub use error::{Cause, Error};
 pub use fields::Field;
 
@@ -98,8 +98,21 @@ impl<'a> Value<'a> {
     }
 
     /// A Go string may hold invalid UTF-8, which the API server replaces only in JSON.
+    #[inline]
     fn text(self) -> Result<std::borrow::Cow<'a, str>> {
         self.bytes().map(super::as_text)
+    }
+
+    /// Takes one field from the start of `rest`, and gives its number and its value.
+    #[inline(always)]
+    fn read_field(rest: &mut &'a [u8]) -> std::result::Result<(u32, Self), buffa::DecodeError> {
+        let tag = Tag::decode(rest)?;
+        let value = match tag.wire_type() {
+            WireType::LengthDelimited => Self::Bytes(borrow_bytes(rest)?),
+            WireType::Varint => Self::Varint(decode_varint(rest)?),
+            _ => skip_field(tag, rest).map(|()| Self::Other)?,
+        };
+        Ok((tag.field_number(), value))
     }
 
     /// Calls `take` with the number and the value of each field of this message.
@@ -107,13 +120,8 @@ impl<'a> Value<'a> {
     pub fn for_each_field(self, mut take: impl FnMut(u32, Self) -> Result<()>) -> Result<()> {
         let mut rest = self.bytes()?;
         while !rest.is_empty() {
-            let tag = Tag::decode(&mut rest)?;
-            let value = match tag.wire_type() {
-                WireType::LengthDelimited => Self::Bytes(borrow_bytes(&mut rest)?),
-                WireType::Varint => Self::Varint(decode_varint(&mut rest)?),
-                _ => skip_field(tag, &mut rest).map(|()| Self::Other)?,
-            };
-            take(tag.field_number(), value)?;
+            let (number, value) = Self::read_field(&mut rest)?;
+            take(number, value)?;
         }
         Ok(())
     }
@@ -131,6 +139,7 @@ impl<'a> Value<'a> {
     }
 
     /// Fields 1 and 2 of this message, such as a map entry's key and value. One that is missing is empty.
+    #[inline]
     fn pair(self) -> Result<(Self, Self)> {
         let mut pair = (Self::Bytes(&[]), Self::Bytes(&[]));
         self.for_each_field(|number, value| {

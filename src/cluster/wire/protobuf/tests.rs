@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use rand::{Rng, SeedableRng, rngs::StdRng};
 use serde_json::json;
 
-use super::{Field, List, decode};
+use super::{Field, ListReader, decode};
 use crate::{
     cluster::{
         Kind, PartialObject,
@@ -102,13 +103,34 @@ fn a_pod_that_cannot_be_decoded_keeps_its_name_its_node_and_its_labels() {
 }
 
 #[test]
-fn a_list_that_is_cut_off_anywhere_is_refused() {
-    let metadata = message(1, [field(2, "12"), field(3, "token")]);
-    let body = envelope(&[metadata, field(2, pod("a", "1", "1")), field(2, pod("b", "2", "1"))].concat());
-    let list = List::decode(&body).unwrap();
-    assert_eq!(
-        (&*list.resource_version, &*list.continue_token, list.items.len()),
-        ("12", "token", 2)
+fn a_list_is_read_from_pieces_that_end_anywhere_but_only_if_all_arrive() {
+    let (metadata, pods) = (
+        message(1, [field(2, "12"), field(3, "token")]),
+        [pod("a", "1", "1"), pod("b", "2", "1")],
     );
-    assert!((0..body.len()).all(|length| List::decode(&body[..length]).is_err()));
+    let body = envelope(&[metadata, field(2, &pods[0]), number(9, 1), field(2, &pods[1])].concat());
+    for length in 0..body.len() {
+        let (mut reader, mut first) = (ListReader::default(), &body[..length]);
+        let mut items = reader.take(&mut first).unwrap();
+        assert!(reader.finish().is_err());
+
+        items.extend(reader.take(&mut &body[length - first.len()..]).unwrap());
+        reader.finish().unwrap();
+        assert_eq!(items, pods);
+        assert_eq!([&*reader.resource_version, &*reader.continue_token], ["12", "token"]);
+    }
+}
+
+#[test]
+fn damage_to_a_list_never_panics() {
+    let random = &mut StdRng::seed_from_u64(1);
+    let body = envelope(&[field(2, pod("a", "1", "1")), field(2, pod("b", "2", "1"))].concat());
+    let is_refused = |_: &u32| {
+        let (mut damaged, mut reader) = (body.clone(), ListReader::default());
+        (0..3).for_each(|_| damaged[random.random_range(0..body.len())] = random.random());
+        let items = reader.take(&mut &damaged[..]);
+        let is_pod = |item: &&[u8]| matches!(decode_one::<Pod>(Encoded::Protobuf(item)), Ok(Ok(_)));
+        !items.is_ok_and(|items| items.iter().all(is_pod)) || reader.finish().is_err()
+    };
+    assert!((0..3000).filter(is_refused).count() > 1000);
 }

@@ -33,6 +33,7 @@ fn main() {
         (deployment(&format!("moved/app{number}")).cpu("10m").memory("10Mi")).on([home.as_str()])
     };
     cluster.add((0..SURGES).map(single).collect::<Vec<_>>());
+    cluster.reset_witness();
     cluster.kubelets().set_start_delay(START);
     let operator = cluster.operator().webhook().start();
     let scope = cluster.namespace_scope("moved");

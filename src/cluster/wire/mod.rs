@@ -23,8 +23,8 @@ use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 use super::{Annotations, Kind, Labels, Object, OwnerRef, Sym};
 pub use metrics::Metrics;
 pub use partial::{
-    DecodeError, Decoded, Encoded, Identity, as_text, decode_json, decode_one, decode_with_path, describe_error,
-    into_object, truncate, without_position,
+    DecodeError, Decoded, Encoded, as_text, decode_json, decode_one, decode_with_path, describe_error, into_object,
+    truncate, without_position,
 };
 pub(super) use protobuf::message;
 use time::Time;

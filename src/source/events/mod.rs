@@ -130,21 +130,22 @@ impl ForKind for Frame {
 }
 
 fn decode_event<W: Wire>(kind: Kind, change: EventType, object: Encoded<'_>) -> Result<Event, Failure> {
-    let change = match change {
+    let (identity, change) = match change {
         EventType::Added | EventType::Modified => match wire::decode_one::<W>(object)? {
             Ok(object) => return Ok(stored(kind, object)),
-            unreadable => Change::Stored(wire::into_object(unreadable, kind)),
+            unreadable => (object.identity()?, Change::Stored(wire::into_object(unreadable, kind))),
         },
         EventType::Deleted => {
-            let wire::Identity { namespace, name, .. } = object.identity()?;
-            Change::Deleted { namespace, name }
+            let identity = object.identity()?;
+            let (namespace, name) = (identity.namespace.clone(), identity.name.clone());
+            (identity, Change::Deleted { namespace, name })
         }
-        EventType::Bookmark => Change::Bookmark,
+        EventType::Bookmark => (object.identity()?, Change::Bookmark),
         EventType::Error => return Err(Failure::Refused(status_of(object)?)),
     };
     Ok(Event {
         change,
-        resource_version: object.identity()?.resource_version,
+        resource_version: identity.resource_version,
     })
 }
 

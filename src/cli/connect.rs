@@ -265,7 +265,7 @@ impl Connection {
 
 /// A runtime on the calling thread. More threads would only add cost to a command that waits on one server.
 pub fn runtime() -> Result<Runtime, Error> {
-    // Pages are decoded on the blocking threads, and each of those keeps free memory of its own.
+    // JSON pages are decoded on the blocking threads, and each of those keeps free memory of its own.
     Builder::new_current_thread()
         .max_blocking_threads(2)
         .enable_all()

@@ -111,6 +111,7 @@ impl<T: Pooled> Shared<T> {
 
 impl From<&str> for Sym {
     fn from(text: &str) -> Self {
+        // Protobuf sends an empty string for most unset fields, and this spares them the lock.
         if text.is_empty() {
             return Self::default();
         }

@@ -140,19 +140,11 @@ impl Api {
         }
     }
 
-    /// The answer to a GET, undecoded.
-    pub fn bytes(&self, path: &str) -> Bytes {
-        self.bytes_as("application/json", path)
-    }
-
+    /// The answer to a GET in protobuf, undecoded.
     pub fn protobuf(&self, path: &str) -> Bytes {
-        self.bytes_as("application/vnd.kubernetes.protobuf", path)
-    }
-
-    fn bytes_as(&self, media_type: &str, path: &str) -> Bytes {
         let fetch = async {
             self.request(Method::GET, path)
-                .header("accept", media_type)
+                .header("accept", "application/vnd.kubernetes.protobuf")
                 .send()
                 .await?
                 .error_for_status()?

@@ -36,10 +36,10 @@ spec:
       expression: |
         {
           'metadata': ['labels', 'annotations', 'ownerReferences', 'managedFields', 'generation', 'resourceVersion'],
-          'labels': ['reseat.dev/released', 'reseat.dev/surplus'],
+          'labels': ['reseat.dev/released', 'reseat.dev/surplus', 'reseat.dev/nominated'],
           'annotations': [
             'reseat.dev/former-owner', 'reseat.dev/ready-pods', 'reseat.dev/claimed-by', 'reseat.dev/claimed-until',
-            'reseat.dev/former-deletion-cost', 'controller.kubernetes.io/pod-deletion-cost'
+            'reseat.dev/evicting-until', 'reseat.dev/former-deletion-cost', 'controller.kubernetes.io/pod-deletion-cost'
           ],
           'spec': ['schedulingGates'],
           'status': ['nominatedNodeName']

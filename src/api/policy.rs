@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{GoDuration, NodeCost, Protect, Scope, StrategyEntry, field_rule, is_default, rule};
 
+const DEFAULT_READY_TIMEOUT: TimeDelta = TimeDelta::minutes(5);
+
 /// What to evict, within which limits, and when.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -194,13 +196,17 @@ pub struct Limits {
     /// Default: 10m.
     pub workload_cooldown: Option<GoDuration>,
     /// The most moves that one run has in progress at once. A move lasts until the pod is evicted and its
-    /// replacement is Ready. Default: 10.
+    /// replacement is stable. Default: 10.
     #[schemars(range(min = 1, max = 1000))]
     pub in_flight: Option<u32>,
     /// How long a replacement has to turn Ready, counted from when the evicted pod is gone, or from the start of a
-    /// surge. A Ready replacement is then watched for the workload's minReadySeconds, even past this timeout.
-    /// Default: 5m.
+    /// surge. One that is Ready by then is still watched for `stableFor`. A workload is skipped if its minReadySeconds
+    /// is longer than this timeout, than `stableFor` and than 5m. Default: 5m.
     pub ready_timeout: Option<GoDuration>,
+    /// How long a replacement must stay Ready, with no restart, before its move has worked. Only then does a surge
+    /// evict the old pod, or the workload lose its next one. If the workload's minReadySeconds is longer, that counts
+    /// instead. 0s: do not wait. Default: 15s.
+    pub stable_for: Option<GoDuration>,
     /// How long a run may go on evicting. Default: 1h.
     pub run_timeout: Option<GoDuration>,
     /// How long an evicted pod gets to stop. Unset: the pod's own terminationGracePeriodSeconds.
@@ -222,7 +228,17 @@ impl Limits {
     }
 
     pub fn ready_timeout(&self) -> TimeDelta {
-        self.ready_timeout.map_or(TimeDelta::minutes(5), GoDuration::get)
+        self.ready_timeout.map_or(DEFAULT_READY_TIMEOUT, GoDuration::get)
+    }
+
+    pub fn stable_for(&self) -> TimeDelta {
+        self.stable_for.map_or(TimeDelta::seconds(15), GoDuration::get)
+    }
+
+    /// How long a run waits for what a workload's own settings delay: its minReadySeconds, or a pod that is stopping.
+    /// A short `readyTimeout` is meant to find failures sooner, so it does not shorten this.
+    pub fn longest_wait(&self) -> TimeDelta {
+        (self.ready_timeout().max(self.stable_for())).max(DEFAULT_READY_TIMEOUT)
     }
 
     pub fn run_timeout(&self) -> TimeDelta {
@@ -335,7 +351,7 @@ pub struct Placement {
     /// kinds also take Taint: the nodes that a run moves pods off get a PreferNoSchedule taint until those moves are
     /// made; this needs the optional permission to patch nodes.
     pub steering: Option<Steering>,
-    /// Whether a Deployment's pod is evicted only after its replacement is Ready. Never (default): the pod is evicted
+    /// Whether a Deployment's pod is evicted only after its replacement is stable. Never (default): the pod is evicted
     /// first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that
     /// would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods.
     pub surge: Option<Surge>,

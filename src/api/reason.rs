@@ -61,6 +61,11 @@ pub enum SkipReason {
     LastReadyReplica,
     /// The workload is rolling out or starting (`protect.unsettledWorkloads`), or another surge of it has not ended.
     UnsettledWorkload,
+    /// The workload's minReadySeconds is longer than a run waits (`limits.readyTimeout`).
+    MinReadySecondsTooLong,
+    /// Another run has been at work on the pod's workload, PodDisruptionBudget or ResourceQuota for longer than this
+    /// one waits.
+    OtherRunInProgress,
     /// A PodDisruptionBudget allows no disruption.
     DisruptionBudget,
     /// More than one PodDisruptionBudget selects the pod, so the API server refuses to evict it.
@@ -93,7 +98,7 @@ pub enum SkipReason {
     /// Another run moved this workload a short while ago (`limits.workloadCooldown`).
     Cooldown,
     /// An earlier move of this workload went wrong, or this node was emptied and then refilled, so it is left alone for
-    /// a while.
+    /// a while. After that, such a workload is moved only once the run has no other pod to move.
     BackingOff,
     /// The pod or the cluster changed between the plan and the eviction.
     Changed,
@@ -127,11 +132,13 @@ pub enum SkipReason {
 pub enum RollbackReason {
     /// The ReplicaSet did not create the replacement, as under a full ResourceQuota.
     NotCreated,
-    /// The replacement found no node within `limits.readyTimeout`.
+    /// The replacement found no node within `limits.readyTimeout`, or admission changed it so that it fits on none
+    /// without preempting other pods.
     Unschedulable,
     /// The replacement was scheduled onto a node where the move would not reduce the violation.
     WouldNotHelp,
-    /// The replacement did not turn Ready within `limits.readyTimeout`, or another replica stopped being Ready.
+    /// The replacement did not turn Ready within `limits.readyTimeout`, did not stay so for `limits.stableFor`, or was
+    /// refused by its kubelet; or another replica stopped being Ready.
     NotReady,
     /// A PodDisruptionBudget, an admission webhook or the API server refused the old pod's eviction.
     EvictionRefused,
@@ -156,10 +163,13 @@ pub enum RollbackReason {
 }
 
 impl RollbackReason {
-    /// Whether the move itself went wrong, and was not just called off. If so, its workload backs off, and it counts
-    /// toward the circuit breaker.
+    /// Whether the move itself went wrong, and was not called off or overtaken by what someone else did. If so, its
+    /// workload backs off, and it counts toward the circuit breaker.
     pub fn is_failure(self) -> bool {
-        !self.allows_retry() && !matches!(self, Self::OptedOut | Self::GivenBack | Self::RunStopped)
+        matches!(
+            self,
+            Self::NotCreated | Self::Unschedulable | Self::WouldNotHelp | Self::NotReady | Self::EvictionRefused
+        )
     }
 
     /// Whether the same run may move the pod again.

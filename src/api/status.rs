@@ -183,7 +183,7 @@ pub struct Totals {
     pub evicted: u32,
     /// Pods that a strategy selected but that were not evicted.
     pub skipped: u32,
-    /// Replacements that turned Ready on another node.
+    /// Replacements that turned Ready on another node, and stayed so.
     pub moved: u32,
     /// Replacements that were scheduled back onto the node that the evicted pod had to leave.
     pub came_back: u32,
@@ -225,7 +225,7 @@ pub struct Eviction {
     #[serde(default, skip_serializing_if = "is_default")]
     pub from: Option<String>,
     /// EvictFirst: the pod is evicted, and its owner then replaces it. Surge: the pod is evicted only after its
-    /// replacement is Ready. Unset in the runs of release 0.1.0, which always evicted first.
+    /// replacement is stable. Unset in the runs of release 0.1.0, which always evicted first.
     #[serde(default)]
     #[schemars(skip_serializing_if = "is_default")]
     pub method: Method,
@@ -244,10 +244,10 @@ pub struct Eviction {
     pub predicted: Vec<String>,
     /// Planned: not evicted. Surging: the pod still runs while its replacement starts. RolledBack: a surge was undone,
     /// and the pod was not evicted. Evicting: the move is in progress, or was when the run was cancelled. Moved: the
-    /// replacement runs on another node, and is Ready if the evicted pod was. CameBack: the replacement was scheduled
-    /// onto the same node. Stranded: no node could take the replacement. NotReady: the replacement did not turn Ready
-    /// in time. NotReplaced: no replacement was created. Removed: a clean-up strategy such as podLifeTime evicted the
-    /// pod, so any node will do for its replacement.
+    /// replacement runs on another node, and is stable if the evicted pod was Ready. CameBack: the replacement was
+    /// scheduled onto the same node. Stranded: no node could take the replacement. NotReady: the replacement did not
+    /// turn Ready in time, or crashed. NotReplaced: no replacement was created. Removed: a clean-up strategy such as
+    /// podLifeTime evicted the pod, so any node will do for its replacement.
     #[serde(default)]
     pub outcome: Outcome,
     /// The replacement's node.

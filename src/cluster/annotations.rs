@@ -47,6 +47,7 @@ annotations! {
     ready_pods = "reseat.dev/ready-pods",
     leased_by = "reseat.dev/claimed-by",
     leased_until = "reseat.dev/claimed-until",
+    evicting_until = "reseat.dev/evicting-until",
     former_deletion_cost = "reseat.dev/former-deletion-cost",
 }
 

@@ -21,6 +21,9 @@ pub const READY_PODS: &str = "reseat.dev/ready-pods";
 /// extending the lease.
 pub const LEASED_BY: &str = "reseat.dev/claimed-by";
 pub const LEASED_UNTIL: &str = "reseat.dev/claimed-until";
+/// On a released pod whose eviction has been sent: the time until which that request may still take effect. Whoever
+/// does not know its answer must not give the pod back before then, or the workload could lose both pods.
+pub const EVICTING_UNTIL: &str = "reseat.dev/evicting-until";
 
 /// On the replacement of an undone surge. It also gets the lowest deletion cost, so that its ReplicaSet deletes it and
 /// not the old pod or a sibling.
@@ -30,10 +33,13 @@ pub const FORMER_DELETION_COST: &str = "reseat.dev/former-deletion-cost";
 
 /// Keeps the scheduler from a replacement until it has been nominated to its node.
 pub const NOMINATION_GATE: &str = "reseat.dev/nomination";
+/// On a nominated pod that may not preempt, until it has a node. The scheduler never clears such a pod's nomination, and
+/// no autoscaler adds a node for a nominated pod, so reseat has to withdraw it if the node is full.
+pub const NOMINATED_LABEL: &str = "reseat.dev/nominated";
 
 impl Pod {
     pub fn is_marked(&self) -> bool {
-        self.has_release_label() || self.is_surplus() || self.awaits_nomination()
+        self.has_release_label() || self.is_surplus() || self.awaits_nomination() || self.has_nominated_label()
     }
 
     /// Whether it is outside its ReplicaSet for a surge.
@@ -54,6 +60,10 @@ impl Pod {
         self.annotations.leased_until.as_ref()?.parse().ok()
     }
 
+    pub fn evicting_until(&self) -> Option<DateTime<Utc>> {
+        self.annotations.evicting_until.as_ref()?.parse().ok()
+    }
+
     pub fn ready_pods_at_release(&self) -> Option<usize> {
         self.annotations.ready_pods.as_ref()?.parse().ok()
     }
@@ -64,6 +74,10 @@ impl Pod {
 
     pub fn awaits_nomination(&self) -> bool {
         self.spec.gates.iter().any(|gate| gate == NOMINATION_GATE)
+    }
+
+    pub fn has_nominated_label(&self) -> bool {
+        !self.spec.may_preempt && self.has_label_with_own_uid(NOMINATED_LABEL)
     }
 
     fn has_label_with_own_uid(&self, key: &str) -> bool {

@@ -1,6 +1,6 @@
 //! A pod, reduced to what decisions read.
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -12,6 +12,8 @@ use super::{
 };
 
 const SYSTEM_CRITICAL_PRIORITY: i32 = 2_000_000_000;
+/// How long after its grace period a pod is still expected to go. One on a dead node, or with a finalizer, may never.
+const STOPPING_MARGIN: TimeDelta = TimeDelta::minutes(5);
 
 /// A small number that no other pod of the same `Cluster` has. It says nothing about order.
 pub type PodId = u32;
@@ -62,6 +64,8 @@ pub struct Health {
     pub phase: PodPhase,
     pub ready: bool,
     pub reason: Option<Sym>,
+    /// The status message of a Failed pod, as when its kubelet has refused it.
+    pub failure: Option<Box<str>>,
     pub conditions: Box<[Condition]>,
     pub containers: Box<[ContainerState]>,
 }
@@ -143,6 +147,11 @@ impl Pod {
         self.deleted.is_some()
     }
 
+    /// Whether it is terminating, and its containers may still run.
+    pub fn is_stopping(&self, now: DateTime<Utc>) -> bool {
+        !self.is_finished() && self.deleted.is_some_and(|deadline| now - deadline < STOPPING_MARGIN)
+    }
+
     /// Whether it has ended, and so occupies no resources on its node.
     pub fn is_finished(&self) -> bool {
         matches!(self.health.phase, PodPhase::Succeeded | PodPhase::Failed)
@@ -156,6 +165,11 @@ impl Pod {
     /// Whether it must go for its node to count as empty. An autoscaler ignores DaemonSet and static pods.
     pub fn keeps_node_in_use(&self) -> bool {
         self.is_active() && !self.is_static() && !self.is_daemon()
+    }
+
+    /// The same for a pod that is stopping. A plan may count on its going, but its node is not empty yet.
+    pub fn is_leaving_node(&self, now: DateTime<Utc>) -> bool {
+        self.is_stopping(now) && !self.is_static() && !self.is_daemon()
     }
 
     pub fn is_system_critical(&self) -> bool {

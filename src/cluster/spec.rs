@@ -14,6 +14,8 @@ use super::{
 pub struct Spec {
     pub scheduler: Sym,
     pub priority: i32,
+    /// False under `preemptionPolicy: Never`.
+    pub may_preempt: bool,
     pub qos: Qos,
     pub demand: Shared<Demand>,
     pub node_rules: Shared<NodeRules>,

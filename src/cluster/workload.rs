@@ -41,6 +41,8 @@ pub struct Owner {
     pub paused: bool,
     /// The setting by which a Deployment forbids pods beyond `replicas`, such as `maxSurge: 0`.
     pub forbids_surge: Option<&'static str>,
+    /// How many of a Deployment's replicas its rollouts may take down.
+    pub max_unavailable: usize,
     /// Whether a ReplicaSet's last attempt to create a pod failed.
     pub cannot_create: bool,
     /// A StatefulSet's newest revision, and the lowest ordinal that is recreated at that revision.

@@ -50,6 +50,7 @@ wire! {
     struct RollingUpdate {
         partition: u32,
         max_surge: Option<IntOrString>,
+        max_unavailable: Option<IntOrString>,
     }
 
     struct OwnerStatus {
@@ -120,6 +121,19 @@ impl_wire!(ReplicaSet, protobuf::decode, |this| {
     owner.into_object(Kind::ReplicaSet)
 });
 
+impl RollingUpdate {
+    /// A percentage rounds down. The API server fills in the default, so only a hand-written file lacks the field.
+    fn unavailable_of(&self, replicas: usize) -> usize {
+        match &self.max_unavailable {
+            Some(IntOrString::Int(pods)) => usize::try_from(*pods).unwrap_or(0),
+            Some(IntOrString::String(percent)) => {
+                replicas.saturating_mul(percent.trim_end_matches('%').parse().unwrap_or(0)) / 100
+            }
+            None => 0,
+        }
+    }
+}
+
 pub trait OwnerSelector: Default + PartialEq + Serialize + DeserializeOwned + Send + 'static {
     fn into_selector(self) -> Selector;
 }
@@ -154,14 +168,14 @@ impl<S: OwnerSelector> Wire for Owner<S> {
         } else {
             spec.update_strategy.rolling_update.partition as usize
         };
-        let template = spec.template.spec;
+        let (template, replicas) = (spec.template.spec, spec.replicas.unwrap_or(1) as usize);
         let owner = cluster::Owner {
             api_version: kind.api_version().into(),
             kind: <&str>::from(kind).into(),
             name: metadata.interned_name(),
             uid: Sym::from(&*metadata.uid),
             parent: metadata.owner_references.iter().find(|owner| owner.controller).cloned(),
-            replicas: spec.replicas.unwrap_or(1) as usize,
+            replicas,
             selector: Shared::new(spec.selector.into_selector()),
             min_ready: TimeDelta::seconds(spec.min_ready_seconds.into()),
             deleting: metadata.deletion_timestamp.is_some(),
@@ -173,6 +187,7 @@ impl<S: OwnerSelector> Wire for Owner<S> {
                 () if is_zero(&spec.strategy.rolling_update.max_surge) => Some("maxSurge: 0"),
                 () => None,
             },
+            max_unavailable: spec.strategy.rolling_update.unavailable_of(replicas),
             cannot_create: (status.conditions.iter()).any(|condition| condition.reason == "FailedCreate"),
             update: non_empty(status.update_revision).map(|revision| (revision, partition)),
             ordered_from: (kind == Kind::StatefulSet && spec.pod_management_policy != "Parallel")

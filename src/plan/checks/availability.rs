@@ -1,7 +1,7 @@
 //! Whether a workload can spare a pod. Moves are paced one after another, so planned ones use up none of this.
 
 use crate::{
-    api::{Method, SkipReason},
+    api::{GoDuration, Method, SkipReason},
     cluster::{Budget, Pod},
     plan::{
         Refusal, count,
@@ -54,6 +54,22 @@ pub fn check_lower_ordinals(sim: &Simulation<'_>, pod: &Pod) -> Result<(), Refus
                 "{workload} is OrderedReady, so it would not create this pod again while {name}-{lower} is {state}"
             );
             Err(Refusal::new(SkipReason::OrderedStatefulSet, message))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// A move lasts until its replacement is available, and the policy's next run cannot start before that.
+pub fn check_min_ready(sim: &Simulation<'_>, pod: &Pod) -> Result<(), Refusal> {
+    let projected = sim.projected;
+    let longest = projected.request.policy.limits.longest_wait();
+    match projected.cluster.controller_of(pod).map(|owner| owner.min_ready) {
+        Some(min_ready) if pod.is_ready() && min_ready > longest => {
+            let (seconds, longest) = (min_ready.num_seconds(), GoDuration::from(longest));
+            let message = format!(
+                "its workload has minReadySeconds: {seconds}, and a run waits at most {longest} for a replacement to be available; raise limits.readyTimeout to move it"
+            );
+            Err(Refusal::new(SkipReason::MinReadySecondsTooLong, message))
         }
         _ => Ok(()),
     }

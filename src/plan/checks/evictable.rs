@@ -42,6 +42,7 @@ pub fn check_evictable_by(sim: &Simulation<'_>, entry: &Entry<'_>, pod: &Pod, me
     {
         return Err(refusal.clone());
     }
+    availability::check_min_ready(sim, pod)?;
     if method == Method::Surge {
         surge::check_no_rollout(projected, pod)?;
     }

@@ -17,6 +17,7 @@ message! {
         scheduler_name: Option<Sym> = 19,
         priority: i32 = 25,
         priority_class_name: Option<Sym> = 24,
+        preemption_policy: Option<Sym> = 31,
         active_deadline_seconds: Option<i64> = 5,
         host_network: bool = 11,
         host_users: Option<bool> = 37,
@@ -126,6 +127,7 @@ impl PodSpec {
         Spec {
             scheduler: non_empty(self.scheduler_name).unwrap_or_else(|| "default-scheduler".into()),
             priority: self.priority,
+            may_preempt: self.preemption_policy.is_none_or(|policy| policy != "Never"),
             qos,
             demand,
             node_rules: Shared::new(NodeRules {

@@ -12,6 +12,7 @@ message! {
     pub struct PodStatus {
         phase: PodPhase = 1,
         reason: Option<Sym> = 4,
+        message: Box<str> = 3,
         pub qos_class: Option<Sym> = 9,
         pub start_time: Option<Time> = 7,
         pub nominated_node_name: Option<Sym> = 11,
@@ -100,6 +101,7 @@ impl PodStatus {
             phase: self.phase,
             ready: self.phase == PodPhase::Running && readiness.is_none_or(|condition| condition.status == "True"),
             reason: self.reason,
+            failure: Some(self.message).filter(|message| self.phase == PodPhase::Failed && !message.is_empty()),
             conditions: self
                 .conditions
                 .into_iter()

@@ -209,7 +209,7 @@ impl<'a, O: RunOwner> Driver<'a, O> {
                 });
             }
             Effect::Check(check) => self.spawn_planner(move || PlannerAnswer::Check(check.check())),
-            Effect::CheckLanding(check) => self.spawn_planner(move || PlannerAnswer::Landing(check.check())),
+            Effect::CheckReplacement(check) => self.spawn_planner(move || PlannerAnswer::Replacement(check.check())),
             Effect::ChangePod(change) => {
                 let client = client();
                 self.spawn(async move {
@@ -302,7 +302,8 @@ fn log(event: &RunEvent) {
             row,
             warning: Some(warning),
             ..
-        } => {
+        }
+        | RunEvent::ReplacementCrashed { row, warning } => {
             tracing::warn!(pod = row.pod, outcome = %row.outcome, "{warning}");
         }
         RunEvent::Finished { row, .. } => {

@@ -1,5 +1,6 @@
 //! The call to the Eviction API, and what its answers mean.
 
+use chrono::Utc;
 use kube::{
     Client,
     api::{Patch, PatchParams, PostParams},
@@ -13,9 +14,14 @@ use super::{
 };
 use crate::{
     api::SkipReason,
-    executor::{EvictionAnswer, PodRef, Precondition},
+    executor::{
+        EvictionAnswer, PodRef, Precondition,
+        patch::{MetadataEdit, Outdated},
+    },
     plan::Refusal,
 };
+
+const MAX_CONFLICTS: usize = 3;
 
 pub async fn evict(
     client: &Client,
@@ -28,10 +34,10 @@ pub async fn evict(
             evict_released(client, pod, Some(replacement), grace_seconds).await
         }
         Some(Precondition::Patchable) => match try_empty_patch(client, pod).await {
-            Ok(()) => send(client, pod, None, grace_seconds).await,
+            Ok(()) => send(client, pod, grace_seconds).await,
             Err(answer) => answer,
         },
-        None => send(client, pod, None, grace_seconds).await,
+        None => send(client, pod, grace_seconds).await,
     }
 }
 
@@ -47,15 +53,45 @@ async fn try_empty_patch(client: &Client, pod: &PodRef) -> Result<(), EvictionAn
     })
 }
 
-/// Evicts a pod only while it is released and its replacement, if one is given, is Ready. The request names the pod's
-/// version, so that it fails if the pod is given back before it arrives.
+/// Evicts a pod only while it is released and its replacement, if one is given, is Ready. It marks the pod first, so
+/// that nobody gives it back while the request is on its way.
 pub async fn evict_released(
     client: &Client,
     pod: &PodRef,
     replacement: Option<&PodRef>,
     grace_seconds: Option<u32>,
 ) -> EvictionAnswer {
-    let deferred = |reason, message: &str| EvictionAnswer::Deferred(Refusal::new(reason, message));
+    // A conflict only means that the pod has changed since it was read, as when its kubelet has reported.
+    let mut marked = mark_for_eviction(client, pod, replacement).await;
+    for _ in 0..MAX_CONFLICTS {
+        if marked.as_ref().is_err_and(|error| error.code() == Some(409)) {
+            marked = mark_for_eviction(client, pod, replacement).await;
+        }
+    }
+    match marked {
+        Ok(None) => send(client, pod, grace_seconds).await,
+        Ok(Some(answer)) => answer,
+        Err(error) => match classify(&error) {
+            EvictionAnswer::Refused(refusal) if refusal.reason != SkipReason::Changed => {
+                EvictionAnswer::Refused(refusal)
+            }
+            _ => EvictionAnswer::Deferred(Refusal::new(SkipReason::ApiError, error.to_string())),
+        },
+    }
+}
+
+/// Returns the answer, if no eviction is to be sent.
+async fn mark_for_eviction(
+    client: &Client,
+    pod: &PodRef,
+    replacement: Option<&PodRef>,
+) -> Result<Option<EvictionAnswer>, CallError> {
+    let changed = |message: String| {
+        Ok(Some(EvictionAnswer::Deferred(Refusal::new(
+            SkipReason::Changed,
+            message,
+        ))))
+    };
     let is_replaced = async {
         match replacement {
             Some(replacement) => Ok(live_pod::get(client, replacement)
@@ -64,21 +100,26 @@ pub async fn evict_released(
             None => Ok(true),
         }
     };
-    match tokio::try_join!(live_pod::get(client, pod), is_replaced) {
-        Err(error) => deferred(SkipReason::ApiError, &error.to_string()),
+    let live = match tokio::try_join!(live_pod::get(client, pod), is_replaced)? {
         // By an attempt whose answer was lost with the run's last task.
-        Ok((Some(live), _)) if live.is_being_evicted() => EvictionAnswer::Evicted,
-        Ok((_, false)) => deferred(SkipReason::Changed, "the replacement is no longer Ready"),
-        Ok((Some(live), true)) if live.is_released() && !live.is_terminating() => {
-            send(client, pod, live.version(), grace_seconds).await
+        (Some(live), _) if live.is_being_evicted() => return Ok(Some(EvictionAnswer::Evicted)),
+        (_, false) => return changed("the replacement is no longer Ready".to_owned()),
+        (None, true) => return changed(Outdated::NotReleased.to_string()),
+        (Some(live), true) => live,
+    };
+    match (MetadataEdit::MarkForEviction { now: Utc::now() }).merge_patch(&live) {
+        Err(outdated) => changed(outdated.to_string()),
+        Ok(patch) => {
+            let (pods, params) = (pods(client, &pod.namespace), PatchParams::default());
+            call(pods.patch(&pod.name, &params, &Patch::Merge(patch))).await?;
+            Ok(None)
         }
-        Ok(_) => deferred(SkipReason::Changed, "the pod was deleted or given back"),
     }
 }
 
 /// Sends one request. The UID keeps a late one from evicting a successor of the same name.
-async fn send(client: &Client, pod: &PodRef, version: Option<&str>, grace_seconds: Option<u32>) -> EvictionAnswer {
-    let preconditions = json!({"uid": pod.uid, "resourceVersion": version});
+async fn send(client: &Client, pod: &PodRef, grace_seconds: Option<u32>) -> EvictionAnswer {
+    let preconditions = json!({"uid": pod.uid});
     let eviction = json!({
         "apiVersion": "policy/v1",
         "kind": "Eviction",

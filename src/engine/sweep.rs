@@ -36,6 +36,7 @@ impl Leftover {
                 PodAction::GiveBack { .. } => "give it back to its ReplicaSet",
                 PodAction::EvictReleased => "evict it, since its ReplicaSet has gone",
                 PodAction::LiftGate { .. } => "lift its scheduling gate",
+                PodAction::WithdrawNomination => "withdraw its nomination",
                 _ => "remove reseat's labels and annotations",
             },
             UndoStep::Done => "nothing is left to do",

@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::ObjectReference;
 
 use super::{
     RequesterId,
-    run::{LandingCheck, MoveCheck, PlanQuery},
+    run::{MoveCheck, PlanQuery, ReplacementCheck},
 };
 use crate::{
     api::{Eviction, Finding, GoalStatus, Policy, RunStatus},
@@ -51,8 +51,8 @@ pub enum Effect {
     Plan(Box<PlanQuery>),
     /// Answer: [`PlannerAnswer::Check`].
     Check(Box<MoveCheck>),
-    /// Answer: [`PlannerAnswer::Landing`].
-    CheckLanding(Box<LandingCheck>),
+    /// Answer: [`PlannerAnswer::Replacement`].
+    CheckReplacement(Box<ReplacementCheck>),
     /// Save the memory, then shorten this status with `report::fit` and store it. Answer: [`Input::Stored`].
     Store(Box<RunStatus>),
     /// Answer: [`MoveAnswer::PodChange`].
@@ -107,8 +107,8 @@ pub enum PlannerAnswer {
         took: Duration,
     },
     Check(Result<Box<PlannedMove>, Refusal>),
-    Landing(Result<(), Refusal>),
-    /// In place of `Plan`, `Check` or `Landing`.
+    Replacement(Result<(), Refusal>),
+    /// In place of `Plan`, `Check` or `Replacement`.
     Panicked(String),
 }
 
@@ -169,7 +169,7 @@ impl PodRef {
 /// What the API server must confirm just before an eviction.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Precondition {
-    /// After a surge: the pod is still released, and this replacement is Ready.
+    /// After a surge: this replacement is Ready, and the pod is still released and is now marked as being evicted.
     Replaced(PodRef),
     /// Before a nomination: admission lets reseat patch the pod, so it will be able to lift the replacement's gate.
     Patchable,
@@ -196,17 +196,35 @@ pub enum PodAction {
         replicas: usize,
         /// The pod that the ReplicaSet should delete in exchange. It is marked first.
         surplus: Option<PodRef>,
+        /// The pod's mark of an eviction that is known to be over. The change fails if it has another by now.
+        past_eviction: Option<Sym>,
     },
     /// For a released pod that has no ReplicaSet to go back to, and that its workload no longer needs.
     EvictReleased,
     /// Removes the labels and annotations of a pod that is not released, and restores its deletion cost.
     RemoveMarks,
     LiftGate {
-        /// The node to nominate the pod to first. The gate is lifted even if that fails.
-        nominate: Option<Sym>,
+        /// The pod is nominated first. The gate is lifted even if that fails.
+        nominate: Option<Nominee>,
     },
-    /// For a Pending pod that room is made for. None withdraws the nomination.
-    Nominate(Option<Sym>),
+    /// For a Pending pod that room is made for.
+    Nominate(Nominee),
+    WithdrawNomination,
+}
+
+/// The node that a pod is nominated to.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Nominee {
+    pub node: Sym,
+    /// Whether the pod gets the label by which a sweep knows that the nomination is reseat's.
+    pub is_labelled: bool,
+}
+
+impl Nominee {
+    pub fn of(pod: &Pod, node: Sym) -> Self {
+        let is_labelled = !pod.spec.may_preempt;
+        Self { node, is_labelled }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -295,6 +313,11 @@ pub enum RunEvent {
         nomination_held: Option<bool>,
         /// What went wrong, and what follows from it.
         warning: Option<String>,
+    },
+    /// The replacement in a move that had worked has crashed, so the row's outcome has changed.
+    ReplacementCrashed {
+        row: Eviction,
+        warning: String,
     },
     /// A goal was reached, or abandoned after its first move.
     GoalEnded(GoalStatus),

@@ -29,7 +29,7 @@ pub use self::{
     desired::{Desired, TaintEdit, TaintSweep},
     identity::{Requester, RequesterId, RunIdentity},
     io::{
-        Directive, Effect, EvictionAnswer, Exit, Input, MoveAnswer, Observation, PatchFailure, PlannerAnswer,
+        Directive, Effect, EvictionAnswer, Exit, Input, MoveAnswer, Nominee, Observation, PatchFailure, PlannerAnswer,
         PodAction, PodChange, PodEvent, PodRef, Precondition, Release, RunEvent, SyncFailure,
     },
     memory::{Memory, PolicyBackOff},

@@ -15,14 +15,12 @@ use crate::cluster::{Cluster, Pod};
 const GATE_TIMEOUT: TimeDelta = TimeDelta::seconds(3);
 /// How long the operator leaves a pod alone after the API server refused to change it.
 const REFUSAL_DELAY: TimeDelta = TimeDelta::seconds(30);
-/// No lease of reseat's lasts this long, so such a one was written by someone else, or by a wrong clock.
-const LONGEST_LEASE: TimeDelta = TimeDelta::minutes(5);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum SweepScope {
     /// Gates only, while some run has yet to be resumed.
     Gates,
-    /// Also the released pods whose lease has expired.
+    /// Also the released pods whose lease has expired, and the nominations that have failed.
     Unleased,
     /// Also those of this run, which has ended.
     AfterRun(RequesterId),
@@ -66,12 +64,23 @@ impl Leftovers {
             }
             if let Some(seen) = self.gates_seen.get(&pod.uid).filter(|_| !pod.is_terminating()) {
                 let is_due = takes_all || *scope == SweepScope::BeforeExit || now - *seen >= GATE_TIMEOUT;
-                return is_due.then(|| UndoStep::change(pod, PodAction::LiftGate { nominate: None }));
+                let wait = || undo::reason_to_keep_gated(cluster, pod).filter(|_| *scope != SweepScope::Forced);
+                let lift = || UndoStep::change(pod, PodAction::LiftGate { nominate: None });
+                return is_due.then(|| wait().unwrap_or_else(lift));
+            }
+            if pod.has_nominated_label() && !pod.is_terminating() {
+                let is_wanted =
+                    pod.node.is_none() && (shared.desired.nominations.all()).any(|pods| pods.contains(&pod.key()));
+                return (!is_wanted && *scope != SweepScope::Gates).then(|| undo::end_nomination(pod));
             }
             if !takes_all && is_leased(shared, pod, scope, now) {
                 return None;
             }
-            Some(match undo::next_step(cluster, pod, None) {
+            let step = match undo::eviction_under_way(pod, now) {
+                Some(_) => UndoStep::Wait("its eviction was sent, and may still take effect".to_owned()),
+                None => undo::next_step(cluster, pod, None),
+            };
+            Some(match step {
                 UndoStep::Wait(_) if *scope == SweepScope::Forced && pod.is_released() => {
                     undo::give_back(cluster, pod, None)
                 }
@@ -87,10 +96,9 @@ impl Leftovers {
 
 fn is_leased(shared: &SharedState, pod: &Pod, scope: &SweepScope, now: DateTime<Utc>) -> bool {
     let has_ended = matches!(scope, SweepScope::AfterRun(run) if pod.is_released_by(run));
-    let is_current = |until: DateTime<Utc>| now < until && until - now <= LONGEST_LEASE;
     *scope == SweepScope::Gates
         || shared.mover.moves().follows(&pod.uid)
-        || (pod.is_released() && !has_ended && pod.leased_until().is_some_and(is_current))
+        || (pod.is_released() && !has_ended && pod.leased_until().is_some_and(|until| undo::is_ahead(until, now)))
 }
 
 impl SharedState {

@@ -331,7 +331,10 @@ impl RunOwner for RunObject {
                 row,
                 warning: Some(warning),
                 ..
-            } => self.warn(&row.outcome.to_string(), warning, !self.is_outcome_stored(row)),
+            }
+            | RunEvent::ReplacementCrashed { row, warning } => {
+                self.warn(&row.outcome.to_string(), warning, !self.is_outcome_stored(row))
+            }
             RunEvent::GoalEnded(goal) if goal.outcome == GoalOutcome::Abandoned => {
                 self.warn("GoalAbandoned", &report::explain_goal(goal), false);
             }

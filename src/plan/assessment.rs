@@ -13,8 +13,9 @@ use super::{
     steering::{nodes_to_steer, plan, steer},
 };
 use crate::{
-    api::{Method, SkipReason, Strategy, Surge},
-    cluster::{Kind, Object, Pod, Sym},
+    api::{Check, Method, SkipReason, Strategy, Surge},
+    cluster::{Cluster, Kind, Object, Pod, Sym},
+    scheduler::IncomingPod,
 };
 
 const NO_LONGER_SELECTED: &str = "the strategy no longer selects it for eviction";
@@ -63,12 +64,45 @@ pub fn recheck(request: &Request<'_>, pod: &Pod, entry: usize, planned: Method) 
     verdict(&Planner::new(&projected), entry, pod).unwrap_or_else(|| Err(changed(NO_LONGER_SELECTED)))
 }
 
-/// Whether a surge helps on the node that its replacement was scheduled onto, by any entry with this label. It is
-/// judged on the cluster as it would be without that surge, so the request's history must not list it.
-pub fn check_landing(request: &Request<'_>, old: &Pod, replacement: &Pod, label: &str) -> Result<(), Refusal> {
+/// The cluster as it would be without a surge. The history of a request about it must not list that surge either.
+fn without_surge(request: &Request<'_>, old: &Pod, replacement: &Pod) -> Cluster {
     let mut cluster = request.cluster.clone();
     cluster.remove(Kind::Pod, &replacement.namespace, &replacement.name);
     cluster.insert(Object::Pod(request.cluster.given_back(old)));
+    cluster
+}
+
+/// Whether a surge's gated replacement, which is not the pod that was planned for, fits on some node as it really is.
+pub fn check_altered(request: &Request<'_>, old: &Pod, replacement: &Pod, label: &str) -> Result<(), Refusal> {
+    let cluster = without_surge(request, old, replacement);
+    let request = Request {
+        cluster: &cluster,
+        ..*request
+    };
+    let projected = ProjectedCluster::new(&request, EvictedPods::Stopping);
+    let sim = Simulation::new(&projected);
+    let needs_no_room = |entry: &Entry<'_>| entry.label == label && entry.check == Check::None;
+    let Some(old) = projected
+        .find(old)
+        .filter(|_| !projected.entries.iter().any(needs_no_room))
+    else {
+        return Ok(());
+    };
+    let mut incoming = IncomingPod::beside(&projected.cluster, old);
+    (incoming.spec, incoming.labels) = (replacement.spec.clone(), replacement.labels.clone());
+    if !sim.scheduler.feasible(&incoming).is_clear() {
+        return Ok(());
+    }
+    let (name, tally) = (&replacement.name, sim.scheduler.failure_message(&incoming));
+    let message = format!(
+        "{name} differs from the pod that it replaces, as when admission injects a sidecar, and fits nowhere without preempting other pods: {tally}"
+    );
+    Err(Refusal::new(SkipReason::NoNodeFits, message))
+}
+
+/// Whether a surge helps on the node that its replacement was scheduled onto, by any entry with this label.
+pub fn check_landing(request: &Request<'_>, old: &Pod, replacement: &Pod, label: &str) -> Result<(), Refusal> {
+    let cluster = without_surge(request, old, replacement);
     let request = Request {
         cluster: &cluster,
         ..*request

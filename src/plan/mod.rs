@@ -34,7 +34,8 @@ mod tests;
 
 pub use self::{
     assessment::{
-        Assessment, assess, check_landing, classes, covers, pending_pods_eligible_since, quota_delay, recheck,
+        Assessment, assess, check_altered, check_landing, classes, covers, pending_pods_eligible_since, quota_delay,
+        recheck,
     },
     baseline::{Baseline, NodeClass},
     checks::{check_devices, check_scheduling, describe_unreadable, opt_out, surge_obstacle, unreadable_dependency},

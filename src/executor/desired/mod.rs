@@ -31,6 +31,8 @@ pub struct Desired {
     pub webhook: DesiredWebhook,
     /// The nodes that runs are emptying, or making room on. Nothing is written for these: other runs' plans avoid them.
     pub(super) goal_nodes: Needs<BTreeSet<Sym>>,
+    /// The Pending pods that runs are making room for, as namespace/name. A sweep leaves their nominations alone.
+    pub(super) nominations: Needs<BTreeSet<String>>,
 }
 
 impl Desired {
@@ -48,6 +50,7 @@ impl Desired {
         self.taints.forget(requester);
         self.webhook.forget(requester);
         self.goal_nodes.forget(requester);
+        self.nominations.forget(requester);
     }
 }
 

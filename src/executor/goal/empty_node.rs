@@ -10,7 +10,7 @@ use crate::{
     plan,
 };
 
-/// For a goal that has no move in flight.
+/// For a goal that has no move in flight, and whose old pods have gone.
 pub(super) fn ending(cluster: &Cluster, policy: &Policy, goal: &GoalStatus) -> Option<Ending> {
     plan::is_emptied(cluster, policy, goal).then(|| Ending::reached(String::new()))
 }

@@ -12,7 +12,7 @@ use super::tracked::{Ending, GoalStep, TrackedGoal};
 use crate::{
     api::{GoDuration, SkipReason},
     cluster::{Cluster, Sym},
-    executor::{PodAction, PodChange, PodRef},
+    executor::{Nominee, PodAction, PodChange, PodRef},
 };
 
 /// How long the scheduler gets to bind a Pending pod once its room is free. Its longest back-off is 10 seconds.
@@ -58,17 +58,18 @@ pub(super) fn missing_nomination(cluster: &Cluster, tracked: &TrackedGoal) -> Op
         .filter(|pod| pod.is_unschedulable() && pod.nominated.is_none())?;
     Some(PodChange {
         pod: PodRef::of(pod),
-        action: PodAction::Nominate(Some(tracked.node())),
+        action: PodAction::Nominate(Nominee::of(pod, tracked.node())),
     })
 }
 
-/// For a goal that is given up. If this change is lost, the scheduler clears the nomination at its next attempt.
+/// For a goal that is given up. If this change is lost, the scheduler clears the nomination at its next attempt, or
+/// else a sweep does.
 pub(super) fn withdrawal(cluster: &Cluster, tracked: &TrackedGoal) -> Option<PodChange> {
     let pod = tracked
         .pending_pod(cluster)
         .filter(|pod| pod.node.is_none() && pod.nominated == Some(tracked.node()))?;
     Some(PodChange {
         pod: PodRef::of(pod),
-        action: PodAction::Nominate(None),
+        action: PodAction::WithdrawNomination,
     })
 }

@@ -60,6 +60,13 @@ fn moves_of<'a>(goal: &'a Goal, moves: &'a MoveTable, requester: &'a RequesterId
         .filter(move |moved| moved.spec.goal.as_ref() == Some(goal))
 }
 
+/// The goals that have evicted a pod which is still on its node.
+fn with_stopping_pods(step: &Step<'_>, moves: &MoveTable, cluster: &Cluster) -> HashSet<Goal> {
+    let of_goals = moves.of(&step.requester.id).filter(|moved| moved.spec.goal.is_some());
+    let stopping = of_goals.filter(|moved| moved.is_old_pod_stopping(cluster, step.now));
+    stopping.filter_map(|moved| moved.spec.goal.clone()).collect()
+}
+
 /// Reading.
 impl Goals {
     pub fn pursued(&self) -> impl Iterator<Item = &GoalStatus> + Clone {
@@ -74,8 +81,10 @@ impl Goals {
         self.open().map(|tracked| &tracked.goal).collect()
     }
 
-    pub fn awaits_pending_pod(&self) -> bool {
-        self.open().any(|tracked| tracked.goal.kind() == GoalKind::MakeRoom)
+    /// Whether some goal will end without a further move: when its pod is scheduled, or its old pods have stopped.
+    pub fn awaits_cluster(&self, step: &Step<'_>, moves: &MoveTable, cluster: &Cluster) -> bool {
+        let stopping = with_stopping_pods(step, moves, cluster);
+        (self.open()).any(|tracked| tracked.goal.kind() == GoalKind::MakeRoom || stopping.contains(&tracked.goal))
     }
 
     /// The goals, each with the moves that are still to be made for it.
@@ -197,24 +206,30 @@ impl Goals {
     pub fn observe(&mut self, step: &mut Step<'_>, run: RunView<'_>, cluster: &Cluster, is_planned: bool) {
         let requester = &step.requester.id;
         let goal_of = |moved: &'_ Move| moved.spec.goal.clone();
-        let in_flight: HashSet<Goal> = run.moves.in_flight_of(requester).filter_map(goal_of).collect();
+        let mut under_way = with_stopping_pods(step, run.moves, cluster);
+        under_way.extend(run.moves.in_flight_of(requester).filter_map(goal_of));
         let queued: HashSet<&Goal> = run
             .moves
             .queued(requester)
             .filter_map(|moved| moved.spec.goal.as_ref())
             .collect();
         // A goal may count on the moves of those before it, and on their old pods having stopped.
-        let mut has_work = !is_planned || run.moves.has_aftereffects(requester);
+        let is_of_open_goal = |moved: &Move| {
+            self.open()
+                .any(|tracked| moved.spec.goal.as_ref() == Some(&tracked.goal))
+        };
+        let mut has_work =
+            !is_planned || (run.moves.of(requester)).any(|moved| moved.has_aftereffects() && !is_of_open_goal(moved));
         let mut endings = Vec::new();
         for tracked in self.pursued.iter_mut().filter(|tracked| tracked.is_open()) {
-            has_work |= in_flight.contains(&tracked.goal) || queued.contains(&tracked.goal);
+            has_work |= under_way.contains(&tracked.goal) || queued.contains(&tracked.goal);
             tracked.step = match tracked.step {
                 _ if has_work => GoalStep::Moving,
                 GoalStep::Moving => GoalStep::Cleared { since: step.now },
                 cleared => cleared,
             };
             let ending = match &tracked.goal {
-                Goal::EmptyNode(_) if in_flight.contains(&tracked.goal) => None,
+                Goal::EmptyNode(_) if under_way.contains(&tracked.goal) => None,
                 Goal::EmptyNode(_) => empty_node::ending(cluster, run.policy, &tracked.status),
                 Goal::MakeRoom(_) => make_room::ending(cluster, tracked, step.now),
             };

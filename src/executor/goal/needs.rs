@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 
 use super::{Goals, empty_node, make_room, moves_of, order::Order, tracked::TrackedGoal};
 use crate::{
-    api::{GoalOutcome, Policy},
+    api::{GoalKind, GoalOutcome, Policy},
     cluster::{Cluster, Sym},
     executor::{
         Step,
@@ -63,6 +63,12 @@ impl Goals {
             ))
         };
         emptied.map(TrackedGoal::node).filter_map(with_expiry).collect()
+    }
+
+    /// The Pending pods that room is being made for, as namespace/name.
+    pub fn pending_pods(&self) -> BTreeSet<String> {
+        let making_room = self.open().filter(|tracked| tracked.goal.kind() == GoalKind::MakeRoom);
+        making_room.map(|tracked| tracked.goal.subject().to_owned()).collect()
     }
 
     /// Nominates the Pending pods that room is being made for.

@@ -3,7 +3,7 @@
 use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::{Memory, RETENTION, Section, back_off_length};
+use super::{FIRST_BACK_OFF, Memory, RETENTION, Section, back_off_length};
 use crate::{
     api::{GoDuration, Outcome, SkipReason},
     cluster::{Cluster, Workload},
@@ -18,7 +18,7 @@ pub(super) struct WorkloadEntry {
     pub expires: DateTime<Utc>,
     moved: Option<LastMove>,
     missed: Option<Misses>,
-    /// A replacement that did not turn Ready in time.
+    /// A replacement that did not turn Ready in time, or crashed.
     unready: Option<String>,
 }
 
@@ -47,6 +47,11 @@ pub struct WorkloadQuery<'a> {
 
 fn key(workload: &Workload) -> String {
     format!("{}/{workload}", workload.namespace)
+}
+
+fn workload_of(key: &str) -> Option<Workload> {
+    let (namespace, name) = key.split_once('/')?;
+    workload_named(namespace, name)
 }
 
 /// The workload that a status calls `Kind/name`.
@@ -91,15 +96,27 @@ impl Memory {
         self.edit_workload(workload, now + RETENTION).unready = Some(replacement.to_owned());
     }
 
-    /// A move that works, after the back-off is over, clears the count of misses.
+    /// A move that works, after the back-off is over, clears the workload's failures.
     pub fn record_success(&mut self, workload: &Workload, now: DateTime<Utc>) {
-        let missed = self
-            .workloads
-            .get(&key(workload))
-            .and_then(|entry| entry.missed.as_ref());
-        if missed.is_some_and(|missed| missed.until <= now) {
-            self.edit_workload(workload, now).missed = None;
+        let is_cleared = |entry: &WorkloadEntry| {
+            entry.has_failed() && entry.missed.as_ref().is_none_or(|missed| missed.until <= now)
+        };
+        if self.workloads.get(&key(workload)).is_some_and(is_cleared) {
+            let entry = self.edit_workload(workload, now);
+            (entry.missed, entry.unready) = (None, None);
         }
+    }
+
+    /// Whether a move of the workload went wrong, and none has worked since.
+    pub fn has_failed(&self, workload: &Workload) -> bool {
+        self.workloads
+            .get(&key(workload))
+            .is_some_and(WorkloadEntry::has_failed)
+    }
+
+    pub fn failed_workloads(&self) -> impl Iterator<Item = Workload> {
+        let failed = self.workloads.iter().filter(|(_, entry)| entry.has_failed());
+        failed.filter_map(|(key, _)| workload_of(key))
     }
 
     /// Adds the workloads that must be left alone to the history: all of them, or `only` this one.
@@ -111,8 +128,7 @@ impl Memory {
             return;
         }
         for (key, entry) in &self.workloads {
-            let (namespace, name) = key.split_once('/').unwrap_or_default();
-            if let Some(workload) = workload_named(namespace, name) {
+            if let Some(workload) = workload_of(key) {
                 entry.add_back_off(history, &workload, query);
             }
         }
@@ -129,7 +145,11 @@ impl Memory {
 
 impl WorkloadEntry {
     pub fn importance(&self) -> (bool, DateTime<Utc>) {
-        (self.missed.is_some(), self.expires)
+        (self.has_failed(), self.expires)
+    }
+
+    fn has_failed(&self) -> bool {
+        self.missed.is_some() || self.unready.is_some()
     }
 
     fn add_back_off(&self, history: &mut History, workload: &Workload, query: &WorkloadQuery<'_>) {
@@ -153,8 +173,19 @@ impl WorkloadEntry {
     fn unready_refusal(&self, workload: &Workload, query: &WorkloadQuery<'_>) -> Option<Refusal> {
         let name = self.unready.as_ref()?;
         let pod = query.cluster.pod(&workload.namespace, name)?;
-        (pod.is_active() && !pod.is_ready()).then(|| {
-            let message = format!("{name}, which replaced an evicted pod of {workload}, is still not Ready");
+        // A pod in a crash loop may be Ready for a moment after each restart.
+        let is_settled = pod.is_ready()
+            && (pod.health.containers.iter().all(|container| container.restarts == 0)
+                || pod
+                    .ready_since()
+                    .is_none_or(|since| query.now - since >= FIRST_BACK_OFF));
+        (pod.is_active() && !is_settled).then(|| {
+            let state = if pod.is_ready() {
+                "has restarted lately"
+            } else {
+                "is still not Ready"
+            };
+            let message = format!("{name}, which replaced an evicted pod of {workload}, {state}");
             Refusal::new(SkipReason::BackingOff, message)
         })
     }

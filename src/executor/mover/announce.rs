@@ -42,21 +42,33 @@ pub fn announce(step: &mut Step<'_>, moved: &Move, event: &MoveEvent) {
             step.report(RunEvent::Evicted(moved.row()));
         }
         MoveEvent::Finished { .. } => announce_outcome(step, moved),
+        MoveEvent::ReplacementCrashed => {
+            if let Some(warning) = remember_and_warn(step, moved) {
+                let row = moved.row();
+                step.report(RunEvent::ReplacementCrashed { row, warning });
+            }
+        }
         _ => {}
     }
 }
 
-fn announce_outcome(step: &mut Step<'_>, finished: &Move) {
-    let (row, warning) = (finished.row(), outcome::remember(step, finished));
-    if let Some((warning, workload)) = warning.as_ref().zip(finished.spec.old.workload.as_ref()) {
+/// Returns the warning, if the move went wrong.
+fn remember_and_warn(step: &mut Step<'_>, finished: &Move) -> Option<String> {
+    let warning = outcome::remember(step, finished)?;
+    if let Some(workload) = &finished.spec.old.workload {
         let regarding = workload_reference(step, finished, workload);
         let note = format!("{}: {warning}", step.requester.title);
         let event = PodEvent {
             is_warning: true,
-            ..event(step, finished, regarding, &row.outcome.to_string(), &note)
+            ..event(step, finished, regarding, &finished.row().outcome.to_string(), &note)
         };
         step.effects.push(Effect::Publish(Box::new(event)));
     }
+    Some(warning)
+}
+
+fn announce_outcome(step: &mut Step<'_>, finished: &Move) {
+    let (row, warning) = (finished.row(), remember_and_warn(step, finished));
     let node = finished
         .replacement()
         .filter(|pod| pod.node.is_some() || pod.is_unschedulable());

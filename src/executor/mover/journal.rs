@@ -38,7 +38,7 @@ impl JournalState {
     /// from what someone else did to the pod.
     pub fn lags_behind(&self, phase: &MovePhase) -> bool {
         match phase {
-            MovePhase::Surging(SurgeStep::Ready { .. }) => self.stored != Some(StoredAs::Released),
+            MovePhase::Surging(SurgeStep::Stable { .. }) => self.stored != Some(StoredAs::Released),
             MovePhase::Undoing => self.stored != Some(StoredAs::Undoing),
             _ => false,
         }

@@ -15,6 +15,7 @@ mod phase;
 mod record;
 mod replacement;
 mod spec;
+mod stability;
 mod starting;
 mod table;
 #[cfg(test)]
@@ -44,7 +45,7 @@ use self::{
 use super::{MoveAnswer, PodAction, RequesterId, RunEvent, Step};
 use crate::{
     api::{MoveRecord, RecordedPhase, Rollback},
-    cluster::{Cluster, Sym},
+    cluster::{Cluster, Pod, Sym},
     plan::Refusal,
 };
 
@@ -93,7 +94,7 @@ impl Mover {
         let mut moved = Move::queued(MoveId(number), requester.clone(), spec);
         let (phase, has_intent) = (stored.phase, stored.intent.is_some());
         if phase != RecordedPhase::Approved {
-            moved.begin(Record::stored(stored, number, step.now), step.limits.ready_timeout());
+            moved.begin(Record::stored(stored, number, step.now), step.limits, step.memory);
         }
         match phase {
             RecordedPhase::Approved => {}
@@ -266,10 +267,10 @@ impl Mover {
         due.map(|moved| moved.id)
     }
 
-    /// Takes the requester's verdict on the node that a planned surge's replacement has `Landed` on.
-    pub fn landing_checked(&mut self, id: MoveId, node: Sym, result: Result<(), Refusal>, now: DateTime<Utc>) {
+    /// Takes the requester's verdict on a planned surge's replacement, which was `Altered` or has `Landed`.
+    pub fn replacement_checked(&mut self, id: MoveId, pod: &Pod, result: Result<(), Refusal>, now: DateTime<Utc>) {
         if let Some(moved) = self.table.get_mut(id) {
-            surge::landing_checked(moved, node, result, now);
+            surge::replacement_checked(moved, pod, result, now);
         }
     }
 

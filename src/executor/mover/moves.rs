@@ -7,14 +7,15 @@ use chrono::{DateTime, TimeDelta, Utc};
 use super::{
     Cancellation, MoveEvent, MovePhase, MoveSpec, Record, Undo,
     journal::JournalState,
+    method::ClusterView,
     nomination::{Nomination, OpenGate},
     outcome,
-    replacement::ReplacementSearch,
+    stability::{self, Failure, Stability},
 };
 use crate::{
-    api::{Intent, Outcome, RecordedPhase, Rollback},
+    api::{Intent, Limits, MoveResult, Outcome, RecordedPhase, Rollback},
     cluster::{Cluster, Owner, OwnerKind, Pod, Sym},
-    executor::{RequesterId, sent_changes::SentChanges},
+    executor::{Memory, RequesterId, sent_changes::SentChanges},
     plan::Refusal,
 };
 
@@ -49,8 +50,15 @@ pub struct Tracking {
     pub replacement: Option<Arc<Pod>>,
     /// The nodes on which a surge's replacement is known to help.
     pub helps_on: Vec<Sym>,
+    /// The UID of an altered replacement that is known to fit on some node.
+    pub known_to_fit: Option<Box<str>>,
     pub nomination: Nomination,
-    pub ready_timeout: TimeDelta,
+    pub stability: Stability,
+    /// Why an evicted pod's replacement is given up.
+    pub failure: Option<Failure>,
+    /// An earlier move of the workload went wrong, so another rollback says nothing about other workloads.
+    pub has_failed_before: bool,
+    pub timing: Timing,
     /// `ready_timeout` counts from here: when a surge began, or when the evicted pod had gone or should have.
     pub waiting_since: Option<DateTime<Utc>>,
     /// The workload was scaled, rolled out or deleted during the move, so a miss says nothing about the prediction.
@@ -59,9 +67,19 @@ pub struct Tracking {
     pub cancelled: Option<Rollback>,
     /// Why it is not known whether the last request took effect.
     pub doubt: Option<String>,
+    /// Until when an eviction that an earlier process sent may still take effect.
+    pub earlier_eviction_until: DateTime<Utc>,
     /// The requester has stopped following the move. It is in flight only until the cache shows its eviction.
     pub is_abandoned: bool,
     pub has_aftereffects: bool,
+}
+
+/// The requester's limits as they were when the move began.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Timing {
+    pub ready_timeout: TimeDelta,
+    pub stable_for: TimeDelta,
+    pub longest_wait: TimeDelta,
 }
 
 /// They outlast a plan, and a return to the queue.
@@ -71,7 +89,8 @@ pub struct Attempts {
     /// Evictions that the API server did not carry out.
     pub failed_evictions: u32,
     pub not_before: DateTime<Utc>,
-    /// Set when the eviction is not sent again.
+    pub waiting_for_others_since: Option<DateTime<Utc>>,
+    /// Set when the eviction is not sent, or not sent again.
     pub final_refusal: Option<Refusal>,
 }
 
@@ -146,11 +165,7 @@ impl Move {
 
     pub fn is_shown_by_cache(&self) -> bool {
         use MovePhase::*;
-        self.is_evicted()
-            && matches!(
-                self.phase,
-                AwaitingReplacement | Scheduling | Starting { .. } | Finished(_)
-            )
+        self.is_evicted() && matches!(self.phase, AwaitingReplacement | Scheduling | Starting | Finished(_))
     }
 
     /// Whether the scheduler has yet to try the replacement.
@@ -165,13 +180,35 @@ impl Move {
         self.is_in_flight() && self.replacement().is_some_and(is_misplaced)
     }
 
+    /// Whether it counts toward `limits.inFlight` and the slow start. One that is past `readyTimeout`, and waits only
+    /// for its workload's `minReadySeconds`, holds no other workload back.
+    pub fn uses_a_slot(&self, now: DateTime<Utc>) -> bool {
+        let Tracking { stability, timing, .. } = &self.tracking;
+        !(self.is_overdue(now) && (stability.ready_since()).is_some_and(|since| now - since >= timing.stable_for))
+    }
+
+    /// Whether its old pod was evicted, and still has its room on its node.
+    pub fn is_old_pod_stopping(&self, cluster: &Cluster, now: DateTime<Utc>) -> bool {
+        self.is_evicted()
+            && self
+                .spec
+                .old
+                .id
+                .find_in(cluster)
+                .is_some_and(|pod| pod.is_stopping(now))
+    }
+
+    pub fn has_aftereffects(&self) -> bool {
+        self.tracking.has_aftereffects
+    }
+
     /// The kind of the old pod's controller.
     pub(super) fn owner_kind(&self) -> Option<OwnerKind> {
         (self.record.intent.owner.as_ref()).map(|owner| OwnerKind::of(&owner.kind))
     }
 
     pub(super) fn is_overdue(&self, now: DateTime<Utc>) -> bool {
-        (self.tracking.waiting_since).is_some_and(|since| now - since >= self.tracking.ready_timeout)
+        (self.tracking.waiting_since).is_some_and(|since| now - since >= self.tracking.timing.ready_timeout)
     }
 
     pub(super) fn came_back(&self, pod: &Pod) -> bool {
@@ -215,7 +252,7 @@ impl Move {
     }
 
     /// Gives the move the record with which it starts, or with which an earlier process left it.
-    pub(super) fn begin(&mut self, record: Record, ready_timeout: TimeDelta) {
+    pub(super) fn begin(&mut self, record: Record, limits: &Limits, memory: &Memory) {
         let Intent {
             assumed,
             ready_before_surge,
@@ -224,7 +261,12 @@ impl Move {
         self.tracking = Tracking {
             helps_on: Vec::from_iter(assumed.as_deref().map(Sym::from)),
             waiting_since: ready_before_surge.map(|_| record.started_at),
-            ready_timeout,
+            has_failed_before: (self.spec.old.workload.as_ref()).is_some_and(|workload| memory.has_failed(workload)),
+            timing: Timing {
+                ready_timeout: limits.ready_timeout(),
+                stable_for: limits.stable_for(),
+                longest_wait: limits.longest_wait(),
+            },
             ..Tracking::default()
         };
         (self.since, self.record) = (record.started_at, record);
@@ -256,11 +298,34 @@ impl Move {
         }
         let record = &mut self.record;
         (record.phase, record.outcome, record.finished_at) = (RecordedPhase::Finished, Some(outcome), Some(now));
-        self.record.timed_out = outcome::has_timed_out(self, now);
+        self.record.has_failed = outcome::has_failed(self, now);
         self.record.result = outcome::result(self);
         self.tracking.has_aftereffects = true;
+        self.tracking.stability.forget_restarts();
         let went_wrong = outcome::went_wrong(self);
         self.events.push(MoveEvent::Finished { went_wrong });
+    }
+
+    /// Looks at the replacement of a move that has worked, and takes that result back if it has crashed since.
+    pub(super) fn watch_replacement(&mut self, cluster: &Cluster, now: DateTime<Utc>) {
+        // A Job's pod is meant to end.
+        if self.record.result != Some(MoveResult::Worked) || self.owner_kind().is_some_and(OwnerKind::may_finish) {
+            return;
+        }
+        let found = (self.record.replacement.as_ref()).and_then(|name| cluster.pod(&self.spec.old.id.namespace, name));
+        let is_same = |pod: &Pod| self.replacement().is_none_or(|known| known.uid == pod.uid);
+        let Some(pod) = found.filter(|pod| is_same(pod) && !pod.is_terminating()) else {
+            return;
+        };
+        self.tracking.stability.observe(Some(pod), now);
+        if let Err(failure) = stability::check_after_finish(self, pod, now) {
+            self.tracking.failure = Some(failure);
+            let record = &mut self.record;
+            (record.outcome, record.result) = (Some(Outcome::NotReady), Some(MoveResult::Failed));
+            (record.has_failed, record.finished_at) = (true, Some(now));
+            self.enter(MovePhase::Finished(Outcome::NotReady), now);
+            self.events.push(MoveEvent::ReplacementCrashed);
+        }
     }
 
     pub(super) fn count_as_evicted(&mut self, now: DateTime<Utc>) {
@@ -304,8 +369,8 @@ impl Move {
     }
 
     /// Looks for the replacement among the pods of the same owner.
-    pub(super) fn find_replacement(&mut self, search: &ReplacementSearch<'_>, siblings: &[&Arc<Pod>]) {
-        let found = search.replacement_of(self, siblings);
+    pub(super) fn find_replacement(&mut self, view: &ClusterView<'_>, siblings: &[&Arc<Pod>]) {
+        let found = view.search.replacement_of(self, siblings);
         let name = found.map(|pod| pod.name.to_string());
         let node = found.and_then(|pod| pod.node.clone());
         if (&name, &node) != (&self.record.replacement, &self.record.to) {
@@ -314,6 +379,7 @@ impl Move {
             (self.record.replacement, self.record.to) = (name, node);
         }
         self.tracking.replacement = found.cloned();
+        self.tracking.stability.observe(found.map(|pod| &**pod), view.now);
         (self.tracking.nomination).note_replacement(found.map(|pod| &**pod), siblings, &self.record.intent);
     }
 }

@@ -8,7 +8,7 @@ use super::{Move, MoveId, replacement::is_newer_than_intent};
 use crate::{
     api::Intent,
     cluster::{Cluster, Pod, Sym},
-    executor::{PodAction, PodChange, PodRef},
+    executor::{Nominee, PodAction, PodChange, PodRef, undo},
 };
 
 /// How long the cache gets to show a gated pod, while its ReplicaSet reports that it cannot create pods.
@@ -106,14 +106,34 @@ pub fn take_gate_back_if_refused(moved: &mut Move, cluster: &Cluster, now: DateT
     }
 }
 
+/// Whether a surge's replacement has the gate, is not the pod that the plan counted on, and is not known to fit. If the
+/// scheduler saw it and it fitted nowhere, it could preempt other pods.
+pub fn must_be_checked(moved: &Move) -> bool {
+    let (spec, known_to_fit) = (&moved.spec, moved.tracking.known_to_fit.as_ref());
+    let gated = (moved.replacement()).filter(|pod| pod.awaits_nomination() && known_to_fit != Some(&pod.uid));
+    spec.is_surge()
+        && spec.plan.is_some()
+        && !moved.is_evicted()
+        && gated
+            .zip(spec.old.pod.as_ref())
+            .is_some_and(|(new, old)| undo::is_altered(old, new))
+}
+
+/// Such a pod's gate is not lifted without the cache when it is overdue. A sweep knows the pod from the cache by now.
+pub fn keep_gate_if_altered(moved: &mut Move) {
+    if must_be_checked(moved) {
+        moved.open_gate = None;
+    }
+}
+
 /// The change that lets the scheduler see the replacement, if that has the gate.
 pub fn gate_to_lift(moved: &Move) -> Option<PodChange> {
-    let replacement = moved.replacement().filter(|pod| pod.awaits_nomination())?;
+    let replacement = (moved.replacement()).filter(|pod| pod.awaits_nomination() && !must_be_checked(moved))?;
     let is_wanted = moved.spec.is_nominated && moved.record().rollback.is_none();
     Some(PodChange {
         pod: PodRef::of(replacement),
         action: PodAction::LiftGate {
-            nominate: moved.assumed_node().filter(|_| is_wanted),
+            nominate: (moved.assumed_node().filter(|_| is_wanted)).map(|node| Nominee::of(replacement, node)),
         },
     })
 }

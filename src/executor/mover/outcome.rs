@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, TimeDelta, Utc};
 
-use super::{Move, MovePhase};
+use super::{Move, MovePhase, stability::Failure};
 use crate::{
     api::{GoDuration, IntentOwner, Limits, MoveResult, Outcome, SkipReason},
     cluster::{Budget, Cluster, OwnerKind, Pod},
@@ -10,7 +10,7 @@ use crate::{
     plan::Refusal,
 };
 
-/// After a move has finished, how long later moves wait for its old pod to stop.
+/// After a move has finished, how long later moves wait for its old pod to stop, unless a goal counts on its room.
 const OLD_POD_TIMEOUT: TimeDelta = TimeDelta::minutes(2);
 /// The same for its PodDisruptionBudget to count the replacement.
 const BUDGET_UPDATE_TIMEOUT: TimeDelta = TimeDelta::seconds(15);
@@ -22,11 +22,11 @@ pub(super) fn missed(finished: &Move) -> bool {
 }
 
 /// For a move that finishes now.
-pub(super) fn has_timed_out(finished: &Move, now: DateTime<Utc>) -> bool {
+pub(super) fn has_failed(finished: &Move, now: DateTime<Utc>) -> bool {
     let record = finished.record();
     let was_never_replaced = record.intent.was_ready && finished.replacement().is_none();
-    let has_failed = was_never_replaced || matches!(record.outcome, Some(Outcome::NotReady | Outcome::NotReplaced));
-    has_failed && record.rollback.is_none() && finished.is_overdue(now)
+    let is_missing = was_never_replaced || record.outcome == Some(Outcome::NotReplaced);
+    record.outcome == Some(Outcome::NotReady) || (is_missing && record.rollback.is_none() && finished.is_overdue(now))
 }
 
 pub(super) fn result(finished: &Move) -> Option<MoveResult> {
@@ -39,7 +39,9 @@ pub(super) fn result(finished: &Move) -> Option<MoveResult> {
         Outcome::Moved | Outcome::Removed if finished.replacement().is_some() => Some(MoveResult::Worked),
         Outcome::CameBack | Outcome::Stranded if missed(finished) => Some(MoveResult::Missed),
         Outcome::Stranded | Outcome::NotReady => Some(MoveResult::Failed),
-        Outcome::NotReplaced if was_owed && record.timed_out => Some(MoveResult::Failed),
+        Outcome::NotReplaced if was_owed && record.has_failed => Some(MoveResult::Failed),
+        // It harmed nobody, and a workload that cannot start must not stop the policy again at each retry.
+        Outcome::RolledBack if finished.tracking.has_failed_before => None,
         Outcome::RolledBack if record.rollback.as_ref()?.reason.is_failure() => Some(MoveResult::RolledBack),
         _ => None,
     }
@@ -55,6 +57,8 @@ pub(super) fn restore(finished: &mut Move, cluster: &Cluster, now: DateTime<Utc>
         finished.tracking.has_aftereffects = true;
     } else if record.outcome == Some(Outcome::NotReplaced) && old.pod.as_ref().is_some_and(|pod| pod.is_active()) {
         finished.note_evacuation();
+    } else {
+        finished.tracking.has_aftereffects = frees_room_for_a_goal(finished, cluster, now);
     }
     finished.enter(record.outcome.map_or(MovePhase::Abandoned, MovePhase::Finished), now);
 }
@@ -66,7 +70,11 @@ fn was_not_evacuated(finished: &Move) -> bool {
 
 pub(super) fn went_wrong(finished: &Move) -> bool {
     let record = finished.record();
-    record.rollback.is_some() || record.timed_out || missed(finished) || was_not_evacuated(finished)
+    record.rollback.is_some() || record.has_failed || missed(finished) || was_not_evacuated(finished)
+}
+
+fn frees_room_for_a_goal(finished: &Move, cluster: &Cluster, now: DateTime<Utc>) -> bool {
+    finished.spec.goal.is_some() && finished.is_old_pod_stopping(cluster, now)
 }
 
 /// Whether a finished move still affects later ones: a pod that it is rid of has not freed its resources, or its
@@ -87,6 +95,7 @@ pub(super) fn has_aftereffects(finished: &Move, cluster: &Cluster, now: DateTime
     let has_caught_up =
         |pod: &Pod, budget: &Budget| budget.admits(pod) || (finished.spec.is_surge() && budget.is_met());
     is_stopping(&finished.spec.old.id)
+        || frees_room_for_a_goal(finished, cluster, now)
         || (is_replaced
             && now - at < BUDGET_UPDATE_TIMEOUT
             && pod.is_some_and(|pod| cluster.budgets_of(pod).any(|budget| !has_caught_up(pod, budget))))
@@ -118,17 +127,20 @@ pub fn pod_refusal(moved: &Move, limits: &Limits) -> Option<Refusal> {
 /// Why the requester must take no further pod from the move's workload.
 pub fn workload_refusal(moved: &Move, limits: &Limits) -> Option<Refusal> {
     let (record, workload) = (moved.record(), moved.spec.old.workload.as_ref()?);
-    if !record.timed_out || was_not_evacuated(moved) {
-        // The permission covers a namespace, so the workload's other pods would be refused too.
-        return (moved.attempts.final_refusal.clone()).filter(|refusal| refusal.reason == SkipReason::Forbidden);
+    if !record.has_failed || was_not_evacuated(moved) {
+        // These would meet the workload's other pods too.
+        let is_general =
+            |refusal: &Refusal| matches!(refusal.reason, SkipReason::Forbidden | SkipReason::OtherRunInProgress);
+        return moved.attempts.final_refusal.clone().filter(is_general);
     }
     let (pod, timeout) = (moved.spec.old.id.key(), GoDuration::from(limits.ready_timeout()));
-    let failure = match &record.replacement {
-        Some(name) => format!("{name}, the replacement of {pod}, did not turn Ready"),
-        None => format!("no replacement of {pod} appeared"),
+    let failure = match (&moved.tracking.failure, &record.replacement) {
+        (Some(Failure { pod: name, fate }), _) => format!("{name}, the replacement of {pod}, {fate}"),
+        // The details were lost with the process that saw them.
+        (None, Some(name)) => format!("{name}, the replacement of {pod}, did not turn Ready or did not stay so"),
+        (None, None) => format!("no replacement of {pod} appeared within limits.readyTimeout of {timeout}"),
     };
-    let message =
-        format!("{failure} within limits.readyTimeout of {timeout}, so this run evicts no more pods of {workload}");
+    let message = format!("{failure}, so this run evicts no more pods of {workload}");
     Some(Refusal::new(SkipReason::BackingOff, message))
 }
 
@@ -164,6 +176,6 @@ pub(super) fn remember(step: &mut Step<'_>, finished: &Move) -> Option<String> {
         Outcome::NotReady => step.memory.record_unready(workload, replacement, now),
         _ => {}
     }
-    let refusal = workload_refusal(finished, step.limits).filter(|_| record.timed_out);
+    let refusal = workload_refusal(finished, step.limits).filter(|_| record.has_failed);
     refusal.map(|refusal| refusal.message.to_string())
 }

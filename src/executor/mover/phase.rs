@@ -45,10 +45,8 @@ pub enum MovePhase {
     AwaitingReplacement,
     /// The replacement has no node yet.
     Scheduling,
-    /// The replacement has a node, and has not been Ready for its owner's `minReadySeconds` yet.
-    Starting {
-        ready_since: Option<DateTime<Utc>>,
-    },
+    /// The replacement has a node, and is not stable yet.
+    Starting,
 
     Finished(Outcome),
     /// Its requester stopped before the move had an outcome.
@@ -59,16 +57,17 @@ pub enum MovePhase {
 #[cfg_attr(test, derive(strum::IntoStaticStr, strum::VariantNames))]
 pub enum SurgeStep {
     AwaitingReplacement,
-    /// The replacement has no node yet.
+    /// The replacement has the gate, and differs from the pod that was planned for. The requester has yet to say whether
+    /// it fits on any node.
+    Altered,
+    /// It has no node yet.
     Scheduling,
     /// It has a node that was not predicted, and the requester has yet to say whether that one helps.
     Landed,
-    /// It has not been Ready for `minReadySeconds` yet, or the workload has lost another Ready pod.
-    Starting {
-        ready_since: Option<DateTime<Utc>>,
-    },
+    /// It is not stable yet, or the workload has lost another Ready pod.
+    Starting,
     /// The old pod may be evicted.
-    Ready {
+    Stable {
         since: DateTime<Utc>,
     },
 }
@@ -110,6 +109,8 @@ pub enum MoveEvent {
     Finished {
         went_wrong: bool,
     },
+    /// The move had worked, and now counts as failed.
+    ReplacementCrashed,
     /// The finished move no longer affects others: its old pod has gone, and its budget has caught up.
     Settled,
     /// It has changed nothing, and is back in the queue.
@@ -136,7 +137,7 @@ impl MovePhase {
             | Self::Evacuating { .. }
             | Self::AwaitingReplacement
             | Self::Scheduling
-            | Self::Starting { .. } => Undo::FollowToEnd,
+            | Self::Starting => Undo::FollowToEnd,
             Self::Queued { .. } | Self::Withdrawn | Self::Skipped(_) | Self::Finished(_) | Self::Abandoned => {
                 Undo::Nothing
             }

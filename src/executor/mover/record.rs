@@ -25,8 +25,8 @@ pub struct Record {
     pub outcome: Option<Outcome>,
     /// How the move counts toward the breaker, if at all.
     pub result: Option<MoveResult>,
-    /// Whether the evicted pod's replacement did not turn Ready, or did not appear, in time.
-    pub timed_out: bool,
+    /// Whether the evicted pod's replacement crashed, or did not turn Ready or appear in time.
+    pub has_failed: bool,
     /// The replacement's name. No other move takes this pod for its own.
     pub replacement: Option<String>,
     pub to: Option<Sym>,
@@ -43,7 +43,7 @@ impl Record {
             intent: stored.intent.unwrap_or_default(),
             evicted_at: stored.evicted_at.as_ref().map(report::instant),
             finished_at: (stored.phase == RecordedPhase::Finished).then_some(finished_at),
-            timed_out: stored.result == Some(MoveResult::Failed) && stored.outcome != Some(Outcome::Stranded),
+            has_failed: stored.result == Some(MoveResult::Failed) && stored.outcome != Some(Outcome::Stranded),
             outcome: stored.outcome,
             result: stored.result,
             replacement: stored.replacement,

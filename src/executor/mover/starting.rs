@@ -4,7 +4,8 @@
 use chrono::{DateTime, Utc};
 
 use super::{
-    Cancellation, MoveEvent, MoveId, MovePhase, MoveSpec, Mover, Record, Restrictions, journal, method, replacement,
+    Cancellation, MoveEvent, MoveId, MovePhase, MoveSpec, Mover, Record, Restrictions, admission::other_requesters,
+    journal, method, replacement,
 };
 use crate::{
     api::{RecordedPhase, SkipReason},
@@ -18,7 +19,11 @@ impl Mover {
     pub fn start_next(&mut self, step: &mut Step<'_>, restrictions: &Restrictions) -> Option<MoveId> {
         let (requester, cluster) = (&step.requester.id, self.current_cluster(step)?);
         let candidates = self.admission.candidates(&self.table, step, restrictions)?;
-        let first = candidates.first(self.table.queued(requester))?;
+        let Some(first) = candidates.first(self.table.queued(requester)) else {
+            drop(candidates);
+            other_requesters::give_up_after_waiting(&self.admission, &mut self.table, step, cluster);
+            return None;
+        };
         let (id, known) = (first.id, first.spec.old.pod.clone());
         let present = first.spec.old.id.find_running(cluster);
         let may_send = present.is_some_and(|pod| candidates.may_send(first, pod));
@@ -33,7 +38,7 @@ impl Mover {
             );
             return None;
         };
-        first.spec.old.pod = Some(pod.clone());
+        (first.spec.old.pod, first.attempts.waiting_for_others_since) = (Some(pod.clone()), None);
         // If its readiness has changed, it was chosen by the pacing rules for the other state.
         if known.is_none_or(|known| known.is_ready() != pod.is_ready()) || !may_send {
             return None;
@@ -106,7 +111,7 @@ impl Mover {
             ..Record::default()
         };
         let Some(moved) = self.table.get_mut(id) else { return };
-        moved.begin(record, step.limits.ready_timeout());
+        moved.begin(record, step.limits, step.memory);
         if moved.spec.is_nominated {
             moved.tracking.nomination.expect_replacement();
         }

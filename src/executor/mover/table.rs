@@ -185,9 +185,13 @@ impl MoveTable {
             if !moved.tracking.is_abandoned {
                 method::observe(moved, &view);
                 nomination::take_gate_back_if_refused(moved, cluster, now);
+                nomination::keep_gate_if_altered(moved);
             } else if !(evict::is_unseen(moved, &view) && must_outlast_its_requester(moved, now)) {
                 moved.enter(MovePhase::Abandoned, now);
             }
+        }
+        for moved in self.moves.iter_mut().filter(|moved| moved.requester.is_some()) {
+            moved.watch_replacement(cluster, now);
         }
         for moved in self.moves.iter_mut().filter(|moved| moved.tracking.has_aftereffects) {
             if !outcome::has_aftereffects(moved, cluster, now) {

@@ -5,6 +5,7 @@ use super::{admission::pacing, *};
 use crate::{
     api::{CountOrPercent, Limits, Method, MoveResult, Outcome},
     cluster::Kind,
+    executor::Memory,
     testing::{self, NAMESPACE, merged},
 };
 
@@ -15,6 +16,7 @@ struct Scene {
     cluster: Cluster,
     table: MoveTable,
     now: DateTime<Utc>,
+    stable_for: TimeDelta,
 }
 
 fn web(replicas: usize, patch: Value) -> Vec<Value> {
@@ -36,6 +38,7 @@ impl Scene {
             cluster: testing::cluster(objects),
             table: MoveTable::default(),
             now: testing::now(),
+            stable_for: TimeDelta::zero(),
         }
     }
 
@@ -51,6 +54,30 @@ impl Scene {
         scene
     }
 
+    /// The replacement `new` has just turned Ready, and has to stay so for 15 seconds.
+    fn stabilising() -> Self {
+        let mut scene = Self::of(web(3, json!({})));
+        scene.stable_for = TimeDelta::seconds(15);
+        scene.accept("web-0", |_| {});
+        scene.remove("web-0");
+        scene.report(true, 0, json!({}));
+        scene
+    }
+
+    /// What the kubelet says of `new`.
+    fn report(&mut self, ready: bool, restarts: u32, state: Value) -> Option<Outcome> {
+        let status = json!({
+            "conditions": [{"type": "Ready", "status": if ready { "True" } else { "False" }}],
+            "containerStatuses": [{"restartCount": restarts, "state": state}],
+        });
+        self.create_with_status("new", Some("n2"), status)
+    }
+
+    fn failure(&self) -> String {
+        let refusal = workload_refusal(self.first(), &Limits::default());
+        refusal.map(|refusal| refusal.message.to_string()).unwrap_or_default()
+    }
+
     fn accept(&mut self, name: &str, edit: impl FnOnce(&mut Record)) {
         let (spec, number) = (spec(&self.cluster, name), self.table.next_number());
         let mut record = Record {
@@ -63,7 +90,11 @@ impl Scene {
         edit(&mut record);
         let mut moved = Move::queued(MoveId(number), "run".into(), spec);
         let nominates = record.intent.nominates;
-        moved.begin(record, TIMEOUT);
+        let limits = Limits {
+            stable_for: Some(self.stable_for.into()),
+            ..Limits::default()
+        };
+        moved.begin(record, &limits, &Memory::default());
         if nominates {
             moved.tracking.nomination.expect_replacement();
         }
@@ -253,7 +284,7 @@ fn a_missing_replacement_of_an_unwatched_owner_times_out_and_counts_only_if_one_
         scene.remove("web-0");
         scene.after(TIMEOUT);
         assert_eq!(
-            (scene.first().record().timed_out, scene.first().record().result),
+            (scene.first().record().has_failed, scene.first().record().result),
             (true, result),
             "{kind}"
         );
@@ -292,4 +323,109 @@ fn an_overdue_gate_names_only_its_own_pod() {
     assert_eq!([lifts(&web), lifts(&mail)], [true, false]);
     // The two pods of one owner cannot be told apart, and the newer has yet to be nominated.
     assert_eq!(gate("web-1", &web, 4), []);
+}
+
+#[test]
+fn a_ready_replacement_holds_the_next_move_back_until_it_is_stable() {
+    let mut scene = Scene::stabilising();
+    assert_eq!(scene.after(TimeDelta::seconds(14)), None);
+    assert!(scene.next_must_wait(1));
+    assert_eq!(scene.after(TimeDelta::seconds(1)), Some(Outcome::Moved));
+    assert!(!scene.next_must_wait(1));
+}
+
+#[test]
+fn the_longer_of_stable_for_and_min_ready_seconds_counts() {
+    for (min_ready, wait) in [(10, 15), (20, 20), (3600, 300)] {
+        let mut scene = Scene::stabilising();
+        scene.set_owner(json!({"minReadySeconds": min_ready}));
+        assert_eq!(scene.after(TimeDelta::seconds(wait - 1)), None, "{min_ready}");
+        assert_eq!(scene.after(TimeDelta::seconds(1)), Some(Outcome::Moved), "{min_ready}");
+    }
+}
+
+#[test]
+fn a_move_that_waits_only_for_min_ready_seconds_frees_its_slot_at_the_timeout() {
+    let mut scene = Scene::stabilising();
+    scene.set_owner(json!({"minReadySeconds": 280}));
+    scene.report(false, 0, json!({}));
+    scene.after(TimeDelta::minutes(4));
+    scene.report(true, 0, json!({}));
+    assert_eq!(scene.after(TimeDelta::seconds(59)), None);
+    assert!(scene.first().uses_a_slot(scene.now));
+    assert_eq!(scene.after(TimeDelta::seconds(1)), None);
+    assert!(!scene.first().uses_a_slot(scene.now));
+}
+
+#[test]
+fn one_restart_starts_the_wait_again_even_if_the_pod_was_never_seen_down() {
+    let mut scene = Scene::stabilising();
+    scene.after(TimeDelta::seconds(10));
+    scene.report(true, 1, json!({}));
+    assert_eq!(scene.after(TimeDelta::seconds(14)), None);
+    assert_eq!(scene.after(TimeDelta::seconds(1)), Some(Outcome::Moved));
+    assert_eq!(scene.after(TimeDelta::minutes(1)), Some(Outcome::Moved));
+}
+
+#[test]
+fn a_crash_loop_fails_the_move_before_the_timeout_with_the_kubelets_reason() {
+    for (restarts, state, quote) in [
+        (
+            1,
+            json!({"waiting": {"reason": "CrashLoopBackOff"}}),
+            "CrashLoopBackOff",
+        ),
+        (
+            2,
+            json!({"terminated": {"reason": "OOMKilled", "exitCode": 137}}),
+            "OOMKilled, with exit code 137",
+        ),
+        (2, json!({}), "2 restarts"),
+    ] {
+        let mut scene = Scene::stabilising();
+        assert_eq!(scene.report(false, restarts, state), Some(Outcome::NotReady));
+        assert_eq!(scene.first().record().result, Some(MoveResult::Failed));
+        let words = format!("kept crashing after it turned Ready (the kubelet reports {quote})");
+        assert!(scene.failure().contains(&words), "{}", scene.failure());
+    }
+}
+
+#[test]
+fn restarts_before_the_first_ready_are_no_crash_loop() {
+    let mut scene = Scene::evicted();
+    assert_eq!(
+        scene.report(false, 3, json!({"waiting": {"reason": "CrashLoopBackOff"}})),
+        None
+    );
+    assert_eq!(scene.report(true, 4, json!({})), Some(Outcome::Moved));
+}
+
+#[test]
+fn a_replacement_that_crashes_or_stays_down_after_its_move_has_worked_fails_that_move() {
+    let worked = || {
+        let mut scene = Scene::stabilising();
+        assert_eq!(scene.after(TimeDelta::seconds(15)), Some(Outcome::Moved));
+        scene
+    };
+    let mut scene = worked();
+    assert_eq!(scene.report(true, 1, json!({})), Some(Outcome::NotReady));
+    assert_eq!(scene.first().record().result, Some(MoveResult::Failed));
+    assert!(scene.failure().contains("crashed after its move had ended"));
+
+    let mut scene = worked();
+    assert_eq!(scene.report(false, 0, json!({})), Some(Outcome::Moved));
+    assert_eq!(scene.after(TimeDelta::seconds(15)), Some(Outcome::NotReady));
+
+    let mut scene = worked();
+    scene.remove("new");
+    assert_eq!(scene.after(TimeDelta::minutes(1)), Some(Outcome::Moved));
+}
+
+#[test]
+fn the_third_pod_that_a_kubelet_refuses_ends_the_move() {
+    let mut scene = Scene::evicted();
+    let refused = json!({"phase": "Failed", "reason": "SysctlForbidden", "message": "Pod was rejected"});
+    let outcomes = ["a", "b", "c"].map(|name| scene.create_with_status(name, Some("n2"), refused.clone()));
+    assert_eq!(outcomes, [None, None, Some(Outcome::NotReady)]);
+    assert!(scene.failure().contains("SysctlForbidden: Pod was rejected"));
 }

@@ -1,10 +1,11 @@
 //! The requests that carry out a [`PodChange`].
 //!
 //! A patch of a pod's marks is built from the pod as the API server has it, and names that version. So two processes that
-//! disagree about a pod cannot both succeed: one that gives a pod back makes the other's eviction fail, and the other way
-//! round.
+//! disagree about a pod cannot both succeed: one that gives a pod back keeps the other from marking it for eviction, and
+//! the other way round. The eviction itself names no version, since the API server charges the PodDisruptionBudget before
+//! it compares versions, and a request that fails there keeps the budget spent for two minutes.
 
-use chrono::{DateTime, SecondsFormat, Utc};
+use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde_json::{Value, json};
 
@@ -13,15 +14,17 @@ use crate::{
     cluster::{
         OwnerRef, Sym,
         marks::{
-            FORMER_DELETION_COST, FORMER_OWNER, LEASED_BY, LEASED_UNTIL, NOMINATION_GATE, READY_PODS, RELEASED_LABEL,
-            SURPLUS_LABEL,
+            EVICTING_UNTIL, FORMER_DELETION_COST, FORMER_OWNER, LEASED_BY, LEASED_UNTIL, NOMINATED_LABEL,
+            NOMINATION_GATE, READY_PODS, RELEASED_LABEL, SURPLUS_LABEL,
         },
     },
-    executor::{PodAction, PodChange, PodRef, Release, RequesterId},
+    executor::{Nominee, PodAction, PodChange, PodRef, Release, RequesterId},
 };
 
 const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
 const LOWEST_DELETION_COST: &str = "-2147483647";
+/// It covers the time limits of the patch and of the eviction, and a request that arrives late after that.
+const LONGEST_EVICTION: TimeDelta = TimeDelta::seconds(55);
 
 /// One part of a change. The parts are carried out in order, until one fails.
 pub struct PodStep<'a> {
@@ -50,9 +53,14 @@ pub enum MetadataEdit<'a> {
         requester: &'a RequesterId,
         until: DateTime<Utc>,
     },
+    /// For a released pod, just before its eviction is sent.
+    MarkForEviction {
+        now: DateTime<Utc>,
+    },
     MarkAsSurplus,
     GiveBack {
         replica_set: &'a OwnerRef,
+        past_eviction: Option<&'a Sym>,
     },
     RemoveMarks,
 }
@@ -64,6 +72,10 @@ pub enum Outdated {
     Controller,
     #[error("the ReplicaSet has changed since the cache showed it")]
     ReplicaSet,
+    #[error("the pod was deleted or given back")]
+    NotReleased,
+    #[error("an eviction of the pod has been sent since the cache showed it")]
+    Eviction,
 }
 
 impl PodChange {
@@ -90,6 +102,7 @@ impl PodChange {
                 replica_set,
                 replicas,
                 surplus,
+                past_eviction,
             } => {
                 // Without the mark, the ReplicaSet may delete another pod, but never so that it is short of a Ready one.
                 let mark = surplus.as_ref().map(|pod| PodStep {
@@ -101,21 +114,24 @@ impl PodChange {
                     replica_set,
                     replicas: *replicas,
                 });
-                (mark.into_iter())
-                    .chain([confirm, edit(MetadataEdit::GiveBack { replica_set })])
-                    .collect()
+                let give_back = edit(MetadataEdit::GiveBack {
+                    replica_set,
+                    past_eviction: past_eviction.as_ref(),
+                });
+                mark.into_iter().chain([confirm, give_back]).collect()
             }
             PodAction::EvictReleased => vec![required(PodRequest::EvictReleased)],
             PodAction::RemoveMarks => vec![edit(MetadataEdit::RemoveMarks)],
             PodAction::LiftGate { nominate } => {
-                let nomination = nominate.as_ref().map(|node| PodStep {
+                let nomination = nominate.as_ref().map(|nominee| PodStep {
                     pod,
-                    request: nominate_to(pod, Some(node)),
+                    request: nominate_to(pod, Some(nominee)),
                     if_failed: Some("cannot nominate a replacement, so the scheduler chooses its node"),
                 });
                 nomination.into_iter().chain([required(lift_gate(pod))]).collect()
             }
-            PodAction::Nominate(node) => vec![required(nominate_to(pod, node.as_ref()))],
+            PodAction::Nominate(nominee) => vec![required(nominate_to(pod, Some(nominee)))],
+            PodAction::WithdrawNomination => vec![required(nominate_to(pod, None))],
         }
     }
 }
@@ -124,13 +140,22 @@ impl MetadataEdit<'_> {
     /// None if the pod needs no change, as one that is terminating never does.
     pub fn merge_patch(&self, live: &LivePod) -> Result<Option<Value>, Outdated> {
         let metadata = match *self {
+            Self::MarkForEviction { .. } if live.is_terminating() || !live.is_released() => {
+                return Err(Outdated::NotReleased);
+            }
+            Self::MarkForEviction { now } => {
+                Some(json!({"annotations": {EVICTING_UNTIL: timestamp(now + LONGEST_EVICTION)}}))
+            }
             _ if live.is_terminating() => None,
             Self::Release(wanted) => release(live, wanted)?,
             Self::RenewLease { requester, until } => {
                 (live.is_released_by(requester)).then(|| json!({"annotations": {LEASED_UNTIL: timestamp(until)}}))
             }
             Self::MarkAsSurplus => mark_as_surplus(live),
-            Self::GiveBack { replica_set } => give_back(live, replica_set),
+            Self::GiveBack {
+                replica_set,
+                past_eviction,
+            } => give_back(live, replica_set, past_eviction)?,
             Self::RemoveMarks => remove_marks(live),
         };
         Ok(metadata.map(|mut metadata| {
@@ -178,12 +203,16 @@ fn release(live: &LivePod, release: &Release) -> Result<Option<Value>, Outdated>
     })))
 }
 
-fn give_back(live: &LivePod, replica_set: &OwnerRef) -> Option<Value> {
-    live.is_released().then(|| {
-        let mut patch = without_release_marks();
-        patch["ownerReferences"] = with_controller(live, replica_set);
-        patch
-    })
+fn give_back(live: &LivePod, replica_set: &OwnerRef, past_eviction: Option<&Sym>) -> Result<Option<Value>, Outdated> {
+    if !live.is_released() {
+        return Ok(None);
+    }
+    if live.annotation(EVICTING_UNTIL) != past_eviction.map(Sym::as_str) {
+        return Err(Outdated::Eviction);
+    }
+    let mut patch = without_release_marks();
+    patch["ownerReferences"] = with_controller(live, replica_set);
+    Ok(Some(patch))
 }
 
 fn mark_as_surplus(live: &LivePod) -> Option<Value> {
@@ -197,6 +226,9 @@ fn mark_as_surplus(live: &LivePod) -> Option<Value> {
 }
 
 fn remove_marks(live: &LivePod) -> Option<Value> {
+    if live.has_label_with_own_uid(NOMINATED_LABEL) {
+        return Some(json!({"labels": {NOMINATED_LABEL: null}}));
+    }
     if live.has_label_with_own_uid(SURPLUS_LABEL) {
         let former_cost = live.annotation(FORMER_DELETION_COST).filter(|cost| !cost.is_empty());
         return Some(json!({
@@ -210,7 +242,7 @@ fn remove_marks(live: &LivePod) -> Option<Value> {
 fn without_release_marks() -> Value {
     json!({
         "labels": {RELEASED_LABEL: null},
-        "annotations": {FORMER_OWNER: null, READY_PODS: null, LEASED_BY: null, LEASED_UNTIL: null},
+        "annotations": {FORMER_OWNER: null, READY_PODS: null, LEASED_BY: null, LEASED_UNTIL: null, EVICTING_UNTIL: null},
     })
 }
 
@@ -234,8 +266,13 @@ fn lift_gate(pod: &PodRef) -> PodRequest<'static> {
     PodRequest::PatchSpec(json!({"metadata": {"uid": pod.uid}, "spec": {"schedulingGates": [gate]}}))
 }
 
-fn nominate_to(pod: &PodRef, node: Option<&Sym>) -> PodRequest<'static> {
-    PodRequest::PatchStatus(json!({"metadata": {"uid": pod.uid}, "status": {"nominatedNodeName": node}}))
+/// A patch of the status may change labels too, so the label comes and goes with the nomination.
+fn nominate_to(pod: &PodRef, nominee: Option<&Nominee>) -> PodRequest<'static> {
+    let label = nominee.filter(|nominee| nominee.is_labelled).map(|_| &pod.uid);
+    PodRequest::PatchStatus(json!({
+        "metadata": {"uid": pod.uid, "labels": {NOMINATED_LABEL: label}},
+        "status": {"nominatedNodeName": nominee.map(|nominee| &nominee.node)},
+    }))
 }
 
 fn timestamp(time: DateTime<Utc>) -> String {

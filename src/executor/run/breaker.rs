@@ -110,10 +110,13 @@ impl Breaker {
                 Reason::RepeatedMisses,
                 "came back or found no node, so the scheduler does not behave as predicted",
             ),
-            (0, _) => (Reason::ReplacementsFailed, "did not turn Ready or did not appear"),
+            (0, _) => (
+                Reason::ReplacementsFailed,
+                "did not turn Ready, crashed or did not appear",
+            ),
             _ => (
                 Reason::ReplacementsFailed,
-                "did not turn Ready, did not appear, came back or found no node",
+                "did not turn Ready, crashed, did not appear, came back or found no node",
             ),
         };
         let mut message = format!(

@@ -27,7 +27,7 @@ use self::{
 };
 pub use self::{
     journal::clear_to_evict,
-    query::{LandingCheck, MoveCheck, PlanQuery},
+    query::{MoveCheck, PlanQuery, ReplacementCheck},
 };
 use super::{
     Directive, Effect, Input, MoveAnswer, Observation, Requester, RunEvent, RunIdentity, SharedState, Step,
@@ -243,6 +243,7 @@ impl Run {
                         (step.memory).end_policy_back_off(&self.identity.policy_key(), &self.identity.id);
                     }
                 }
+                MoveEvent::ReplacementCrashed => has_finished = true,
                 MoveEvent::ServerFailing(message) => self.stop(step, RunState::new(Reason::EvictionsFailed, message)),
                 MoveEvent::GivenUp(_) if !self.is_approved && moved.spec.goal.is_some() => {
                     // The next plan looks for another way to the goal, or says why its pods stay.

@@ -1,4 +1,4 @@
-//! A run at work: it plans, submits the plan's moves, and has each checked before it starts and where its surge lands.
+//! A run at work: it plans, submits the plan's moves, and has each checked before it starts and its surge's replacement too.
 
 use std::time::Duration;
 
@@ -7,12 +7,12 @@ use hashbrown::HashSet;
 use super::{
     Run, Stage,
     planning::{Changes, PlannerRequest},
-    query::{LandingCheck, MoveCheck, PlanQuery, Sources, Subject},
+    query::{MoveCheck, PlanQuery, ReplacementCheck, Sources, Subject},
     view,
 };
 use crate::{
     api::SkipReason,
-    cluster::Cluster,
+    cluster::{Cluster, Sym},
     executor::{
         Effect, PlannerAnswer, RunEvent, Step,
         desired::TaintNeeds,
@@ -31,7 +31,7 @@ impl Run {
             mover.start(step, checked, &self.restrictions(step, mover.moves()));
             self.note_events(step, mover);
         }
-        if self.planning.is_busy() || self.check_landing(step, mover.moves()) {
+        if self.planning.is_busy() || self.check_replacement(step, mover.moves()) {
             return;
         }
         let Some(cluster) = mover.current_cluster(step) else {
@@ -68,13 +68,23 @@ impl Run {
             if is_plan_due || is_settled {
                 self.planning.request_plan(step, &self.policy);
             }
-        } else if is_queue_empty && self.goals.awaits_pending_pod() {
-            // The goal ends when its pod is scheduled, or is not in time.
+        } else if is_queue_empty && self.awaits_cluster(step, mover.moves(), cluster) {
+            // The goals and the drain end by what the cluster shows, or by their timeouts.
         } else if is_queue_empty && (is_settled || !may_replan || !self.planning.may_yet_find_room()) {
             self.begin_cleanup(step, mover);
         } else if is_settled {
             mover.retry_postponed(step);
         }
+    }
+
+    /// Nothing is lost if a run ends before a drained node's pods have gone, so it waits only so long for those.
+    fn awaits_cluster(&self, step: &Step<'_>, moves: &MoveTable, cluster: &Cluster) -> bool {
+        let is_draining = |moved: &Move| {
+            (moved.spec.old.node.as_ref()).is_some_and(|node| self.status.is_draining(node))
+                && (moved.record().evicted_at).is_some_and(|at| step.now - at < step.limits.longest_wait())
+                && moved.is_old_pod_stopping(cluster, step.now)
+        };
+        self.goals.awaits_cluster(step, moves, cluster) || moves.of(&self.identity.id).any(is_draining)
     }
 
     /// A plan must know which of the moves were made. And it cannot be told of a move whose old pod had gone before the
@@ -90,7 +100,7 @@ impl Run {
         let of_ready_pods = || {
             moves
                 .in_flight_of(&self.identity.id)
-                .filter(|moved| moved.record().intent.was_ready)
+                .filter(|moved| moved.record().intent.was_ready && moved.uses_a_slot(step.now))
         };
         // A replacement counts as stranded only after `readyTimeout`, by when many more pods could have followed it.
         let off_course = of_ready_pods().filter(|moved| moved.is_off_course()).count();
@@ -165,8 +175,8 @@ impl Run {
             (PlannerRequest::Check(id), PlannerAnswer::Check(Err(refusal))) => {
                 self.check_failed(step, mover, id, refusal)
             }
-            (PlannerRequest::Landing { of_move, node }, PlannerAnswer::Landing(result)) => {
-                mover.landing_checked(of_move, node, result, step.now);
+            (PlannerRequest::Replacement { of_move, pod }, PlannerAnswer::Replacement(result)) => {
+                mover.replacement_checked(of_move, &pod, result, step.now);
             }
             _ => {}
         }
@@ -193,8 +203,10 @@ impl Run {
                 .adopt(step, view(&self.policy, mover.moves()), plan.goals, plan.saving);
             // The plan may be older than the end of a goal.
             let open = self.goals.open_goals();
-            let moves =
-                (plan.moves.into_iter()).filter(|planned| planned.goal.as_ref().is_none_or(|goal| open.contains(goal)));
+            plan.moves
+                .retain(|planned| planned.goal.as_ref().is_none_or(|goal| open.contains(goal)));
+            put_slow_moves_last(&mut plan.moves, step);
+            let moves = plan.moves.into_iter();
             mover.replace_queue(
                 step,
                 moves.map(|planned| MoveSpec::planned(&self.policy, planned)).collect(),
@@ -207,6 +219,17 @@ impl Run {
         }
         self.planning.note_plan(plan.skips, plan.baseline, seen, took, step.now);
     }
+}
+
+/// So that no tenant's workloads use up the slow start, or trip the breaker, before the others have had their turn. The
+/// moves of goals keep their order, since each may count on those before it.
+fn put_slow_moves_last(moves: &mut [PlannedMove], step: &Step<'_>) {
+    let failing: HashSet<Sym> = step.memory.failed_workloads().map(|failed| failed.namespace).collect();
+    moves.sort_by_cached_key(|PlannedMove { pod, goal, .. }| {
+        let owner = step.cluster.ok().and_then(|cluster| cluster.controller_of(pod));
+        let waits_longer = owner.is_some_and(|owner| owner.min_ready > step.limits.stable_for());
+        [failing.contains(&pod.namespace), waits_longer].map(|is_slow| is_slow && goal.is_none())
+    });
 }
 
 /// Checking.
@@ -263,32 +286,40 @@ impl Run {
         mover.postpone(id, refusal, allowed_failures, step.now);
     }
 
-    /// Asks whether a surge helps on a node that was not predicted. False if the planner is still free.
-    fn check_landing(&mut self, step: &mut Step<'_>, moves: &MoveTable) -> bool {
+    /// Asks whether a surge's replacement fits although admission has altered it, or helps on a node that was not
+    /// predicted. False if the planner is still free.
+    fn check_replacement(&mut self, step: &mut Step<'_>, moves: &MoveTable) -> bool {
         let mut own = moves.in_flight_of(&step.requester.id);
-        let Some(landed) = own.find(|moved| *moved.phase() == MovePhase::Surging(SurgeStep::Landed)) else {
+        let is_due = |moved: &&Move| {
+            matches!(
+                moved.phase(),
+                MovePhase::Surging(SurgeStep::Altered | SurgeStep::Landed)
+            )
+        };
+        let Some(surge) = own.find(is_due) else {
             return false;
         };
         let check = |run: &Self, step: &Step<'_>| {
-            let (cluster, replacement) = (step.cluster.ok()?, landed.replacement()?.clone());
+            let (cluster, replacement) = (step.cluster.ok()?, surge.replacement()?.clone());
             // The watch on nodes may be behind that on pods, as when an autoscaler has just added the node.
-            let node = cluster.node(replacement.node.as_ref()?)?.name.clone();
-            let check = LandingCheck {
-                strategy: landed.spec.strategy.clone(),
-                query: run.query(step, moves, cluster, Subject::Landing(landed.uid())),
-                old: landed.spec.old.id.find_in(cluster)?.clone(),
+            if let Some(node) = &replacement.node {
+                cluster.node(node)?;
+            }
+            Some(Box::new(ReplacementCheck {
+                strategy: surge.spec.strategy.clone(),
+                query: run.query(step, moves, cluster, Subject::Replacement(surge.uid())),
+                old: surge.spec.old.id.find_in(cluster)?.clone(),
                 replacement,
-            };
-            Some((node, Box::new(check)))
+            }))
         };
         if self.planning.ensure_usage(step, &self.policy)
-            && let Some((node, check)) = check(self, step)
+            && let Some(check) = check(self, step)
         {
-            let request = PlannerRequest::Landing {
-                of_move: landed.id,
-                node,
+            let request = PlannerRequest::Replacement {
+                of_move: surge.id,
+                pod: check.replacement.clone(),
             };
-            self.planning.ask(step, request, Effect::CheckLanding(check));
+            self.planning.ask(step, request, Effect::CheckReplacement(check));
         }
         self.planning.is_busy()
     }
@@ -328,7 +359,10 @@ impl Run {
             (needs.steering, needs.no_schedule) = Default::default();
         }
         step.desired.taints.need(id, needs);
-        if matches!(self.stage, Stage::Moving) && self.planning.has_plan() {
+        let is_moving = matches!(self.stage, Stage::Moving);
+        let nominated = is_moving.then(|| self.goals.pending_pods());
+        step.desired.nominations.set(id, nominated.unwrap_or_default());
+        if is_moving && self.planning.has_plan() {
             self.goals.nominate(step, moves);
         }
     }

@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 use super::usage::CachedUsage;
 use crate::{
     api::{Policy, SkipReason},
-    cluster::Sym,
+    cluster::{Pod, Sym},
     executor::{
         Effect, Step,
         mover::{Move, MoveEvent, MoveId},
@@ -47,9 +47,9 @@ pub enum PlannerRequest {
         seen: Changes,
     },
     Check(MoveId),
-    Landing {
+    Replacement {
         of_move: MoveId,
-        node: Sym,
+        pod: Arc<Pod>,
     },
     /// Any of these, made under a policy that has been edited since. Its answer is dropped.
     Obsolete,
@@ -174,7 +174,7 @@ impl Planning {
             Released | Evicted | Settled => (true, false),
             ReplacementChanged { is_as_assumed } => (true, !is_as_assumed),
             Finished { went_wrong } => (true, went_wrong),
-            Diverged | UndoBegan | Dropped | GivenUp(_) => (false, true),
+            Diverged | UndoBegan | ReplacementCrashed | Dropped | GivenUp(_) => (false, true),
             Requeued => (
                 false,
                 moved.spec.plan.as_ref().is_some_and(|origin| origin.is_superseded),

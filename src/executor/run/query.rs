@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
+use hashbrown::HashSet;
 
 use crate::{
     api::{Method, Policy, SkipReason},
@@ -28,6 +29,8 @@ pub struct PlanQuery {
     history: History,
     /// How many more moves may be planned, and the limit that says so.
     allowance: (usize, String),
+    /// Workloads whose last move went wrong. A plan includes them only if it has no other move to make.
+    going_last: HashSet<Workload>,
 }
 
 /// The check of one move, just before its eviction.
@@ -39,8 +42,8 @@ pub struct MoveCheck {
     pub(super) entries: Vec<usize>,
 }
 
-/// The check of the node that a surge's replacement was scheduled onto.
-pub struct LandingCheck {
+/// The check of a surge's replacement: of the node that it was scheduled onto or, while it has none, of its spec.
+pub struct ReplacementCheck {
     pub(super) query: PlanQuery,
     pub(super) old: Arc<Pod>,
     pub(super) replacement: Arc<Pod>,
@@ -128,6 +131,10 @@ impl PlanQuery {
 
         // Every row of the status counts, also that of a move that was rolled back.
         let rows = history.evictions.len() + started.iter().filter(|moved| moved.record().rollback.is_some()).count();
+        let going_last = match subject {
+            Subject::WholePlan => going_last(sources, run, &history),
+            _ => HashSet::new(),
+        };
         let rate = limits.rate;
         let mut query = Self {
             cluster: cluster.clone(),
@@ -140,6 +147,7 @@ impl PlanQuery {
             now,
             usage,
             history,
+            going_last,
         };
         if let Some(rate) = rate {
             let uncounted = assumed().filter(|moved| !moved.is_evicted()).count();
@@ -163,7 +171,28 @@ impl PlanQuery {
     }
 
     pub fn plan(&self) -> Plan {
-        plan::plan(&self.request())
+        self.plan_without_failed_workloads()
+            .unwrap_or_else(|| plan::plan(&self.request()))
+    }
+
+    /// None if it is those workloads' turn.
+    fn plan_without_failed_workloads(&self) -> Option<Plan> {
+        let mut history = (!self.going_last.is_empty()).then(|| self.history.clone())?;
+        history.blocked.extend(self.going_last.iter().map(|workload| {
+            let message = format!("the last move of {workload} went wrong, so it is moved after all other workloads");
+            (workload.clone(), Refusal::new(SkipReason::BackingOff, message))
+        }));
+        let plan = plan::plan(&Request {
+            history: &history,
+            ..self.request()
+        });
+        // A goal that such a workload stands in the way of may be skipped for another reason.
+        let may_have_left_some_out = self.policy.strategies.iter().any(|entry| entry.strategy.has_goals())
+            || plan
+                .skips
+                .iter()
+                .any(|skip| skip.refusal.reason == SkipReason::BackingOff);
+        (!plan.moves.is_empty() || !may_have_left_some_out).then_some(plan)
     }
 
     pub fn request(&self) -> Request<'_> {
@@ -182,6 +211,19 @@ impl PlanQuery {
     }
 }
 
+/// The workloads that failed and whose back-off is over, unless the run has come to them already.
+fn going_last(sources: &Sources<'_>, run: &RunIdentity, history: &History) -> HashSet<Workload> {
+    let may_move = |workload: &Workload| {
+        run.may_evict_in(&workload.namespace)
+            && !history.blocked.contains_key(workload)
+            && !history.cooling_down.contains_key(workload)
+    };
+    let failed: HashSet<Workload> = sources.memory.failed_workloads().filter(may_move).collect();
+    let mut open = (sources.moves.of(&run.id)).filter(|moved| moved.is_queued() || moved.is_in_flight());
+    let is_their_turn = open.any(|moved| (moved.spec.old.workload.as_ref()).is_some_and(|own| failed.contains(own)));
+    if is_their_turn { HashSet::new() } else { failed }
+}
+
 /// What a query is about.
 #[derive(Clone, Copy)]
 pub enum Subject<'a> {
@@ -189,7 +231,7 @@ pub enum Subject<'a> {
     /// With the one workload whose cooldown and back-off matter, if the others' do not.
     OneMove(Option<&'a Workload>),
     /// With the UID of the surge's old pod.
-    Landing(&'a str),
+    Replacement(&'a str),
 }
 
 impl Subject<'_> {
@@ -200,14 +242,18 @@ impl Subject<'_> {
             && match self {
                 Self::WholePlan => started.is_evicted() || started.is_surging(),
                 Self::OneMove(_) => true,
-                Self::Landing(own) => own != started.uid(),
+                Self::Replacement(own) => own != started.uid(),
             }
     }
 }
 
-impl LandingCheck {
+impl ReplacementCheck {
     pub fn check(&self) -> Result<(), Refusal> {
-        plan::check_landing(&self.query.request(), &self.old, &self.replacement, &self.strategy)
+        let check = match self.replacement.node {
+            Some(_) => plan::check_landing,
+            None => plan::check_altered,
+        };
+        check(&self.query.request(), &self.old, &self.replacement, &self.strategy)
     }
 }
 

@@ -8,7 +8,7 @@ use hashbrown::HashSet;
 use super::{journal, summary};
 use crate::{
     api::{Finding, NodeChange, Policy, RunStatus, SkipReason},
-    cluster::Cluster,
+    cluster::{Cluster, Sym},
     executor::{
         Effect, Exit, RunIdentity, Step,
         goal::Goals,
@@ -95,6 +95,11 @@ impl StatusWriter {
         }
     }
 
+    /// Whether the node is one of those that are being retired.
+    pub fn is_draining(&self, node: &Sym) -> bool {
+        self.drained.contains_key(node)
+    }
+
     pub fn set_findings(&mut self, findings: Vec<Finding>) {
         self.base.findings = findings;
     }
@@ -145,7 +150,7 @@ impl StatusWriter {
             }
             report::set_drain(
                 &mut status,
-                &summary::measure_drain(&self.drained, progress, cluster),
+                &summary::measure_drain(&self.drained, progress, cluster, now),
                 caps,
             );
             summary::count_results(&mut status.totals, progress, cluster);

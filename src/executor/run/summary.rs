@@ -1,5 +1,6 @@
 //! What a run has achieved, for its final status.
 
+use chrono::{DateTime, Utc};
 use hashbrown::{HashMap, HashSet};
 
 use super::status::Progress;
@@ -18,7 +19,7 @@ pub fn describe(progress: &Progress<'_>) -> String {
         (Some(Outcome::Removed), "removed"),
         (Some(Outcome::CameBack), "came back"),
         (Some(Outcome::Stranded), "found no node"),
-        (Some(Outcome::NotReady), "not Ready in time"),
+        (Some(Outcome::NotReady), "not Ready"),
         (Some(Outcome::NotReplaced), "not replaced"),
         (None, "still in flight"),
     ];
@@ -88,7 +89,12 @@ pub fn count_results(totals: &mut Totals, progress: &Progress<'_>, cluster: &Clu
 }
 
 /// The nodes that are being retired, with the pods that the cluster shows on them in place of those that were expected.
-pub fn measure_drain(expected: &DrainedNodes, progress: &Progress<'_>, cluster: &Cluster) -> DrainedNodes {
+pub fn measure_drain(
+    expected: &DrainedNodes,
+    progress: &Progress<'_>,
+    cluster: &Cluster,
+    now: DateTime<Utc>,
+) -> DrainedNodes {
     if expected.is_empty() {
         return DrainedNodes::new();
     }
@@ -105,6 +111,7 @@ pub fn measure_drain(expected: &DrainedNodes, progress: &Progress<'_>, cluster: 
         let because = |reason: &dyn ToString, message: &str| holding_pod(pod, namespaces, reason.to_string(), message);
         let rollback = started.get(&*pod.uid).map(|moved| &moved.record().rollback);
         match (given_up.get(&*pod.uid), rollback, planned, skips.get(&*pod.uid)) {
+            _ if pod.is_terminating() => because(&"Terminating", "it is being deleted, and has not stopped yet"),
             (Some((_, refusal)), None | Some(None), ..) => because(&refusal.reason, &refusal.message),
             (_, Some(Some(cause)), ..) => because(&Outcome::RolledBack, &cause.message),
             (_, Some(None), ..) => because(&SkipReason::EvictionInProgress, "it was evicted, and still runs"),
@@ -118,7 +125,7 @@ pub fn measure_drain(expected: &DrainedNodes, progress: &Progress<'_>, cluster: 
         let mut pods: Vec<_> = state
             .iter()
             .flat_map(|state| state.pods.iter())
-            .filter(|pod| pod.keeps_node_in_use())
+            .filter(|pod| pod.keeps_node_in_use() || pod.is_leaving_node(now))
             .collect();
         pods.sort_unstable_by_key(|pod| pod.order());
         let explained = pods.into_iter().map(|pod| {

@@ -85,7 +85,8 @@ impl World {
         Self::new(scenario, rng, is_traced)
     }
 
-    fn new(scenario: Scenario, rng: StdRng, is_traced: bool) -> Self {
+    fn new(mut scenario: Scenario, rng: StdRng, is_traced: bool) -> Self {
+        scenario.wait_out_early_crashes();
         let now = testing::now();
         let cluster = FakeCluster::new(&scenario, now);
         let new_run = |RunSetup {
@@ -217,7 +218,7 @@ impl World {
         let start = self.now;
         while self.has_leftovers() || self.cluster.has_taint(KEEP_EMPTY_TAINT) {
             assert!(
-                self.now - start < TimeDelta::minutes(1),
+                self.now - start < TimeDelta::seconds(90),
                 "`reseat undo` leaves a pod or a taint behind"
             );
             self.pass_time(TimeDelta::milliseconds(500), None);

@@ -8,7 +8,7 @@ use super::{
     World,
     cluster::{RETIRING_TAINT, replica_set_name},
     process::EvictionRequest,
-    scenario::{Budget, Incident, LARGE_RATE, NODES, NewPods, RunSetup, WorkloadSetup},
+    scenario::{Budget, Incident, LARGE_RATE, NODES, NewPods, OUTAGES, RunSetup, Scenario, WorkloadSetup},
 };
 use crate::{
     api::{Eviction, GoalKind, GoalOutcome, Method, MoveRecord, Outcome, Phase, RecordedPhase},
@@ -47,8 +47,20 @@ pub fn check_pods(world: &World) {
         assert!(released.count() <= 1, "app{index} has two released pods");
     }
     for pod in cluster.pods.iter().filter(|pod| pod.is_active()) {
+        let is_oversized = cluster.workloads[pod.workload].setup.new_pods == NewPods::AreOversized;
         let is_stuck = pod.gated_since.is_some_and(|since| world.now - since > LONGEST_GATE);
-        assert!(!is_stuck, "the gate of {} is not lifted", pod.name);
+        assert!(!is_stuck || is_oversized, "the gate of {} is not lifted", pod.name);
+        // A gate that the cache does not show in time is lifted unseen.
+        let Scenario { faults, incidents, .. } = &world.scenario;
+        let is_seen = world.crashes == 0 && incidents.is_empty() && faults.cache_lag < TimeDelta::seconds(1);
+        if is_oversized && is_seen && pod.was_gated && pod.gated_since.is_none() {
+            let mut siblings = cluster.pods_of(pod.workload);
+            assert!(
+                !siblings.any(|old| old.is_active() && old.marks.is_released),
+                "the scheduler sees {}, which fits nowhere, during a surge",
+                pod.name
+            );
+        }
     }
 }
 
@@ -294,7 +306,7 @@ fn check_goals(world: &World, run: usize) {
                 (GoalKind::MakeRoom, loner) => loner.as_ref().is_some_and(|loner| loner.node.is_some()),
                 // Otherwise a new pod may have started there since.
                 _ if !is_healthy(world) || !is_unhindered(world) || world.crashes > 0 => true,
-                _ => !(world.cluster.pods.iter()).any(|pod| pod.is_active() && pod.node == Some(subject)),
+                _ => !world.cluster.is_in_use(subject),
             };
             assert!(is_gained, "run {run} reports the goal {subject} as reached");
         } else {
@@ -381,8 +393,5 @@ fn is_unhindered(world: &World) -> bool {
 }
 
 fn is_outage(world: &World) -> bool {
-    !world.scenario.has_outside_changes()
-        && world
-            .scenario
-            .all_new_pods(&[NewPods::NeverTurnReady, NewPods::NeverAppear])
+    !world.scenario.has_outside_changes() && world.scenario.all_new_pods(&OUTAGES)
 }

@@ -23,6 +23,8 @@ pub struct Scenario {
     pub is_node_retiring: bool,
     /// If set, the pods start on all nodes, and the runs consolidate them or make room for a Pending pod.
     pub goal: Option<GoalKind>,
+    /// How long a deleted pod takes to stop.
+    pub grace_period: TimeDelta,
     pub workloads: Vec<WorkloadSetup>,
     pub runs: Vec<RunSetup>,
     pub faults: Faults,
@@ -53,7 +55,15 @@ pub enum NewPods {
     TurnReady,
     /// The first fails, and its successor turns Ready.
     FailOnce,
+    /// Their kubelet refuses each.
+    AlwaysFail,
     NeverTurnReady,
+    /// They crash a moment after each time that they turn Ready.
+    CrashSoon,
+    /// They crash once, after they have been stable.
+    CrashLate,
+    /// Admission makes them larger than any node.
+    AreOversized,
     /// As under a full quota.
     NeverAppear,
     FindNoNode,
@@ -157,6 +167,12 @@ pub const DISTURBANCES: [Disturbance; 8] = {
     [Scale(-1), Scale(1), DeletePod, RollOut, Pause, Delete, Veto, OptOut]
 };
 
+/// The ways in which no new pod ever serves.
+pub const OUTAGES: [NewPods; 4] = {
+    use NewPods::*;
+    [NeverTurnReady, CrashSoon, AlwaysFail, NeverAppear]
+};
+
 fn one_of<T: Copy>(rng: &mut StdRng, options: &[T]) -> T {
     *options.choose(rng).expect("options")
 }
@@ -165,13 +181,18 @@ impl Scenario {
     pub fn random(rng: &mut StdRng) -> Self {
         use NewPods::*;
         let (fates, workloads): (&[NewPods], usize) = match rng.random_range(0..8) {
-            0 => (&[NeverTurnReady, NeverTurnReady, NeverAppear], 5),
+            0 => (&OUTAGES, 5),
             1..=3 => (
                 &[
                     TurnReady,
                     TurnReady,
+                    TurnReady,
                     FailOnce,
+                    AlwaysFail,
                     NeverTurnReady,
+                    CrashSoon,
+                    CrashLate,
+                    AreOversized,
                     NeverAppear,
                     FindNoNode,
                     LandAnywhere,
@@ -219,6 +240,7 @@ impl Scenario {
             },
             is_node_retiring,
             goal: None,
+            grace_period: TimeDelta::seconds(2),
             workloads,
             runs,
         }
@@ -227,6 +249,9 @@ impl Scenario {
     /// Gives the runs the strategy that has goals of this kind.
     pub fn aim_at(&mut self, goal: GoalKind, rng: &mut StdRng) {
         (self.goal, self.is_node_retiring) = (Some(goal), false);
+        if rng.random_bool(0.1) {
+            self.grace_period = TimeDelta::seconds(170);
+        }
         for run in &mut self.runs {
             let strategy = match goal {
                 GoalKind::EmptyNode => json!({"consolidate": {"keepEmptyFor": one_of(rng, &["0s", "10m"])}}),
@@ -285,11 +310,12 @@ impl Scenario {
         let policy = json!({
             "strategies": [{"removeDuplicates": {}}],
             "placement": {"surge": "Always", "steering": "Nominate"},
-            "limits": {"readyTimeout": "10s", "rate": {"evictions": LARGE_RATE, "per": "24h"}},
+            "limits": {"readyTimeout": "10s", "stableFor": "1s", "rate": {"evictions": LARGE_RATE, "per": "24h"}},
         });
         Self {
             is_node_retiring: false,
             goal: None,
+            grace_period: TimeDelta::seconds(2),
             workloads: vec![WorkloadSetup {
                 is_deployment: true,
                 replicas: 2,
@@ -302,6 +328,15 @@ impl Scenario {
                 ..Faults::default()
             },
             incidents,
+        }
+    }
+
+    /// reseat promises nothing about a pod that stays Ready for `stableFor`, as its cache shows it, and crashes then.
+    pub fn wait_out_early_crashes(&mut self) {
+        if self.workloads.iter().any(|setup| setup.new_pods == NewPods::CrashSoon) {
+            for run in &mut self.runs {
+                Arc::make_mut(&mut run.policy).limits.stable_for = Some(TimeDelta::seconds(8).into());
+            }
         }
     }
 
@@ -330,6 +365,7 @@ impl RunSetup {
                 "unavailablePerWorkload": unavailable,
                 "workloadCooldown": one_of(rng, &["0s", "0s", "10m"]),
                 "readyTimeout": ready_timeout,
+                "stableFor": one_of(rng, &["0s", "0s", "3s"]),
                 "runTimeout": "20m",
             },
         });
@@ -345,7 +381,7 @@ impl RunSetup {
             planless: Some(PlanlessMove { pod, is_surge }),
             ..Self::new(
                 number,
-                json!({"limits": {"readyTimeout": "10s", "unavailablePerWorkload": 1}}),
+                json!({"limits": {"readyTimeout": "10s", "stableFor": "1s", "unavailablePerWorkload": 1}}),
             )
         }
     }

@@ -116,7 +116,16 @@ fn surge_stories() -> Vec<(NewPods, Vec<(TimeDelta, Incident)>)> {
         during: Some(Outstanding::Release),
     };
     let edits = vec![vec![(TimeDelta::zero(), edit)]; 4];
-    let fates = [TurnReady, FailOnce, NeverTurnReady, NeverAppear, FindNoNode];
+    let fates = [
+        TurnReady,
+        FailOnce,
+        AlwaysFail,
+        NeverTurnReady,
+        CrashSoon,
+        AreOversized,
+        NeverAppear,
+        FindNoNode,
+    ];
     // Each story has a seed of its own, so these land on different nodes.
     let fates = fates.into_iter().chain([LandAnywhere; 4]);
     (fates.map(|fate| (fate, Vec::new())))

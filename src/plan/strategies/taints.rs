@@ -108,7 +108,10 @@ impl<'c> PodStrategy<'c> for Taints<'c> {
             .filter_map(|past| cluster.node_id(past.from.as_ref()?))
             .collect();
         let is_violated = |(node, taint): &(NodeId, &Taint)| {
-            let mut pods = cluster.nodes()[*node].pods.iter().filter(|pod| pod.keeps_node_in_use());
+            let mut pods = cluster.nodes()[*node]
+                .pods
+                .iter()
+                .filter(|pod| pod.keeps_node_in_use() || pod.is_leaving_node(sim.projected.request.now));
             left.contains(node) || pods.any(|pod| self.entry.covers(pod) && !pod.spec.node_rules.tolerates(taint))
         };
         let violated: HashSet<&Taint> = tainted.clone().filter(is_violated).map(|(_, taint)| taint).collect();

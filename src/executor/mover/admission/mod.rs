@@ -1,5 +1,6 @@
 //! Which queued move may start now. Whether it should be made at all is for its requester to say.
 
+pub mod other_requesters;
 pub mod pacing;
 pub mod parallel;
 mod reservations;
@@ -66,9 +67,10 @@ impl Admission {
         restrictions: &'a Restrictions,
     ) -> Option<Candidates<'a>> {
         let requester = &step.requester.id;
-        if self.throttles.must_wait(requester, step.now)
-            || table.in_flight_of(requester).count() >= step.limits.in_flight()
-        {
+        let in_flight = table
+            .in_flight_of(requester)
+            .filter(|moved| moved.uses_a_slot(step.now));
+        if self.throttles.must_wait(requester, step.now) || in_flight.count() >= step.limits.in_flight() {
             return None;
         }
         let patched = table.of(requester).flat_map(|moved| moved.sent.unanswered());
@@ -123,12 +125,10 @@ fn is_being_placed(moved: &Move, now: DateTime<Utc>) -> bool {
 impl Candidates<'_> {
     /// The first of the queued moves that could start now.
     pub fn first<'m>(&self, mut queued: impl Iterator<Item = &'m Move>) -> Option<&'m Move> {
-        // Pacing counts a workload's pods, which is too slow to repeat for each move of a large workload.
         let mut paced = HashSet::new();
         queued.find(|queued| {
             let Some(pod) = &queued.spec.old.pod else { return true };
-            let group =
-                (queued.spec.old.workload.as_ref()).map(|workload| (workload, pod.is_ready(), queued.spec.is_surge()));
+            let group = pacing::group(&queued.spec, pod);
             if paced.contains(&group) || !self.is_free_to_try(queued, pod) {
                 return false;
             }

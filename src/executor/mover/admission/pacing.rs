@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::{
     api::Limits,
-    cluster::{Budget, Cluster, Pod},
+    cluster::{Budget, Cluster, Pod, Workload},
     executor::mover::{Move, MovePhase, MoveSpec},
 };
 
@@ -20,6 +20,12 @@ pub fn must_wait(unsettled: &[&Move], cluster: &Cluster, spec: &MoveSpec, pod: &
             || budget_is_busy(&neighbours, cluster, spec, pod)
             || quota_is_busy(&neighbours, cluster, pod)
             || spread_counts_a_surge(&neighbours, pod))
+}
+
+/// `must_wait` has one answer for the moves of a group. It counts a workload's pods, which is too slow to repeat for
+/// each move of a large workload.
+pub fn group<'s>(spec: &'s MoveSpec, pod: &Pod) -> Option<(&'s Workload, bool, bool)> {
+    Some((spec.old.workload.as_ref()?, pod.is_ready(), spec.is_surge()))
 }
 
 fn workload_is_busy(neighbours: &[&Move], cluster: &Cluster, spec: &MoveSpec, pod: &Pod, limits: &Limits) -> bool {
@@ -55,10 +61,10 @@ fn workload_is_busy(neighbours: &[&Move], cluster: &Cluster, spec: &MoveSpec, po
 }
 
 /// Whether the cache counts a pod of this move as Ready that must not be relied on: the old pod, or a replacement
-/// that is still within `minReadySeconds`.
+/// that is not stable yet.
 fn inflates_ready_count(moved: &Move) -> bool {
     match moved.phase() {
-        MovePhase::Starting { ready_since } => ready_since.is_some(),
+        MovePhase::Starting => moved.replacement().is_some_and(|pod| pod.is_ready()),
         _ => moved.record().intent.was_ready && !moved.is_shown_by_cache(),
     }
 }

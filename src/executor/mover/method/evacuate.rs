@@ -21,7 +21,7 @@ pub fn observe(moved: &mut Move, view: &ClusterView<'_>) {
     };
     let was_announced = *moved.phase() == MovePhase::Evacuating { was_announced: true };
     moved.tracking.waiting_since.get_or_insert(view.now);
-    moved.find_replacement(&view.search, &moved.workload_pods(view.cluster).0);
+    moved.find_replacement(view, &moved.workload_pods(view.cluster).0);
     // The annotation goes when a migration has failed, and also just before a successful one ends its old pod.
     let has_target = moved.replacement().is_some_and(|pod| pod.is_active());
     let phase = if moved.is_overdue(view.now) || (was_announced && !old.is_evacuating() && !has_target) {

@@ -9,7 +9,11 @@ use crate::{
     cluster::{Owner, Pod, PodPhase},
     executor::{
         Effect, EvictionAnswer, Precondition, RunEvent, Step,
-        mover::{Move, MoveEvent, MovePhase, replacement::is_newer_than_intent},
+        mover::{
+            Move, MoveEvent, MovePhase,
+            replacement::is_newer_than_intent,
+            stability::{self, Failure, Verdict},
+        },
     },
     plan::Refusal,
 };
@@ -163,9 +167,13 @@ fn follow_replacement(moved: &mut Move, recorded: &IntentOwner, view: &ClusterVi
     let is_rolling_out = (of_other_revisions.iter()).any(|pod| is_newer_than_intent(&moved.record().intent, pod));
     moved.tracking.workload_changed |= was_scaled || is_rolling_out;
 
-    moved.find_replacement(&view.search, &siblings);
-    if let Some(replacement) = moved.replacement() {
-        return phase_with(moved, replacement, owner, view.now);
+    moved.find_replacement(view, &siblings);
+    let has_to_start = moved.record().intent.was_ready;
+    if has_to_start && let Err(failure) = stability::check_failed_pods(moved, &siblings) {
+        return fail(moved, failure);
+    }
+    if let Some(replacement) = moved.replacement().cloned() {
+        return phase_with(moved, &replacement, owner, view.now);
     }
     // For an owner that is not watched, such as a Job, only the timeout can tell that no replacement will come.
     let active = siblings.iter().filter(|pod| !pod.is_finished()).count();
@@ -184,7 +192,12 @@ fn follow_replacement(moved: &mut Move, recorded: &IntentOwner, view: &ClusterVi
     })
 }
 
-fn phase_with(moved: &Move, replacement: &Pod, owner: Option<&Owner>, now: DateTime<Utc>) -> MovePhase {
+fn fail(moved: &mut Move, failure: Failure) -> MovePhase {
+    moved.tracking.failure = Some(failure);
+    MovePhase::Finished(Outcome::NotReady)
+}
+
+fn phase_with(moved: &mut Move, replacement: &Pod, owner: Option<&Owner>, now: DateTime<Utc>) -> MovePhase {
     use MovePhase::{Finished, Scheduling, Starting};
     if replacement.node.is_none() {
         return match moved.is_overdue(now) {
@@ -192,14 +205,10 @@ fn phase_with(moved: &Move, replacement: &Pod, owner: Option<&Owner>, now: DateT
             false => Scheduling,
         };
     }
-    let ready_before = match moved.phase() {
-        Starting { ready_since } => *ready_since,
-        _ => None,
-    };
-    let ready_since = replacement.is_ready().then(|| ready_before.unwrap_or(now));
-    // A surge has waited for `minReadySeconds` before its eviction.
-    let min_ready = (owner.filter(|_| !moved.spec.is_surge())).map_or(TimeDelta::zero(), |owner| owner.min_ready);
-    let is_available = ready_since.is_some_and(|since| now - since >= min_ready);
+    // A surge has waited for `minReadySeconds` before its eviction. And the owner may have raised it since the plan.
+    let min_ready = (owner.filter(|_| !moved.spec.is_surge())).map_or(TimeDelta::zero(), |owner| {
+        owner.min_ready.min(moved.tracking.timing.longest_wait)
+    });
     let has_completed = replacement.health.phase == PodPhase::Succeeded && owner.is_none();
     let Intent {
         was_ready,
@@ -207,12 +216,14 @@ fn phase_with(moved: &Move, replacement: &Pod, owner: Option<&Owner>, now: DateT
         clean_up,
         ..
     } = moved.record().intent;
-    if was_ready && !is_available && !has_completed {
-        match ready_since.is_none() && moved.is_overdue(now) {
-            true => Finished(Outcome::NotReady),
-            false => Starting { ready_since },
+    if was_ready && !has_completed {
+        match stability::judge(moved, replacement, min_ready, now) {
+            Verdict::Stable => {}
+            Verdict::Undecided => return Starting,
+            Verdict::Failed(failure) => return fail(moved, failure),
         }
-    } else if moved.came_back(replacement) {
+    }
+    if moved.came_back(replacement) {
         Finished(Outcome::CameBack)
     } else if clean_up && !must_leave {
         Finished(Outcome::Removed)

@@ -5,10 +5,13 @@ use chrono::{DateTime, TimeDelta, Utc};
 use super::{ClusterView, evict};
 use crate::{
     api::{GoDuration, Outcome, RecordedPhase, Rollback, RollbackReason, SkipReason},
-    cluster::{Cluster, Owner, Pod, Sym},
+    cluster::{Cluster, Owner, Pod},
     executor::{
         PatchFailure, PodAction, PodChange, PodRef, Precondition, Release, RunEvent, Step,
-        mover::{Move, MoveEvent, MovePhase, SurgeStep},
+        mover::{
+            Move, MoveEvent, MovePhase, SurgeStep, nomination,
+            stability::{self, Failure, Verdict},
+        },
         undo::{self, UndoStep},
     },
     plan::{self, Refusal},
@@ -93,13 +96,18 @@ pub fn restore(moved: &mut Move, step: &Step<'_>, cluster: &Cluster) {
         (_, Some(_)) => surging,
         (_, None) => MovePhase::Unconfirmed { look_up_at: step.now },
     };
+    // A stored undo began after its process had learnt that no eviction was under way.
+    if let Some(until) = pod.and_then(|pod| undo::eviction_under_way(pod, step.now))
+        && record.rollback.is_none()
+    {
+        moved.tracking.earlier_eviction_until = until;
+    }
     moved.enter(phase, step.now);
 }
 
-/// After an eviction that did not happen. The replacement has been through its `minReadySeconds` already.
+/// After an eviction that did not happen.
 pub fn resume_after_refusal(moved: &mut Move, now: DateTime<Utc>) {
-    let ready_since = Some(DateTime::default());
-    moved.enter(MovePhase::Surging(SurgeStep::Starting { ready_since }), now);
+    moved.enter(MovePhase::Surging(SurgeStep::Starting), now);
 }
 
 pub fn observe(moved: &mut Move, view: &ClusterView<'_>) {
@@ -113,26 +121,35 @@ pub fn observe(moved: &mut Move, view: &ClusterView<'_>) {
         _ => {}
     }
     if let MovePhase::Surging(before) = *moved.phase() {
-        moved.find_replacement(&view.search, &moved.workload_pods(cluster).0);
+        let (siblings, _) = moved.workload_pods(cluster);
+        moved.find_replacement(view, &siblings);
         let set = match old {
             None => Err(old_pod_gone(moved, cluster)),
             Some(old) => check_workload(moved, cluster, old, is_released),
         };
-        match set.and_then(|set| next_step(moved, cluster, set, before, now)) {
+        let next = set.and_then(|set| {
+            stability::check_failed_pods(moved, &siblings).map_err(not_ready)?;
+            next_step(moved, cluster, set, before, now)
+        });
+        match next {
             Ok(step) => moved.enter(MovePhase::Surging(step), now),
             Err(cause) => undo(moved, cause, now),
         }
     } else if moved.replacement().is_none() && is_released {
         // The replacement may appear while the old pod is being given back, and have the gate.
-        moved.find_replacement(&view.search, &moved.workload_pods(cluster).0);
+        moved.find_replacement(view, &moved.workload_pods(cluster).0);
     }
     if *moved.phase() == MovePhase::Undoing {
         if undo_step(moved, cluster) == UndoStep::Done {
             moved.enter(MovePhase::Finished(Outcome::RolledBack), now);
-        } else if now - moved.since() >= moved.tracking.ready_timeout {
+        } else if now - moved.since() >= moved.tracking.timing.ready_timeout {
             abandon_undo(moved, Some(cluster), now);
         }
     }
+}
+
+fn not_ready(failure: Failure) -> Rollback {
+    Rollback::new(RollbackReason::NotReady, failure.to_string())
 }
 
 fn old_pod_gone(moved: &Move, cluster: &Cluster) -> Rollback {
@@ -174,6 +191,10 @@ fn check_workload<'c>(moved: &Move, cluster: &'c Cluster, old: &Pod, is_released
     if set.replicas != owner.replicas || cluster.replica_sets_of(workload).any(has_pods) {
         return Err(changed(format!("{workload} began to roll out")));
     }
+    if set.min_ready > moved.tracking.timing.longest_wait {
+        let seconds = set.min_ready.num_seconds();
+        return Err(changed(format!("{workload} now has minReadySeconds: {seconds}")));
+    }
     plan::surge_obstacle(cluster, old).map_or(Ok(set), |obstacle| Err(changed(obstacle.message)))
 }
 
@@ -184,9 +205,12 @@ fn next_step(
     before: SurgeStep,
     now: DateTime<Utc>,
 ) -> Result<SurgeStep, Rollback> {
-    let (timeout, age) = (moved.tracking.ready_timeout, now - moved.record().started_at);
+    let (timeout, age) = (moved.tracking.timing.ready_timeout, now - moved.record().started_at);
     let unless_overdue = |step, reason, failure: &str| {
-        let message = || format!("{failure} within limits.readyTimeout of {}", GoDuration::from(timeout));
+        let message = || {
+            let (timeout, quote) = (GoDuration::from(timeout), stability::quote_failed_pod(moved));
+            format!("{failure} within limits.readyTimeout of {timeout}{quote}")
+        };
         match moved.is_overdue(now) {
             true => Err(Rollback::new(reason, message())),
             false => Ok(step),
@@ -205,8 +229,12 @@ fn next_step(
     };
     let name = &replacement.name;
     let Some(node) = &replacement.node else {
+        let step = match nomination::must_be_checked(moved) {
+            true => SurgeStep::Altered,
+            false => SurgeStep::Scheduling,
+        };
         let failure = format!("{name} found no node");
-        return unless_overdue(SurgeStep::Scheduling, RollbackReason::Unschedulable, &failure);
+        return unless_overdue(step, RollbackReason::Unschedulable, &failure);
     };
     let would_not_help = |message: String| Err(Rollback::new(RollbackReason::WouldNotHelp, message));
     match moved.spec.plan {
@@ -222,50 +250,41 @@ fn next_step(
         }
         _ => {}
     }
-    let ready_before = match before {
-        SurgeStep::Starting { ready_since } => ready_since,
-        SurgeStep::Ready { .. } => Some(DateTime::default()),
-        _ => None,
-    };
-    let ready_since = replacement.is_ready().then(|| ready_before.unwrap_or(now));
-    let starting = SurgeStep::Starting { ready_since };
-    let Some(ready_since) = ready_since else {
-        return unless_overdue(
-            starting,
-            RollbackReason::NotReady,
-            &format!("{name} did not turn Ready"),
-        );
-    };
-    if now - ready_since < set.min_ready {
-        return Ok(starting);
+    match stability::judge(moved, replacement, set.min_ready, now) {
+        Verdict::Stable => {}
+        Verdict::Undecided => return Ok(SurgeStep::Starting),
+        Verdict::Failed(failure) => return Err(not_ready(failure)),
     }
     let (siblings, _) = moved.workload_pods(cluster);
     let ready = siblings.iter().filter(|pod| pod.is_ready()).count() as u32;
     if Some(ready) < moved.record().intent.ready_before_surge {
         let failure = "another replica stopped being Ready, and did not recover";
-        return unless_overdue(starting, RollbackReason::NotReady, failure);
+        return unless_overdue(SurgeStep::Starting, RollbackReason::NotReady, failure);
     }
     Ok(match before {
-        SurgeStep::Ready { .. } => before,
-        _ => SurgeStep::Ready { since: now },
+        SurgeStep::Stable { .. } => before,
+        _ => SurgeStep::Stable { since: now },
     })
 }
 
-/// Takes the requester's verdict on the node that the replacement landed on.
-pub fn landing_checked(moved: &mut Move, node: Sym, result: Result<(), Refusal>, now: DateTime<Utc>) {
-    match result {
-        Ok(()) => moved.tracking.helps_on.push(node),
-        Err(refusal) => undo(
-            moved,
-            Rollback::new(RollbackReason::WouldNotHelp, &*refusal.message),
-            now,
-        ),
+/// Takes the requester's verdict on the replacement as `pod` shows it: on its node or, if it has none, on its spec.
+pub fn replacement_checked(moved: &mut Move, pod: &Pod, result: Result<(), Refusal>, now: DateTime<Utc>) {
+    match (result, &pod.node) {
+        (Ok(()), Some(node)) => moved.tracking.helps_on.push(node.clone()),
+        (Ok(()), None) => moved.tracking.known_to_fit = Some(pod.uid.clone()),
+        (Err(refusal), node) => {
+            let reason = match node {
+                Some(_) => RollbackReason::WouldNotHelp,
+                None => RollbackReason::Unschedulable,
+            };
+            undo(moved, Rollback::new(reason, &*refusal.message), now);
+        }
     }
 }
 
 /// Whether the old pod may be evicted now, as far as this move is concerned. It then returns that pod.
 pub fn pod_to_evict<'c>(moved: &Move, cluster: &'c Cluster, now: DateTime<Utc>) -> Option<&'c Pod> {
-    let is_due = matches!(moved.phase(), MovePhase::Surging(SurgeStep::Ready { .. }))
+    let is_due = matches!(moved.phase(), MovePhase::Surging(SurgeStep::Stable { .. }))
         && !moved.journal.lags_behind(moved.phase())
         && now >= moved.attempts.not_before
         && !moved.sent.is_unanswered(moved.uid());
@@ -299,7 +318,7 @@ pub fn undo_if_called_off(moved: &mut Move, step: &Step<'_>) {
             return Some(format!("PodDisruptionBudget {name} now has {setting}"));
         }
         let has_waited =
-            matches!(surge_step, SurgeStep::Ready { since } if step.now - since >= step.limits.ready_timeout());
+            matches!(surge_step, SurgeStep::Stable { since } if step.now - since >= step.limits.ready_timeout());
         let name = &cluster
             .budgets_of(old)
             .find(|budget| has_waited && !budget.admits(old))?
@@ -332,7 +351,8 @@ pub fn needed_change(moved: &Move, step: &Step<'_>, is_exiting: bool) -> Option<
     };
     let awaits_journal = moved.journal.lags_behind(moved.phase()) && step.now - moved.since() < timeout;
     match moved.phase() {
-        MovePhase::Undoing if !awaits_journal => match undo_step(moved, step.cluster.ok()?) {
+        MovePhase::Undoing if awaits_journal || step.now < moved.tracking.earlier_eviction_until => None,
+        MovePhase::Undoing => match undo_step(moved, step.cluster.ok()?) {
             UndoStep::Change(change) => Some(change),
             UndoStep::Wait(_) | UndoStep::Done => None,
         },

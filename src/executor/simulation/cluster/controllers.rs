@@ -123,7 +123,7 @@ impl FakeCluster {
         let has_failed = || self.pods_of(workload).any(|pod| pod.state == PodState::Failed);
         let state = match (self.pods[index].state, self.workloads[workload].setup.new_pods) {
             (PodState::Pending, _) if self.pods[index].gated_since.is_some() => return,
-            (PodState::Pending, NewPods::FindNoNode) => PodState::Unschedulable,
+            (PodState::Pending, NewPods::FindNoNode | NewPods::AreOversized) => PodState::Unschedulable,
             (PodState::Pending, _) => {
                 self.pods[index].node = self.choose_node(&self.pods[index], rng);
                 match self.pods[index].node {
@@ -133,13 +133,35 @@ impl FakeCluster {
             }
             (PodState::Starting, NewPods::NeverTurnReady) => return,
             (PodState::Starting, NewPods::FailOnce) if !has_failed() => PodState::Failed,
+            (PodState::Starting, NewPods::AlwaysFail) => PodState::Failed,
             (PodState::Starting, _) => PodState::Ready,
+            (PodState::Ready, NewPods::CrashSoon) if self.pods[index].is_new => self.crash(workload),
+            (PodState::Ready, NewPods::CrashLate) if self.is_due_to_crash_late(index) => self.crash(workload),
+            (PodState::Crashed, _) => {
+                self.pods[index].restarts += 1;
+                PodState::Ready
+            }
             (PodState::Terminating, _) => PodState::Gone,
             _ => return,
         };
         self.pods[index].state = state;
         self.pods[index].due = self.now + TimeDelta::milliseconds(rng.random_range(0..2500));
         self.publish_pod(index);
+    }
+
+    fn is_due_to_crash_late(&self, index: usize) -> bool {
+        let pod = &self.pods[index];
+        pod.is_new && pod.restarts == 0 && self.now - pod.due > TimeDelta::seconds(10)
+    }
+
+    /// reseat answers for the loss of the pod only if it could have waited that out, and nobody else has relied on it.
+    fn crash(&mut self, workload: usize) -> PodState {
+        let own = &mut self.workloads[workload];
+        if own.setup.new_pods == NewPods::CrashLate || !own.disturbances.is_empty() {
+            own.disturbed_at = Some(self.now);
+            self.lower_floor(workload);
+        }
+        PodState::Crashed
     }
 
     /// No pod tolerates a taint.

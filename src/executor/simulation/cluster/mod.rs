@@ -12,15 +12,15 @@ use serde_json::{Value, json};
 
 use self::marks::Marks;
 pub use self::objects::{Change, replica_set_name};
-use super::scenario::{Budget, Disturbance, NODES, Scenario, WorkloadSetup};
+use super::scenario::{Budget, Disturbance, NODES, NewPods, Scenario, WorkloadSetup};
 use crate::{api::GoalKind, executor::PodRef, testing::NAMESPACE};
 
 pub const RETIRING_TAINT: &str = "retiring";
-const GRACE_PERIOD: TimeDelta = TimeDelta::seconds(2);
 
 #[derive(Clone)]
 pub struct FakeCluster {
     now: DateTime<Utc>,
+    grace_period: TimeDelta,
     pub nodes: BTreeMap<&'static str, FakeNode>,
     pub workloads: Vec<FakeWorkload>,
     /// Every pod that there ever was.
@@ -74,7 +74,10 @@ pub struct FakePod {
     pub version: u64,
     /// Which of its workload's ReplicaSets created it.
     pub revision: usize,
-    was_gated: bool,
+    pub was_gated: bool,
+    /// False for the pods that ran before the scenario began.
+    is_new: bool,
+    restarts: u32,
     nominated: Option<&'static str>,
     created: DateTime<Utc>,
     /// When a controller next acts on it.
@@ -87,6 +90,8 @@ pub enum PodState {
     Unschedulable,
     Starting,
     Ready,
+    /// Its container has exited, and is about to restart.
+    Crashed,
     Failed,
     Terminating,
     Gone,
@@ -137,6 +142,7 @@ impl FakeCluster {
         };
         let mut cluster = Self {
             now,
+            grace_period: scenario.grace_period,
             nodes: NODES.map(node).into(),
             workloads: scenario.workloads.iter().map(workload).collect(),
             pods: Vec::new(),
@@ -206,6 +212,8 @@ impl FakeCluster {
             evicted_by: None,
             marks: Marks::of_new_pod(workload, revision),
             was_gated: false,
+            is_new: created > self.now - TimeDelta::hours(1),
+            restarts: 0,
             gated_since: None,
             version: 0,
             nominated: None,
@@ -217,7 +225,7 @@ impl FakeCluster {
     }
 
     fn terminate(&mut self, index: usize) {
-        (self.pods[index].state, self.pods[index].due) = (PodState::Terminating, self.now + GRACE_PERIOD);
+        (self.pods[index].state, self.pods[index].due) = (PodState::Terminating, self.now + self.grace_period);
         self.publish_pod(index);
     }
 }
@@ -257,12 +265,11 @@ impl FakeCluster {
         self.nodes[node].has_taint("key", key)
     }
 
-    /// How many Ready pods the workload lacks.
+    /// How many Ready pods the workload lacks. One that is about to crash does not count as Ready.
     pub fn unavailable(&self, workload: usize) -> usize {
-        self.workloads[workload]
-            .setup
-            .replicas
-            .saturating_sub(self.ready(workload))
+        let WorkloadSetup { replicas, new_pods, .. } = self.workloads[workload].setup;
+        let is_sound = |pod: &&FakePod| pod.state == PodState::Ready && !(pod.is_new && new_pods == NewPods::CrashSoon);
+        replicas.saturating_sub(self.pods_of(workload).filter(is_sound).count())
     }
 
     pub fn pods_of(&self, workload: usize) -> impl Iterator<Item = &FakePod> {

@@ -5,7 +5,10 @@ use serde_json::{Value, json};
 use super::{FakeCluster, PodState};
 use crate::{
     cluster::{Cluster, Kind, Object, marks::NOMINATION_GATE},
-    executor::{EVICTION_CONDITION_REASON, simulation::scenario::Disturbance},
+    executor::{
+        EVICTION_CONDITION_REASON,
+        simulation::scenario::{Disturbance, NewPods},
+    },
     testing::{self, NAMESPACE},
 };
 
@@ -151,15 +154,21 @@ impl FakeCluster {
                 "Running",
                 condition("DisruptionTarget", "True", EVICTION_CONDITION_REASON),
             ),
-            PodState::Starting | PodState::Terminating => ("Running", condition("Ready", "False", "")),
+            PodState::Starting | PodState::Crashed | PodState::Terminating => {
+                ("Running", condition("Ready", "False", ""))
+            }
         };
         let (app, metadata) = (format!("app{}", pod.workload), self.metadata_of(index));
         let gates = pod.gated_since.map(|_| json!([{"name": NOMINATION_GATE}]));
+        let is_oversized = pod.is_new && self.workloads[pod.workload].setup.new_pods == NewPods::AreOversized;
+        let resources = is_oversized.then(|| json!({"requests": {"cpu": "100"}}));
+        let exit = (pod.state == PodState::Crashed).then(|| json!({"terminated": {"reason": "Error", "exitCode": 1}}));
+        let containers = json!([{"name": "app", "restartCount": pod.restarts, "state": exit}]);
         self.publish(json!({
             "kind": "Pod",
             "metadata": metadata,
-            "spec": {"nodeName": pod.node, "schedulingGates": gates, "containers": [{"name": "app", "image": app}]},
-            "status": {"phase": phase, "conditions": conditions, "nominatedNodeName": pod.nominated},
+            "spec": {"nodeName": pod.node, "schedulingGates": gates, "containers": [{"name": "app", "image": app, "resources": resources}]},
+            "status": {"phase": phase, "conditions": conditions, "containerStatuses": containers, "nominatedNodeName": pod.nominated},
         }));
     }
 }

@@ -18,7 +18,8 @@ use crate::{
 };
 
 impl FakeCluster {
-    pub fn evict(&mut self, uid: &str, run: usize) -> EvictionAnswer {
+    /// `is_first` says that the eviction ends no surge, and so may cost the workload a Ready pod.
+    pub fn evict(&mut self, uid: &str, run: usize, is_first: bool) -> EvictionAnswer {
         let index = self.index_of(uid);
         let (pod, workload) = (&self.pods[index], self.pods[index].workload);
         if pod.state == PodState::Gone {
@@ -30,12 +31,20 @@ impl FakeCluster {
         if pod.state == PodState::Ready && self.disruptions_allowed(workload) == Some(0) {
             return EvictionAnswer::Deferred(Refusal::new(SkipReason::DisruptionBudget, "no disruption is allowed"));
         }
-        if !pod.marks.is_released {
+        if is_first {
             self.lower_floor(workload);
         }
         self.pods[index].evicted_by = Some(run);
         self.terminate(index);
         EvictionAnswer::Evicted
+    }
+
+    /// What the engine does before it evicts a released pod. False if it must not.
+    pub fn mark_for_eviction(&mut self, pod: &PodRef, replacement: &PodRef) -> bool {
+        let edit = MetadataEdit::MarkForEviction { now: self.now };
+        self.pod(&pod.uid).is_active()
+            && self.pod(&replacement.uid).state == PodState::Ready
+            && self.edit_metadata(self.index_of(&pod.uid), &edit).is_ok()
     }
 
     /// As the engine's lookup has it: a pod that has gone counts as evicted.

@@ -35,7 +35,7 @@ impl Process {
                 pod,
                 precondition: Some(Precondition::Replaced(replacement)),
                 ..
-            } if !is_replaced(world, &pod, &replacement) => {
+            } if !world.cluster.mark_for_eviction(&pod, &replacement) => {
                 let answer = EvictionAnswer::Deferred(Refusal::new(SkipReason::Changed, "not as the cache had it"));
                 Input::Move(MoveAnswer::Eviction { uid: pod.uid, answer })
             }
@@ -47,13 +47,13 @@ impl Process {
                     note_start(world, &pod, is_nominated);
                 }
                 return Some(Work::Evict(EvictionRequest {
-                    version: is_surge.then(|| world.cluster.pod(&pod.uid).version),
+                    ends_surge: is_surge,
                     uid: pod.uid,
                     sent: world.now,
                 }));
             }
             Effect::WaitForPlanner => Input::Planner(PlannerAnswer::Free),
-            Effect::Plan(_) | Effect::Check(_) | Effect::CheckLanding(_) if world.is_planner_broken => {
+            Effect::Plan(_) | Effect::Check(_) | Effect::CheckReplacement(_) if world.is_planner_broken => {
                 Input::Planner(PlannerAnswer::Panicked("a bug".into()))
             }
             Effect::Plan(query) => Input::Planner(PlannerAnswer::Plan {
@@ -61,7 +61,7 @@ impl Process {
                 took: Duration::ZERO,
             }),
             Effect::Check(check) => Input::Planner(PlannerAnswer::Check(check.check())),
-            Effect::CheckLanding(check) => Input::Planner(PlannerAnswer::Landing(check.check())),
+            Effect::CheckReplacement(check) => Input::Planner(PlannerAnswer::Replacement(check.check())),
             Effect::ReadUsage(_) | Effect::MakeReports(_) => unreachable!("no scenario's policy asks for it"),
             Effect::Publish(event) => {
                 world.events.insert(event.key);
@@ -187,28 +187,16 @@ fn note_start(world: &mut World, pod: &PodRef, is_nominated: bool) {
     }
 }
 
-/// What the engine reads from the API server before it evicts a released pod.
-fn is_replaced(world: &World, pod: &PodRef, replacement: &PodRef) -> bool {
-    let old = world.cluster.pod(&pod.uid);
-    old.is_active() && old.marks.is_released && world.cluster.pod(&replacement.uid).state == PodState::Ready
-}
-
 pub fn evict(world: &mut World, run: usize, request: &EvictionRequest) -> EvictionAnswer {
-    if request
-        .version
-        .is_some_and(|version| version != world.cluster.pod(&request.uid).version)
-    {
-        return EvictionAnswer::Deferred(Refusal::new(SkipReason::Changed, "the precondition failed"));
-    }
     promises::check_not_evicted_yet(world, run, &request.uid);
     let was_ready = world.cluster.pod(&request.uid).state == PodState::Ready;
-    let answer = world.cluster.evict(&request.uid, run);
+    let answer = world.cluster.evict(&request.uid, run, !request.ends_surge);
     world.trace(|world| format!("run {run} evicts {}: {answer:?}", world.cluster.pod(&request.uid).name));
     if answer == EvictionAnswer::Evicted {
         promises::check_recorded(world, run, &request.uid);
         promises::check_approved(world, run, &request.uid);
         promises::check_limits(world, run);
-        if was_ready && request.version.is_none() {
+        if was_ready && !request.ends_surge {
             promises::check_availability(world, run, request);
         }
     }

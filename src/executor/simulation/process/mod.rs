@@ -78,7 +78,7 @@ impl Work {
             ),
             Outstanding::Check => matches!(
                 self,
-                Self::Answer(Input::Planner(PlannerAnswer::Check(_) | PlannerAnswer::Landing(_)))
+                Self::Answer(Input::Planner(PlannerAnswer::Check(_) | PlannerAnswer::Replacement(_)))
             ),
             Outstanding::StatusWrite => matches!(self, Self::Store(_)),
             Outstanding::WebhookProbe => false,
@@ -92,8 +92,7 @@ impl Work {
 pub struct EvictionRequest {
     pub uid: String,
     pub sent: DateTime<Utc>,
-    /// After a surge, the version of the pod that the request names.
-    version: Option<u64>,
+    ends_surge: bool,
 }
 
 impl Process {

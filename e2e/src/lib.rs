@@ -33,7 +33,7 @@ pub use fixtures::{Fixture, Node, Workload, budget, claim, demo, devices, volume
 pub use fixtures::{daemon_set, deployment, job, node, pod, replica_set, stateful_set};
 pub use plane::{Api, ApiError, AuditEntry, Behaviour, Eviction, EvictionVeto, Kubelets, PACKING_SCHEDULER, Witness};
 pub use plane::{Endpoints, EvictionDelay, Write, collection_of, path_of, pod_path};
-pub use plane::{Evacuator, Features, admission_policy_version, kubernetes_minor};
+pub use plane::{Evacuator, Features, SidecarInjector, admission_policy_version, kubernetes_minor};
 pub use product::{OPERATOR_USER, Operator, OperatorBuilder, Run, Scope, Signals, reseat, reseat_binary};
 pub use proxy::{Action, Checkpoint, Held, Link, Proxy, Reply, Request};
 pub use serde_json::{Value, json};

@@ -23,6 +23,10 @@ pub enum Behaviour {
     NeverStarts,
     /// In CrashLoopBackOff.
     Crashing { restarts: u32 },
+    /// Ready for this long, and then in CrashLoopBackOff.
+    CrashesAfter(Duration),
+    /// In phase Failed at once, since the kubelet does not admit it.
+    Refused { reason: &'static str },
     /// In phase Failed, after its containers exited.
     Failed { reason: &'static str, exit_code: i32 },
 }
@@ -98,9 +102,15 @@ impl Kubelets {
             }
         } else if before.is_none_or(|before| before.node().is_empty()) && pod["status"]["startTime"].is_null() {
             let behaviour = settings.behaviours.get(&pod.workload()).copied().unwrap_or_default();
-            let (pod, uid) = (pod.clone(), uid.clone());
-            let patch = move || json!({"metadata": {"uid": uid}, "status": behaviour.status(&pod)});
-            self.call_after(settings.start, Method::PATCH, format!("{path}/status"), patch);
+            let report = |behaviour: Behaviour, delay| {
+                let (pod, uid) = (pod.clone(), uid.clone());
+                let patch = move || json!({"metadata": {"uid": uid}, "status": behaviour.status(&pod)});
+                self.call_after(delay, Method::PATCH, format!("{path}/status"), patch);
+            };
+            report(behaviour, settings.start);
+            if let Behaviour::CrashesAfter(time) = behaviour {
+                report(Behaviour::Crashing { restarts: 1 }, settings.start + time);
+            }
         }
     }
 
@@ -129,7 +139,10 @@ impl Behaviour {
         let time = now(0);
         let running = json!({"running": {"startedAt": time}});
         let (phase, state, restarts) = match self {
-            Self::Healthy | Self::NeverReady => ("Running", running, 0),
+            Self::Refused { reason } => {
+                return json!({"phase": "Failed", "reason": reason, "message": "Pod was rejected", "startTime": time});
+            }
+            Self::Healthy | Self::NeverReady | Self::CrashesAfter(_) => ("Running", running, 0),
             Self::NeverStarts => ("Pending", json!({"waiting": {"reason": "ImagePullBackOff"}}), 0),
             Self::Crashing { restarts } => ("Running", json!({"waiting": {"reason": "CrashLoopBackOff"}}), restarts),
             Self::Failed { reason, exit_code } => (
@@ -138,7 +151,7 @@ impl Behaviour {
                 0,
             ),
         };
-        let ready = self == Self::Healthy;
+        let ready = matches!(self, Self::Healthy | Self::CrashesAfter(_));
         let conditions = [("PodScheduled", true), ("Initialized", true), ("ContainersReady", ready), ("Ready", ready)]
             .map(|(kind, holds)| {
                 json!({"type": kind, "status": if holds { "True" } else { "False" }, "lastTransitionTime": time})

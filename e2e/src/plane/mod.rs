@@ -23,5 +23,5 @@ pub use kubelets::{Behaviour, Kubelets};
 pub use pod_watch::PodWatch;
 pub use pool::{Contents, PooledPlane};
 pub use programs::{ControlPlane, Features, PACKING_SCHEDULER, admission_policy_version, kubernetes_minor};
-pub use webhook::{Evacuator, EvictionDelay, EvictionVeto};
+pub use webhook::{Evacuator, EvictionDelay, EvictionVeto, SidecarInjector};
 pub use witness::{Eviction, Witness};

@@ -151,6 +151,32 @@ impl Drop for EvictionDelay {
     }
 }
 
+/// A webhook that adds a container to every new pod in some namespaces, each given with the CPU that it requests.
+pub struct SidecarInjector {
+    _webhook: Server,
+}
+
+impl SidecarInjector {
+    pub fn start(cluster: &Cluster, namespaces: &'static [(&'static str, &'static str)]) -> Self {
+        let webhook = start(&cluster.plane, "inject", "pods", move |request| {
+            let Some((_, cpu)) = namespaces.iter().find(|(name, _)| request["namespace"] == *name) else {
+                return json!({"allowed": true});
+            };
+            let sidecar =
+                json!({"name": "proxy", "image": "registry.example/proxy:1", "resources": {"requests": {"cpu": cpu}}});
+            let patch = json!([{"op": "add", "path": "/spec/containers/-", "value": sidecar}]);
+            json!({"allowed": true, "patchType": "JSONPatch", "patch": ByteString(patch.to_string().into_bytes())})
+        });
+        let path = format!("/api/v1/namespaces/{}/pods?dryRun=All", namespaces[0].0);
+        let probe = crate::pod(&format!("{}/{PROBE}", namespaces[0].0)).object();
+        wait_until("the webhook to be in force", || {
+            let answer = cluster.api().call("POST", &path, Some(&probe));
+            answer.is_ok_and(|pod| pod["spec"]["containers"].items().len() == 2)
+        });
+        Self { _webhook: webhook }
+    }
+}
+
 /// The name of a pod that does not exist. Admission comes before the API server looks for it.
 const PROBE: &str = "probe";
 

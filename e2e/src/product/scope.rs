@@ -10,6 +10,9 @@ use crate::plane::{collection_of, path_of};
 use crate::support::{Json, wait_for, yaml};
 
 /// Writes with kubectl, as a user does. Specs are YAML, without the `spec:` line.
+///
+/// A simulated pod crashes only if its test says so. A policy therefore gets `limits.stableFor: 0s` unless it sets that
+/// field. With `stableFor: null` it has the default.
 pub struct Scope<'a> {
     cluster: &'a Cluster,
     namespace: Option<String>,
@@ -52,7 +55,7 @@ impl<'a> Scope<'a> {
     #[track_caller]
     pub fn apply_policy(&self, name: &str, spec: &str) {
         self.cluster
-            .apply(&self.manifest("Policy", name, yaml(spec)).to_string());
+            .apply(&self.manifest("Policy", name, without_waiting(yaml(spec))).to_string());
     }
 
     #[track_caller]
@@ -94,7 +97,10 @@ impl<'a> Scope<'a> {
     }
 
     #[track_caller]
-    fn create(&self, name: &str, spec: Value) -> String {
+    fn create(&self, name: &str, mut spec: Value) -> String {
+        if let Some(policy) = spec.get_mut("policy") {
+            *policy = without_waiting(policy.take());
+        }
         self.cluster.apply(&self.manifest("Run", name, spec).to_string());
         name.to_owned()
     }
@@ -125,6 +131,13 @@ impl<'a> Scope<'a> {
     pub fn finished(&self, name: &str) -> Run {
         self.wait_for_run(name, "its end", Run::is_finished)
     }
+}
+
+fn without_waiting(mut policy: Value) -> Value {
+    if policy["limits"].get("stableFor").is_none() {
+        policy["limits"]["stableFor"] = json!("0s");
+    }
+    policy
 }
 
 fn fresh_name() -> String {

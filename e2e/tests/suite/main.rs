@@ -28,6 +28,8 @@ mod pause;
 mod pending;
 mod protections;
 mod scenes;
+mod slow_stops;
+mod stability;
 mod steering;
 mod stopping;
 mod strategies;

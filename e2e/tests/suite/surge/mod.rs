@@ -1,8 +1,11 @@
 //! Surges and nominations, under the shipped permissions and admission policy.
 
 mod moves;
+mod neighbours;
+mod nominations;
 mod parallel;
 mod permissions;
+mod races;
 mod undo;
 mod webhook;
 
@@ -42,7 +45,7 @@ pub fn is_released(pod: &Value) -> bool {
 }
 
 /// Runs each story on a thread of its own. They share a control plane, and must keep to their own namespaces.
-fn side_by_side(stories: &[&(dyn Fn() + Sync)]) {
+pub fn side_by_side(stories: &[&(dyn Fn() + Sync)]) {
     thread::scope(|scope| stories.iter().for_each(|story| drop(scope.spawn(story))));
 }
 

@@ -12,6 +12,7 @@ mod node_pool;
 mod object;
 mod owner_kind;
 mod pod;
+mod pod_autoscaler;
 mod quota;
 mod resources;
 mod shared;
@@ -35,6 +36,7 @@ pub use node_pool::{DisruptionReason, INITIALIZED_LABEL, NODE_POOL_LABEL, NodePo
 pub use object::{Kind, Object, Unlisted};
 pub use owner_kind::OwnerKind;
 pub use pod::{ContainerRole, ContainerState, OwnerRef, Pod, PodId, PodPhase};
+pub use pod_autoscaler::PodAutoscaler;
 pub use quota::{Quota, charge_for_pod};
 pub use resources::{Amount, Demand, Load, Resource, Resources};
 pub use shared::{Shared, Sym};

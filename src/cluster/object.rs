@@ -1,7 +1,7 @@
 //! The kinds of object that the model holds.
 
 use super::{
-    Budget, Claim, Job, Labels, Node, NodePool, Owner, Pod, Quota, Shared, Sym, Unreadable, Volume,
+    Budget, Claim, Job, Labels, Node, NodePool, Owner, Pod, PodAutoscaler, Quota, Shared, Sym, Unreadable, Volume,
     devices::{DeviceClass, DeviceRequests, DeviceTaintRule, ResourceClaim, ResourceSlice},
     storage::{Attachment, CsiDriver, CsiNode, StorageCapacity, StorageClass},
 };
@@ -44,6 +44,7 @@ pub enum Kind {
     // The optional kinds.
     Job,
     ResourceQuota,
+    HorizontalPodAutoscaler,
     NodePool,
     #[strum(serialize = "CSIDriver")]
     #[serde(rename = "CSIDriver")]
@@ -119,6 +120,7 @@ pub enum Object {
     PriorityClass(Sym, i32),
     Job(Sym, Sym, Job),
     Quota(Sym, Quota),
+    PodAutoscaler(Sym, PodAutoscaler),
     NodePool(Sym, NodePool),
     CsiDriver(Sym, CsiDriver),
     StorageCapacity(Sym, Sym, StorageCapacity),
@@ -150,6 +152,7 @@ impl Object {
             Self::PriorityClass(name, _) => (Kind::PriorityClass, none(), name),
             Self::Job(namespace, name, _) => (Kind::Job, namespace.clone(), name),
             Self::Quota(namespace, quota) => (Kind::ResourceQuota, namespace.clone(), &quota.name),
+            Self::PodAutoscaler(namespace, own) => (Kind::HorizontalPodAutoscaler, namespace.clone(), &own.name),
             Self::NodePool(name, _) => (Kind::NodePool, none(), name),
             Self::CsiDriver(name, _) => (Kind::CsiDriver, none(), name),
             Self::StorageCapacity(namespace, name, _) => (Kind::CsiStorageCapacity, namespace.clone(), name),

@@ -10,7 +10,7 @@ use hashbrown::{HashMap, HashTable};
 
 use self::tables::Table;
 use super::{
-    Budget, Claim, Job, Kind, Labels, Load, Node, NodePool, Owner, Pod, PodId, Quota, Resources, Shared, Sym, Unlisted,
+    Budget, Claim, Job, Kind, Labels, Load, Node, NodePool, Owner, Pod, PodAutoscaler, PodId, Quota, Resources, Shared, Sym, Unlisted,
     UnreadableObjects, Version, Volume, Workload,
     devices::{DeviceClass, DeviceRequests, DeviceTaintRule, ResourceClaim, ResourceSlice},
     storage::{Attachment, CsiDriver, CsiNode, StorageCapacity, StorageClass},
@@ -87,6 +87,7 @@ struct Namespace {
     services: Table<Labels>,
     claims: Table<Claim>,
     jobs: Table<Job>,
+    pod_autoscalers: Table<PodAutoscaler>,
     storage_capacities: Table<StorageCapacity>,
     resource_claims: Table<ResourceClaim>,
     resource_claim_templates: Table<Shared<DeviceRequests>>,
@@ -270,6 +271,11 @@ impl Cluster {
     /// The namespace's quotas, by name.
     pub fn quotas<'c>(&'c self, namespace: &Sym) -> impl Iterator<Item = &'c Quota> + use<'c> {
         (self.namespaces.get(namespace).into_iter()).flat_map(|namespace| namespace.quotas.values())
+    }
+
+    /// The namespace's HorizontalPodAutoscalers, in no order.
+    pub fn pod_autoscalers<'c>(&'c self, namespace: &Sym) -> impl Iterator<Item = &'c PodAutoscaler> + use<'c> {
+        (self.namespaces.get(namespace).into_iter()).flat_map(|namespace| namespace.pod_autoscalers.values())
     }
 
     pub fn node_pool(&self, name: &Sym) -> Option<&NodePool> {

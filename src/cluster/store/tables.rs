@@ -94,6 +94,7 @@ impl Namespace {
             Kind::ResourceQuota => &mut self.quotas,
             Kind::Service => &mut self.services,
             Kind::PersistentVolumeClaim => &mut self.claims,
+            Kind::HorizontalPodAutoscaler => &mut self.pod_autoscalers,
             Kind::Job => &mut self.jobs,
             Kind::CsiStorageCapacity => &mut self.storage_capacities,
             Kind::ResourceClaim => &mut self.resource_claims,

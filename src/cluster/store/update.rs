@@ -37,6 +37,10 @@ impl Cluster {
             Object::Service(namespace, name, selector) => self.namespace_mut(namespace).services.insert(name, selector),
             Object::Claim(namespace, name, claim) => self.namespace_mut(namespace).claims.insert(name, claim),
             Object::Job(namespace, name, job) => self.namespace_mut(namespace).jobs.insert(name, job),
+            Object::PodAutoscaler(namespace, autoscaler) => {
+                let name = autoscaler.name.clone();
+                self.namespace_mut(namespace).pod_autoscalers.insert(name, autoscaler);
+            }
             Object::StorageCapacity(namespace, name, capacity) => {
                 self.namespace_mut(namespace).storage_capacities.insert(name, capacity);
             }

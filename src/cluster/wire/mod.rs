@@ -13,6 +13,7 @@ mod other_kinds;
 mod owners;
 mod partial;
 mod pod;
+mod pod_autoscaler;
 pub mod protobuf;
 mod storage;
 mod time;
@@ -143,6 +144,7 @@ impl Kind {
             Self::PriorityClass => work.run::<other_kinds::PriorityClass>(self),
             Self::Job => work.run::<limits::Job>(self),
             Self::ResourceQuota => work.run::<limits::Quota>(self),
+            Self::HorizontalPodAutoscaler => work.run::<pod_autoscaler::PodAutoscaler>(self),
             Self::NodePool => work.run::<limits::NodePool>(self),
             Self::CsiDriver => work.run::<storage::CsiDriver>(self),
             Self::CsiStorageCapacity => work.run::<storage::StorageCapacity>(self),
@@ -179,6 +181,7 @@ impl Kind {
             | Self::CsiStorageCapacity => "storage.k8s.io/v1",
             Self::PriorityClass => "scheduling.k8s.io/v1",
             Self::Job => "batch/v1",
+            Self::HorizontalPodAutoscaler => "autoscaling/v2",
             Self::NodePool => "karpenter.sh/v1",
             _ if self.is_about_devices() => "resource.k8s.io/v1",
             _ => "v1",

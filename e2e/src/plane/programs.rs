@@ -61,10 +61,15 @@ impl Features {
         gates: "DRADeviceTaints=true,DRAExtendedResource=true",
         apis: "resource.k8s.io/v1alpha3=true",
     };
-    /// Surge and nomination ship with admission policies.
+    /// HorizontalPodAutoscalers.
+    pub const POD_AUTOSCALERS: Self = Self {
+        gates: "",
+        apis: "autoscaling/v1=true,autoscaling/v2=true",
+    };
+    /// Surge and nomination ship with admission policies. It takes the place of any other set.
     const OF_1_29: Self = Self {
         gates: "ValidatingAdmissionPolicy=true",
-        apis: "admissionregistration.k8s.io/v1beta1=true",
+        apis: "admissionregistration.k8s.io/v1beta1=true,autoscaling/v1=true,autoscaling/v2=true",
     };
 }
 
@@ -218,7 +223,8 @@ impl ControlPlane {
         let gates = self.features.gates;
         let flags = format!(
             "--kubeconfig={TEST_FILES}/admin.kubeconfig --leader-elect=false --secure-port=0 --feature-gates={gates}
-             --kube-api-qps=500 --kube-api-burst=500 --controllers={controllers}"
+             --kube-api-qps=500 --kube-api-burst=500 --controllers={controllers}
+             --horizontal-pod-autoscaler-sync-period=1s"
         );
         self.clients
             .push(spawn(&self.directory, "kube-controller-manager", &flags));

@@ -3,7 +3,7 @@
 use super::{
     evictable::check_evictable_by,
     protect, quotas,
-    surge::{SurgeObstacle, surge_obstacle},
+    surge::{SurgeObstacle, forecast_scale_up, surge_obstacle},
 };
 use crate::{
     api::{Method, SkipReason, Surge},
@@ -82,9 +82,11 @@ pub fn choose_method<T>(
 }
 
 fn obstacle_to_surge(sim: &Simulation<'_>, pod: &Pod) -> Option<SurgeObstacle> {
-    surge_obstacle(&sim.projected.cluster, pod).or_else(|| {
+    let cluster = &sim.projected.cluster;
+    surge_obstacle(cluster, pod).or_else(|| {
+        let full_quota = quotas::delay(sim, pod).map(|cause| cause + ", and has no room for a second pod");
         Some(SurgeObstacle {
-            message: quotas::delay(sim, pod)? + ", and has no room for a second pod",
+            message: full_quota.or_else(|| forecast_scale_up(cluster, pod))?,
             is_lasting: false,
         })
     })

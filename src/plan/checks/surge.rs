@@ -2,7 +2,7 @@
 
 use crate::{
     api::SkipReason,
-    cluster::{Cluster, Pod, devices::ClaimSource},
+    cluster::{Cluster, Kind, Pod, devices::ClaimSource},
     plan::{Refusal, simulation::ProjectedCluster},
 };
 
@@ -13,6 +13,7 @@ pub struct SurgeObstacle {
     pub is_lasting: bool,
 }
 
+/// The obstacles that hold before a surge and during it.
 pub fn surge_obstacle(cluster: &Cluster, pod: &Pod) -> Option<SurgeObstacle> {
     let lasting = |message| {
         Some(SurgeObstacle {
@@ -56,6 +57,28 @@ pub fn surge_obstacle(cluster: &Cluster, pod: &Pod) -> Option<SurgeObstacle> {
         return lasting("its controller evacuates it when it is evicted".to_owned());
     }
     passing(format!("{kind}/{name} is paused")).filter(|_| owner.paused)
+}
+
+/// Why a HorizontalPodAutoscaler might answer a surge by adding a replica, which would stay and undo the move.
+///
+/// It is a forecast for a surge that has not started. During one, the autoscaler's status already counts both pods.
+pub fn forecast_scale_up(cluster: &Cluster, pod: &Pod) -> Option<String> {
+    let owner = cluster.surge_owner_of(pod)?;
+    let mut unreadable = cluster.unreadable().in_namespace(&pod.namespace);
+    if let Some(object) = unreadable.find(|object| object.kind == Kind::HorizontalPodAutoscaler) {
+        let name = &object.known.name;
+        return Some(format!("HorizontalPodAutoscaler/{name} cannot be read, and might add a replica"));
+    }
+    let (name, metric) = cluster
+        .pod_autoscalers(&pod.namespace)
+        .filter(|autoscaler| autoscaler.target_kind == owner.kind && autoscaler.target_name == owner.name)
+        .filter_map(|autoscaler| Some((&autoscaler.name, autoscaler.scales_up_with_extra_pod(owner.replicas)?)))
+        .min_by_key(|(name, _)| *name)?;
+    Some(format!(
+        "HorizontalPodAutoscaler/{name} would count both pods and add a replica, with {} at {:.0}% of its target",
+        metric.name,
+        metric.ratio * 100.0
+    ))
 }
 
 /// A rollout would pass a released pod by, so this holds even for strategies that may touch unsettled workloads.

@@ -1,7 +1,7 @@
 //! Leaves alone the pods whose fate depends on something that reseat does not model, or may not list.
 
 use crate::{
-    api::SkipReason,
+    api::{SkipReason, Surge},
     cluster::{Cluster, Kind, NODE_POOL_LABEL, Pod, Rule, Unlisted},
     plan::{
         Refusal,
@@ -57,6 +57,7 @@ pub fn caveats(projected: &ProjectedCluster<'_>, entry: &Entry<'_>) -> Vec<Strin
         || (entry.nodes.ones()).any(|node| cluster.nodes()[node].node.labels.named(NODE_POOL_LABEL).is_some());
     let unchecked = cluster.forbidden_kinds().filter(|kind| match kind {
         Kind::ResourceQuota => true,
+        Kind::HorizontalPodAutoscaler => entry.surge != Surge::Never,
         Kind::NodePool => !entry.strategy.is_clean_up() && has_pools(),
         _ => false,
     });

@@ -9,6 +9,7 @@ mod layouts;
 mod make_room;
 mod mid_run;
 mod packing;
+mod pod_autoscalers;
 mod problems;
 mod properties;
 mod protections;

@@ -6,6 +6,7 @@ mod nominations;
 mod parallel;
 mod permissions;
 mod races;
+mod pod_autoscaler;
 mod undo;
 mod webhook;
 

@@ -32,6 +32,9 @@ pub struct Protect {
     pub pods_without_pdb: Option<bool>,
     /// Protect pods that have resource claims. Default: false.
     pub resource_claims: Option<bool>,
+    /// Protect pods that were resized in place and differ from their template, since a replacement does not inherit the
+    /// new size. Default: true.
+    pub resized_pods: Option<bool>,
     /// Protect pods of this priority or a higher one. Default: no threshold.
     pub priority_threshold: Option<PriorityThreshold>,
     /// Protect the pods of workloads that have fewer replicas than this. Default: 0.
@@ -83,6 +86,7 @@ impl Protect {
                 .or_else(|| base.pvc_storage_classes.clone()),
             pods_without_pdb: self.pods_without_pdb.or(base.pods_without_pdb),
             resource_claims: self.resource_claims.or(base.resource_claims),
+            resized_pods: self.resized_pods.or(base.resized_pods),
             priority_threshold: self
                 .priority_threshold
                 .clone()

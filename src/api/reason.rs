@@ -39,6 +39,8 @@ pub enum SkipReason {
     /// The pod has resource claims, and either those are protected (`protect.resourceClaims`) or reseat cannot predict
     /// where its replacement would get its devices. The message names the cause.
     ResourceClaims,
+    /// The pod was resized in place, and its replacement would not keep that size (`protect.resizedPods`).
+    ResizedInPlace,
     /// The pod is scheduled as part of a gang, which reseat does not model.
     Gang,
     /// The eviction would fail the pod's Job (`protect.lastJobAttempt`).

@@ -35,7 +35,7 @@ pub use node::{
 pub use node_pool::{DisruptionReason, INITIALIZED_LABEL, NODE_POOL_LABEL, NodePool};
 pub use object::{Kind, Object, Unlisted};
 pub use owner_kind::OwnerKind;
-pub use pod::{ContainerRole, ContainerState, OwnerRef, Pod, PodId, PodPhase};
+pub use pod::{ContainerRole, ContainerState, OwnerRef, Pod, PodId, PodPhase, ResizeEvidence};
 pub use pod_autoscaler::PodAutoscaler;
 pub use quota::{Quota, charge_for_pod};
 pub use resources::{Amount, Demand, Load, Resource, Resources};

@@ -33,6 +33,7 @@ pub struct Pod {
     pub generated_claims: Box<[GeneratedClaim]>,
     /// The resources that it occupies on its node. During a resize they differ from those in its spec.
     pub allocated: Shared<Demand>,
+    pub resize_evidence: ResizeEvidence,
     pub node: Option<Sym>,
     /// The node on which the scheduler is making room for it.
     pub nominated: Option<Sym>,
@@ -43,6 +44,16 @@ pub struct Pod {
     pub health: Shared<Health>,
     /// When each of `health.conditions` last changed, in Unix seconds. Kept apart so that `health` can be shared.
     pub transitions: Box<[Option<u32>]>,
+}
+
+/// What a pod's metadata tells of resizes in place. Its size alone tells nothing, since admission may have set that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ResizeEvidence {
+    None,
+    /// Its managed fields are missing, and its generation shows that some part of its spec has changed.
+    SpecChanged,
+    /// Its managed fields record a write to the `resize` subresource.
+    Recorded,
 }
 
 message! {

@@ -27,6 +27,7 @@ mod packaging;
 mod pause;
 mod pending;
 mod protections;
+mod resize;
 mod scenes;
 mod slow_stops;
 mod stability;

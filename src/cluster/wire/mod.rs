@@ -7,6 +7,7 @@
 
 mod devices;
 mod limits;
+mod managed_fields;
 mod metrics;
 mod node;
 mod other_kinds;
@@ -22,6 +23,7 @@ mod version;
 use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 
 use super::{Annotations, Kind, Labels, Object, OwnerRef, Sym};
+use managed_fields::ManagedFields;
 pub use metrics::Metrics;
 pub use partial::{
     DecodeError, Decoded, Encoded, as_text, decode_json, decode_one, decode_with_path, describe_error, into_object,
@@ -86,6 +88,7 @@ message! {
         labels: Labels = 11,
         annotations: Annotations = 12,
         owner_references: Vec<OwnerRef> = 13,
+        managed_fields: ManagedFields = 17,
     }
 
     /// An object of which only the presence matters.

@@ -137,6 +137,7 @@ fn turn_off_what_upstream_lacks(policy: &mut Policy) {
         do_not_disrupt: Some(false),
         last_ready_replica: Some(false),
         last_job_attempt: Some(false),
+        resized_pods: Some(false),
         unsettled_workloads: Some(false),
         movable_owners: Some(vec!["*".into()]),
         ..Protect::default()

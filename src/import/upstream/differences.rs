@@ -7,7 +7,7 @@ use crate::api::{Policy, RestartState, Strategy, StrategyEntry, Triggers};
 /// A note's field, the entries that it concerns, and what it says.
 type Note = (&'static str, fn(&StrategyEntry) -> bool, &'static str);
 
-const NOTES: [Note; 9] = [
+const NOTES: [Note; 10] = [
     (
         "placement.check",
         moves,
@@ -42,6 +42,11 @@ const NOTES: [Note; 9] = [
         "protect.lastJobAttempt",
         removes_unfinished_job_pods,
         "a pod is not removed if that would fail its Job",
+    ),
+    (
+        "protect.resizedPods",
+        |entry| moves(entry) || removes_ready_pods(entry),
+        "a pod that was resized in place is not evicted",
     ),
     (
         "protect.localStorage",

@@ -9,6 +9,7 @@ pub mod jobs;
 mod method;
 pub mod protect;
 pub mod quotas;
+mod resize;
 mod surge;
 pub mod unmodelled;
 pub mod unreadable;

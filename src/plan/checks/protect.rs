@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 
-use super::{availability, jobs, unmodelled, unreadable};
+use super::{availability, jobs, resize, unmodelled, unreadable};
 use crate::{
     api::{GoDuration, LocalStorage, Method, Protect, SkipReason},
     cluster::{Cluster, Kind, LocalKind, Pod, PodPhase, Sym},
@@ -41,6 +41,9 @@ pub fn check(sim: &Simulation<'_>, entry: &Entry<'_>, pod: &Pod, method: Method)
     if pod.annotations.evict.is_none() {
         ownership(entry, pod)?;
         storage(cluster, protect, pod)?;
+        if protect.resized_pods != Some(false) {
+            resize::check(cluster, pod)?;
+        }
         age(sim, protect, pod)?;
         last_job_attempt(sim, protect, pod)?;
         if protect.pods_without_pdb == Some(true) && cluster.budgets_of(pod).next().is_none() {

@@ -251,3 +251,32 @@ fn a_clean_up_says_when_it_takes_a_workload_down_and_a_protection_prevents_that(
     let lifted = "protect: {lastReadyReplicaInCleanUp: true, lastReadyReplica: false}";
     assert_eq!(downtime(&renew(&["n1"], lifted)), [true]);
 }
+
+#[test]
+fn a_resize_in_place_protects_a_pod_but_a_size_from_admission_does_not() {
+    let sized = |memory: &str| {
+        let requests = json!({"cpu": "100m", "memory": memory});
+        json!({"containers": [{"name": "app", "resources": {"requests": requests}}]})
+    };
+    let skip = |memory: &str, metadata: &Value, protect: &str| {
+        let mut web = replica_set("web", &["a1"; 2], 100, json!({"metadata": metadata, "spec": sized(memory)}));
+        web[2]["spec"]["template"] = json!({"spec": sized("256Mi")});
+        let policy = format!("{{protect: {{{protect}}}, strategies: [removePodsViolatingNodeTaints: {{}}]}}");
+        super::first_skip(&plan([tainted("a1", "old"), nodes(&["a2"]), web], &policy))
+    };
+    let resized = json!({"managedFields": [{"subresource": "resize"}, {"subresource": "status"}]});
+    assert_eq!(
+        skip("4Gi", &resized, ""),
+        "ResizedInPlace: it was resized in place, and its memory request is 4Gi where its template has 256Mi; \
+         protect.resizedPods: false lets it go"
+    );
+    assert_eq!(skip("4Gi", &resized, "resizedPods: false"), "");
+    assert_eq!(skip("256Mi", &resized, ""), "", "it has its first size again");
+
+    // Removing a scheduling gate raises the generation too.
+    let ungated = json!({"generation": 2, "managedFields": [{"manager": "reseat"}]});
+    assert_eq!(skip("4Gi", &ungated, ""), "");
+    // As kubectl prints pods.
+    assert_eq!(skip("4Gi", &json!({"generation": 1}), ""), "");
+    assert!(skip("4Gi", &json!({"generation": 2}), "").contains("may have been resized"));
+}

@@ -11,8 +11,8 @@ pub(super) use spec::{PodSpec, Requirements};
 use status::PodStatus;
 pub(super) use status::StatusCondition;
 
-use super::{FromProtobuf, Metadata, Time, Wire, is_unset, message, non_empty, or_default, protobuf};
-use crate::cluster::{self, Kind, Object, Shared};
+use super::{FromProtobuf, ManagedFields, Metadata, Time, Wire, is_unset, message, non_empty, or_default, protobuf};
+use crate::cluster::{self, Kind, Object, ResizeEvidence, Shared};
 
 message! {
     pub struct Pod {
@@ -50,6 +50,11 @@ impl Wire for Pod {
             annotations: Shared::new(metadata.annotations),
             owners: Shared::new(metadata.owner_references),
             allocated: resized.map_or_else(|| spec.demand.clone(), Shared::new),
+            resize_evidence: match metadata.managed_fields {
+                ManagedFields::WithResize => ResizeEvidence::Recorded,
+                ManagedFields::Missing if metadata.generation > 1 => ResizeEvidence::SpecChanged,
+                _ => ResizeEvidence::None,
+            },
             spec,
             volumes: Shared::new(volumes),
             generated_claims: status.generated_claims(),

@@ -236,6 +236,9 @@ pub struct Eviction {
     /// replacement is Ready.
     #[serde(default, skip_serializing_if = "is_default")]
     pub downtime: bool,
+    /// Whether the pod serves a Service and has no preStop hook, so that connections may fail while it stops.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub no_pre_stop: bool,
     /// Whether the replacement is nominated to the one node in `predicted`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub nominated: bool,

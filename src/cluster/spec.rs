@@ -40,6 +40,8 @@ pub struct Spec {
     pub gates: Box<[Sym]>,
     /// Whether `terminationGracePeriodSeconds` is 0.
     pub stops_at_once: bool,
+    /// Whether an app container has a `preStop` hook. A sidecar's does not delay the signal that stops the app.
+    pub has_pre_stop: bool,
 }
 
 pooled!(Spec, NodeRules, AffinityTerm);

@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc};
 
 use chrono::TimeDelta;
 
-use super::{Cluster, Demand, OwnerRef, Pod, Resources, Selector, Shared, Spec, Sym};
+use super::{Cluster, Demand, Labels, OwnerRef, Pod, Resources, Selector, Shared, Spec, Sym};
 
 /// What users think of as a pod's owner: its Deployment rather than its ReplicaSet.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -176,6 +176,14 @@ impl Cluster {
     /// The budgets that select the pod, by name.
     pub fn budgets_of<'c>(&'c self, pod: &Pod) -> impl Iterator<Item = &'c Budget> {
         self.budgets(&pod.namespace).filter(|budget| budget.selects(pod))
+    }
+
+    /// Whether the pod may stop while nodes still send it a Service's new connections.
+    pub fn serves_without_pre_stop(&self, pod: &Pod) -> bool {
+        let selects = |selector: &Labels| {
+            !selector.is_empty() && selector.iter().all(|(key, value)| pod.labels.get(key) == Some(value))
+        };
+        pod.is_ready() && !pod.spec.has_pre_stop && self.service_selectors(&pod.namespace).any(selects)
     }
 
     /// The spec of the pod that would take this one's place. Admission has changed the live pod in ways that its

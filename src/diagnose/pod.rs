@@ -12,6 +12,7 @@ use crate::{
     api::{Method, SkipReason},
     cluster::{Pod, Qos, Resource, Sym},
     plan::{self, Refusal, Request},
+    report::NO_PRE_STOP,
     scheduler::IncomingPod,
 };
 
@@ -27,7 +28,7 @@ pub struct PodExplanation {
     pub priority: i32,
     /// By resource, as kubectl prints them.
     pub requests: BTreeMap<String, String>,
-    /// Other causes of delay, and what the model of the scheduler does not cover.
+    /// Other causes of delay, risks of an eviction, and what the model of the scheduler does not cover.
     pub notes: Vec<String>,
     /// Of the pod itself while it has no node, and of its replacement after that. Missing once it has ended.
     pub placement: Option<PredictedPlacement>,
@@ -140,6 +141,7 @@ pub(super) fn explain_with(request: &Request<'_>, pod: &Arc<Pod>, strategies: Ve
     });
 
     let mut notes = state_notes(pod);
+    notes.extend(cluster.serves_without_pre_stop(pod).then(|| NO_PRE_STOP.to_owned()));
     notes.extend(quota_delay.map(|cause| format!("{cause}, so no replacement can be created while this pod runs.")));
     notes.extend(cluster.version().note().map(|note| note + "."));
     notes.extend(unmodelled_factors(&analyzer, pod));

@@ -60,6 +60,8 @@ pub struct PlannedMove {
     pub why_not_surge: Option<String>,
     /// Whether the workload has no Ready pod until the replacement is Ready.
     pub causes_downtime: bool,
+    /// Whether the pod serves a Service and has no `preStop` hook.
+    pub lacks_pre_stop: bool,
     /// Whether the replacement is nominated to `assumed`.
     pub is_nominated: bool,
     /// The likeliest nodes for the replacement, best first; at most three.

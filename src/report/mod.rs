@@ -28,6 +28,10 @@ use crate::{
     plan::{Plan, PlannedMove},
 };
 
+/// What plans and `explain pod` say of such a pod.
+pub const NO_PRE_STOP: &str = "It serves a Service and has no preStop hook, so connections may fail while it stops. \
+                               A preStop sleep of a few seconds prevents that.";
+
 /// The status of a run that plans and evicts nothing.
 pub fn planned(policy: &Policy, plan: &Plan, caps: Caps, now: DateTime<Utc>) -> RunStatus {
     let evictions: Vec<Eviction> = plan.moves.iter().map(|step| eviction(policy, step)).collect();
@@ -83,6 +87,7 @@ pub fn eviction(policy: &Policy, step: &PlannedMove) -> Eviction {
         method: step.method,
         why_not_surge: step.why_not_surge.clone(),
         downtime: step.causes_downtime,
+        no_pre_stop: step.lacks_pre_stop,
         nominated: step.is_nominated,
         predicted: step.predicted.iter().map(ToString::to_string).collect(),
         outcome: Outcome::Planned,

@@ -88,6 +88,7 @@ fn the_largest_run_stays_under_a_mebibyte_with_exact_totals() {
         let name = "x".repeat(length);
         let long = Eviction {
             downtime: true,
+            no_pre_stop: true,
             pod: format!("{name:.63}/{name}"),
             uid: "u".repeat(36),
             workload: Some(format!("Deployment/{name}")),

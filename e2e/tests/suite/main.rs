@@ -26,6 +26,7 @@ mod optional_kinds;
 mod packaging;
 mod pause;
 mod pending;
+mod pre_stop;
 mod protections;
 mod resize;
 mod scenes;

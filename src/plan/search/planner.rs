@@ -78,6 +78,7 @@ impl<'c> Planner<'c> {
             method: chosen.method,
             why_not_surge: chosen.why_not_surge.clone(),
             causes_downtime,
+            lacks_pre_stop: self.sim.projected.cluster.serves_without_pre_stop(pod),
             is_nominated: chosen.checked.is_nominated,
             assumed: predicted.first().cloned(),
             predicted,

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     api::{Eviction, Finding, GoalStatus, Method, NodeChange, Outcome, RunStatus, SkipGroup},
-    report::{count, describe_downtime, describe_problem, explain_goal},
+    report::{NO_PRE_STOP, count, describe_downtime, describe_problem, explain_goal},
 };
 
 pub fn run(status: &RunStatus, width: usize) -> String {
@@ -78,12 +78,13 @@ pub(super) fn moves(page: &mut Page, goal: Option<&GoalStatus>, rows: Vec<&Evict
     }
 }
 
-/// How the pod is moved, unless it is simply evicted, and why its surge was undone.
+/// How the pod is moved, unless it is simply evicted, whether connections may fail, and why its surge was undone.
 pub(super) fn method_notes(row: &Eviction) -> Vec<String> {
     let nominee = row.predicted.first().filter(|_| row.nominated);
     let method = describe_method(row.method, nominee.map(String::as_str), row.why_not_surge.as_deref());
     let rollback = (row.rollback.iter()).map(|cause| format!("Rolled back for {}: {}", cause.reason, cause.message));
-    method.into_iter().chain(rollback).collect()
+    let no_pre_stop = row.no_pre_stop.then(|| NO_PRE_STOP.to_owned());
+    method.into_iter().chain(no_pre_stop).chain(rollback).collect()
 }
 
 pub(super) fn describe_method(method: Method, nominee: Option<&str>, why_not_surge: Option<&str>) -> Option<String> {

@@ -8,7 +8,7 @@ use crate::cluster::{
     HostPort, Labels, NodeRules, Qos, Resources, Selector, Shared, Spec, Sym, Toleration,
     devices::{self, PodClaim},
     quota::QuotaTraits,
-    wire::{is_unset, message, non_empty, or_default},
+    wire::{Present, is_unset, message, non_empty, or_default},
 };
 
 message! {
@@ -63,6 +63,11 @@ message! {
         restart_policy_rules: Vec<RestartRule> = 25,
         pub resources: Requirements = 8,
         ports: Vec<Port> = 6,
+        lifecycle: Lifecycle = 12,
+    }
+
+    struct Lifecycle {
+        pre_stop: Option<Present> = 2,
     }
 
     struct RestartRule {
@@ -107,6 +112,7 @@ impl PodSpec {
                 address: non_empty(port.host_ip.clone()).filter(|address| address != "0.0.0.0"),
             });
         let host_ports = host_ports.collect();
+        let has_pre_stop = (self.containers.iter()).any(|container| container.lifecycle.pre_stop.is_some());
         let mut images: Box<[Sym]> = self.containers.into_iter().map(|container| container.image).collect();
         images.sort();
 
@@ -168,6 +174,7 @@ impl PodSpec {
             quota_traits,
             gates: self.scheduling_gates.into_iter().map(|gate| gate.name).collect(),
             stops_at_once: self.termination_grace_period_seconds == Some(0),
+            has_pre_stop,
         }
     }
 

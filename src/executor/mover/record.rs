@@ -72,6 +72,7 @@ impl Move {
             method: spec.method,
             why_not_surge: spec.why_not_surge.clone(),
             downtime: spec.causes_downtime,
+            no_pre_stop: spec.lacks_pre_stop,
             nominated: spec.is_nominated,
             predicted: spec.predicted.iter().map(ToString::to_string).collect(),
             outcome: record.outcome.unwrap_or(unfinished),

@@ -21,6 +21,7 @@ pub struct MoveSpec {
     pub method: Method,
     pub why_not_surge: Option<String>,
     pub causes_downtime: bool,
+    pub lacks_pre_stop: bool,
     /// Whether the replacement is nominated to `assumed`.
     pub is_nominated: bool,
     /// The likeliest nodes for the replacement, best first.
@@ -81,6 +82,7 @@ impl MoveSpec {
             method,
             why_not_surge: None,
             causes_downtime: false,
+            lacks_pre_stop: false,
             is_nominated: false,
             predicted: Vec::new(),
             assumed: None,
@@ -97,6 +99,7 @@ impl MoveSpec {
         let spec = Self {
             why_not_surge: planned.why_not_surge,
             causes_downtime: planned.causes_downtime,
+            lacks_pre_stop: planned.lacks_pre_stop,
             is_nominated: planned.is_nominated,
             predicted: planned.predicted,
             assumed: planned.assumed,
@@ -135,6 +138,7 @@ impl MoveSpec {
         Self {
             why_not_surge: row.and_then(|row| row.why_not_surge.clone()),
             causes_downtime: row.is_some_and(|row| row.downtime),
+            lacks_pre_stop: row.is_some_and(|row| row.no_pre_stop),
             is_nominated: record.nominated,
             assumed: assumed.map(Sym::from).or_else(|| predicted.first().cloned()),
             predicted,

@@ -51,6 +51,8 @@ pub enum SkipReason {
     ResourceQuota,
     /// The pod's controller is evacuating it already, as KubeVirt migrates a virtual machine.
     EvictionInProgress,
+    /// The pod has `spec.evictionResponders`, which an eviction by reseat would bypass.
+    EvictionResponders,
     /// reseat may not list a kind that the pod depends on. The message names the permission.
     MissingPermission,
     /// No PodDisruptionBudget selects the pod (`protect.podsWithoutPdb`).

@@ -42,6 +42,8 @@ pub struct Spec {
     pub stops_at_once: bool,
     /// Whether an app container has a `preStop` hook. A sidecar's does not delay the signal that stops the app.
     pub has_pre_stop: bool,
+    /// Whether it names controllers that are to handle its eviction.
+    pub has_eviction_responders: bool,
 }
 
 pooled!(Spec, NodeRules, AffinityTerm);

@@ -7,7 +7,7 @@ use crate::scenes::unbalanced;
 const EVEN: &str = "strategies: [removeDuplicates: {}]";
 
 /// Fields of the fixture that an older API server drops, with the versions that know them.
-const NEWER_FIELDS: [(&str, std::ops::Range<u32>); 10] = [
+const NEWER_FIELDS: [(&str, std::ops::Range<u32>); 11] = [
     ("/spec/resourceClaims", 31..u32::MAX),
     ("/image/reference", 31..u32::MAX),
     ("/spec/resources", 32..u32::MAX),
@@ -18,6 +18,7 @@ const NEWER_FIELDS: [(&str, std::ops::Range<u32>); 10] = [
     ("/status/declaredFeatures", 35..u32::MAX),
     ("/spec/workloadRef", 35..36),
     ("/spec/schedulingGroup", 36..u32::MAX),
+    ("/spec/evictionResponders", 37..u32::MAX),
 ];
 
 /// The JSON pointer of each scalar in `value`.

@@ -94,6 +94,10 @@ fn opt_outs_and_system_pods(sim: &Simulation<'_>, protect: &Protect, pod: &Pod) 
         None if protect.daemon_set_pods != Some(false) && pod.is_daemon() => {
             refuse(SkipReason::DaemonSet, "it belongs to a DaemonSet")
         }
+        None if pod.spec.has_eviction_responders && !pod.is_finished() => refuse(
+            SkipReason::EvictionResponders,
+            "it has spec.evictionResponders, which the Eviction API would bypass",
+        ),
         None => Ok(()),
     }
 }

@@ -280,3 +280,11 @@ fn a_resize_in_place_protects_a_pod_but_a_size_from_admission_does_not() {
     assert_eq!(skip("4Gi", &json!({"generation": 1}), ""), "");
     assert!(skip("4Gi", &json!({"generation": 2}), "").contains("may have been resized"));
 }
+
+#[test]
+fn a_pod_with_eviction_responders_stays_even_with_the_evict_annotation() {
+    let responders = json!({"spec": {"evictionResponders": [{"name": "example.com/migrate", "priority": 10000}]}});
+    assert_eq!(kept(&responders, vec![], ""), Some(EvictionResponders));
+    let willing = merged(responders, annotated(EVICT, "true"));
+    assert_eq!(kept(&willing, vec![], ""), Some(EvictionResponders));
+}

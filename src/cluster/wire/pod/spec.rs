@@ -36,6 +36,7 @@ message! {
         /// A gang, in Kubernetes 1.35.
         workload_ref: Option<WorkloadReference> = 42,
         scheduling_group: SchedulingGroup = 43,
+        eviction_responders: Vec<Present> = 44,
     }
 
     struct SchedulingGate {
@@ -175,6 +176,7 @@ impl PodSpec {
             gates: self.scheduling_gates.into_iter().map(|gate| gate.name).collect(),
             stops_at_once: self.termination_grace_period_seconds == Some(0),
             has_pre_stop,
+            has_eviction_responders: !self.eviction_responders.is_empty(),
         }
     }
 

@@ -16,7 +16,7 @@ use super::{
     page::{ListMetadata, ListPage},
 };
 use crate::cluster::{
-    Cluster, Kind, Object,
+    Cluster, Kind, Object, Unlisted,
     wire::{DecodeError, Decoded, ServerVersion, protobuf::ListReader},
 };
 
@@ -37,14 +37,10 @@ pub struct Collection {
 }
 
 impl Collection {
-    pub fn of(kind: Kind) -> Self {
-        let root = if kind.api_version().contains('/') {
-            "apis"
-        } else {
-            "api"
-        };
+    fn of(kind: Kind, api_version: &str) -> Self {
+        let root = if api_version.contains('/') { "apis" } else { "api" };
         Self {
-            path: format!("/{root}/{}/{}", kind.api_version(), kind.plural()),
+            path: format!("/{root}/{api_version}/{}", kind.plural()),
             name: kind.plural(),
             encoding: if kind.is_read_as_protobuf() {
                 Encoding::Protobuf
@@ -92,25 +88,54 @@ pub async fn server_version(client: &Client) -> Result<ServerVersion, ListError>
 /// Lists every kind once. `progress` is called with the kind and the number of the objects that have arrived.
 pub async fn load(client: &Client, progress: impl Fn(Kind, usize)) -> Result<Cluster, ListError> {
     let (cluster, progress) = (&RefCell::<Cluster>::default(), &progress);
-    let list_kind = |&kind: &Kind| async move {
+    let load_kind = |&kind: &Kind| async move {
         let on_page = move |objects: Vec<Object>| {
             progress(kind, objects.len());
             objects
                 .into_iter()
                 .for_each(|object| cluster.borrow_mut().insert(object));
         };
-        if let Err(error) = list_pages(client, Collection::of(kind), move |page| page.objects(kind), on_page).await {
+        if let Err(error) = list_kind(client, kind, move |page| page.objects(kind), on_page).await {
             let cause = error.unlisted(kind).ok_or(error)?;
             cluster.borrow_mut().set_unlisted(kind, Some(cause));
         }
         Ok(())
     };
     let listings = stream::iter(Kind::VARIANTS)
-        .map(list_kind)
+        .map(load_kind)
         .buffer_unordered(PARALLEL_LISTINGS);
     let ((), version) = tokio::try_join!(listings.try_collect(), server_version(client))?;
     cluster.borrow_mut().set_version(version.get().unwrap_or_default());
     Ok(cluster.take())
+}
+
+/// Where a watch goes on after a listing.
+pub struct WatchPosition {
+    pub collection: Collection,
+    pub resource_version: String,
+}
+
+/// `list_pages` for a kind, in the newest version of its API that the server serves.
+pub async fn list_kind<T: Send + 'static>(
+    client: &Client,
+    kind: Kind,
+    decode: impl Fn(ListPage<'_>) -> Result<Vec<T>, DecodeError> + Copy + Send + 'static,
+    mut on_items: impl FnMut(Vec<T>),
+) -> Result<WatchPosition, ListError> {
+    let (mut collection, mut older) = (Collection::of(kind, kind.api_version()), kind.older_api_versions());
+    loop {
+        let error = match list_pages(client, collection.clone(), decode, &mut on_items).await {
+            Ok(resource_version) => return Ok(WatchPosition { collection, resource_version }),
+            Err(error) => error,
+        };
+        match older.split_first() {
+            Some((next, rest)) if error.unlisted(kind) == Some(Unlisted::NotServed) => {
+                collection = Collection::of(kind, next);
+                older = rest;
+            }
+            _ => return Err(error),
+        }
+    }
 }
 
 /// Lists samples of usage. One that cannot be decoded is left out, and so counts as missing.

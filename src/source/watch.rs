@@ -15,11 +15,11 @@ use super::{
     cache::SharedCache,
     error::{Failure, ListError},
     events::{EventDecoder, WatchedChange},
-    list::{Collection, list_pages, server_version},
+    list::{WatchPosition, list_kind, server_version},
     page::ListPage,
 };
 use crate::cluster::{
-    Kind, Object,
+    Kind, Object, Unlisted,
     wire::{self, DecodeError, Decoded, ForKind, Wire},
 };
 
@@ -64,14 +64,18 @@ fn key_of(namespace: &str, name: &str) -> u64 {
 
 impl Watcher {
     pub async fn run(self, kind: Kind) {
-        let (mut version, mut delays) = (None, RETRY_DELAYS.build());
+        let (mut position, mut delays) = (None::<WatchPosition>, RETRY_DELAYS.build());
         loop {
-            let started = Instant::now();
-            let Err(error) = self.list_and_watch(kind, &mut version).await else {
+            let (started, is_resumed) = (Instant::now(), position.is_some());
+            let Err(error) = self.list_and_watch(kind, &mut position).await else {
                 continue;
             };
             if let Some(cause) = error.unlisted(kind) {
-                version = None;
+                position = None;
+                // An upgraded server may serve the kind in another version, which a new listing finds.
+                if is_resumed && cause == Unlisted::NotServed {
+                    continue;
+                }
                 self.cache.mark_unlisted(kind, cause);
                 sleep(UNLISTED_RETRY).await;
                 continue;
@@ -87,17 +91,17 @@ impl Watcher {
     }
 
     /// One watch, after a listing if there is no resource version to resume from.
-    async fn list_and_watch(&self, kind: Kind, version: &mut Option<String>) -> Result<(), ListError> {
+    async fn list_and_watch(&self, kind: Kind, position: &mut Option<WatchPosition>) -> Result<(), ListError> {
         // A control plane is upgraded while the operator runs.
         if kind == Kind::Node {
             let server = server_version(&self.client).await?;
             self.cache.set_version(server.get().unwrap_or_default());
         }
-        let mut resource_version = match version.take() {
-            Some(resource_version) => resource_version,
+        let mut current = match position.take() {
+            Some(current) => current,
             None => self.relist(kind).await?,
         };
-        let ended = self.watch(kind, &mut resource_version).await;
+        let ended = self.watch(kind, &mut current).await;
         let must_relist = match &ended {
             Err(Failure::Refused(status)) => {
                 status.code == 410 || status.message.contains("Too large resource version")
@@ -105,7 +109,7 @@ impl Watcher {
             Err(Failure::Undecodable(_) | Failure::EventTooLarge(_)) => true,
             _ => false,
         };
-        *version = (!must_relist).then_some(resource_version);
+        *position = (!must_relist).then_some(current);
         ended.map_err(|failure| ListError {
             collection: kind.plural(),
             failure,
@@ -113,7 +117,7 @@ impl Watcher {
     }
 
     /// Updates the model in place and then drops what was not listed, so that it is never held twice.
-    async fn relist(&self, kind: Kind) -> Result<String, ListError> {
+    async fn relist(&self, kind: Kind) -> Result<WatchPosition, ListError> {
         let mut listed = HashSet::new();
         let decode_page = move |page: ListPage<'_>| kind.dispatch(WithKeys(page));
         let take = |page: Vec<_>| {
@@ -121,15 +125,16 @@ impl Watcher {
             listed.extend(keys);
             self.cache.insert(kind, objects);
         };
-        let version = list_pages(&self.client, Collection::of(kind), decode_page, take).await?;
+        let position = list_kind(&self.client, kind, decode_page, take).await?;
         self.cache.change(kind, |cluster| {
             cluster.retain(kind, |namespace, name| listed.contains(&key_of(namespace, name)));
         });
-        Ok(version)
+        Ok(position)
     }
 
-    async fn watch(&self, kind: Kind, resource_version: &mut String) -> Result<(), Failure> {
-        let Collection { path, encoding, .. } = Collection::of(kind);
+    async fn watch(&self, kind: Kind, position: &mut WatchPosition) -> Result<(), Failure> {
+        let (path, encoding) = (position.collection.path.clone(), position.collection.encoding);
+        let resource_version = &mut position.resource_version;
         let request = Request::new(path).watch(&WatchParams::default().timeout(WATCH_SECONDS), resource_version);
         let opening = Answer::to(request.map_err(kube::Error::BuildRequest)?, &self.client, encoding);
         let requested_at = Instant::now();

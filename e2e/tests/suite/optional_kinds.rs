@@ -45,3 +45,33 @@ fn an_older_role_stops_only_the_pods_that_depend_on_what_it_may_not_list() {
     );
     operator.wait_for_log("resourceslices.resource.k8s.io");
 }
+
+#[test]
+fn device_taint_rules_are_listed_and_watched_in_the_version_that_the_server_has() {
+    let (version, gates, apis) = match kubernetes_minor() {
+        // reseat reads no devices there.
+        ..34 => return,
+        34 => ("v1alpha3", "DRADeviceTaints=true", "resource.k8s.io/v1alpha3=true"),
+        35 => ("v1alpha3", "DRADeviceTaints=true,DRADeviceTaintRules=true", "resource.k8s.io/v1alpha3=true"),
+        36 => ("v1beta2", "DRADeviceTaintRules=true", "resource.k8s.io/v1beta2=true"),
+        _ => ("v1", "", ""),
+    };
+    let cluster = (Cluster::builder().api_server_only().features(Features { gates, apis })).start();
+    cluster.api().create(&json!({
+        "apiVersion": format!("resource.k8s.io/{version}"),
+        "kind": "DeviceTaintRule",
+        "metadata": {"name": "worn"},
+        "spec": {"deviceSelector": {"pool": "n1"}, "taint": {"key": "example.com/worn", "effect": "NoSchedule"}},
+    }));
+
+    let snapshot = cluster.reseat("snapshot").json();
+    let rule = (snapshot["items"].items().iter()).find(|item| item["kind"] == "DeviceTaintRule");
+    assert_eq!(rule.expect("the rule")["spec"]["deviceSelector"]["pool"], "n1");
+
+    let proxy = Proxy::start(&cluster);
+    let _operator = cluster.operator().through(&proxy).start();
+    let path = format!("/apis/resource.k8s.io/{version}/devicetaintrules");
+    wait_until("the rules to be watched", || {
+        (proxy.requests().iter()).any(|request| request.path == path && request.query.contains("watch="))
+    });
+}

@@ -155,7 +155,7 @@ impl<'a, O: Write> ForKind for CopyKind<'a, O> {
             }
         };
         let decode = |page: ListPage<'_>| page.items(identity);
-        Box::pin(source::list_pages(self.client, Collection::of(kind), decode, on_page).map_ok(drop))
+        Box::pin(source::list_kind(self.client, kind, decode, on_page).map_ok(drop))
     }
 }
 

@@ -156,6 +156,9 @@ wire! {
         driver: Option<Sym>,
         pool: Option<Sym>,
         device: Option<Sym>,
+        /// These two exist only until Kubernetes 1.34.
+        device_class_name: Option<Sym>,
+        selectors: Vec<DeviceSelector>,
     }
 }
 
@@ -337,6 +340,17 @@ impl_wire!(ResourceSlice, |this| {
 });
 
 impl_wire!(DeviceTaintRule, |this| {
+    let is_not_by_name = |selector: &RuleSelector| selector.device_class_name.is_some() || !selector.selectors.is_empty();
+    if this.spec.device_selector.as_ref().is_some_and(is_not_by_name) {
+        let known = crate::cluster::PartialObject {
+            namespace: Sym::default(),
+            name: this.metadata.interned_name(),
+            problem: "it selects devices by class or by expression, which reseat does not model".into(),
+            node: None,
+            relations: None,
+        };
+        return Object::Unreadable(crate::cluster::Unreadable { kind: Kind::DeviceTaintRule, known });
+    }
     let rule = devices::DeviceTaintRule {
         selector: (this.spec.device_selector).map(|names| [names.driver, names.pool, names.device]),
         taint: this.spec.taint,

@@ -191,6 +191,15 @@ impl Kind {
         }
     }
 
+    /// What to ask for, newest first, if the server does not serve the kind in `api_version`.
+    pub fn older_api_versions(self) -> &'static [&'static str] {
+        match self {
+            // It is in v1 from Kubernetes 1.37, and in v1beta2 from 1.36.
+            Self::DeviceTaintRule => &["resource.k8s.io/v1beta2", "resource.k8s.io/v1alpha3"],
+            _ => &[],
+        }
+    }
+
     /// The name in paths and in RBAC rules.
     pub fn plural(self) -> String {
         let singular = self.to_string().to_lowercase();

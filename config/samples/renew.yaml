@@ -8,8 +8,6 @@ metadata:
 spec:
   triggers:
     schedule: "0 3 * * *"
-  protect:
-    lastReadyReplicaInCleanUp: true
   placement:
     surge: Always
   strategies:

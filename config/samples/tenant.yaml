@@ -6,8 +6,6 @@ metadata:
 spec:
   triggers:
     schedule: "*/15 * * * *"
-  protect:
-    lastReadyReplicaInCleanUp: true
   strategies:
     - removeDuplicates: {}
     - removeFailedPods:

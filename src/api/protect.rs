@@ -52,7 +52,7 @@ pub struct Protect {
     /// apply either. Default: true.
     pub last_ready_replica: Option<bool>,
     /// Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still
-    /// replace it, and the pods of Jobs are not covered. Default: false.
+    /// replace it, and the pods of Jobs are not covered. Default: true.
     pub last_ready_replica_in_clean_up: Option<bool>,
     /// Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or
     /// podFailurePolicy. Default: true.
@@ -69,7 +69,7 @@ pub struct Protect {
 
 impl Protect {
     pub fn keeps_last_ready_replica_in_clean_up(&self) -> bool {
-        self.last_ready_replica != Some(false) && self.last_ready_replica_in_clean_up == Some(true)
+        self.last_ready_replica != Some(false) && self.last_ready_replica_in_clean_up != Some(false)
     }
 
     /// These settings, with each unset one taken from `base`.

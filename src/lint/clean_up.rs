@@ -101,7 +101,7 @@ impl Linter<'_> {
         let advice = if protect.last_ready_replica == Some(false) {
             "protect.lastReadyReplica: false allows that"
         } else {
-            "set protect.lastReadyReplicaInCleanUp: true to prevent that"
+            "protect.lastReadyReplicaInCleanUp: false allows that"
         };
         let message = format!("this takes a workload{which} down when it evicts its only Ready pod; {advice}");
         self.add(Place::Arguments, &[], None, message);

@@ -70,32 +70,18 @@ fn a_scope_or_a_taint_that_can_match_nothing_is_a_problem() {
 #[test]
 fn a_clean_up_gets_a_warning_only_if_it_can_take_a_workload_down() {
     let renew = "podLifeTime: {maxPodLifeTimeSeconds: 60}";
-    let protected = "lastReadyReplicaInCleanUp: true";
-    assert_eq!(lints_of(renew), ["strategies.0.podLifeTime: warning"]);
-    assert_eq!(
-        lints_of("removePodsHavingTooManyRestarts: {podRestartThreshold: 5}").len(),
-        1
-    );
-    assert_eq!(
-        lints_of(&format!(
-            "{{{renew}, protect: {{{protected}, lastReadyReplica: false}}}}"
-        ))
-        .len(),
-        1
-    );
+    let unprotected = |strategy: &str| lints_of(&format!("{{{strategy}, protect: {{lastReadyReplicaInCleanUp: false}}}}"));
+    assert!(lints_of(renew).is_empty());
+    assert_eq!(unprotected(renew), ["strategies.0.podLifeTime: warning"]);
+    assert_eq!(unprotected("removePodsHavingTooManyRestarts: {podRestartThreshold: 5}").len(), 1);
+    assert_eq!(lints_of(&format!("{{{renew}, protect: {{lastReadyReplica: false}}}}")).len(), 1);
     for harmless in [
-        &format!("{{{renew}, protect: {{{protected}}}}}"),
         "podLifeTime: {maxPodLifeTimeSeconds: 60, states: [Pending]}",
         "podLifeTime: {maxPodLifeTimeSeconds: 60, ownerKinds: {include: [Job]}}",
         "podLifeTime: {conditions: [{type: Ready, status: 'False'}]}",
         "removeFailedPods: {}",
     ] {
-        assert!(lints_of(harmless).is_empty(), "{harmless}");
+        assert!(unprotected(harmless).is_empty(), "{harmless}");
     }
-    assert_eq!(
-        lints_of(&format!(
-            "{{podLifeTime: {{states: [Running]}}, protect: {{{protected}}}}}"
-        )),
-        ["strategies.0.podLifeTime.states: warning"]
-    );
+    assert_eq!(lints_of("podLifeTime: {states: [Running]}"), ["strategies.0.podLifeTime.states: warning"]);
 }

@@ -31,11 +31,8 @@ fn convert(text: &str, defaults: Defaults) -> LoadedPolicy {
     policy
 }
 
-/// The imported spec, without the protection that every import turns on.
 fn spec(text: &str) -> Value {
-    let mut spec = convert(text, Defaults::Reseat).spec;
-    assert_eq!(spec.policy.protect.last_ready_replica_in_clean_up.take(), Some(true));
-    json!(spec)
+    json!(convert(text, Defaults::Reseat).spec)
 }
 
 fn warnings(text: &str) -> String {

@@ -37,10 +37,7 @@ pub fn policy(
         ..Policy::default()
     };
     let differences = match options.defaults {
-        Defaults::Reseat => {
-            policy.protect.last_ready_replica_in_clean_up = Some(true);
-            differences::of(&policy, &launch.triggers)
-        }
+        Defaults::Reseat => differences::of(&policy, &launch.triggers),
         Defaults::Literal => {
             turn_off_what_upstream_lacks(&mut policy);
             Vec::new()

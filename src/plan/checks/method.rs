@@ -103,7 +103,7 @@ fn prefer_evicting_first<T>(
         result => return result.map(MethodChoice::by(Method::EvictFirst)),
     };
     match (obstacle_to_surge(sim, pod), entry.surge) {
-        (Some(obstacle), _) => Err(without_surge(entry, refusal, &obstacle.message)),
+        (Some(obstacle), _) => Err(without_surge(entry, refusal, &obstacle)),
         (None, Surge::Never) => Err(suggest_surge(sim, entry, pod, refusal)),
         (None, _) => check(Method::Surge)
             .map(MethodChoice::by(Method::Surge))
@@ -137,7 +137,7 @@ fn prefer_surge<T>(
         });
         return match checked {
             Ok(checked) => Ok(MethodChoice::despite_preference(obstacle.message)(checked)),
-            Err(refusal) => Err(without_surge(entry, refusal, &obstacle.message)),
+            Err(refusal) => Err(without_surge(entry, refusal, &obstacle)),
         };
     }
     let refusal = match check(Method::Surge) {
@@ -172,10 +172,16 @@ fn suggest_surge(sim: &Simulation<'_>, entry: &Entry<'_>, pod: &Pod, refusal: Re
 }
 
 /// Adds why a surge is impossible, where one would have been the way out.
-fn without_surge(entry: &Entry<'_>, refusal: Refusal, obstacle: &str) -> Refusal {
-    let impossible = format!("a surge is impossible, since {obstacle}");
+fn without_surge(entry: &Entry<'_>, refusal: Refusal, obstacle: &SurgeObstacle) -> Refusal {
+    let impossible = format!("a surge is impossible, since {}", obstacle.message);
     if refusal.reason == SkipReason::LastReadyReplica {
-        let advice = "evicting it takes protect.lastReadyReplica: false, and means downtime";
+        // With only its own protection off, a clean-up that may surge still waits for an obstacle to pass.
+        let field = if entry.strategy.is_clean_up() && (obstacle.is_lasting || entry.surge == Surge::Never) {
+            "lastReadyReplicaInCleanUp"
+        } else {
+            "lastReadyReplica"
+        };
+        let advice = format!("evicting it takes protect.{field}: false, and means downtime");
         extended(refusal, &format!("{impossible}; {advice}"))
     } else if is_about_availability(&refusal) && entry.surge != Surge::Never {
         extended(refusal, &impossible)

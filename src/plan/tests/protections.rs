@@ -230,24 +230,23 @@ strategies:
 }
 
 #[test]
-fn a_clean_up_says_when_it_takes_a_workload_down_and_a_protection_prevents_that() {
+fn a_clean_up_takes_a_workload_down_only_if_allowed_to_and_then_says_so() {
     let renew = |replicas: &[&str], rest: &str| {
         let web = crate::testing::deployment("web", replicas, 100, json!({}));
         let policy = format!("{{strategies: [podLifeTime: {{maxPodLifeTimeSeconds: 60}}], {rest}}}");
         plan([nodes(&["n1", "n2"]), web], &policy)
     };
     let downtime = |plan: &Plan| plan.moves.iter().map(|step| step.causes_downtime).collect::<Vec<_>>();
-    let protected = "protect: {lastReadyReplicaInCleanUp: true}";
 
-    let unprotected = renew(&["n1"], "");
+    let unprotected = renew(&["n1"], "protect: {lastReadyReplicaInCleanUp: false}");
     assert_eq!(downtime(&unprotected), [true]);
     let why = &unprotected.moves.first().unwrap().why;
     assert!(why.contains("only Ready pod of Deployment/web, which is down"), "{why}");
 
-    assert_eq!(reasons(&renew(&["n1"], protected)), [SkipReason::LastReadyReplica]);
-    assert_eq!(downtime(&renew(&["n1", "n2"], protected)), [false, false]);
-    let surging = format!("{protected}, placement: {{surge: WhenNeeded}}");
-    assert_eq!(downtime(&renew(&["n1"], &surging)), [false]);
+    assert_eq!(reasons(&renew(&["n1"], "")), [SkipReason::LastReadyReplica]);
+    assert_eq!(downtime(&renew(&["n1", "n2"], "")), [false, false]);
+    let surging = "placement: {surge: WhenNeeded}";
+    assert_eq!(downtime(&renew(&["n1"], surging)), [false]);
     let lifted = "protect: {lastReadyReplicaInCleanUp: true, lastReadyReplica: false}";
     assert_eq!(downtime(&renew(&["n1"], lifted)), [true]);
 }

@@ -151,10 +151,11 @@ fn the_spare_pod_meets_a_budget_unless_that_forbids_every_disruption() {
 }
 
 #[test]
-fn a_clean_up_takes_the_only_pod_down_only_if_its_owner_rules_a_surge_out() {
+fn an_unprotected_clean_up_takes_the_only_pod_down_only_if_its_owner_rules_a_surge_out() {
+    let unprotected = format!("{{{RENEW}, protect: {{lastReadyReplicaInCleanUp: false}}}}");
     let renew = |cores: i64, on: &[&str], surge: &str| {
         let objects = [vec![node("n1", cores * 1000)], plain_web(on)];
-        plan(objects, &policy(&format!("surge: {surge}"), RENEW))
+        plan(objects, &policy(&format!("surge: {surge}"), &unprotected))
     };
     assert_eq!(methods(&renew(2, &["n1"], "WhenNeeded")), [Method::Surge]);
     assert_eq!(methods(&renew(1, &["n1"], "Never")), [Method::EvictFirst]);
@@ -163,7 +164,7 @@ fn a_clean_up_takes_the_only_pod_down_only_if_its_owner_rules_a_surge_out() {
     let stopped = |spec| {
         plan(
             [nodes(&["n1"]), web(&["n1"], json!({}), spec)],
-            &policy("surge: Always", RENEW),
+            &policy("surge: Always", &unprotected),
         )
     };
     assert_skipped(
@@ -175,6 +176,10 @@ fn a_clean_up_takes_the_only_pod_down_only_if_its_owner_rules_a_surge_out() {
         methods(&stopped(json!({"strategy": {"type": "Recreate"}}))),
         [Method::EvictFirst]
     );
+
+    let recreated = web(&["n1"], json!({}), json!({"strategy": {"type": "Recreate"}}));
+    let by_default = plan([nodes(&["n1"]), recreated], &policy("surge: Always", RENEW));
+    assert_skipped(&by_default, SkipReason::LastReadyReplica, "protect.lastReadyReplicaInCleanUp: false");
 
     let pair = renew(2, &["n1", "n1"], "Always");
     assert_eq!(methods(&pair), [Method::EvictFirst; 2]);

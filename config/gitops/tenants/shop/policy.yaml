@@ -5,8 +5,6 @@ metadata:
 spec:
   triggers:
     interval: 15m
-  protect:
-    lastReadyReplicaInCleanUp: true
   strategies:
     - removePodsHavingTooManyRestarts:
         podRestartThreshold: 20

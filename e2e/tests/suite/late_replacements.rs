@@ -154,7 +154,7 @@ fn a_full_quota_rules_out_a_surge_and_a_move_that_needs_the_old_pod_to_linger() 
         "Surge"
     );
 
-    let late = run("full", "");
+    let late = run("full", "protect: {lastReadyReplicaInCleanUp: false}");
     let row = &late.assert_evicted(1).evictions()[0];
     assert_eq!(
         (&row["predicted"], &row["to"]),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Metadata, Present, Time, Wire, impl_wire, is_unset, non_empty, or_default, wire};
 use crate::cluster::{
-    Amount, Kind, NodeSelector, Object, Shared, Sym, Taint, Toleration,
+    Amount, Kind, NodeSelector, Object, PartialObject, Shared, Sym, Taint, Toleration, Unreadable,
     devices::{self, Allocation, Alternative, DeviceFilter, DeviceRequests, MatchAttribute, Reach},
 };
 
@@ -342,14 +342,14 @@ impl_wire!(ResourceSlice, |this| {
 impl_wire!(DeviceTaintRule, |this| {
     let is_not_by_name = |selector: &RuleSelector| selector.device_class_name.is_some() || !selector.selectors.is_empty();
     if this.spec.device_selector.as_ref().is_some_and(is_not_by_name) {
-        let known = crate::cluster::PartialObject {
+        let known = PartialObject {
             namespace: Sym::default(),
             name: this.metadata.interned_name(),
             problem: "it selects devices by class or by expression, which reseat does not model".into(),
             node: None,
             relations: None,
         };
-        return Object::Unreadable(crate::cluster::Unreadable { kind: Kind::DeviceTaintRule, known });
+        return Object::Unreadable(Unreadable { kind: Kind::DeviceTaintRule, known });
     }
     let rule = devices::DeviceTaintRule {
         selector: (this.spec.device_selector).map(|names| [names.driver, names.pool, names.device]),
@@ -357,3 +357,23 @@ impl_wire!(DeviceTaintRule, |this| {
     };
     Object::DeviceTaintRule(this.metadata.interned_name(), rule)
 });
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use crate::{cluster::Object, testing::decode};
+
+    /// Read by its names alone, such a rule would taint every device.
+    #[test]
+    fn a_taint_rule_that_selects_by_class_or_expression_is_set_aside() {
+        let rule = |selector: Value| {
+            let spec = json!({"deviceSelector": selector, "taint": {"key": "worn", "effect": "NoSchedule"}});
+            decode(json!({"kind": "DeviceTaintRule", "metadata": {"name": "worn"}, "spec": spec}))
+        };
+        assert!(matches!(rule(json!({"pool": "n1"})), Object::DeviceTaintRule(..)));
+        for selector in [json!({"deviceClassName": "gpu"}), json!({"selectors": [{"cel": {"expression": "true"}}]})] {
+            assert!(matches!(rule(selector), Object::Unreadable(_)));
+        }
+    }
+}

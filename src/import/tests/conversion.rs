@@ -71,7 +71,7 @@ fn a_literal_import_turns_off_what_upstream_lacks() {
     let expected = json!({
         "protect": {
             "localStorage": "All", "preferNoEviction": false, "doNotDisrupt": false, "lastReadyReplica": false,
-            "lastJobAttempt": false, "unsettledWorkloads": false, "movableOwners": ["*"],
+            "lastJobAttempt": false, "unsettledWorkloads": false, "movableOwners": ["*"], "resizedPods": false,
         },
         "limits": {"unavailablePerWorkload": "100%", "workloadCooldown": "0s"},
         "placement": {"check": "None"},

@@ -70,11 +70,21 @@ fn a_scope_or_a_taint_that_can_match_nothing_is_a_problem() {
 #[test]
 fn a_clean_up_gets_a_warning_only_if_it_can_take_a_workload_down() {
     let renew = "podLifeTime: {maxPodLifeTimeSeconds: 60}";
-    let unprotected = |strategy: &str| lints_of(&format!("{{{strategy}, protect: {{lastReadyReplicaInCleanUp: false}}}}"));
+    let unprotected = |strategy: &str| {
+        lints_of(&format!(
+            "{{{strategy}, protect: {{lastReadyReplicaInCleanUp: false}}}}"
+        ))
+    };
     assert!(lints_of(renew).is_empty());
     assert_eq!(unprotected(renew), ["strategies.0.podLifeTime: warning"]);
-    assert_eq!(unprotected("removePodsHavingTooManyRestarts: {podRestartThreshold: 5}").len(), 1);
-    assert_eq!(lints_of(&format!("{{{renew}, protect: {{lastReadyReplica: false}}}}")).len(), 1);
+    assert_eq!(
+        unprotected("removePodsHavingTooManyRestarts: {podRestartThreshold: 5}").len(),
+        1
+    );
+    assert_eq!(
+        lints_of(&format!("{{{renew}, protect: {{lastReadyReplica: false}}}}")).len(),
+        1
+    );
     for harmless in [
         "podLifeTime: {maxPodLifeTimeSeconds: 60, states: [Pending]}",
         "podLifeTime: {maxPodLifeTimeSeconds: 60, ownerKinds: {include: [Job]}}",
@@ -83,5 +93,8 @@ fn a_clean_up_gets_a_warning_only_if_it_can_take_a_workload_down() {
     ] {
         assert!(unprotected(harmless).is_empty(), "{harmless}");
     }
-    assert_eq!(lints_of("podLifeTime: {states: [Running]}"), ["strategies.0.podLifeTime.states: warning"]);
+    assert_eq!(
+        lints_of("podLifeTime: {states: [Running]}"),
+        ["strategies.0.podLifeTime.states: warning"]
+    );
 }

@@ -125,7 +125,12 @@ pub async fn list_kind<T: Send + 'static>(
     let (mut collection, mut older) = (Collection::of(kind, kind.api_version()), kind.older_api_versions());
     loop {
         let error = match list_pages(client, collection.clone(), decode, &mut on_items).await {
-            Ok(resource_version) => return Ok(WatchPosition { collection, resource_version }),
+            Ok(resource_version) => {
+                return Ok(WatchPosition {
+                    collection,
+                    resource_version,
+                });
+            }
             Err(error) => error,
         };
         match older.split_first() {

@@ -52,7 +52,11 @@ fn device_taint_rules_are_listed_and_watched_in_the_version_that_the_server_has(
         // reseat reads no devices there.
         ..34 => return,
         34 => ("v1alpha3", "DRADeviceTaints=true", "resource.k8s.io/v1alpha3=true"),
-        35 => ("v1alpha3", "DRADeviceTaints=true,DRADeviceTaintRules=true", "resource.k8s.io/v1alpha3=true"),
+        35 => (
+            "v1alpha3",
+            "DRADeviceTaints=true,DRADeviceTaintRules=true",
+            "resource.k8s.io/v1alpha3=true",
+        ),
         36 => ("v1beta2", "DRADeviceTaintRules=true", "resource.k8s.io/v1beta2=true"),
         _ => ("v1", "", ""),
     };

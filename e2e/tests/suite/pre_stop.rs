@@ -33,7 +33,9 @@ fn a_pod_that_serves_without_a_pre_stop_hook_is_noted_wherever_its_move_is_shown
         assert_eq!(notes(&line), expected, "{workload}");
     }
     for command in ["plan", "run"] {
-        let run = Run(cluster.reseat(&format!("{command} --policy policy.json -o json")).json());
+        let run = Run(cluster
+            .reseat(&format!("{command} --policy policy.json -o json"))
+            .json());
         let noted = run.evictions().iter().filter(|row| row["noPreStop"] == true);
         let noted: Vec<&str> = noted.map(|row| row["workload"].text()).collect();
         assert_eq!((run.evictions().len(), noted), (3, vec!["Deployment/abrupt"]), "{run}");

@@ -26,15 +26,27 @@ fn a_pod_that_was_resized_in_place_stays_and_one_that_admission_sized_moves() {
 
     // A later change to another part of the spec is no resize.
     let defaulted = on_n1("bank/web");
-    assert_eq!(defaulted["spec"]["containers"][0]["resources"]["limits"]["memory"], "1Gi");
-    (cluster.api()).patch(&pod_path(&defaulted.name()), json!({"spec": {"activeDeadlineSeconds": 86400}}));
+    assert_eq!(
+        defaulted["spec"]["containers"][0]["resources"]["limits"]["memory"],
+        "1Gi"
+    );
+    (cluster.api()).patch(
+        &pod_path(&defaulted.name()),
+        json!({"spec": {"activeDeadlineSeconds": 86400}}),
+    );
 
     // The API server resizes only a pod whose kubelet reports the resources of its containers.
     let resized = on_n1("shop/web");
-    let (path, mut statuses) = (pod_path(&resized.name()), resized["status"]["containerStatuses"].clone());
+    let (path, mut statuses) = (
+        pod_path(&resized.name()),
+        resized["status"]["containerStatuses"].clone(),
+    );
     let mut containers = resized["spec"]["containers"].clone();
     statuses[0]["resources"] = containers[0]["resources"].clone();
-    (cluster.api()).patch(&format!("{path}/status"), json!({"status": {"containerStatuses": statuses}}));
+    (cluster.api()).patch(
+        &format!("{path}/status"),
+        json!({"status": {"containerStatuses": statuses}}),
+    );
     containers[0]["resources"]["requests"]["memory"] = json!("4Gi");
     (cluster.api()).patch(&format!("{path}/resize"), json!({"spec": {"containers": containers}}));
 

@@ -10,8 +10,8 @@ use hashbrown::{HashMap, HashTable};
 
 use self::tables::Table;
 use super::{
-    Budget, Claim, Job, Kind, Labels, Load, Node, NodePool, Owner, Pod, PodAutoscaler, PodId, Quota, Resources, Shared, Sym, Unlisted,
-    UnreadableObjects, Version, Volume, Workload,
+    Budget, Claim, Job, Kind, Labels, Load, Node, NodePool, Owner, Pod, PodAutoscaler, PodId, Quota, Resources, Shared,
+    Sym, Unlisted, UnreadableObjects, Version, Volume, Workload,
     devices::{DeviceClass, DeviceRequests, DeviceTaintRule, ResourceClaim, ResourceSlice},
     storage::{Attachment, CsiDriver, CsiNode, StorageCapacity, StorageClass},
 };

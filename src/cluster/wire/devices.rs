@@ -340,7 +340,8 @@ impl_wire!(ResourceSlice, |this| {
 });
 
 impl_wire!(DeviceTaintRule, |this| {
-    let is_not_by_name = |selector: &RuleSelector| selector.device_class_name.is_some() || !selector.selectors.is_empty();
+    let is_not_by_name =
+        |selector: &RuleSelector| selector.device_class_name.is_some() || !selector.selectors.is_empty();
     if this.spec.device_selector.as_ref().is_some_and(is_not_by_name) {
         let known = PartialObject {
             namespace: Sym::default(),
@@ -349,7 +350,10 @@ impl_wire!(DeviceTaintRule, |this| {
             node: None,
             relations: None,
         };
-        return Object::Unreadable(Unreadable { kind: Kind::DeviceTaintRule, known });
+        return Object::Unreadable(Unreadable {
+            kind: Kind::DeviceTaintRule,
+            known,
+        });
     }
     let rule = devices::DeviceTaintRule {
         selector: (this.spec.device_selector).map(|names| [names.driver, names.pool, names.device]),
@@ -372,7 +376,10 @@ mod tests {
             decode(json!({"kind": "DeviceTaintRule", "metadata": {"name": "worn"}, "spec": spec}))
         };
         assert!(matches!(rule(json!({"pool": "n1"})), Object::DeviceTaintRule(..)));
-        for selector in [json!({"deviceClassName": "gpu"}), json!({"selectors": [{"cel": {"expression": "true"}}]})] {
+        for selector in [
+            json!({"deviceClassName": "gpu"}),
+            json!({"selectors": [{"cel": {"expression": "true"}}]}),
+        ] {
             assert!(matches!(rule(selector), Object::Unreadable(_)));
         }
     }

@@ -28,7 +28,11 @@ message! {
 impl ManagedFields {
     fn with(self, entry: &ManagedFieldsEntry) -> Self {
         let is_resize = entry.subresource.as_ref().is_some_and(|name| name == RESIZE);
-        self.max(if is_resize { Self::WithResize } else { Self::WithoutResize })
+        self.max(if is_resize {
+            Self::WithResize
+        } else {
+            Self::WithoutResize
+        })
     }
 }
 

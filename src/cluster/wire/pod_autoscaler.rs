@@ -93,7 +93,13 @@ impl MetricValue {
 
 impl Metric {
     fn source(&self) -> Option<&MetricSource> {
-        let sources = [&self.resource, &self.container_resource, &self.pods, &self.object, &self.external];
+        let sources = [
+            &self.resource,
+            &self.container_resource,
+            &self.pods,
+            &self.object,
+            &self.external,
+        ];
         sources.into_iter().find_map(|source| source.as_deref())
     }
 

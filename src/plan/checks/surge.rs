@@ -67,7 +67,9 @@ pub fn forecast_scale_up(cluster: &Cluster, pod: &Pod) -> Option<String> {
     let mut unreadable = cluster.unreadable().in_namespace(&pod.namespace);
     if let Some(object) = unreadable.find(|object| object.kind == Kind::HorizontalPodAutoscaler) {
         let name = &object.known.name;
-        return Some(format!("HorizontalPodAutoscaler/{name} cannot be read, and might add a replica"));
+        return Some(format!(
+            "HorizontalPodAutoscaler/{name} cannot be read, and might add a replica"
+        ));
     }
     let (name, metric) = cluster
         .pod_autoscalers(&pod.namespace)

@@ -72,10 +72,14 @@ fn memory_rules_a_surge_out_between_the_share_of_the_replicas_and_the_tolerance(
 
 #[test]
 fn the_autoscaler_is_named_as_the_obstacle_but_does_not_undo_a_surge_in_flight() {
-    let obstacle = "HorizontalPodAutoscaler/web would count both pods and add a replica, with memory at 85% of its target";
+    let obstacle =
+        "HorizontalPodAutoscaler/web would count both pods and add a replica, with memory at 85% of its target";
     let single = fixture(1, memory(68));
     let skip = first_skip(&single.plan());
-    assert!(skip.starts_with("LastReadyReplica") && skip.contains(obstacle), "{skip}");
+    assert!(
+        skip.starts_with("LastReadyReplica") && skip.contains(obstacle),
+        "{skip}"
+    );
     let plan = fixture(3, memory(68)).plan();
     assert_eq!(plan.moves.first().unwrap().why_not_surge.as_deref(), Some(obstacle));
 
@@ -132,6 +136,9 @@ fn the_plan_says_when_the_autoscalers_are_not_known() {
     let mut forbidden = fixture(1, memory(10));
     (forbidden.cluster).set_unlisted(Kind::HorizontalPodAutoscaler, Some(Unlisted::Forbidden));
     let plan = forbidden.plan();
-    let (message, caveat) = (&plan.strategies[0].message, "horizontalpodautoscalers.autoscaling, so those are not checked");
+    let (message, caveat) = (
+        &plan.strategies[0].message,
+        "horizontalpodautoscalers.autoscaling, so those are not checked",
+    );
     assert!(plan.moves.len() == 1 && message.contains(caveat), "{message}");
 }

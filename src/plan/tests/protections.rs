@@ -258,7 +258,12 @@ fn a_resize_in_place_protects_a_pod_but_a_size_from_admission_does_not() {
         json!({"containers": [{"name": "app", "resources": {"requests": requests}}]})
     };
     let skip = |memory: &str, metadata: &Value, protect: &str| {
-        let mut web = replica_set("web", &["a1"; 2], 100, json!({"metadata": metadata, "spec": sized(memory)}));
+        let mut web = replica_set(
+            "web",
+            &["a1"; 2],
+            100,
+            json!({"metadata": metadata, "spec": sized(memory)}),
+        );
         web[2]["spec"]["template"] = json!({"spec": sized("256Mi")});
         let policy = format!("{{protect: {{{protect}}}, strategies: [removePodsViolatingNodeTaints: {{}}]}}");
         super::first_skip(&plan([tainted("a1", "old"), nodes(&["a2"]), web], &policy))

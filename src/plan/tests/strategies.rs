@@ -364,7 +364,8 @@ fn balancing_moves_serve_no_goal() {
 
 #[test]
 fn clean_up_needs_room_only_for_a_ready_pod() {
-    let policy = "{protect: {lastReadyReplicaInCleanUp: false}, strategies: [podLifeTime: {maxPodLifeTimeSeconds: 60}]}";
+    let policy =
+        "{protect: {lastReadyReplicaInCleanUp: false}, strategies: [podLifeTime: {maxPodLifeTimeSeconds: 60}]}";
     assert_eq!(
         routes(&plan([nodes(&["a1"]), plain("web", &["a1"], 3000)], policy)),
         ["a1>a1"]

@@ -179,7 +179,11 @@ fn an_unprotected_clean_up_takes_the_only_pod_down_only_if_its_owner_rules_a_sur
 
     let recreated = web(&["n1"], json!({}), json!({"strategy": {"type": "Recreate"}}));
     let by_default = plan([nodes(&["n1"]), recreated], &policy("surge: Always", RENEW));
-    assert_skipped(&by_default, SkipReason::LastReadyReplica, "protect.lastReadyReplicaInCleanUp: false");
+    assert_skipped(
+        &by_default,
+        SkipReason::LastReadyReplica,
+        "protect.lastReadyReplicaInCleanUp: false",
+    );
 
     let pair = renew(2, &["n1", "n1"], "Always");
     assert_eq!(methods(&pair), [Method::EvictFirst; 2]);

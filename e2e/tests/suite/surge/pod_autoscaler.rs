@@ -40,11 +40,17 @@ fn only_a_workload_that_its_autoscaler_would_leave_alone_is_surged() {
     let _operator = cluster.operator().start();
 
     // The autoscaler looks every second, so it sees both pods several times.
-    let run = cluster.cluster_scope().run(&retire("surge: WhenNeeded", "stableFor: 4s"));
+    let run = cluster
+        .cluster_scope()
+        .run(&retire("surge: WhenNeeded", "stableFor: 4s"));
 
     let row = &run.assert_evicted(1).evictions()[0];
     assert!(row["pod"].text().starts_with("roomy/"), "{run}");
-    assert_eq!((row["method"].text(), row["outcome"].text()), ("Surge", "Moved"), "{run}");
+    assert_eq!(
+        (row["method"].text(), row["outcome"].text()),
+        ("Surge", "Moved"),
+        "{run}"
+    );
     let message = run.skipped_pods("LastReadyReplica")[0]["message"].text();
     assert!(
         message.contains("HorizontalPodAutoscaler/web would count both pods and add a replica, with memory at 85%"),

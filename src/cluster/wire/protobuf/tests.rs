@@ -58,7 +58,10 @@ fn the_fields_of_kubernetes_1_35_and_later_are_read() {
     });
     assert_eq!(as_json::<Pod>(&[spec, status].concat()), expected);
     let responders = field(2, field(44, field(1, "example.com/migrate")));
-    assert_eq!(as_json::<Pod>(&responders), json!({"spec": {"evictionResponders": [{}]}}));
+    assert_eq!(
+        as_json::<Pod>(&responders),
+        json!({"spec": {"evictionResponders": [{}]}})
+    );
     let node = field(3, field(14, "Feature"));
     assert_eq!(
         as_json::<Node>(&node),

@@ -341,9 +341,9 @@ pub struct Placement {
     /// a node autoscaler; a strategy that balances still needs a better node, such as an under-used one, but ignores the
     /// scheduler's filters.
     pub check: Option<Check>,
-    /// How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and
-    /// gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are moved only with
-    /// `steering: Nominate` or another check.
+    /// The schedulers that work as kube-scheduler does, and how each scores resources. Built in: default-scheduler
+    /// (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). No move of any other scheduler's pod
+    /// is predicted or nominated. With `steering: Nominate`, list only those that read status.nominatedNodeName.
     #[schemars(length(max = 16))]
     pub schedulers: Option<Vec<SchedulerProfile>>,
     /// None (default): the scheduler chooses the replacement's node. Nominate: reseat chooses the best node that reduces

@@ -11,7 +11,7 @@ use crate::{
         Refusal,
         checks::unreadable,
         simulation::{Entry, Simulation},
-        strategies::Purpose,
+        strategies::{Purpose, check_nomination_is_read},
     },
     scheduler::{IncomingPod, OldPodState, Ranking},
 };
@@ -68,6 +68,9 @@ fn choose(
     let best = ranking.best_where(|node| Some(node) != to_leave && keeps_rules(node));
     let can_go_wrong = to_leave.is_some() || !ranking.nodes.iter().all(|node| keeps_rules(*node));
     let is_nominated = entry.nominates && can_go_wrong && best.is_some() && incoming.pod.controller().is_some();
+    if is_nominated {
+        check_nomination_is_read(entry, incoming.pod)?;
+    }
     let nodes = if is_nominated || (to_leave.is_some() && entry.check != Check::Predict) {
         Vec::from_iter(best)
     } else {

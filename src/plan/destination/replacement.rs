@@ -9,6 +9,7 @@ use crate::{
         Refusal,
         checks::{quotas, unmodelled},
         simulation::{Entry, Simulation},
+        strategies::check_nomination_is_read,
     },
     scheduler::{IncomingPod, NodeSet, OldPodState},
 };
@@ -46,8 +47,11 @@ pub fn feasible_after_surge(sim: &Simulation<'_>, incoming: &IncomingPod<'_>) ->
 /// How the pod's scheduler scores. Only a prediction depends on it; otherwise it just helps to choose among nodes.
 pub fn scoring_for(sim: &Simulation<'_>, entry: &Entry<'_>, pod: &Arc<Pod>) -> Result<Scoring, Refusal> {
     check_resource_claims(sim, entry, pod)?;
+    if entry.nominates && pod.controller().is_some() {
+        check_nomination_is_read(entry, pod)?;
+    }
     match entry.placement.scoring_of(&pod.spec.scheduler) {
-        None if entry.check == Check::Predict && !entry.nominates => {
+        None if entry.check == Check::Predict => {
             let message = format!(
                 "its scheduler, {}, is not listed in placement.schedulers",
                 pod.spec.scheduler

@@ -3,6 +3,7 @@
 use std::{cmp::Reverse, sync::Arc};
 
 use super::{
+    check_nomination_is_read,
     traits::{Candidate, GoalStrategy, Purpose, Rank, StrategyBase, ViolationChange},
     wanted::{Destinations, GoalTarget, LayoutGoals, WantedGoal, WantedGoals, price_of},
 };
@@ -52,7 +53,8 @@ impl<'c> RoomMaking<'c> {
             return Some(unreadable::refusal(request, object));
         }
         let is_modelled = unmodelled::check_scheduling(&sim.projected.cluster, pod)
-            .and_then(|()| unmodelled::check_devices(&sim.scheduler, &IncomingPod::pending(pod)));
+            .and_then(|()| unmodelled::check_devices(&sim.scheduler, &IncomingPod::pending(pod)))
+            .and_then(|()| check_nomination_is_read(self.entry, pod));
         if let Err(refusal) = is_modelled {
             return Some(refusal);
         }

@@ -13,6 +13,7 @@ mod make_room;
 mod metrics_lag;
 mod node_affinity;
 mod node_costs;
+mod nomination;
 mod open_nodes;
 mod past_moves;
 mod pod_life_time;
@@ -29,6 +30,7 @@ use duplicates_by_topology::DuplicatesByTopology;
 use high_utilization::HighUtilization;
 use low_utilization::LowUtilization;
 
+pub use self::nomination::check_nomination_is_read;
 pub use self::{
     active::ActiveStrategy,
     traits::{AnyStrategy, Candidate, CandidateGroup, Purpose, Rank, Relief, ViolationChange},

@@ -8,6 +8,7 @@ mod late_replacements;
 mod layouts;
 mod make_room;
 mod mid_run;
+mod other_schedulers;
 mod packing;
 mod pod_autoscalers;
 mod problems;

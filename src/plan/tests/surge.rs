@@ -244,7 +244,7 @@ fn the_old_pod_counts_for_spreading_during_a_surge_and_not_after_it() {
 }
 
 #[test]
-fn a_nomination_needs_no_known_scheduler_and_keeps_to_the_pods_preferences() {
+fn a_nomination_needs_a_listed_scheduler_and_keeps_to_the_pods_preferences() {
     let avoided = json!({"spec": {"taints": [{"key": "spot", "effect": "PreferNoSchedule"}]}});
     let objects = || {
         let workload = web(&["n1", "n3"], json!({"spec": {"schedulerName": "custom"}}), json!({}));
@@ -260,7 +260,8 @@ fn a_nomination_needs_no_known_scheduler_and_keeps_to_the_pods_preferences() {
         [SkipReason::UnknownScheduler]
     );
 
-    let nominated = plan(objects(), &policy("steering: Nominate", RETIRE));
+    let listed = "steering: Nominate, schedulers: [{name: custom, scoring: LeastAllocated}]";
+    let nominated = plan(objects(), &policy(listed, RETIRE));
     let planned = nominated.moves.first().unwrap();
     assert_eq!(
         (planned.is_nominated, &planned.predicted[..]),

@@ -19,7 +19,7 @@ use crate::{
         goals::add::check_occupants_are_candidates,
         search::{Planner, StrategyId},
         simulation::Simulation,
-        strategies::{GoalTarget, LayoutGoals, ViolationChange, price_of},
+        strategies::{GoalTarget, LayoutGoals, ViolationChange, check_nomination_is_read, price_of},
     },
     scheduler::{IncomingPod, NodeSet},
 };
@@ -165,6 +165,7 @@ impl<'c> StatedProblem<'c> {
         });
         let can_leave = || {
             check_resource_claims(&planner.sim, entry, pod)
+                .and_then(|()| check_nomination_is_read(entry, pod))
                 .and_then(|()| check_attachments(&planner.sim, pod, |_| true))
         };
         match chosen.and_then(|chosen| can_leave().map(|()| chosen.method)) {

@@ -107,6 +107,8 @@ pub struct ContainerState {
     pub reason: Option<Sym>,
     /// Set if it is terminated now.
     pub exit_code: Option<i32>,
+    /// Whether it is terminated now, after running for so long that the kubelet restarts it without a back-off.
+    pub has_reset_back_off: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -64,6 +64,20 @@ message! {
     struct Terminated {
         reason: Option<Sym> = 3,
         exit_code: i32 = 1,
+        started_at: Option<Time> = 5,
+        finished_at: Option<Time> = 6,
+    }
+}
+
+/// The kubelet forgets a container's earlier crashes once it has run for longer than this.
+const BACK_OFF_RESET_SECONDS: i64 = 600;
+
+impl Terminated {
+    fn has_reset_back_off(&self) -> bool {
+        // A container that could not be started has the start of 1970 as its start time.
+        let started = self.started_at.map(Time::get).filter(|time| time.timestamp() > 0);
+        let times = started.zip(self.finished_at.map(Time::get));
+        times.is_some_and(|(started, finished)| (finished - started).num_seconds() > BACK_OFF_RESET_SECONDS)
     }
 }
 
@@ -89,6 +103,7 @@ impl PodStatus {
                 role,
                 restarts: status.restart_count.max(0).unsigned_abs(),
                 exit_code: status.state.terminated.as_ref().map(|terminated| terminated.exit_code),
+                has_reset_back_off: status.state.terminated.as_ref().is_some_and(Terminated::has_reset_back_off),
                 reason: match status.state.waiting {
                     Some(waiting) => waiting.reason,
                     None => status.state.terminated.and_then(|terminated| terminated.reason),

@@ -384,7 +384,8 @@ pub struct PodLifeTime {
     #[schemars(range(max = 4_294_967_295_u32))]
     pub max_pod_life_time_seconds: Option<u32>,
     /// Select pods whose phase, status.reason, or container waiting or termination reason is one of these, such as
-    /// Pending, Evicted or ImagePullBackOff.
+    /// Pending, Evicted or ImagePullBackOff. CrashLoopBackOff also selects a looping pod while its state is Error or
+    /// the like.
     #[schemars(length(max = 64), inner(regex(pattern = "^[A-Z][A-Za-z]*$"), length(max = 128)))]
     pub states: Vec<String>,
     /// Select pods that have a condition that matches one of these.
@@ -431,7 +432,8 @@ pub struct TooManyRestarts {
     /// Count init containers too. Default: false.
     #[serde(default, skip_serializing_if = "is_default")]
     pub including_init_containers: bool,
-    /// Remove only pods in one of these states. Empty: any state.
+    /// Remove only pods in one of these states. Empty: any state. CrashLoopBackOff also selects a looping pod while its
+    /// state is Error or the like.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 2))]
     pub states: Vec<RestartState>,

@@ -8,6 +8,8 @@ use crate::{
     plan::simulation::{Entry, Simulation},
 };
 
+const CRASH_LOOP: &str = "CrashLoopBackOff";
+
 pub trait Criteria {
     /// The message for when no pod meets them.
     const NONE_FOUND: &'static str;
@@ -69,7 +71,7 @@ pub fn containers(pod: &Pod, init: bool, ephemeral: bool) -> impl Iterator<Item 
         })
 }
 
-/// The pod's own reason, and why each container is waiting or terminated.
+/// The pod's own reason, why each container is waiting or terminated, and CrashLoopBackOff if one is looping.
 pub fn reasons(pod: &Pod, init: bool, ephemeral: bool) -> impl Iterator<Item = &str> {
     let telling = containers(pod, init, ephemeral).filter(|container| !container.has_initialized());
     let of_containers = telling.filter_map(|container| container.reason.as_ref());
@@ -78,6 +80,35 @@ pub fn reasons(pod: &Pod, init: bool, ephemeral: bool) -> impl Iterator<Item = &
         .iter()
         .chain(of_containers)
         .map(|reason| reason.as_str())
+        .chain(is_crash_looping(pod, init).then_some(CRASH_LOOP))
+}
+
+/// The kubelet reports CrashLoopBackOff only once it has declined to restart a container. Until its next status after
+/// that, which can be most of the back-off, it reports how the container ended: Error, OOMKilled, Completed and so on.
+pub fn is_crash_looping(pod: &Pod, init: bool) -> bool {
+    containers(pod, init, false).any(|container| {
+        container.reason.as_ref().is_some_and(|reason| reason.as_str() == CRASH_LOOP) || awaits_back_off(pod, container)
+    })
+}
+
+/// Whether the container has ended soon after a restart, and will be restarted again.
+fn awaits_back_off(pod: &Pod, container: &ContainerState) -> bool {
+    let Some(exit_code) = container.exit_code else {
+        return false;
+    };
+    // The pods of these owners must have `restartPolicy: Always`. In any other, a container that succeeds may be done.
+    let always_restarts = || {
+        let owners = ["ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet"];
+        container.role == ContainerRole::App && owners.iter().any(|kind| pod.has_owner_of_kind(kind))
+    };
+    // With these reasons the runtime has lost the container, as in a reboot; it has not crashed.
+    let is_lost = (container.reason.as_ref())
+        .is_some_and(|reason| matches!(reason.as_str(), "ContainerStatusUnknown" | "Unknown"));
+    pod.is_active()
+        && container.restarts > 0
+        && !container.has_reset_back_off
+        && !is_lost
+        && (exit_code != 0 || always_restarts())
 }
 
 /// The first of the pod's exit codes that is listed.

@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 
-use super::clean_up::{Criteria, containers};
+use super::clean_up::{Criteria, containers, is_crash_looping};
 use crate::{
     api::{RestartState, TooManyRestarts},
     cluster::{Pod, PodPhase},
@@ -15,8 +15,7 @@ impl Criteria for TooManyRestarts {
     fn urgency(&self, pod: &Pod, _: DateTime<Utc>) -> Option<i64> {
         let is_in = |state: &RestartState| match state {
             RestartState::Running => pod.health.phase == PodPhase::Running,
-            RestartState::CrashLoopBackOff => containers(pod, self.including_init_containers, false)
-                .any(|container| container.reason.iter().any(|reason| reason == <&str>::from(state))),
+            RestartState::CrashLoopBackOff => is_crash_looping(pod, self.including_init_containers),
         };
         let restarts = self.restarts_of(pod);
         let matches =

@@ -1,6 +1,7 @@
 //! The planner on small clusters, written as API objects, with policies written as users write them.
 
 mod consolidate;
+mod crash_loops;
 mod devices;
 mod drain;
 mod field_faults;

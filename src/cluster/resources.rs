@@ -7,8 +7,10 @@ use smallvec::SmallVec;
 
 use super::{Shared, Sym, shared::pooled};
 
-/// Larger amounts are capped at this, 4 Pi, which leaves room to add them up and take percentages.
+/// Larger amounts are capped at about this, 4 Pi, which leaves room to add them up and take percentages. See `cap`.
 pub const MAX_AMOUNT: i64 = 1 << 52;
+/// How many multiples of `MAX_AMOUNT` are told apart. This many make 2^64.
+const MAX_MULTIPLE: i64 = 1 << 12;
 /// What messages say was expected.
 pub const A_QUANTITY: &str = "a quantity such as 250m or 1Gi";
 
@@ -117,7 +119,7 @@ impl Resources {
     pub(super) fn add_capped(&mut self, other: &Self) {
         other
             .iter()
-            .for_each(|(resource, amount)| self.update(resource, |own| own.saturating_add(amount).min(MAX_AMOUNT)));
+            .for_each(|(resource, amount)| self.update(resource, |own| cap(uncap(own) + uncap(amount))));
     }
 
     pub fn subtract(&mut self, other: &Self) {
@@ -171,6 +173,31 @@ pub struct Demand {
 
 pooled!(Demand);
 
+impl Demand {
+    /// This demand without the requests that overflow the scheduler's 64 bits. None if it has none.
+    ///
+    /// The scheduler and the kubelet sum a pod's requests exactly and then convert them. Past 64 bits that gives 0, or
+    /// the low bits. If those are more than the node has, the pod is never bound, or the kubelet fails it. So such a
+    /// pod that stays on a node takes nothing there.
+    pub(super) fn without_overflows(&self) -> Option<Self> {
+        // 2^63 itself overflows too, but the node's free amount then wraps around as well, and the node counts as full.
+        let overflows = |amount: i64| uncap(amount) > 1 << 63;
+        if !self.requests.iter().any(|(_, amount)| overflows(amount)) {
+            return None;
+        }
+        let mut counted = self.clone();
+        for (resource, _) in self.requests.iter().filter(|(_, amount)| overflows(*amount)) {
+            counted.requests.set(resource, 0);
+            match resource {
+                Resource::Cpu => counted.padded[0] = 0,
+                Resource::Memory => counted.padded[1] = 0,
+                Resource::Pods | Resource::Other(_) => {}
+            }
+        }
+        Some(counted)
+    }
+}
+
 /// The sum of some pods' demands.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Load {
@@ -187,6 +214,24 @@ impl Load {
     pub fn subtract(&mut self, demand: &Demand) {
         self.requests.subtract(&demand.requests);
         self.padded = [0, 1].map(|i| self.padded[i].wrapping_sub(demand.padded[i]));
+    }
+}
+
+/// Past `MAX_AMOUNT`, each further multiple of it adds only 1. That is enough to tell whether a sum overflows 64 bits.
+fn cap(amount: i128) -> i64 {
+    if amount <= i128::from(MAX_AMOUNT) {
+        return amount as i64;
+    }
+    let multiple = (amount / i128::from(MAX_AMOUNT)).min(i128::from(MAX_MULTIPLE));
+    MAX_AMOUNT + multiple as i64 - 1
+}
+
+/// The least amount that `cap` turns into this one.
+fn uncap(amount: i64) -> i128 {
+    if (MAX_AMOUNT..MAX_AMOUNT + MAX_MULTIPLE).contains(&amount) {
+        i128::from(amount - MAX_AMOUNT + 1) * i128::from(MAX_AMOUNT)
+    } else {
+        i128::from(amount)
     }
 }
 
@@ -237,25 +282,29 @@ fn parse_quantity(text: &str, scale: i32) -> Option<i64> {
     } else {
         value.div_ceil(power)
     };
+    // Kubernetes itself caps a quantity with a binary suffix, at the largest 64-bit number of whole units.
+    let most = if twos > 0 {
+        i128::from(i64::MAX) * 10_i128.pow(scale.unsigned_abs())
+    } else {
+        i128::MAX
+    };
     Some(if text.starts_with('-') {
         0
     } else {
-        amount.min(MAX_AMOUNT as u128) as i64
+        cap(i128::try_from(amount).unwrap_or(i128::MAX).min(most))
     })
 }
 
 /// The API server accepts any 64-bit exponent and stores it as written, but Kubernetes computes with its low 32 bits:
-/// `1e4294967296` and `1e-4294967296` both count as 1. The larger of the two readings is used, so that a node is never
-/// taken to be emptier than it is.
+/// `1e4294967296` and `1e-4294967296` both count as 1.
 fn parse_exponent(text: &str) -> Option<i32> {
     let written: i64 = text.parse().ok()?;
-    let truncated = i64::from(written as i32);
-    Some(written.max(truncated).clamp(-99, 99) as i32)
+    Some((written as i32).clamp(-99, 99))
 }
 
 impl Serialize for Resources {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let exact = |resource: &Resource, amount| format!("{amount}{}", if resource.is_cpu() { "m" } else { "" });
+        let exact = |resource: &Resource, amount: i64| format!("{}{}", uncap(amount), if resource.is_cpu() { "m" } else { "" });
         serializer.collect_map(
             self.iter()
                 .map(|(resource, amount)| (resource.name(), exact(resource, amount))),
@@ -297,7 +346,8 @@ pub struct Amount(pub i64);
 impl<'de> Deserialize<'de> for Amount {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let units = Parsed(A_QUANTITY, |text: &str| parse_quantity(text, 0));
-        deserializer.deserialize_any(units).map(Self)
+        let amount = deserializer.deserialize_any(units)?;
+        Ok(Self(amount.min(MAX_AMOUNT)))
     }
 }
 
@@ -369,8 +419,8 @@ mod tests {
     #[test]
     fn reads_every_exponent_that_the_api_server_accepts() {
         for (text, millicores) in [
-            ("1e4294967296", MAX_AMOUNT),
-            ("1E+9223372036854775806", MAX_AMOUNT),
+            ("1e4294967296", 1000),
+            ("1E+9223372036854775806", 10),
             ("1e-4294967296", 1000),
             ("1e-4294967293", 1_000_000),
             ("1e-999", 1),
@@ -381,9 +431,18 @@ mod tests {
     }
 
     #[test]
+    fn a_huge_amount_is_the_same_after_it_is_written_and_read_again() {
+        for text in ["5Pi", "1e18", "8Ei", "1e19", "9e30"] {
+            let read: Resources = serde_json::from_value(serde_json::json!({"cpu": text, "memory": text})).unwrap();
+            let again: Resources = serde_json::from_str(&serde_json::to_string(&read).unwrap()).unwrap();
+            assert_eq!(again, read, "{text}");
+        }
+    }
+
+    #[test]
     fn caps_huge_amounts_and_refuses_invalid_ones() {
         for text in ["8Ei", "1e999", &"9".repeat(80)] {
-            assert_eq!(parse_quantity(text, 3), Some(MAX_AMOUNT), "{text}");
+            assert_eq!(parse_quantity(text, 3), Some(cap(i128::MAX)), "{text}");
         }
         for text in ["", "Gi", "1.2.3", "1GB", "1 Gi"] {
             assert_eq!(parse_quantity(text, 0), None, "{text}");

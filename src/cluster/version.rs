@@ -44,6 +44,8 @@ pub enum Rule {
     MissingDriversAreChecked,
     /// During a resize, the spec, the allocated and the actual requests are each summed before the largest is taken.
     ResizeComparesSums,
+    /// A request past 64 bits counts as the largest amount. Before, see `Demand::without_overflows`.
+    OverflowsSaturate,
 }
 
 impl Version {
@@ -65,6 +67,7 @@ impl Version {
             | PortworxIsAlwaysMigrated
             | ClassesBackImplicitResources => 36,
             ImageVolumesRaiseTheCeiling | UnboundClaimsAreScored | MissingDriversAreChecked | ResizeComparesSums => 37,
+            OverflowsSaturate => 38,
         };
         self.0 >= since
     }
@@ -81,8 +84,11 @@ impl Version {
             } else if !self.has(Rule::ResizesAreCounted) {
                 wanted.clone()
             } else {
-                (pod.allocated.by_sums.clone()).filter(|_| self.has(Rule::ResizeComparesSums))?
+                let by_sums = (pod.allocated.by_sums.as_ref()).filter(|_| self.has(Rule::ResizeComparesSums));
+                by_sums.unwrap_or(&pod.allocated).clone()
             };
+        let counted = allocated.without_overflows().filter(|_| !self.has(Rule::OverflowsSaturate));
+        let allocated = counted.map_or(allocated, Shared::new);
         (allocated != pod.allocated).then_some(allocated)
     }
 

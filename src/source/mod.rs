@@ -13,7 +13,7 @@ mod watch;
 
 pub use cache::{ClusterCache, Stale};
 pub use error::ListError;
-pub use file::{ServerFacts, Snapshot, SnapshotError, UNREADABLE_KIND, UnreadableItem, yaml_documents};
+pub use file::{MAX_OBJECT_VALUES, ServerFacts, Snapshot, SnapshotError, UNREADABLE_KIND, UnreadableItem, documents};
 pub use list::{Collection, list, list_kind, list_pages, load, server_version};
 pub use page::ListPage;
 pub use usage::UsageReader;

@@ -8,6 +8,7 @@ mod diagnosis;
 mod differential;
 mod encodings;
 mod faults;
+mod flat_files;
 mod gitops;
 mod harness;
 mod html;

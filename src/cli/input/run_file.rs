@@ -28,20 +28,12 @@ pub fn read(input: &FileArgument) -> Result<Vec<StoredRun>, Error> {
 }
 
 fn parse(text: &str) -> Result<Vec<StoredRun>, RunFileError> {
-    let objects = documents(text)?.into_iter().flat_map(items);
+    let objects = source::documents(text)?.into_iter().flat_map(items);
     let runs: Vec<StoredRun> = objects.filter_map(as_run).collect::<Result<_, _>>()?;
     if runs.is_empty() {
         return Err(RunFileError::NoRun);
     }
     Ok(runs)
-}
-
-fn documents(text: &str) -> Result<Vec<Value>, RunFileError> {
-    // jq prints one JSON value after another, which is not YAML.
-    if let Ok(values) = serde_json::Deserializer::from_str(text).into_iter().collect() {
-        return Ok(values);
-    }
-    Ok(source::yaml_documents(text)?)
 }
 
 /// The items of a List or of an array, or else the document itself.
@@ -68,9 +60,21 @@ fn restore_integers(value: &mut Value) {
     }
 }
 
+fn count_keys_and_values(value: &Value) -> usize {
+    1 + match value {
+        Value::Array(items) => items.iter().map(count_keys_and_values).sum::<usize>(),
+        Value::Object(fields) => fields.len() + fields.values().map(count_keys_and_values).sum::<usize>(),
+        _ => 0,
+    }
+}
+
 fn as_run(mut object: Value) -> Option<Result<StoredRun, RunFileError>> {
     let is_kind = |namespaced: &bool| object["kind"] == ResourceType::Run.resource(*namespaced).kind;
     let namespaced = [true, false].into_iter().find(is_kind)?;
+    if count_keys_and_values(&object) > source::MAX_OBJECT_VALUES {
+        let problem = format!("it has more than the limit of {} keys and values", source::MAX_OBJECT_VALUES);
+        return Some(Err(RunFileError::Undecodable(problem)));
+    }
     restore_integers(&mut object);
     let decoded = serde_path_to_error::deserialize::<_, DynamicObject>(object);
     let decoded = decoded.map_err(|error| RunFileError::Undecodable(clip(&error.to_string(), MESSAGE_BYTES)));

@@ -1,6 +1,9 @@
 //! One document of a snapshot, in either format: a list, a single object, or an array of those.
 
-use std::{collections::BTreeMap, fmt};
+use std::{
+    collections::{BTreeMap, LinkedList},
+    fmt,
+};
 
 use chrono::{DateTime, Utc};
 use serde::{
@@ -10,10 +13,15 @@ use serde::{
 use serde_json::{Map, Value};
 
 use super::{
-    SnapshotCause,
-    item::{DecodedItem, Item, ItemFormat, LocatedError, TypeMeta, ValueItem, Yaml},
+    MAX_OBJECTS, SnapshotCause,
+    item::{DecodedItem, Item, LocatedError, TypeMeta, ValueItem, Yaml},
+    limited_item::LimitedFormat,
+    limited_value::{MAX_OBJECT_VALUES, ValueBudget, ValueReader},
 };
-use crate::cluster::{Unlisted, wire::ServerVersion};
+use crate::cluster::{
+    Unlisted,
+    wire::{ServerVersion, truncate},
+};
 
 /// What `reseat snapshot` records beside a list's `items`. `kubectl version -o json` has the same `serverVersion`.
 #[derive(Default, Serialize, Deserialize)]
@@ -27,7 +35,8 @@ pub struct ServerFacts {
 
 #[derive(Default)]
 pub struct Document {
-    pub records: Vec<DecodedItem>,
+    /// Unlike a vector, a linked list needs no spare room, and is freed bit by bit while the cluster is built.
+    pub records: LinkedList<DecodedItem>,
     pub facts: Vec<ServerFacts>,
     /// What ended the reading. A parser's own error type could carry neither its line nor its cause.
     pub fault: Option<LocatedError>,
@@ -36,20 +45,29 @@ pub struct Document {
 impl Document {
     fn add<E: de::Error>(&mut self, record: Result<DecodedItem, LocatedError>) -> Result<(), E> {
         record
-            .map(|record| self.records.push(record))
-            .map_err(|fault| self.fail(fault))
+            .map(|record| self.records.push_back(record))
+            .map_err(|fault| self.fail::<E>(fault))?;
+        self.check_count(0)
+    }
+
+    /// `waiting` is the number of items that are read but not yet added.
+    fn check_count<E: de::Error>(&mut self, waiting: usize) -> Result<(), E> {
+        if self.records.len() + self.facts.len() + waiting > MAX_OBJECTS {
+            return Err(self.fail((None, SnapshotCause::TooManyObjects)));
+        }
+        Ok(())
     }
 
     fn add_facts<E: de::Error>(&mut self, fields: &Map<String, Value>, line: Option<usize>) -> Result<(), E> {
         // One at a time, so that an error names its field.
         for (key, value) in fields {
             let facts = serde_json::from_value(serde_json::json!({key: value})).map_err(|error| {
-                let (object, problem) = (key.clone(), error.to_string());
-                self.fail((line, SnapshotCause::Object { object, problem }))
+                let (object, problem) = (key.clone(), truncate(&error.to_string()));
+                self.fail::<E>((line, SnapshotCause::Object { object, problem }))
             })?;
             self.facts.push(facts);
         }
-        Ok(())
+        self.check_count(0)
     }
 
     fn fail<E: de::Error>(&mut self, fault: LocatedError) -> E {
@@ -79,7 +97,7 @@ pub struct DocumentReader<'a, F> {
     pub document: &'a mut Document,
 }
 
-impl<'de, F: ItemFormat> DeserializeSeed<'de> for DocumentReader<'_, F> {
+impl<'de, F: LimitedFormat> DeserializeSeed<'de> for DocumentReader<'_, F> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<(), D::Error> {
@@ -87,7 +105,7 @@ impl<'de, F: ItemFormat> DeserializeSeed<'de> for DocumentReader<'_, F> {
     }
 }
 
-impl<'de, F: ItemFormat> Visitor<'de> for DocumentReader<'_, F> {
+impl<'de, F: LimitedFormat> Visitor<'de> for DocumentReader<'_, F> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -116,7 +134,9 @@ impl<'de, F: ItemFormat> Visitor<'de> for DocumentReader<'_, F> {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         let Self { format, document } = self;
         let (line, mut fields, mut without_kind) = (format.line(), Map::new(), None);
+        let mut budget = ValueBudget::new(MAX_OBJECT_VALUES);
         while let Some(key) = map.next_key::<String>()? {
+            budget.count_one::<A::Error>()?;
             if key == "items" {
                 let implied = TypeMeta::of_items(&fields);
                 without_kind = Some(map.next_value_seed(Items {
@@ -125,7 +145,7 @@ impl<'de, F: ItemFormat> Visitor<'de> for DocumentReader<'_, F> {
                     implied,
                 })?);
             } else {
-                fields.insert(key, map.next_value()?);
+                fields.insert(key, map.next_value_seed(ValueReader(&mut budget))?);
             }
         }
         let Some(without_kind) = without_kind else {
@@ -142,9 +162,11 @@ impl<'de, F: ItemFormat> Visitor<'de> for DocumentReader<'_, F> {
         };
         document.add_facts(&fields, line)?;
         let implied = TypeMeta::of_items(&fields);
-        without_kind
-            .iter()
-            .try_for_each(|item| document.add(item.record(implied.as_ref())))
+        for waiting in without_kind {
+            let item = F::take_up(waiting).map_err(<A::Error as de::Error>::custom)?;
+            document.add::<A::Error>(item.record(implied.as_ref()))?;
+        }
+        Ok(())
     }
 }
 
@@ -155,16 +177,16 @@ struct Items<'a, F> {
     implied: Option<TypeMeta>,
 }
 
-impl<'de, F: ItemFormat> DeserializeSeed<'de> for Items<'_, F> {
-    type Value = Vec<F::Item>;
+impl<'de, F: LimitedFormat> DeserializeSeed<'de> for Items<'_, F> {
+    type Value = Vec<F::Waiting>;
 
     fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<Self::Value, D::Error> {
         parser.deserialize_any(self)
     }
 }
 
-impl<'de, F: ItemFormat> Visitor<'de> for Items<'_, F> {
-    type Value = Vec<F::Item>;
+impl<'de, F: LimitedFormat> Visitor<'de> for Items<'_, F> {
+    type Value = Vec<F::Waiting>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a list of objects under `items`")
@@ -176,10 +198,12 @@ impl<'de, F: ItemFormat> Visitor<'de> for Items<'_, F> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
         let mut without_kind = Vec::new();
-        while let Some(written) = items.next_element()? {
-            let item = self.format.item(written);
+        while let Some(item) = self.format.next_item(&mut items)? {
             match item.record(self.implied.as_ref()) {
-                Err((_, SnapshotCause::NoKind)) => without_kind.push(item),
+                Err((_, SnapshotCause::NoKind)) => {
+                    without_kind.push(F::put_aside(item));
+                    self.document.check_count::<A::Error>(without_kind.len())?;
+                }
                 record => self.document.add(record)?,
             }
         }

@@ -5,7 +5,7 @@ use std::{
     io::{self, BufRead, Read},
 };
 
-use super::{MAX_DEPTH, MAX_GIB, SnapshotCause, SnapshotError};
+use super::{FREE_ENTRIES, MAX_DEPTH, MAX_GIB, MIN_ENTRY_BYTES, SnapshotCause, SnapshotError};
 
 pub struct LimitedReader<'a, R> {
     text: R,
@@ -13,6 +13,8 @@ pub struct LimitedReader<'a, R> {
     line: &'a Cell<usize>,
     line_ended: bool,
     bytes: u64,
+    /// About how many entries of lists and maps have been read: the commas, and in YAML the line ends too.
+    entries: u64,
     /// serde_json skips a value of any depth. The YAML parser has a limit of its own.
     nesting: Option<JsonNesting>,
     refusal: Option<SnapshotError>,
@@ -32,6 +34,7 @@ impl<'a, R: BufRead> LimitedReader<'a, R> {
             line,
             line_ended: false,
             bytes: 0,
+            entries: 0,
             nesting: is_json.then(JsonNesting::default),
             refusal: None,
         }
@@ -53,9 +56,14 @@ impl<'a, R: BufRead> LimitedReader<'a, R> {
             if byte == 0 {
                 return Err(SnapshotCause::NotText);
             }
-            if let Some(nesting) = &mut self.nesting {
-                nesting.step(byte)?;
-            }
+            let ends_entry = match &mut self.nesting {
+                Some(nesting) => {
+                    nesting.step(byte)?;
+                    byte == b',' && !nesting.in_string
+                }
+                None => matches!(byte, b',' | b'\n' | b'\r'),
+            };
+            self.entries += u64::from(ends_entry);
             (*slot, length, ended) = (byte, length + 1, byte == b'\n');
             if ended {
                 break;
@@ -65,6 +73,8 @@ impl<'a, R: BufRead> LimitedReader<'a, R> {
         (self.line_ended, self.bytes) = (ended, self.bytes + length as u64);
         if self.bytes > MAX_GIB << 30 {
             Err(SnapshotCause::TooLarge)
+        } else if self.entries > FREE_ENTRIES + self.bytes / MIN_ENTRY_BYTES {
+            Err(SnapshotCause::TooDense)
         } else {
             Ok(length)
         }

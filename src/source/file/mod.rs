@@ -4,7 +4,9 @@
 
 mod document;
 mod item;
+mod limited_item;
 mod limited_reader;
+mod limited_value;
 #[cfg(test)]
 mod tests;
 mod yaml_limits;
@@ -30,10 +32,21 @@ use document::{Document, DocumentReader};
 pub use item::UnreadableItem;
 use item::{DecodedItem, Json};
 use limited_reader::LimitedReader;
+use limited_value::{LimitedValue, ValueBudget, ValueReader};
+pub use limited_value::MAX_OBJECT_VALUES;
 
 /// kubectl's JSON for 5,000 nodes and 150,000 pods comes to about 3 GiB.
 const MAX_GIB: u64 = 8;
 const MAX_DEPTH: usize = 100;
+/// An entry takes far more memory than its text. kubectl writes 15 bytes or more for each, so a file that averages less
+/// than this is no dump.
+const MIN_ENTRY_BYTES: u64 = 8;
+/// So many entries may be of any size.
+const FREE_ENTRIES: u64 = 500_000;
+const MAX_OBJECTS: usize = 2_000_000;
+const MAX_NODES: usize = 100_000;
+/// The keys and values of a file that is held in memory as a whole.
+const MAX_FILE_VALUES: usize = 3_000_000;
 /// The kind of an `UnreadableItem`.
 pub const UNREADABLE_KIND: &str = "UnreadableObject";
 
@@ -43,6 +56,7 @@ pub struct Snapshot {
     pub cluster: Cluster,
     pub usage: Usage,
     taken: Option<DateTime<Utc>>,
+    objects: usize,
     holds_known_kind: bool,
     other_kinds: BTreeSet<String>,
 }
@@ -60,6 +74,16 @@ enum SnapshotCause {
     TooLarge,
     #[error("nested deeper than the limit of {MAX_DEPTH} levels")]
     TooDeep,
+    #[error(
+        "too many tiny values: past the limit of {FREE_ENTRIES} entries, and one more for every {MIN_ENTRY_BYTES} bytes"
+    )]
+    TooDense,
+    #[error("more than the limit of {0} keys and values")]
+    TooManyValues(usize),
+    #[error("more than the limit of {MAX_OBJECTS} objects")]
+    TooManyObjects,
+    #[error("more than the limit of {MAX_NODES} nodes")]
+    TooManyNodes,
     #[error("too large or too deep; its YAML anchors and aliases are too many, or expand too far; give it as JSON")]
     TooManyAliases,
     #[error("not UTF-8 text; unpack the file if it is compressed, and save it as UTF-8")]
@@ -98,7 +122,7 @@ impl Snapshot {
         let mut text = BufReader::with_capacity(1 << 16, text::utf8(bytes));
         let start = text.fill_buf().map_err(|error| SnapshotCause::Io(error).at(1))?;
         // JSON is YAML too, but its own parser is many times faster.
-        let is_json = matches!(start.trim_ascii_start().first(), Some(b'{' | b'['));
+        let is_json = looks_like_json(start);
         let mut buffered = Vec::new();
         let length = if is_json || length.is_some() {
             length
@@ -186,7 +210,7 @@ impl Snapshot {
         length: Option<u64>,
         line: &Cell<usize>,
     ) -> Result<usize, SnapshotError> {
-        let options = yaml_limits::options(length);
+        let options = yaml_limits::options(length, usize::MAX);
         let mut documents = 0;
         for parsed in serde_saphyr::read_with_options::<_, Spanned<Document>>(&mut text, options) {
             let document = parsed.map_err(|error| yaml_error(&error, line.get()))?;
@@ -200,6 +224,10 @@ impl Snapshot {
     fn add_document(&mut self, document: Document, line: usize) -> Result<(), SnapshotError> {
         if let Some((own_line, cause)) = document.fault {
             return Err(cause.at(own_line.unwrap_or(line)));
+        }
+        self.objects += document.records.len();
+        if self.objects > MAX_OBJECTS {
+            return Err(SnapshotCause::TooManyObjects.at(line));
         }
         for facts in document.facts {
             self.taken = self.taken.max(facts.taken_at);
@@ -219,15 +247,49 @@ impl Snapshot {
                 DecodedItem::PodMetrics(metrics) => metrics.record_pod(&mut self.usage),
                 DecodedItem::Other(kind) => drop(self.other_kinds.insert(kind)),
             }
+            if self.cluster.nodes().len() > MAX_NODES {
+                return Err(SnapshotCause::TooManyNodes.at(line));
+            }
         }
         Ok(())
     }
 }
 
-/// The documents of another file that kubectl wrote, within the same limits on nesting and aliases.
-pub fn yaml_documents(text: &str) -> Result<Vec<serde_json::Value>, SnapshotError> {
-    let options = yaml_limits::options(Some(text.len() as u64));
-    serde_saphyr::from_multiple_with_options(text, options).map_err(|error| yaml_error(&error, 1))
+fn looks_like_json(start: &[u8]) -> bool {
+    matches!(start.trim_ascii_start().first(), Some(b'{' | b'['))
+}
+
+/// The documents of another file that kubectl or jq wrote, within the same limits on nesting, aliases and tiny values.
+pub fn documents(text: &str) -> Result<Vec<serde_json::Value>, SnapshotError> {
+    let line = Cell::new(1);
+    let mut reader = LimitedReader::new(text.as_bytes(), looks_like_json(text.as_bytes()), &line);
+    let scanned = io::copy(&mut reader, &mut io::sink());
+    if let Some(refusal) = reader.into_refusal() {
+        return Err(refusal);
+    }
+    scanned.map_err(|error| SnapshotCause::Io(error).at(line.get()))?;
+
+    // jq prints one JSON value after another, which is not YAML.
+    let mut budget = ValueBudget::new(MAX_FILE_VALUES);
+    match json_documents(text, &mut budget) {
+        Ok(values) => return Ok(values),
+        Err(error) if budget.is_exceeded() => {
+            return Err(SnapshotCause::TooManyValues(MAX_FILE_VALUES).at(error.line()));
+        }
+        Err(_) => {}
+    }
+    let options = yaml_limits::options(Some(text.len() as u64), MAX_FILE_VALUES);
+    let values: Vec<LimitedValue<MAX_FILE_VALUES>> =
+        serde_saphyr::from_multiple_with_options(text, options).map_err(|error| yaml_error(&error, 1))?;
+    Ok(values.into_iter().map(|value| value.0).collect())
+}
+
+fn json_documents(text: &str, budget: &mut ValueBudget) -> serde_json::Result<Vec<serde_json::Value>> {
+    let (mut parser, mut values) = (serde_json::Deserializer::from_str(text), Vec::new());
+    while parser.end().is_err() {
+        values.push(ValueReader(&mut *budget).deserialize(&mut parser)?);
+    }
+    Ok(values)
 }
 
 /// `reached` is the last line that was read, for an error that has no place of its own.
@@ -243,6 +305,9 @@ fn yaml_cause(error: &serde_saphyr::Error) -> SnapshotCause {
         Error::Budget {
             breach: Depth { .. }, ..
         } => SnapshotCause::TooDeep,
+        Error::Budget {
+            breach: Nodes { .. }, ..
+        } => SnapshotCause::TooManyValues(MAX_FILE_VALUES),
         Error::Budget {
             breach:
                 Aliases { .. }

@@ -199,3 +199,43 @@ fn a_long_file_may_hold_more_text_than_a_short_one() {
     assert_eq!(snapshot.cluster.nodes().len(), 1000);
     assert_eq!(read(&nodes_sharing_an_anchor(10_000, 1000)).cluster.nodes().len(), 1000);
 }
+
+#[test]
+fn a_file_of_tiny_values_is_refused() {
+    let error = Snapshot::read("{\"items\": [[".as_bytes().chain("0,".repeat(1 << 20).as_bytes()), None).unwrap_err();
+    assert!(matches!(error.cause, SnapshotCause::TooDense), "{error}");
+    let error = documents(&"---\n".repeat(1 << 21)).unwrap_err();
+    assert!(matches!(error.cause, SnapshotCause::TooDense), "{error}");
+}
+
+#[test]
+fn one_object_holds_a_limited_number_of_values_in_a_list_or_alone() {
+    let pod = format!("{{\"kind\": \"Pod\", \"note\": [{}0]}}", "0,".repeat(MAX_OBJECT_VALUES));
+    for text in [format!("{{\"items\": [{pod}]}}"), pod] {
+        assert_eq!(refusal(text), "1: more than the limit of 500000 keys and values");
+    }
+}
+
+#[test]
+fn keys_and_values_count_together_in_both_formats_and_across_documents() {
+    let text = r#"{"a": [1, {"b": null}], "c": "d"}"#;
+    let whole: Value = serde_json::from_str(text).unwrap();
+    assert_eq!(serde_json::from_str::<LimitedValue<9>>(text).unwrap().0, whole);
+    assert_eq!(serde_saphyr::from_str::<LimitedValue<9>>(text).unwrap().0, whole);
+    assert!(serde_json::from_str::<LimitedValue<8>>(text).is_err());
+    let error = serde_saphyr::from_str::<LimitedValue<8>>(text).err().unwrap();
+    assert!(yaml_cause(&error).to_string().contains("limit of 8 keys and values"));
+    assert!(json_documents(&text.repeat(2), &mut ValueBudget::new(18)).is_ok());
+    assert!(json_documents(&text.repeat(2), &mut ValueBudget::new(17)).is_err());
+}
+
+#[test]
+fn objects_are_counted_across_documents() {
+    let mut snapshot = Snapshot {
+        objects: MAX_OBJECTS - 1,
+        ..Snapshot::default()
+    };
+    let mut read_one = || snapshot.read_json(node("n1", 1).to_string().as_bytes(), &Cell::new(1));
+    assert!(read_one().is_ok());
+    assert!(matches!(read_one().unwrap_err().cause, SnapshotCause::TooManyObjects));
+}

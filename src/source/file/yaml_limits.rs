@@ -18,7 +18,7 @@ pub fn read_ahead(stream: impl Read, start: &mut Vec<u8>) -> io::Result<Option<u
 }
 
 /// The parser counts a document's own text and that of its aliases together, so the limit must follow the length.
-pub fn options(length: Option<u64>) -> serde_saphyr::Options {
+pub fn options(length: Option<u64>, max_values: usize) -> serde_saphyr::Options {
     let (max_text, max_anchor_text) = match length {
         // UTF-16 and escapes can take more bytes once they are decoded.
         Some(length) => (length * 2 + MAX_ALIAS_TEXT, MAX_ALIAS_TEXT as usize),
@@ -30,7 +30,7 @@ pub fn options(length: Option<u64>) -> serde_saphyr::Options {
             max_depth: MAX_DEPTH,
             max_reader_input_bytes: None,
             max_events: usize::MAX,
-            max_nodes: usize::MAX,
+            max_nodes: max_values,
             max_documents: usize::MAX,
             max_total_scalar_bytes: usize::try_from(max_text).unwrap_or(usize::MAX),
             max_recorded_anchor_bytes: max_anchor_text,

@@ -7,7 +7,7 @@ pub use parser::parse;
 use serde_json::{Number, Value};
 
 use super::fault::{FaultCause, InvalidFile, Location, PathSegment, shorten};
-use parser::parse_at;
+use parser::{MAX_EMBEDDED_VALUES, parse_at};
 
 #[derive(Clone, Debug, Default)]
 pub struct YamlNode {
@@ -54,7 +54,7 @@ impl YamlNode {
             return Ok(vec![self.clone()]);
         };
         let line_of = |line: usize| first_line.map_or(self.location.line(), |first| first + line.saturating_sub(1));
-        parse_at(text, &line_of, &Location::root)
+        parse_at(text, MAX_EMBEDDED_VALUES, &line_of, &Location::root)
     }
 
     /// Replaces a text by a part of it that starts on its first line, so that its lines stay known.

@@ -10,6 +10,8 @@ use crate::import::fault::{FaultCause, InvalidFile, Location, PathSegment, Rende
 
 const MAX_DEPTH: usize = 64;
 const MAX_VALUES: usize = 500_000;
+/// For a file inside a string. A file may hold several, which are in memory together.
+pub const MAX_EMBEDDED_VALUES: usize = 100_000;
 const MAX_DOCUMENTS: usize = 10_000;
 
 /// The documents of a file, without the empty ones.
@@ -22,18 +24,19 @@ pub fn parse(text: &str) -> Result<Vec<YamlNode>, InvalidFile> {
         let why = "Terraform, with its helm_release and set blocks, is not read";
         return Err(Location::root(line).refuse(RenderCommand::Helm.because(why)));
     }
-    parse_at(text, &|line| line, &Location::root)
+    parse_at(text, MAX_VALUES, &|line| line, &Location::root)
 }
 
 pub fn parse_at(
     text: &str,
+    max_values: usize,
     line_of: &dyn Fn(usize) -> usize,
     root: &dyn Fn(usize) -> Location,
 ) -> Result<Vec<YamlNode>, InvalidFile> {
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
             max_depth: MAX_DEPTH,
-            max_nodes: MAX_VALUES,
+            max_nodes: max_values,
             max_documents: MAX_DOCUMENTS,
             enforce_alias_anchor_ratio: false,
         },
@@ -51,7 +54,7 @@ pub fn parse_at(
                 .map(|(line, _)| (line, FaultCause::NoBreakSpace));
             let (line, cause) = no_break_space
                 .or_else(|| nearby.find_map(|(line, content)| Some((line, template_action(content, text)?))))
-                .unwrap_or_else(|| (line, cause(&error)));
+                .unwrap_or_else(|| (line, cause(&error, max_values)));
             root(line_of(line)).refuse(cause)
         })?;
     let source = SourceText {
@@ -79,12 +82,12 @@ fn template_action(line: &str, file: &str) -> Option<FaultCause> {
     )
 }
 
-fn cause(error: &serde_saphyr::Error) -> FaultCause {
+fn cause(error: &serde_saphyr::Error, max_values: usize) -> FaultCause {
     match error {
-        serde_saphyr::Error::AliasError { error, .. } => cause(error),
+        serde_saphyr::Error::AliasError { error, .. } => cause(error, max_values),
         serde_saphyr::Error::Budget { .. } | serde_saphyr::Error::AliasReplayLimitExceeded { .. } => {
             FaultCause::PastLimits(format!(
-                "{MAX_DEPTH} levels, {MAX_VALUES} values and {MAX_DOCUMENTS} documents"
+                "{MAX_DEPTH} levels, {max_values} values and {MAX_DOCUMENTS} documents"
             ))
         }
         _ => FaultCause::Syntax(UserMessageFormatter.format_message(error).chars().take(300).collect()),
@@ -195,5 +198,17 @@ impl<'de> de::Visitor<'de> for RawVisitor {
         std::iter::from_fn(|| entries.next_entry().transpose())
             .collect::<Result<_, _>>()
             .map(RawYaml::Map)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_inside_a_string_has_a_lower_limit() {
+        let list = format!("[{}0]", "0,".repeat(MAX_EMBEDDED_VALUES));
+        let error = YamlNode::of_text(&Location::root(1), &list).embedded().unwrap_err();
+        assert!(error.to_string().contains("100000 values"), "{error}");
     }
 }

@@ -285,7 +285,8 @@ pub fn documents(text: &str) -> Result<Vec<serde_json::Value>, SnapshotError> {
 }
 
 fn json_documents(text: &str, budget: &mut ValueBudget) -> serde_json::Result<Vec<serde_json::Value>> {
-    let (mut parser, mut values) = (serde_json::Deserializer::from_str(text), Vec::new());
+    // A parser of a `str` would count the lines from the start each time that `end` finds another document.
+    let (mut parser, mut values) = (serde_json::Deserializer::from_reader(text.as_bytes()), Vec::new());
     while parser.end().is_err() {
         values.push(ValueReader(&mut *budget).deserialize(&mut parser)?);
     }

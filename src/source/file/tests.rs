@@ -151,12 +151,15 @@ fn a_file_past_a_limit_is_refused_without_reading_on() {
 #[test]
 fn aliases_that_multiply_are_refused() {
     let level = |i: usize| format!("a{}: &a{0} [{}]\n", i + 1, vec![format!("*a{i}"); 9].join(","));
-    let text = format!(
-        "a0: &a0 [x,x,x,x,x,x,x,x,x]\n{}",
-        (0..11).map(level).collect::<String>()
-    );
-    let message = refusal(text);
-    assert!(message.contains("expand too far"), "{message}");
+    let anchors = |levels: usize| {
+        let above: String = (0..levels).map(level).collect();
+        format!("a0: &a0 [x,x,x,x,x,x,x,x,x]\n{above}")
+    };
+    let in_one_object = refusal(anchors(11));
+    assert!(in_one_object.contains("500000 keys and values"), "{in_one_object}");
+    let items = "- {kind: ConfigMap, note: *a4}\n".repeat(20);
+    let in_many = refusal(format!("{}items:\n{items}", anchors(4)));
+    assert!(in_many.contains("expand too far"), "{in_many}");
 }
 
 /// A list of nodes that each use one anchor of `bytes` bytes.

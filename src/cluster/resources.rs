@@ -174,6 +174,12 @@ pub struct Demand {
 pooled!(Demand);
 
 impl Demand {
+    /// A resource of which it requests `MAX_AMOUNT` or more, which no node has.
+    pub fn beyond_any_node(&self) -> Option<&Resource> {
+        let found = self.requests.iter().find(|(_, amount)| *amount >= MAX_AMOUNT);
+        found.map(|(resource, _)| resource)
+    }
+
     /// This demand without the requests that overflow the scheduler's 64 bits. None if it has none.
     ///
     /// The scheduler and the kubelet sum a pod's requests exactly and then convert them. Past 64 bits that gives 0, or
@@ -181,7 +187,7 @@ impl Demand {
     /// pod that stays on a node takes nothing there.
     pub(super) fn without_overflows(&self) -> Option<Self> {
         // 2^63 itself overflows too, but the node's free amount then wraps around as well, and the node counts as full.
-        let overflows = |amount: i64| uncap(amount) > 1 << 63;
+        let overflows = |amount: i64| uncap(amount) > (1_i128 << 63);
         if !self.requests.iter().any(|(_, amount)| overflows(amount)) {
             return None;
         }

@@ -12,6 +12,7 @@ mod flat_files;
 mod gitops;
 mod harness;
 mod html;
+mod huge_requests;
 mod install;
 mod installed;
 mod jobs;

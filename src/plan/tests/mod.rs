@@ -5,6 +5,7 @@ mod crash_loops;
 mod devices;
 mod drain;
 mod field_faults;
+mod huge_requests;
 mod late_replacements;
 mod layouts;
 mod make_room;

@@ -9,7 +9,7 @@ use super::{
     devices::{Column, DeviceDemands},
 };
 use crate::{
-    api::Method,
+    api::{Method, SkipReason},
     cluster::{Demand, NodeId, Pod, Resource, Shared},
     optimizer::{self, LayoutProblem, Objective, PodIndex},
     plan::{
@@ -164,6 +164,11 @@ impl<'c> StatedProblem<'c> {
             check_evictable_by(&planner.sim, entry, pod, method)
         });
         let can_leave = || {
+            // The search would take such a pod for the one whose move frees the most, though it may free nothing.
+            if let Some(resource) = pod.spec.demand.beyond_any_node() {
+                let message = format!("it requests more {resource} than any node has");
+                return Err(Refusal::new(SkipReason::NoNodeFits, message));
+            }
             check_resource_claims(&planner.sim, entry, pod)
                 .and_then(|()| check_nomination_is_read(entry, pod))
                 .and_then(|()| check_attachments(&planner.sim, pod, |_| true))

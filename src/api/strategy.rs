@@ -442,7 +442,7 @@ pub struct TooManyRestarts {
     pub require_other_node: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum RestartState {
     Running,
     CrashLoopBackOff,

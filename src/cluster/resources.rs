@@ -310,7 +310,8 @@ fn parse_exponent(text: &str) -> Option<i32> {
 
 impl Serialize for Resources {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let exact = |resource: &Resource, amount: i64| format!("{}{}", uncap(amount), if resource.is_cpu() { "m" } else { "" });
+        let exact =
+            |resource: &Resource, amount: i64| format!("{}{}", uncap(amount), if resource.is_cpu() { "m" } else { "" });
         serializer.collect_map(
             self.iter()
                 .map(|(resource, amount)| (resource.name(), exact(resource, amount))),

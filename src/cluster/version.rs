@@ -87,7 +87,9 @@ impl Version {
                 let by_sums = (pod.allocated.by_sums.as_ref()).filter(|_| self.has(Rule::ResizeComparesSums));
                 by_sums.unwrap_or(&pod.allocated).clone()
             };
-        let counted = allocated.without_overflows().filter(|_| !self.has(Rule::OverflowsSaturate));
+        let counted = allocated
+            .without_overflows()
+            .filter(|_| !self.has(Rule::OverflowsSaturate));
         let allocated = counted.map_or(allocated, Shared::new);
         (allocated != pod.allocated).then_some(allocated)
     }

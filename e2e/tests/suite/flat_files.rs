@@ -58,7 +58,11 @@ fn every_flat_shape_of_tiny_values_is_refused() {
     let folder = tempfile::tempdir().expect("a temporary folder");
     for shape in [
         [r#"{"items": ["#, "{},", "{}]}"],
-        [r#"{"items": [{"kind": "Pod", "spec": {"containers": ["#, "{},", "{}]}}]}"],
+        [
+            r#"{"items": [{"kind": "Pod", "spec": {"containers": ["#,
+            "{},",
+            "{}]}}]}",
+        ],
         ["{", r#""a":0,"#, r#""a":0}"#],
         ["note: [", "0,", "0]"],
         ["", "---\n\n\n\n\n\n\n\n\n\n\n\n\n", ""],

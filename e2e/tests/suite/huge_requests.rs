@@ -14,7 +14,9 @@ fn a_tenants_overflowing_request_keeps_no_other_pod_off_its_node() {
     cluster.add(deployment("shop/web").spread([3, 0, 0]));
     let _operator = cluster.operator().start();
 
-    let run = cluster.namespace_scope("shop").run("strategies: [removeDuplicates: {}]");
+    let run = cluster
+        .namespace_scope("shop")
+        .run("strategies: [removeDuplicates: {}]");
 
     run.assert_evicted(1);
     assert_eq!(cluster.spread("shop/web"), [2, 1, 0]);

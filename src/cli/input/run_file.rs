@@ -72,7 +72,10 @@ fn as_run(mut object: Value) -> Option<Result<StoredRun, RunFileError>> {
     let is_kind = |namespaced: &bool| object["kind"] == ResourceType::Run.resource(*namespaced).kind;
     let namespaced = [true, false].into_iter().find(is_kind)?;
     if count_keys_and_values(&object) > source::MAX_OBJECT_VALUES {
-        let problem = format!("it has more than the limit of {} keys and values", source::MAX_OBJECT_VALUES);
+        let problem = format!(
+            "it has more than the limit of {} keys and values",
+            source::MAX_OBJECT_VALUES
+        );
         return Some(Err(RunFileError::Undecodable(problem)));
     }
     restore_integers(&mut object);

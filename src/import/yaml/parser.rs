@@ -209,6 +209,6 @@ mod tests {
     fn a_file_inside_a_string_has_a_lower_limit() {
         let list = format!("[{}0]", "0,".repeat(MAX_EMBEDDED_VALUES));
         let error = YamlNode::of_text(&Location::root(1), &list).embedded().unwrap_err();
-        assert!(error.to_string().contains("100000 values"), "{error}");
+        assert!(error.faults[0].cause.to_string().contains("100000 values"), "{error:?}");
     }
 }

@@ -87,7 +87,11 @@ pub fn reasons(pod: &Pod, init: bool, ephemeral: bool) -> impl Iterator<Item = &
 /// that, which can be most of the back-off, it reports how the container ended: Error, OOMKilled, Completed and so on.
 pub fn is_crash_looping(pod: &Pod, init: bool) -> bool {
     containers(pod, init, false).any(|container| {
-        container.reason.as_ref().is_some_and(|reason| reason.as_str() == CRASH_LOOP) || awaits_back_off(pod, container)
+        container
+            .reason
+            .as_ref()
+            .is_some_and(|reason| reason.as_str() == CRASH_LOOP)
+            || awaits_back_off(pod, container)
     })
 }
 

@@ -30,9 +30,9 @@ use duplicates_by_topology::DuplicatesByTopology;
 use high_utilization::HighUtilization;
 use low_utilization::LowUtilization;
 
-pub use self::nomination::check_nomination_is_read;
 pub use self::{
     active::ActiveStrategy,
+    nomination::check_nomination_is_read,
     traits::{AnyStrategy, Candidate, CandidateGroup, Purpose, Rank, Relief, ViolationChange},
     wanted::{GoalTarget, LayoutGoals, MOVE_PRICE, WantedGoals, price_of},
 };

@@ -37,7 +37,7 @@ fn selected(patch: &Value) -> [bool; 2] {
     STRATEGIES.map(|strategy| {
         let web = replica_set("web", &["n1"], 100, merged(not_ready.clone(), patch.clone()));
         let planned = plan([nodes(&["n1", "n2"]), web], &format!("strategies: [{strategy}]"));
-        planned.moves.first().is_some() || !planned.skips.is_empty()
+        !planned.moves.is_empty() || !planned.skips.is_empty()
     })
 }
 
@@ -65,7 +65,10 @@ fn a_pod_that_is_not_looping_is_not_selected() {
         app(ended("ContainerStatusUnknown", 137)),
         init(ended("Completed", 0)),
         merged(app(ended("Error", 1)), json!({"status": {"phase": "Failed"}})),
-        merged(app(ended("Completed", 0)), json!({"metadata": {"ownerReferences": [job]}})),
+        merged(
+            app(ended("Completed", 0)),
+            json!({"metadata": {"ownerReferences": [job]}}),
+        ),
     ] {
         assert_eq!(selected(&patch), [false; 2], "{patch}");
     }

@@ -64,7 +64,10 @@ fn a_huge_request_that_the_scheduler_counts_fills_its_node() {
 
 #[test]
 fn a_huge_quota_is_no_quota_of_zero() {
-    let (metadata, hard) = (json!({"name": "all", "namespace": NAMESPACE}), json!({"requests.cpu": "9e30"}));
+    let (metadata, hard) = (
+        json!({"name": "all", "namespace": NAMESPACE}),
+        json!({"requests.cpu": "9e30"}),
+    );
     let status = json!({"hard": hard, "used": {"requests.cpu": "100m"}});
     let quota = json!({"kind": "ResourceQuota", "metadata": metadata, "spec": {"hard": hard}, "status": status});
     let web = deployment("web", &["n1"], 100, json!({}));

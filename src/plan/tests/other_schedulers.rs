@@ -46,7 +46,10 @@ fn consolidate_empties_no_node_that_holds_a_pod_of_an_unlisted_scheduler() {
     ];
     let refused = nominating(&objects, strategy, "");
     let why = obstacle(&refused, "n1");
-    assert!(routes(&refused).is_empty() && why.contains("placement.schedulers"), "{why}");
+    assert!(
+        routes(&refused).is_empty() && why.contains("placement.schedulers"),
+        "{why}"
+    );
     assert_eq!(routes(&nominating(&objects, strategy, LISTED)), ["n1>n2"]);
 }
 
@@ -59,6 +62,12 @@ fn no_room_is_made_for_a_pending_pod_of_an_unlisted_scheduler() {
     ];
     let refused = nominating(&objects, "makeRoom: {}", "");
     let why = obstacle(&refused, "shop/db");
-    assert!(routes(&refused).is_empty() && why.starts_with("UnknownScheduler: "), "{why}");
-    assert_eq!(planned_goals(&nominating(&objects, "makeRoom: {}", LISTED)), ["shop/db"]);
+    assert!(
+        routes(&refused).is_empty() && why.starts_with("UnknownScheduler: "),
+        "{why}"
+    );
+    assert_eq!(
+        planned_goals(&nominating(&objects, "makeRoom: {}", LISTED)),
+        ["shop/db"]
+    );
 }

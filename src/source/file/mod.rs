@@ -32,8 +32,8 @@ use document::{Document, DocumentReader};
 pub use item::UnreadableItem;
 use item::{DecodedItem, Json};
 use limited_reader::LimitedReader;
-use limited_value::{LimitedValue, ValueBudget, ValueReader};
 pub use limited_value::MAX_OBJECT_VALUES;
+use limited_value::{LimitedValue, ValueBudget, ValueReader};
 
 /// kubectl's JSON for 5,000 nodes and 150,000 pods comes to about 3 GiB.
 const MAX_GIB: u64 = 8;

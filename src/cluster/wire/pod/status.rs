@@ -103,7 +103,11 @@ impl PodStatus {
                 role,
                 restarts: status.restart_count.max(0).unsigned_abs(),
                 exit_code: status.state.terminated.as_ref().map(|terminated| terminated.exit_code),
-                has_reset_back_off: status.state.terminated.as_ref().is_some_and(Terminated::has_reset_back_off),
+                has_reset_back_off: status
+                    .state
+                    .terminated
+                    .as_ref()
+                    .is_some_and(Terminated::has_reset_back_off),
                 reason: match status.state.waiting {
                     Some(waiting) => waiting.reason,
                     None => status.state.terminated.and_then(|terminated| terminated.reason),

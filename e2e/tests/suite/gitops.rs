@@ -4,6 +4,8 @@ use std::fs;
 
 use reseat_e2e::*;
 
+use crate::packaging::documents;
+
 /// Argo CD's ConfigMap, with the component merged in.
 fn argocd_settings() -> Value {
     let folder = tempfile::tempdir().expect("a temporary folder");
@@ -159,4 +161,24 @@ fn what_comes_from_git_is_not_rewritten_pruned_or_replayed() {
         .patch(&scope.path("Policy", "even"), json!({"spec": {"historyLimit": 0}}));
     wait_until("the scheduled run to be pruned", || scope.runs().len() == 1);
     assert_eq!(scope.get_run("even").0, finished.0);
+}
+
+/// Flux's `--no-cross-namespace-refs` refuses a source in another namespace.
+#[test]
+fn the_flux_example_refers_to_nothing_in_another_namespace() {
+    let text = fs::read_to_string(repository("config/gitops/clusters/production/flux.yaml")).expect("the example");
+    let objects = documents(&text);
+    let mut defined = Vec::from_iter(objects.iter().map(|object| format!("{} {}", object["kind"].text(), object.name())));
+    // `flux bootstrap` makes this one.
+    defined.push("GitRepository flux-system/flux-system".to_owned());
+    assert!(defined.contains(&"Kustomization shop/descheduling".to_owned()));
+
+    for object in objects.iter().filter(|object| object["kind"] == "Kustomization") {
+        let (namespace, spec) = (object["metadata"]["namespace"].text(), &object["spec"]);
+        for reference in spec["dependsOn"].items_or_empty().iter().chain([&spec["sourceRef"]]) {
+            let kind = reference["kind"].as_str().unwrap_or("Kustomization");
+            let target = format!("{kind} {namespace}/{}", reference["name"].text());
+            assert!(reference["namespace"].is_null() && defined.contains(&target), "{}: {reference}", object.name());
+        }
+    }
 }

@@ -34,15 +34,25 @@ spec:
   prune: true
   wait: true
 ---
+# A tenant has a source of its own, since Flux's --no-cross-namespace-refs keeps it from the one in flux-system.
+apiVersion: source.toolkit.fluxcd.io/v1
+kind: GitRepository
+metadata: {name: fleet, namespace: shop}
+spec:
+  url: https://git.example.com/fleet.git
+  ref: {branch: main}
+  interval: 10m
+---
 # A tenant's folder is applied with the tenant's own rights: an account that is bound to `edit` in its namespace.
 apiVersion: kustomize.toolkit.fluxcd.io/v1
 kind: Kustomization
 metadata: {name: descheduling, namespace: shop}
 spec:
-  dependsOn: [{name: reseat, namespace: flux-system}]
-  sourceRef: {kind: GitRepository, name: flux-system, namespace: flux-system}
+  sourceRef: {kind: GitRepository, name: fleet}
   path: ./tenants/shop
   serviceAccountName: deployer
   interval: 10m
+  # On a new cluster it fails until the CRDs and the tenants' roles are there.
+  retryInterval: 1m
   prune: true
   wait: true

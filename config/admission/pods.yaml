@@ -44,6 +44,14 @@ spec:
           'spec': ['schedulingGates'],
           'status': ['nominatedNodeName']
         }
+    # OpenShift's admission rewrites these whenever a pod is updated, except through its status, and the result looks
+    # like part of reseat's patch. Only a pod that OpenShift admitted has the first, which reseat cannot add or remove.
+    - name: rewrittenByOpenShift
+      expression: |
+        request.?subResource.orValue('') == '' &&
+        variables.parts['annotations'].all(annotations, 'openshift.io/scc' in annotations)
+          ? ['openshift.io/scc', 'security.openshift.io/validated-scc-subject-type']
+          : []
     - name: oldGates
       expression: variables.old.spec.?schedulingGates.orValue([])
     - name: oldOwners
@@ -57,6 +65,7 @@ spec:
       expression: |
         variables.parts.all(part, variables.parts[part].all(fields, fields.all(key,
           key in variables.mayChange[part] ||
+          (part == 'annotations' && key in variables.rewrittenByOpenShift) ||
           variables.parts[part].all(other, key in other && other[key] == fields[key])
         )))
     - message: the value of reseat's label must be the pod's UID

@@ -187,3 +187,40 @@ fn only_the_approval_and_the_cancellation_of_a_run_can_be_edited() {
         edit(run, "{approvedPlan: 3f9a1c, cancel: true}").succeeds();
     }
 }
+
+/// OpenShift's admission runs before the policy does, so its changes arrive as a part of the operator's patch.
+#[test]
+fn openshifts_annotations_may_change_only_where_its_admission_rewrites_them() {
+    const SCC: &str = "openshift.io/scc";
+    const SUBJECT: &str = "security.openshift.io/validated-scc-subject-type";
+    let cluster = Cluster::builder().api_server_only().start();
+    cluster.install_surge_and_nomination();
+    cluster.ensure_namespace("shop");
+    for (name, annotations) in [("admitted", json!({SCC: "restricted-v2"})), ("plain", json!({}))] {
+        cluster.api().create(&json!({
+            "apiVersion": "v1", "kind": "Pod",
+            "metadata": {"namespace": "shop", "name": name, "annotations": annotations},
+            "spec": {"containers": [{"name": "web", "image": "web"}]},
+        }));
+    }
+    let operator = cluster.api_as("reseat-system/reseat");
+    let patch = |target: &str, metadata: &Value| {
+        let path = format!("{}?dryRun=All", pod_path(&format!("shop/{target}")));
+        let answer = operator.call("PATCH", &path, Some(&json!({"metadata": metadata})));
+        answer.map(drop).map_err(|error| error.message)
+    };
+    let rewritten = json!({"annotations": {SCC: "nonroot-v2", SUBJECT: "serviceaccount"}});
+
+    assert_eq!(patch("admitted", &rewritten), Ok(()));
+    for (target, metadata) in [
+        ("plain", rewritten.clone()),
+        ("plain", json!({"annotations": {SUBJECT: "user"}})),
+        ("admitted/status", rewritten.clone()),
+        ("admitted", json!({"annotations": {SCC: null}})),
+        ("admitted", json!({"annotations": {"openshift.io/required-scc": "privileged"}})),
+        ("admitted", json!({"labels": {SCC: "privileged"}})),
+    ] {
+        let refusal = patch(target, &metadata).expect_err("a refusal");
+        assert!(refusal.contains("only its own labels"), "{target} {metadata}: {refusal}");
+    }
+}

@@ -36,14 +36,22 @@ spec:
       expression: |
         {
           'metadata': ['labels', 'annotations', 'ownerReferences', 'managedFields', 'generation', 'resourceVersion'],
-          'labels': ['reseat.dev/released', 'reseat.dev/surplus'],
+          'labels': ['reseat.dev/released', 'reseat.dev/surplus', 'reseat.dev/nominated'],
           'annotations': [
             'reseat.dev/former-owner', 'reseat.dev/ready-pods', 'reseat.dev/claimed-by', 'reseat.dev/claimed-until',
-            'reseat.dev/former-deletion-cost', 'controller.kubernetes.io/pod-deletion-cost'
+            'reseat.dev/evicting-until', 'reseat.dev/former-deletion-cost', 'controller.kubernetes.io/pod-deletion-cost'
           ],
           'spec': ['schedulingGates'],
           'status': ['nominatedNodeName']
         }
+    # OpenShift's admission rewrites these whenever a pod is updated, except through its status, and the result looks
+    # like part of reseat's patch. Only a pod that OpenShift admitted has the first, which reseat cannot add or remove.
+    - name: rewrittenByOpenShift
+      expression: |
+        request.?subResource.orValue('') == '' &&
+        variables.parts['annotations'].all(annotations, 'openshift.io/scc' in annotations)
+          ? ['openshift.io/scc', 'security.openshift.io/validated-scc-subject-type']
+          : []
     - name: oldGates
       expression: variables.old.spec.?schedulingGates.orValue([])
     - name: oldOwners
@@ -57,6 +65,7 @@ spec:
       expression: |
         variables.parts.all(part, variables.parts[part].all(fields, fields.all(key,
           key in variables.mayChange[part] ||
+          (part == 'annotations' && key in variables.rewrittenByOpenShift) ||
           variables.parts[part].all(other, key in other && other[key] == fields[key])
         )))
     - message: the value of reseat's label must be the pod's UID

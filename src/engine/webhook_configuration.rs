@@ -143,7 +143,14 @@ impl WebhookWriter {
         json!({
             "name": format!("{name}.reseat.dev"),
             "clientConfig": client_config,
-            "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": [resource]}],
+            "rules": [{
+                "apiGroups": [""],
+                "apiVersions": ["v1"],
+                "operations": ["CREATE"],
+                "resources": [resource],
+                // The default is `*`, which reads as if the webhook also intercepted cluster-scoped objects.
+                "scope": "Namespaced",
+            }],
             "namespaceSelector": {"matchExpressions": [by_name]},
             "admissionReviewVersions": ["v1"],
             "sideEffects": "None",

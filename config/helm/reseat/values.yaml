@@ -35,6 +35,17 @@ logFormat: json
 # More flags for `reseat operator`, such as --request-timeout=60s. It refuses one that the chart sets already.
 extraArgs: []
 
+# Run on the node's network, for an API server that cannot reach the webhook at a pod's address, as on EKS with an
+# overlay network. Each replica then needs a node of its own.
+hostNetwork: false
+# Default: ClusterFirstWithHostNet with hostNetwork, else Kubernetes' own.
+dnsPolicy: ""
+ports:
+  # Probes and metrics. Default: 8080, or 28080 with hostNetwork.
+  http: null
+  # Default: 9443, or 29443 with hostNetwork.
+  webhook: null
+
 serviceAccount:
   # false: use one that exists.
   create: true

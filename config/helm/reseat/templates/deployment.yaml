@@ -6,19 +6,26 @@ metadata:
   labels: {{- include "reseat.labels" . | nindent 4 }}
 spec:
   replicas: {{ .Values.replicas }}
+  {{- if .Values.hostNetwork }}
+  {{- /* A node has room for one replica's ports, so a new pod may fit only where an old one has gone. */}}
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  {{- end }}
   selector:
     matchLabels: {{- include "reseat.selector" . | nindent 6 }}
   template:
-    metadata:
-      labels: {{- mergeOverwrite dict (.Values.commonLabels | default dict) (.Values.podLabels | default dict) (include "reseat.selector" . | fromYaml) | toYaml | nindent 8 }}
-      {{- /* Keeps policies from evicting the operator itself. */}}
-      annotations: {{- merge (dict "descheduler.alpha.kubernetes.io/evict" "false") .Values.podAnnotations | toYaml | nindent 8 }}
+    metadata: {{- include "reseat.podMetadata" (list . (include "reseat.selector" . | fromYaml)) | nindent 6 }}
     spec:
-      serviceAccountName: {{ include "reseat.serviceAccountName" . | quote }}
-      {{- range $field := list "priorityClassName" "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
-      {{- with index $.Values $field }}
-      {{ $field }}: {{ toJson . }}
+      {{- include "reseat.podSettings" . | nindent 6 }}
+      {{- with .Values.affinity }}
+      affinity: {{ toJson . }}
       {{- end }}
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      {{- end }}
+      {{- with .Values.dnsPolicy | default (ternary "" "ClusterFirstWithHostNet" (empty .Values.hostNetwork)) }}
+      dnsPolicy: {{ . }}
       {{- end }}
       topologySpreadConstraints:
         - maxSkew: 1
@@ -26,22 +33,13 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels: {{- include "reseat.selector" . | nindent 14 }}
-      {{- /* Both contexts repeat their defaults, which `helm upgrade --reuse-values` from 0.2.0 does not read. */}}
-      securityContext: {{ .Values.podSecurityContext | default (fromYaml "{runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}") | toJson }}
       containers:
         - name: reseat
-          {{- with .Values.image }}
-          {{- /* A digest may be of any version, so it gets no default tag. */}}
-          {{- $tag := .tag | default (ternary $.Chart.AppVersion "" (empty .digest)) }}
-          image: "{{ .repository }}{{ with $tag }}:{{ . }}{{ end }}{{ with .digest }}@{{ . }}{{ end }}"
-          {{- end }}
-          {{- with .Values.image.pullPolicy }}
-          imagePullPolicy: {{ . }}
-          {{- end }}
+          {{- include "reseat.containerSettings" . | nindent 10 }}
           args:
             - operator
             - --listen
-            - 0.0.0.0:8080
+            - 0.0.0.0:{{ include "reseat.httpPort" . }}
             - --leader-elect
             - --log-format
             - {{ .Values.logFormat }}
@@ -51,7 +49,7 @@ spec:
             {{- $env := .Values.env }}
             {{- if .Values.nomination }}
             {{- $env = prepend $env (fromYaml "{name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}") }}
-            - --webhook-listen=0.0.0.0:9443
+            - --webhook-listen=0.0.0.0:{{ include "reseat.webhookPort" . }}
             - --webhook-service={{ include "reseat.fullname" . }}-webhook
             - --webhook-peer-ip=$(POD_IP)
             {{- end }}
@@ -63,10 +61,10 @@ spec:
           {{- end }}
           ports:
             - name: http
-              containerPort: 8080
+              containerPort: {{ include "reseat.httpPort" . }}
             {{- if .Values.nomination }}
             - name: webhook
-              containerPort: 9443
+              containerPort: {{ include "reseat.webhookPort" . }}
             {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: http}
@@ -76,5 +74,3 @@ spec:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 5
             timeoutSeconds: 5
-          resources: {{ toJson .Values.resources }}
-          securityContext: {{ .Values.securityContext | default (fromYaml "{allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}") | toJson }}

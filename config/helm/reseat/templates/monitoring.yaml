@@ -11,7 +11,7 @@ spec:
   selector: {{- include "reseat.selector" . | nindent 4 }}
   ports:
     - name: http
-      port: 8080
+      port: {{ include "reseat.httpPort" . }}
       targetPort: http
 {{- if .Values.monitoring.serviceMonitor }}
 ---

@@ -20,7 +20,7 @@ spec:
   selector: {{- include "reseat.selector" . | nindent 4 }}
   ports:
     - name: webhook
-      port: 9443
+      port: {{ include "reseat.webhookPort" . }}
       targetPort: webhook
 {{- end }}
 

@@ -3,7 +3,7 @@
 use reseat_e2e::*;
 
 use super::{CHART, RENAMED};
-use crate::packaging::{documents, kustomize, one};
+use crate::packaging::{arguments, documents, kustomize, one};
 
 fn template(values: &str) -> Invocation {
     Invocation::new(program("helm"))
@@ -70,7 +70,8 @@ fn it_renders_what_kustomize_does() {
     let values = "{surge: true, nomination: true, crds: {install: false}, image: {digest: null}, nameOverride: null, \
                   fullnameOverride: null, commonLabels: null, clusterPolicies: null, namespacedPolicies: null, \
                   extraArgs: null, serviceAccount: null, podSecurityContext: null, securityContext: null, \
-                  podDisruptionBudget: null, extraObjects: null}";
+                  podDisruptionBudget: null, extraObjects: null, hostNetwork: null, dnsPolicy: null, \
+                  ports: null}";
     assert_same_objects(&render(values, ""), overlay);
 }
 
@@ -167,10 +168,43 @@ extraObjects:
 }
 
 #[test]
+fn on_the_hosts_network_the_ports_agree_everywhere_and_a_rollout_needs_no_spare_node() {
+    for (ports, http, webhook) in [("{}", 28080, 29443), ("{http: 10270, webhook: 10271}", 10270, 10271)] {
+        let objects = render(&format!("{{nomination: true, hostNetwork: true, ports: {ports}}}"));
+
+        let deployment = &one(&objects, "Deployment")["spec"];
+        assert_eq!(deployment["strategy"]["rollingUpdate"], json!({"maxSurge": 0, "maxUnavailable": 1}));
+        let pod = &deployment["template"];
+        assert_eq!(pod["spec"]["hostNetwork"], true);
+        assert_eq!(pod["spec"]["dnsPolicy"], "ClusterFirstWithHostNet");
+        // The scheduler keeps replicas apart by the ports that they declare.
+        assert_eq!(
+            pod["spec"]["containers"][0]["ports"],
+            json!([{"name": "http", "containerPort": http}, {"name": "webhook", "containerPort": webhook}])
+        );
+        let flags = arguments(pod).join(" ");
+        for flag in [
+            format!("--listen 0.0.0.0:{http}"),
+            format!("--webhook-listen=0.0.0.0:{webhook}"),
+            "--webhook-peer-ip=$(POD_IP)".to_owned(),
+        ] {
+            assert!(flags.contains(&flag), "{flags}");
+        }
+        // The operator tells the API server to call the Service at the port that it listens on.
+        for (name, port) in [("ops/reseat-metrics", http), ("ops/reseat-webhook", webhook)] {
+            let service = objects.iter().find(|object| object["kind"] == "Service" && object.name() == name);
+            assert_eq!(service.expect(name)["spec"]["ports"][0]["port"], port);
+        }
+    }
+}
+
+#[test]
 fn a_wrong_value_is_refused_by_name() {
     for (values, words) in [
         ("onlyNamespace: shop", "onlyNamespace"),
         ("image: {digest: latest}", "digest"),
+        ("ports: {http: 80}", "http"),
+        ("{nomination: true, ports: {http: 9443}}", "must differ"),
         ("fullnameOverride: 1st", "fullnameOverride"),
         ("commonLabels: {tier: 1}", "tier"),
         (

@@ -1,18 +1,21 @@
 //! `reseat pause` and `reseat resume`
 
-use k8s_openapi::api::core::v1::ConfigMap;
+use k8s_openapi::api::{
+    apps::v1::Deployment,
+    core::v1::{ConfigMap, Pod},
+};
 use kube::{
-    Api,
-    api::{DeleteParams, Patch, PatchParams, PostParams},
+    Api, Client, Resource,
+    api::{DeleteParams, ListParams, Patch, PatchParams, PostParams},
 };
 
 use crate::{
     cli::{
         connection::{Connection, OperatorNamespace, Server},
-        error::Error,
+        error::{Error, LookupError},
         output, process,
     },
-    engine::{CallError, call},
+    engine::{CallError, call, persist},
     operator::{PAUSE_CONFIG_MAP, pause_config_map},
 };
 
@@ -85,6 +88,60 @@ pub fn resume(args: ResumeArgs) -> Result<(), Error> {
     })
 }
 
+/// Pauses reseat until the operator's Deployment and its pods have gone. They own the ConfigMap, so the garbage
+/// collector removes it then, and a later installation does not start paused. A pause that exists is left as it is.
+pub(super) async fn pause_until_removed(
+    server: &Server,
+    client: &Client,
+    namespace: &str,
+    deployment: &str,
+) -> Result<(), Error> {
+    let what = format!("Deployment {namespace}/{deployment}");
+    let unreadable = |source| LookupError::Request {
+        server: server.url(),
+        what: format!("the {what} and its pods"),
+        source,
+    };
+    // The operator's account may list Deployments, but not get one.
+    let deployments = Api::<Deployment>::namespaced(client.clone(), namespace);
+    let by_name = ListParams::default().fields(&format!("metadata.name={deployment}"));
+    let found = persist(|| call(deployments.list(&by_name))).await.map_err(unreadable)?;
+    let Some(operator) = found.items.first() else {
+        return Err(LookupError::NotFound(vec![what.clone()]).into());
+    };
+    let labels = operator.spec.iter().flat_map(|spec| spec.selector.match_labels.iter().flatten());
+    let selector = Vec::from_iter(labels.map(|(key, value)| format!("{key}={value}"))).join(",");
+    let by_labels = ListParams::default().labels(&selector);
+    let pods = Api::<Pod>::namespaced(client.clone(), namespace);
+    let pods = persist(|| call(pods.list(&by_labels))).await.map_err(unreadable)?;
+
+    // A terminating pod starts no move, and may linger for ever on a node that is lost.
+    let live_pods = pods.items.iter().filter(|pod| pod.metadata.deletion_timestamp.is_none());
+    let owners = live_pods.filter_map(|pod| pod.owner_ref(&())).chain(operator.owner_ref(&()));
+    let mut switch = pause_config_map(Some("reseat is being uninstalled"));
+    switch.metadata.owner_references = Some(owners.collect());
+    let (config_maps, params) = (Api::<ConfigMap>::namespaced(client.clone(), namespace), PostParams::default());
+    match call(config_maps.create(&params, &switch)).await {
+        Ok(_) => output::print(format!("paused until the {what} has gone\n")),
+        Err(error) if error.code() == Some(409) => output::print("already paused\n"),
+        Err(source) => Err(Error::PauseSwitch {
+            verb: "create",
+            object: format!("ConfigMap {PAUSE_CONFIG_MAP} in namespace {namespace}"),
+            source,
+        }),
+    }
+}
+
+/// The namespace in which the operator looks for the ConfigMap.
+pub(super) async fn switch_namespace(flag: &OperatorNamespace, client: &Client) -> Result<String, Error> {
+    Ok(flag.find(client).await?.unwrap_or_else(|| {
+        let warning = "cannot see where reseat is installed, so the context's namespace is used; \
+                       pass --operator-namespace if the operator runs in another";
+        output::report("warning", warning);
+        client.default_namespace().to_owned()
+    }))
+}
+
 impl SwitchLocation {
     /// Makes a change to the ConfigMaps of the operator's namespace, and prints what `change` says that it did.
     fn change(
@@ -95,12 +152,7 @@ impl SwitchLocation {
         let server = Server::new(&self.connection)?;
         process::runtime()?.block_on(async {
             let client = server.client_without_retries()?;
-            let namespace = self.namespace.find(&client).await?.unwrap_or_else(|| {
-                let warning = "cannot see where reseat is installed, so the context's namespace is used; \
-                               pass --namespace if the operator runs in another";
-                output::report("warning", warning);
-                client.default_namespace().to_owned()
-            });
+            let namespace = switch_namespace(&self.namespace, &client).await?;
             let object = format!(
                 "ConfigMap {PAUSE_CONFIG_MAP} in namespace {}",
                 output::printable(&namespace)

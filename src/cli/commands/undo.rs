@@ -2,15 +2,19 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
+use k8s_openapi::api::core::v1::ObjectReference;
+use tokio::time::sleep;
+
+use super::pause::{pause_until_removed, switch_namespace};
 use crate::{
     api::GoDuration,
     cli::{
-        connection::{Connection, Server, namespace_name},
+        connection::{Connection, OperatorNamespace, Server, namespace_name},
         error::Error,
         output,
         process::{self, identity},
     },
-    engine::{Engine, Events, Leftover, Pass, Sweep, WEBHOOK_CONFIGURATION},
+    engine::{CallError, Engine, Events, Leftover, Pass, Severity, Sweep, WEBHOOK_CONFIGURATION},
     executor::{SweepScope, TaintSweep, UndoStep},
     report::count,
 };
@@ -20,9 +24,16 @@ Examples:
   reseat undo --dry-run
   reseat undo
   reseat undo --namespace shop
+  reseat undo --before-removing reseat && kubectl delete -k config
 
 Use it when no operator is running. It also undoes the surges of a run that is in progress, so use
-`reseat pause` instead while an operator runs. It exits with 1 if something could not be undone.";
+`reseat pause` instead while an operator runs. It exits with 1 if something could not be undone.
+
+With --before-removing, the operator may still be running. What cannot be undone is then only a warning,
+and an Event on the pod, so that it does not keep reseat from being removed.";
+
+/// How long a paused operator gets to notice the pause, and to undo its own surges and record that in their runs.
+const OPERATOR_HEAD_START: Duration = Duration::from_secs(5);
 
 /// Give back every released pod, lift every scheduling gate, and remove reseat's webhook and taints
 #[derive(clap::Args)]
@@ -34,12 +45,20 @@ pub struct Args {
     /// Only undo what is on this namespace's pods [default: everything, in all namespaces]
     #[arg(long, short, value_name = "NAME", value_parser = namespace_name)]
     namespace: Option<String>,
+    /// Only touch the pods of these namespaces, as an operator with this flag does, but remove the webhook and taints too
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = namespace_name, conflicts_with = "namespace")]
+    only_namespaces: Option<Vec<String>>,
+    /// First pause the operator, until its Deployment of this name has been deleted
+    #[arg(long, value_name = "DEPLOYMENT", conflicts_with_all = ["namespace", "dry_run"])]
+    before_removing: Option<String>,
     /// How long to wait for a rollout that still needs a released pod
     #[arg(long, value_name = "DURATION", default_value = "1m")]
     timeout: GoDuration,
     /// Do not wait for such a rollout, although its workload then loses a Ready pod
     #[arg(long)]
     force: bool,
+    #[command(flatten)]
+    operator: OperatorNamespace,
     #[command(flatten)]
     connection: Connection,
 }
@@ -48,13 +67,15 @@ pub fn run(args: Args) -> Result<(), Error> {
     let server = Server::new(&args.connection)?;
     process::runtime()?.block_on(async {
         let client = server.client_without_retries()?;
+        if let Some(deployment) = &args.before_removing {
+            let namespace = switch_namespace(&args.operator, &client).await?;
+            pause_until_removed(&server, &client, &namespace, deployment).await?;
+            sleep(OPERATOR_HEAD_START).await;
+        }
+        let is_removal = args.before_removing.is_some();
         let cluster = server.watch_cluster(&client).await?;
-        let engine = Engine::new(
-            client.clone(),
-            cluster,
-            Events::start(client.clone(), &identity()),
-            None,
-        );
+        let events = Events::start(client.clone(), &identity());
+        let engine = Engine::new(client.clone(), cluster, events.clone(), None);
         let is_cluster_wide = args.namespace.is_none();
         let sweep = Sweep {
             pods: Some(if args.force {
@@ -62,7 +83,7 @@ pub fn run(args: Args) -> Result<(), Error> {
             } else {
                 SweepScope::All
             }),
-            namespaces: args.namespace.map(|name| vec![name]),
+            namespaces: args.namespace.map(|name| vec![name]).or(args.only_namespaces),
             taints: is_cluster_wide.then_some(TaintSweep::All),
             webhook: is_cluster_wide,
         };
@@ -90,21 +111,54 @@ pub fn run(args: Args) -> Result<(), Error> {
         lines.extend(matches!(webhook, Ok(true)).then(|| format!("{configuration}: done: delete it")));
         lines.extend(left.iter().flatten().map(|leftover| line(leftover, "cannot")));
         print_lines(lines)?;
+        if is_removal {
+            left.iter().flatten().for_each(|leftover| warn_owner(&events, leftover));
+            events.flush().await;
+        }
         let failed = |leftover: String| |source| Error::Sweep { leftover, source };
+        // Another attempt would be refused too.
+        let must_not_block = |error: &CallError| is_removal && !error.is_transient();
         match webhook {
             // An installation without nomination has neither the object nor the right to read it.
-            Err(error) if error.code() == Some(403) => output::report(
+            Err(error) if error.code() == Some(403) || must_not_block(&error) => output::report(
                 "warning",
                 &format!("cannot remove the {configuration}, if there is one: {error}"),
             ),
             result => drop(result.map_err(failed(format!("the {configuration}")))?),
         }
-        taints.map_err(failed("reseat's taints".into()))?;
+        match taints {
+            Err(error) if must_not_block(&error) => {
+                output::report("warning", &format!("cannot remove reseat's taints: {error}"));
+            }
+            result => result.map_err(failed("reseat's taints".into()))?,
+        }
         match left.map_err(unreadable)?.len() {
             0 => Ok(()),
+            pods if is_removal => {
+                let pods = count(pods, "pod");
+                output::report("warning", &format!("{pods} could not be undone; run `reseat undo` later"));
+                Ok(())
+            }
             pods => Err(Error::LeftoversRemain(count(pods, "pod"))),
         }
     })
+}
+
+/// The log of an uninstall hook is deleted with the hook, so the pod itself gets the message.
+fn warn_owner(events: &Events, leftover: &Leftover) {
+    let pod = ObjectReference {
+        api_version: Some("v1".into()),
+        kind: Some("Pod".into()),
+        namespace: Some(leftover.pod.namespace.as_str().to_owned()),
+        name: Some(leftover.pod.name.to_string()),
+        uid: Some(leftover.pod.uid.to_string()),
+        ..ObjectReference::default()
+    };
+    let note = format!(
+        "reseat is being uninstalled, so run `reseat undo` for {}",
+        line(leftover, "cannot")
+    );
+    events.publish(&pod, Severity::Warning, "UndoIncomplete", &note);
 }
 
 /// `lead` goes before what the step does, as in `would lift its scheduling gate`.

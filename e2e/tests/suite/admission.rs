@@ -217,10 +217,16 @@ fn openshifts_annotations_may_change_only_where_its_admission_rewrites_them() {
         ("plain", json!({"annotations": {SUBJECT: "user"}})),
         ("admitted/status", rewritten.clone()),
         ("admitted", json!({"annotations": {SCC: null}})),
-        ("admitted", json!({"annotations": {"openshift.io/required-scc": "privileged"}})),
+        (
+            "admitted",
+            json!({"annotations": {"openshift.io/required-scc": "privileged"}}),
+        ),
         ("admitted", json!({"labels": {SCC: "privileged"}})),
     ] {
         let refusal = patch(target, &metadata).expect_err("a refusal");
-        assert!(refusal.contains("only its own labels"), "{target} {metadata}: {refusal}");
+        assert!(
+            refusal.contains("only its own labels"),
+            "{target} {metadata}: {refusal}"
+        );
     }
 }

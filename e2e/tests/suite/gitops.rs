@@ -168,7 +168,11 @@ fn what_comes_from_git_is_not_rewritten_pruned_or_replayed() {
 fn the_flux_example_refers_to_nothing_in_another_namespace() {
     let text = fs::read_to_string(repository("config/gitops/clusters/production/flux.yaml")).expect("the example");
     let objects = documents(&text);
-    let mut defined = Vec::from_iter(objects.iter().map(|object| format!("{} {}", object["kind"].text(), object.name())));
+    let mut defined = Vec::from_iter(
+        objects
+            .iter()
+            .map(|object| format!("{} {}", object["kind"].text(), object.name())),
+    );
     // `flux bootstrap` makes this one.
     defined.push("GitRepository flux-system/flux-system".to_owned());
     assert!(defined.contains(&"Kustomization shop/descheduling".to_owned()));
@@ -178,7 +182,11 @@ fn the_flux_example_refers_to_nothing_in_another_namespace() {
         for reference in spec["dependsOn"].items_or_empty().iter().chain([&spec["sourceRef"]]) {
             let kind = reference["kind"].as_str().unwrap_or("Kustomization");
             let target = format!("{kind} {namespace}/{}", reference["name"].text());
-            assert!(reference["namespace"].is_null() && defined.contains(&target), "{}: {reference}", object.name());
+            assert!(
+                reference["namespace"].is_null() && defined.contains(&target),
+                "{}: {reference}",
+                object.name()
+            );
         }
     }
 }

@@ -109,18 +109,29 @@ pub(super) async fn pause_until_removed(
     let Some(operator) = found.items.first() else {
         return Err(LookupError::NotFound(vec![what.clone()]).into());
     };
-    let labels = operator.spec.iter().flat_map(|spec| spec.selector.match_labels.iter().flatten());
+    let labels = operator
+        .spec
+        .iter()
+        .flat_map(|spec| spec.selector.match_labels.iter().flatten());
     let selector = Vec::from_iter(labels.map(|(key, value)| format!("{key}={value}"))).join(",");
     let by_labels = ListParams::default().labels(&selector);
     let pods = Api::<Pod>::namespaced(client.clone(), namespace);
     let pods = persist(|| call(pods.list(&by_labels))).await.map_err(unreadable)?;
 
     // A terminating pod starts no move, and may linger for ever on a node that is lost.
-    let live_pods = pods.items.iter().filter(|pod| pod.metadata.deletion_timestamp.is_none());
-    let owners = live_pods.filter_map(|pod| pod.owner_ref(&())).chain(operator.owner_ref(&()));
+    let live_pods = pods
+        .items
+        .iter()
+        .filter(|pod| pod.metadata.deletion_timestamp.is_none());
+    let owners = live_pods
+        .filter_map(|pod| pod.owner_ref(&()))
+        .chain(operator.owner_ref(&()));
     let mut switch = pause_config_map(Some("reseat is being uninstalled"));
     switch.metadata.owner_references = Some(owners.collect());
-    let (config_maps, params) = (Api::<ConfigMap>::namespaced(client.clone(), namespace), PostParams::default());
+    let (config_maps, params) = (
+        Api::<ConfigMap>::namespaced(client.clone(), namespace),
+        PostParams::default(),
+    );
     match call(config_maps.create(&params, &switch)).await {
         Ok(_) => output::print(format!("paused until the {what} has gone\n")),
         Err(error) if error.code() == Some(409) => output::print("already paused\n"),

@@ -136,7 +136,10 @@ pub fn run(args: Args) -> Result<(), Error> {
             0 => Ok(()),
             pods if is_removal => {
                 let pods = count(pods, "pod");
-                output::report("warning", &format!("{pods} could not be undone; run `reseat undo` later"));
+                output::report(
+                    "warning",
+                    &format!("{pods} could not be undone; run `reseat undo` later"),
+                );
                 Ok(())
             }
             pods => Err(Error::LeftoversRemain(count(pods, "pod"))),

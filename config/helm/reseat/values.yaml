@@ -63,6 +63,9 @@ surge: false
 nomination: false
 # Let the operator patch nodes, for `placement.steering: Taint`, `keepEmptyFor`, and reserving a node for makeRoom.
 steering: false
+# With any of those three, a pre-delete hook undoes the moves in flight. Auto: only if Helm itself installs the chart, as
+# under Flux. Always: also in the output of `helm template`, for Argo CD. Never: run `reseat undo` yourself.
+uninstallHook: Auto
 # The Secrets, each as {namespace, name}, that a policy may name for a Prometheus token.
 prometheusTokenSecrets: []
 

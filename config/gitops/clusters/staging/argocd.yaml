@@ -11,6 +11,8 @@ spec:
     helm:
       valuesObject:
         image: {repository: registry.example.com/reseat}
+        # Has an effect once surge, nomination or steering is on.
+        uninstallHook: Always
   syncPolicy:
     automated: {prune: true, selfHeal: true}
     syncOptions: [CreateNamespace=true, ServerSideApply=true]

@@ -2,6 +2,7 @@
 
 mod release;
 mod rendering;
+mod uninstall;
 
 const CHART: &str = "config/helm/reseat";
 

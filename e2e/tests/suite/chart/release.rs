@@ -17,7 +17,7 @@ namespacedPolicies:
     tidy: {spec: {strategies: [podLifeTime: {maxPodLifeTimeSeconds: 2592000}]}}
 ";
 
-fn helm(cluster: &Cluster, line: &str) -> Invocation {
+pub(super) fn helm(cluster: &Cluster, line: &str) -> Invocation {
     let home = cluster.kubeconfig().with_file_name("helm-home");
     cluster
         .command(&program("helm"))
@@ -99,7 +99,8 @@ fn a_release_is_installed_with_its_policies_then_changed_renamed_and_removed() {
     assert_admission_follows_the_names(&cluster, &deployments[0]["spec"]["template"]);
     assert_operator_works(&cluster, &deployments[0]["spec"]["template"]);
 
-    helm(&cluster, "uninstall reseat").succeeds();
+    // Nothing here runs the hook's pod, just as when its image cannot be pulled.
+    helm(&cluster, "uninstall reseat --no-hooks").succeeds();
     assert!(cluster.api().list(DEPLOYMENTS).is_empty());
     assert_eq!(policies(&cluster), ["by-hand Enforce"]);
 

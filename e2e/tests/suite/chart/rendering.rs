@@ -71,7 +71,7 @@ fn it_renders_what_kustomize_does() {
                   fullnameOverride: null, commonLabels: null, clusterPolicies: null, namespacedPolicies: null, \
                   extraArgs: null, serviceAccount: null, podSecurityContext: null, securityContext: null, \
                   podDisruptionBudget: null, extraObjects: null, hostNetwork: null, dnsPolicy: null, \
-                  ports: null}";
+                  ports: null, uninstallHook: null}";
     assert_same_objects(&render(values, ""), overlay);
 }
 
@@ -173,7 +173,10 @@ fn on_the_hosts_network_the_ports_agree_everywhere_and_a_rollout_needs_no_spare_
         let objects = render(&format!("{{nomination: true, hostNetwork: true, ports: {ports}}}"));
 
         let deployment = &one(&objects, "Deployment")["spec"];
-        assert_eq!(deployment["strategy"]["rollingUpdate"], json!({"maxSurge": 0, "maxUnavailable": 1}));
+        assert_eq!(
+            deployment["strategy"]["rollingUpdate"],
+            json!({"maxSurge": 0, "maxUnavailable": 1})
+        );
         let pod = &deployment["template"];
         assert_eq!(pod["spec"]["hostNetwork"], true);
         assert_eq!(pod["spec"]["dnsPolicy"], "ClusterFirstWithHostNet");
@@ -192,10 +195,40 @@ fn on_the_hosts_network_the_ports_agree_everywhere_and_a_rollout_needs_no_spare_
         }
         // The operator tells the API server to call the Service at the port that it listens on.
         for (name, port) in [("ops/reseat-metrics", http), ("ops/reseat-webhook", webhook)] {
-            let service = objects.iter().find(|object| object["kind"] == "Service" && object.name() == name);
+            let service = objects
+                .iter()
+                .find(|object| object["kind"] == "Service" && object.name() == name);
             assert_eq!(service.expect(name)["spec"]["ports"][0]["port"], port);
         }
     }
+}
+
+#[test]
+fn the_uninstall_hook_is_rendered_only_on_request_and_runs_as_the_operator_does() {
+    for values in ["surge: true", "uninstallHook: Always"] {
+        assert!(render(values).iter().all(|object| object["kind"] != "Job"), "{values}");
+    }
+
+    let objects = render(&format!(
+        "{RENAMED}uninstallHook: Always\nimagePullSecrets: [name: registry]"
+    ));
+
+    let [hook, operator] = ["Job", "Deployment"].map(|kind| &one(&objects, kind)["spec"]["template"]);
+    assert_eq!(
+        arguments(hook).join(" "),
+        "undo --before-removing=acme --operator-namespace=ops --timeout=2m --only-namespaces=shop"
+    );
+    for field in [
+        "/spec/serviceAccountName",
+        "/spec/imagePullSecrets",
+        "/spec/tolerations",
+        "/spec/securityContext",
+        "/spec/containers/0/image",
+        "/spec/containers/0/securityContext",
+    ] {
+        assert_eq!(hook.pointer(field).expect(field), operator.pointer(field).expect(field));
+    }
+    assert_eq!(hook["metadata"]["labels"]["app.kubernetes.io/component"], "uninstall");
 }
 
 #[test]

@@ -9,7 +9,6 @@ use crate::{
 };
 
 const PAUSE: &str = "/api/v1/namespaces/reseat-system/configmaps/reseat-pause";
-const WEBHOOK_CONFIGURATION: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/reseat";
 
 fn install_confined_to(cluster: &Cluster, namespace: &str) {
     let values = format!("surge=true,nomination=true,onlyNamespaces={{{namespace}}}");
@@ -45,6 +44,9 @@ fn on_account(cluster: &Cluster, account: &str, line: &str) -> Invocation {
 #[test]
 fn helm_uninstall_undoes_a_surge_whether_or_not_the_operator_still_runs() {
     let cluster = Cluster::builder().without_reseat().start();
+    // The configuration exists too briefly to poll for it.
+    let watch = cluster.kubectl("get mutatingwebhookconfigurations --watch -o jsonpath={.webhooks[*].rules[*].scope}");
+    let scopes = Process::spawn(&mut watch.into_command(), &cluster.write("scopes.log", ""));
     cluster.add(vec![node("n1").taint("retiring", "", "NoSchedule"), node("n2")]);
     cluster.add(vec![web("shop"), web("blog")]);
     cluster.reset_witness();
@@ -59,10 +61,6 @@ fn helm_uninstall_undoes_a_surge_whether_or_not_the_operator_still_runs() {
         let scope = cluster.namespace_scope(namespace);
         scope.apply_policy("retire", &retire(DIRECTED, ""));
         scope.create_run("move", "policyRef: {name: retire}");
-        let configuration = wait_for("the webhook", || cluster.api().find(WEBHOOK_CONFIGURATION));
-        for webhook in configuration["webhooks"].items() {
-            assert_eq!(webhook["rules"][0]["scope"], "Namespaced");
-        }
         wait_until("the replacement", || {
             let pods = cluster.pods(&workload);
             pods.iter()
@@ -105,6 +103,7 @@ fn helm_uninstall_undoes_a_surge_whether_or_not_the_operator_still_runs() {
         });
         cluster.api().delete(&scope.path("Run", "move"));
     }
+    assert!(scopes.log().contains("Namespaced Namespaced"), "{}", scopes.log());
 }
 
 #[test]

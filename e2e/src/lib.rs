@@ -37,6 +37,6 @@ pub use plane::{Evacuator, Features, SidecarInjector, admission_policy_version, 
 pub use product::{OPERATOR_USER, Operator, OperatorBuilder, Run, Scope, Signals, reseat, reseat_binary};
 pub use proxy::{Action, Checkpoint, Held, Link, Proxy, Reply, Request};
 pub use serde_json::{Value, json};
-pub use support::{Browser, Port, Process, http_get, https_post, wait_for, wait_until, wait_within};
+pub use support::{Browser, Pki, Port, Process, http_get, https_post, wait_for, wait_until, wait_within};
 pub use support::{Invocation, Json, Output, PATIENCE, holds_for, merge, now, program, repository, yaml};
 pub use usage::{MetricsApi, Prometheus};

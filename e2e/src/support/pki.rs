@@ -7,7 +7,7 @@ use rustls::ServerConfig;
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use tokio_rustls::TlsAcceptor;
 
-/// An authority, and the one certificate for 127.0.0.1 that all of a cluster's servers present. All are PEM.
+/// An authority, and the one certificate that all of a cluster's servers present. All are PEM.
 pub struct Pki {
     pub authority: String,
     pub certificate: String,
@@ -16,7 +16,12 @@ pub struct Pki {
 }
 
 impl Pki {
+    /// For servers on loopback.
     pub fn generate() -> Result<Self, Box<dyn std::error::Error>> {
+        Self::for_hosts(&["127.0.0.1"])
+    }
+
+    pub fn for_hosts(hosts: &[&str]) -> Result<Self, Box<dyn std::error::Error>> {
         // With the default curve, P-384, handshakes take half of a short command's time in a debug build.
         let new_key = || KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256);
         let mut params = CertificateParams::default();
@@ -27,7 +32,8 @@ impl Pki {
         let authority = CertifiedIssuer::self_signed(params, new_key()?)?;
 
         let key = new_key()?;
-        let certificate = CertificateParams::new(["127.0.0.1".to_owned()])?.signed_by(&key, &authority)?;
+        let hosts: Vec<String> = hosts.iter().map(|&host| host.to_owned()).collect();
+        let certificate = CertificateParams::new(hosts)?.signed_by(&key, &authority)?;
         let config = ServerConfig::builder_with_provider(Arc::new(super::crypto()))
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()

@@ -6,10 +6,12 @@ JOBS ?= 5
 
 TOOLS := $(CURDIR)/.tools
 KUBERNETES := $(TOOLS)/kubernetes-$(K8S_VERSION)
+NODE_TOOLS := $(TOOLS)/node
 RESEAT := target/debug/reseat
 CHART_FILES := config/helm/reseat/files
 BENCHES := $(patsubst %,--bench %,$(or $(BENCH),model shapes layout process nomination surges))
 
+comma := ,
 on_path = $(shell command -v $(1))
 # The files to fetch for those of these programs that are not on PATH.
 missing = $(foreach program,$(1),$(if $(call on_path,$(program)),,$(TOOLS)/bin/$(program)))
@@ -24,7 +26,7 @@ TEST_TOOLS := $(call missing,prometheus promtool helm lua geckodriver)
 LINTERS := $(call missing,actionlint shellcheck luacheck lua-language-server)
 export PATH := $(PATH):$(TOOLS)/bin
 
-.PHONY: help build demo demo-up test test-unit test-e2e test-slow test-install differential bench lint crds chart reference drift tools
+.PHONY: help build demo demo-up test test-unit test-e2e test-nodes test-slow test-install differential bench lint crds chart reference drift tools
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s%s\n", $$1, $$2}' Makefile
@@ -54,6 +56,21 @@ test-unit:
 test-e2e:
 	@unset MAKEFLAGS MFLAGS; cargo test --workspace --test suite -- --test-threads=$(JOBS) $(ONLY)
 
+# Cargo builds as the user, and starts the tests through the script that makes their namespaces, as root.
+ifdef NODES_KUBECONFIG
+export NODES_LOAD_IMAGE
+NODES_RUNNER := "env", "NODES_KUBECONFIG=$(abspath $(NODES_KUBECONFIG))"
+else
+NODES_RUNNER := $(if $(filter 0,$(shell id -u)),,"sudo"$(comma)) "env", "PATH=$(PATH)", \
+	"RESEAT_BIN=$(or $(RESEAT_BIN),$(RESEAT))", "NODES_LOGS=$(abspath $(NODES_LOGS))", \
+	"$(CURDIR)/e2e/tests/nodes/sandbox", "run", "$(NODE_TOOLS)"
+test-nodes: $(NODE_TOOLS)/usr/sbin/iptables
+endif
+
+test-nodes: build $(CONTROL_PLANE) $(call missing,helm) ## Send requests through moves on real kubelets; needs root, or NODES_KUBECONFIG
+	cargo test --workspace --test nodes --config 'target."cfg(unix)".runner = [$(NODES_RUNNER)]' \
+		-- --ignored --nocapture --test-threads=1 $(ONLY)
+
 test-slow: build $(CONTROL_PLANE) ## Run the test of 1,000 moves among 50,000 pods
 	cargo test --workspace --test suite -- --ignored faults::scale::
 
@@ -67,10 +84,10 @@ bench: $(CONTROL_PLANE) $(call missing,time) ## Run the benchmarks; see docs/per
 	cargo build --release --workspace --all-features --bin reseat $(BENCHES)
 	RESEAT_BIN=target/release/reseat cargo bench --workspace --all-features $(BENCHES) -- $(ONLY)
 
-lint: $(LINTERS) ## Check formatting, and lint the Rust, the Lua, the shell script and the workflows
+lint: $(LINTERS) ## Check formatting, and lint the Rust, the Lua, the shell scripts and the workflows
 	cargo fmt --all --check
 	actionlint
-	shellcheck .ci/run
+	shellcheck .ci/run e2e/tests/nodes/sandbox
 	luacheck --quiet --std lua51 --read-globals obj -- config/argocd/health.lua
 	lua-language-server --check config/argocd --checklevel Hint --logpath "$(TOOLS)/lua-log"
 	cargo clippy --workspace --all-targets --all-features -- -D warnings
@@ -160,3 +177,15 @@ $(TOOLS)/bin/luacheck:
 	printf '#!/bin/sh\nLUA_PATH="%s/?.lua;%s/?/init.lua" LUA_CPATH="%s/?.so" exec "%s/lua5.1" "%s/luacheck" "$$@"\n' \
 		"$$usr/share/lua/5.1" "$$usr/share/lua/5.1" "$$(echo "$$usr"/lib/*/lua/5.1)" "$$usr/bin" "$$usr/bin" > "$@"
 	@chmod +x "$@"
+
+# What a node needs besides Kubernetes, with the libraries that this machine lacks. Installing the packages instead
+# would start containerd as a service, or replace Docker's.
+$(NODE_TOOLS)/usr/sbin/iptables:
+	@command -v apt-get > /dev/null || { echo "real nodes need Debian or Ubuntu; elsewhere, set NODES_KUBECONFIG"; exit 1; }
+	@mkdir -p "$(APT_STATE)/lists/partial" "$(APT_STATE)/cache" "$(NODE_TOOLS)/packages/partial"
+	apt-get $(APT_OPTIONS) update -qq
+	apt-get $(APT_OPTIONS) -o Dir::Cache::Archives="$(NODE_TOOLS)/packages" -o Debug::NoLocking=true install -qq \
+		--download-only --reinstall --no-install-recommends containerd runc containernetworking-plugins iproute2 iptables
+	cd "$(NODE_TOOLS)" && for package in packages/*.deb; do dpkg-deb --extract "$$package" . || exit 1; done && rm -r packages
+	cd "$(@D)" && for name in ip6tables-save ip6tables-restore ip6tables iptables-save iptables-restore iptables; do \
+		ln -sf xtables-nft-multi $$name || exit 1; done

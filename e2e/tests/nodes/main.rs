@@ -45,7 +45,7 @@ fn median(mut counts: Vec<u64>) -> u64 {
 
 fn rollback_messages(run: &Run) -> Vec<&str> {
     let rows = run.evictions().iter().filter(|row| row["outcome"] == "RolledBack");
-    rows.map(|row| row["message"].text()).collect()
+    rows.map(|row| row["rollback"]["message"].text()).collect()
 }
 
 fn is_released(pod: &Value) -> bool {

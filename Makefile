@@ -71,8 +71,8 @@ test-nodes: build $(CONTROL_PLANE) $(call missing,helm) ## Send requests through
 	cargo test --workspace --test nodes --config 'target."cfg(unix)".runner = [$(NODES_RUNNER)]' \
 		-- --ignored --nocapture --test-threads=1 $(ONLY)
 
-test-slow: build $(CONTROL_PLANE) ## Run the test of 1,000 moves among 50,000 pods
-	cargo test --workspace --test suite -- --ignored faults::scale::
+test-slow: build $(CONTROL_PLANE) ## Run the tests that take minutes, such as 1,000 moves among 50,000 pods
+	cargo test --workspace --test suite -- --ignored faults::scale:: slow_stops::
 
 test-install: build $(CONTROL_PLANE) ## Install from the package and from Git, outside the checkout, and test both binaries
 	cargo test --workspace --test suite -- --ignored install::

@@ -95,7 +95,8 @@ pub enum SkipReason {
     NotWorthMoves,
     /// Moving pods would not get the Pending pod scheduled, or another Pending pod would take its room.
     NoRoomMade,
-    /// reseat does not know how the pod's scheduler scores nodes (`placement.schedulers`).
+    /// The pod's scheduler is not listed in `placement.schedulers`, so reseat knows neither how it scores nodes nor
+    /// whether it follows a nomination.
     UnknownScheduler,
     /// A limit on the number of evictions has been reached.
     LimitReached,

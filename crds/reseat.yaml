@@ -74,7 +74,7 @@ spec:
                     minimum: 0
                     type: integer
                   inFlight:
-                    description: "The most moves that one run has in progress at once. A move lasts until the pod is evicted and its replacement is Ready. Default: 10."
+                    description: "The most moves that one run has in progress at once. A move lasts until the pod is evicted and its replacement is stable. Default: 10."
                     format: int64
                     maximum: 1000
                     minimum: 1
@@ -116,7 +116,7 @@ spec:
                       message: must be longer than 0s
                       rule: duration(self.per) > duration('0s')
                   readyTimeout:
-                    description: "How long a replacement has to turn Ready, counted from when the evicted pod is gone, or from the start of a surge. A Ready replacement is then watched for the workload's minReadySeconds, even past this timeout. Default: 5m."
+                    description: "How long a replacement has to turn Ready, counted from when the evicted pod is gone, or from the start of a surge. One that is Ready by then is still watched for `stableFor`. A workload is skipped if its minReadySeconds is longer than this timeout, than `stableFor` and than 5m. Default: 5m."
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -124,6 +124,13 @@ spec:
                       rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
                   runTimeout:
                     description: "How long a run may go on evicting. Default: 1h."
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                      rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                  stableFor:
+                    description: "How long a replacement must stay Ready, with no restart, before its move has worked. Only then does a surge evict the old pod, or the workload lose its next one. If the workload's minReadySeconds is longer, that counts instead. 0s: do not wait. Default: 15s."
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -179,7 +186,7 @@ spec:
                     - None
                     type: string
                   schedulers:
-                    description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are moved only with `steering: Nominate` or another check."
+                    description: "The schedulers that work as kube-scheduler does, and how each scores resources. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). No move of any other scheduler's pod is predicted or nominated. With `steering: Nominate`, list only those that read status.nominatedNodeName."
                     items:
                       description: How one scheduler scores nodes.
                       properties:
@@ -207,7 +214,7 @@ spec:
                     - Nominate
                     type: string
                   surge:
-                    description: "Whether a Deployment's pod is evicted only after its replacement is Ready. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
+                    description: "Whether a Deployment's pod is evicted only after its replacement is stable. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
                     enum:
                     - Never
                     - WhenNeeded
@@ -233,7 +240,7 @@ spec:
                     description: "Protect a workload's last Ready pod from the placement strategies. If false, `lastReadyReplicaInCleanUp` does not apply either. Default: true."
                     type: boolean
                   lastReadyReplicaInCleanUp:
-                    description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: false."
+                    description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: true."
                     type: boolean
                   localStorage:
                     description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
@@ -300,6 +307,9 @@ spec:
                     type: array
                   pvcs:
                     description: "Protect pods that use a PersistentVolumeClaim. Default: false."
+                    type: boolean
+                  resizedPods:
+                    description: "Protect pods that were resized in place and differ from their template, since a replacement does not inherit the new size. Default: true."
                     type: boolean
                   resourceClaims:
                     description: "Protect pods that have resource claims. Default: false."
@@ -530,7 +540,7 @@ spec:
                           - None
                           type: string
                         schedulers:
-                          description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are moved only with `steering: Nominate` or another check."
+                          description: "The schedulers that work as kube-scheduler does, and how each scores resources. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). No move of any other scheduler's pod is predicted or nominated. With `steering: Nominate`, list only those that read status.nominatedNodeName."
                           items:
                             description: How one scheduler scores nodes.
                             properties:
@@ -558,7 +568,7 @@ spec:
                           - Nominate
                           type: string
                         surge:
-                          description: "Whether a Deployment's pod is evicted only after its replacement is Ready. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
+                          description: "Whether a Deployment's pod is evicted only after its replacement is stable. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
                           enum:
                           - Never
                           - WhenNeeded
@@ -650,6 +660,7 @@ spec:
                           description: >-
                             Select pods whose phase, status.reason, or container waiting or termination
                             reason is one of these, such as Pending, Evicted or ImagePullBackOff.
+                            CrashLoopBackOff also selects a looping pod while its state is Error or the like.
                           items:
                             maxLength: 128
                             pattern: ^[A-Z][A-Za-z]*$
@@ -682,7 +693,7 @@ spec:
                           description: "Protect a workload's last Ready pod from the placement strategies. If false, `lastReadyReplicaInCleanUp` does not apply either. Default: true."
                           type: boolean
                         lastReadyReplicaInCleanUp:
-                          description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: false."
+                          description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: true."
                           type: boolean
                         localStorage:
                           description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
@@ -749,6 +760,9 @@ spec:
                           type: array
                         pvcs:
                           description: "Protect pods that use a PersistentVolumeClaim. Default: false."
+                          type: boolean
+                        resizedPods:
+                          description: "Protect pods that were resized in place and differ from their template, since a replacement does not inherit the new size. Default: true."
                           type: boolean
                         resourceClaims:
                           description: "Protect pods that have resource claims. Default: false."
@@ -832,7 +846,7 @@ spec:
                           description: "Remove a pod only if its replacement would go to another node. Default: false."
                           type: boolean
                         states:
-                          description: "Remove only pods in one of these states. Empty: any state."
+                          description: "Remove only pods in one of these states. Empty: any state. CrashLoopBackOff also selects a looping pod while its state is Error or the like."
                           items:
                             enum:
                             - Running
@@ -1268,7 +1282,7 @@ spec:
                         type: integer
                       moved:
                         default: 0
-                        description: Replacements that turned Ready on another node.
+                        description: Replacements that turned Ready on another node, and stayed so.
                         format: int64
                         minimum: 0
                         type: integer
@@ -1451,7 +1465,7 @@ spec:
                         minimum: 0
                         type: integer
                       inFlight:
-                        description: "The most moves that one run has in progress at once. A move lasts until the pod is evicted and its replacement is Ready. Default: 10."
+                        description: "The most moves that one run has in progress at once. A move lasts until the pod is evicted and its replacement is stable. Default: 10."
                         format: int64
                         maximum: 1000
                         minimum: 1
@@ -1493,7 +1507,7 @@ spec:
                           message: must be longer than 0s
                           rule: duration(self.per) > duration('0s')
                       readyTimeout:
-                        description: "How long a replacement has to turn Ready, counted from when the evicted pod is gone, or from the start of a surge. A Ready replacement is then watched for the workload's minReadySeconds, even past this timeout. Default: 5m."
+                        description: "How long a replacement has to turn Ready, counted from when the evicted pod is gone, or from the start of a surge. One that is Ready by then is still watched for `stableFor`. A workload is skipped if its minReadySeconds is longer than this timeout, than `stableFor` and than 5m. Default: 5m."
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -1501,6 +1515,13 @@ spec:
                           rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
                       runTimeout:
                         description: "How long a run may go on evicting. Default: 1h."
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                          rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                      stableFor:
+                        description: "How long a replacement must stay Ready, with no restart, before its move has worked. Only then does a surge evict the old pod, or the workload lose its next one. If the workload's minReadySeconds is longer, that counts instead. 0s: do not wait. Default: 15s."
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -1556,7 +1577,7 @@ spec:
                         - None
                         type: string
                       schedulers:
-                        description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are moved only with `steering: Nominate` or another check."
+                        description: "The schedulers that work as kube-scheduler does, and how each scores resources. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). No move of any other scheduler's pod is predicted or nominated. With `steering: Nominate`, list only those that read status.nominatedNodeName."
                         items:
                           description: How one scheduler scores nodes.
                           properties:
@@ -1584,7 +1605,7 @@ spec:
                         - Nominate
                         type: string
                       surge:
-                        description: "Whether a Deployment's pod is evicted only after its replacement is Ready. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
+                        description: "Whether a Deployment's pod is evicted only after its replacement is stable. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
                         enum:
                         - Never
                         - WhenNeeded
@@ -1610,7 +1631,7 @@ spec:
                         description: "Protect a workload's last Ready pod from the placement strategies. If false, `lastReadyReplicaInCleanUp` does not apply either. Default: true."
                         type: boolean
                       lastReadyReplicaInCleanUp:
-                        description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: false."
+                        description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: true."
                         type: boolean
                       localStorage:
                         description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
@@ -1677,6 +1698,9 @@ spec:
                         type: array
                       pvcs:
                         description: "Protect pods that use a PersistentVolumeClaim. Default: false."
+                        type: boolean
+                      resizedPods:
+                        description: "Protect pods that were resized in place and differ from their template, since a replacement does not inherit the new size. Default: true."
                         type: boolean
                       resourceClaims:
                         description: "Protect pods that have resource claims. Default: false."
@@ -1907,7 +1931,7 @@ spec:
                               - None
                               type: string
                             schedulers:
-                              description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are moved only with `steering: Nominate` or another check."
+                              description: "The schedulers that work as kube-scheduler does, and how each scores resources. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). No move of any other scheduler's pod is predicted or nominated. With `steering: Nominate`, list only those that read status.nominatedNodeName."
                               items:
                                 description: How one scheduler scores nodes.
                                 properties:
@@ -1935,7 +1959,7 @@ spec:
                               - Nominate
                               type: string
                             surge:
-                              description: "Whether a Deployment's pod is evicted only after its replacement is Ready. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
+                              description: "Whether a Deployment's pod is evicted only after its replacement is stable. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
                               enum:
                               - Never
                               - WhenNeeded
@@ -2027,6 +2051,7 @@ spec:
                               description: >-
                                 Select pods whose phase, status.reason, or container waiting or termination
                                 reason is one of these, such as Pending, Evicted or ImagePullBackOff.
+                                CrashLoopBackOff also selects a looping pod while its state is Error or the like.
                               items:
                                 maxLength: 128
                                 pattern: ^[A-Z][A-Za-z]*$
@@ -2059,7 +2084,7 @@ spec:
                               description: "Protect a workload's last Ready pod from the placement strategies. If false, `lastReadyReplicaInCleanUp` does not apply either. Default: true."
                               type: boolean
                             lastReadyReplicaInCleanUp:
-                              description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: false."
+                              description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: true."
                               type: boolean
                             localStorage:
                               description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
@@ -2126,6 +2151,9 @@ spec:
                               type: array
                             pvcs:
                               description: "Protect pods that use a PersistentVolumeClaim. Default: false."
+                              type: boolean
+                            resizedPods:
+                              description: "Protect pods that were resized in place and differ from their template, since a replacement does not inherit the new size. Default: true."
                               type: boolean
                             resourceClaims:
                               description: "Protect pods that have resource claims. Default: false."
@@ -2209,7 +2237,7 @@ spec:
                               description: "Remove a pod only if its replacement would go to another node. Default: false."
                               type: boolean
                             states:
-                              description: "Remove only pods in one of these states. Empty: any state."
+                              description: "Remove only pods in one of these states. Empty: any state. CrashLoopBackOff also selects a looping pod while its state is Error or the like."
                               items:
                                 enum:
                                 - Running
@@ -2509,17 +2537,22 @@ spec:
                       description: The `subject` of the entry in `goals` that the move serves.
                       type: string
                     method:
-                      description: "EvictFirst: the pod is evicted, and its owner then replaces it. Surge: the pod is evicted only after its replacement is Ready. Unset in the runs of release 0.1.0, which always evicted first."
+                      description: "EvictFirst: the pod is evicted, and its owner then replaces it. Surge: the pod is evicted only after its replacement is stable. Unset in the runs of release 0.1.0, which always evicted first."
                       enum:
                       - EvictFirst
                       - Surge
                       type: string
+                    noPreStop:
+                      description: >-
+                        Whether the pod serves a Service and has no preStop hook, so that connections
+                        may fail while it stops.
+                      type: boolean
                     nominated:
                       description: Whether the replacement is nominated to the one node in `predicted`.
                       type: boolean
                     outcome:
                       default: Planned
-                      description: "Planned: not evicted. Surging: the pod still runs while its replacement starts. RolledBack: a surge was undone, and the pod was not evicted. Evicting: the move is in progress, or was when the run was cancelled. Moved: the replacement runs on another node, and is Ready if the evicted pod was. CameBack: the replacement was scheduled onto the same node. Stranded: no node could take the replacement. NotReady: the replacement did not turn Ready in time. NotReplaced: no replacement was created. Removed: a clean-up strategy such as podLifeTime evicted the pod, so any node will do for its replacement."
+                      description: "Planned: not evicted. Surging: the pod still runs while its replacement starts. RolledBack: a surge was undone, and the pod was not evicted. Evicting: the move is in progress, or was when the run was cancelled. Moved: the replacement runs on another node, and is stable if the evicted pod was Ready. CameBack: the replacement was scheduled onto the same node. Stranded: no node could take the replacement. NotReady: the replacement did not turn Ready in time, or crashed. NotReplaced: no replacement was created. Removed: a clean-up strategy such as podLifeTime evicted the pod, so any node will do for its replacement."
                       enum:
                       - Planned
                       - Evicting
@@ -3080,7 +3113,7 @@ spec:
                     type: integer
                   moved:
                     default: 0
-                    description: Replacements that turned Ready on another node.
+                    description: Replacements that turned Ready on another node, and stayed so.
                     format: int64
                     minimum: 0
                     type: integer
@@ -3210,7 +3243,7 @@ spec:
                     minimum: 0
                     type: integer
                   inFlight:
-                    description: "The most moves that one run has in progress at once. A move lasts until the pod is evicted and its replacement is Ready. Default: 10."
+                    description: "The most moves that one run has in progress at once. A move lasts until the pod is evicted and its replacement is stable. Default: 10."
                     format: int64
                     maximum: 1000
                     minimum: 1
@@ -3252,7 +3285,7 @@ spec:
                       message: must be longer than 0s
                       rule: duration(self.per) > duration('0s')
                   readyTimeout:
-                    description: "How long a replacement has to turn Ready, counted from when the evicted pod is gone, or from the start of a surge. A Ready replacement is then watched for the workload's minReadySeconds, even past this timeout. Default: 5m."
+                    description: "How long a replacement has to turn Ready, counted from when the evicted pod is gone, or from the start of a surge. One that is Ready by then is still watched for `stableFor`. A workload is skipped if its minReadySeconds is longer than this timeout, than `stableFor` and than 5m. Default: 5m."
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -3260,6 +3293,13 @@ spec:
                       rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
                   runTimeout:
                     description: "How long a run may go on evicting. Default: 1h."
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                      rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                  stableFor:
+                    description: "How long a replacement must stay Ready, with no restart, before its move has worked. Only then does a surge evict the old pod, or the workload lose its next one. If the workload's minReadySeconds is longer, that counts instead. 0s: do not wait. Default: 15s."
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -3338,7 +3378,7 @@ spec:
                     - None
                     type: string
                   schedulers:
-                    description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are moved only with `steering: Nominate` or another check."
+                    description: "The schedulers that work as kube-scheduler does, and how each scores resources. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). No move of any other scheduler's pod is predicted or nominated. With `steering: Nominate`, list only those that read status.nominatedNodeName."
                     items:
                       description: How one scheduler scores nodes.
                       properties:
@@ -3367,7 +3407,7 @@ spec:
                     - Nominate
                     type: string
                   surge:
-                    description: "Whether a Deployment's pod is evicted only after its replacement is Ready. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
+                    description: "Whether a Deployment's pod is evicted only after its replacement is stable. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
                     enum:
                     - Never
                     - WhenNeeded
@@ -3393,7 +3433,7 @@ spec:
                     description: "Protect a workload's last Ready pod from the placement strategies. If false, `lastReadyReplicaInCleanUp` does not apply either. Default: true."
                     type: boolean
                   lastReadyReplicaInCleanUp:
-                    description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: false."
+                    description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: true."
                     type: boolean
                   localStorage:
                     description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
@@ -3460,6 +3500,9 @@ spec:
                     type: array
                   pvcs:
                     description: "Protect pods that use a PersistentVolumeClaim. Default: false."
+                    type: boolean
+                  resizedPods:
+                    description: "Protect pods that were resized in place and differ from their template, since a replacement does not inherit the new size. Default: true."
                     type: boolean
                   resourceClaims:
                     description: "Protect pods that have resource claims. Default: false."
@@ -3884,7 +3927,7 @@ spec:
                           - None
                           type: string
                         schedulers:
-                          description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are moved only with `steering: Nominate` or another check."
+                          description: "The schedulers that work as kube-scheduler does, and how each scores resources. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). No move of any other scheduler's pod is predicted or nominated. With `steering: Nominate`, list only those that read status.nominatedNodeName."
                           items:
                             description: How one scheduler scores nodes.
                             properties:
@@ -3913,7 +3956,7 @@ spec:
                           - Nominate
                           type: string
                         surge:
-                          description: "Whether a Deployment's pod is evicted only after its replacement is Ready. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
+                          description: "Whether a Deployment's pod is evicted only after its replacement is stable. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
                           enum:
                           - Never
                           - WhenNeeded
@@ -4005,6 +4048,7 @@ spec:
                           description: >-
                             Select pods whose phase, status.reason, or container waiting or termination
                             reason is one of these, such as Pending, Evicted or ImagePullBackOff.
+                            CrashLoopBackOff also selects a looping pod while its state is Error or the like.
                           items:
                             maxLength: 128
                             pattern: ^[A-Z][A-Za-z]*$
@@ -4037,7 +4081,7 @@ spec:
                           description: "Protect a workload's last Ready pod from the placement strategies. If false, `lastReadyReplicaInCleanUp` does not apply either. Default: true."
                           type: boolean
                         lastReadyReplicaInCleanUp:
-                          description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: false."
+                          description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: true."
                           type: boolean
                         localStorage:
                           description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
@@ -4104,6 +4148,9 @@ spec:
                           type: array
                         pvcs:
                           description: "Protect pods that use a PersistentVolumeClaim. Default: false."
+                          type: boolean
+                        resizedPods:
+                          description: "Protect pods that were resized in place and differ from their template, since a replacement does not inherit the new size. Default: true."
                           type: boolean
                         resourceClaims:
                           description: "Protect pods that have resource claims. Default: false."
@@ -4187,7 +4234,7 @@ spec:
                           description: "Remove a pod only if its replacement would go to another node. Default: false."
                           type: boolean
                         states:
-                          description: "Remove only pods in one of these states. Empty: any state."
+                          description: "Remove only pods in one of these states. Empty: any state. CrashLoopBackOff also selects a looping pod while its state is Error or the like."
                           items:
                             enum:
                             - Running
@@ -4698,7 +4745,7 @@ spec:
                         type: integer
                       moved:
                         default: 0
-                        description: Replacements that turned Ready on another node.
+                        description: Replacements that turned Ready on another node, and stayed so.
                         format: int64
                         minimum: 0
                         type: integer
@@ -4888,7 +4935,7 @@ spec:
                         minimum: 0
                         type: integer
                       inFlight:
-                        description: "The most moves that one run has in progress at once. A move lasts until the pod is evicted and its replacement is Ready. Default: 10."
+                        description: "The most moves that one run has in progress at once. A move lasts until the pod is evicted and its replacement is stable. Default: 10."
                         format: int64
                         maximum: 1000
                         minimum: 1
@@ -4930,7 +4977,7 @@ spec:
                           message: must be longer than 0s
                           rule: duration(self.per) > duration('0s')
                       readyTimeout:
-                        description: "How long a replacement has to turn Ready, counted from when the evicted pod is gone, or from the start of a surge. A Ready replacement is then watched for the workload's minReadySeconds, even past this timeout. Default: 5m."
+                        description: "How long a replacement has to turn Ready, counted from when the evicted pod is gone, or from the start of a surge. One that is Ready by then is still watched for `stableFor`. A workload is skipped if its minReadySeconds is longer than this timeout, than `stableFor` and than 5m. Default: 5m."
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -4938,6 +4985,13 @@ spec:
                           rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
                       runTimeout:
                         description: "How long a run may go on evicting. Default: 1h."
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                          rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                      stableFor:
+                        description: "How long a replacement must stay Ready, with no restart, before its move has worked. Only then does a surge evict the old pod, or the workload lose its next one. If the workload's minReadySeconds is longer, that counts instead. 0s: do not wait. Default: 15s."
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -5016,7 +5070,7 @@ spec:
                         - None
                         type: string
                       schedulers:
-                        description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are moved only with `steering: Nominate` or another check."
+                        description: "The schedulers that work as kube-scheduler does, and how each scores resources. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). No move of any other scheduler's pod is predicted or nominated. With `steering: Nominate`, list only those that read status.nominatedNodeName."
                         items:
                           description: How one scheduler scores nodes.
                           properties:
@@ -5045,7 +5099,7 @@ spec:
                         - Nominate
                         type: string
                       surge:
-                        description: "Whether a Deployment's pod is evicted only after its replacement is Ready. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
+                        description: "Whether a Deployment's pod is evicted only after its replacement is stable. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
                         enum:
                         - Never
                         - WhenNeeded
@@ -5071,7 +5125,7 @@ spec:
                         description: "Protect a workload's last Ready pod from the placement strategies. If false, `lastReadyReplicaInCleanUp` does not apply either. Default: true."
                         type: boolean
                       lastReadyReplicaInCleanUp:
-                        description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: false."
+                        description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: true."
                         type: boolean
                       localStorage:
                         description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
@@ -5138,6 +5192,9 @@ spec:
                         type: array
                       pvcs:
                         description: "Protect pods that use a PersistentVolumeClaim. Default: false."
+                        type: boolean
+                      resizedPods:
+                        description: "Protect pods that were resized in place and differ from their template, since a replacement does not inherit the new size. Default: true."
                         type: boolean
                       resourceClaims:
                         description: "Protect pods that have resource claims. Default: false."
@@ -5562,7 +5619,7 @@ spec:
                               - None
                               type: string
                             schedulers:
-                              description: "How each schedulerName scores resources, for Predict. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). Pods of any other scheduler are moved only with `steering: Nominate` or another check."
+                              description: "The schedulers that work as kube-scheduler does, and how each scores resources. Built in: default-scheduler (LeastAllocated) and gke.io/optimize-utilization-scheduler (MostAllocated). No move of any other scheduler's pod is predicted or nominated. With `steering: Nominate`, list only those that read status.nominatedNodeName."
                               items:
                                 description: How one scheduler scores nodes.
                                 properties:
@@ -5591,7 +5648,7 @@ spec:
                               - Nominate
                               type: string
                             surge:
-                              description: "Whether a Deployment's pod is evicted only after its replacement is Ready. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
+                              description: "Whether a Deployment's pod is evicted only after its replacement is stable. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
                               enum:
                               - Never
                               - WhenNeeded
@@ -5683,6 +5740,7 @@ spec:
                               description: >-
                                 Select pods whose phase, status.reason, or container waiting or termination
                                 reason is one of these, such as Pending, Evicted or ImagePullBackOff.
+                                CrashLoopBackOff also selects a looping pod while its state is Error or the like.
                               items:
                                 maxLength: 128
                                 pattern: ^[A-Z][A-Za-z]*$
@@ -5715,7 +5773,7 @@ spec:
                               description: "Protect a workload's last Ready pod from the placement strategies. If false, `lastReadyReplicaInCleanUp` does not apply either. Default: true."
                               type: boolean
                             lastReadyReplicaInCleanUp:
-                              description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: false."
+                              description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: true."
                               type: boolean
                             localStorage:
                               description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
@@ -5782,6 +5840,9 @@ spec:
                               type: array
                             pvcs:
                               description: "Protect pods that use a PersistentVolumeClaim. Default: false."
+                              type: boolean
+                            resizedPods:
+                              description: "Protect pods that were resized in place and differ from their template, since a replacement does not inherit the new size. Default: true."
                               type: boolean
                             resourceClaims:
                               description: "Protect pods that have resource claims. Default: false."
@@ -5865,7 +5926,7 @@ spec:
                               description: "Remove a pod only if its replacement would go to another node. Default: false."
                               type: boolean
                             states:
-                              description: "Remove only pods in one of these states. Empty: any state."
+                              description: "Remove only pods in one of these states. Empty: any state. CrashLoopBackOff also selects a looping pod while its state is Error or the like."
                               items:
                                 enum:
                                 - Running
@@ -6304,17 +6365,22 @@ spec:
                       description: The `subject` of the entry in `goals` that the move serves.
                       type: string
                     method:
-                      description: "EvictFirst: the pod is evicted, and its owner then replaces it. Surge: the pod is evicted only after its replacement is Ready. Unset in the runs of release 0.1.0, which always evicted first."
+                      description: "EvictFirst: the pod is evicted, and its owner then replaces it. Surge: the pod is evicted only after its replacement is stable. Unset in the runs of release 0.1.0, which always evicted first."
                       enum:
                       - EvictFirst
                       - Surge
                       type: string
+                    noPreStop:
+                      description: >-
+                        Whether the pod serves a Service and has no preStop hook, so that connections
+                        may fail while it stops.
+                      type: boolean
                     nominated:
                       description: Whether the replacement is nominated to the one node in `predicted`.
                       type: boolean
                     outcome:
                       default: Planned
-                      description: "Planned: not evicted. Surging: the pod still runs while its replacement starts. RolledBack: a surge was undone, and the pod was not evicted. Evicting: the move is in progress, or was when the run was cancelled. Moved: the replacement runs on another node, and is Ready if the evicted pod was. CameBack: the replacement was scheduled onto the same node. Stranded: no node could take the replacement. NotReady: the replacement did not turn Ready in time. NotReplaced: no replacement was created. Removed: a clean-up strategy such as podLifeTime evicted the pod, so any node will do for its replacement."
+                      description: "Planned: not evicted. Surging: the pod still runs while its replacement starts. RolledBack: a surge was undone, and the pod was not evicted. Evicting: the move is in progress, or was when the run was cancelled. Moved: the replacement runs on another node, and is stable if the evicted pod was Ready. CameBack: the replacement was scheduled onto the same node. Stranded: no node could take the replacement. NotReady: the replacement did not turn Ready in time, or crashed. NotReplaced: no replacement was created. Removed: a clean-up strategy such as podLifeTime evicted the pod, so any node will do for its replacement."
                       enum:
                       - Planned
                       - Evicting
@@ -7004,7 +7070,7 @@ spec:
                     type: integer
                   moved:
                     default: 0
-                    description: Replacements that turned Ready on another node.
+                    description: Replacements that turned Ready on another node, and stayed so.
                     format: int64
                     minimum: 0
                     type: integer

@@ -28,9 +28,12 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [csinodes, storageclasses, volumeattachments]
     verbs: [list, watch]
-  # reseat works without the kinds of the next five rules, and skips the pods that depend on them.
+  # reseat works without the kinds of the next six rules, and skips the pods that depend on them.
   - apiGroups: [""]
     resources: [resourcequotas]
+    verbs: [list, watch]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
     verbs: [list, watch]
   - apiGroups: [batch]
     resources: [jobs]

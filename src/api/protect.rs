@@ -57,8 +57,9 @@ pub struct Protect {
     /// Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or
     /// podFailurePolicy. Default: true.
     pub last_job_attempt: Option<bool>,
-    /// Protect the pods of workloads that are rolling out or starting, and pods whose replacement would be of another
-    /// revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true.
+    /// Protect the pods of workloads that are rolling out, starting, or have a pod that restarted within
+    /// limits.stableFor, and pods whose replacement would be of another revision. The clean-up strategies, such as
+    /// podLifeTime, ignore this. Default: true.
     pub unsettled_workloads: Option<bool>,
     /// The kinds of controller whose pods may be moved; "*" means any. The pods of other kinds, such as Jobs, are
     /// protected because they would lose work. The clean-up strategies, such as podLifeTime, ignore this. Default:

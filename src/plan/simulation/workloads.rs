@@ -43,6 +43,7 @@ impl WorkloadStatus {
             () if revisions > 1 || (calm && owners().any(|owner| owner.rolling)) => Some("rolling out"),
             () if calm && active > availability.desired => Some("scaling down"),
             () if pods().any(|pod| is_starting(pod, projected.request.now)) => Some("starting a pod"),
+            () if pods().any(|pod| has_just_restarted(projected, pod)) => Some("restarting a pod"),
             () => None,
         };
         let released = cluster.released_pods_of(&workload).map(|pod| pod.name.clone()).min();
@@ -80,6 +81,14 @@ fn unavailable_ordinal(
     }
     let state_of = |ordinal| states.get(&Some(ordinal)).copied().unwrap_or(Some("missing"));
     (first..first.saturating_add(set.replicas)).find_map(|ordinal| Some((ordinal, state_of(ordinal)?)))
+}
+
+/// A pod in a crash loop may be Ready for a moment after each restart, and must not pass for one that can serve alone.
+fn has_just_restarted(projected: &ProjectedCluster<'_>, pod: &Pod) -> bool {
+    let (now, stable_for) = (projected.request.now, projected.request.policy.limits.stable_for());
+    pod.health.containers.iter().any(|container| container.restarts > 0)
+        && pod.is_ready()
+        && (pod.ready_since()).is_some_and(|since| (now - since).abs() < stable_for)
 }
 
 pub fn is_starting(pod: &Pod, now: DateTime<Utc>) -> bool {

@@ -196,6 +196,20 @@ fn a_node_that_takes_no_pods_does_not_lower_the_mean() {
 }
 
 #[test]
+fn a_workload_is_unsettled_until_its_restarted_pod_is_stable() {
+    let ready_since = |time: &str, restarts: u32| {
+        let ready = json!({"type": "Ready", "status": "True", "lastTransitionTime": time});
+        let status = json!({"status": {"conditions": [ready], "containerStatuses": [{"restartCount": restarts}]}});
+        let web = replica_set("web", &["a1", "a2"], 100, status);
+        let objects = [tainted("a1", "old"), nodes(&["a2"]), web];
+        reasons(&plan(objects, &policy("removePodsViolatingNodeTaints: {}")))
+    };
+    assert_eq!(ready_since("2026-01-31T23:59:50Z", 3), [UnsettledWorkload]);
+    assert_eq!(ready_since("2026-01-31T23:59:40Z", 3), []);
+    assert_eq!(ready_since("2026-01-31T23:59:50Z", 0), []);
+}
+
+#[test]
 fn a_pod_that_has_been_pending_on_its_node_for_hours_is_no_longer_starting() {
     let pending_since = |time: &str| {
         let status = json!({"status": {"phase": "Pending", "startTime": time}});

@@ -318,7 +318,7 @@ spec:
                     description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
                     type: boolean
                   unsettledWorkloads:
-                    description: "Protect the pods of workloads that are rolling out or starting, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
+                    description: "Protect the pods of workloads that are rolling out, starting, or have a pod that restarted within limits.stableFor, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
                     type: boolean
                 type: object
               reports:
@@ -771,7 +771,7 @@ spec:
                           description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
                           type: boolean
                         unsettledWorkloads:
-                          description: "Protect the pods of workloads that are rolling out or starting, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
+                          description: "Protect the pods of workloads that are rolling out, starting, or have a pod that restarted within limits.stableFor, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
                           type: boolean
                       type: object
                     removeDuplicates:
@@ -1709,7 +1709,7 @@ spec:
                         description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
                         type: boolean
                       unsettledWorkloads:
-                        description: "Protect the pods of workloads that are rolling out or starting, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
+                        description: "Protect the pods of workloads that are rolling out, starting, or have a pod that restarted within limits.stableFor, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
                         type: boolean
                     type: object
                   reports:
@@ -2162,7 +2162,7 @@ spec:
                               description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
                               type: boolean
                             unsettledWorkloads:
-                              description: "Protect the pods of workloads that are rolling out or starting, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
+                              description: "Protect the pods of workloads that are rolling out, starting, or have a pod that restarted within limits.stableFor, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
                               type: boolean
                           type: object
                         removeDuplicates:
@@ -3511,7 +3511,7 @@ spec:
                     description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
                     type: boolean
                   unsettledWorkloads:
-                    description: "Protect the pods of workloads that are rolling out or starting, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
+                    description: "Protect the pods of workloads that are rolling out, starting, or have a pod that restarted within limits.stableFor, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
                     type: boolean
                 type: object
               reports:
@@ -4159,7 +4159,7 @@ spec:
                           description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
                           type: boolean
                         unsettledWorkloads:
-                          description: "Protect the pods of workloads that are rolling out or starting, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
+                          description: "Protect the pods of workloads that are rolling out, starting, or have a pod that restarted within limits.stableFor, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
                           type: boolean
                       type: object
                     removeDuplicates:
@@ -5203,7 +5203,7 @@ spec:
                         description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
                         type: boolean
                       unsettledWorkloads:
-                        description: "Protect the pods of workloads that are rolling out or starting, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
+                        description: "Protect the pods of workloads that are rolling out, starting, or have a pod that restarted within limits.stableFor, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
                         type: boolean
                     type: object
                   reports:
@@ -5851,7 +5851,7 @@ spec:
                               description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
                               type: boolean
                             unsettledWorkloads:
-                              description: "Protect the pods of workloads that are rolling out or starting, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
+                              description: "Protect the pods of workloads that are rolling out, starting, or have a pod that restarted within limits.stableFor, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
                               type: boolean
                           type: object
                         removeDuplicates:

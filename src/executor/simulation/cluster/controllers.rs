@@ -139,6 +139,7 @@ impl FakeCluster {
             (PodState::Ready, NewPods::CrashLate) if self.is_due_to_crash_late(index) => self.crash(workload),
             (PodState::Crashed, _) => {
                 self.pods[index].restarts += 1;
+                self.pods[index].restarted_at = Some(self.now);
                 PodState::Ready
             }
             (PodState::Terminating, _) => PodState::Gone,

@@ -78,6 +78,7 @@ pub struct FakePod {
     /// False for the pods that ran before the scenario began.
     is_new: bool,
     restarts: u32,
+    restarted_at: Option<DateTime<Utc>>,
     nominated: Option<&'static str>,
     created: DateTime<Utc>,
     /// When a controller next acts on it.
@@ -214,6 +215,7 @@ impl FakeCluster {
             was_gated: false,
             is_new: created > self.now - TimeDelta::hours(1),
             restarts: 0,
+            restarted_at: None,
             gated_since: None,
             version: 0,
             nominated: None,

@@ -148,7 +148,10 @@ impl FakeCluster {
             }
             PodState::Pending => ("Pending", json!([])),
             PodState::Unschedulable => ("Pending", condition("PodScheduled", "False", "Unschedulable")),
-            PodState::Ready => ("Running", condition("Ready", "True", "")),
+            PodState::Ready => (
+                "Running",
+                json!([{"type": "Ready", "status": "True", "lastTransitionTime": pod.restarted_at}]),
+            ),
             PodState::Failed => ("Failed", json!([])),
             PodState::Terminating if pod.evicted_by.is_some() => (
                 "Running",

@@ -17,13 +17,13 @@ fn pods_on(cluster: &Cluster, node: &str) -> usize {
 #[test]
 fn a_node_counts_as_drained_or_emptied_only_once_its_pods_have_stopped() {
     let cluster = retiring(Cluster::builder());
-    cluster.add(vec![node("m1").label("pool", "m"), node("m2").label("pool", "m")]);
-    let packed = deployment("packed/web").pod_spec("nodeSelector: {pool: m}");
+    let dedicated = |name| node(name).label("pool", "m").taint("pool", "", "NoSchedule");
+    cluster.add(vec![dedicated("m1"), dedicated("m2")]);
+    let packed = deployment("packed/web").pod_spec("{nodeSelector: {pool: m}, tolerations: [key: pool]}");
     cluster.add(vec![
         deployment("retired/web").on(["n1", "n2"]),
         packed.on(["m1", "m2", "m2"]),
     ]);
-    cluster.kubectl("taint node m1 m2 pool:PreferNoSchedule").succeeds();
     cluster.kubelets().set_stop_delay(Duration::from_secs(20));
     let (_operator, scope) = (cluster.operator().webhook().start(), cluster.cluster_scope());
 

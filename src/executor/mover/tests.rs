@@ -175,11 +175,20 @@ fn a_replacement_is_told_from_siblings_of_the_same_second_and_followed_until_rea
 #[test]
 fn min_ready_seconds_are_waited_out_even_past_the_timeout() {
     let mut scene = Scene::evicted();
-    scene.set_owner(json!({"minReadySeconds": 600}));
+    scene.set_owner(json!({"minReadySeconds": 200}));
+    assert_eq!(scene.after(TimeDelta::seconds(250)), None);
     assert_eq!(scene.create("new", Some("n2"), true), None);
-    assert_eq!(scene.after(TimeDelta::seconds(599)), None);
+    assert_eq!(scene.after(TimeDelta::seconds(199)), None);
     assert!(scene.next_must_wait(1));
     assert_eq!(scene.after(TimeDelta::seconds(1)), Some(Outcome::Moved));
+}
+
+#[test]
+fn min_ready_seconds_that_are_raised_during_a_move_cannot_stall_it() {
+    let mut scene = Scene::evicted();
+    scene.set_owner(json!({"minReadySeconds": 3600}));
+    assert_eq!(scene.create("new", Some("n2"), true), None);
+    assert_eq!(scene.after(TIMEOUT), Some(Outcome::Moved));
 }
 
 #[test]

@@ -280,7 +280,8 @@ impl Scenario {
         }
         // Whether a workload can spare a pod at all is for a requester to judge.
         let (first, is_calm) = (self.workloads[0], !self.has_outside_changes());
-        let can_spare = is_calm && first.replicas > 1 && first.new_pods == NewPods::TurnReady;
+        let has_spare_pod = first.replicas > 1 && first.budget != Some(Budget::AllReplicas);
+        let can_spare = is_calm && has_spare_pod && first.new_pods == NewPods::TurnReady;
         let is_surge = !can_spare || rng.random_bool(0.5);
         self.workloads[0].is_deployment |= is_surge;
         let mut planless = RunSetup::planless(self.runs.len(), is_surge);

@@ -219,8 +219,8 @@ fn validate_refuses_what_cannot_work_and_the_other_commands_warn_of_it() {
     assert_eq!(validate(&misspelt).unwrap_err().faults[0].to_string(), expected);
     assert_eq!(load(&misspelt).unwrap().warnings[0].to_string(), expected);
 
-    let harmful = validate(&policy("strategies: [podLifeTime: {states: [Running]}]")).unwrap();
-    assert_eq!(harmful.warnings.len(), 2);
+    let harmful = "protect: {lastReadyReplicaInCleanUp: false}\nstrategies: [podLifeTime: {states: [Running]}]";
+    assert_eq!(validate(&policy(harmful)).unwrap().warnings.len(), 2);
 }
 
 #[test]

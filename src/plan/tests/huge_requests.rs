@@ -8,7 +8,7 @@ use crate::{
     testing::{NAMESPACE, deployment, merged, pod, unschedulable},
 };
 
-const RETIRE: &str = "strategies: [removePodsViolatingNodeTaints: {}]";
+const RETIRE: &str = "{placement: {surge: Always}, strategies: [removePodsViolatingNodeTaints: {}]}";
 
 /// The patch that gives a pod one container for each amount.
 fn requesting(resource: &str, amounts: &[&str]) -> Value {

@@ -111,7 +111,8 @@ fn a_pod_that_cannot_be_given_back_gets_an_event_and_does_not_block_the_removal(
     // The account has no right to patch pods.
     let cluster = Cluster::start();
     cluster.add_nodes(1);
-    cluster.add(vec![web("shop"), deployment("reseat-system/reseat").on(["n1"])]);
+    cluster.add(web("shop"));
+    cluster.api().create(&deployment("reseat-system/reseat").object());
     let pod = cluster.pods("shop/web").remove(0);
     let owner = cluster.api().get("/apis/apps/v1/namespaces/shop/deployments/web");
     let metadata = json!({

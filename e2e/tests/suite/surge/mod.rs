@@ -5,8 +5,8 @@ mod neighbours;
 mod nominations;
 mod parallel;
 mod permissions;
-mod races;
 mod pod_autoscaler;
+mod races;
 mod undo;
 mod webhook;
 

@@ -7,7 +7,8 @@ use crate::scenes::ending;
 
 #[test]
 fn surges_that_an_autoscaler_overtakes_count_toward_neither_the_breaker_nor_a_back_off() {
-    let cluster = retiring(Cluster::builder().controller("horizontalpodautoscaling"));
+    let builder = Cluster::builder().features(Features::POD_AUTOSCALERS);
+    let cluster = retiring(builder.controller("horizontalpodautoscaling"));
     let names = ["shop/a", "shop/b", "shop/c"];
     cluster.add(names.map(|name| deployment(name).on(["n1"])).to_vec());
     (names.iter()).for_each(|name| cluster.kubelets().start_as(name, Behaviour::NeverReady));
@@ -18,8 +19,12 @@ fn surges_that_an_autoscaler_overtakes_count_toward_neither_the_breaker_nor_a_ba
     for name in names {
         wait_until("the surge", || cluster.pods(name).iter().any(is_released));
         let app = name.trim_start_matches("shop/");
-        let line = format!("autoscale deployment/{app} --namespace shop --min 2 --max 2");
-        cluster.kubectl(&line).succeeds();
+        let target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": app});
+        cluster.api().create(&json!({
+            "apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler",
+            "metadata": {"namespace": "shop", "name": app},
+            "spec": {"scaleTargetRef": target, "minReplicas": 2, "maxReplicas": 2},
+        }));
     }
 
     let run = scope.finished("overtaken");
@@ -85,7 +90,11 @@ fn workloads_that_failed_go_last_and_do_not_stop_the_policy_again() {
 #[test]
 fn a_policy_skips_workloads_that_would_keep_it_waiting_and_goes_on() {
     let cluster = retiring(Cluster::builder());
-    let slow = |name| deployment(name).on(["n1"]).with("spec: {minReadySeconds: 3600}");
+    let slow = |name| {
+        deployment(name)
+            .on(["n1"])
+            .with("spec: {minReadySeconds: 3600, progressDeadlineSeconds: 7200}")
+    };
     cluster.add(vec![slow("a-slow/a"), slow("a-slow/b"), web("z-sound")]);
     cluster.add(vec![
         web("busy").on(["n1", "n1", "n1"]),

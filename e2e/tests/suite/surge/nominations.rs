@@ -64,7 +64,7 @@ fn the_nomination_of_a_pod_that_may_not_preempt_is_withdrawn_when_its_node_is_fu
     assert_nothing_left(&cluster);
 
     // The other nodes are filled between the last check and the nomination.
-    let surge_into_full_nodes = |namespace: &'static str, operator_dies: bool| {
+    let move_into_full_nodes = |namespace: &'static str, policy: &str, operator_dies: bool| {
         let (api, signals, is_filled) = (cluster.api().clone(), operator.signals(), AtomicBool::new(false));
         proxy.on_request(move |request| {
             if !request.path.contains(&format!("/{namespace}/pods/")) || request.method != "PATCH" {
@@ -84,7 +84,7 @@ fn the_nomination_of_a_pod_that_may_not_preempt_is_withdrawn_when_its_node_is_fu
         });
         cluster
             .namespace_scope(namespace)
-            .create_run("move", &format!("policy: {}", retire(DIRECTED, "")));
+            .create_run("move", &format!("policy: {policy}"));
         let is_refused = |pod: &Value| pod.condition("PodScheduled")["reason"] == "Unschedulable";
         let workload = format!("{namespace}/web");
         wait_for("the replacement to find no node", || {
@@ -94,14 +94,17 @@ fn the_nomination_of_a_pod_that_may_not_preempt_is_withdrawn_when_its_node_is_fu
     };
     let is_nominated = |pod: &str| cluster.api().get(&pod_path(pod))["status"]["nominatedNodeName"].is_string();
 
-    let replacement = surge_into_full_nodes("live", false);
+    let replacement = move_into_full_nodes("live", &retire(DIRECTED, ""), false);
     wait_until("the nomination to be withdrawn", || !is_nominated(&replacement));
     cluster
         .kubectl("delete pods filler-n2 filler-n3 --namespace live")
         .succeeds();
     cluster.namespace_scope("live").finished("move").assert_evicted(1);
 
-    let replacement = surge_into_full_nodes("left", true);
+    // Undoing a surge would delete the replacement anyway.
+    let evicting_first = "{placement: {steering: Nominate}, protect: {lastReadyReplica: false}, \
+                          strategies: [removePodsViolatingNodeTaints: {}]}";
+    let replacement = move_into_full_nodes("left", evicting_first, true);
     operator.wait_for_exit();
     assert!(is_nominated(&replacement));
     let done = cluster.reseat("undo").succeeds();

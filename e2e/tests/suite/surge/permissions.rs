@@ -241,7 +241,8 @@ fn forged_marks_make_the_operator_do_nothing_to_anything_else() {
     wait_until("the forged pod to go", || {
         cluster.api().find(&pod_path(&pod.name())).is_none()
     });
-    assert_eq!(changed(), [pod.name()]);
+    // It is marked, and then evicted.
+    assert_eq!(changed(), [pod.name(), pod.name()]);
     let witness = cluster.witness();
     assert_eq!(witness.evicted(), [pod.name()]);
     assert_eq!(

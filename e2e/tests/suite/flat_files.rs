@@ -74,6 +74,17 @@ fn every_flat_shape_of_tiny_values_is_refused() {
 }
 
 #[test]
+fn a_huge_key_or_merged_list_is_refused_before_the_yaml_parser_has_buffered_it() {
+    let folder = tempfile::tempdir().expect("a temporary folder");
+    let unit = format!("{},", "x".repeat(1000));
+    for shape in [["? [", &unit, "x]\n: 1"], ["<<: [", &unit, "x]"]] {
+        write_flat(folder.path(), shape);
+        let output = limited(folder.path(), "nodes --snapshot flat");
+        assert!(output.stderr.contains("the limit of 8 MiB of YAML"), "{output}");
+    }
+}
+
+#[test]
 fn one_huge_scalar_is_read() {
     let folder = tempfile::tempdir().expect("a temporary folder");
     let start = r#"{"items": [{"kind": "Node", "metadata": {"name": "n1"}}], "note": ""#;

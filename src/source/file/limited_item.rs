@@ -7,6 +7,7 @@ use serde_saphyr::Spanned;
 use super::{
     item::{ItemFormat, Json, JsonItem, ValueItem, Yaml},
     limited_value::{MAX_OBJECT_VALUES, ObjectValue},
+    yaml_limits,
 };
 use crate::cluster::wire::without_position;
 
@@ -50,6 +51,7 @@ impl LimitedFormat for Yaml {
 
     fn next_item<'de, A: SeqAccess<'de>>(self, items: &mut A) -> Result<Option<ValueItem>, A::Error> {
         let next = items.next_element::<Spanned<ObjectValue>>()?;
+        yaml_limits::begin_object();
         Ok(next.map(|own| self.item(Spanned::new(own.value.0, own.referenced, own.defined))))
     }
 

@@ -23,7 +23,7 @@ use serde::de::DeserializeSeed;
 use serde_saphyr::{MessageFormatter, Spanned, UserMessageFormatter};
 
 use crate::{
-    cluster::{Cluster, Pod, Usage, wire},
+    cluster::{Cluster, Object, Pod, Usage, wire},
     report::count,
     text,
 };
@@ -80,6 +80,8 @@ enum SnapshotCause {
     TooDense,
     #[error("more than the limit of {0} keys and values")]
     TooManyValues(usize),
+    #[error("one object is past the limit of {} MiB of YAML", yaml_limits::MAX_OBJECT_MIB)]
+    YamlObjectTooLarge,
     #[error("more than the limit of {MAX_OBJECTS} objects")]
     TooManyObjects,
     #[error("more than the limit of {MAX_NODES} nodes")]
@@ -204,20 +206,21 @@ impl Snapshot {
         Ok(documents)
     }
 
-    fn read_yaml(
-        &mut self,
-        mut text: impl Read,
-        length: Option<u64>,
-        line: &Cell<usize>,
-    ) -> Result<usize, SnapshotError> {
+    fn read_yaml(&mut self, text: impl Read, length: Option<u64>, line: &Cell<usize>) -> Result<usize, SnapshotError> {
         let options = yaml_limits::options(length, usize::MAX);
-        let mut documents = 0;
-        for parsed in serde_saphyr::read_with_options::<_, Spanned<Document>>(&mut text, options) {
+        let mut text = yaml_limits::ObjectLimit::new(text);
+        let mut parser = serde_saphyr::read_with_options::<_, Spanned<Document>>(&mut text, options);
+        let documents = parser.try_fold(0, |documents, parsed| {
             let document = parsed.map_err(|error| yaml_error(&error, line.get()))?;
+            yaml_limits::begin_object();
             self.add_document(document.value, document.referenced.line() as usize)?;
-            documents += 1;
+            Ok(documents + 1)
+        });
+        drop(parser);
+        match text.is_exceeded {
+            true => Err(SnapshotCause::YamlObjectTooLarge.at(line.get())),
+            false => documents,
         }
-        Ok(documents)
     }
 
     /// `line` is reported for an error that has no line of its own.
@@ -239,6 +242,14 @@ impl Snapshot {
                 .filter_map(|(kind, cause)| Some((kind.parse().ok()?, cause)));
             unlisted.for_each(|(kind, cause)| self.cluster.set_unlisted(kind, Some(cause)));
         }
+        // Before they are sorted into the cluster, which takes long for so many.
+        let nodes = document
+            .records
+            .iter()
+            .filter(|record| matches!(record, DecodedItem::Object(Object::Node(_))));
+        if self.cluster.nodes().len() + nodes.count() > MAX_NODES {
+            return Err(SnapshotCause::TooManyNodes.at(line));
+        }
         for record in document.records {
             self.holds_known_kind |= !matches!(record, DecodedItem::Other(_));
             match record {
@@ -246,9 +257,6 @@ impl Snapshot {
                 DecodedItem::NodeMetrics(metrics) => metrics.record_node(&mut self.usage),
                 DecodedItem::PodMetrics(metrics) => metrics.record_pod(&mut self.usage),
                 DecodedItem::Other(kind) => drop(self.other_kinds.insert(kind)),
-            }
-            if self.cluster.nodes().len() > MAX_NODES {
-                return Err(SnapshotCause::TooManyNodes.at(line));
             }
         }
         Ok(())

@@ -70,11 +70,15 @@ fn a_server_with_a_pre_stop_sleep_loses_no_connection() {
 
 #[test]
 #[ignore = "needs real nodes: make test-nodes"]
-fn a_server_that_exits_at_once_loses_fewer_connections_than_in_a_rolling_restart() {
+fn a_server_that_exits_at_once_loses_under_a_tenth_of_what_a_rolling_restart_does() {
     let scenario = Scenario::start(VALUES);
     scenario.serve(&[scenario.server("web")]);
 
     let surges = failures_by_move(&scenario, 0, || surge(&scenario));
+    println!(
+        "{} connections answered during the surges",
+        scenario.connections().answered
+    );
     let restarts = failures_by_move(&scenario, MOVES % 2, || {
         scenario.kubectl("rollout restart deployment/web").succeeds();
     });
@@ -82,7 +86,7 @@ fn a_server_that_exits_at_once_loses_fewer_connections_than_in_a_rolling_restart
     println!("failed connections in each surge: {surges:?}; in each rolling restart: {restarts:?}");
     // A rolling restart changes the endpoints twice in a row, and kube-proxy holds the second change back for a second.
     // A surge loses only what is sent while one change is on its way. Medians keep one stall from deciding the test.
-    assert!(2 * median(surges) < median(restarts));
+    assert!(10 * median(surges) < median(restarts));
 }
 
 #[test]

@@ -26,7 +26,7 @@ TEST_TOOLS := $(call missing,prometheus promtool helm lua geckodriver)
 LINTERS := $(call missing,actionlint shellcheck luacheck lua-language-server)
 export PATH := $(PATH):$(TOOLS)/bin
 
-.PHONY: help build demo demo-up test test-unit test-e2e test-nodes test-slow test-install differential bench lint crds chart reference drift tools
+.PHONY: help build build-tests demo demo-up test test-unit test-e2e test-nodes test-slow test-install differential bench lint crds chart reference drift tools
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s%s\n", $$1, $$2}' Makefile
@@ -40,8 +40,10 @@ demo: build $(CONTROL_PLANE) ## Start a local control plane with an unbalanced c
 demo-up: build $(CONTROL_PLANE) ## The same, then leave the cluster up and print its KUBECONFIG
 	@target/debug/demo --stay
 
-test: build tools ## Run the unit and end-to-end tests side by side; ONLY=word runs those whose name contains the word
+build-tests: build
 	cargo test --workspace --no-run --lib --bins --test suite
+
+test: build-tests tools ## Run the unit and end-to-end tests side by side; ONLY=word runs those whose name contains the word
 	@$(MAKE) --no-print-directory --keep-going --jobs=2 test-unit test-e2e
 
 # The two halves of `test`. Cargo has nothing left to build, so it is kept from make's job server.

@@ -66,6 +66,11 @@ impl OwnerKind {
         self == Self::DaemonSet
     }
 
+    /// Whether its pods must have `restartPolicy: Always`.
+    pub fn always_restarts_pods(self) -> bool {
+        self.keeps_replicas() || self.runs_one_pod_per_node()
+    }
+
     fn api_version(self) -> Option<&'static str> {
         match self {
             Self::Deployment | Self::ReplicaSet | Self::StatefulSet | Self::DaemonSet => Some("apps/v1"),

@@ -119,6 +119,12 @@ pub enum ContainerRole {
 }
 
 impl ContainerState {
+    pub const CRASH_LOOP: &str = "CrashLoopBackOff";
+
+    pub fn is_backing_off(&self) -> bool {
+        self.reason.as_ref().is_some_and(|reason| reason == Self::CRASH_LOOP)
+    }
+
     /// Whether it is an init container that has done its work. Its state says nothing about the pod's.
     pub fn has_initialized(&self) -> bool {
         self.role == ContainerRole::Init
@@ -183,6 +189,13 @@ impl Pod {
     /// The same for a pod that is stopping. A plan may count on its going, but its node is not empty yet.
     pub fn is_leaving_node(&self, now: DateTime<Utc>) -> bool {
         self.is_stopping(now) && !self.is_static() && !self.is_daemon()
+    }
+
+    /// When it last turned Ready, if it is Ready and has restarted before. A pod in a crash loop may be Ready for a moment
+    /// after each restart.
+    pub fn ready_since_restart(&self) -> Option<DateTime<Utc>> {
+        let has_restarted = self.health.containers.iter().any(|container| container.restarts > 0);
+        self.ready_since().filter(|_| has_restarted)
     }
 
     pub fn is_system_critical(&self) -> bool {

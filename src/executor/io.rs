@@ -143,7 +143,7 @@ impl PodRef {
     }
 
     /// For an Event about the pod.
-    pub(super) fn to_object_reference(&self) -> ObjectReference {
+    pub fn to_object_reference(&self) -> ObjectReference {
         ObjectReference {
             api_version: Some("v1".into()),
             kind: Some("Pod".into()),

@@ -2,7 +2,6 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use k8s_openapi::api::core::v1::ObjectReference;
 use tokio::time::sleep;
 
 use super::pause::{pause_until_removed, switch_namespace};
@@ -15,7 +14,7 @@ use crate::{
         process::{self, identity},
     },
     engine::{CallError, Engine, Events, Leftover, Pass, Severity, Sweep, WEBHOOK_CONFIGURATION},
-    executor::{SweepScope, TaintSweep, UndoStep},
+    executor::{PodRef, SweepScope, TaintSweep, UndoStep},
     report::count,
 };
 
@@ -48,7 +47,7 @@ pub struct Args {
     /// Only touch the pods of these namespaces, as an operator with this flag does, but remove the webhook and taints too
     #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = namespace_name, conflicts_with = "namespace")]
     only_namespaces: Option<Vec<String>>,
-    /// First pause the operator, until its Deployment of this name has been deleted
+    /// First pause the operator, until its Deployment of this name, in --operator-namespace, has been deleted
     #[arg(long, value_name = "DEPLOYMENT", conflicts_with_all = ["namespace", "dry_run"])]
     before_removing: Option<String>,
     /// How long to wait for a rollout that still needs a released pod
@@ -149,14 +148,7 @@ pub fn run(args: Args) -> Result<(), Error> {
 
 /// The log of an uninstall hook is deleted with the hook, so the pod itself gets the message.
 fn warn_owner(events: &Events, leftover: &Leftover) {
-    let pod = ObjectReference {
-        api_version: Some("v1".into()),
-        kind: Some("Pod".into()),
-        namespace: Some(leftover.pod.namespace.as_str().to_owned()),
-        name: Some(leftover.pod.name.to_string()),
-        uid: Some(leftover.pod.uid.to_string()),
-        ..ObjectReference::default()
-    };
+    let pod = PodRef::of(&leftover.pod).to_object_reference();
     let note = format!(
         "reseat is being uninstalled, so run `reseat undo` for {}",
         line(leftover, "cannot")

@@ -173,12 +173,8 @@ impl WorkloadEntry {
     fn unready_refusal(&self, workload: &Workload, query: &WorkloadQuery<'_>) -> Option<Refusal> {
         let name = self.unready.as_ref()?;
         let pod = query.cluster.pod(&workload.namespace, name)?;
-        // A pod in a crash loop may be Ready for a moment after each restart.
-        let is_settled = pod.is_ready()
-            && (pod.health.containers.iter().all(|container| container.restarts == 0)
-                || pod
-                    .ready_since()
-                    .is_none_or(|since| query.now - since >= FIRST_BACK_OFF));
+        let is_settled =
+            pod.is_ready() && (pod.ready_since_restart()).is_none_or(|since| query.now - since >= FIRST_BACK_OFF);
         (pod.is_active() && !is_settled).then(|| {
             let state = if pod.is_ready() {
                 "has restarted lately"

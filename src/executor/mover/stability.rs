@@ -214,5 +214,5 @@ fn restarts(pod: &Pod) -> u32 {
 }
 
 fn is_backing_off(pod: &Pod) -> bool {
-    serving_containers(pod).any(|container| container.reason.as_ref().is_some_and(|it| it == "CrashLoopBackOff"))
+    serving_containers(pod).any(ContainerState::is_backing_off)
 }

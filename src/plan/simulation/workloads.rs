@@ -83,12 +83,10 @@ fn unavailable_ordinal(
     (first..first.saturating_add(set.replicas)).find_map(|ordinal| Some((ordinal, state_of(ordinal)?)))
 }
 
-/// A pod in a crash loop may be Ready for a moment after each restart, and must not pass for one that can serve alone.
+/// Such a pod must not pass for one that can serve alone.
 fn has_just_restarted(projected: &ProjectedCluster<'_>, pod: &Pod) -> bool {
     let (now, stable_for) = (projected.request.now, projected.request.policy.limits.stable_for());
-    pod.health.containers.iter().any(|container| container.restarts > 0)
-        && pod.is_ready()
-        && (pod.ready_since()).is_some_and(|since| (now - since).abs() < stable_for)
+    (pod.ready_since_restart()).is_some_and(|since| (now - since).abs() < stable_for)
 }
 
 pub fn is_starting(pod: &Pod, now: DateTime<Utc>) -> bool {

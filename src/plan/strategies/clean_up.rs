@@ -8,8 +8,6 @@ use crate::{
     plan::simulation::{Entry, Simulation},
 };
 
-const CRASH_LOOP: &str = "CrashLoopBackOff";
-
 pub trait Criteria {
     /// The message for when no pod meets them.
     const NONE_FOUND: &'static str;
@@ -80,19 +78,13 @@ pub fn reasons(pod: &Pod, init: bool, ephemeral: bool) -> impl Iterator<Item = &
         .iter()
         .chain(of_containers)
         .map(|reason| reason.as_str())
-        .chain(is_crash_looping(pod, init).then_some(CRASH_LOOP))
+        .chain(is_crash_looping(pod, init).then_some(ContainerState::CRASH_LOOP))
 }
 
 /// The kubelet reports CrashLoopBackOff only once it has declined to restart a container. Until its next status after
 /// that, which can be most of the back-off, it reports how the container ended: Error, OOMKilled, Completed and so on.
 pub fn is_crash_looping(pod: &Pod, init: bool) -> bool {
-    containers(pod, init, false).any(|container| {
-        container
-            .reason
-            .as_ref()
-            .is_some_and(|reason| reason.as_str() == CRASH_LOOP)
-            || awaits_back_off(pod, container)
-    })
+    containers(pod, init, false).any(|container| container.is_backing_off() || awaits_back_off(pod, container))
 }
 
 /// Whether the container has ended soon after a restart, and will be restarted again.
@@ -100,10 +92,9 @@ fn awaits_back_off(pod: &Pod, container: &ContainerState) -> bool {
     let Some(exit_code) = container.exit_code else {
         return false;
     };
-    // The pods of these owners must have `restartPolicy: Always`. In any other, a container that succeeds may be done.
+    // Under any other owner, a container that succeeds may be done.
     let always_restarts = || {
-        let owners = ["ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet"];
-        container.role == ContainerRole::App && owners.iter().any(|kind| pod.has_owner_of_kind(kind))
+        container.role == ContainerRole::App && pod.owners.iter().any(|owner| owner.owner_kind().always_restarts_pods())
     };
     // With these reasons the runtime has lost the container, as in a reboot; it has not crashed.
     let is_lost = (container.reason.as_ref())

@@ -70,6 +70,7 @@ macro_rules! run_kind {
             printcolumn(name = "Evicted", type_ = "integer", json_path = ".status.totals.evicted"),
             printcolumn(name = "Skipped", type_ = "integer", json_path = ".status.totals.skipped"),
             printcolumn(name = "Mode", type_ = "string", json_path = ".status.mode"),
+            printcolumn(name = "Requested by", type_ = "string", json_path = ".status.interception.requestedBy"),
             printcolumn(name = "Trigger", type_ = "string", json_path = ".status.trigger", priority = 1),
             printcolumn(name = "Plan", type_ = "string", json_path = ".status.planId", priority = 1),
             printcolumn(

@@ -6,7 +6,9 @@ use chrono::TimeDelta;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-use super::{GoDuration, NodeCost, Protect, Scope, StrategyEntry, field_rule, is_default, rule};
+use super::{
+    GoDuration, InterceptEvictions, NodeCost, Protect, Scope, Strategy, StrategyEntry, field_rule, is_default, rule,
+};
 
 const DEFAULT_READY_TIMEOUT: TimeDelta = TimeDelta::minutes(5);
 
@@ -95,8 +97,8 @@ impl Policy {
     }
 
     pub fn uses_steering_taint(&self) -> bool {
-        self.placements()
-            .any(|placement| placement.steering == Some(Steering::Taint))
+        self.interception().is_none()
+            && (self.placements()).any(|placement| placement.steering == Some(Steering::Taint))
     }
 
     /// Whether some strategy entry taints the nodes that it has emptied.
@@ -105,10 +107,26 @@ impl Policy {
         periods.any(|period| !period.is_zero())
     }
 
+    /// Its entry of `interceptEvictions`, which can only be the one entry that it has.
+    pub fn interception(&self) -> Option<(&StrategyEntry, &InterceptEvictions)> {
+        let entry = self.strategies.first()?;
+        match &entry.strategy {
+            Strategy::InterceptEvictions(arguments) => Some((entry, arguments)),
+            _ => None,
+        }
+    }
+
+    /// The entry's settings, with the policy's where it has none.
+    pub fn placement_of(&self, entry: &StrategyEntry) -> Placement {
+        let mut placement = entry.placement.over(&self.placement);
+        if matches!(entry.strategy, Strategy::InterceptEvictions(_)) {
+            placement.surge.get_or_insert(Surge::Always);
+        }
+        placement
+    }
+
     fn placements(&self) -> impl Iterator<Item = Placement> {
-        self.strategies
-            .iter()
-            .map(|entry| entry.placement.over(&self.placement))
+        self.strategies.iter().map(|entry| self.placement_of(entry))
     }
 }
 
@@ -141,7 +159,8 @@ pub struct Triggers {
     pub schedule: Option<String>,
     /// The time from one run's start to the next, at least 1m.
     pub interval: Option<GoDuration>,
-    /// Also start a run shortly after a node joins, turns Ready, or changes its labels or taints. Default: false.
+    /// Also start a run shortly after a node joins, turns Ready, or changes its labels or taints, and at once if it gets
+    /// a taint that `includedTaints` lists, or a deadline. Default: false.
     pub node_changes: bool,
     /// Also start a run shortly after a pod in scope has been unschedulable for the minPendingAge of a makeRoom entry,
     /// and every 15 minutes while it stays so. Default: false.
@@ -196,7 +215,8 @@ pub struct Limits {
     /// Default: 10m.
     pub workload_cooldown: Option<GoDuration>,
     /// The most moves that one run has in progress at once. A move lasts until the pod is evicted and its
-    /// replacement is stable. Default: 10.
+    /// replacement is stable. Default: 10, and no limit for pods that go anyway: those of intercepted evictions, and
+    /// those on a node that is about to end.
     #[schemars(range(min = 1, max = 1000))]
     pub in_flight: Option<u32>,
     /// How long a replacement has to turn Ready, counted from when the evicted pod is gone, or from the start of a
@@ -351,8 +371,8 @@ pub struct Placement {
     /// kinds also take Taint: the nodes that a run moves pods off get a PreferNoSchedule taint until those moves are
     /// made; this needs the optional permission to patch nodes.
     pub steering: Option<Steering>,
-    /// Whether a Deployment's pod is evicted only after its replacement is stable. Never (default): the pod is evicted
-    /// first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that
+    /// Whether the pod of a Deployment or an Argo Rollout is evicted only after its replacement is stable. Never (the
+    /// default, except for interceptEvictions): the pod is evicted first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that
     /// would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods.
     pub surge: Option<Surge>,
 }

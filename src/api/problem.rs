@@ -49,6 +49,8 @@ pub enum ProblemReason {
     SurgeNotEnabled,
     /// The installation lacks the webhook or the permissions for `placement.steering: Nominate`.
     NominationNotEnabled,
+    /// The installation lacks the webhook or the permissions for `interceptEvictions`.
+    InterceptionNotEnabled,
     /// The installation lacks the permission to taint nodes, for `placement.steering: Taint` or `keepEmptyFor`.
     SteeringFailed,
     /// The installation lacks the permission to evict in a namespace in scope.

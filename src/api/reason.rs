@@ -76,7 +76,7 @@ pub enum SkipReason {
     MultiplePdbs,
     /// The workload already has as many unavailable pods as are allowed (`limits.unavailablePerWorkload`).
     WorkloadUnavailable,
-    /// An autoscaler is draining the pod's node.
+    /// An autoscaler is draining the pod's node, so only a surge would gain anything.
     NodeDraining,
     /// An object that affects the pod or its destination cannot be decoded. The message names it.
     UnreadableObject,
@@ -159,6 +159,8 @@ pub enum RollbackReason {
     RunStopped,
     /// The move's goal was given up, so finishing it would have gained nothing.
     GoalAbandoned,
+    /// The surge was for an intercepted eviction, which has been admitted or is about to be.
+    EvictionAdmitted,
     /// reseat was paused. The run tries again after the pause.
     Paused,
     /// The policy was edited. The run tries again if the new policy still moves the pod.

@@ -166,7 +166,42 @@ fn add_rules_for_policy(schema: &mut Map<String, Value>, namespaced: bool) {
             "pendingPods needs an entry `makeRoom: {}` in strategies",
         )
     }));
+    rules.extend(rules_for_interception(has("triggers")));
     schema.insert(RULES.into(), rules.into());
+}
+
+/// `is_policy` is false for a run's inline policy.
+fn rules_for_interception(is_policy: bool) -> Vec<Value> {
+    let unless_intercepting = |field: &str, condition: &str, message: &str| {
+        let others = "!has(self.strategies) || self.strategies.all(entry, !has(entry.interceptEvictions))";
+        field_rule(field, &format!("{condition} || {others}"), message)
+    };
+    if !is_policy {
+        let message = "interceptEvictions works only in a policy, which starts a run for each drain";
+        return vec![unless_intercepting("strategies", "false", message)];
+    }
+    vec![
+        unless_intercepting(
+            "strategies",
+            "(has(self.strategies) && size(self.strategies) == 1)",
+            "interceptEvictions must be the only entry of its policy, since its runs make no plan; put the others in a second policy",
+        ),
+        unless_intercepting(
+            "triggers",
+            "!has(self.triggers)",
+            "interceptEvictions takes no triggers, since each drain starts a run by itself",
+        ),
+        unless_intercepting(
+            "windows",
+            "(!has(self.windows) || size(self.windows) == 0)",
+            "interceptEvictions takes no windows, since others decide when pods are evicted",
+        ),
+        unless_intercepting(
+            "mode",
+            "(!has(self.mode) || self.mode != 'Approve')",
+            "interceptEvictions cannot wait for an approval, since that would hold up the drain; use Enforce or DryRun",
+        ),
+    ]
 }
 
 #[cfg(test)]

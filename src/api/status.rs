@@ -6,7 +6,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Drain, GoalStatus, Journal, Mode, PolicyHistory, Problem, RollbackReason, Saving, is_default};
+use super::{
+    Drain, GoalStatus, Interception, Journal, Mode, PolicyHistory, Problem, RollbackReason, Saving, is_default,
+};
 
 /// The state of a policy and of its last run.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -97,6 +99,9 @@ pub struct RunStatus {
     /// Which of the nodes that are being retired are empty, and which pods block the others. Cluster kinds only.
     #[serde(default, skip_serializing_if = "is_default")]
     pub drain: Option<Drain>,
+    /// For a run of interceptEvictions: who asked to evict which pods, and what became of each request.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub interception: Option<Interception>,
     /// The nodes to empty and the Pending pods to make room for: first the goals that have moves, in order, and then the
     /// skipped ones.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -171,6 +176,7 @@ pub enum Trigger {
     NodeChange,
     PendingPod,
     Retry,
+    Eviction,
 }
 
 #[serde_with::apply(_ => #[serde(default)])]
@@ -199,6 +205,15 @@ pub struct Totals {
     /// Pending pods that makeRoom got scheduled.
     #[serde(skip_serializing_if = "is_default")]
     pub pods_given_room: u32,
+    /// Intercepted evictions that were let through.
+    #[serde(skip_serializing_if = "is_default")]
+    pub admitted: u32,
+    /// Workloads that those left without a Ready pod.
+    #[serde(skip_serializing_if = "is_default")]
+    pub outages: u32,
+    /// Workloads that the intercepted evictions would have left without a Ready pod, and that kept one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub outages_prevented: u32,
 }
 
 /// One move: the eviction of a pod, and what became of its replacement.
@@ -247,7 +262,7 @@ pub struct Eviction {
     pub predicted: Vec<String>,
     /// Planned: not evicted. Surging: the pod still runs while its replacement starts. RolledBack: a surge was undone,
     /// and the pod was not evicted. Evicting: the move is in progress, or was when the run was cancelled. Moved: the
-    /// replacement runs on another node, and is stable if the evicted pod was Ready. CameBack: the replacement was
+    /// replacement runs on another node, and is stable if the evicted pod was Ready; for an intercepted eviction, any node will do. CameBack: the replacement was
     /// scheduled onto the same node. Stranded: no node could take the replacement. NotReady: the replacement did not
     /// turn Ready in time, or crashed. NotReplaced: no replacement was created. Removed: a clean-up strategy such as
     /// podLifeTime evicted the pod, so any node will do for its replacement.

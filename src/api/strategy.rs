@@ -6,7 +6,9 @@ use chrono::TimeDelta;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{Consolidate, MakeRoom, NameFilter, Placement, Protect, Scope, field_rule, is_default, rule};
+use super::{
+    Consolidate, InterceptEvictions, MakeRoom, NameFilter, Placement, Protect, Scope, field_rule, is_default, rule,
+};
 
 /// One strategy, with any settings of its own.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -77,6 +79,10 @@ pub enum Strategy {
     /// Moves running pods so that unschedulable ones fit, the highest priority and the oldest first. It needs
     /// `placement.steering: Nominate`.
     MakeRoom(MakeRoom),
+    /// Holds back an eviction by anyone else, such as `kubectl drain` or an autoscaler, until the pod's replacement is
+    /// stable. It must be the policy's only strategy, without triggers, windows or approval, and needs the operator's
+    /// optional webhook. Here, `placement.surge` defaults to Always.
+    InterceptEvictions(InterceptEvictions),
 }
 
 impl Strategy {
@@ -90,6 +96,15 @@ impl Strategy {
         matches!(
             self,
             Self::HighNodeUtilization(_) | Self::Consolidate(_) | Self::MakeRoom(_)
+        )
+    }
+
+    /// Whether it takes all pods off a node, or all that may no longer run there.
+    pub fn vacates_nodes(&self) -> bool {
+        use Strategy::*;
+        matches!(
+            self,
+            RemovePodsViolatingNodeTaints(_) | HighNodeUtilization(_) | Consolidate(_)
         )
     }
 

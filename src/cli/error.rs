@@ -78,6 +78,16 @@ pub enum Error {
         "placement.steering: Nominate needs the operator's webhook: apply the policy to a cluster with the operator, or remove that setting"
     )]
     NominationNeedsOperator,
+    #[error(
+        "interceptEvictions needs the operator's webhook, so apply the policy; `reseat explain drain NODE` shows what it would do"
+    )]
+    InterceptionNeedsOperator,
+    #[error("policy {0} has no interceptEvictions, so it would hold no eviction; config/samples/drains.yaml has one")]
+    DoesNotIntercept(String),
+    #[error("no node matches the selector {0}")]
+    NoNodeMatches(String),
+    #[error("cannot start the webhook's thread")]
+    WebhookThread(#[source] std::io::Error),
     #[error("the run was interrupted")]
     Interrupted(#[from] Interrupted),
     #[error("the run ended as {phase}: {message}")]

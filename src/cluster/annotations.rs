@@ -42,12 +42,15 @@ annotations! {
     mirror = "kubernetes.io/config.mirror",
     config_source = "kubernetes.io/config.source",
     deletion_cost = "controller.kubernetes.io/pod-deletion-cost",
-    // reseat's own. `marks` explains them.
+    deadline = "reseat.dev/deadline",
+    is_operator = "reseat.dev/operator",
+    // What moves write. `marks` explains them.
     former_owner = "reseat.dev/former-owner",
     ready_pods = "reseat.dev/ready-pods",
     leased_by = "reseat.dev/claimed-by",
     leased_until = "reseat.dev/claimed-until",
     evicting_until = "reseat.dev/evicting-until",
+    former_do_not_disrupt = "reseat.dev/former-do-not-disrupt",
     former_deletion_cost = "reseat.dev/former-deletion-cost",
 }
 

@@ -8,6 +8,7 @@ mod job;
 mod labels;
 pub mod marks;
 mod node;
+mod node_deadline;
 mod node_pool;
 mod object;
 mod owner_kind;

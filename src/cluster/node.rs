@@ -44,6 +44,10 @@ pub struct Node {
     pub steered: bool,
     pub cordoned: bool,
     pub ready: bool,
+    /// When a watch first showed its interruption taint. Such a taint carries no time of its own.
+    pub interrupted_at: Option<DateTime<Utc>>,
+    /// The minor and patch version of its kubelet, or zeros.
+    pub kubelet_version: (u16, u16),
     pub allocatable: Resources,
     /// Each name of each image that it has pulled, with the image's size in bytes.
     pub images: Box<[(Sym, i64)]>,
@@ -57,6 +61,11 @@ impl Node {
         self.taints
             .iter()
             .any(|taint| DRAINING_TAINTS.contains(&taint.key.as_str()))
+    }
+
+    /// Whether someone has closed it to new pods, as every tool does before it evicts the pods that are there.
+    pub fn is_closed_for_drain(&self) -> bool {
+        self.cordoned || self.is_draining() || self.interruption_notice().is_some()
     }
 
     /// Whether it is being removed, or is marked to be.

@@ -46,6 +46,7 @@ pub enum Kind {
     ResourceQuota,
     HorizontalPodAutoscaler,
     NodePool,
+    Rollout,
     #[strum(serialize = "CSIDriver")]
     #[serde(rename = "CSIDriver")]
     CsiDriver,
@@ -63,6 +64,15 @@ impl Kind {
     /// Whether reseat works without it, because a server may lack it or an earlier release's role does not cover it.
     pub fn is_optional(self) -> bool {
         self >= Self::Job
+    }
+
+    /// Whether the model holds its objects as an `Owner`.
+    pub fn is_owner(self) -> bool {
+        use Kind::*;
+        matches!(
+            self,
+            ReplicaSet | ReplicationController | StatefulSet | Deployment | Rollout
+        )
     }
 
     pub fn is_about_devices(self) -> bool {

@@ -7,6 +7,8 @@ use super::{Owner, OwnerRef, Pod, Workload};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
 pub enum OwnerKind {
     Deployment,
+    /// Argo's. Its controller finds pods only through its ReplicaSets, so it leaves a released pod alone.
+    Rollout,
     ReplicaSet,
     ReplicationController,
     StatefulSet,
@@ -33,7 +35,7 @@ impl OwnerKind {
 
     /// For a kind that can surge, the kind through which it runs its pods. A released pod is given back to that one.
     pub fn surges_through(self) -> Option<Self> {
-        (self == Self::Deployment).then_some(Self::ReplicaSet)
+        matches!(self, Self::Deployment | Self::Rollout).then_some(Self::ReplicaSet)
     }
 
     /// Whether it may be one revision of its own controller, which is then the pods' workload.
@@ -76,6 +78,7 @@ impl OwnerKind {
             Self::Deployment | Self::ReplicaSet | Self::StatefulSet | Self::DaemonSet => Some("apps/v1"),
             Self::ReplicationController => Some("v1"),
             Self::Job => Some("batch/v1"),
+            Self::Rollout => Some("argoproj.io/v1alpha1"),
             Self::Other => None,
         }
     }
@@ -133,6 +136,6 @@ mod tests {
         };
         assert!(reference("apps/v1").exact_kind().can_surge());
         assert!(!reference("example.com/v1").exact_kind().can_surge());
-        assert_eq!(OwnerKind::of("Rollout"), OwnerKind::Other);
+        assert_eq!(OwnerKind::of("CloneSet"), OwnerKind::Other);
     }
 }

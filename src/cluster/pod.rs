@@ -198,6 +198,21 @@ impl Pod {
         self.ready_since().filter(|_| has_restarted)
     }
 
+    /// Whether it runs reseat's operator.
+    pub fn is_operator(&self) -> bool {
+        self.annotations
+            .is_operator
+            .as_ref()
+            .is_some_and(|value| value == "true")
+    }
+
+    /// Whether the Eviction API has accepted its eviction, or is about to: it sets this condition just before it deletes.
+    /// If the deletion fails, a controller resets the condition after two minutes.
+    pub fn is_disruption_target(&self) -> bool {
+        (self.health.conditions.iter())
+            .any(|condition| condition.kind == "DisruptionTarget" && condition.status == "True")
+    }
+
     pub fn is_system_critical(&self) -> bool {
         self.spec.priority >= SYSTEM_CRITICAL_PRIORITY
     }
@@ -255,9 +270,11 @@ impl Pod {
         self.health.conditions.iter().zip(instants)
     }
 
-    /// Whether Karpenter's annotation forbids disrupting it now. A duration there counts from the pod's start.
+    /// Whether its owner forbids disrupting it now, by Karpenter's annotation. A duration there counts from the pod's start.
     pub fn forbids_disruption(&self, now: DateTime<Utc>) -> bool {
-        let Some(value) = &self.annotations.do_not_disrupt else {
+        // The value on a released pod is reseat's.
+        let annotations = &self.annotations;
+        let Some(value) = (annotations.former_do_not_disrupt.as_ref()).or(annotations.do_not_disrupt.as_ref()) else {
             return false;
         };
         let within = |span: crate::api::GoDuration| self.started.is_none_or(|started| now - started < span.get());

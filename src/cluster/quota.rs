@@ -1,5 +1,7 @@
 //! ResourceQuotas: which pods they cover, and what they charge for each.
 
+use std::sync::Arc;
+
 use super::{Cluster, Demand, Pod, Qos, Requirement, Resource, Resources, Spec, Sym, devices::ClaimSource};
 
 /// A quota on one of these refuses a pod with a container that does not state it.
@@ -70,6 +72,19 @@ pub fn charge_for_pod(demand: &Demand, counted: &Resource) -> Option<i64> {
 }
 
 impl Cluster {
+    /// A quota whose status leaves no room for a second pod like this one, after those like the `arriving` ones.
+    pub fn quota_without_room_for(&self, pod: &Arc<Pod>, arriving: &[&Arc<Pod>]) -> Option<&Quota> {
+        let mut quotas = (self.quotas(&pod.namespace)).filter(|quota| pod.is_active() && quota.covers(&pod.spec));
+        quotas.find(|quota| {
+            quota.hard.iter().any(|(counted, hard)| {
+                let charges =
+                    (arriving.iter().chain([&pod])).map(|pod| self.quota_charge(pod, &pod.spec.demand, counted));
+                let needed = charges.fold(0, i64::saturating_add);
+                needed > 0 && quota.used.get(counted).saturating_add(needed) > hard
+            })
+        })
+    }
+
     /// What a pod like this one is charged under this name, with the claims that are created for it.
     pub fn quota_charge(&self, pod: &Pod, demand: &Demand, counted: &Resource) -> i64 {
         charge_for_pod(demand, counted).unwrap_or_else(|| {

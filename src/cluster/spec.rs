@@ -38,8 +38,8 @@ pub struct Spec {
     pub quota_traits: QuotaTraits,
     /// The scheduling gates that keep the scheduler from looking at the pod.
     pub gates: Box<[Sym]>,
-    /// Whether `terminationGracePeriodSeconds` is 0.
-    pub stops_at_once: bool,
+    /// Its `terminationGracePeriodSeconds`.
+    pub grace_seconds: u32,
     /// Whether an app container has a `preStop` hook. A sidecar's does not delay the signal that stops the app.
     pub has_pre_stop: bool,
     /// Whether it names controllers that are to handle its eviction.

@@ -20,7 +20,7 @@ impl fmt::Display for Workload {
     }
 }
 
-/// A ReplicaSet, ReplicationController, StatefulSet or Deployment.
+/// A ReplicaSet, ReplicationController, StatefulSet, Deployment or Argo Rollout.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Owner {
     pub api_version: Sym,
@@ -144,7 +144,7 @@ impl Cluster {
     }
 
     /// The workload's pods in no order, terminating and finished ones too.
-    pub fn pods_of<'c>(&'c self, workload: &Workload) -> impl Iterator<Item = &'c Arc<Pod>> + use<'c> {
+    pub fn pods_of<'c>(&'c self, workload: &Workload) -> impl Iterator<Item = &'c Arc<Pod>> + Clone + use<'c> {
         let namespace = workload.namespace.clone();
         let own = self.pods_controlled_by(&namespace, &workload.kind, &workload.name);
         let sets = self.replica_sets_of(workload);

@@ -1,8 +1,9 @@
-//! Answers about a cluster's current state: why a pod is Pending, why a node is not removed, how full the nodes are, and
+//! Answers about a cluster's current state: why a pod is Pending, why a node is not removed, what a drain would do, how full the nodes are, and
 //! which thresholds would suit them. All of it asks the planner's model of the scheduler.
 //!
 //! The results serialise as the commands' JSON output, so the serialised names of their fields must not change.
 
+mod drain;
 mod findings;
 mod load;
 mod memory_pressure;
@@ -16,6 +17,7 @@ mod suggest;
 mod tests;
 pub mod words;
 
+pub use drain::{DrainEffect, DrainExplanation, DrainedPod, explain_drain};
 pub use findings::findings;
 pub use load::{NodeLoad, ResourceLoad, Share, node_loads};
 pub use pending::Unschedulable;

@@ -7,9 +7,10 @@ use std::{convert::Infallible, time::Duration};
 use chrono::Utc;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{CallError, Engine, Leftover, lock, taints, webhook_configuration::WebhookChange};
+use super::{CallError, Engine, Leftover, WebhookChange, WebhookKind, lock, taints};
 use crate::{
     executor::{SweepScope, SyncFailure, TaintSweep},
+    plan::NamespaceSet,
     source::Stale,
 };
 
@@ -27,14 +28,16 @@ pub struct Sweep {
     /// If set, only these namespaces' pods are touched.
     pub namespaces: Option<Vec<String>>,
     pub taints: Option<TaintSweep>,
-    pub webhook: bool,
+    pub nomination_webhook: bool,
+    /// Only for [`Engine::converge`].
+    pub eviction_webhook: bool,
 }
 
 /// The result of a pass over one of the three.
 pub enum Pass {
     Taints(Result<(), CallError>),
     /// With whether it deleted the configuration.
-    Webhook(Result<bool, CallError>),
+    Webhook(WebhookKind, Result<bool, CallError>),
     Pods(Vec<Leftover>),
 }
 
@@ -47,7 +50,10 @@ impl Engine {
                 observe(Pass::Taints(self.converge_taints(&sweep(is_due)).await));
             }),
             self.repeat(SWEEP_INTERVAL, |is_due| async move {
-                observe(Pass::Webhook(self.converge_webhook(&sweep(is_due)).await));
+                observe(Pass::Webhook(
+                    WebhookKind::Nomination,
+                    self.converge_webhook(&sweep(is_due)).await,
+                ));
             }),
             self.repeat(POD_SWEEP_INTERVAL, |is_due| async move {
                 let sweep = sweep(is_due);
@@ -68,11 +74,18 @@ impl Engine {
         mut observe: impl FnMut(Pass),
     ) -> Result<Vec<Leftover>, Stale> {
         let started = Instant::now();
+        if sweep.eviction_webhook {
+            let change = self.eviction_webhook.write(&NamespaceSet::default(), || false).await;
+            observe(Pass::Webhook(
+                WebhookKind::Eviction,
+                change.map(|change| change == WebhookChange::Deleted),
+            ));
+        }
         // No gate is given once the webhook has gone, so that goes before the pods are looked at.
         let webhook_then_pods = async { (self.converge_webhook(sweep).await, self.converge_pods(sweep).await) };
         let (taints, (webhook, mut pods)) = tokio::join!(self.converge_taints(sweep), webhook_then_pods);
         observe(Pass::Taints(taints));
-        observe(Pass::Webhook(webhook));
+        observe(Pass::Webhook(WebhookKind::Nomination, webhook));
         loop {
             let found = pods?;
             observe(Pass::Pods(found.clone()));
@@ -140,13 +153,19 @@ impl Engine {
     async fn converge_webhook(&self, sweep: &Sweep) -> Result<bool, CallError> {
         let (revision, due) = {
             let webhook = &mut lock(&self.shared).desired.webhook;
-            let sweeps = sweep.webhook && !self.is_awaiting_resumption();
+            if self.nomination_webhook.has_endpoint_changed() {
+                webhook.rewrite();
+            }
+            let sweeps = sweep.nomination_webhook && !self.is_awaiting_resumption();
             (webhook.revision(), webhook.begin_write(sweeps, Utc::now()))
         };
         let mut result = Ok(false);
         if let Some(namespaces) = due {
             let is_needed = || lock(&self.shared).desired.webhook.is_needed();
-            let change = self.webhook.write(&namespaces, is_needed).await;
+            let change = self
+                .nomination_webhook
+                .write(&NamespaceSet::Only(namespaces), is_needed)
+                .await;
             let outcome = match &change {
                 Ok(WebhookChange::Unconfirmed) => Err(SyncFailure::Transient),
                 Ok(_) => Ok(()),

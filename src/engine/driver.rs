@@ -15,12 +15,12 @@ use tokio::{
 use tracing::Instrument;
 
 use super::{
-    Directives, Engine, Interrupted, Resuming, RunOwner, eviction, lock, planning::timed_plan, pod_changes,
-    semaphore::Permit,
+    Directives, Engine, Interrupted, MoveSource, Resuming, RunOwner, eviction, lock, planning::timed_plan, pod_changes,
+    semaphore::Permit, stepped::SteppedRun,
 };
 use crate::{
     api::{Policy, RunStatus},
-    executor::{Effect, Exit, Input, MoveAnswer, Observation, PlannerAnswer, RequesterId, Run, RunEvent, RunIdentity},
+    executor::{Effect, Exit, Input, MoveAnswer, Observation, PlannerAnswer, RequesterId, RunEvent, RunIdentity},
     report,
 };
 
@@ -33,6 +33,7 @@ const MAX_PAUSE: Duration = Duration::from_millis(400);
 struct Driver<'a, O> {
     engine: &'a Engine,
     identity: &'a RunIdentity,
+    run: SteppedRun,
     directives: Directives,
     /// None while `store` has it.
     owner: Option<&'a mut O>,
@@ -54,14 +55,20 @@ impl Engine {
         &self,
         identity: &RunIdentity,
         policy: Arc<Policy>,
+        source: MoveSource,
         owner: &mut O,
         status: RunStatus,
         resuming: Option<Resuming>,
     ) -> Result<(), Interrupted> {
         self.memory.load().await.map_err(Interrupted::Memory)?;
+        let (run, mut effects) = {
+            let mut shared = lock(&self.shared);
+            source.resume(identity.clone(), policy, status, &mut shared, &self.cluster.snapshot()?)
+        };
         let mut driver = Driver {
             engine: self,
             identity,
+            run,
             directives: owner.directives(),
             owner: Some(owner),
             store: None,
@@ -72,14 +79,9 @@ impl Engine {
             next_to_start: self.next_to_start.subscribe(),
             converged: self.converged.subscribe(),
         };
-        let (mut run, mut effects) = {
-            let mut shared = lock(&self.shared);
-            let cluster = self.cluster.snapshot()?;
-            Run::resume(identity.clone(), policy, status, &mut shared, &cluster, Utc::now())
-        };
         drop(resuming);
 
-        effects.extend(driver.step(&mut run, Input::Tick));
+        effects.extend(driver.step(Input::Tick));
         let mut planner = None;
         loop {
             for effect in effects {
@@ -93,7 +95,7 @@ impl Engine {
             drop(planner);
             let input;
             (input, planner) = driver.next_input().await?;
-            effects = driver.step(&mut run, input);
+            effects = driver.step(input);
         }
     }
 
@@ -114,8 +116,9 @@ impl Engine {
 }
 
 impl<'a, O: RunOwner> Driver<'a, O> {
-    fn step(&mut self, run: &mut Run, input: Input) -> Vec<Effect> {
+    fn step(&mut self, input: Input) -> Vec<Effect> {
         let directive = (self.directives)(Utc::now());
+        self.run.exchange_requests(Utc::now());
         let mut shared = lock(&self.engine.shared);
         // Taken under the lock, so that the mover is never shown an older cluster than it has seen.
         self.cluster_changes.mark_unchanged();
@@ -127,8 +130,10 @@ impl<'a, O: RunOwner> Driver<'a, O> {
             awaiting_resumption: self.engine.is_awaiting_resumption(),
             now,
         };
-        let effects = run.step(&mut shared, observation, input);
+        let effects = self.run.step(&mut shared, observation, input);
         self.engine.notify(&shared, now);
+        drop(shared);
+        self.run.exchange_requests(now);
         effects
     }
 
@@ -268,6 +273,9 @@ impl<'a, O: RunOwner> Driver<'a, O> {
 impl<O> Drop for Driver<'_, O> {
     /// The converging loop then removes the taints and the webhook that the run still had.
     fn drop(&mut self) {
+        if let Some(table) = self.run.request_table() {
+            (self.engine.cluster).read(|cluster| lock(table).detach(&self.identity.id, cluster));
+        }
         let (mut shared, now) = (lock(&self.engine.shared), Utc::now());
         shared.detach(&self.identity.id, now);
         self.engine.notify(&shared, now);
@@ -310,6 +318,10 @@ fn log(event: &RunEvent) {
             tracing::info!(pod = row.pod, outcome = %row.outcome, to = row.to, replacement = row.replacement, "done");
         }
         RunEvent::GoalEnded(goal) => tracing::info!(goal = goal.subject, "{}", report::explain_goal(goal)),
+        RunEvent::RequestEnded(request) => {
+            let (pod, by) = (&request.pod, &request.requested_by);
+            tracing::info!(pod, by, "intercepted eviction: {}", report::describe_request(request));
+        }
         RunEvent::Stopping(state) => tracing::info!(reason = %state.reason, "stopping: {}", state.message),
     }
 }

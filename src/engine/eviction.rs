@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::{
-    CallError, call,
+    CallError, OWN_EVICTION_ANNOTATION, call,
     live_pod::{self, pods},
 };
 use crate::{
@@ -123,7 +123,7 @@ async fn send(client: &Client, pod: &PodRef, grace_seconds: Option<u32>) -> Evic
     let eviction = json!({
         "apiVersion": "policy/v1",
         "kind": "Eviction",
-        "metadata": {"name": pod.name},
+        "metadata": {"name": pod.name, "annotations": {OWN_EVICTION_ANNOTATION: "true"}},
         "deleteOptions": {"preconditions": preconditions, "gracePeriodSeconds": grace_seconds},
     });
     let (pods, params) = (pods(client, &pod.namespace), PostParams::default());

@@ -14,9 +14,10 @@ mod permissions;
 mod planning;
 mod pod_changes;
 mod semaphore;
+mod stepped;
 mod sweep;
 mod taints;
-mod webhook_configuration;
+mod webhooks;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -27,11 +28,15 @@ pub use events::{EVENT_CONTROLLER, Events, Severity};
 use kube::Client;
 pub use memory::MemoryStore;
 pub use permissions::{Missing, PERMISSION_MAX_AGE, Reach};
+pub use stepped::MoveSource;
 pub use sweep::{Leftover, log_sweep};
 use tokio::sync::watch;
-pub use webhook_configuration::{PROBE_LABEL, PROBE_PATH, WEBHOOK_CONFIGURATION, WebhookAddress, WebhookEndpoint};
+pub use webhooks::{
+    EVICTIONS_PATH, OWN_EVICTION_ANNOTATION, PROBE_PATH, WebhookAddress, WebhookChange, WebhookEndpoint, WebhookKind,
+    WebhookWriter, probe_denial,
+};
 
-use self::{permissions::KnownPermissions, semaphore::FairSemaphore, webhook_configuration::WebhookWriter};
+use self::{permissions::KnownPermissions, semaphore::FairSemaphore};
 use crate::{
     api::{Policy, RunStatus},
     cluster::Usage,
@@ -50,7 +55,8 @@ pub struct Engine {
     usage: UsageReader,
     shared: Arc<Mutex<SharedState>>,
     memory: MemoryStore,
-    webhook: WebhookWriter,
+    nomination_webhook: WebhookWriter,
+    eviction_webhook: WebhookWriter,
     leftovers: Mutex<Leftovers>,
     permissions: Mutex<KnownPermissions>,
     planners: FairSemaphore,
@@ -104,14 +110,20 @@ pub struct Resuming {
 impl Engine {
     /// `client` must not retry by itself: a retried eviction could arrive minutes after it was decided on. The memory is
     /// kept in the client's default namespace.
-    pub fn new(client: Client, cluster: ClusterCache, events: Events, webhook: Option<WebhookEndpoint>) -> Self {
+    pub fn new(
+        client: Client,
+        cluster: ClusterCache,
+        events: Events,
+        webhook: Option<watch::Receiver<WebhookEndpoint>>,
+    ) -> Self {
         let shared = Arc::<Mutex<SharedState>>::default();
         Self {
             cluster,
             events,
             usage: UsageReader::new(client.clone()),
             memory: MemoryStore::new(client.clone(), shared.clone()),
-            webhook: WebhookWriter::new(client.clone(), webhook),
+            nomination_webhook: WebhookWriter::new(WebhookKind::Nomination, client.clone(), webhook.clone()),
+            eviction_webhook: WebhookWriter::new(WebhookKind::Eviction, client.clone(), webhook),
             leftovers: Mutex::default(),
             permissions: Mutex::default(),
             planners: FairSemaphore::new(PLANNERS),
@@ -143,7 +155,12 @@ impl Engine {
     }
 
     pub fn serves_webhook(&self) -> bool {
-        self.webhook.is_served()
+        self.nomination_webhook.is_served()
+    }
+
+    /// Policies need it, and not moves, so the converging loop only ever deletes it.
+    pub fn eviction_webhook(&self) -> &WebhookWriter {
+        &self.eviction_webhook
     }
 
     /// Whether a pod that is being created must get the scheduling gate. Only one pod does for each move.

@@ -1,4 +1,4 @@
-//! Whether the installation has what a policy's evictions, surges, nominations and taints need.
+//! Whether the installation has what a policy's evictions, surges, nominations, taints and interception need.
 
 use std::time::{Duration, Instant};
 
@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec};
 use kube::{Api, api::PostParams};
 
-use super::{CallError, Engine, call, lock, webhook_configuration::WEBHOOK_CONFIGURATION};
+use super::{CallError, Engine, call, lock, webhooks::WEBHOOK_CONFIGURATION};
 use crate::{
     api::{Policy, Problem, ProblemReason},
     executor::RunIdentity,
@@ -40,6 +40,11 @@ const FOR_NOMINATION: &[Permission] = &[
     permission("patch", ADMISSION, "mutatingwebhookconfigurations"),
     permission("delete", ADMISSION, "mutatingwebhookconfigurations"),
 ];
+const FOR_INTERCEPTION: &[Permission] = &[
+    permission("create", ADMISSION, "validatingwebhookconfigurations"),
+    permission("patch", ADMISSION, "validatingwebhookconfigurations"),
+    permission("delete", ADMISSION, "validatingwebhookconfigurations"),
+];
 const FOR_TAINTS: &[Permission] = &[permission("get", "", "nodes"), permission("patch", "", "nodes")];
 const FOR_EVICTION: &[Permission] = &[permission("create", "", "pods/eviction")];
 /// How many of the namespaces that a policy lists are asked about one by one.
@@ -49,6 +54,9 @@ const TAINT_SWITCH: &str = "set `steering: true` in the chart, or apply config/s
 const SURGE_SWITCH: &str = "set `surge: true` in the chart, or add the kustomize component config/components/surge";
 const NOMINATION_SWITCH: &str =
     "set `nomination: true` in the chart, or add the kustomize component config/components/nomination";
+
+const INTERCEPTION_SWITCH: &str =
+    "set `interception: true` in the chart, or add the kustomize component config/components/interception";
 
 /// By permission and namespace, whether it was granted, and when that was asked.
 pub type KnownPermissions = HashMap<(Permission, Option<String>), (bool, Instant)>;
@@ -102,10 +110,23 @@ impl Engine {
     /// Each problem's message names the switch to turn.
     pub async fn missing_for(&self, policy: &Policy, reach: Reach<'_>) -> Result<Missing, CallError> {
         let mut missing = Missing::default();
+        let intercepts = policy.interception().is_some();
+        if intercepts && let Some(lacked) = self.missing_for_webhook(FOR_INTERCEPTION, reach).await? {
+            let message = format!(
+                "interceptEvictions needs {lacked}: {}",
+                reach.advice(INTERCEPTION_SWITCH, None)
+            );
+            missing.block(
+                Reason::InterceptionNotEnabled,
+                Problem::new(ProblemReason::InterceptionNotEnabled, message),
+            );
+            // That switch brings the permissions for a surge too.
+            return Ok(missing);
+        }
         if policy.uses_surge()
             && let Some(lacked) = self.first_missing(FOR_SURGE, reach.namespaces).await?
         {
-            let advice = reach.advice(SURGE_SWITCH, Some("remove placement.surge"));
+            let advice = reach.advice(SURGE_SWITCH, (!intercepts).then_some("remove placement.surge"));
             let message = format!("placement.surge needs {lacked}: {advice}");
             missing.block(
                 Reason::SurgeNotEnabled,
@@ -122,7 +143,7 @@ impl Engine {
                 .extend(self.missing_for_taints("placement.steering: Taint").await?);
         }
         if policy.uses_nomination()
-            && let Some(lacked) = self.missing_for_nomination(reach).await?
+            && let Some(lacked) = self.missing_for_webhook(FOR_NOMINATION, reach).await?
         {
             let advice = reach.advice(
                 NOMINATION_SWITCH,
@@ -150,9 +171,9 @@ impl Engine {
         Ok(message.map(|message| Problem::new(ProblemReason::SteeringFailed, message)))
     }
 
-    async fn missing_for_nomination(&self, reach: Reach<'_>) -> Result<Option<String>, CallError> {
-        match self.webhook.is_served() {
-            true => self.first_missing(FOR_NOMINATION, reach.namespaces).await,
+    async fn missing_for_webhook(&self, needed: &[Permission], reach: Reach<'_>) -> Result<Option<String>, CallError> {
+        match self.serves_webhook() {
+            true => self.first_missing(needed, reach.namespaces).await,
             false => Ok(Some(
                 "the webhook that `reseat operator --webhook-listen` serves".to_owned(),
             )),

@@ -82,7 +82,13 @@ async fn send(client: &Client, pod: &PodRef, request: PodRequest<'_>) -> Result<
                 _ => Ok(()),
             }
         }
-        PodRequest::EvictReleased => return evict_released(client, pod).await,
+        PodRequest::EvictReleased => return as_result(eviction::evict_released(client, pod, None, None).await),
+        PodRequest::EvictSurplus { released } => match live_pod::get(client, released).await {
+            Ok(Some(old)) if old.is_released() && old.is_ready() && !old.is_disruption_target() => {
+                return as_result(eviction::evict(client, pod, None, None).await);
+            }
+            result => result.map(drop),
+        },
     };
     result.map_err(failure_of)
 }
@@ -96,8 +102,8 @@ async fn edit_metadata(client: &Client, pod: &PodRef, edit: &MetadataEdit<'_>) -
     Ok(())
 }
 
-async fn evict_released(client: &Client, pod: &PodRef) -> Result<(), PatchFailure> {
-    match eviction::evict_released(client, pod, None, None).await {
+fn as_result(answer: EvictionAnswer) -> Result<(), PatchFailure> {
+    match answer {
         EvictionAnswer::Evicted | EvictionAnswer::Evacuating => Ok(()),
         EvictionAnswer::Refused(refusal) | EvictionAnswer::Deferred(refusal) => Err(PatchFailure::Refused(refusal)),
         EvictionAnswer::Failed(refusal) | EvictionAnswer::Lost(refusal) => Err(PatchFailure::Unconfirmed(refusal)),

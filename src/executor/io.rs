@@ -10,7 +10,7 @@ use super::{
     run::{MoveCheck, PlanQuery, ReplacementCheck},
 };
 use crate::{
-    api::{Eviction, Finding, GoalStatus, Policy, RunStatus},
+    api::{Eviction, EvictionRequest, Finding, GoalStatus, Policy, RunStatus},
     cluster::{Cluster, OwnerRef, Pod, Sym, Usage},
     plan::{Plan, PlannedMove, Refusal},
     report::RunState,
@@ -38,7 +38,10 @@ pub enum Directive {
     /// Start no more moves, and end in this state.
     Stop(RunState),
     /// Leave the run unfinished, for another process to resume.
-    Leave,
+    Leave {
+        /// Whether a standby is there to do so at once.
+        has_successor: bool,
+    },
 }
 
 /// Something to do. Those that have an answer name the input that carries it.
@@ -196,6 +199,8 @@ pub enum PodAction {
         replicas: usize,
         /// The pod that the ReplicaSet should delete in exchange. It is marked first.
         surplus: Option<PodRef>,
+        /// Whether a PodDisruptionBudget counts both pods as healthy.
+        is_surplus_in_budget: bool,
         /// The pod's mark of an eviction that is known to be over. The change fails if it has another by now.
         past_eviction: Option<Sym>,
     },
@@ -321,5 +326,7 @@ pub enum RunEvent {
     },
     /// A goal was reached, or abandoned after its first move.
     GoalEnded(GoalStatus),
+    /// An intercepted eviction has its outcome.
+    RequestEnded(EvictionRequest),
     Stopping(RunState),
 }

@@ -5,11 +5,12 @@
 //! and `simulation` against a fake cluster. docs/executor.md shows the states.
 //!
 //! `run` plans and submits moves to `mover`, and `goal` follows what they are for. All three state the taints and the
-//! webhook that they need in `desired`. `sweep` finds what a crash has left on pods.
+//! webhook that they need in `desired`. `interception` submits the moves that other tools' evictions ask for. `sweep` finds what a crash has left on pods.
 
 mod desired;
 mod goal;
 mod identity;
+mod interception;
 mod io;
 mod memory;
 mod mover;
@@ -18,6 +19,7 @@ mod run;
 mod sent_changes;
 #[cfg(test)]
 mod simulation;
+mod status_writes;
 mod step;
 mod sweep;
 mod undo;
@@ -28,6 +30,7 @@ use self::step::Step;
 pub use self::{
     desired::{Desired, TaintEdit, TaintSweep},
     identity::{Requester, RequesterId, RunIdentity},
+    interception::{EvictionRequests, InterceptionRun, RequestGroup, Review, ReviewAnswer, ReviewContext},
     io::{
         Directive, Effect, EvictionAnswer, Exit, Input, MoveAnswer, Nominee, Observation, PatchFailure, PlannerAnswer,
         PodAction, PodChange, PodEvent, PodRef, Precondition, Release, RunEvent, SyncFailure,

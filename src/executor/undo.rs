@@ -89,8 +89,11 @@ pub fn end_nomination(pod: &Pod) -> UndoStep {
 /// the only pod that serves, since the ReplicaSet may want none by now.
 fn reason_to_keep_released(cluster: &Cluster, pod: &Pod) -> Option<String> {
     let (Some(deployment), Some(workload)) = (cluster.surge_owner_of(pod), cluster.workload_of(pod)) else {
-        return Some("its Deployment has gone, so the garbage collector deletes it".to_owned());
+        return Some("its workload has gone, so the garbage collector deletes it".to_owned());
     };
+    if pod.is_disruption_target() {
+        return Some("someone is evicting it, so its replacement is needed".to_owned());
+    }
     if !pod.is_ready() || deployment.forbids_surge.is_some() {
         return None;
     }
@@ -142,6 +145,8 @@ pub fn give_back(cluster: &Cluster, pod: &Pod, replacement: Option<&Pod>) -> Und
         replica_set: set.as_controller(),
         replicas: set.replicas,
         surplus: surplus.map(PodRef::of),
+        is_surplus_in_budget: pod.is_ready()
+            && surplus.is_some_and(|other| other.is_ready() && cluster.budgets_of(other).next().is_some()),
         past_eviction: pod.annotations.evicting_until.clone(),
     };
     UndoStep::change(pod, action)

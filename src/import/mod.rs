@@ -14,7 +14,7 @@ mod upstream;
 mod yaml;
 
 pub use fault::{FaultCause, InvalidFile, Warning};
-pub use upstream::{Defaults, ImportOptions};
+pub use upstream::{Defaults, ImportOptions, selector::parse_selector};
 
 use crate::api::PolicySpec;
 use yaml::YamlNode;

@@ -1,6 +1,7 @@
 //! Settings that the API server accepts, but that cannot work or may do harm. Finding them needs no cluster.
 
 mod clean_up;
+mod interception;
 mod names;
 mod scope;
 #[cfg(test)]
@@ -44,6 +45,7 @@ pub fn of_entry(policy: &Policy, index: usize) -> Vec<Lint> {
     linter.check_owner_kinds();
     linter.check_taints();
     linter.check_clean_up();
+    linter.check_interception();
     linter.lints
 }
 

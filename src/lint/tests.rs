@@ -98,3 +98,13 @@ fn a_clean_up_gets_a_warning_only_if_it_can_take_a_workload_down() {
         ["strategies.0.podLifeTime.states: warning"]
     );
 }
+
+#[test]
+fn settings_that_interception_ignores_get_a_warning() {
+    let policy =
+        "{limits: {total: 3, stableFor: 5s}, strategies: [{interceptEvictions: {}, protect: {minReplicas: 2}}]}";
+    assert_eq!(
+        lints(policy),
+        ["limits.total: warning", "strategies.0.protect: warning"]
+    );
+}

@@ -35,6 +35,7 @@ pub struct ResourceCache {
 struct CacheState {
     resources: Mutex<CachedObjects>,
     run_changes: watch::Sender<()>,
+    policy_changes: watch::Sender<()>,
 }
 
 pub struct CachedObjects {
@@ -71,6 +72,7 @@ impl ResourceCache {
         let shared = Arc::new(CacheState {
             resources: Mutex::new(resources),
             run_changes: watch::Sender::new(()),
+            policy_changes: watch::Sender::new(()),
         });
         let mut watches = JoinSet::new();
         for (namespaced, writer) in [false, true].into_iter().zip(writers) {
@@ -95,6 +97,20 @@ impl ResourceCache {
     /// Ticks when a run changes, and when a watch has caught up.
     pub fn run_changes(&self) -> watch::Receiver<()> {
         self.shared.run_changes.subscribe()
+    }
+
+    /// The same for policies.
+    pub fn policy_changes(&self) -> watch::Receiver<()> {
+        self.shared.policy_changes.subscribe()
+    }
+
+    /// Even if their watch has fallen behind.
+    pub fn last_known_policies(&self) -> Vec<Arc<PolicyEntry>> {
+        lock(&self.shared.resources).policies().collect()
+    }
+
+    pub fn reconcile_policy(&self, key: &ObjectKey) {
+        lock(&self.shared.resources).notify_of_policy(key);
     }
 
     /// The policies of one scope, and a stream that gives each of them now, and again whenever it or one of its runs
@@ -172,6 +188,7 @@ impl CacheState {
                 resources.reuse_decoded_spec(policy);
             }
             writer.apply_watcher_event(&event);
+            self.policy_changes.send_replace(());
             match event {
                 Event::Apply(policy) => resources.notify_of_policy(&policy.meta.key),
                 Event::InitDone => {
@@ -235,6 +252,7 @@ impl CacheState {
 
     fn mark_current(&self, resources: &mut CachedObjects, plural: &str) {
         resources.stale.remove(plural);
+        self.policy_changes.send_replace(());
         self.run_changes.send_replace(());
     }
 

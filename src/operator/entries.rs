@@ -10,17 +10,23 @@ use kube::{
     core::DynamicResourceScope,
 };
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::objects::{ObjectKey, ResourceType, StoredStatus, Undecodable, decode_spec, decode_status};
 use crate::{
-    api::{Executor, Phase, Policy, PolicySpec, RunSpec, RunStatus, Saving, Totals, Trigger},
+    api::{API_VERSION, Executor, Phase, Policy, PolicySpec, RunSpec, RunStatus, Saving, Totals, Trigger},
+    executor::RequestGroup,
+    plan::Interceptor,
     report,
     timing::Timing,
 };
 
 /// Says which trigger created a run. It is an annotation because GitOps tools prune by labels.
-pub const TRIGGER_ANNOTATION: &str = "reseat.dev/trigger";
+const TRIGGER_ANNOTATION: &str = "reseat.dev/trigger";
+/// On a run of intercepted evictions, unless their node is not being drained.
+pub const DRAINED_NODE_ANNOTATION: &str = "reseat.dev/drained-node";
+/// Leaves room for the time in a run's name.
+const MAX_STEM_CHARS: usize = 240;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Metadata {
@@ -48,6 +54,7 @@ pub struct ValidSpec {
     pub spec: PolicySpec,
     pub policy: Arc<Policy>,
     pub timing: Timing,
+    pub interceptor: Option<Arc<Interceptor>>,
 }
 
 #[derive(PartialEq)]
@@ -59,6 +66,7 @@ pub struct RunEntry {
     /// The UID of the policy that created it.
     pub owner: Option<String>,
     pub trigger: Trigger,
+    drained_node: Option<String>,
     pub summary: RunSummary,
     /// Set for an unfinished run whose status cannot be decoded, which the operator therefore leaves alone.
     pub undecodable: Option<Undecodable>,
@@ -98,8 +106,10 @@ impl ValidSpec {
     fn of(object: &DynamicObject) -> Result<Self, String> {
         let spec: PolicySpec = decode_spec(object)?;
         let timing = Timing::of(&spec).map_err(|error| error.to_string())?;
+        let (policy, ObjectKey { namespace, name }) = (Arc::new(spec.policy.clone()), ObjectKey::of(object));
         Ok(Self {
-            policy: Arc::new(spec.policy.clone()),
+            interceptor: Interceptor::new((namespace, name), &policy).map(Arc::new),
+            policy,
             timing,
             spec,
         })
@@ -137,10 +147,20 @@ impl RunEntry {
             trigger: trigger
                 .and_then(|name| serde_json::from_value(name.as_str().into()).ok())
                 .unwrap_or_default(),
+            drained_node: object.annotations().get(DRAINED_NODE_ANNOTATION).cloned(),
             summary,
             meta,
             spec,
         }
+    }
+
+    /// For a run of intercepted evictions, the requests that it takes.
+    pub fn request_group(&self) -> Option<RequestGroup> {
+        let ObjectKey { namespace, name } = self.policy_key().filter(|_| self.trigger == Trigger::Eviction)?;
+        Some(RequestGroup {
+            policy: (namespace, name),
+            node: self.drained_node.as_deref().map(Into::into),
+        })
     }
 
     /// The policy that it refers to.
@@ -150,6 +170,29 @@ impl RunEntry {
                 .key
                 .sibling(&self.spec.as_ref().ok()?.policy_ref.as_ref()?.name),
         )
+    }
+}
+
+impl PolicyEntry {
+    /// A run of its own, named after the policy, the host if there is one, and the time.
+    pub fn new_run(&self, host: Option<&str>, time: DateTime<Utc>, trigger: Trigger) -> DynamicObject {
+        let Metadata { key, uid, .. } = &self.meta;
+        let stem = host.map_or(key.name.clone(), |host| format!("{}-{host}", key.name));
+        // Long names that begin alike must not collide once they are cut.
+        let stem = if stem.len() > MAX_STEM_CHARS {
+            format!("{stem:.200}x{uid}")
+        } else {
+            stem
+        };
+        let owner = json!({
+            "apiVersion": API_VERSION, "kind": ResourceType::Policy.kind(key), "name": key.name, "uid": uid, "controller": true,
+        });
+        let name = format!("{stem}-{}", time.timestamp());
+        let mut run = DynamicObject::new(&name, &ResourceType::Run.resource(key.namespace.is_some()))
+            .data(json!({"spec": {"policyRef": {"name": key.name}}}));
+        run.metadata.owner_references = serde_json::from_value(json!([owner])).ok();
+        run.metadata.annotations = Some([(TRIGGER_ANNOTATION.to_owned(), trigger.to_string())].into());
+        run
     }
 }
 

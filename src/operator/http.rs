@@ -28,7 +28,7 @@ pub async fn serve(listener: TcpListener, operator: Arc<Operator>) {
 
 /// A standby is ready too, or a rolling update could never replace the leader.
 async fn ready(State(operator): State<Arc<Operator>>) -> (StatusCode, String) {
-    match operator.check_watches() {
+    match operator.check_watches().and_then(|()| operator.check_webhook()) {
         Ok(()) => (StatusCode::OK, "ok\n".into()),
         Err(cause) => (StatusCode::SERVICE_UNAVAILABLE, cause + "\n"),
     }

@@ -16,9 +16,12 @@ use strum::{IntoEnumIterator, VariantNames};
 
 use super::{Operator, PauseState};
 use crate::{
-    api::{GoalKind, GoalOutcome, Method, Outcome, Phase, RollbackReason, RunStatus, SkipReason, Strategy},
+    api::{
+        AdmitReason, GoalKind, GoalOutcome, Method, Outcome, Phase, RequestOutcome, RollbackReason, RunStatus,
+        SkipReason, Strategy,
+    },
     engine::{Leftover, lock},
-    executor::RunEvent,
+    executor::{ReviewAnswer, RunEvent},
     report,
 };
 
@@ -29,7 +32,7 @@ const OUTCOMES: [Outcome; 6] = {
     [Moved, CameBack, Stranded, NotReady, NotReplaced, Removed]
 };
 const OPEN_PHASES: [Phase; 3] = [Phase::Pending, Phase::AwaitingApproval, Phase::Running];
-const OPERATIONS: [&str; 7] = [
+const OPERATIONS: [&str; 8] = [
     "create_run",
     "delete_run",
     "write_run_status",
@@ -37,6 +40,7 @@ const OPERATIONS: [&str; 7] = [
     "sweep_taints",
     "sweep_webhook",
     "sweep_pods",
+    "write_eviction_webhook",
 ];
 
 pub struct Metrics {
@@ -49,6 +53,10 @@ pub struct Metrics {
     rollbacks: Labelled<Counter>,
     nominations: Labelled<Counter>,
     goals: Labelled<Counter, 2>,
+    reviews: Labelled<Counter>,
+    intercepted: Labelled<Counter, 2>,
+    outages: Counter,
+    outages_prevented: Counter,
     runs: Labelled<Counter>,
     errors: Labelled<Counter>,
     plan_seconds: Histogram,
@@ -63,6 +71,7 @@ pub struct Metrics {
     cache_age: Gauge<f64, AtomicU64>,
     in_flight: Gauge,
     held_pods: Labelled<Gauge>,
+    held_evictions: Gauge,
     open_runs: Labelled<Gauge>,
     policies: Labelled<Gauge>,
 }
@@ -114,6 +123,27 @@ impl Metrics {
                 "Nominated replacements, by whether they got the chosen node",
             ),
             goals: family(r, "goals", "Goals that were reached or abandoned"),
+            reviews: family(
+                r,
+                "eviction_reviews",
+                "Calls of the webhook on evictions, by its answer",
+            ),
+            intercepted: family(
+                r,
+                "intercepted_evictions",
+                "Pods that others asked to evict, by what became of the request",
+            ),
+            outages: family(
+                r,
+                "drain_outages",
+                "Workloads that an admitted eviction left without a Ready pod",
+            ),
+            outages_prevented: family(
+                r,
+                "drain_outages_prevented",
+                "Workloads that kept a Ready pod because an eviction was held",
+            ),
+            held_evictions: family(r, "held_evictions", "Evictions that this replica is holding"),
             runs: family(r, "runs", "Runs that have ended"),
             errors: family(r, "api_errors", "The operator's own writes that failed"),
             plan_seconds: register(
@@ -185,6 +215,13 @@ impl Metrics {
                 .into_iter()
                 .for_each(|outcome| self.count_goals(kind, outcome, 0));
         }
+        ReviewAnswer::VARIANTS
+            .iter()
+            .for_each(|answer| add(&self.reviews, "answer", answer, 0));
+        AdmitReason::iter().for_each(|reason| self.count_intercepted(RequestOutcome::Admitted, Some(reason), 0));
+        for outcome in [RequestOutcome::Surged, RequestOutcome::Paced, RequestOutcome::Withdrawn] {
+            self.count_intercepted(outcome, None, 0);
+        }
         ["Held", "Missed"]
             .iter()
             .for_each(|result| add(&self.nominations, "result", result, 0));
@@ -219,6 +256,18 @@ impl Metrics {
         self.goals.get_or_create(&labels).inc_by(goals);
     }
 
+    fn count_intercepted(&self, outcome: RequestOutcome, reason: Option<AdmitReason>, pods: u64) {
+        let reason = reason.map(|reason| reason.to_string()).unwrap_or_default();
+        (self
+            .intercepted
+            .get_or_create(&[("outcome", outcome.to_string()), ("reason", reason)]))
+        .inc_by(pods);
+    }
+
+    pub fn count_review(&self, answer: &ReviewAnswer) {
+        add(&self.reviews, "answer", <&str>::from(answer), 1);
+    }
+
     fn count_evictions(&self, strategy: &str, outcome: Outcome, amount: u64) {
         self.evictions
             .get_or_create(&[("strategy", strategy.to_owned()), ("outcome", outcome.to_string())])
@@ -231,6 +280,13 @@ impl Metrics {
             RunEvent::GateLifted(after) => self.gate_seconds.observe(after.as_secs_f64()),
             RunEvent::Refused { refusal, .. } => add(&self.refusals, "reason", refusal.reason, 1),
             RunEvent::GoalEnded(goal) => self.count_goals(goal.kind, goal.outcome, 1),
+            RunEvent::RequestEnded(request) => {
+                request
+                    .outcome
+                    .inspect(|outcome| self.count_intercepted(*outcome, request.reason, 1));
+                self.outages.inc_by(request.downtime.into());
+                self.outages_prevented.inc_by(report::prevented_outage(request).into());
+            }
             RunEvent::Finished {
                 row,
                 strategy,
@@ -290,6 +346,7 @@ impl Metrics {
         self.in_flight
             .set(engine.map_or(0, |engine| engine.moves_in_flight() as i64));
         self.cache_current.set(operator.check_watches().is_ok().into());
+        self.held_evictions.set(operator.held_evictions() as i64);
         self.cache_age.set(operator.cluster.age().as_secs_f64());
         // While their watches are not up to date, the rest keep their last values.
         match operator.pause_state() {

@@ -7,6 +7,7 @@ mod cache;
 mod decision;
 mod entries;
 mod http;
+mod interception;
 mod lease;
 mod metrics;
 mod objects;
@@ -23,10 +24,12 @@ mod watch;
 mod webhook;
 
 use std::{
-    net::SocketAddr,
+    io,
     sync::{Arc, Mutex, Weak},
+    time::Duration,
 };
 
+use chrono::{TimeDelta, Utc};
 use kube::Client;
 pub use objects::{ObjectKey, ResourceType, decode_spec};
 pub use pause::{PAUSE_CONFIG_MAP, PauseState, pause_config_map, watch_pause_switch};
@@ -36,7 +39,8 @@ pub use webhook::{CertificateError, Webhook, WebhookOptions};
 
 use self::{
     cache::ResourceCache,
-    lease::{Election, LeaseGuard, WebhookAddresses},
+    interception::{Interception, WebhookStatus},
+    lease::{Election, LeaseGuard, Peers},
     metrics::Metrics,
 };
 use crate::{
@@ -45,11 +49,19 @@ use crate::{
     source::ClusterCache,
 };
 
+/// How long the leader takes to have the API server trust a new standby. The Service should send it nothing before.
+const TIME_TO_BE_TRUSTED: TimeDelta = TimeDelta::seconds(4);
+/// How long a replica that is stopping still answers reviews, since the Service drops it only some time later.
+const LINGER: Duration = Duration::from_secs(5);
+
 pub struct Options {
     /// Whether this is one of several replicas. Without it, the operator lets those take a free Lease first.
     pub leader_elect: bool,
     /// If set, pods are evicted only in these namespaces.
     pub only_namespaces: Option<Vec<String>>,
+    /// See `InterceptionLimits`.
+    pub max_tenant_delay: TimeDelta,
+    pub serves_webhook: bool,
     /// The name of this process in the Lease and in Events.
     pub identity: String,
 }
@@ -65,8 +77,8 @@ pub struct Operator {
     metrics: Metrics,
     /// The engine while this process leads, for the metrics and the webhook.
     engine: Mutex<Weak<Engine>>,
-    /// Where the holder of the Lease serves the webhook.
-    leader_webhook: tokio::sync::watch::Sender<Option<SocketAddr>>,
+    peers: tokio::sync::watch::Sender<Peers>,
+    interception: Interception,
     /// Cancelled when the process is asked to stop.
     shutdown: CancellationToken,
 }
@@ -79,6 +91,7 @@ struct Leader {
     lease: LeaseGuard,
     /// This process, as the statuses of its runs name it.
     executor: Executor,
+    eviction_webhook: tokio::sync::watch::Sender<WebhookStatus>,
 }
 
 impl Operator {
@@ -91,7 +104,8 @@ impl Operator {
             pause: Default::default(),
             metrics: Metrics::new(),
             engine: Mutex::default(),
-            leader_webhook: Default::default(),
+            peers: Default::default(),
+            interception: Interception::default(),
             options,
             client,
             shutdown,
@@ -101,14 +115,11 @@ impl Operator {
     }
 
     /// Acts whenever it holds the Lease, until the shutdown. The default namespace of `client` is the operator's.
-    pub async fn run(self: Arc<Self>, client: Client, webhook: Option<Webhook>) {
-        let endpoint = webhook.as_ref().map(Webhook::endpoint);
-        let addresses = WebhookAddresses {
-            own: webhook.as_ref().and_then(Webhook::peer_address),
-            of_holder: self.leader_webhook.clone(),
-        };
-        if let Some(webhook) = webhook {
-            tokio::spawn(Arc::new(webhook).serve(self.clone()));
+    pub async fn run(self: Arc<Self>, client: Client, webhook: Option<Webhook>) -> io::Result<()> {
+        let registration = webhook.map(|webhook| webhook.start(self.clone())).transpose()?;
+        let endpoint = registration.as_ref().map(|own| own.endpoint.subscribe());
+        if registration.is_some() {
+            tokio::spawn(self.clone().follow_interceptors());
         }
         let executor = Executor {
             identity: self.options.identity.clone(),
@@ -116,7 +127,7 @@ impl Operator {
         };
         let namespace = executor.lease_namespace.clone();
         tokio::spawn(watch_pause_switch(client.clone(), namespace, self.pause.clone()));
-        let mut election = Election::new(client.clone(), &executor, self.options.leader_elect, addresses);
+        let mut election = Election::new(client.clone(), &executor, self.options.leader_elect, registration);
         while let Some(lease) = self.shutdown.run_until_cancelled(election.acquire()).await {
             tracing::info!("leading");
             let engine = Arc::new(Engine::new(
@@ -131,15 +142,37 @@ impl Operator {
                 engine,
                 lease,
                 executor: executor.clone(),
+                eviction_webhook: Default::default(),
             };
             tokio::select! {
                 biased;
                 () = election.keep_renewing(&leader.lease) => tracing::warn!("the lease is lost; standing by"),
-                () = lead(&leader) => election.release().await,
+                () = lead(&leader) => break,
             }
         }
+        election.leave().await;
         self.events.flush().await;
+        if self.has_other_replicas() && self.interception.has_policies() {
+            tokio::time::sleep(LINGER).await;
+        }
         tracing::info!("stopped");
+        Ok(())
+    }
+
+    fn has_other_replicas(&self) -> bool {
+        self.peers.borrow().has_others
+    }
+
+    /// Fails with the cause while the API server may not trust this replica's webhook.
+    fn check_webhook(&self) -> Result<(), String> {
+        let Peers {
+            leader, listed_since, ..
+        } = &*self.peers.borrow();
+        let is_trusted = listed_since.is_some_and(|since| leader.is_none() || Utc::now() - since >= TIME_TO_BE_TRUSTED);
+        match is_trusted || !self.options.serves_webhook {
+            true => Ok(()),
+            false => Err("the leader has yet to learn of this replica's webhook from the Lease".to_owned()),
+        }
     }
 
     /// Fails with the cause unless every watch is up to date.
@@ -165,6 +198,8 @@ async fn lead(leader: &Leader) {
         () = runs::supervise(leader, startup) => {}
         () = policies::run_controllers(leader) => {}
         never = leader.keep_converging() => match never {},
+        never = interception::keep_webhook_in_force(leader), if leader.engine.serves_webhook() => match never {},
+        never = interception::create_runs(leader), if leader.engine.serves_webhook() => match never {},
     }
     leader.converge_before_exit().await;
 }

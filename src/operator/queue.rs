@@ -30,7 +30,7 @@ pub struct RunQueues {
 pub struct QueueEntry {
     queues: RunQueues,
     namespace: Option<String>,
-    /// A run with an inline policy needs no queue.
+    /// A run with an inline policy needs no queue, and one of intercepted evictions cannot wait in one.
     policy: Option<ObjectKey>,
     position: Position,
 }
@@ -41,7 +41,7 @@ impl RunQueues {
         let entry = QueueEntry {
             queues: self.clone(),
             namespace: run.meta.key.namespace.clone(),
-            policy: run.policy_key(),
+            policy: run.policy_key().filter(|_| run.request_group().is_none()),
             position: (run.meta.created, run.meta.key.name.clone(), run.meta.uid.clone()),
         };
         let started = run.summary.start_time.is_some() && !run.summary.phase.is_finished();

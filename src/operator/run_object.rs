@@ -338,6 +338,13 @@ impl RunOwner for RunObject {
             RunEvent::GoalEnded(goal) if goal.outcome == GoalOutcome::Abandoned => {
                 self.warn("GoalAbandoned", &report::explain_goal(goal), false);
             }
+            RunEvent::RequestEnded(request) if request.downtime => {
+                self.warn(
+                    "WorkloadWentDown",
+                    &format!("{}: {}", request.pod, report::describe_request(request)),
+                    false,
+                );
+            }
             RunEvent::Refused { pod, refusal } => {
                 self.warn("EvictionRefused", &format!("{pod}: {}", refusal.message), false);
             }

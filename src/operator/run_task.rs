@@ -17,8 +17,8 @@ use super::{
 };
 use crate::{
     api::{Mode, Phase, Policy, RunStatus},
-    engine::{Interrupted, Resuming, RunOwner},
-    executor::{RunIdentity, clear_to_evict},
+    engine::{Interrupted, MoveSource, Resuming, RunOwner, lock},
+    executor::{RequestGroup, RunIdentity, clear_to_evict},
     report::{self, Reason, RunState},
 };
 
@@ -35,6 +35,8 @@ pub struct RunTask {
     leader: Leader,
     object: RunObject,
     identity: RunIdentity,
+    /// Set for a run of intercepted evictions.
+    request_group: Option<RequestGroup>,
     queue_entry: QueueEntry,
     resuming: Option<Resuming>,
 }
@@ -47,6 +49,7 @@ impl RunTask {
             leader: leader.clone(),
             identity: object.identity(),
             object,
+            request_group: run.request_group(),
             queue_entry: queues.join(run),
             resuming,
         }
@@ -169,6 +172,9 @@ impl RunTask {
             return self.resume(status).await;
         }
         self.resuming = None;
+        if self.request_group.is_some() {
+            return self.start_interception(status).await;
+        }
         // What the stored status says, and of which generation of the spec.
         let mut shown = None;
         while !status.phase.is_finished() {
@@ -280,27 +286,51 @@ impl RunTask {
         Some(RunState::new(Reason::WaitingForCluster, cause))
     }
 
+    /// Anyone who can create runs can make one look like this. Without requests, it costs no more than one write.
+    async fn start_interception(&mut self, mut status: RunStatus) -> Result<(), Interrupted> {
+        let policy = self.wait_for_watches().await?;
+        let untaken = lock(&self.leader.operator.interception.requests).untaken_groups();
+        if self.request_group.as_ref().is_some_and(|group| untaken.contains(group)) {
+            return self.execute(policy, status).await;
+        }
+        let state = RunState::new(Reason::Succeeded, "no eviction is waiting for this run");
+        self.show_state(&mut status, &state).await
+    }
+
     async fn resume(&mut self, status: RunStatus) -> Result<(), Interrupted> {
         tracing::info!("resuming");
         self.object.take_over().await?;
-        let policy = loop {
+        let policy = self.wait_for_watches().await?;
+        self.execute(policy, status).await
+    }
+
+    /// Returns the run's policy. Without one it will evict nothing more, but its moves are still to be recorded.
+    async fn wait_for_watches(&mut self) -> Result<Arc<Policy>, Interrupted> {
+        loop {
             match (
                 self.object.watch.context(),
                 self.leader.operator.cluster.snapshot().is_ok(),
             ) {
-                // Without its policy it will evict nothing more, but its moves are still to be recorded.
-                (Ok(context), true) => break context.policy().unwrap_or_default(),
+                (Ok(context), true) => return Ok(context.policy().unwrap_or_default()),
                 _ => self.sleep(POLL_INTERVAL).await?,
             }
-        };
-        self.execute(policy, status).await
+        }
     }
 
     async fn execute(&mut self, policy: Arc<Policy>, status: RunStatus) -> Result<(), Interrupted> {
-        self.leader
-            .engine
-            .execute(&self.identity, policy, &mut self.object, status, self.resuming.take())
-            .await
+        let Leader { engine, operator, .. } = &self.leader;
+        let table = operator.interception.requests.clone();
+        let source =
+            (self.request_group.clone()).map_or(MoveSource::Plan, |group| MoveSource::Requests { table, group });
+        (engine.execute(
+            &self.identity,
+            policy,
+            source,
+            &mut self.object,
+            status,
+            self.resuming.take(),
+        ))
+        .await
     }
 
     async fn show_state(&mut self, status: &mut RunStatus, state: &RunState) -> Result<(), Interrupted> {

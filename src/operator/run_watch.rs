@@ -46,7 +46,8 @@ impl RunWatch {
     pub fn directive(&self, now: DateTime<Utc>) -> Directive {
         let operator = &self.leader.operator;
         if operator.shutdown.is_cancelled() {
-            return Directive::Leave;
+            let has_successor = operator.has_other_replicas();
+            return Directive::Leave { has_successor };
         }
         match self.context() {
             Err(cause) => Directive::Wait(cause),

@@ -22,7 +22,9 @@ impl Leader {
 
     /// For a leader whose runs have all left. There may be no successor, as when reseat is being removed.
     pub(super) async fn converge_before_exit(&self) {
-        let sweep = self.sweep(SweepScope::BeforeExit);
+        let mut sweep = self.sweep(SweepScope::BeforeExit);
+        // A standby goes on answering, and finishes the surges of intercepted evictions.
+        sweep.eviction_webhook = self.operator.interception.has_policies() && !self.operator.has_other_replicas();
         let last_pass = self.engine.converge(&sweep, Duration::ZERO, |pass| self.observe(pass));
         let _ = timeout(LAST_SWEEP_TIMEOUT, last_pass).await;
     }
@@ -38,7 +40,8 @@ impl Leader {
             } else {
                 TaintSweep::Expired
             }),
-            webhook: is_alone && self.engine.serves_webhook(),
+            nomination_webhook: is_alone && self.engine.serves_webhook(),
+            eviction_webhook: false,
         }
     }
 
@@ -46,8 +49,8 @@ impl Leader {
         let metrics = &self.operator.metrics;
         match pass {
             Pass::Taints(Err(_)) => metrics.count_error("sweep_taints"),
-            Pass::Webhook(Err(_)) => metrics.count_error("sweep_webhook"),
-            Pass::Taints(Ok(())) | Pass::Webhook(Ok(_)) => {}
+            Pass::Webhook(_, Err(_)) => metrics.count_error("sweep_webhook"),
+            Pass::Taints(Ok(())) | Pass::Webhook(_, Ok(_)) => {}
             Pass::Pods(leftovers) => {
                 log_sweep(&leftovers);
                 metrics.observe_sweep(&leftovers);

@@ -12,6 +12,7 @@
 //! - `summary` turns the result into a `Plan`.
 //! - `rounds` gives each strategy its turns, and `steering` repeats that until the steering taints suit the moves.
 //! - `assessment` answers questions about one pod by the same rules.
+//! - `interception` decides about an eviction that someone else has asked for, without a plan.
 
 mod assessment;
 mod baseline;
@@ -19,6 +20,7 @@ mod checks;
 mod destination;
 mod goal;
 mod goals;
+mod interception;
 mod refusal;
 mod request;
 mod result;
@@ -40,9 +42,12 @@ pub use self::{
     baseline::{Baseline, NodeClass},
     checks::{check_devices, check_scheduling, describe_unreadable, opt_out, surge_obstacle, unreadable_dependency},
     goal::{Goal, is_emptied},
+    interception::{EvictionCase, InterceptionLimits, Interceptor, NamespaceSet, Placer, PolicyName, Treatment},
     refusal::{Refusal, count},
     request::{Allowance, History, InFlightMove, PastEviction, Request, RunGoal},
     result::{DrainedNodes, Plan, PlannedMove, Skip, utilisation},
+    simulation::EntryScope,
     steering::plan,
+    strategies::is_named_taint,
     summary::{holding_pod, problems},
 };

@@ -70,6 +70,8 @@ pub struct PlannedMove {
     pub assumed: Option<Sym>,
     /// Whether the move is wasted if the replacement returns to the same node.
     pub must_leave: bool,
+    /// Set if the pod's node is about to end: the last moment at which an eviction leaves the pod its grace period.
+    pub deadline: Option<DateTime<Utc>>,
 }
 
 /// By node, the pods that are left on it after the plan's moves, each with why it stays.

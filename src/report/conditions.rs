@@ -40,6 +40,7 @@ pub enum Reason {
     ClusterUnreadable,
     SurgeNotEnabled,
     NominationNotEnabled,
+    InterceptionNotEnabled,
     SteeringFailed,
     EvictionsFailed,
     RepeatedMisses,
@@ -60,9 +61,20 @@ impl Reason {
             Running => Phase::Running,
             Succeeded | DryRun | WindowClosed | StoppedByPause | TimedOut | BackingOff => Phase::Succeeded,
             Cancelled | Expired | NotApproved | PolicySuspended | PolicyChanged | PolicyDeleted => Phase::Cancelled,
-            PolicyNotFound | InvalidSpec | NamespaceNotServed | TooManyRuns | ClusterUnreadable | SurgeNotEnabled
-            | NominationNotEnabled | SteeringFailed | EvictionsFailed | RepeatedMisses | ReplacementsFailed
-            | RepeatedRollbacks | InternalError => Phase::Failed,
+            PolicyNotFound
+            | InvalidSpec
+            | NamespaceNotServed
+            | TooManyRuns
+            | ClusterUnreadable
+            | SurgeNotEnabled
+            | NominationNotEnabled
+            | InterceptionNotEnabled
+            | SteeringFailed
+            | EvictionsFailed
+            | RepeatedMisses
+            | ReplacementsFailed
+            | RepeatedRollbacks
+            | InternalError => Phase::Failed,
         }
     }
 }

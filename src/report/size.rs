@@ -68,6 +68,9 @@ const SAVINGS: [fn(&mut RunStatus); 8] = [
     },
     |status| {
         (status.evictions.iter_mut().flat_map(explanations)).for_each(|text| *text = clip(text, 80));
+        for request in status.interception.iter_mut().flat_map(|own| &mut own.requests) {
+            request.message = clip(&request.message, 80);
+        }
         state_cut(status, "evictions[].why", Some("shortened".into()));
     },
     |status| {
@@ -146,6 +149,7 @@ pub fn fit(status: &mut RunStatus, caps: Caps) {
     }
     let messages = (status.evictions.iter_mut().flat_map(explanations))
         .chain(status.problems.iter_mut().map(|problem| &mut problem.message))
+        .chain((status.interception.iter_mut().flat_map(|own| &mut own.requests)).map(|request| &mut request.message))
         .chain(status.goals.iter_mut().map(|goal| &mut goal.message))
         .chain(status.strategies.iter_mut().map(|strategy| &mut strategy.message));
     for message in messages.filter(|message| message.len() > caps.message_bytes) {

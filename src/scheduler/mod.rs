@@ -92,7 +92,7 @@ impl<'p> IncomingPod<'p> {
             spec: cluster.replacement_spec(pod),
             old_pod: if pod.is_evacuated_on_request() && pod.is_ready() {
                 OldPodState::Running
-            } else if eager && !pod.spec.stops_at_once && !pod.is_finished() {
+            } else if eager && pod.spec.grace_seconds > 0 && !pod.is_finished() {
                 OldPodState::Terminating
             } else {
                 OldPodState::Gone

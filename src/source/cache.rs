@@ -5,15 +5,21 @@ use std::{
     time::{Duration, Instant},
 };
 
+use chrono::Utc;
 use hashbrown::HashMap;
 use kube::Client;
 use strum::VariantArray;
-use tokio::{sync::watch, task::JoinSet};
+use tokio::{
+    sync::{broadcast, watch},
+    task::JoinSet,
+};
 
 use super::watch::Watcher;
 use crate::cluster::{self, Cluster, KEEP_EMPTY_TAINT, Kind, Node, Object, Sym, Taint, Unlisted, Unreadable, Version};
 
 const FREE_UNUSED_EVERY: Duration = Duration::from_secs(60);
+/// How many changes of nodes a slow reader may fall behind.
+const NODE_CHANGES_KEPT: usize = 256;
 const STILL_LISTING: &str = "they are still being listed";
 
 /// The watches end when the last clone is dropped.
@@ -38,10 +44,16 @@ impl Stale {
     }
 }
 
+pub struct NodeChange {
+    /// None if the node has just joined.
+    pub before: Option<Node>,
+    pub after: Node,
+}
+
 pub(super) struct SharedCache {
     state: Mutex<WatchedCluster>,
     changes: watch::Sender<u64>,
-    node_changes: watch::Sender<u64>,
+    node_changes: broadcast::Sender<Arc<NodeChange>>,
 }
 
 struct WatchedCluster {
@@ -67,7 +79,7 @@ impl ClusterCache {
         let cache = Arc::new(SharedCache {
             state: Mutex::new(state),
             changes: watch::Sender::new(0),
-            node_changes: watch::Sender::new(0),
+            node_changes: broadcast::Sender::new(NODE_CHANGES_KEPT),
         });
         let mut tasks = JoinSet::new();
         for kind in Kind::VARIANTS {
@@ -102,6 +114,11 @@ impl ClusterCache {
         }
     }
 
+    /// For a short look at what the watches have shown last, even if they have fallen behind. They wait meanwhile.
+    pub fn read<T>(&self, read: impl FnOnce(&Cluster) -> T) -> T {
+        read(&self.cache.lock().cluster)
+    }
+
     /// Each gap in the model is logged once, when it is first seen. This is for a log that starts later than that.
     pub fn log_gaps(&self) {
         let cluster = &self.cache.lock().cluster;
@@ -115,8 +132,8 @@ impl ClusterCache {
         self.cache.changes.subscribe()
     }
 
-    /// Signals when a node joins, turns Ready, or changes its labels or taints. The steering taint does not count.
-    pub fn node_changes(&self) -> watch::Receiver<u64> {
+    /// Signals when a node joins, turns Ready, or changes its labels, taints or deadline. reseat's taints do not count.
+    pub fn node_changes(&self) -> broadcast::Receiver<Arc<NodeChange>> {
         self.cache.node_changes.subscribe()
     }
 
@@ -133,12 +150,16 @@ impl SharedCache {
 
     pub fn insert(&self, kind: Kind, objects: impl IntoIterator<Item = Object>) {
         self.update(kind, |state| {
-            for object in objects {
-                if let Object::Node(node) = &object
-                    && state.nodes_listed
-                    && may_change_placement(state.cluster.node(&node.name), node)
-                {
-                    self.node_changes.send_modify(|count| *count += 1);
+            for mut object in objects {
+                if let Object::Node(node) = &mut object {
+                    let before = state.cluster.node(&node.name);
+                    let noticed_at = before.and_then(|before| before.interrupted_at);
+                    node.interrupted_at = node.interruption_notice().map(|_| noticed_at.unwrap_or_else(Utc::now));
+                    if state.nodes_listed && may_change_placement(before, node) {
+                        let (before, after) = (before.cloned(), node.clone());
+                        // This fails while nobody listens.
+                        let _ = self.node_changes.send(Arc::new(NodeChange { before, after }));
+                    }
                 }
                 if let Object::Unreadable(new) = &object {
                     let known = state
@@ -235,5 +256,6 @@ fn may_change_placement(before: Option<&Node>, now: &Node) -> bool {
                 .filter(is_of_others)
                 .ne(now.taints.iter().filter(is_of_others))
             || before.cordoned != now.cordoned
+            || before.annotations.deadline != now.annotations.deadline
     })
 }

@@ -11,7 +11,7 @@ mod prometheus;
 mod usage;
 mod watch;
 
-pub use cache::{ClusterCache, Stale};
+pub use cache::{ClusterCache, NodeChange, Stale};
 pub use error::ListError;
 pub use file::{MAX_OBJECT_VALUES, ServerFacts, Snapshot, SnapshotError, UNREADABLE_KIND, UnreadableItem, documents};
 pub use list::{Collection, list, list_kind, list_pages, load, server_version};

@@ -6,7 +6,7 @@ use crate::cli::{arguments::FileArgument, input::ClusterSource, output::AnswerFo
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct DiagnosisArgs {
-    /// The policy to evaluate: a file or an installed one, as for `reseat plan` [default: for a pod, the installed
+    /// The policy to evaluate: a file or an installed one, as for `reseat plan` [default: for a pod or a drain, the installed
     /// policies; else the default settings]
     #[arg(long, value_name = "FILE|NAME")]
     pub policy: Option<FileArgument>,

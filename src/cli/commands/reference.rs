@@ -6,7 +6,7 @@ use serde_json::Value;
 use strum::{EnumMessage, IntoEnumIterator};
 
 use crate::{
-    api::{self, API_VERSION, ProblemReason, RollbackReason, SkipReason},
+    api::{self, API_VERSION, AdmitReason, ProblemReason, RollbackReason, SkipReason},
     cli::{error::Error, output},
 };
 
@@ -70,6 +70,10 @@ fn page() -> String {
     page += &format!("\n## Run status\n\n{}", status.replace(JOURNAL_PAGE, JOURNAL_LINK));
     page += &reasons::<SkipReason>("Skip reasons", "status.skipped[].reason");
     page += &reasons::<ProblemReason>("Problem reasons", "status.problems[].reason");
+    page += &reasons::<AdmitReason>(
+        "Reasons for admitting an eviction",
+        "status.interception.requests[].reason",
+    );
     page + &reasons::<RollbackReason>("Rollback reasons", "status.evictions[].rollback.reason")
 }
 

@@ -17,7 +17,7 @@ use crate::{
         output::RunFormat,
         process::{self, LogFormat, cancel_on_signal, identity, start_logging},
     },
-    engine::{Directives, Engine, Events, Interrupted, Pass, RunOwner, Sweep, log_sweep},
+    engine::{Directives, Engine, Events, Interrupted, MoveSource, Pass, RunOwner, Sweep, log_sweep},
     executor::{Directive, RunEvent, RunIdentity, SweepScope, TaintSweep, clear_to_evict},
     import::PolicyScope,
     operator::{PauseState, watch_pause_switch},
@@ -147,6 +147,9 @@ impl StandaloneRun {
         if mode == Mode::Approve && approved_plan.is_none() {
             return Err(Error::ApprovalNeeded);
         }
+        if self.controls.policy.interception().is_some() {
+            return Err(Error::InterceptionNeedsOperator);
+        }
         if mode != Mode::DryRun && self.controls.policy.uses_nomination() {
             return Err(Error::NominationNeedsOperator);
         }
@@ -232,7 +235,7 @@ impl StandaloneRun {
         clear_to_evict(&mut status, approved_plan.is_some(), Utc::now());
         // An operator may be at work too, so nothing is swept while the run lasts.
         let result = tokio::select! {
-            result = engine.execute(run_identity, self.controls.policy.clone(), self, status, None) => result,
+            result = engine.execute(run_identity, self.controls.policy.clone(), MoveSource::Plan, self, status, None) => result,
             never = engine.keep_converging(Sweep::default, drop) => match never {},
         };
         let own_pods = SweepScope::AfterRun(run_identity.id.clone());
@@ -301,7 +304,7 @@ async fn sweep(engine: &Engine, run: &RunIdentity, pods: Option<SweepScope>, tai
         pods,
         namespaces: run.namespaces.clone(),
         taints,
-        webhook: false,
+        ..Sweep::default()
     };
     let left = engine.converge(&sweep, SWEEP_TIMEOUT, |pass| {
         if let Pass::Pods(swept) = pass {

@@ -13,7 +13,7 @@ use crate::{
         output,
         process::{self, identity},
     },
-    engine::{CallError, Engine, Events, Leftover, Pass, Severity, Sweep, WEBHOOK_CONFIGURATION},
+    engine::{CallError, Engine, Events, Leftover, Pass, Severity, Sweep},
     executor::{PodRef, SweepScope, TaintSweep, UndoStep},
     report::count,
 };
@@ -34,7 +34,7 @@ and an Event on the pod, so that it does not keep reseat from being removed.";
 /// How long a paused operator gets to notice the pause, and to undo its own surges and record that in their runs.
 const OPERATOR_HEAD_START: Duration = Duration::from_secs(5);
 
-/// Give back every released pod, lift every scheduling gate, and remove reseat's webhook and taints
+/// Give back every released pod, lift every scheduling gate, and remove reseat's webhooks and taints
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -44,7 +44,7 @@ pub struct Args {
     /// Only undo what is on this namespace's pods [default: everything, in all namespaces]
     #[arg(long, short, value_name = "NAME", value_parser = namespace_name)]
     namespace: Option<String>,
-    /// Only touch the pods of these namespaces, as an operator with this flag does, but remove the webhook and taints too
+    /// Only touch the pods of these namespaces, as an operator with this flag does, but remove the webhooks and taints too
     #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = namespace_name, conflicts_with = "namespace")]
     only_namespaces: Option<Vec<String>>,
     /// First pause the operator, until its Deployment of this name, in --operator-namespace, has been deleted
@@ -84,7 +84,8 @@ pub fn run(args: Args) -> Result<(), Error> {
             }),
             namespaces: args.namespace.map(|name| vec![name]).or(args.only_namespaces),
             taints: is_cluster_wide.then_some(TaintSweep::All),
-            webhook: is_cluster_wide,
+            nomination_webhook: is_cluster_wide,
+            eviction_webhook: is_cluster_wide,
         };
         let unreadable = |source| Error::Watch {
             server: server.url(),
@@ -95,19 +96,19 @@ pub fn run(args: Args) -> Result<(), Error> {
             return print_lines(found.iter().map(|leftover| line(leftover, "would")).collect());
         }
 
-        let (mut webhook, mut taints, mut done) = (Ok(false), Ok(()), BTreeSet::new());
+        let (mut webhooks, mut taints, mut done) = (Vec::new(), Ok(()), BTreeSet::new());
         let is_done = |leftover: &&Leftover| matches!(leftover.step, UndoStep::Change(_)) && leftover.failure.is_none();
         let note = |pass| match pass {
-            Pass::Webhook(result) => webhook = result,
+            Pass::Webhook(configuration, result) => webhooks.push((configuration, result)),
             Pass::Taints(result) => taints = result,
             Pass::Pods(swept) => done.extend(swept.iter().filter(is_done).map(|leftover| line(leftover, "done:"))),
         };
         let limit = args.timeout.get().to_std().unwrap_or(Duration::ZERO);
         let left = engine.converge(&sweep, limit, note).await;
 
-        let configuration = format!("MutatingWebhookConfiguration {WEBHOOK_CONFIGURATION}");
         let mut lines = Vec::from_iter(done);
-        lines.extend(matches!(webhook, Ok(true)).then(|| format!("{configuration}: done: delete it")));
+        let deleted = webhooks.iter().filter(|(_, result)| matches!(result, Ok(true)));
+        lines.extend(deleted.map(|(configuration, _)| format!("{configuration}: done: delete it")));
         lines.extend(left.iter().flatten().map(|leftover| line(leftover, "cannot")));
         print_lines(lines)?;
         if is_removal {
@@ -117,13 +118,15 @@ pub fn run(args: Args) -> Result<(), Error> {
         let failed = |leftover: String| |source| Error::Sweep { leftover, source };
         // Another attempt would be refused too.
         let must_not_block = |error: &CallError| is_removal && !error.is_transient();
-        match webhook {
-            // An installation without nomination has neither the object nor the right to read it.
-            Err(error) if error.code() == Some(403) || must_not_block(&error) => output::report(
-                "warning",
-                &format!("cannot remove the {configuration}, if there is one: {error}"),
-            ),
-            result => drop(result.map_err(failed(format!("the {configuration}")))?),
+        for (configuration, result) in webhooks {
+            match result {
+                // An installation without that webhook has neither the object nor the right to read it.
+                Err(error) if error.code() == Some(403) || must_not_block(&error) => output::report(
+                    "warning",
+                    &format!("cannot remove the {configuration}, if there is one: {error}"),
+                ),
+                result => drop(result.map_err(failed(format!("the {configuration}")))?),
+            }
         }
         match taints {
             Err(error) if must_not_block(&error) => {

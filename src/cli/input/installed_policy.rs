@@ -40,10 +40,10 @@ impl InstalledPolicy {
         Ok(Self { key, spec, not_ready })
     }
 
-    /// The cluster's policies and then one namespace's, with the reasons why any are missing.
-    pub async fn list(lookup: &Lookup, namespace: &str) -> (Vec<Self>, Vec<LookupError>) {
+    /// The cluster's policies and then these namespaced ones, with the reasons why any are missing.
+    pub async fn list(lookup: &Lookup, namespaced: ListScope) -> (Vec<Self>, Vec<LookupError>) {
         let (mut policies, mut errors) = (Vec::new(), Vec::new());
-        for scope in [ListScope::Cluster, ListScope::Namespace(namespace.to_owned())] {
+        for scope in [ListScope::Cluster, namespaced] {
             let objects = (lookup.list(ResourceType::Policy, &scope).await).map_err(|error| errors.push(error));
             let decoded = objects.iter().flatten().map(Self::decode);
             policies.extend(decoded.filter_map(|policy| policy.map_err(|error| errors.push(error)).ok()));

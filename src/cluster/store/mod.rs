@@ -206,7 +206,7 @@ impl Cluster {
             .any(|namespace| namespace.owners.keys().any(|(own, _)| own == kind))
     }
 
-    pub fn replica_sets_of<'c>(&'c self, workload: &Workload) -> impl Iterator<Item = &'c Owner> + use<'c> {
+    pub fn replica_sets_of<'c>(&'c self, workload: &Workload) -> impl Iterator<Item = &'c Owner> + Clone + use<'c> {
         let key = (workload.kind.clone(), workload.name.clone());
         let sets = self
             .namespaces

@@ -75,7 +75,7 @@ impl Cluster {
             Kind::Node => self.remove_node(&key()),
             Kind::Pod => self.remove_pod(namespace, name),
             Kind::Namespace => self.remove_from_namespace(&key(), |own| own.labels = None),
-            Kind::ReplicaSet | Kind::ReplicationController | Kind::StatefulSet | Kind::Deployment => {
+            _ if kind.is_owner() => {
                 self.remove_from_namespace(namespace, |own| own.remove_owner(&(<&str>::from(kind).into(), key())));
             }
             _ => match self.table_of(kind) {

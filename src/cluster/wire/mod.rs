@@ -16,6 +16,7 @@ mod partial;
 mod pod;
 mod pod_autoscaler;
 pub mod protobuf;
+mod rollout;
 mod storage;
 mod time;
 mod version;
@@ -148,6 +149,7 @@ impl Kind {
             Self::Job => work.run::<limits::Job>(self),
             Self::ResourceQuota => work.run::<limits::Quota>(self),
             Self::HorizontalPodAutoscaler => work.run::<pod_autoscaler::PodAutoscaler>(self),
+            Self::Rollout => work.run::<rollout::Rollout>(self),
             Self::NodePool => work.run::<limits::NodePool>(self),
             Self::CsiDriver => work.run::<storage::CsiDriver>(self),
             Self::CsiStorageCapacity => work.run::<storage::StorageCapacity>(self),
@@ -185,6 +187,7 @@ impl Kind {
             Self::PriorityClass => "scheduling.k8s.io/v1",
             Self::Job => "batch/v1",
             Self::HorizontalPodAutoscaler => "autoscaling/v2",
+            Self::Rollout => "argoproj.io/v1alpha1",
             Self::NodePool => "karpenter.sh/v1",
             _ if self.is_about_devices() => "resource.k8s.io/v1",
             _ => "v1",

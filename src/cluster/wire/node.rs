@@ -19,8 +19,13 @@ message! {
         capacity: Resources = 1,
         allocatable: Resources = 2,
         conditions: Vec<StatusCondition> = 4,
+        node_info: NodeInfo = 7,
         images: Vec<Image> = 8,
         declared_features: Vec<Sym> = 14,
+    }
+
+    struct NodeInfo {
+        kubelet_version: Sym = 7,
     }
 
     struct Image {
@@ -50,6 +55,8 @@ impl_wire!(Node, protobuf::decode, |this| {
             .conditions
             .iter()
             .all(|condition| condition.kind != "Ready" || condition.status == "True"),
+        interrupted_at: None,
+        kubelet_version: minor_and_patch(&status.node_info.kubelet_version).unwrap_or_default(),
         allocatable: if status.allocatable.is_empty() {
             status.capacity
         } else {
@@ -59,3 +66,9 @@ impl_wire!(Node, protobuf::decode, |this| {
         features: status.declared_features.into(),
     })
 });
+
+/// Of a version such as `v1.34.3-eks-113cf36`.
+fn minor_and_patch(version: &str) -> Option<(u16, u16)> {
+    let mut numbers = version.split(['.', '-', '+']).skip(1).map(str::parse);
+    Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
+}

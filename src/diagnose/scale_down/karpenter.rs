@@ -4,12 +4,10 @@ use std::sync::Arc;
 
 use super::{Blocker, Verdict, belongs_to_node, budget, no_place};
 use crate::{
-    cluster::{Budget, DisruptionReason, INITIALIZED_LABEL, NODE_POOL_LABEL, Node, Pod},
+    cluster::{Budget, DisruptionReason, INITIALIZED_LABEL, NODE_POOL_LABEL, Node, Pod, marks::DO_NOT_DISRUPT},
     diagnose::words::{count, some_of},
     plan::Request,
 };
-
-const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 
 /// The first is left out unless the node's NodePool is unknown.
 const NOT_VISIBLE: &[&str] = &[

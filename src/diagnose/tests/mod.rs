@@ -1,5 +1,6 @@
 //! The rules in small. The end-to-end tests hold the same answers against a real scheduler.
 
+mod drain;
 mod pending;
 mod scale_down;
 mod suggest;

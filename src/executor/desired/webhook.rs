@@ -54,6 +54,12 @@ impl DesiredWebhook {
         self.needs.revision()
     }
 
+    /// Has the configuration written again, as when it must trust another replica.
+    pub fn rewrite(&mut self) {
+        self.written
+            .take_if(|last| last.result.is_ok() && !last.wanted.is_empty());
+    }
+
     pub fn is_needed(&self) -> bool {
         self.needs.all().any(|namespaces| !namespaces.is_empty())
     }

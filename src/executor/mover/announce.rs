@@ -99,7 +99,11 @@ fn publish_on_both(step: &mut Step<'_>, moved: &Move, reason: &str, action: &str
     let pod = old.id.to_object_reference();
     let workload = (old.workload.as_ref()).map(|workload| workload_reference(step, moved, workload));
     let note = format!("{} {action}", step.requester.title);
-    let note = format!("{}. {OPT_OUT}", report::clip(&note, NOTE_BYTES_BEFORE_OPT_OUT));
+    let mut note = report::clip(&note, NOTE_BYTES_BEFORE_OPT_OUT);
+    // No annotation keeps someone else from evicting the pod.
+    if !moved.spec.is_requested {
+        note += &format!(". {OPT_OUT}");
+    }
     for regarding in [Some(pod), workload].into_iter().flatten() {
         let event = event(step, moved, regarding, reason, &note);
         step.effects.push(Effect::Publish(Box::new(event)));

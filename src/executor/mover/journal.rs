@@ -73,7 +73,13 @@ impl Mover {
     /// Whether some move cannot go on until the journal is stored.
     pub fn awaits_journal(&self, requester: &RequesterId) -> bool {
         let is_waiting = |moved: &Move| moved.journal.is_awaited || moved.journal.lags_behind(moved.phase());
-        self.table.of(requester).any(is_waiting)
+        // A pod that the journal lists as Intended is reserved until a write leaves it out.
+        let is_in_the_way = |uid: &str| {
+            (self.table.queued(requester)).any(|queued| queued.uid() == uid && queued.journal.stored_intent().is_some())
+        };
+        let mut awaited =
+            (self.table.all()).filter(|moved| moved.spec.is_requested && moved.is_queued() && !moved.is_of(requester));
+        self.table.of(requester).any(is_waiting) || awaited.any(|moved| is_in_the_way(moved.uid()))
     }
 
     /// The records to store: those of the started moves, and then those of the moves that may start next or were approved.
@@ -86,7 +92,7 @@ impl Mover {
                 .filter_map(|queued| queued.journal.stored_intent().map(|_| queued.id))
                 .collect(),
         };
-        let busy: HashSet<String> = self.table.in_flight().map(|moved| moved.uid().to_owned()).collect();
+        let busy: HashSet<String> = self.table.busy_pods(requester).map(str::to_owned).collect();
         let mut records = Vec::new();
         for moved in self.table.of_mut(requester) {
             let (order, record) = if moved.has_started() {

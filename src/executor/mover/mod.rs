@@ -25,8 +25,6 @@ use std::collections::BTreeSet;
 
 use chrono::{DateTime, Utc};
 
-#[cfg(test)]
-pub use self::spec::OldPod;
 pub use self::{
     admission::Restrictions,
     method::evict::EVICTION_CONDITION_REASON,
@@ -35,7 +33,7 @@ pub use self::{
     outcome::{pod_refusal, skip_reason, workload_refusal},
     phase::{Cancellation, MoveEvent, MovePhase, SurgeStep, Undo},
     record::{Record, entry_of_row},
-    spec::MoveSpec,
+    spec::{MoveSpec, OldPod},
     table::MoveTable,
 };
 use self::{
@@ -132,6 +130,12 @@ impl Mover {
             if let Some(cancellation) = fate(queued) {
                 queued.cancel(cancellation, step.now);
             }
+        }
+    }
+
+    pub fn set_deadline(&mut self, id: MoveId, deadline: DateTime<Utc>) {
+        if let Some(moved) = self.table.get_mut(id) {
+            moved.spec.deadline = Some(deadline);
         }
     }
 
@@ -260,8 +264,7 @@ impl Mover {
         let due = own().find(|moved| {
             surge::pod_to_evict(moved, cluster, step.now).is_some_and(|old| {
                 let mut unanswered = own().filter(|other| *other.phase() == MovePhase::Requested);
-                unanswered
-                    .all(|other| moved.spec.is_nominated && parallel::may_be_requested_together(cluster, old, other))
+                unanswered.all(|other| parallel::may_be_requested_together(cluster, &moved.spec, old, other))
             })
         });
         due.map(|moved| moved.id)

@@ -140,7 +140,10 @@ pub fn workload_refusal(moved: &Move, limits: &Limits) -> Option<Refusal> {
         (None, Some(name)) => format!("{name}, the replacement of {pod}, did not turn Ready or did not stay so"),
         (None, None) => format!("no replacement of {pod} appeared within limits.readyTimeout of {timeout}"),
     };
-    let message = format!("{failure}, so this run evicts no more pods of {workload}");
+    let message = match moved.spec.is_requested {
+        true => failure,
+        false => format!("{failure}, so this run evicts no more pods of {workload}"),
+    };
     Some(Refusal::new(SkipReason::BackingOff, message))
 }
 
@@ -154,7 +157,12 @@ pub(super) fn remember(step: &mut Step<'_>, finished: &Move) -> Option<String> {
     let replacement = record.replacement.as_deref().unwrap_or_default();
     let mut back_off = || {
         let length = step.memory.record_miss(workload, outcome, record.intent.clean_up, now);
-        format!("; {workload} is left alone for {}", GoDuration::from(length))
+        let by_whom = if finished.spec.is_requested {
+            " by other policies"
+        } else {
+            ""
+        };
+        format!("; {workload} is left alone{by_whom} for {}", GoDuration::from(length))
     };
     if let Some(cause) = &record.rollback {
         let consequence = cause.reason.is_failure().then(back_off).unwrap_or_default();

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use chrono::{DateTime, Utc};
+
 use crate::{
     api::{Eviction, Method, MoveRecord, Policy},
     cluster::{Cluster, Pod, Sample, Sym, Workload},
@@ -36,6 +38,13 @@ pub struct MoveSpec {
     pub plan: Option<PlanOrigin>,
     /// The old pod's usage when the move was checked.
     pub measured: Option<Sample>,
+    /// Set if the pod goes by this time whether or not it is moved. The move then waits for no slow start and no other
+    /// workload's request, and a replacement that is Ready by then need not be stable.
+    pub deadline: Option<DateTime<Utc>>,
+    /// Whether someone else has asked for the eviction, and is waiting for it.
+    pub is_requested: bool,
+    /// The grace period that they asked for.
+    pub grace_seconds: Option<u32>,
 }
 
 /// The pod that is evicted.
@@ -91,6 +100,9 @@ impl MoveSpec {
             goal: None,
             plan: None,
             measured: None,
+            deadline: None,
+            is_requested: false,
+            grace_seconds: None,
         }
     }
 
@@ -104,6 +116,7 @@ impl MoveSpec {
             predicted: planned.predicted,
             assumed: planned.assumed,
             goal: planned.goal,
+            deadline: planned.deadline,
             ..Self::new(old, planned.method, report::label(policy, planned.entry), planned.why)
         };
         Self {
@@ -167,6 +180,10 @@ impl MoveSpec {
 
     pub fn is_approved(&self) -> bool {
         self.plan.as_ref().is_some_and(|origin| origin.is_approved)
+    }
+
+    pub fn is_urgent(&self) -> bool {
+        self.deadline.is_some()
     }
 
     pub fn is_surge(&self) -> bool {

@@ -110,7 +110,8 @@ pub fn check_failed_pods(moved: &mut Move, siblings: &[&Arc<Pod>]) -> Result<(),
 pub fn judge(moved: &Move, replacement: &Pod, min_ready: TimeDelta, now: DateTime<Utc>) -> Verdict {
     let (stability, timing) = (&moved.tracking.stability, moved.tracking.timing);
     let ready_since = stability.ready_since();
-    if ready_since.is_some_and(|since| now - since >= timing.stable_for.max(min_ready)) {
+    let is_out_of_time = moved.is_surging() && moved.spec.deadline.is_some_and(|deadline| now >= deadline);
+    if ready_since.is_some_and(|since| is_out_of_time || now - since >= timing.stable_for.max(min_ready)) {
         return Verdict::Stable;
     }
     // The timeout is for turning Ready, so a pod that was in time may stay Ready past it.

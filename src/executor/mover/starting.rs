@@ -50,11 +50,17 @@ impl Mover {
         if first.spec.plan.is_some() {
             return Some(id);
         }
-        if self.take_turn(step, id) {
-            self.end_turn(requester);
-            self.start(step, id, restrictions);
-        }
+        // It takes no turn, since it relies on no prediction.
+        self.start(step, id, restrictions);
         None
+    }
+
+    /// For a requester whose moves belong to no plan: starts as many as may start.
+    pub fn start_all(&mut self, step: &mut Step<'_>, restrictions: &Restrictions) {
+        let mut effects_before = None;
+        while effects_before.replace(step.effects.len()) != Some(step.effects.len()) {
+            self.start_next(step, restrictions);
+        }
     }
 
     /// While a requester has the turn no other starts a move, so its check accounts for every move before it.

@@ -58,6 +58,15 @@ impl MoveTable {
         self.all().filter(|moved| moved.is_in_flight())
     }
 
+    /// The UIDs of the pods that the requester must leave alone for now: those with a move in flight, and those that a drain
+    /// is waiting for. A run may take minutes to come to a pod of its plan, so it gives those up to the drain.
+    pub fn busy_pods<'a>(&'a self, requester: &'a RequesterId) -> impl Iterator<Item = &'a str> {
+        let is_awaited = |moved: &Move| moved.spec.is_requested && moved.is_queued() && moved.requester.is_some();
+        let busy =
+            (self.all()).filter(move |moved| moved.is_in_flight() || (is_awaited(moved) && !moved.is_of(requester)));
+        busy.map(Move::uid)
+    }
+
     /// The moves that the requester follows.
     pub fn in_flight_of<'a>(&'a self, requester: &'a RequesterId) -> impl Iterator<Item = &'a Move> + Clone {
         (self.in_flight()).filter(move |moved| moved.is_of(requester) && !moved.tracking.is_abandoned)
@@ -133,7 +142,7 @@ impl MoveTable {
         let mut withdrawn: Vec<Option<Move>> = withdrawn.map(Some).collect();
         let places = withdrawn.iter().flatten().enumerate();
         let places: HashMap<String, usize> = places.map(|(place, moved)| (moved.uid().to_owned(), place)).collect();
-        let taken = self.of(requester).filter(|moved| !may_be_repeated(moved));
+        let taken = self.of(requester).filter(|moved| !may_be_submitted_again(moved));
         let mut taken: HashSet<String> = taken.map(|moved| moved.uid().to_owned()).collect();
         for spec in specs.into_iter().filter(|spec| taken.insert(spec.old.id.uid.clone())) {
             let moved = match places.get(&spec.old.id.uid).and_then(|place| withdrawn[*place].take()) {
@@ -259,7 +268,13 @@ impl MoveTable {
 }
 
 fn may_be_repeated(moved: &Move) -> bool {
-    !moved.is_in_flight() && (moved.record().rollback.as_ref()).is_some_and(|cause| cause.reason.allows_retry())
+    may_be_submitted_again(moved) && !moved.spec.is_requested
+}
+
+/// For a requested move, it is up to the requester whether and when a surge that was undone is tried again.
+fn may_be_submitted_again(moved: &Move) -> bool {
+    let cause = moved.record().rollback.as_ref().filter(|_| !moved.is_in_flight());
+    cause.is_some_and(|cause| cause.reason.allows_retry() || moved.spec.is_requested)
 }
 
 fn must_outlast_its_requester(moved: &Move, now: DateTime<Utc>) -> bool {

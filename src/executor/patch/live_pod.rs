@@ -61,6 +61,11 @@ impl LivePod {
                 .any(|condition| condition["reason"] == EVICTION_CONDITION_REASON)
     }
 
+    /// See `Pod::is_disruption_target`.
+    pub fn is_disruption_target(&self) -> bool {
+        (self.conditions()).any(|condition| condition["type"] == "DisruptionTarget" && condition["status"] == "True")
+    }
+
     pub fn is_evacuating(&self) -> bool {
         let has = |name| {
             self.annotation(&format!("descheduler.alpha.kubernetes.io/{name}"))

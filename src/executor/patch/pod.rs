@@ -14,8 +14,8 @@ use crate::{
     cluster::{
         OwnerRef, Sym,
         marks::{
-            EVICTING_UNTIL, FORMER_DELETION_COST, FORMER_OWNER, LEASED_BY, LEASED_UNTIL, NOMINATED_LABEL,
-            NOMINATION_GATE, READY_PODS, RELEASED_LABEL, SURPLUS_LABEL,
+            DO_NOT_DISRUPT, EVICTING_UNTIL, FORMER_DELETION_COST, FORMER_DO_NOT_DISRUPT, FORMER_OWNER, LEASED_BY,
+            LEASED_UNTIL, NOMINATED_LABEL, NOMINATION_GATE, READY_PODS, RELEASED_LABEL, SURPLUS_LABEL,
         },
     },
     executor::{Nominee, PodAction, PodChange, PodRef, Release, RequesterId},
@@ -45,6 +45,8 @@ pub enum PodRequest<'a> {
     PatchSpec(Value),
     /// Evict the pod if it is still released.
     EvictReleased,
+    /// Evict a replacement that its ReplicaSet is about to delete, unless the pod that it replaces is no longer released.
+    EvictSurplus { released: &'a PodRef },
 }
 
 pub enum MetadataEdit<'a> {
@@ -102,6 +104,7 @@ impl PodChange {
                 replica_set,
                 replicas,
                 surplus,
+                is_surplus_in_budget,
                 past_eviction,
             } => {
                 // Without the mark, the ReplicaSet may delete another pod, but never so that it is short of a Ready one.
@@ -118,7 +121,21 @@ impl PodChange {
                     replica_set,
                     past_eviction: past_eviction.as_ref(),
                 });
-                mark.into_iter().chain([confirm, give_back]).collect()
+                // A ReplicaSet deletes without asking the budget, which would go on counting both pods for a moment and let
+                // another tool evict the old one. If the budget refuses, it has nothing left to give to that tool either.
+                let evict = surplus
+                    .as_ref()
+                    .filter(|_| *is_surplus_in_budget)
+                    .map(|surplus| PodStep {
+                        pod: surplus,
+                        request: PodRequest::EvictSurplus { released: pod },
+                        if_failed: Some("cannot evict a replacement, so its ReplicaSet deletes it"),
+                    });
+                mark.into_iter()
+                    .chain([confirm])
+                    .chain(evict)
+                    .chain([give_back])
+                    .collect()
             }
             PodAction::EvictReleased => vec![required(PodRequest::EvictReleased)],
             PodAction::RemoveMarks => vec![edit(MetadataEdit::RemoveMarks)],
@@ -193,12 +210,16 @@ fn release(live: &LivePod, release: &Release) -> Result<Option<Value>, Outdated>
     {
         return Err(Outdated::Controller);
     }
+    let own_value = live
+        .annotation(FORMER_DO_NOT_DISRUPT)
+        .or(live.annotation(DO_NOT_DISRUPT));
     Ok(Some(json!({
         "ownerReferences": with_controller(live, deployment),
         "labels": {RELEASED_LABEL: live.uid()},
         "annotations": {
             FORMER_OWNER: replica_set.name, READY_PODS: ready_pods.to_string(),
             LEASED_BY: requester, LEASED_UNTIL: timestamp(*leased_until),
+            DO_NOT_DISRUPT: "true", FORMER_DO_NOT_DISRUPT: own_value.unwrap_or_default(),
         },
     })))
 }
@@ -207,10 +228,10 @@ fn give_back(live: &LivePod, replica_set: &OwnerRef, past_eviction: Option<&Sym>
     if !live.is_released() {
         return Ok(None);
     }
-    if live.annotation(EVICTING_UNTIL) != past_eviction.map(Sym::as_str) {
+    if live.annotation(EVICTING_UNTIL) != past_eviction.map(Sym::as_str) || live.is_disruption_target() {
         return Err(Outdated::Eviction);
     }
-    let mut patch = without_release_marks();
+    let mut patch = without_release_marks(live);
     patch["ownerReferences"] = with_controller(live, replica_set);
     Ok(Some(patch))
 }
@@ -236,14 +257,20 @@ fn remove_marks(live: &LivePod) -> Option<Value> {
             "annotations": {DELETION_COST: former_cost, FORMER_DELETION_COST: null},
         }));
     }
-    (live.has_label_with_own_uid(RELEASED_LABEL) && !live.is_released()).then(without_release_marks)
+    (live.has_label_with_own_uid(RELEASED_LABEL) && !live.is_released()).then(|| without_release_marks(live))
 }
 
-fn without_release_marks() -> Value {
-    json!({
+fn without_release_marks(live: &LivePod) -> Value {
+    let mut patch = json!({
         "labels": {RELEASED_LABEL: null},
         "annotations": {FORMER_OWNER: null, READY_PODS: null, LEASED_BY: null, LEASED_UNTIL: null, EVICTING_UNTIL: null},
-    })
+    });
+    // Release 0.2.0 did not touch Karpenter's annotation.
+    if let Some(former) = live.annotation(FORMER_DO_NOT_DISRUPT) {
+        patch["annotations"][DO_NOT_DISRUPT] = json!(Some(former).filter(|value| !value.is_empty()));
+        patch["annotations"][FORMER_DO_NOT_DISRUPT] = Value::Null;
+    }
+    patch
 }
 
 /// The pod's owner references, with another controller.

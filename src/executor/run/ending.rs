@@ -60,17 +60,13 @@ impl Run {
             moves: records,
             intents: Vec::new(),
         });
-        self.status.write(step, status, exit);
+        self.status.note_written(&status);
+        self.writes.begin(step, status, exit);
     }
 
     pub(super) fn stored(&mut self, step: &mut Step<'_>, mover: &mut Mover, is_stored: bool) {
         mover.end_journal_write(&self.identity.id, is_stored);
-        // A process that is stopping cannot wait, and the journal that was stored last is enough to resume from.
-        if let Some(exit) = self
-            .status
-            .end_write(is_stored, step.now)
-            .filter(|exit| is_stored || *exit == Exit::Left)
-        {
+        if let Some(exit) = self.writes.end(is_stored, step.now) {
             self.stage = Stage::Exited;
             step.effects.push(Effect::Exit(exit));
         }
@@ -132,7 +128,7 @@ impl Run {
             |moved: &Move| moved.spec.is_surge() && !moved.is_evicted() && step.now - since < LEAVE_TIMEOUT;
         let must_wait =
             (mover.moves().in_flight_of(&self.identity.id)).any(|moved| moved.is_asking() || is_being_undone(moved));
-        if !must_wait && !self.status.is_writing() {
+        if !must_wait && !self.writes.is_writing() {
             self.store_progress(step, mover, Some(Exit::Left));
         }
     }
@@ -203,7 +199,7 @@ impl Run {
             cleanup.reports = Reports::Requested;
             step.effects.push(Effect::MakeReports(self.policy.clone()));
         }
-        if cleanup.reports == Reports::Done && self.status.may_write(step.now) {
+        if cleanup.reports == Reports::Done && self.writes.may_write(step.now) {
             let stop = cleanup.stop.clone();
             self.end(step, mover, stop);
         }
@@ -237,7 +233,8 @@ impl Run {
             None => RunState::new(Reason::Succeeded, summary),
         };
         let status = self.status.build_final(&progress, step.cluster.ok(), &state, step.now);
-        self.status.write(step, status, Some(Exit::Finished));
+        self.status.note_written(&status);
+        self.writes.begin(step, status, Some(Exit::Finished));
     }
 
     /// A run of a single move cannot trip the breaker, but such runs must not take down one workload after another.

@@ -23,7 +23,7 @@ use self::{
     breaker::Breaker,
     ending::{Cleanup, Stop},
     planning::Planning,
-    status::{Progress, StatusWriter},
+    status::{Progress, StatusBuilder},
 };
 pub use self::{
     journal::clear_to_evict,
@@ -33,6 +33,7 @@ use super::{
     Directive, Effect, Input, MoveAnswer, Observation, Requester, RunEvent, RunIdentity, SharedState, Step,
     goal::{Goals, RunView},
     mover::{Allowed, Cancellation, Move, MoveEvent, MoveTable, Mover},
+    status_writes::StatusWrites,
 };
 use crate::{
     api::{GoDuration, MoveResult, Policy, Rollback, RollbackReason, SkipReason},
@@ -52,7 +53,8 @@ pub struct Run {
     stage: Stage,
     planning: Planning,
     goals: Goals,
-    status: StatusWriter,
+    status: StatusBuilder,
+    writes: StatusWrites,
 }
 
 enum Stage {
@@ -122,11 +124,7 @@ impl Run {
             Stage::Waiting(_) | Stage::Exited => {}
         }
         let is_at_work = !matches!(self.stage, Stage::CleaningUp(_) | Stage::Exited);
-        if is_at_work
-            && self
-                .status
-                .is_write_due(mover.awaits_journal(&step.requester.id), step.now)
-        {
+        if is_at_work && self.writes.is_due(mover.awaits_journal(&step.requester.id), step.now) {
             self.store_progress(step, mover, None);
         }
     }
@@ -142,7 +140,7 @@ impl Run {
 
     fn policy_changed(&mut self, step: &mut Step<'_>, mover: &mut Mover, old: &Policy) {
         step.report(RunEvent::PolicyChanged);
-        self.status.mark_changed();
+        self.writes.mark_changed();
         if journal::policy_digest(old) != journal::policy_digest(&self.policy) {
             mover.cancel_surges(step, |_| Some(policy_was_edited()));
         }
@@ -172,7 +170,7 @@ impl Run {
             Directive::Wait(cause) => wait = Some(cause),
             Directive::Pause(cause) => (wait, pause) = (Some(cause.clone()), Some(cause)),
             Directive::Stop(state) => self.stop(step, state),
-            Directive::Leave => self.leave(step.now),
+            Directive::Leave { .. } => self.leave(step.now),
         }
         let timeout = step.limits.run_timeout();
         if step.now >= self.evicting_since + timeout {
@@ -190,7 +188,7 @@ impl Run {
 
     fn enter(&mut self, stage: Stage) {
         self.stage = stage;
-        self.status.mark_changed();
+        self.writes.mark_changed();
     }
 
     fn allowed(&self) -> Allowed {
@@ -233,7 +231,7 @@ impl Run {
         for (id, event) in mover.take_events(step) {
             let Some(moved) = mover.moves().get(id) else { continue };
             self.planning.note(moved, &event);
-            self.status.mark_changed();
+            self.writes.mark_changed();
             let blocked_goal = blocked_goal(moved, &event);
             match event {
                 MoveEvent::Evicted => self.count_toward_rate(step, mover.moves()),
@@ -269,7 +267,7 @@ impl Run {
         }
         if self.goals.take_change() {
             self.planning.note_progress();
-            self.status.mark_changed();
+            self.writes.mark_changed();
             mover.retry_postponed(step);
         }
     }

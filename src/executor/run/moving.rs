@@ -37,6 +37,7 @@ impl Run {
         let Some(cluster) = mover.current_cluster(step) else {
             return;
         };
+        self.planning.note_ending_nodes(cluster, step.now);
         let (may_replan, is_plan_due) = (!self.is_approved, self.planning.is_plan_due(step.now));
         if !self.planning.has_plan() || (may_replan && self.planning.is_outdated() && is_plan_due) {
             if !mover
@@ -105,9 +106,16 @@ impl Run {
         // A replacement counts as stranded only after `readyTimeout`, by when many more pods could have followed it.
         let off_course = of_ready_pods().filter(|moved| moved.is_off_course()).count();
         let (breaker, in_flight) = (self.breaker(step, moves), of_ready_pods().count());
+        let mut waiting = self.goals.waiting_moves(moves, &self.identity.id);
+        // The operator moves its own pod last, since that interrupts the run.
+        let is_of_operator = |moved: &&Move| moved.spec.old.pod.as_ref().is_some_and(|pod| pod.is_operator());
+        let has_other_work = (moves.of(&self.identity.id).filter(|moved| !is_of_operator(moved)))
+            .any(|moved| moved.is_in_flight() || (*moved.phase() == MovePhase::QUEUED && !waiting.contains(&moved.id)));
+        let own_pods = moves.queued(&self.identity.id).filter(is_of_operator);
+        waiting.extend(own_pods.filter(|_| has_other_work).map(|moved| moved.id));
         Restrictions {
             only_pods_that_are_down: in_flight >= breaker.window() || breaker.would_trip(off_course, in_flight),
-            waiting: self.goals.waiting_moves(moves, &self.identity.id),
+            waiting,
         }
     }
 
@@ -152,7 +160,7 @@ impl Run {
             (PlannerRequest::Usage { since }, PlannerAnswer::Usage(figures)) => {
                 let outage_changed = self.planning.usage.update(figures, since, step.now);
                 if outage_changed {
-                    self.status.mark_changed();
+                    self.writes.mark_changed();
                 }
             }
             (PlannerRequest::FreePlanner, PlannerAnswer::Free) => {
@@ -186,6 +194,7 @@ impl Run {
     fn take_plan(&mut self, step: &mut Step<'_>, mover: &mut Mover, mut plan: Plan, seen: Changes, took: Duration) {
         step.report(RunEvent::Planned(took));
         self.status.take_from_plan(&mut plan, &self.identity);
+        self.writes.mark_changed();
         if self.is_approved {
             let listed: HashSet<&str> = mover.moves().of(&self.identity.id).map(Move::uid).collect();
             let refusal = Refusal::new(SkipReason::NotApproved, "the approved plan does not list this pod");
@@ -225,11 +234,16 @@ impl Run {
 /// moves of goals keep their order, since each may count on those before it.
 fn put_slow_moves_last(moves: &mut [PlannedMove], step: &Step<'_>) {
     let failing: HashSet<Sym> = step.memory.failed_workloads().map(|failed| failed.namespace).collect();
-    moves.sort_by_cached_key(|PlannedMove { pod, goal, .. }| {
-        let owner = step.cluster.ok().and_then(|cluster| cluster.controller_of(pod));
-        let waits_longer = owner.is_some_and(|owner| owner.min_ready > step.limits.stable_for());
-        [failing.contains(&pod.namespace), waits_longer].map(|is_slow| is_slow && goal.is_none())
-    });
+    moves.sort_by_cached_key(
+        |PlannedMove {
+             pod, goal, deadline, ..
+         }| {
+            let owner = step.cluster.ok().and_then(|cluster| cluster.controller_of(pod));
+            let waits_longer = owner.is_some_and(|owner| owner.min_ready > step.limits.stable_for());
+            [failing.contains(&pod.namespace), waits_longer]
+                .map(|is_slow| is_slow && goal.is_none() && deadline.is_none())
+        },
+    );
 }
 
 /// Checking.

@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 use super::usage::CachedUsage;
 use crate::{
     api::{Policy, SkipReason},
-    cluster::{Pod, Sym},
+    cluster::{Cluster, Pod, Sym},
     executor::{
         Effect, Step,
         mover::{Move, MoveEvent, MoveId},
@@ -30,6 +30,8 @@ pub struct Planning {
     skips: Vec<Skip>,
     /// None until the first plan.
     baseline: Option<Baseline>,
+    /// The nodes that were about to end at the last step.
+    ending_nodes: Option<BTreeSet<Sym>>,
     changes: Changes,
     /// `changes` as they were when the last plan was asked for.
     seen_by_plan: Changes,
@@ -183,6 +185,16 @@ impl Planning {
         };
         self.changes.progress += u64::from(is_progress);
         self.changes.surprises += u64::from(is_surprise);
+    }
+
+    /// The pods of a node that has just got its interruption notice cannot wait for the moves in flight to end.
+    pub fn note_ending_nodes(&mut self, cluster: &Cluster, now: DateTime<Utc>) {
+        let ending = cluster.nodes().iter().filter(|state| state.node.is_about_to_end(now));
+        let ending: BTreeSet<Sym> = ending.map(|state| state.node.name.clone()).collect();
+        if self.ending_nodes.as_ref().is_some_and(|known| !ending.is_subset(known)) {
+            self.note_surprise();
+        }
+        self.ending_nodes = Some(ending);
     }
 
     pub fn note_progress(&mut self) {

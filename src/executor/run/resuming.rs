@@ -5,7 +5,7 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 use hashbrown::HashMap;
 
-use super::{Run, Stage, journal, planning::Planning, policy_was_edited, status::StatusWriter};
+use super::{Run, Stage, journal, planning::Planning, policy_was_edited, status::StatusBuilder};
 use crate::{
     api::{Eviction, Policy, RunStatus, SkipReason},
     cluster::{Cluster, Sym},
@@ -42,7 +42,8 @@ impl Run {
             is_approved: journal.approved,
             stage: Stage::Moving,
             planning: Planning::default(),
-            status: StatusWriter::new(status, now),
+            status: StatusBuilder::new(status, now),
+            writes: Default::default(),
         };
         let observation = Observation {
             cluster: Ok(cluster),

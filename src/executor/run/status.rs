@@ -1,8 +1,8 @@
-//! Builds a run's status, and says when to store it.
+//! Builds a run's status.
 
 use std::collections::BTreeMap;
 
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::{DateTime, Utc};
 use hashbrown::HashSet;
 
 use super::{journal, summary};
@@ -10,17 +10,13 @@ use crate::{
     api::{Finding, NodeChange, Policy, RunStatus, SkipReason},
     cluster::{Cluster, Sym},
     executor::{
-        Effect, Exit, RunIdentity, Step,
+        RunIdentity,
         goal::Goals,
         mover::{self, Move, MoveTable},
     },
     plan::{self, DrainedNodes, Plan, Refusal, Skip},
     report::{self, RunState, SkipEntry},
 };
-
-/// The pause between writes of progress, which grows with the status.
-const WRITE_INTERVAL: TimeDelta = TimeDelta::seconds(1);
-const WRITE_INTERVAL_PER_ROW: TimeDelta = TimeDelta::milliseconds(30);
 
 /// What the status is a view of.
 pub struct Progress<'a> {
@@ -58,7 +54,7 @@ impl Progress<'_> {
     }
 }
 
-pub struct StatusWriter {
+pub struct StatusBuilder {
     /// The parts of the next status that follow from neither the moves nor the goals.
     base: RunStatus,
     pub start_time: DateTime<Utc>,
@@ -67,20 +63,9 @@ pub struct StatusWriter {
     /// The nodes that are being retired, as the last plan had them.
     drained: DrainedNodes,
     journal_bytes: usize,
-    has_changes: bool,
-    writing: Option<StatusWrite>,
-    next_progress_write: DateTime<Utc>,
-    /// After a write failed, no other is tried before this.
-    next_write: DateTime<Utc>,
 }
 
-struct StatusWrite {
-    rows: usize,
-    exit: Option<Exit>,
-}
-
-/// Building.
-impl StatusWriter {
+impl StatusBuilder {
     pub fn new(base: RunStatus, now: DateTime<Utc>) -> Self {
         Self {
             start_time: base.start_time.as_ref().map_or(now, report::instant),
@@ -88,10 +73,6 @@ impl StatusWriter {
             nodes: Vec::new(),
             drained: DrainedNodes::new(),
             journal_bytes: 0,
-            has_changes: true,
-            writing: None,
-            next_progress_write: DateTime::default(),
-            next_write: DateTime::default(),
         }
     }
 
@@ -105,7 +86,6 @@ impl StatusWriter {
     }
 
     pub fn take_from_plan(&mut self, plan: &mut Plan, run: &RunIdentity) {
-        self.mark_changed();
         self.base.strategies = std::mem::take(&mut plan.strategies);
         self.base.retry_after = plan.retry_after.map(report::time);
         // What the installation lacks was found before the run began, and no plan knows of it.
@@ -158,6 +138,18 @@ impl StatusWriter {
         with_progress(status, progress, state, now)
     }
 
+    /// Whether the journal, as it was last written, may take another move.
+    pub fn journal_has_room(&self) -> bool {
+        self.journal_bytes < journal::MAX_BYTES
+    }
+
+    /// Call it with each status that is written.
+    pub fn note_written(&mut self, status: &RunStatus) {
+        let records = status.journal.iter().flat_map(|journal| &journal.moves);
+        self.journal_bytes = records.map(journal::size_of).sum();
+        self.base.conditions.clone_from(&status.conditions);
+    }
+
     fn measured_nodes(&self, cluster: &Cluster) -> Vec<NodeChange> {
         let real = plan::utilisation(cluster).into_iter();
         let mut real: BTreeMap<String, _> = real.map(|(node, figures)| (node.to_string(), figures)).collect();
@@ -200,54 +192,4 @@ fn with_progress(mut status: RunStatus, progress: &Progress<'_>, state: &RunStat
     report::set_skips(&mut status, skips, progress.identity.caps);
     report::set_state(&mut status, state, now);
     status
-}
-
-/// Storing.
-impl StatusWriter {
-    pub fn mark_changed(&mut self) {
-        self.has_changes = true;
-    }
-
-    pub fn is_writing(&self) -> bool {
-        self.writing.is_some()
-    }
-
-    pub fn may_write(&self, now: DateTime<Utc>) -> bool {
-        !self.is_writing() && now >= self.next_write
-    }
-
-    /// `is_awaited` says whether a move cannot go on without it.
-    pub fn is_write_due(&self, is_awaited: bool, now: DateTime<Utc>) -> bool {
-        self.may_write(now) && (is_awaited || (self.has_changes && now >= self.next_progress_write))
-    }
-
-    /// Whether the journal, as it was last written, may take another move.
-    pub fn journal_has_room(&self) -> bool {
-        self.journal_bytes < journal::MAX_BYTES
-    }
-
-    /// With `exit`, the run exits once the status is stored.
-    pub fn write(&mut self, step: &mut Step<'_>, status: RunStatus, exit: Option<Exit>) {
-        let rows = status.evictions.len();
-        (self.writing, self.has_changes) = (Some(StatusWrite { rows, exit }), false);
-        self.journal_bytes = status
-            .journal
-            .iter()
-            .flat_map(|journal| &journal.moves)
-            .map(journal::size_of)
-            .sum();
-        self.base.conditions.clone_from(&status.conditions);
-        step.effects.push(Effect::Store(Box::new(status)));
-    }
-
-    /// Returns the `exit` that the write was made with.
-    pub fn end_write(&mut self, is_stored: bool, now: DateTime<Utc>) -> Option<Exit> {
-        let StatusWrite { rows, exit } = self.writing.take()?;
-        if is_stored {
-            self.next_progress_write = now + WRITE_INTERVAL + WRITE_INTERVAL_PER_ROW * rows as i32;
-        } else {
-            (self.has_changes, self.next_write) = (true, now + WRITE_INTERVAL);
-        }
-        exit
-    }
 }

@@ -1,10 +1,11 @@
 //! Drives [`Run::step`](super::Run::step) against a fake cluster, with seeded faults, and checks reseat's promises.
 //!
 //! `scenario` turns a seed into a cluster, policies and faults. `cluster` is the API server with its controllers,
-//! `process` stands in for the engine, and `promises` judges by what really happened. A failure prints its seed:
+//! `process` stands in for the engine, `drain` for someone who evicts pods, and `promises` judges by what really happened. A failure prints its seed:
 //! `RESEAT_SEED=17 cargo test --lib simulation` replays it with a trace. `RESEAT_SEEDS` sets how many are tried.
 
 mod cluster;
+mod drain;
 mod process;
 mod promises;
 mod scenario;
@@ -20,6 +21,7 @@ use rand::{Rng, SeedableRng, rngs::StdRng};
 
 use self::{
     cluster::{FakeCluster, FakePod},
+    drain::Drain,
     process::{Ended, Process},
     scenario::{Faults, Incident, Outstanding, PolicyEdit, RunSetup, Scenario},
 };
@@ -44,6 +46,7 @@ struct World {
     cluster: FakeCluster,
     /// One for each of the scenario's runs.
     runs: Vec<FakeRunObject>,
+    drain: Drain,
     /// The JSON in the memory ConfigMap.
     memory: Option<String>,
     /// The keys of the Events that were published.
@@ -76,7 +79,7 @@ impl World {
         let mut rng = StdRng::seed_from_u64(seed);
         let mut scenario = Scenario::random(&mut rng);
         match seed % 8 {
-            4 if seed % 16 == 4 => scenario.add_planless_move(&mut rng),
+            4 => scenario.add_drain(&mut rng),
             5 => scenario.add_policy_edit(&mut rng),
             6 => scenario.aim_at(GoalKind::EmptyNode, &mut rng),
             7 => scenario.aim_at(GoalKind::MakeRoom, &mut rng),
@@ -116,6 +119,7 @@ impl World {
             scenario,
             rng,
             now,
+            drain: Drain::default(),
             memory: None,
             events: BTreeSet::new(),
             paused_until: now,
@@ -139,6 +143,7 @@ impl World {
             }
         }
         promises::check_end(self);
+        drain::check_drain(self);
         self.let_taints_expire();
         promises::check_no_taint_is_left(self);
     }
@@ -146,7 +151,11 @@ impl World {
     /// One life of the operator, if anything is left for it to do.
     fn operate(&mut self) -> Result<(), Ended> {
         let (start, mut process) = (testing::now(), None);
-        while !self.runs.iter().all(|run| run.status.phase.is_finished()) || self.has_leftovers() {
+        while !self.runs.iter().all(|run| run.status.phase.is_finished())
+            || self.has_leftovers()
+            || self.is_draining()
+            || process.as_ref().is_some_and(Process::has_untaken_requests)
+        {
             assert!(
                 self.now - start < TIME_LIMIT,
                 "a run never ends, or leaves a pod or a steering taint behind"
@@ -164,6 +173,7 @@ impl World {
             for (_, incident) in self.incidents_to_come.extract_if(.., is_due).collect::<Vec<_>>() {
                 self.apply(incident, running);
             }
+            self.go_on_draining(running);
             let is_busy = running.is_busy();
             let advanced = running.advance(self);
             if advanced.is_err() {
@@ -256,15 +266,23 @@ impl World {
             }
             Incident::Pause(length) => self.paused_until = self.now + length,
             Incident::StaleCache(length) => self.cache_stale_until = self.now + length,
-            Incident::Cancel { run } => self.runs[run].is_cancelled = true,
+            Incident::Cancel { run } => self
+                .runs
+                .get_mut(run)
+                .into_iter()
+                .for_each(|run| run.is_cancelled = true),
             Incident::PlannerBreaks => self.is_planner_broken = true,
             Incident::Shutdown => process.shut_down(),
         }
     }
 
     fn edit_policies(&mut self, edit: PolicyEdit) {
-        for run in self.scenario.runs.iter_mut().filter(|run| run.planless.is_none()) {
-            edit.apply_to(Arc::make_mut(&mut run.policy));
+        let of_drain = self.scenario.drain.iter_mut().map(|drain| &mut drain.policy);
+        for policy in self.scenario.runs.iter_mut().map(|run| &mut run.policy).chain(of_drain) {
+            // Protections do not apply to intercepted evictions.
+            if policy.interception().is_none() || matches!(edit, PolicyEdit::NarrowScope { .. }) {
+                edit.apply_to(Arc::make_mut(policy));
+            }
         }
     }
 

@@ -8,7 +8,7 @@ use super::{
     World,
     cluster::{RETIRING_TAINT, replica_set_name},
     process::EvictionRequest,
-    scenario::{Budget, Incident, LARGE_RATE, NODES, NewPods, OUTAGES, RunSetup, Scenario, WorkloadSetup},
+    scenario::{Budget, Incident, LARGE_RATE, NODES, NewPods, OUTAGES, Scenario, WorkloadSetup},
 };
 use crate::{
     api::{Eviction, GoalKind, GoalOutcome, Method, MoveRecord, Outcome, Phase, RecordedPhase},
@@ -53,7 +53,8 @@ pub fn check_pods(world: &World) {
         // A gate that the cache does not show in time is lifted unseen.
         let Scenario { faults, incidents, .. } = &world.scenario;
         let is_seen = world.crashes == 0 && incidents.is_empty() && faults.cache_lag < TimeDelta::seconds(1);
-        if is_oversized && is_seen && pod.was_gated && pod.gated_since.is_none() {
+        // In a drain, a replacement that fits nowhere is a request to the autoscaler.
+        if is_oversized && world.scenario.drain.is_none() && is_seen && pod.was_gated && pod.gated_since.is_none() {
             let mut siblings = cluster.pods_of(pod.workload);
             assert!(
                 !siblings.any(|old| old.is_active() && old.marks.is_released),
@@ -105,7 +106,11 @@ pub fn check_cleaned_up(world: &World, run: usize, is_webhook_in_force: bool) {
             !world.cluster.has_taint(STEERING_TAINT),
             "run {run} ends before its taints have gone"
         );
-        assert!(!is_webhook_in_force, "run {run} ends before the webhook has gone");
+        // A drain's run does not wait for that, since the next drain's requests would have to wait too.
+        assert!(
+            !is_webhook_in_force || world.scenario.runs[run].intercepts(),
+            "run {run} ends before the webhook has gone"
+        );
     }
 }
 
@@ -205,7 +210,6 @@ pub fn check_end(world: &World) {
         check_goals(world, run);
     }
     check_work_is_done(world);
-    check_planless_move_is_made(world);
 }
 
 /// reseat has removed its own taints, and no other.
@@ -346,26 +350,6 @@ fn check_work_is_done(world: &World) {
             .filter(|pod| may_move(&scenario.workloads[pod.workload]) && !scenario.excludes(0, pod.workload));
         let left = movable.find(|pod| pod.is_active() && pod.node == Some(NODES[0]));
         assert_eq!(left.map(|pod| &pod.name), None, "a pod is left on the retiring node");
-    }
-}
-
-/// The same for a requester without a plan. Only its replacement coming back to the same node undoes such a surge.
-fn check_planless_move_is_made(world: &World) {
-    let scenario = &world.scenario;
-    let is_cancelled = world.runs.iter().any(|run| run.is_cancelled);
-    if let [
-        RunSetup {
-            planless: Some(wanted), ..
-        },
-    ] = &scenario.runs[..]
-        && is_healthy(world)
-        && !is_cancelled
-        && scenario.faults.failed_call == 0.0
-    {
-        let last = world.runs[0].status.evictions.last();
-        let came_back = |row: &Eviction| row.rollback.is_some() && row.to == row.from;
-        let is_made = last.is_some_and(|row| row.outcome.is_evicted() || came_back(row));
-        assert!(is_made, "{} is not moved without a plan: {last:?}", wanted.pod);
     }
 }
 

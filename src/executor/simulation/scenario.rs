@@ -7,6 +7,7 @@ use rand::{Rng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::{Value, json};
 use strum::VariantArray;
 
+use super::drain::DrainSetup;
 use crate::{
     api::{GoalKind, LabelOperator, LabelRequirement, Policy, Steering},
     executor::RunIdentity,
@@ -26,7 +27,10 @@ pub struct Scenario {
     /// How long a deleted pod takes to stop.
     pub grace_period: TimeDelta,
     pub workloads: Vec<WorkloadSetup>,
+    /// The runs of a drain are added as they are created.
     pub runs: Vec<RunSetup>,
+    /// If set, `n1` is cordoned, and someone asks to evict its pods.
+    pub drain: Option<DrainSetup>,
     pub faults: Faults,
     /// Each with its time after the start.
     pub incidents: Vec<(TimeDelta, Incident)>,
@@ -77,15 +81,6 @@ pub struct RunSetup {
     pub policy: Arc<Policy>,
     /// Whether it carries out a plan that was made, and approved, at the start.
     pub is_approved: bool,
-    /// If set, this is no run, but a requester that submits this one move. Only the policy's limits apply to it.
-    pub planless: Option<PlanlessMove>,
-}
-
-#[derive(Clone, Debug)]
-pub struct PlanlessMove {
-    /// The name of one of the first pods.
-    pub pod: String,
-    pub is_surge: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -240,6 +235,7 @@ impl Scenario {
             },
             is_node_retiring,
             goal: None,
+            drain: None,
             grace_period: TimeDelta::seconds(2),
             workloads,
             runs,
@@ -271,30 +267,31 @@ impl Scenario {
             .push((after, Incident::random_edit(rng, self.workloads.len())));
     }
 
-    /// Adds a requester that moves the first pod without a plan, beside the runs or in their place.
-    pub fn add_planless_move(&mut self, rng: &mut StdRng) {
-        if rng.random_bool(0.4) {
-            self.incidents
-                .retain(|(_, incident)| !matches!(incident, Incident::Cancel { run: 1.. }));
+    /// Adds a drain whose evictions are intercepted, beside the runs or in their place.
+    pub fn add_drain(&mut self, rng: &mut StdRng) {
+        let unavailable = self.runs[0].policy.limits.unavailable_per_workload;
+        if rng.random_bool(0.7) {
             self.runs.clear();
         }
-        // Whether a workload can spare a pod at all is for a requester to judge.
-        let (first, is_calm) = (self.workloads[0], !self.has_outside_changes());
-        let has_spare_pod = first.replicas > 1 && first.budget != Some(Budget::AllReplicas);
-        let can_spare = is_calm && has_spare_pod && first.new_pods == NewPods::TurnReady;
-        let is_surge = !can_spare || rng.random_bool(0.5);
-        self.workloads[0].is_deployment |= is_surge;
-        let mut planless = RunSetup::planless(self.runs.len(), is_surge);
-        if let Some(rival) = self.runs.first() {
-            Arc::make_mut(&mut planless.policy).limits.unavailable_per_workload =
-                rival.policy.limits.unavailable_per_workload;
-        }
-        self.runs.push(planless);
+        let policy = json!({
+            "strategies": [{"interceptEvictions": {"maxDelay": one_of(rng, &["8s", "30s", "3m", "3m"])}}],
+            "placement": {"steering": one_of(rng, &["None", "Nominate"])},
+            "limits": {"stableFor": one_of(rng, &["0s", "3s"]), "unavailablePerWorkload": unavailable},
+        });
+        self.drain_with(policy, rng.random_bool(0.8));
+    }
+
+    pub fn drain_with(&mut self, policy: Value, asks_again: bool) {
+        let policy = Arc::new(serde_json::from_value(policy).expect("a policy"));
+        (self.drain, self.is_node_retiring) = (Some(DrainSetup { policy, asks_again }), true);
     }
 
     /// Whether the run's policy, as it is now, keeps it from the workload's pods.
     pub fn excludes(&self, run: usize, workload: usize) -> bool {
-        let Policy { scope, protect, .. } = &*self.runs[run].policy;
+        let Some(RunSetup { policy, .. }) = self.runs.get(run) else {
+            return false;
+        };
+        let Policy { scope, protect, .. } = &**policy;
         let mut left_out = (scope.pod_selector.match_expressions.iter()).flat_map(|requirement| &requirement.values);
         left_out.any(|app| *app == format!("app{workload}"))
             || (protect.pods_without_pdb == Some(true) && self.workloads[workload].budget.is_none())
@@ -303,7 +300,8 @@ impl Scenario {
     /// Whether someone other than the operator changes pods or their owners.
     pub fn has_outside_changes(&self) -> bool {
         let mut incidents = self.incidents.iter();
-        incidents.any(|(_, incident)| matches!(incident, Incident::Disturb { .. } | Incident::UndoCommand))
+        self.drain.is_some()
+            || incidents.any(|(_, incident)| matches!(incident, Incident::Disturb { .. } | Incident::UndoCommand))
     }
 
     /// One run that moves a Deployment of two replicas by nominated surges, with no fault yet.
@@ -316,6 +314,7 @@ impl Scenario {
         Self {
             is_node_retiring: false,
             goal: None,
+            drain: None,
             grace_period: TimeDelta::seconds(2),
             workloads: vec![WorkloadSetup {
                 is_deployment: true,
@@ -335,8 +334,9 @@ impl Scenario {
     /// reseat promises nothing about a pod that stays Ready for `stableFor`, as its cache shows it, and crashes then.
     pub fn wait_out_early_crashes(&mut self) {
         if self.workloads.iter().any(|setup| setup.new_pods == NewPods::CrashSoon) {
-            for run in &mut self.runs {
-                Arc::make_mut(&mut run.policy).limits.stable_for = Some(TimeDelta::seconds(8).into());
+            let of_drain = self.drain.iter_mut().map(|drain| &mut drain.policy);
+            for policy in self.runs.iter_mut().map(|run| &mut run.policy).chain(of_drain) {
+                Arc::make_mut(policy).limits.stable_for = Some(TimeDelta::seconds(8).into());
             }
         }
     }
@@ -376,15 +376,15 @@ impl RunSetup {
         }
     }
 
-    pub fn planless(number: usize, is_surge: bool) -> Self {
-        let pod = "app0-0".to_owned();
+    pub fn of_drain(number: usize, drain: &DrainSetup) -> Self {
         Self {
-            planless: Some(PlanlessMove { pod, is_surge }),
-            ..Self::new(
-                number,
-                json!({"limits": {"readyTimeout": "10s", "stableFor": "1s", "unavailablePerWorkload": 1}}),
-            )
+            policy: drain.policy.clone(),
+            ..Self::new(number, json!({}))
         }
+    }
+
+    pub fn intercepts(&self) -> bool {
+        self.policy.interception().is_some()
     }
 
     fn new(number: usize, policy: Value) -> Self {
@@ -398,7 +398,6 @@ impl RunSetup {
                 caps: Caps::STORED,
             },
             is_approved: false,
-            planless: None,
             policy: Arc::new(serde_json::from_value(policy).expect("a policy")),
         }
     }

@@ -7,11 +7,12 @@ use std::{
 
 use chrono::TimeDelta;
 use rand::{SeedableRng, rngs::StdRng};
+use serde_json::json;
 use strum::{IntoEnumIterator, VariantArray, VariantNames};
 
 use super::{
     World,
-    scenario::{DISTURBANCES, Incident, NewPods, Outstanding, PolicyEdit, RunSetup, Scenario},
+    scenario::{DISTURBANCES, Incident, NewPods, Outstanding, PolicyEdit, Scenario},
 };
 use crate::{api::RollbackReason, executor::mover::SurgeStep};
 
@@ -21,18 +22,20 @@ fn setting(name: &str) -> Option<u64> {
     env::var(name).ok().map(|text| text.parse().expect("a number"))
 }
 
-/// Returns the outcomes of the seed's moves, the causes of its rollbacks, how its goals and runs ended, and when edits came.
+/// Returns the outcomes of the seed's moves, the causes of its rollbacks, how its requests, goals and runs ended, and when edits came.
 fn play(seed: u64, is_traced: bool) -> Vec<String> {
     let mut world = World::random(seed, is_traced);
     let played = catch_unwind(AssertUnwindSafe(|| world.play()));
     assert!(played.is_ok(), "seed {seed} failed: replay it with RESEAT_SEED={seed}");
     let rows = || world.runs.iter().flat_map(|run| &run.status.evictions);
     let causes = rows().filter_map(|row| Some(format!("rolled back for {}", row.rollback.as_ref()?.reason)));
+    let requests = (world.runs.iter().flat_map(|run| &run.status.interception)).flat_map(|all| &all.requests);
     let phases = world.runs.iter().map(|run| run.status.phase.to_string());
     let goals = world.runs.iter().flat_map(|run| &run.status.goals);
     rows()
         .map(|row| row.outcome.to_string())
         .chain(causes)
+        .chain(requests.filter_map(|request| Some(format!("{} {:?}", request.outcome?, request.reason))))
         .chain(phases)
         .chain(goals.map(|goal| format!("{} {}", goal.kind, goal.outcome)))
         .chain(
@@ -78,6 +81,13 @@ fn every_promise_holds_under_every_seed() {
         .into_iter()
         .chain(goals)
         .chain(["Succeeded", "Failed", "Cancelled"])
+        .chain([
+            "Surged None",
+            "Paced None",
+            "Withdrawn None",
+            "Admitted Some(DeadlineReached)",
+            "Admitted Some(Paused)",
+        ])
     {
         assert!(seen.contains(expected), "no seed ends with {expected}");
     }
@@ -134,7 +144,7 @@ fn surge_stories() -> Vec<(NewPods, Vec<(TimeDelta, Incident)>)> {
 }
 
 #[test]
-fn a_surge_survives_a_crash_after_each_effect_with_or_without_a_successor() {
+fn a_planned_or_intercepted_surge_survives_a_crash_after_each_effect_with_or_without_a_successor() {
     let mut phases = BTreeSet::new();
     let stories = surge_stories()
         .into_iter()
@@ -144,7 +154,13 @@ fn a_surge_survives_a_crash_after_each_effect_with_or_without_a_successor() {
             let mut scenario = Scenario::of_surges(new_pods, incidents.clone());
             scenario.faults.crash_after = crash_after;
             if !has_plan {
-                scenario.runs = vec![RunSetup::planless(0, true)];
+                // Where the new pod can start, there is time for any surge. Where it cannot, the deadline comes soon.
+                let max_delay = if new_pods == NewPods::TurnReady { "3m" } else { "12s" };
+                let policy = json!({"strategies": [{"interceptEvictions": {"maxDelay": max_delay}}], "limits": {"stableFor": "1s"}});
+                scenario.drain_with(policy, true);
+                scenario.runs.clear();
+                scenario.workloads[0].replicas = 1;
+                scenario.workloads[0].budget.take_if(|_| seed % 4 == 1);
             }
             let story = format!(
                 "{new_pods:?}, {incidents:?}, with a plan: {has_plan}, {:?}",

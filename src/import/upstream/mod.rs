@@ -22,7 +22,7 @@ mod plugins;
 mod reader;
 mod release;
 mod search;
-mod selector;
+pub(super) mod selector;
 mod utilization;
 mod v1alpha1;
 mod v1alpha2;

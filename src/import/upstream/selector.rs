@@ -8,19 +8,23 @@ use crate::{
     },
 };
 
-/// Reads a selector such as `a=b,c in (d,e),!f`.
 pub fn parse(node: Option<&YamlNode>) -> Result<LabelSelector, InvalidFile> {
-    let mut selector = LabelSelector::default();
-    let Some((node, text)) = node.and_then(|node| Some((node, node.text()?.trim()))) else {
-        return Ok(selector);
+    let Some((node, text)) = node.and_then(|node| Some((node, node.text()?))) else {
+        return Ok(LabelSelector::default());
     };
+    parse_selector(text).map_err(|part| node.refuse(FaultCause::Selector(shorten(part))))
+}
+
+/// Reads a selector such as `a=b,c in (d,e),!f`. It fails with the part that is no requirement.
+pub fn parse_selector(text: &str) -> Result<LabelSelector, &str> {
+    let mut selector = LabelSelector::default();
     let mut in_set = false;
     let ends_a_requirement = |character| {
         in_set = character == '(' || (in_set && character != ')');
         character == ',' && !in_set
     };
-    for part in text.split_terminator(ends_a_requirement).map(str::trim) {
-        let requirement = requirement(part).ok_or_else(|| node.refuse(FaultCause::Selector(shorten(part))))?;
+    for part in text.trim().split_terminator(ends_a_requirement).map(str::trim) {
+        let requirement = requirement(part).ok_or(part)?;
         match (requirement.operator, requirement.values.as_slice()) {
             (LabelOperator::In, [value]) => require(&mut selector, requirement.key, value.clone()),
             _ => selector.match_expressions.push(requirement),

@@ -6,7 +6,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 
 use super::entries::{PolicyEntry, RunEntry, ValidSpec};
 use crate::{
-    api::{GoDuration, Mode, Phase, Policy, RunSpec, RunStatus},
+    api::{GoDuration, Mode, Phase, Policy, RunSpec, RunStatus, Trigger},
     engine::Interrupted,
     executor::Directive,
     report::{self, Reason, RunState},
@@ -89,6 +89,9 @@ impl RunContext {
         let stop = |reason, message: &str| Directive::Stop(RunState::new(reason, message));
         if valid.is_some_and(|valid| valid.spec.suspend) {
             stop(Reason::PolicySuspended, "the policy was suspended")
+        } else if self.run.as_ref().is_some_and(|run| run.trigger == Trigger::Eviction) {
+            // It heeds the policy's mode by itself, since it also records the evictions of a dry run.
+            Directive::Go(policy.clone())
         } else if policy.mode == Mode::DryRun || (policy.mode == Mode::Approve && plan_id.is_none()) {
             stop(
                 Reason::PolicyChanged,

@@ -2,21 +2,20 @@
 
 mod process;
 mod reader;
+mod replicas;
 
 use std::{
-    net::SocketAddr,
     sync::{Arc, Mutex},
     time::Duration,
 };
 
+use chrono::Utc;
 use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime};
 use kube::{Api, Client, ResourceExt, api::PostParams};
 pub use reader::LeaseReader;
+pub use replicas::{Peers, Registration, Replica};
 use serde_json::json;
-use tokio::{
-    sync::watch,
-    time::{Instant, sleep, timeout, timeout_at},
-};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use self::{
     process::Process,
@@ -24,7 +23,7 @@ use self::{
 };
 use crate::{
     api::Executor,
-    engine::{CallError, call, lock},
+    engine::{CallError, call, lock, persist},
 };
 
 const NAME: &str = "reseat";
@@ -47,25 +46,20 @@ impl LeaseGuard {
     }
 }
 
-/// The Lease also tells a standby where the leader serves the webhook.
-pub struct WebhookAddresses {
-    pub own: Option<SocketAddr>,
-    pub of_holder: watch::Sender<Option<SocketAddr>>,
-}
-
 pub struct Election {
     leases: Api<Lease>,
     reader: LeaseReader,
     namespace: String,
     /// This process.
     candidate: HolderDetails,
-    holder_webhook: watch::Sender<Option<SocketAddr>>,
+    /// None if this process serves no webhook.
+    registration: Option<Registration>,
     /// The reason for waiting that was logged last.
     logged: Option<String>,
 }
 
 impl Election {
-    pub fn new(client: Client, executor: &Executor, leader_elect: bool, webhook: WebhookAddresses) -> Self {
+    pub fn new(client: Client, executor: &Executor, leader_elect: bool, registration: Option<Registration>) -> Self {
         let leases = Api::namespaced(client, &executor.lease_namespace);
         Self {
             reader: LeaseReader::new(leases.clone()),
@@ -75,9 +69,8 @@ impl Election {
                 identity: executor.identity.clone(),
                 leader_elect,
                 process: Process::current(),
-                webhook: webhook.own,
             },
-            holder_webhook: webhook.of_holder,
+            registration,
             logged: None,
         }
     }
@@ -109,19 +102,35 @@ impl Election {
         }
     }
 
-    /// Frees the lease, so that a standby need not wait for it to expire.
-    pub async fn release(&self) {
-        let release = async {
-            let mut lease = call(self.leases.get(NAME)).await?;
+    /// Frees the lease if this process holds it, so that a standby need not wait for it to expire, and tells the other
+    /// replicas that it is stopping.
+    pub async fn leave(&mut self) {
+        self.registration
+            .iter_mut()
+            .for_each(|registration| registration.own.is_leaving = true);
+        let leave = || async {
+            let Some(mut lease) = call(self.leases.get_opt(NAME)).await? else {
+                return Ok(());
+            };
             let holder = &mut lease.spec.get_or_insert_default().holder_identity;
-            if holder.take_if(|holder| *holder == self.candidate.identity).is_some() {
+            let was_held = holder.take_if(|holder| *holder == self.candidate.identity).is_some();
+            if self.register(&mut lease) || was_held {
                 call(self.leases.replace(NAME, &PostParams::default(), &lease)).await?;
             }
-            Ok::<(), CallError>(())
+            Ok(())
         };
-        if !matches!(timeout(ATTEMPT_TIMEOUT, release).await, Ok(Ok(()))) {
-            tracing::warn!("cannot free the lease; it will expire");
+        if !matches!(timeout(ATTEMPT_TIMEOUT, persist(leave)).await, Ok(Ok(()))) {
+            tracing::warn!("cannot update the lease; if this process holds it, it will expire");
         }
+    }
+
+    /// Returns whether the Lease has to be stored for it.
+    fn register(&self, lease: &mut Lease) -> bool {
+        (self.registration.as_ref()).is_some_and(|registration| registration.enter(lease, Utc::now()))
+    }
+
+    fn publish(&self, stored: &Lease, holder: Option<&str>) {
+        (self.registration.iter()).for_each(|registration| registration.publish(stored, holder, Utc::now()));
     }
 
     /// Whether this process now holds the lease, or `None` if the request failed.
@@ -139,13 +148,19 @@ impl Election {
 
     async fn claim(&mut self) -> Result<bool, CallError> {
         let seen = self.reader.read().await?;
-        self.holder_webhook.send_replace(seen.holder_webhook());
+        let mut lease = seen.lease.clone();
+        let is_changed = self.register(&mut lease);
         let is_ours = seen.holder() == Some(&self.candidate.identity);
         if !is_ours && let Some(reason) = self.reason_to_wait(&seen) {
             self.log_waiting(reason);
+            let stored = match is_changed && lease.metadata.resource_version.is_some() {
+                true => &call(self.leases.replace(NAME, &PostParams::default(), &lease)).await?,
+                false => &seen.lease,
+            };
+            self.publish(stored, seen.holder().filter(|_| seen.is_held()));
             return Ok(false);
         }
-        let (mut lease, now) = (seen.lease, MicroTime(jiff::Timestamp::now()));
+        let now = MicroTime(jiff::Timestamp::now());
         lease.metadata.name = Some(NAME.into());
         lease
             .annotations_mut()
@@ -163,6 +178,7 @@ impl Election {
             Some(_) => call(self.leases.replace(NAME, &params, &lease)).await?,
             None => call(self.leases.create(&params, &lease)).await?,
         };
+        self.publish(&lease, None);
         self.logged = None;
         Ok(true)
     }

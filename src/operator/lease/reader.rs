@@ -1,9 +1,9 @@
 //! Tells whether a Lease has a live holder. Clocks may differ between machines, so the times in the Lease are ignored:
-//! it expires when this process has seen no change for its duration.
+//! it expires when this process has seen no change to its spec for its duration.
 
-use std::{net::SocketAddr, time::Duration};
+use std::time::Duration;
 
-use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use kube::{Api, ResourceExt};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
@@ -23,14 +23,12 @@ pub struct HolderDetails {
     pub identity: String,
     pub leader_elect: bool,
     pub process: Option<Process>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub webhook: Option<SocketAddr>,
 }
 
 pub struct LeaseReader {
     leases: Api<Lease>,
-    /// The resource version at the last read, and when it was first seen.
-    last_seen: Option<(Option<String>, Instant)>,
+    /// The spec at the last read, and when it was first seen. Standbys write the annotations too.
+    last_seen: Option<(Option<LeaseSpec>, Instant)>,
     has_existed: bool,
 }
 
@@ -56,8 +54,10 @@ impl LeaseReader {
         let version = lease.resource_version();
         let was_deleted = self.has_existed && version.is_none();
         self.has_existed |= version.is_some();
-        let unchanged = self.last_seen.take().filter(|(seen, _)| *seen == version);
-        let (_, since) = self.last_seen.insert(unchanged.unwrap_or((version, Instant::now())));
+        let unchanged = self.last_seen.take().filter(|(seen, _)| *seen == lease.spec);
+        let (_, since) = self
+            .last_seen
+            .insert(unchanged.unwrap_or((lease.spec.clone(), Instant::now())));
         Ok(Observation {
             lease,
             was_deleted,
@@ -74,10 +74,6 @@ impl Observation {
 
     pub fn is_held(&self) -> bool {
         self.free_for().is_none()
-    }
-
-    pub fn holder_webhook(&self) -> Option<SocketAddr> {
-        self.details().filter(|_| self.is_held())?.webhook
     }
 
     /// Whether an operator without `--leader-elect` must still leave the Lease to the replicas that have the flag.

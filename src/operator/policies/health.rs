@@ -1,14 +1,16 @@
 //! Whether a policy can work, and how its status says so.
 
+use std::sync::Arc;
+
 use chrono::{DateTime, TimeDelta, Utc};
 
 use super::reconcile::Reconciliation;
 use crate::{
-    api::{Mode, Phase, PolicyStatus, Problem, ProblemReason},
+    api::{GoDuration, Mode, Phase, PolicyStatus, Problem, ProblemReason},
     engine::{Missing, PERMISSION_MAX_AGE, Reach},
     executor::PolicyBackOff,
     operator::{PauseState, entries::ValidSpec, objects::UNDECODABLE_RUN},
-    plan::{self, Allowance, History, Request},
+    plan::{self, Allowance, History, Interceptor, Request},
     report::describe_problems,
 };
 
@@ -16,6 +18,9 @@ use crate::{
 const CHECK_IF_WELL: TimeDelta = TimeDelta::seconds(50);
 const CHECK_IF_NOT: TimeDelta = TimeDelta::seconds(10);
 const CHECK_IF_CACHE_IS_STALE: TimeDelta = TimeDelta::seconds(1);
+
+/// The reason of a policy that intercepts, in the moment before the API server is known to call the webhook.
+pub const WEBHOOK_PENDING: &str = "WebhookPending";
 
 /// The Ready condition's status, reason and message.
 pub type Readiness = (bool, String, String);
@@ -160,6 +165,8 @@ impl Reconciliation<'_> {
                 "Suspended",
                 "the policy is suspended, so no run starts".to_owned(),
             )
+        } else if let Some(interceptor) = &valid.interceptor {
+            self.readiness_of_webhook(interceptor)
         } else if causes.is_empty() {
             (
                 true,
@@ -170,6 +177,35 @@ impl Reconciliation<'_> {
             (false, "RunNotCreated", format!("cannot create a run: {cause}"))
         } else {
             (true, "Scheduled", format!("runs start {}", causes.join(" and ")))
+        }
+    }
+
+    fn readiness_of_webhook(&self, interceptor: &Arc<Interceptor>) -> (bool, &'static str, String) {
+        let (operator, webhook) = (&self.leader.operator, self.leader.eviction_webhook.borrow());
+        if operator.holds_no_evictions() {
+            let cause = operator.pause_state().reason_to_wait().unwrap_or_default();
+            return (false, "Paused", format!("no eviction is intercepted: {cause}"));
+        }
+        match (&webhook.failure, webhook.serves(interceptor)) {
+            (Some(cause), _) => (false, "WebhookFailed", format!("no eviction is intercepted: {cause}")),
+            (None, false) => (
+                false,
+                WEBHOOK_PENDING,
+                "waiting for the API server to call the webhook".to_owned(),
+            ),
+            (None, true) if interceptor.is_dry_run() => (
+                true,
+                "Intercepting",
+                "evictions are admitted, and recorded in runs".to_owned(),
+            ),
+            (None, true) => {
+                let delay = GoDuration::from(interceptor.max_delay(&operator.interception_limits()));
+                (
+                    true,
+                    "Intercepting",
+                    format!("evictions wait for their replacements, for at most {delay}"),
+                )
+            }
         }
     }
 

@@ -12,7 +12,7 @@ use std::{
     time::Duration,
 };
 
-use chrono::Utc;
+use chrono::{DateTime, Utc};
 use futures::{Stream, StreamExt, stream};
 use hashbrown::HashMap;
 use kube::runtime::{
@@ -21,7 +21,10 @@ use kube::runtime::{
 };
 use tokio::sync::watch;
 
-use self::reconcile::{PolicyState, Reconciliation};
+use self::{
+    node_changes::NodeBursts,
+    reconcile::{PolicyState, Reconciliation},
+};
 use super::{
     Leader,
     entries::PolicyEntry,
@@ -38,8 +41,7 @@ const RECHECK: Duration = Duration::from_millis(500);
 
 struct Context {
     leader: Leader,
-    /// Counts the bursts of node changes that have ended.
-    bursts: watch::Sender<u64>,
+    bursts: NodeBursts,
     states: Mutex<HashMap<ObjectKey, PolicyState>>,
 }
 
@@ -55,11 +57,11 @@ struct RequestFailed {
 pub async fn run_controllers(leader: &Leader) {
     let context = Arc::new(Context {
         leader: leader.clone(),
-        bursts: watch::Sender::new(0),
+        bursts: NodeBursts::default(),
         states: Mutex::default(),
     });
     tokio::join!(
-        node_changes::count_bursts(leader.operator.cluster.node_changes(), &context.bursts),
+        context.bursts.follow(&leader.operator),
         run_controller(&context, false),
         run_controller(&context, true),
     );
@@ -71,14 +73,16 @@ async fn run_controller(context: &Arc<Context>, namespaced: bool) {
     let changed = changed.map(|policy| Ok(Arc::unwrap_or_clone(policy)));
     Controller::for_stream_with(changed, store, ResourceType::Policy.resource(namespaced))
         .with_config(controller::Config::default().concurrency(CONCURRENCY))
-        .reconcile_all_on(ticks(context.bursts.subscribe()))
+        .reconcile_all_on(ticks(context.leader.eviction_webhook.subscribe()))
         .reconcile_all_on(ticks(context.leader.operator.pause.subscribe()))
         .run(reconcile, retry_later, context.clone())
         .for_each(async |result| {
             // Every policy is requeued, so this also comes once for each that was deleted.
             if let Err(controller::Error::ObjectNotFound(policy)) = result {
                 let (namespace, name) = (policy.namespace, policy.name);
-                lock(&context.states).remove(&ObjectKey { namespace, name });
+                let key = ObjectKey { namespace, name };
+                lock(&context.states).remove(&key);
+                context.bursts.forget_until(&key, DateTime::<Utc>::MAX_UTC);
             }
         })
         .await;
@@ -90,12 +94,11 @@ async fn reconcile(policy: Arc<PolicyEntry>, context: Arc<Context>) -> Result<Ac
     let (Ok(runs), true) = (runs, leader.lease.is_held()) else {
         return Ok(Action::requeue(RECHECK));
     };
-    let bursts = *context.bursts.borrow();
     let known = lock(&context.states).remove(key);
     let known = known.filter(|state| state.uid == policy.meta.uid);
-    let state = known.unwrap_or_else(|| PolicyState::new(&policy, bursts));
+    let state = known.unwrap_or_else(|| PolicyState::new(&policy));
 
-    let mut reconciliation = Reconciliation::new(leader, &policy, runs, state, bursts);
+    let mut reconciliation = Reconciliation::new(leader, &policy, runs, state, &context.bursts);
     let result = reconciliation.run().await;
     let delay = (reconciliation.requeue_at - Utc::now()).to_std().unwrap_or_default();
     lock(&context.states).insert(key.clone(), reconciliation.state);

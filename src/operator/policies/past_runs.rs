@@ -33,7 +33,7 @@ enum RunClass {
 impl RunClass {
     fn of(run: &RunSummary) -> Self {
         match run.phase {
-            _ if run.totals.evicted > 0 || run.totals.rolled_back > 0 => Self::MovedPods,
+            _ if run.totals.evicted > 0 || run.totals.rolled_back > 0 || run.totals.outages > 0 => Self::MovedPods,
             Phase::Failed => Self::Failed,
             _ => Self::Idle,
         }

@@ -8,7 +8,8 @@ use serde_json::json;
 
 use super::{
     RequestFailed,
-    health::{Readiness, StrategyProblems},
+    health::{Readiness, StrategyProblems, WEBHOOK_PENDING},
+    node_changes::NodeBursts,
 };
 use crate::{
     api::{Mode, PolicyStatus},
@@ -19,7 +20,7 @@ use crate::{
         entries::{PolicyEntry, RunEntry, ValidSpec},
         objects::{ResourceType, decode_status},
     },
-    report::{set_condition, set_degraded},
+    report::{Reason, RunState, set_condition, set_degraded},
 };
 
 /// Every policy is reconciled this often even without a change, in case the clock was set.
@@ -31,8 +32,6 @@ const WRITE_INTERVAL: TimeDelta = TimeDelta::milliseconds(200);
 #[derive(Default)]
 pub struct PolicyState {
     pub uid: String,
-    /// How many bursts of node changes have been handled.
-    pub bursts: u64,
     /// The last run that was created here, and when.
     pub created: Option<(String, DateTime<Utc>)>,
     /// Whether the watch has shown that run.
@@ -60,19 +59,16 @@ pub struct Reconciliation<'a> {
     /// All runs that refer to the policy, including those created by hand.
     pub runs: Vec<Arc<RunEntry>>,
     pub state: PolicyState,
-    /// How many bursts of node changes have ended.
-    pub bursts: u64,
+    pub bursts: &'a NodeBursts,
     pub now: DateTime<Utc>,
     /// When to reconcile again if nothing changes.
     pub requeue_at: DateTime<Utc>,
 }
 
 impl PolicyState {
-    /// Node changes from before the policy was first seen start no run.
-    pub fn new(policy: &PolicyEntry, bursts: u64) -> Self {
+    pub fn new(policy: &PolicyEntry) -> Self {
         Self {
             uid: policy.meta.uid.clone(),
-            bursts,
             ..Self::default()
         }
     }
@@ -84,7 +80,7 @@ impl<'a> Reconciliation<'a> {
         policy: &'a PolicyEntry,
         runs: Vec<Arc<RunEntry>>,
         state: PolicyState,
-        bursts: u64,
+        bursts: &'a NodeBursts,
     ) -> Self {
         let now = Utc::now();
         Self {
@@ -152,7 +148,9 @@ impl<'a> Reconciliation<'a> {
             tracing::warn!(policy = %policy.meta.key, "replaced a field of the policy's status: {fault}");
         }
         match (written, valid) {
-            (Written::Changed, _) if !ready && ready_condition(&status) != ready_condition(&stored) => {
+            (Written::Changed, _)
+                if !ready && reason != WEBHOOK_PENDING && ready_condition(&status) != ready_condition(&stored) =>
+            {
                 let regarding = ResourceType::Policy.reference(&policy.meta.key, &policy.meta.uid);
                 operator.events.publish(&regarding, Severity::Warning, reason, message);
             }
@@ -166,7 +164,9 @@ impl<'a> Reconciliation<'a> {
     /// Starts a run if one is due and may evict, and notes the policy's problems.
     async fn trigger_if_ready(&mut self, valid: &ValidSpec, status: &mut PolicyStatus) -> Readiness {
         let missing = self.missing_from_installation(valid).await;
-        let blocking = missing.blocking.filter(|_| valid.policy.mode != Mode::DryRun);
+        let is_blocking =
+            |state: &RunState| valid.policy.mode != Mode::DryRun || state.reason == Reason::InterceptionNotEnabled;
+        let blocking = missing.blocking.filter(is_blocking);
         let back_off = self.back_off(valid).await;
         if blocking.is_none() {
             self.trigger(valid, back_off.as_ref(), status).await;

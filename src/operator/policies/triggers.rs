@@ -1,18 +1,14 @@
 //! Creates a policy's next run when one of its triggers fires.
 
 use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
-use kube::api::{DynamicObject, PostParams};
-use serde_json::json;
+use kube::{ResourceExt, api::PostParams};
 
 use super::{RETRY, RequestFailed, reconcile::Reconciliation};
 use crate::{
-    api::{API_VERSION, Mode, Phase, PolicyStatus, Trigger},
+    api::{Mode, Phase, PolicyStatus, Trigger},
     engine::call,
     executor::PolicyBackOff,
-    operator::{
-        entries::{TRIGGER_ANNOTATION, ValidSpec},
-        objects::ResourceType,
-    },
+    operator::{entries::ValidSpec, objects::ResourceType},
     report,
 };
 
@@ -35,7 +31,8 @@ impl Reconciliation<'_> {
     pub async fn trigger(&mut self, valid: &ValidSpec, back_off: Option<&PolicyBackOff>, status: &mut PolicyStatus) {
         let not_before = back_off.map(|back_off| back_off.until);
         if valid.spec.suspend || !valid.spec.triggers.node_changes {
-            self.state.bursts = self.bursts;
+            self.bursts
+                .forget_until(&self.policy.meta.key, DateTime::<Utc>::MAX_UTC);
         }
         let own = self.own_runs().map(|run| run.meta.created).max();
         let recorded = status.last_trigger_time.as_ref().map(report::instant);
@@ -56,9 +53,15 @@ impl Reconciliation<'_> {
         };
         let mut due = valid.timing.due(self.policy.meta.created, last);
         let mut retry_at = retry_time(valid, back_off, status).filter(|time| Some(*time) > last);
+        // A run is named after its second, so two cannot start in one.
+        let next_second = last.map(|last| last + TimeDelta::seconds(1));
+        let after_burst = (self.bursts.due(&self.policy.meta.key)).map(|end| end.max(next_second.unwrap_or(end)));
+        if let Some(time) = after_burst.filter(|time| *time > self.now) {
+            self.requeue_by(time);
+        }
         let cause = match due {
             Some(due) if due <= self.now => Some((Trigger::Schedule, due)),
-            _ if self.state.bursts < self.bursts => Some((Trigger::NodeChange, self.now)),
+            _ if after_burst.is_some_and(|time| time <= self.now) => Some((Trigger::NodeChange, self.now)),
             _ if retry_at.is_some_and(|time| time <= self.now) => retry_at.map(|time| (Trigger::Retry, time)),
             _ => self
                 .is_due_for_pending_pod(valid, last)
@@ -101,23 +104,8 @@ impl Reconciliation<'_> {
     /// The run is named after the time it was due, so a successor that repeats this after a crash creates no second one.
     async fn create_run(&mut self, trigger: Trigger, due: DateTime<Utc>) -> bool {
         let (meta, operator) = (&self.policy.meta, &self.leader.operator);
-        let stem: String = meta.key.name.chars().take(240).collect();
-        // Long names that begin alike must not collide once they are cut.
-        let stem = if stem.len() < meta.key.name.len() {
-            format!("{stem:.200}x{}", meta.uid)
-        } else {
-            stem
-        };
-        let name = format!("{stem}-{}", due.timestamp());
-        let owner = json!({
-            "apiVersion": API_VERSION, "kind": ResourceType::Policy.kind(&meta.key), "name": meta.key.name, "uid": meta.uid,
-            "controller": true,
-        });
-        let mut run = DynamicObject::new(&name, &ResourceType::Run.resource(meta.key.namespace.is_some()))
-            .data(json!({"spec": {"policyRef": {"name": meta.key.name}}}));
-        run.metadata.owner_references = serde_json::from_value(json!([owner])).ok();
-        run.metadata.annotations = Some([(TRIGGER_ANNOTATION.to_owned(), trigger.to_string())].into());
-
+        let run = self.policy.new_run(None, due, trigger);
+        let name = run.name_any();
         match call(
             ResourceType::Run
                 .api(&operator.client, &meta.key)
@@ -139,7 +127,8 @@ impl Reconciliation<'_> {
             _ => {
                 tracing::info!(policy = %meta.key, run = name, %trigger, "created a run");
                 self.state.created = Some((name, self.now.trunc_subsecs(0)));
-                (self.state.created_run_seen, self.state.failure, self.state.bursts) = (false, None, self.bursts);
+                (self.state.created_run_seen, self.state.failure) = (false, None);
+                self.bursts.forget_until(&meta.key, self.now);
                 true
             }
         }

@@ -1,7 +1,7 @@
 //! The webhook's own certificate authority, and the certificates that it issues.
 //!
-//! Neither key leaves the process. The leader puts its authority into the webhook's configuration, and a standby only
-//! passes connections on, so replicas have nothing to share.
+//! Neither key leaves the process. Each replica publishes its authority in the Lease, and the leader puts them all into
+//! the webhooks' configurations.
 
 use std::sync::{Arc, Mutex};
 
@@ -11,6 +11,8 @@ use rustls::{ServerConfig, pki_types::PrivatePkcs8KeyDer};
 
 use crate::engine::{lock, tls_provider};
 
+/// The name by which one replica calls another. It is never looked up.
+pub const REPLICA_HOST: &str = "replica.reseat.invalid";
 /// Longer than any process runs.
 const AUTHORITY_LIFETIME: TimeDelta = TimeDelta::days(3650);
 const LIFETIME: TimeDelta = TimeDelta::days(30);
@@ -70,7 +72,11 @@ impl Certificates {
     }
 
     fn issue(&self, now: DateTime<Utc>) -> Result<(rcgen::Certificate, KeyPair), rcgen::Error> {
-        let mut params = valid_for(CertificateParams::new([self.host.clone()])?, LIFETIME, now);
+        let mut params = valid_for(
+            CertificateParams::new([self.host.clone(), REPLICA_HOST.to_owned()])?,
+            LIFETIME,
+            now,
+        );
         params.distinguished_name.push(DnType::CommonName, "reseat webhook");
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         let key = KeyPair::generate()?;

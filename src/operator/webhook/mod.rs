@@ -1,12 +1,14 @@
-//! Serves the webhook that gates a move's replacement until it is nominated.
-//!
-//! Only the leader knows which pod to gate, but a Service sends the API server to any replica. So a standby passes each
-//! connection on to the address in the Lease, without reading it.
+//! Serves both webhooks: the one that gates a move's replacement until it is nominated, and the one that holds other
+//! tools' evictions. They have a thread of their own, so that no run delays an answer.
 
+mod answer;
 mod certificate;
+mod eviction;
+mod forward;
+mod nomination;
 mod review;
 
-use std::{collections::VecDeque, convert::Infallible, io, net::SocketAddr, sync::Arc, time::Duration};
+use std::{collections::VecDeque, convert::Infallible, io, net::SocketAddr, sync::Arc, thread, time::Duration};
 
 pub use certificate::CertificateError;
 use chrono::Utc;
@@ -20,17 +22,24 @@ use hyper::{
 };
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::{
-    io::copy_bidirectional,
     net::{TcpListener, TcpStream},
-    sync::Semaphore,
+    runtime,
+    sync::{Semaphore, SemaphorePermit, watch},
     time::{sleep, timeout},
 };
 use tokio_rustls::TlsAcceptor;
 use tokio_util::task::AbortOnDropHandle;
 
-use self::certificate::Certificates;
-use super::Operator;
-use crate::engine::{WebhookAddress, WebhookEndpoint, lock};
+use self::{
+    answer::{Answerer, encode},
+    certificate::Certificates,
+    forward::{FORWARDED_HEADER, Forwarder},
+};
+use super::{
+    Operator,
+    lease::{Registration, Replica},
+};
+use crate::engine::{WebhookAddress, WebhookEndpoint, tls_provider};
 
 /// The API server takes objects of up to 3 MiB.
 const MAX_BODY_BYTES: usize = 4 << 20;
@@ -54,6 +63,13 @@ pub struct WebhookOptions {
 pub struct Webhook {
     options: WebhookOptions,
     certificates: Certificates,
+    /// Used if no other replica has chosen one.
+    token: String,
+}
+
+struct Server {
+    certificates: Certificates,
+    answerer: Answerer,
     large_bodies: Semaphore,
 }
 
@@ -67,58 +83,91 @@ impl Webhook {
             }
             WebhookAddress::Service { name, .. } => format!("{name}.{namespace}.svc"),
         };
+        let mut token = [0; 16];
+        tls_provider()
+            .secure_random
+            .fill(&mut token)
+            .map_err(rustls::Error::from)?;
         Ok(Self {
             certificates: Certificates::new(host, Utc::now())?,
+            token: format!("{:032x}", u128::from_be_bytes(token)),
             options,
-            large_bodies: Semaphore::new(MAX_LARGE_BODIES),
         })
     }
 
-    pub fn endpoint(&self) -> WebhookEndpoint {
-        WebhookEndpoint {
-            address: self.options.address.clone(),
-            authority: self.certificates.authority_pem(),
-        }
+    /// Serves until the process ends. Returns what the other replicas need to know of it.
+    pub(super) fn start(self, operator: Arc<Operator>) -> io::Result<Registration> {
+        let Self {
+            options,
+            certificates,
+            token,
+        } = self;
+        let own = Replica {
+            identity: operator.options.identity.clone(),
+            address: options.address,
+            peer_address: options.peer_address,
+            authority: certificates.authority_pem(),
+            seen_at: Utc::now(),
+            is_leaving: false,
+        };
+        let (endpoint, known_endpoint) = watch::channel(WebhookEndpoint {
+            own: own.address.clone(),
+            others: Vec::new(),
+            authorities: own.authority.clone(),
+            token,
+        });
+        let peers = operator.peers.clone();
+        let server = Arc::new(Server {
+            certificates,
+            answerer: Answerer {
+                operator,
+                endpoint: known_endpoint,
+                forwarder: Forwarder::default(),
+            },
+            large_bodies: Semaphore::new(MAX_LARGE_BODIES),
+        });
+        let runtime = runtime::Builder::new_current_thread()
+            .max_blocking_threads(2)
+            .enable_all()
+            .build()?;
+        let listener = {
+            let _entered = runtime.enter();
+            TcpListener::from_std(options.listener.into_std()?)?
+        };
+        thread::Builder::new()
+            .name("webhook".into())
+            .spawn(move || runtime.block_on(server.serve(listener)))?;
+        Ok(Registration { own, endpoint, peers })
     }
+}
 
-    pub fn peer_address(&self) -> Option<SocketAddr> {
-        self.options.peer_address
-    }
-
-    /// Never ends.
-    pub async fn serve(self: Arc<Self>, operator: Arc<Operator>) {
+impl Server {
+    async fn serve(self: Arc<Self>, listener: TcpListener) -> Infallible {
         let mut connections = VecDeque::<AbortOnDropHandle<()>>::new();
         loop {
-            let Ok((stream, _)) = self.options.listener.accept().await else {
+            let Ok((stream, _)) = listener.accept().await else {
                 // Most likely the process is out of file descriptors for now.
                 sleep(Duration::from_millis(100)).await;
                 continue;
             };
-            let (webhook, operator) = (self.clone(), operator.clone());
+            let server = self.clone();
             connections.retain(|connection| !connection.is_finished());
             if connections.len() >= MAX_CONNECTIONS {
                 connections.pop_front();
             }
             connections.push_back(AbortOnDropHandle::new(tokio::spawn(async move {
-                if let Err(error) = webhook.connection(stream, &operator).await {
+                if let Err(error) = server.connection(stream).await {
                     tracing::debug!(%error, "a connection to the webhook failed");
                 }
             })));
         }
     }
 
-    async fn connection(&self, mut stream: TcpStream, operator: &Operator) -> io::Result<()> {
+    async fn connection(&self, stream: TcpStream) -> io::Result<()> {
         stream.set_nodelay(true)?;
-        if lock(&operator.engine).upgrade().is_none() {
-            let leader = (*operator.leader_webhook.borrow()).filter(|leader| Some(*leader) != self.peer_address());
-            let leader = leader.ok_or_else(|| io::Error::other("the leader's address is not known"))?;
-            let mut leader = timeout(TIME_LIMIT, TcpStream::connect(leader)).await??;
-            leader.set_nodelay(true)?;
-            return copy_bidirectional(&mut stream, &mut leader).await.map(drop);
-        }
         let config = self.certificates.server_config(Utc::now()).map_err(io::Error::other)?;
         let stream = timeout(TIME_LIMIT, TlsAcceptor::from(config).accept(stream)).await??;
-        let service = service_fn(async |request| Ok::<_, Infallible>(self.respond(request, operator).await));
+        let service = service_fn(async |request| Ok::<_, Infallible>(self.respond(request).await));
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new())
             .header_read_timeout(IDLE_LIMIT)
@@ -128,19 +177,15 @@ impl Webhook {
             .map_err(io::Error::other)
     }
 
-    async fn respond(&self, request: Request<Incoming>, operator: &Operator) -> Response<Full<Bytes>> {
+    async fn respond(&self, request: Request<Incoming>) -> Response<Full<Bytes>> {
         let (head, body) = request.into_parts();
         let review = async {
-            let (body, engine) = (
-                read(body, &self.large_bodies).await.unwrap_or_default(),
-                lock(&operator.engine).upgrade(),
-            );
-            review::answer(head.uri.path(), &body, |pod| {
-                engine.is_some_and(|engine| engine.gate(pod))
-            })
+            let (body, _permit) = read(body, &self.large_bodies).await.unwrap_or_default();
+            let is_forwarded = head.headers.contains_key(FORWARDED_HEADER);
+            self.answerer.answer(head.uri.path(), body.into(), is_forwarded).await
         };
-        let answer = (timeout(TIME_LIMIT, review).await).unwrap_or_else(|_| review::answer("", &[], |_| false));
-        let mut response = Response::new(Full::from(serde_json::to_vec(&answer).unwrap_or_default()));
+        let answer = (timeout(TIME_LIMIT, review).await).unwrap_or_else(|_| encode(review::admit_undecoded(&[])));
+        let mut response = Response::new(Full::from(answer));
         response
             .headers_mut()
             .insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
@@ -149,7 +194,7 @@ impl Webhook {
 }
 
 /// None if the body is too large. It is read to its end all the same, or the client would not get the answer.
-async fn read(mut body: Incoming, large_bodies: &Semaphore) -> Option<Vec<u8>> {
+async fn read(mut body: Incoming, large_bodies: &Semaphore) -> Option<(Vec<u8>, Option<SemaphorePermit<'_>>)> {
     let (mut kept, mut permit) = (Some(Vec::new()), None);
     while let Some(frame) = body.frame().await {
         let data = frame.ok()?.into_data().unwrap_or_default();
@@ -159,5 +204,5 @@ async fn read(mut body: Incoming, large_bodies: &Semaphore) -> Option<Vec<u8>> {
         }
         kept.iter_mut().for_each(|kept| kept.extend_from_slice(&data));
     }
-    kept
+    Some((kept?, permit))
 }

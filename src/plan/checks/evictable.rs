@@ -28,8 +28,10 @@ pub fn check_evictable_by(sim: &Simulation<'_>, entry: &Entry<'_>, pod: &Pod, me
     }
     protect::check(sim, entry, pod, method)?;
     unmodelled::check_scheduling(&projected.cluster, pod)?;
+    // The autoscaler evicts the pod anyway, and a goal would take the credit for its work.
     if let Some(node) = sim.scheduler.node_of(pod)
         && sim.scheduler.nodes[node].is_draining()
+        && (method == Method::EvictFirst || entry.strategy.has_goals())
     {
         let message = format!("an autoscaler is draining {}", sim.name_of(node));
         return Err(Refusal::new(SkipReason::NodeDraining, message));
@@ -38,6 +40,7 @@ pub fn check_evictable_by(sim: &Simulation<'_>, entry: &Entry<'_>, pod: &Pod, me
         return Err(refusal.clone());
     }
     if !entry.strategy.is_clean_up()
+        && !projected.cluster.is_on_ending_node(pod, projected.request.now)
         && let Some(refusal) = workload().and_then(|workload| history.cooling_down.get(&workload))
     {
         return Err(refusal.clone());

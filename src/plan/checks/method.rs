@@ -51,7 +51,8 @@ fn is_about_availability(refusal: &Refusal) -> bool {
 
 /// During a surge the old pod counts for spreading, so the scheduler may choose another node.
 fn may_pass_with_surge(refusal: &Refusal) -> bool {
-    is_about_availability(refusal) || matches!(refusal.reason, SkipReason::WouldComeBack | SkipReason::WouldNotHelp)
+    use SkipReason::*;
+    is_about_availability(refusal) || matches!(refusal.reason, WouldComeBack | WouldNotHelp | NodeDraining)
 }
 
 fn extended(refusal: Refusal, more: &str) -> Refusal {
@@ -76,6 +77,7 @@ pub fn choose_method<T>(
         // A pod that is not Ready serves nobody while its replacement starts.
         _ if !pod.is_ready() => check(Method::EvictFirst).map(MethodChoice::by(Method::EvictFirst)),
         Surge::Always => prefer_surge(sim, entry, pod, is_last_pod(), check),
+        Surge::WhenNeeded if pod.is_operator() => prefer_surge(sim, entry, pod, false, check),
         Surge::WhenNeeded if is_last_pod() => prefer_surge(sim, entry, pod, true, check),
         Surge::WhenNeeded | Surge::Never => prefer_evicting_first(sim, entry, pod, check),
     }
@@ -86,6 +88,7 @@ fn obstacle_to_surge(sim: &Simulation<'_>, pod: &Pod) -> Option<SurgeObstacle> {
     surge_obstacle(cluster, pod).or_else(|| {
         let full_quota = quotas::delay(sim, pod).map(|cause| cause + ", and has no room for a second pod");
         Some(SurgeObstacle {
+            remedy: None,
             message: full_quota.or_else(|| forecast_scale_up(cluster, pod))?,
             is_lasting: false,
         })

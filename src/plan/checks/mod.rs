@@ -19,7 +19,7 @@ pub use self::{
     evictable::check_evictable_by,
     method::{MethodChoice, check_evictable, choose_method},
     protect::opt_out,
-    surge::surge_obstacle,
+    surge::{SurgeObstacle, is_rolling_out, surge_obstacle},
     unmodelled::{check_devices, check_scheduling},
     unreadable::{describe_unreadable, unreadable_dependency},
 };

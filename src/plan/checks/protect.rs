@@ -35,16 +35,25 @@ fn refuse(reason: SkipReason, message: impl AsRef<str>) -> Result<(), Refusal> {
 pub fn check(sim: &Simulation<'_>, entry: &Entry<'_>, pod: &Pod, method: Method) -> Result<(), Refusal> {
     let (protect, cluster) = (&entry.protect, &sim.projected.cluster);
     opt_outs_and_system_pods(sim, protect, pod)?;
+    if pod.is_operator() && !entry.strategy.vacates_nodes() {
+        return refuse(
+            SkipReason::OptedOut,
+            "it runs reseat, which moves itself only to empty a node",
+        );
+    }
     unreadable::check_pod(&sim.projected.request, entry, pod)?;
     priority(cluster, protect, pod)?;
     // The evict annotation turns off only the protections of the pod's own data and availability.
     if pod.annotations.evict.is_none() {
         ownership(entry, pod)?;
-        storage(cluster, protect, pod)?;
-        if protect.resized_pods != Some(false) {
-            resize::check(cluster, pod)?;
+        // On a node that is about to end, the pod loses all that these keep whether or not it is moved.
+        if !cluster.is_on_ending_node(pod, sim.projected.request.now) {
+            storage(cluster, protect, pod)?;
+            if protect.resized_pods != Some(false) {
+                resize::check(cluster, pod)?;
+            }
+            age(sim, protect, pod)?;
         }
-        age(sim, protect, pod)?;
         last_job_attempt(sim, protect, pod)?;
         if protect.pods_without_pdb == Some(true) && cluster.budgets_of(pod).next().is_none() {
             return refuse(SkipReason::NoPdb, "no PodDisruptionBudget selects it");
@@ -55,7 +64,8 @@ pub fn check(sim: &Simulation<'_>, entry: &Entry<'_>, pod: &Pod, method: Method)
     if !entry.strategy.is_clean_up() && protect.unsettled_workloads != Some(false) {
         availability::check_settled(sim, pod)?;
     }
-    if pod.annotations.evict.is_none() {
+    // No client depends on the operator, and its successor resumes the run.
+    if pod.annotations.evict.is_none() && !pod.is_operator() {
         replicas(sim, entry, pod, method)
     } else {
         Ok(())
@@ -104,7 +114,7 @@ fn opt_outs_and_system_pods(sim: &Simulation<'_>, protect: &Protect, pod: &Pod) 
 
 fn priority(cluster: &Cluster, protect: &Protect, pod: &Pod) -> Result<(), Refusal> {
     let own = pod.spec.priority;
-    if protect.system_critical_pods != Some(false) && pod.is_system_critical() {
+    if protect.system_critical_pods != Some(false) && pod.is_system_critical() && !pod.is_operator() {
         return refuse(SkipReason::Priority, "it is system-critical");
     }
     let Some(threshold) = &protect.priority_threshold else {
@@ -243,11 +253,11 @@ pub fn causes_downtime(sim: &Simulation<'_>, pod: &Pod, method: Method) -> bool 
     method == Method::EvictFirst && is_service(pod) && !pod.is_evacuated_on_request() && is_only_ready_pod(sim, pod)
 }
 
-fn is_only_ready_pod(sim: &Simulation<'_>, pod: &Pod) -> bool {
+pub fn is_only_ready_pod(sim: &Simulation<'_>, pod: &Pod) -> bool {
     pod.is_ready() && (sim.workload_status(pod)).is_some_and(|status| status.ready <= 1)
 }
 
 /// Nobody depends on a Job's pod being Ready, and ending one that hangs is what a clean-up is for.
 fn is_service(pod: &Pod) -> bool {
-    pod.job_name().is_none()
+    pod.job_name().is_none() && !pod.is_operator()
 }

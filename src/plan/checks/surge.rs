@@ -2,7 +2,7 @@
 
 use crate::{
     api::SkipReason,
-    cluster::{Cluster, Kind, Pod, devices::ClaimSource},
+    cluster::{Cluster, Kind, OwnerKind, Pod, devices::ClaimSource},
     plan::{Refusal, simulation::ProjectedCluster},
 };
 
@@ -11,52 +11,79 @@ pub struct SurgeObstacle {
     pub message: String,
     /// Whether it is how the workload is built, so that waiting for a surge would be of no use.
     pub is_lasting: bool,
+    /// The change that would remove it, or its harm.
+    pub remedy: Option<&'static str>,
 }
+
+const MORE_REPLICAS: &str = "run a second replica on another node, so that one stays Ready";
+const SHARE_VOLUME: &str = "use a volume that two pods can mount, or plan for the downtime";
 
 /// The obstacles that hold before a surge and during it.
 pub fn surge_obstacle(cluster: &Cluster, pod: &Pod) -> Option<SurgeObstacle> {
-    let lasting = |message| {
+    let lasting = |message, remedy| {
         Some(SurgeObstacle {
             message,
             is_lasting: true,
+            remedy: Some(remedy),
         })
     };
-    let passing = |message| {
+    let passing = |message, remedy| {
         Some(SurgeObstacle {
             message,
             is_lasting: false,
+            remedy,
         })
     };
     let Some(owner) = cluster.surge_owner_of(pod) else {
         return match cluster.workload_of(pod) {
-            Some(workload) if workload.owner_kind().can_surge() => passing(format!("{workload} was not found")),
-            Some(workload) => lasting(format!("{workload} is not a Deployment")),
-            None => lasting("it has no Deployment".to_owned()),
+            Some(workload) if workload.owner_kind() == OwnerKind::Rollout => {
+                let cause = (cluster.unlisted(Kind::Rollout)).map(|cause| cause.describe(Kind::Rollout));
+                lasting(
+                    cause.unwrap_or_else(|| format!("{workload} was not found")),
+                    "let reseat list and watch Rollouts",
+                )
+            }
+            Some(workload) if workload.owner_kind().can_surge() => passing(format!("{workload} was not found"), None),
+            Some(workload) => lasting(format!("{workload} is not a Deployment"), MORE_REPLICAS),
+            None => lasting("it has no Deployment".to_owned(), "run it as a Deployment"),
         };
     };
     let (kind, name) = (&owner.kind, &owner.name);
     if let Some(setting) = owner.forbids_surge {
-        return lasting(format!("{kind}/{name} has {setting}"));
+        return lasting(
+            format!("{kind}/{name} has {setting}"),
+            "use the strategy RollingUpdate with a maxSurge above 0, if two of its pods may run at once",
+        );
     }
     for claim in &pod.volumes.claims {
         match cluster.claim(&pod.namespace, claim) {
-            None => return passing(format!("its claim {claim} was not found")),
-            Some(found) if found.exclusive => return lasting(format!("its claim {claim} is ReadWriteOncePod")),
-            Some(found) if found.single_node => return lasting(format!("its claim {claim} is ReadWriteOnce")),
+            None => return passing(format!("its claim {claim} was not found"), None),
+            Some(found) if found.exclusive => {
+                return lasting(format!("its claim {claim} is ReadWriteOncePod"), SHARE_VOLUME);
+            }
+            Some(found) if found.single_node => {
+                return lasting(format!("its claim {claim} is ReadWriteOnce"), SHARE_VOLUME);
+            }
             Some(_) => {}
         }
     }
     if let Some(disk) = pod.volumes.disks.iter().find(|disk| !disk.shareable) {
-        return lasting(format!("only one pod can write to its disk {}", disk.id));
+        return lasting(format!("only one pod can write to its disk {}", disk.id), SHARE_VOLUME);
     }
     // A claim from a template gives each pod devices of its own.
     if (pod.spec.resource_claims.iter()).any(|claim| !matches!(claim.source, ClaimSource::Template(_))) {
-        return lasting("its resource claims may name a device that two pods cannot share".to_owned());
+        return lasting(
+            "its resource claims may name a device that two pods cannot share".to_owned(),
+            "use a ResourceClaimTemplate, which gives each pod devices of its own",
+        );
     }
     if pod.is_evacuated_on_request() {
-        return lasting("its controller evacuates it when it is evicted".to_owned());
+        return lasting(
+            "its controller evacuates it when it is evicted".to_owned(),
+            MORE_REPLICAS,
+        );
     }
-    passing(format!("{kind}/{name} is paused")).filter(|_| owner.paused)
+    passing(format!("{kind}/{name} is paused"), Some("resume its rollout")).filter(|_| owner.paused)
 }
 
 /// Why a HorizontalPodAutoscaler might answer a surge by adding a replica, which would stay and undo the move.
@@ -86,18 +113,22 @@ pub fn forecast_scale_up(cluster: &Cluster, pod: &Pod) -> Option<String> {
 /// A rollout would pass a released pod by, so this holds even for strategies that may touch unsettled workloads.
 pub fn check_no_rollout(projected: &ProjectedCluster<'_>, pod: &Pod) -> Result<(), Refusal> {
     let cluster = &projected.cluster;
+    // A controller's status is off for a moment after each move.
+    let is_rolling = |workload: &_| is_rolling_out(cluster, pod, !projected.with_moves_in_flight.contains(workload));
+    cluster.workload_of(pod).filter(is_rolling).map_or(Ok(()), |workload| {
+        let message = format!("{workload} is rolling out, scaling or being deleted, so no surge can start");
+        Err(Refusal::new(SkipReason::UnsettledWorkload, message))
+    })
+}
+
+/// Whether an owner that can surge is rolling out, scaling or being deleted. Its ReplicaSets tell, and so may its status.
+pub fn is_rolling_out(cluster: &Cluster, pod: &Pod, trusts_status: bool) -> bool {
     let (Some(workload), Some(owner)) = (cluster.workload_of(pod), cluster.surge_owner_of(pod)) else {
-        return Ok(());
+        return false;
     };
     let has_all_replicas = cluster
         .controller_of(pod)
         .is_some_and(|set| set.replicas == owner.replicas && !set.deleting);
     let revisions = cluster.replica_sets_of(&workload).filter(|set| set.replicas > 0);
-    // A controller's status is off for a moment after each move.
-    let is_rolling = owner.rolling && !projected.with_moves_in_flight.contains(&workload);
-    if owner.deleting || is_rolling || !has_all_replicas || revisions.count() > 1 {
-        let message = format!("{workload} is rolling out, scaling or being deleted, so no surge can start");
-        return Err(Refusal::new(SkipReason::UnsettledWorkload, message));
-    }
-    Ok(())
+    owner.deleting || (trusts_status && owner.rolling) || !has_all_replicas || revisions.count() > 1
 }

@@ -113,7 +113,7 @@ fn affects_pod_of_its_namespace(cluster: &Cluster, object: &Unreadable, pod: &Po
         Kind::Job => pod.job_name() == Some(name),
         Kind::PersistentVolumeClaim => pod.claim_names().any(|claim| claim == *name),
         Kind::Pod => relations.is_none_or(|other| is_of_workload(other) || rules_select(pod, other)),
-        Kind::ReplicaSet | Kind::ReplicationController | Kind::StatefulSet | Kind::Deployment => {
+        kind if kind.is_owner() => {
             let is_object = |kind: &Sym, other: &Sym| kind == <&str>::from(object.kind) && other == name;
             pod.controller().is_some_and(|owner| is_object(&owner.kind, &owner.name))
                 || cluster.workload_of(pod).is_some_and(|top| is_object(&top.kind, &top.name))

@@ -64,7 +64,8 @@ impl<'c> Planner<'c> {
         let likeliest = chosen.checked.nodes.iter().take(NAMED_NODES);
         let predicted: Vec<_> = likeliest.map(|node| self.sim.name_of(*node).clone()).collect();
         let warning = jobs::failure_by_eviction(&self.sim, pod).map(|failure| format!("; {failure}"));
-        let workload = self.sim.projected.cluster.workload_of(pod);
+        let (cluster, now) = (&self.sim.projected.cluster, self.sim.projected.request.now);
+        let workload = cluster.workload_of(pod);
         let causes_downtime = protect::causes_downtime(&self.sim, pod, chosen.method);
         let downtime = workload.as_ref().filter(|_| causes_downtime).map(|workload| {
             format!("; it is the only Ready pod of {workload}, which is down until the replacement is Ready")
@@ -78,11 +79,12 @@ impl<'c> Planner<'c> {
             method: chosen.method,
             why_not_surge: chosen.why_not_surge.clone(),
             causes_downtime,
-            lacks_pre_stop: self.sim.projected.cluster.serves_without_pre_stop(pod),
+            lacks_pre_stop: cluster.serves_without_pre_stop(pod),
             is_nominated: chosen.checked.is_nominated,
             assumed: predicted.first().cloned(),
             predicted,
             must_leave: active.strategy.purpose() != Purpose::Remove { to_other_node: false },
+            deadline: (cluster.latest_eviction(pod, now)).filter(|_| cluster.is_on_ending_node(pod, now)),
         }
     }
 

@@ -5,7 +5,7 @@ use std::{cmp::Reverse, collections::BinaryHeap, sync::Arc};
 use super::planner::{Planner, StrategyId};
 use crate::{
     cluster::{Pod, Qos, Sym},
-    plan::strategies::CandidateGroup,
+    plan::{checks::protect, strategies::CandidateGroup},
 };
 
 /// How many of a group's pods are rated again after each move. A zone can hold thousands of one workload's pods.
@@ -16,6 +16,10 @@ pub const ALL_PODS: usize = usize::MAX;
 /// The sort key of a candidate. The least is tried first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct EvictionOrder<'c> {
+    /// The operator moves itself last.
+    is_operator: bool,
+    /// On a node that is about to end, whether the pod is its workload's only Ready one. Those go first, and then the others there.
+    urgency: Reverse<Option<bool>>,
     priority: i32,
     qos: Qos,
     prefers_to_stay: bool,
@@ -99,7 +103,11 @@ impl<'c> Planner<'c> {
         let candidate = self.strategies[id].candidate(&self.sim, pod)?;
         let others = self.strategies.iter().enumerate().filter(|(other, _)| *other != id);
         let also_selecting = others.filter(|(_, other)| other.would_gain_by_moving(&self.sim, pod));
+        let projected = self.sim.projected;
+        let is_urgent = projected.cluster.is_on_ending_node(pod, projected.request.now);
         Some(EvictionOrder {
+            is_operator: pod.is_operator(),
+            urgency: Reverse(is_urgent.then(|| protect::is_only_ready_pod(&self.sim, pod))),
             priority: pod.spec.priority,
             qos: pod.spec.qos,
             prefers_to_stay: pod.annotations.prefer_no_eviction.is_some(),

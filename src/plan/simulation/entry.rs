@@ -2,9 +2,10 @@
 
 use hashbrown::HashSet;
 
+use super::EntryScope;
 use crate::{
-    api::{Check, Placement, Protect, Scope, Steering, Strategy, Surge},
-    cluster::{Node, Pod, Selector, Sym},
+    api::{Check, Placement, Protect, Steering, Strategy, Surge},
+    cluster::{Node, Pod, Sym},
     plan::Request,
     scheduler::NodeSet,
 };
@@ -24,39 +25,23 @@ pub struct Entry<'r> {
     pub nodes: NodeSet,
     /// The namespaces in scope, in no order.
     pub namespaces: HashSet<Sym>,
-    node_selector: Selector,
-    pod_selector: Selector,
+    scope: EntryScope,
 }
 
 impl<'r> Entry<'r> {
     pub fn new(request: &Request<'r>, index: usize) -> Self {
         let (policy, cluster) = (request.policy, request.cluster);
         let written = &policy.strategies[index];
-        let scopes = [&policy.scope, &written.scope];
-        let both = |selector: fn(&Scope) -> Selector| -> Selector {
-            scopes
-                .map(selector)
-                .iter()
-                .flat_map(Selector::requirements)
-                .cloned()
-                .collect()
-        };
-        let node_selector = both(|scope| (&scope.node_selector).into());
-        let namespace_selector = both(|scope| (&scope.namespace_selector).into());
+        let scope = EntryScope::new(policy, written);
         let in_scope = |namespace: &&Sym| {
-            // If the namespace's labels are unknown, not even a selector with only NotIn can be evaluated.
-            let labels = cluster.known_namespace_labels(namespace);
-            request
-                .namespaces
-                .is_none_or(|allowed| allowed.iter().any(|name| name == namespace.as_str()))
-                && scopes.iter().all(|scope| scope.namespaces.admits(namespace))
-                && (namespace_selector.is_empty() || labels.is_some_and(|labels| namespace_selector.matches(labels)))
+            (request.namespaces).is_none_or(|allowed| allowed.iter().any(|name| name == namespace.as_str()))
+                && scope.has_namespace(cluster, namespace)
         };
         let mut nodes = NodeSet::with_capacity(cluster.nodes().len());
         for (id, state) in cluster.nodes().iter().enumerate() {
-            nodes.set(id, state.node.ready && node_selector.matches(&state.node.labels));
+            nodes.set(id, state.node.ready && scope.has_node(Some(&state.node)));
         }
-        let placement = written.placement.over(&policy.placement);
+        let placement = policy.placement_of(written);
         Self {
             index,
             label: written.label(),
@@ -69,24 +54,21 @@ impl<'r> Entry<'r> {
             placement,
             nodes,
             namespaces: cluster.namespaces().filter(in_scope).cloned().collect(),
-            node_selector,
-            pod_selector: both(|scope| (&scope.pod_selector).into()),
+            scope,
         }
     }
 
     /// Whether the pod is in scope, whichever node it runs on.
     pub fn covers(&self, pod: &Pod) -> bool {
-        self.namespaces.contains(&pod.namespace) && self.pod_selector.matches(&pod.labels)
+        self.namespaces.contains(&pod.namespace) && self.scope.has_pod(pod)
     }
 
     pub fn selects_nodes(&self) -> bool {
-        !self.node_selector.is_empty()
+        self.scope.selects_nodes()
     }
 
     /// Whether the node selector covers a pod on this node, Ready or not, or a pod without a node.
     pub fn covers_node(&self, node: Option<&Node>) -> bool {
-        node.map_or(self.node_selector.is_empty(), |node| {
-            self.node_selector.matches(&node.labels)
-        })
+        self.scope.has_node(node)
     }
 }

@@ -5,6 +5,7 @@ mod limits;
 mod projected;
 mod quota_usage;
 mod reserved;
+mod scope;
 mod workloads;
 
 use std::{rc::Rc, sync::Arc};
@@ -16,6 +17,7 @@ pub use self::{
     entry::Entry,
     projected::{EvictedPods, ProjectedCluster},
     reserved::Reservation,
+    scope::EntryScope,
     workloads::{WorkloadStatus, is_starting},
 };
 use self::{limits::EvictionCounts, quota_usage::NamespaceUsage, reserved::ReservedNodes};

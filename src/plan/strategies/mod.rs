@@ -8,6 +8,7 @@ mod duplicates;
 mod duplicates_by_topology;
 mod failed_pods;
 mod high_utilization;
+mod intercept;
 mod low_utilization;
 mod make_room;
 mod metrics_lag;
@@ -33,6 +34,7 @@ use low_utilization::LowUtilization;
 pub use self::{
     active::ActiveStrategy,
     nomination::check_nomination_is_read,
+    taints::is_named_taint,
     traits::{AnyStrategy, Candidate, CandidateGroup, Purpose, Rank, Relief, ViolationChange},
     wanted::{GoalTarget, LayoutGoals, MOVE_PRICE, WantedGoals, price_of},
 };
@@ -91,6 +93,7 @@ pub fn for_entry<'c>(sim: &Simulation<'c>, entry: &'c Entry<'c>, baseline: &mut 
         Strategy::RemoveFailedPods(criteria) => (Pods(Box::new(CleanUp { entry, criteria })), None),
         Strategy::Consolidate(args) => (Goals(Box::new(Consolidation::new(sim, entry, args))), None),
         Strategy::MakeRoom(args) => (Goals(Box::new(RoomMaking::new(sim, entry, args))), None),
+        Strategy::InterceptEvictions(_) => (Pods(Box::new(intercept::Intercept)), None),
     };
     std::iter::once(first).chain(soft).collect()
 }

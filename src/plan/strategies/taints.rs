@@ -26,6 +26,14 @@ fn taints_of(node: &Node) -> impl Iterator<Item = &Taint> {
     node.taints.iter().chain(is_due.then_some(&*CORDON))
 }
 
+/// Whether a list such as `includedTaints` has the taint, as `key` or `key=value`.
+pub fn is_named_taint(names: &[String], taint: &Taint) -> bool {
+    names.iter().any(|name| match name.split_once('=') {
+        Some((key, value)) => taint.key == key && taint.value == value,
+        None => taint.key == name.as_str(),
+    })
+}
+
 pub struct Taints<'c> {
     entry: &'c Entry<'c>,
     /// Whether the policy lists the taints to act on.
@@ -45,16 +53,10 @@ impl<'c> Taints<'c> {
     }
 
     fn new(sim: &Simulation<'c>, entry: &'c Entry<'c>, args: &NodeTaintsArgs, effect: TaintEffect) -> Self {
-        let lists = |names: &[String], taint: &Taint| {
-            names.iter().any(|name| match name.split_once('=') {
-                Some((key, value)) => taint.key == key && taint.value == value,
-                None => taint.key == name.as_str(),
-            })
-        };
         let is_selected = |taint: &&Taint| match () {
             () if taint.effect != effect || taint.is_steering() => false,
-            () if !args.included_taints.is_empty() => lists(&args.included_taints, taint),
-            () => !taint.key.starts_with(CONDITION_TAINTS) && !lists(&args.excluded_taints, taint),
+            () if !args.included_taints.is_empty() => is_named_taint(&args.included_taints, taint),
+            () => !taint.key.starts_with(CONDITION_TAINTS) && !is_named_taint(&args.excluded_taints, taint),
         };
         let selected_taints = sim
             .scheduler

@@ -4,6 +4,7 @@ mod consolidate;
 mod crash_loops;
 mod devices;
 mod drain;
+mod ending_nodes;
 mod field_faults;
 mod huge_requests;
 mod late_replacements;

@@ -118,11 +118,7 @@ fn an_owner_that_forbids_two_pods_gets_no_surge_and_the_plan_says_why() {
     rollout[1]["metadata"]["ownerReferences"][0]["apiVersion"] = json!("argoproj.io/v1alpha1");
     rollout[1]["metadata"]["ownerReferences"][0]["kind"] = json!("Rollout");
     let skipped = retire(rollout, "surge: Always");
-    assert_skipped(
-        &skipped,
-        SkipReason::LastReadyReplica,
-        "Rollout/web is not a Deployment",
-    );
+    assert_skipped(&skipped, SkipReason::LastReadyReplica, "Rollout/web was not found");
 }
 
 #[test]

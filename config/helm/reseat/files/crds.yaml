@@ -74,7 +74,7 @@ spec:
                     minimum: 0
                     type: integer
                   inFlight:
-                    description: "The most moves that one run has in progress at once. A move lasts until the pod is evicted and its replacement is stable. Default: 10."
+                    description: "The most moves that one run has in progress at once. A move lasts until the pod is evicted and its replacement is stable. Default: 10, and no limit for pods that go anyway: those of intercepted evictions, and those on a node that is about to end."
                     format: int64
                     maximum: 1000
                     minimum: 1
@@ -214,7 +214,7 @@ spec:
                     - Nominate
                     type: string
                   surge:
-                    description: "Whether a Deployment's pod is evicted only after its replacement is stable. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
+                    description: "Whether the pod of a Deployment or an Argo Rollout is evicted only after its replacement is stable. Never (the default, except for interceptEvictions): the pod is evicted first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
                     enum:
                     - Never
                     - WhenNeeded
@@ -438,6 +438,25 @@ spec:
                 items:
                   description: One strategy, with any settings of its own.
                   properties:
+                    interceptEvictions:
+                      description: >-
+                        Holds back an eviction by anyone else, such as `kubectl drain` or an
+                        autoscaler, until the pod's replacement is stable. It must be the policy's only strategy,
+                        without triggers, windows or approval, and needs the operator's optional webhook.
+                        Here, `placement.surge` defaults to Always.
+                      properties:
+                        maxDelay:
+                          description: "The longest that one pod's eviction is held. It is admitted after that, and sooner if the pod's node has a deadline. For a namespaced policy, the operator's --max-tenant-delay is the limit. Default: 5m."
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                            rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .maxDelay
+                        message: must be longer than 0s
+                        rule: "!has(self.maxDelay) || duration(self.maxDelay) > duration('0s')"
                     lowNodeUtilization:
                       description: Moves pods off over-used nodes while some node is under-used.
                       properties:
@@ -568,7 +587,7 @@ spec:
                           - Nominate
                           type: string
                         surge:
-                          description: "Whether a Deployment's pod is evicted only after its replacement is stable. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
+                          description: "Whether the pod of a Deployment or an Argo Rollout is evicted only after its replacement is stable. Never (the default, except for interceptEvictions): the pod is evicted first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
                           enum:
                           - Never
                           - WhenNeeded
@@ -1018,7 +1037,7 @@ spec:
                       type: object
                   type: object
                   x-kubernetes-validations:
-                  - rule: "[has(self.removeDuplicates), has(self.lowNodeUtilization), has(self.removePodsViolatingNodeAffinity), has(self.removePodsViolatingNodeTaints), has(self.removePodsViolatingInterPodAntiAffinity), has(self.removePodsViolatingTopologySpreadConstraint), has(self.podLifeTime), has(self.removePodsHavingTooManyRestarts), has(self.removeFailedPods), has(self.makeRoom)].exists_one(set, set)"
+                  - rule: "[has(self.removeDuplicates), has(self.lowNodeUtilization), has(self.removePodsViolatingNodeAffinity), has(self.removePodsViolatingNodeTaints), has(self.removePodsViolatingInterPodAntiAffinity), has(self.removePodsViolatingTopologySpreadConstraint), has(self.podLifeTime), has(self.removePodsHavingTooManyRestarts), has(self.removeFailedPods), has(self.makeRoom), has(self.interceptEvictions)].exists_one(set, set)"
                     message: "each entry of strategies needs exactly one strategy key with a value; write a strategy without arguments as `removeDuplicates: {}`"
                 maxItems: 64
                 type: array
@@ -1045,7 +1064,7 @@ spec:
                     - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
                       rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
                   nodeChanges:
-                    description: "Also start a run shortly after a node joins, turns Ready, or changes its labels or taints. Default: false."
+                    description: "Also start a run shortly after a node joins, turns Ready, or changes its labels or taints, and at once if it gets a taint that `includedTaints` lists, or a deadline. Default: false."
                     type: boolean
                   pendingPods:
                     description: "Also start a run shortly after a pod in scope has been unschedulable for the minPendingAge of a makeRoom entry, and every 15 minutes while it stays so. Default: false."
@@ -1104,6 +1123,28 @@ spec:
             - rule: "!has(self.triggers) || !has(self.triggers.pendingPods) || !self.triggers.pendingPods || (has(self.strategies) && self.strategies.exists(entry, has(entry.makeRoom)))"
               message: "pendingPods needs an entry `makeRoom: {}` in strategies"
               fieldPath: .triggers
+            - rule: >-
+                (has(self.strategies) && size(self.strategies) == 1) || !has(self.strategies)
+                || self.strategies.all(entry, !has(entry.interceptEvictions))
+              message: >-
+                interceptEvictions must be the only entry of its policy, since its runs make no
+                plan; put the others in a second policy
+              fieldPath: .strategies
+            - rule: "!has(self.triggers) || !has(self.strategies) || self.strategies.all(entry, !has(entry.interceptEvictions))"
+              message: interceptEvictions takes no triggers, since each drain starts a run by itself
+              fieldPath: .triggers
+            - rule: >-
+                (!has(self.windows) || size(self.windows) == 0) || !has(self.strategies) ||
+                self.strategies.all(entry, !has(entry.interceptEvictions))
+              message: interceptEvictions takes no windows, since others decide when pods are evicted
+              fieldPath: .windows
+            - rule: >-
+                (!has(self.mode) || self.mode != 'Approve') || !has(self.strategies) ||
+                self.strategies.all(entry, !has(entry.interceptEvictions))
+              message: >-
+                interceptEvictions cannot wait for an approval, since that would hold up the
+                drain; use Enforce or DryRun
+              fieldPath: .mode
           status:
             description: The state of a policy and of its last run.
             properties:
@@ -1266,6 +1307,11 @@ spec:
                       rolledBack: 0
                     description: The run's counts of evicted and skipped pods.
                     properties:
+                      admitted:
+                        description: Intercepted evictions that were let through.
+                        format: int64
+                        minimum: 0
+                        type: integer
                       cameBack:
                         default: 0
                         description: >-
@@ -1283,6 +1329,18 @@ spec:
                       moved:
                         default: 0
                         description: Replacements that turned Ready on another node, and stayed so.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      outages:
+                        description: Workloads that those left without a Ready pod.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      outagesPrevented:
+                        description: >-
+                          Workloads that the intercepted evictions would have left without a Ready pod,
+                          and that kept one.
                         format: int64
                         minimum: 0
                         type: integer
@@ -1406,6 +1464,9 @@ spec:
     - jsonPath: .status.mode
       name: Mode
       type: string
+    - jsonPath: .status.interception.requestedBy
+      name: Requested by
+      type: string
     - jsonPath: .status.trigger
       name: Trigger
       priority: 1
@@ -1465,7 +1526,7 @@ spec:
                         minimum: 0
                         type: integer
                       inFlight:
-                        description: "The most moves that one run has in progress at once. A move lasts until the pod is evicted and its replacement is stable. Default: 10."
+                        description: "The most moves that one run has in progress at once. A move lasts until the pod is evicted and its replacement is stable. Default: 10, and no limit for pods that go anyway: those of intercepted evictions, and those on a node that is about to end."
                         format: int64
                         maximum: 1000
                         minimum: 1
@@ -1605,7 +1666,7 @@ spec:
                         - Nominate
                         type: string
                       surge:
-                        description: "Whether a Deployment's pod is evicted only after its replacement is stable. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
+                        description: "Whether the pod of a Deployment or an Argo Rollout is evicted only after its replacement is stable. Never (the default, except for interceptEvictions): the pod is evicted first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
                         enum:
                         - Never
                         - WhenNeeded
@@ -1829,6 +1890,25 @@ spec:
                     items:
                       description: One strategy, with any settings of its own.
                       properties:
+                        interceptEvictions:
+                          description: >-
+                            Holds back an eviction by anyone else, such as `kubectl drain` or an
+                            autoscaler, until the pod's replacement is stable. It must be the policy's only strategy,
+                            without triggers, windows or approval, and needs the operator's optional webhook.
+                            Here, `placement.surge` defaults to Always.
+                          properties:
+                            maxDelay:
+                              description: "The longest that one pod's eviction is held. It is admitted after that, and sooner if the pod's node has a deadline. For a namespaced policy, the operator's --max-tenant-delay is the limit. Default: 5m."
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                                rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                          type: object
+                          x-kubernetes-validations:
+                          - fieldPath: .maxDelay
+                            message: must be longer than 0s
+                            rule: "!has(self.maxDelay) || duration(self.maxDelay) > duration('0s')"
                         lowNodeUtilization:
                           description: Moves pods off over-used nodes while some node is under-used.
                           properties:
@@ -1959,7 +2039,7 @@ spec:
                               - Nominate
                               type: string
                             surge:
-                              description: "Whether a Deployment's pod is evicted only after its replacement is stable. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
+                              description: "Whether the pod of a Deployment or an Argo Rollout is evicted only after its replacement is stable. Never (the default, except for interceptEvictions): the pod is evicted first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
                               enum:
                               - Never
                               - WhenNeeded
@@ -2409,7 +2489,7 @@ spec:
                           type: object
                       type: object
                       x-kubernetes-validations:
-                      - rule: "[has(self.removeDuplicates), has(self.lowNodeUtilization), has(self.removePodsViolatingNodeAffinity), has(self.removePodsViolatingNodeTaints), has(self.removePodsViolatingInterPodAntiAffinity), has(self.removePodsViolatingTopologySpreadConstraint), has(self.podLifeTime), has(self.removePodsHavingTooManyRestarts), has(self.removeFailedPods), has(self.makeRoom)].exists_one(set, set)"
+                      - rule: "[has(self.removeDuplicates), has(self.lowNodeUtilization), has(self.removePodsViolatingNodeAffinity), has(self.removePodsViolatingNodeTaints), has(self.removePodsViolatingInterPodAntiAffinity), has(self.removePodsViolatingTopologySpreadConstraint), has(self.podLifeTime), has(self.removePodsHavingTooManyRestarts), has(self.removeFailedPods), has(self.makeRoom), has(self.interceptEvictions)].exists_one(set, set)"
                         message: "each entry of strategies needs exactly one strategy key with a value; write a strategy without arguments as `removeDuplicates: {}`"
                     maxItems: 64
                     type: array
@@ -2422,6 +2502,11 @@ spec:
                   fieldPath: .strategies
                 - rule: "!has(self.strategies) || self.strategies.all(entry, !has(entry.makeRoom) || (has(entry.placement) && has(entry.placement.steering) ? entry.placement.steering == 'Nominate' : has(self.placement) && has(self.placement.steering) && self.placement.steering == 'Nominate'))"
                   message: "makeRoom chooses each pod's node: set `placement: {steering: Nominate}` on the policy or on that entry"
+                  fieldPath: .strategies
+                - rule: >-
+                    false || !has(self.strategies) || self.strategies.all(entry,
+                    !has(entry.interceptEvictions))
+                  message: interceptEvictions works only in a policy, which starts a run for each drain
                   fieldPath: .strategies
               policyRef:
                 description: "The policy to run: a DeschedulingPolicy in the run's namespace or, for a ClusterDeschedulingRun, a ClusterDeschedulingPolicy. Its `mode`, `suspend` and `windows` apply to the run. Immutable."
@@ -2552,7 +2637,7 @@ spec:
                       type: boolean
                     outcome:
                       default: Planned
-                      description: "Planned: not evicted. Surging: the pod still runs while its replacement starts. RolledBack: a surge was undone, and the pod was not evicted. Evicting: the move is in progress, or was when the run was cancelled. Moved: the replacement runs on another node, and is stable if the evicted pod was Ready. CameBack: the replacement was scheduled onto the same node. Stranded: no node could take the replacement. NotReady: the replacement did not turn Ready in time, or crashed. NotReplaced: no replacement was created. Removed: a clean-up strategy such as podLifeTime evicted the pod, so any node will do for its replacement."
+                      description: "Planned: not evicted. Surging: the pod still runs while its replacement starts. RolledBack: a surge was undone, and the pod was not evicted. Evicting: the move is in progress, or was when the run was cancelled. Moved: the replacement runs on another node, and is stable if the evicted pod was Ready; for an intercepted eviction, any node will do. CameBack: the replacement was scheduled onto the same node. Stranded: no node could take the replacement. NotReady: the replacement did not turn Ready in time, or crashed. NotReplaced: no replacement was created. Removed: a clean-up strategy such as podLifeTime evicted the pod, so any node will do for its replacement."
                       enum:
                       - Planned
                       - Evicting
@@ -2711,6 +2796,73 @@ spec:
                       type: string
                   type: object
                 type: array
+              interception:
+                description: "For a run of interceptEvictions: who asked to evict which pods, and what became of each request."
+                properties:
+                  node:
+                    description: "The node that is being drained. Unset: the run handles evictions from nodes that are not cordoned or being removed, such as those of a vertical pod autoscaler."
+                    type: string
+                  requestedBy:
+                    description: >-
+                      The users who asked for the evictions, separated by commas. At most three are
+                      named.
+                    type: string
+                  requests:
+                    description: One entry for each pod. The moves that they led to are in `evictions`.
+                    items:
+                      description: One pod that someone asked to evict, however often.
+                      properties:
+                        deadline:
+                          description: The time from which the eviction is admitted in any case.
+                          format: date-time
+                          type: string
+                        downtime:
+                          description: Whether the eviction was admitted and left its workload without a Ready pod.
+                          type: boolean
+                        gracePeriodSeconds:
+                          description: The grace period that was asked for. reseat's own eviction keeps it.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        lastReplica:
+                          description: >-
+                            Whether its workload would have had no Ready pod, had the evictions been
+                            admitted when they were asked for.
+                          type: boolean
+                        message:
+                          description: What the eviction waits for, or why it has this outcome.
+                          type: string
+                        outcome:
+                          description: "Held: the eviction is refused with 429 for now. Surged: reseat evicted the pod after its replacement was Ready. Paced: reseat evicted it once its workload could spare it. Admitted: the eviction was let through, for `reason`. Withdrawn: the pod went by other means, or its node's drain was called off."
+                          enum:
+                          - Held
+                          - Surged
+                          - Paced
+                          - Admitted
+                          - Withdrawn
+                          type: string
+                        pod:
+                          description: The pod, as namespace/name.
+                          type: string
+                        reason:
+                          description: Why the eviction was admitted. Later releases may add reasons.
+                          type: string
+                        requestedAt:
+                          description: When that was.
+                          format: date-time
+                          type: string
+                        requestedBy:
+                          description: The user who asked first.
+                          type: string
+                        uid:
+                          description: The pod's UID.
+                          type: string
+                        workload:
+                          description: The pod's workload, as Kind/name.
+                          type: string
+                      type: object
+                    type: array
+                type: object
               journal:
                 description: >-
                   Internal state, from which the operator resumes an unfinished run after a
@@ -3097,6 +3249,11 @@ spec:
                   rolledBack: 0
                 description: Counts of pods. They are exact even when a list in this status is truncated.
                 properties:
+                  admitted:
+                    description: Intercepted evictions that were let through.
+                    format: int64
+                    minimum: 0
+                    type: integer
                   cameBack:
                     default: 0
                     description: >-
@@ -3114,6 +3271,18 @@ spec:
                   moved:
                     default: 0
                     description: Replacements that turned Ready on another node, and stayed so.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  outages:
+                    description: Workloads that those left without a Ready pod.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  outagesPrevented:
+                    description: >-
+                      Workloads that the intercepted evictions would have left without a Ready pod,
+                      and that kept one.
                     format: int64
                     minimum: 0
                     type: integer
@@ -3155,6 +3324,7 @@ spec:
                 - NodeChange
                 - PendingPod
                 - Retry
+                - Eviction
                 type: string
             type: object
             default:
@@ -3243,7 +3413,7 @@ spec:
                     minimum: 0
                     type: integer
                   inFlight:
-                    description: "The most moves that one run has in progress at once. A move lasts until the pod is evicted and its replacement is stable. Default: 10."
+                    description: "The most moves that one run has in progress at once. A move lasts until the pod is evicted and its replacement is stable. Default: 10, and no limit for pods that go anyway: those of intercepted evictions, and those on a node that is about to end."
                     format: int64
                     maximum: 1000
                     minimum: 1
@@ -3407,7 +3577,7 @@ spec:
                     - Nominate
                     type: string
                   surge:
-                    description: "Whether a Deployment's pod is evicted only after its replacement is stable. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
+                    description: "Whether the pod of a Deployment or an Argo Rollout is evicted only after its replacement is stable. Never (the default, except for interceptEvictions): the pod is evicted first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
                     enum:
                     - Never
                     - WhenNeeded
@@ -3773,6 +3943,25 @@ spec:
                       required:
                       - thresholds
                       type: object
+                    interceptEvictions:
+                      description: >-
+                        Holds back an eviction by anyone else, such as `kubectl drain` or an
+                        autoscaler, until the pod's replacement is stable. It must be the policy's only strategy,
+                        without triggers, windows or approval, and needs the operator's optional webhook.
+                        Here, `placement.surge` defaults to Always.
+                      properties:
+                        maxDelay:
+                          description: "The longest that one pod's eviction is held. It is admitted after that, and sooner if the pod's node has a deadline. For a namespaced policy, the operator's --max-tenant-delay is the limit. Default: 5m."
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                            rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .maxDelay
+                        message: must be longer than 0s
+                        rule: "!has(self.maxDelay) || duration(self.maxDelay) > duration('0s')"
                     lowNodeUtilization:
                       description: Moves pods off over-used nodes while some node is under-used.
                       properties:
@@ -3956,7 +4145,7 @@ spec:
                           - Nominate
                           type: string
                         surge:
-                          description: "Whether a Deployment's pod is evicted only after its replacement is stable. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
+                          description: "Whether the pod of a Deployment or an Argo Rollout is evicted only after its replacement is stable. Never (the default, except for interceptEvictions): the pod is evicted first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
                           enum:
                           - Never
                           - WhenNeeded
@@ -4478,7 +4667,7 @@ spec:
                       type: object
                   type: object
                   x-kubernetes-validations:
-                  - rule: "[has(self.removeDuplicates), has(self.lowNodeUtilization), has(self.highNodeUtilization), has(self.removePodsViolatingNodeAffinity), has(self.removePodsViolatingNodeTaints), has(self.removePodsViolatingInterPodAntiAffinity), has(self.removePodsViolatingTopologySpreadConstraint), has(self.podLifeTime), has(self.removePodsHavingTooManyRestarts), has(self.removeFailedPods), has(self.consolidate), has(self.makeRoom)].exists_one(set, set)"
+                  - rule: "[has(self.removeDuplicates), has(self.lowNodeUtilization), has(self.highNodeUtilization), has(self.removePodsViolatingNodeAffinity), has(self.removePodsViolatingNodeTaints), has(self.removePodsViolatingInterPodAntiAffinity), has(self.removePodsViolatingTopologySpreadConstraint), has(self.podLifeTime), has(self.removePodsHavingTooManyRestarts), has(self.removeFailedPods), has(self.consolidate), has(self.makeRoom), has(self.interceptEvictions)].exists_one(set, set)"
                     message: "each entry of strategies needs exactly one strategy key with a value; write a strategy without arguments as `removeDuplicates: {}`"
                 maxItems: 64
                 type: array
@@ -4505,7 +4694,7 @@ spec:
                     - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
                       rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
                   nodeChanges:
-                    description: "Also start a run shortly after a node joins, turns Ready, or changes its labels or taints. Default: false."
+                    description: "Also start a run shortly after a node joins, turns Ready, or changes its labels or taints, and at once if it gets a taint that `includedTaints` lists, or a deadline. Default: false."
                     type: boolean
                   pendingPods:
                     description: "Also start a run shortly after a pod in scope has been unschedulable for the minPendingAge of a makeRoom entry, and every 15 minutes while it stays so. Default: false."
@@ -4567,6 +4756,28 @@ spec:
             - rule: "!has(self.triggers) || !has(self.triggers.pendingPods) || !self.triggers.pendingPods || (has(self.strategies) && self.strategies.exists(entry, has(entry.makeRoom)))"
               message: "pendingPods needs an entry `makeRoom: {}` in strategies"
               fieldPath: .triggers
+            - rule: >-
+                (has(self.strategies) && size(self.strategies) == 1) || !has(self.strategies)
+                || self.strategies.all(entry, !has(entry.interceptEvictions))
+              message: >-
+                interceptEvictions must be the only entry of its policy, since its runs make no
+                plan; put the others in a second policy
+              fieldPath: .strategies
+            - rule: "!has(self.triggers) || !has(self.strategies) || self.strategies.all(entry, !has(entry.interceptEvictions))"
+              message: interceptEvictions takes no triggers, since each drain starts a run by itself
+              fieldPath: .triggers
+            - rule: >-
+                (!has(self.windows) || size(self.windows) == 0) || !has(self.strategies) ||
+                self.strategies.all(entry, !has(entry.interceptEvictions))
+              message: interceptEvictions takes no windows, since others decide when pods are evicted
+              fieldPath: .windows
+            - rule: >-
+                (!has(self.mode) || self.mode != 'Approve') || !has(self.strategies) ||
+                self.strategies.all(entry, !has(entry.interceptEvictions))
+              message: >-
+                interceptEvictions cannot wait for an approval, since that would hold up the
+                drain; use Enforce or DryRun
+              fieldPath: .mode
           status:
             description: The state of a policy and of its last run.
             properties:
@@ -4729,6 +4940,11 @@ spec:
                       rolledBack: 0
                     description: The run's counts of evicted and skipped pods.
                     properties:
+                      admitted:
+                        description: Intercepted evictions that were let through.
+                        format: int64
+                        minimum: 0
+                        type: integer
                       cameBack:
                         default: 0
                         description: >-
@@ -4753,6 +4969,18 @@ spec:
                         description: >-
                           Nodes that the run's moves left with only DaemonSet and static pods. Cluster
                           kinds only.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      outages:
+                        description: Workloads that those left without a Ready pod.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      outagesPrevented:
+                        description: >-
+                          Workloads that the intercepted evictions would have left without a Ready pod,
+                          and that kept one.
                         format: int64
                         minimum: 0
                         type: integer
@@ -4876,6 +5104,9 @@ spec:
     - jsonPath: .status.mode
       name: Mode
       type: string
+    - jsonPath: .status.interception.requestedBy
+      name: Requested by
+      type: string
     - jsonPath: .status.trigger
       name: Trigger
       priority: 1
@@ -4935,7 +5166,7 @@ spec:
                         minimum: 0
                         type: integer
                       inFlight:
-                        description: "The most moves that one run has in progress at once. A move lasts until the pod is evicted and its replacement is stable. Default: 10."
+                        description: "The most moves that one run has in progress at once. A move lasts until the pod is evicted and its replacement is stable. Default: 10, and no limit for pods that go anyway: those of intercepted evictions, and those on a node that is about to end."
                         format: int64
                         maximum: 1000
                         minimum: 1
@@ -5099,7 +5330,7 @@ spec:
                         - Nominate
                         type: string
                       surge:
-                        description: "Whether a Deployment's pod is evicted only after its replacement is stable. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
+                        description: "Whether the pod of a Deployment or an Argo Rollout is evicted only after its replacement is stable. Never (the default, except for interceptEvictions): the pod is evicted first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
                         enum:
                         - Never
                         - WhenNeeded
@@ -5465,6 +5696,25 @@ spec:
                           required:
                           - thresholds
                           type: object
+                        interceptEvictions:
+                          description: >-
+                            Holds back an eviction by anyone else, such as `kubectl drain` or an
+                            autoscaler, until the pod's replacement is stable. It must be the policy's only strategy,
+                            without triggers, windows or approval, and needs the operator's optional webhook.
+                            Here, `placement.surge` defaults to Always.
+                          properties:
+                            maxDelay:
+                              description: "The longest that one pod's eviction is held. It is admitted after that, and sooner if the pod's node has a deadline. For a namespaced policy, the operator's --max-tenant-delay is the limit. Default: 5m."
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                                rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                          type: object
+                          x-kubernetes-validations:
+                          - fieldPath: .maxDelay
+                            message: must be longer than 0s
+                            rule: "!has(self.maxDelay) || duration(self.maxDelay) > duration('0s')"
                         lowNodeUtilization:
                           description: Moves pods off over-used nodes while some node is under-used.
                           properties:
@@ -5648,7 +5898,7 @@ spec:
                               - Nominate
                               type: string
                             surge:
-                              description: "Whether a Deployment's pod is evicted only after its replacement is stable. Never (default): the pod is evicted first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
+                              description: "Whether the pod of a Deployment or an Argo Rollout is evicted only after its replacement is stable. Never (the default, except for interceptEvictions): the pod is evicted first. WhenNeeded: the replacement starts first if a budget or a limit forbids evicting first, if that would take a workload's last Ready pod, or if it would not help. Always: it starts first wherever that is possible. This needs the optional permission to patch pods."
                               enum:
                               - Never
                               - WhenNeeded
@@ -6170,7 +6420,7 @@ spec:
                           type: object
                       type: object
                       x-kubernetes-validations:
-                      - rule: "[has(self.removeDuplicates), has(self.lowNodeUtilization), has(self.highNodeUtilization), has(self.removePodsViolatingNodeAffinity), has(self.removePodsViolatingNodeTaints), has(self.removePodsViolatingInterPodAntiAffinity), has(self.removePodsViolatingTopologySpreadConstraint), has(self.podLifeTime), has(self.removePodsHavingTooManyRestarts), has(self.removeFailedPods), has(self.consolidate), has(self.makeRoom)].exists_one(set, set)"
+                      - rule: "[has(self.removeDuplicates), has(self.lowNodeUtilization), has(self.highNodeUtilization), has(self.removePodsViolatingNodeAffinity), has(self.removePodsViolatingNodeTaints), has(self.removePodsViolatingInterPodAntiAffinity), has(self.removePodsViolatingTopologySpreadConstraint), has(self.podLifeTime), has(self.removePodsHavingTooManyRestarts), has(self.removeFailedPods), has(self.consolidate), has(self.makeRoom), has(self.interceptEvictions)].exists_one(set, set)"
                         message: "each entry of strategies needs exactly one strategy key with a value; write a strategy without arguments as `removeDuplicates: {}`"
                     maxItems: 64
                     type: array
@@ -6186,6 +6436,11 @@ spec:
                   fieldPath: .strategies
                 - rule: "!has(self.strategies) || self.strategies.all(entry, !has(entry.consolidate) || (has(entry.placement) && has(entry.placement.steering) ? entry.placement.steering == 'Nominate' : has(self.placement) && has(self.placement.steering) && self.placement.steering == 'Nominate'))"
                   message: "consolidate chooses each pod's node: set `placement: {steering: Nominate}` on the policy or on that entry"
+                  fieldPath: .strategies
+                - rule: >-
+                    false || !has(self.strategies) || self.strategies.all(entry,
+                    !has(entry.interceptEvictions))
+                  message: interceptEvictions works only in a policy, which starts a run for each drain
                   fieldPath: .strategies
               policyRef:
                 description: "The policy to run: a DeschedulingPolicy in the run's namespace or, for a ClusterDeschedulingRun, a ClusterDeschedulingPolicy. Its `mode`, `suspend` and `windows` apply to the run. Immutable."
@@ -6380,7 +6635,7 @@ spec:
                       type: boolean
                     outcome:
                       default: Planned
-                      description: "Planned: not evicted. Surging: the pod still runs while its replacement starts. RolledBack: a surge was undone, and the pod was not evicted. Evicting: the move is in progress, or was when the run was cancelled. Moved: the replacement runs on another node, and is stable if the evicted pod was Ready. CameBack: the replacement was scheduled onto the same node. Stranded: no node could take the replacement. NotReady: the replacement did not turn Ready in time, or crashed. NotReplaced: no replacement was created. Removed: a clean-up strategy such as podLifeTime evicted the pod, so any node will do for its replacement."
+                      description: "Planned: not evicted. Surging: the pod still runs while its replacement starts. RolledBack: a surge was undone, and the pod was not evicted. Evicting: the move is in progress, or was when the run was cancelled. Moved: the replacement runs on another node, and is stable if the evicted pod was Ready; for an intercepted eviction, any node will do. CameBack: the replacement was scheduled onto the same node. Stranded: no node could take the replacement. NotReady: the replacement did not turn Ready in time, or crashed. NotReplaced: no replacement was created. Removed: a clean-up strategy such as podLifeTime evicted the pod, so any node will do for its replacement."
                       enum:
                       - Planned
                       - Evicting
@@ -6547,6 +6802,73 @@ spec:
                       type: string
                   type: object
                 type: array
+              interception:
+                description: "For a run of interceptEvictions: who asked to evict which pods, and what became of each request."
+                properties:
+                  node:
+                    description: "The node that is being drained. Unset: the run handles evictions from nodes that are not cordoned or being removed, such as those of a vertical pod autoscaler."
+                    type: string
+                  requestedBy:
+                    description: >-
+                      The users who asked for the evictions, separated by commas. At most three are
+                      named.
+                    type: string
+                  requests:
+                    description: One entry for each pod. The moves that they led to are in `evictions`.
+                    items:
+                      description: One pod that someone asked to evict, however often.
+                      properties:
+                        deadline:
+                          description: The time from which the eviction is admitted in any case.
+                          format: date-time
+                          type: string
+                        downtime:
+                          description: Whether the eviction was admitted and left its workload without a Ready pod.
+                          type: boolean
+                        gracePeriodSeconds:
+                          description: The grace period that was asked for. reseat's own eviction keeps it.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        lastReplica:
+                          description: >-
+                            Whether its workload would have had no Ready pod, had the evictions been
+                            admitted when they were asked for.
+                          type: boolean
+                        message:
+                          description: What the eviction waits for, or why it has this outcome.
+                          type: string
+                        outcome:
+                          description: "Held: the eviction is refused with 429 for now. Surged: reseat evicted the pod after its replacement was Ready. Paced: reseat evicted it once its workload could spare it. Admitted: the eviction was let through, for `reason`. Withdrawn: the pod went by other means, or its node's drain was called off."
+                          enum:
+                          - Held
+                          - Surged
+                          - Paced
+                          - Admitted
+                          - Withdrawn
+                          type: string
+                        pod:
+                          description: The pod, as namespace/name.
+                          type: string
+                        reason:
+                          description: Why the eviction was admitted. Later releases may add reasons.
+                          type: string
+                        requestedAt:
+                          description: When that was.
+                          format: date-time
+                          type: string
+                        requestedBy:
+                          description: The user who asked first.
+                          type: string
+                        uid:
+                          description: The pod's UID.
+                          type: string
+                        workload:
+                          description: The pod's workload, as Kind/name.
+                          type: string
+                      type: object
+                    type: array
+                type: object
               journal:
                 description: >-
                   Internal state, from which the operator resumes an unfinished run after a
@@ -7054,6 +7376,11 @@ spec:
                   rolledBack: 0
                 description: Counts of pods. They are exact even when a list in this status is truncated.
                 properties:
+                  admitted:
+                    description: Intercepted evictions that were let through.
+                    format: int64
+                    minimum: 0
+                    type: integer
                   cameBack:
                     default: 0
                     description: >-
@@ -7078,6 +7405,18 @@ spec:
                     description: >-
                       Nodes that the run's moves left with only DaemonSet and static pods. Cluster
                       kinds only.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  outages:
+                    description: Workloads that those left without a Ready pod.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  outagesPrevented:
+                    description: >-
+                      Workloads that the intercepted evictions would have left without a Ready pod,
+                      and that kept one.
                     format: int64
                     minimum: 0
                     type: integer
@@ -7119,6 +7458,7 @@ spec:
                 - NodeChange
                 - PendingPod
                 - Retry
+                - Eviction
                 type: string
             type: object
             default:

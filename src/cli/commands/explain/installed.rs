@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::{
     cli::{
-        connection::OperatorNamespace,
+        connection::{ListScope, OperatorNamespace},
         error::{Error, with_causes},
         input::{ClusterSource, InstalledPolicy, LoadedCluster, operator_state},
         output, process,
@@ -37,7 +37,7 @@ pub fn explain(
     let server = source.server()?;
     process::runtime()?.block_on(async {
         let lookup = source.lookup(&server)?;
-        let (policies, errors) = InstalledPolicy::list(&lookup, &pod.namespace).await;
+        let (policies, errors) = InstalledPolicy::list(&lookup, ListScope::Namespace(pod.namespace.to_string())).await;
         for error in errors.iter().filter(|_| pod.node.is_some() || !policies.is_empty()) {
             output::report("warning", &with_causes(error));
         }

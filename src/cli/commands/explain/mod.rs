@@ -1,17 +1,19 @@
-//! `reseat explain pod` and `reseat explain node`
+//! `reseat explain pod`, `node` and `drain`
 
+mod drain;
 mod installed;
 
 use super::diagnosis_flags::DiagnosisArgs;
 use crate::{
+    api::LabelSelector,
     cli::{
         connection::OperatorNamespace,
         error::Error,
         input::{ChosenPolicy, LoadedCluster, UsageToRead},
         output::render,
     },
-    cluster::Kind,
-    diagnose,
+    cluster::{Cluster, Kind, NodeState},
+    diagnose, import,
 };
 
 const EXAMPLES: &str = "\
@@ -24,9 +26,13 @@ Examples:
   reseat explain pod shop/web-0 --policy rebalance
 
   # What keeps an autoscaler from removing a node
-  reseat explain node n3 --snapshot cluster.json";
+  reseat explain node n3 --snapshot cluster.json
 
-/// Explain why a pod is Pending or stays in place, or why a node is not removed
+  # What a drain would take down, and what would block it
+  reseat explain drain n3
+  reseat explain drain -l pool=old --policy config/samples/drains.yaml";
+
+/// Explain why a pod is Pending or stays in place, why a node is not removed, or what a drain would do
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -59,6 +65,18 @@ enum Explained {
         #[command(flatten)]
         args: DiagnosisArgs,
     },
+    /// What draining some nodes would take down or be blocked by, with the change that would prevent it
+    #[command(after_help = EXAMPLES)]
+    Drain {
+        /// The nodes, which are taken to be drained at the same time
+        #[arg(value_name = "NODE", required_unless_present = "selector")]
+        names: Vec<String>,
+        /// In place of names: a label selector, as for kubectl
+        #[arg(long, short = 'l', value_name = "SELECTOR", conflicts_with = "names", value_parser = selector)]
+        selector: Option<LabelSelector>,
+        #[command(flatten)]
+        args: DiagnosisArgs,
+    },
 }
 
 pub fn run(args: Args) -> Result<(), Error> {
@@ -73,6 +91,7 @@ pub fn run(args: Args) -> Result<(), Error> {
             utilization_threshold,
             args,
         } => node(&name, utilization_threshold, &args),
+        Explained::Drain { names, selector, args } => drain::explain(&names, selector.as_ref(), &args),
     }
 }
 
@@ -114,32 +133,31 @@ fn pod(written: &str, operator_namespace: &OperatorNamespace, args: &DiagnosisAr
 
 fn node(name: &str, threshold: f64, args: &DiagnosisArgs) -> Result<(), Error> {
     let loaded = LoadedCluster::load(&args.source, args.policy.as_ref(), UsageToRead::ForPolicy)?;
-    let nodes = loaded.cluster.nodes();
-    let Some(state) = nodes.iter().find(|state| state.node.name == name) else {
-        if loaded
-            .cluster
-            .unreadable()
-            .cluster_scoped(Kind::Node, &name.into())
-            .is_some()
-        {
-            return Err(Error::Unreadable {
-                kind: Kind::Node,
-                name: name.to_owned(),
-            });
-        }
-        let known = nodes
-            .iter()
-            .map(|state| (state.node.name.to_string(), state.node.name.as_str()));
-        return Err(Error::NotFound {
-            kind: "node",
-            name: name.to_owned(),
-            nearest: nearest(name, known),
-        });
-    };
+    let state = find_node(&loaded.cluster, name)?;
     // 0.55 is not exact in binary, and would print as 55.00000000000001%.
     let percent = (threshold * 1e6).round() / 1e4;
     args.output
         .print(&diagnose::explain_node(&loaded.request(), state, percent), render::node)
+}
+
+fn find_node<'c>(cluster: &'c Cluster, name: &str) -> Result<&'c NodeState, Error> {
+    if let Some(state) = cluster.nodes().iter().find(|state| state.node.name == name) {
+        return Ok(state);
+    }
+    let name = name.to_owned();
+    if cluster
+        .unreadable()
+        .cluster_scoped(Kind::Node, &name.as_str().into())
+        .is_some()
+    {
+        return Err(Error::Unreadable { kind: Kind::Node, name });
+    }
+    let known = (cluster.nodes().iter()).map(|state| (state.node.name.to_string(), state.node.name.as_str()));
+    Err(Error::NotFound {
+        kind: "node",
+        nearest: nearest(&name, known),
+        name,
+    })
 }
 
 /// The object that the user most likely meant: one of the same name in another namespace, or else one whose name starts
@@ -150,6 +168,10 @@ fn nearest<'n>(name: &str, known: impl Iterator<Item = (String, &'n str)>) -> Op
         .map(|(full, own)| (own != name, full))
         .min()
         .map(|(_, full)| full)
+}
+
+fn selector(text: &str) -> Result<LabelSelector, &'static str> {
+    import::parse_selector(text).map_err(|_| "expected a label selector such as pool=old or 'zone in (a,b)'")
 }
 
 fn share(text: &str) -> Result<f64, &'static str> {

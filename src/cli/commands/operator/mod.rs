@@ -10,6 +10,7 @@ use tokio::runtime;
 
 use self::webhook::{WebhookFlags, bind};
 use crate::{
+    api::GoDuration,
     cli::{
         connection::{Connection, OperatorNamespace, Server, namespace_name},
         error::Error,
@@ -24,14 +25,15 @@ Examples:
   reseat operator --listen 127.0.0.1:8080              From a workstation, against the current context
   RUST_LOG=reseat=debug reseat operator                Also log each plan and each failed check
   reseat operator --webhook-listen 127.0.0.1:9443 --webhook-url https://127.0.0.1:9443
-                                                       With nomination, beside an API server on this machine
+                                                       With the webhooks, beside an API server on this machine
 
 An operator acts only while it holds the Lease `reseat` in the operator's namespace. If another one holds it, as the
 installed one does when you start a second on a workstation, this one says so and waits.";
 
 /// Act on the cluster's policies and runs
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+// Two kustomize components may add the same flag.
+#[command(after_help = EXAMPLES, args_override_self = true)]
 pub struct Args {
     /// Where to serve /healthz, /readyz and /metrics
     #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:8080")]
@@ -43,6 +45,9 @@ pub struct Args {
     /// Evict only in these namespaces, separated by commas [default: in all]
     #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = namespace_name)]
     only_namespaces: Option<Vec<String>>,
+    /// The longest that a namespaced policy's interceptEvictions may hold up the drain of a node
+    #[arg(long, value_name = "DURATION", default_value = "5m")]
+    max_tenant_delay: GoDuration,
     /// How to write the log, which goes to stderr
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     log_format: LogFormat,
@@ -71,6 +76,8 @@ pub fn run(args: Args) -> Result<(), Error> {
         let options = Options {
             leader_elect: args.leader_elect,
             only_namespaces: args.only_namespaces.clone(),
+            max_tenant_delay: args.max_tenant_delay.get(),
+            serves_webhook: webhook.is_some(),
             identity,
         };
         let operator = Operator::start(client.clone(), listener, options, shutdown.clone());
@@ -81,7 +88,10 @@ pub fn run(args: Args) -> Result<(), Error> {
         {
             tracing::info!(namespace = client.default_namespace(), "found the operator's namespace");
             let webhook = webhook.map(|options| Webhook::new(options, client.default_namespace()));
-            operator.run(client, webhook.transpose()?).await;
+            operator
+                .run(client, webhook.transpose()?)
+                .await
+                .map_err(Error::WebhookThread)?;
         }
         Ok(())
     });

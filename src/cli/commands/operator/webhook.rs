@@ -11,7 +11,7 @@ use crate::{cli::error::Error, engine::WebhookAddress, names::is_namespace_name,
 #[command(about = None, long_about = None)]
 #[command(group = clap::ArgGroup::new("webhook_address").requires("webhook_listen"))]
 pub struct WebhookFlags {
-    /// Where to serve the webhook that `placement.steering: Nominate` needs [default: no webhook]
+    /// Where to serve the webhooks that `interceptEvictions` and `placement.steering: Nominate` need [default: none]
     #[arg(long, value_name = "ADDR", requires = "webhook_address")]
     webhook_listen: Option<SocketAddr>,
     /// The URL at which the API server reaches the webhook, such as https://127.0.0.1:9443

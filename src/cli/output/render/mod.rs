@@ -1,6 +1,7 @@
 //! Results as people read them. Text is plain ASCII without colour, so that it survives a log or a ticket.
 
 mod drain;
+mod drain_forecast;
 mod goals;
 mod history;
 mod html;
@@ -10,6 +11,7 @@ mod page;
 mod pod;
 mod run;
 
+pub use drain_forecast::drain_forecast;
 pub use history::{PastMove, PolicyTotals, daily_totals, past_moves};
 pub use html::html;
 pub use loads::{Loads, Suggested, loads, suggestion};

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     api::{Eviction, Finding, GoalStatus, Method, NodeChange, Outcome, RunStatus, SkipGroup},
-    report::{NO_PRE_STOP, count, describe_downtime, describe_problem, explain_goal},
+    report::{NO_PRE_STOP, count, describe_downtime, describe_problem, describe_request, explain_goal},
 };
 
 pub fn run(status: &RunStatus, width: usize) -> String {
@@ -22,6 +22,13 @@ pub fn run(status: &RunStatus, width: usize) -> String {
             &format!("{}: {}", strategy.name, count(strategy.planned as usize, "move")),
         );
         page.paragraph(6, &strategy.message);
+    }
+    for interception in status.interception.iter().filter(|all| !all.requests.is_empty()) {
+        page.heading("Evictions that others asked for");
+        for request in &interception.requests {
+            page.paragraph(2, &format!("{}, by {}", request.pod, request.requested_by));
+            page.paragraph(6, &describe_request(request));
+        }
     }
     for (goal, rows) in goals::moves_by_goal(status) {
         moves(&mut page, goal, rows);
@@ -58,7 +65,9 @@ pub(super) fn summary(status: &RunStatus) -> String {
     let complete = status.condition("Complete");
     let skipped = count(status.totals.skipped as usize, "pod");
     match complete {
-        Some(end) if end.reason != "DryRun" => format!("{}: {}", status.phase, end.message),
+        Some(end) if end.reason != "DryRun" || status.interception.is_some() => {
+            format!("{}: {}", status.phase, end.message)
+        }
         _ => format!(
             "{} planned, {skipped} skipped{}. Nothing was evicted.",
             count(status.evictions.len(), "move"),

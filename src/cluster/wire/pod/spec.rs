@@ -11,6 +11,8 @@ use crate::cluster::{
     wire::{Present, is_unset, message, non_empty, or_default},
 };
 
+const DEFAULT_GRACE_SECONDS: u32 = 30;
+
 message! {
     pub struct PodSpec {
         pub node_name: Option<Sym> = 10,
@@ -174,7 +176,8 @@ impl PodSpec {
             pod_group: (self.scheduling_group.pod_group_name).or(self.workload_ref.map(|workload| workload.name)),
             quota_traits,
             gates: self.scheduling_gates.into_iter().map(|gate| gate.name).collect(),
-            stops_at_once: self.termination_grace_period_seconds == Some(0),
+            grace_seconds: (self.termination_grace_period_seconds)
+                .map_or(DEFAULT_GRACE_SECONDS, |seconds| seconds.try_into().unwrap_or(u32::MAX)),
             has_pre_stop,
             has_eviction_responders: !self.eviction_responders.is_empty(),
         }

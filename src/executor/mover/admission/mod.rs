@@ -40,7 +40,7 @@ pub struct Admission {
 /// What a requester forbids at the moment, beyond its limits.
 #[derive(Default)]
 pub struct Restrictions {
-    /// As during a slow start.
+    /// As during a slow start. Urgent moves are exempt.
     pub only_pods_that_are_down: bool,
     /// The queued moves that must wait for earlier ones.
     pub waiting: HashSet<MoveId>,
@@ -52,9 +52,10 @@ pub struct Candidates<'a> {
     step: &'a Step<'a>,
     cluster: &'a Cluster,
     restrictions: &'a Restrictions,
+    only_urgent: bool,
     /// Of all requesters.
     unsettled: Vec<&'a Move>,
-    /// The UIDs of the pods that have a move in flight, or a patch without an answer.
+    /// The UIDs of the pods that another move has, or that have a patch without an answer.
     busy_pods: HashSet<&'a str>,
 }
 
@@ -70,7 +71,12 @@ impl Admission {
         let in_flight = table
             .in_flight_of(requester)
             .filter(|moved| moved.uses_a_slot(step.now));
-        if self.throttles.must_wait(requester, step.now) || in_flight.count() >= step.limits.in_flight() {
+        let is_full = in_flight.count() >= step.limits.in_flight();
+        // Only the default makes way for urgent moves.
+        let has_urgent_move = || table.queued(requester).any(|queued| queued.spec.is_urgent());
+        if self.throttles.must_wait(requester, step.now)
+            || (is_full && (step.limits.in_flight.is_some() || !has_urgent_move()))
+        {
             return None;
         }
         let patched = table.of(requester).flat_map(|moved| moved.sent.unanswered());
@@ -79,8 +85,9 @@ impl Admission {
             cluster: step.cluster.ok()?,
             step,
             restrictions,
+            only_urgent: is_full,
             unsettled: table.unsettled().collect(),
-            busy_pods: table.in_flight().map(Move::uid).chain(patched).collect(),
+            busy_pods: table.busy_pods(requester).chain(patched).collect(),
         })
     }
 
@@ -144,7 +151,8 @@ impl Candidates<'_> {
         let (step, restrictions) = (self.step, self.restrictions);
         *queued.phase() == MovePhase::QUEUED
             && !restrictions.waiting.contains(&queued.id)
-            && !(restrictions.only_pods_that_are_down && pod.is_ready())
+            && (queued.spec.is_urgent()
+                || !(self.only_urgent || (restrictions.only_pods_that_are_down && pod.is_ready())))
             && step.now >= queued.attempts.not_before
             && (!queued.spec.is_nominated || step.desired.webhook.is_in_force(&step.requester.id, &pod.namespace))
             && !self.busy_pods.contains(queued.uid())
@@ -155,6 +163,6 @@ impl Candidates<'_> {
     pub fn may_send(&self, queued: &Move, pod: &Pod) -> bool {
         let mut asking =
             (self.unsettled.iter()).filter(|other| other.is_asking() && other.requester == queued.requester);
-        asking.all(|other| queued.spec.is_nominated && parallel::may_be_requested_together(self.cluster, pod, other))
+        asking.all(|other| parallel::may_be_requested_together(self.cluster, &queued.spec, pod, other))
     }
 }

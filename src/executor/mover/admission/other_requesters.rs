@@ -39,14 +39,15 @@ pub fn give_up_after_waiting(admission: &Admission, table: &mut MoveTable, step:
 fn waiting_for_others(admission: &Admission, table: &MoveTable, step: &Step<'_>, cluster: &Cluster) -> HashSet<MoveId> {
     let requester = &step.requester.id;
     let others: Vec<&Move> = table.unsettled().filter(|moved| !moved.is_of(requester)).collect();
-    let mut paced = HashMap::new();
+    let (busy, mut paced): (HashSet<&str>, _) = (table.busy_pods(requester).collect(), HashMap::new());
     let waiting = table.queued(requester).filter(|queued| {
-        let Some(pod) = &queued.spec.old.pod else { return false };
+        // A requested move has a deadline of its own.
+        let Some(pod) = queued.spec.old.pod.as_ref().filter(|_| !queued.spec.is_requested) else {
+            return false;
+        };
         let must_wait = || pacing::must_wait(&others, cluster, &queued.spec, pod, step.limits);
         admission.reservations.is_of_another(requester, queued.uid())
-            || others
-                .iter()
-                .any(|other| other.is_in_flight() && other.uid() == queued.uid())
+            || busy.contains(queued.uid())
             || match pacing::group(&queued.spec, pod) {
                 Some(group) => *paced.entry(group).or_insert_with(must_wait),
                 None => must_wait(),

@@ -83,22 +83,10 @@ fn budget_is_busy(neighbours: &[&Move], cluster: &Cluster, spec: &MoveSpec, pod:
 
 /// Whether a ResourceQuota has no room for the replacement, and one of reseat's own moves may be why.
 fn quota_is_busy(neighbours: &[&Move], cluster: &Cluster, pod: &Arc<Pod>) -> bool {
-    let mut quotas = (cluster.quotas(&pod.namespace)).filter(|quota| pod.is_active() && quota.covers(&pod.spec));
-    quotas.any(|quota| {
-        // The quota's status counts a replacement from its creation.
-        let uncreated = neighbours
-            .iter()
-            .filter(|other| other.is_in_flight() && other.replacement().is_none());
-        let arriving: Vec<_> = uncreated
-            .filter_map(|other| other.spec.old.pod.as_ref())
-            .chain([pod])
-            .collect();
-        quota.hard.iter().any(|(counted, hard)| {
-            let charges = (arriving.iter()).map(|pod| cluster.quota_charge(pod, &pod.spec.demand, counted));
-            let needed = charges.fold(0, i64::saturating_add);
-            needed > 0 && quota.used.get(counted).saturating_add(needed) > hard
-        })
-    })
+    // The quota's status counts a replacement from its creation.
+    let uncreated = (neighbours.iter()).filter(|other| other.is_in_flight() && other.replacement().is_none());
+    let arriving: Vec<_> = uncreated.filter_map(|other| other.spec.old.pod.as_ref()).collect();
+    cluster.quota_without_room_for(pod, &arriving).is_some()
 }
 
 /// The planner takes a surge in flight as finished, but the scheduler counts both of its pods for spreading.

@@ -5,7 +5,7 @@
 
 use crate::{
     cluster::{Cluster, Pod},
-    executor::mover::Move,
+    executor::mover::{Move, MoveSpec},
 };
 
 /// Whether a directed move of `pod` may start before the other move's replacement is bound.
@@ -15,15 +15,22 @@ pub fn may_be_bound_together(pod: &Pod, other: &Move) -> bool {
     directed_pod(other).is_some_and(|other| !counts_on(pod, other) && !counts_on(other, pod) && !share_devices(other))
 }
 
-/// Whether a directed move of `pod` may send its release or eviction before the other move's is answered.
+/// Whether a move of `pod` may send its release or eviction before the other move's is answered.
 ///
-/// Other moves send one request at a time, so that they do not pile onto a slow API server or webhook. For directed ones,
-/// `limits.inFlight` and the slow start bound that.
-pub fn may_be_requested_together(cluster: &Cluster, pod: &Pod, other: &Move) -> bool {
+/// Moves send one request at a time, so that they do not pile onto a slow API server or webhook. For directed ones,
+/// `limits.inFlight` and the slow start bound that, and urgent ones cannot afford to wait.
+pub fn may_be_requested_together(cluster: &Cluster, spec: &MoveSpec, pod: &Pod, other: &Move) -> bool {
     // The cache shows a budget as it was before the unanswered request.
     let share_a_budget =
         |other: &Pod| other.namespace == pod.namespace && cluster.budgets_of(pod).any(|budget| budget.selects(other));
-    directed_pod(other).is_some_and(|other| !share_a_budget(other))
+    let may_overlap = spec.is_urgent() || (spec.is_nominated && other.spec.is_nominated);
+    may_overlap
+        && other
+            .spec
+            .old
+            .pod
+            .as_deref()
+            .is_some_and(|other| !share_a_budget(other))
 }
 
 fn directed_pod(moved: &Move) -> Option<&Pod> {
@@ -58,7 +65,7 @@ mod tests {
         cluster::Object,
         executor::{
             Requester,
-            mover::{MoveId, MovePhase, MoveSpec, Mover, OldPod},
+            mover::{MoveId, MovePhase, Mover, OldPod},
         },
         testing::{self, merged},
     };
@@ -134,8 +141,10 @@ mod tests {
         let metadata = json!({"namespace": testing::NAMESPACE, "name": "both"});
         let budget = json!({"kind": "PodDisruptionBudget", "metadata": metadata, "spec": {"selector": selector}});
         let (cluster, web) = (testing::cluster([budget]), pod("web", json!({})));
-        let overlaps =
-            |app, nominates| may_be_requested_together(&cluster, &web, &requested(pod(app, json!({})), nominates));
+        let own = requested(web.clone(), true).spec;
+        let overlaps = |app, nominates| {
+            may_be_requested_together(&cluster, &own, &web, &requested(pod(app, json!({})), nominates))
+        };
         assert_eq!(
             [overlaps("cache", true), overlaps("mail", true), overlaps("mail", false)],
             [false, true, false]

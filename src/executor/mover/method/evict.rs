@@ -36,7 +36,7 @@ pub fn request(moved: &mut Move, step: &mut Step<'_>, precondition: Option<Preco
     step.effects.push(Effect::Evict {
         pod: moved.spec.old.id.clone(),
         precondition,
-        grace_seconds: step.limits.grace_period_seconds,
+        grace_seconds: moved.spec.grace_seconds.or(step.limits.grace_period_seconds),
     });
 }
 

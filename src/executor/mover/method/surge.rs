@@ -185,13 +185,15 @@ fn check_workload<'c>(moved: &Move, cluster: &'c Cluster, old: &Pod, is_released
     }
     let recorded = moved.record().intent.owner.as_ref().and_then(|owner| owner.replicas);
     let has_pods = |other: &Owner| other.uid != set.uid && other.replicas > 0;
-    if Some(owner.replicas as u32) != recorded {
+    // A drain is waiting, and an HPA that has counted both pods would add another replica at each new try.
+    let is_scaling_up = moved.spec.is_requested && Some(owner.replicas.min(set.replicas) as u32) >= recorded;
+    if Some(owner.replicas as u32) != recorded && !is_scaling_up {
         return Err(changed(format!("{workload} was scaled to {}", owner.replicas)));
     }
-    if set.replicas != owner.replicas || cluster.replica_sets_of(workload).any(has_pods) {
+    if (set.replicas != owner.replicas && !is_scaling_up) || cluster.replica_sets_of(workload).any(has_pods) {
         return Err(changed(format!("{workload} began to roll out")));
     }
-    if set.min_ready > moved.tracking.timing.longest_wait {
+    if set.min_ready > moved.tracking.timing.longest_wait && !moved.spec.is_urgent() {
         let seconds = set.min_ready.num_seconds();
         return Err(changed(format!("{workload} now has minReadySeconds: {seconds}")));
     }

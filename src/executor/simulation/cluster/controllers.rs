@@ -139,13 +139,13 @@ impl FakeCluster {
             (PodState::Ready, NewPods::CrashLate) if self.is_due_to_crash_late(index) => self.crash(workload),
             (PodState::Crashed, _) => {
                 self.pods[index].restarts += 1;
-                self.pods[index].restarted_at = Some(self.now);
                 PodState::Ready
             }
             (PodState::Terminating, _) => PodState::Gone,
             _ => return,
         };
         self.pods[index].state = state;
+        self.pods[index].ready_at = (state == PodState::Ready).then_some(self.now);
         self.pods[index].due = self.now + TimeDelta::milliseconds(rng.random_range(0..2500));
         self.publish_pod(index);
     }

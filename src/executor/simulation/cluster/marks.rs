@@ -29,6 +29,13 @@ impl Marks {
         Self::new(metadata.clone(), metadata)
     }
 
+    /// As its owner would do it. This annotation is none that reseat writes.
+    pub fn opt_out(&mut self) {
+        for metadata in [&mut self.metadata, &mut self.as_created] {
+            metadata["annotations"]["cluster-autoscaler.kubernetes.io/safe-to-evict"] = json!("false");
+        }
+    }
+
     pub fn patch(&mut self, patch: &Value) {
         let mut metadata = self.metadata.take();
         json_patch::merge(&mut metadata, patch);

@@ -34,6 +34,7 @@ pub struct FakeCluster {
 pub struct FakeNode {
     /// Its `spec.taints`.
     taints: Value,
+    is_cordoned: bool,
     version: u64,
 }
 
@@ -78,7 +79,7 @@ pub struct FakePod {
     /// False for the pods that ran before the scenario began.
     is_new: bool,
     restarts: u32,
-    restarted_at: Option<DateTime<Utc>>,
+    ready_at: Option<DateTime<Utc>>,
     nominated: Option<&'static str>,
     created: DateTime<Utc>,
     /// When a controller next acts on it.
@@ -139,7 +140,15 @@ impl FakeCluster {
             let is_retiring = scenario.is_node_retiring && name == NODES[0];
             let taint = is_retiring.then(|| json!({"key": RETIRING_TAINT, "effect": "NoSchedule"}));
             let taints = taint.into_iter().collect();
-            (name, FakeNode { taints, version: 0 })
+            let is_cordoned = is_retiring && scenario.drain.is_some();
+            (
+                name,
+                FakeNode {
+                    taints,
+                    is_cordoned,
+                    version: 0,
+                },
+            )
         };
         let mut cluster = Self {
             now,
@@ -189,11 +198,27 @@ impl FakeCluster {
             Disturbance::Delete => disturbed.floor = 0,
             Disturbance::OptOut => {
                 let own: Vec<_> = self.pods_of(workload).map(|pod| self.index_of(&pod.uid)).collect();
-                own.into_iter().for_each(|index| self.publish_pod(index));
+                for index in own {
+                    self.pods[index].marks.opt_out();
+                    self.publish_pod(index);
+                }
             }
             Disturbance::RollOut | Disturbance::Pause | Disturbance::Veto => {}
         }
         self.publish_owners(workload);
+    }
+
+    /// An eviction that the webhook has admitted. False if the API server refuses it.
+    pub fn evict_for_another(&mut self, uid: &str) -> bool {
+        let (pod, workload) = (self.pod(uid), self.pod(uid).workload);
+        let is_in_budget = pod.state != PodState::Ready || self.disruptions_allowed(workload) != Some(0);
+        if !is_in_budget || self.workloads[workload].has(Disturbance::Veto) {
+            return false;
+        }
+        self.workloads[workload].disturbed_at = Some(self.now);
+        self.lower_floor(workload);
+        self.terminate(self.index_of(uid));
+        true
     }
 
     fn lower_floor(&mut self, workload: usize) {
@@ -215,7 +240,7 @@ impl FakeCluster {
             was_gated: false,
             is_new: created > self.now - TimeDelta::hours(1),
             restarts: 0,
-            restarted_at: None,
+            ready_at: None,
             gated_since: None,
             version: 0,
             nominated: None,
@@ -223,6 +248,9 @@ impl FakeCluster {
             created,
             due: self.now,
         });
+        if self.workloads[workload].has(Disturbance::OptOut) {
+            self.pods[index].marks.opt_out();
+        }
         index
     }
 

@@ -55,6 +55,7 @@ impl FakeCluster {
         own.version += 1;
         let mut node = testing::node(name, 8000);
         node["spec"]["taints"] = own.taints.clone();
+        node["spec"]["unschedulable"] = json!(own.is_cordoned);
         self.publish(node);
     }
 
@@ -129,9 +130,6 @@ impl FakeCluster {
         if pod.state == PodState::Terminating {
             metadata["deletionTimestamp"] = json!(pod.due);
         }
-        if self.workloads[pod.workload].has(Disturbance::OptOut) {
-            metadata["annotations"]["karpenter.sh/do-not-disrupt"] = json!("true");
-        }
         metadata
     }
 
@@ -150,7 +148,7 @@ impl FakeCluster {
             PodState::Unschedulable => ("Pending", condition("PodScheduled", "False", "Unschedulable")),
             PodState::Ready => (
                 "Running",
-                json!([{"type": "Ready", "status": "True", "lastTransitionTime": pod.restarted_at}]),
+                json!([{"type": "Ready", "status": "True", "lastTransitionTime": pod.ready_at}]),
             ),
             PodState::Failed => ("Failed", json!([])),
             PodState::Terminating if pod.evicted_by.is_some() => (

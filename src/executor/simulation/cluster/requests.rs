@@ -18,8 +18,8 @@ use crate::{
 };
 
 impl FakeCluster {
-    /// `is_first` says that the eviction ends no surge, and so may cost the workload a Ready pod.
-    pub fn evict(&mut self, uid: &str, run: usize, is_first: bool) -> EvictionAnswer {
+    /// `may_cost_pod` says that the eviction may cost the workload a Ready pod, as one that ends no surge does.
+    pub fn evict(&mut self, uid: &str, run: usize, may_cost_pod: bool) -> EvictionAnswer {
         let index = self.index_of(uid);
         let (pod, workload) = (&self.pods[index], self.pods[index].workload);
         if pod.state == PodState::Gone {
@@ -31,7 +31,7 @@ impl FakeCluster {
         if pod.state == PodState::Ready && self.disruptions_allowed(workload) == Some(0) {
             return EvictionAnswer::Deferred(Refusal::new(SkipReason::DisruptionBudget, "no disruption is allowed"));
         }
-        if is_first {
+        if may_cost_pod {
             self.lower_floor(workload);
         }
         self.pods[index].evicted_by = Some(run);
@@ -101,8 +101,18 @@ impl FakeCluster {
             return Ok(());
         }
         let index = self.index_of(&target.uid);
+        if let PodRequest::EvictSurplus { released } = request {
+            let (old, surplus) = (self.pod(&released.uid), &self.pods[index]);
+            let is_allowed = self.disruptions_allowed(old.workload) != Some(0);
+            if old.marks.is_released && old.state == PodState::Ready && surplus.is_active() && is_allowed {
+                self.workloads[self.pods[index].workload].disturbed_at = Some(self.now);
+                self.terminate(index);
+            }
+            return Ok(());
+        }
         let pod = &mut self.pods[index];
         match request {
+            PodRequest::EvictSurplus { .. } => {}
             PodRequest::ConfirmReplicas { replica_set, replicas } => {
                 let (workload, uid) = (
                     &self.workloads[pod.workload],

@@ -71,6 +71,7 @@ impl Process {
             Effect::Exit(exit) => {
                 let id = &world.scenario.runs[run].identity.id;
                 self.shared.detach(id, world.now);
+                self.requests.detach(id, &self.cache);
                 if exit == Exit::Finished {
                     self.shared.mover.free_reservations(id);
                     promises::check_cleaned_up(world, run, self.is_webhook_in_force);
@@ -190,7 +191,8 @@ fn note_start(world: &mut World, pod: &PodRef, is_nominated: bool) {
 pub fn evict(world: &mut World, run: usize, request: &EvictionRequest) -> EvictionAnswer {
     promises::check_not_evicted_yet(world, run, &request.uid);
     let was_ready = world.cluster.pod(&request.uid).state == PodState::Ready;
-    let answer = world.cluster.evict(&request.uid, run, !request.ends_surge);
+    let may_cost_pod = !request.ends_surge || world.is_out_of_time(&request.uid);
+    let answer = world.cluster.evict(&request.uid, run, may_cost_pod);
     world.trace(|world| format!("run {run} evicts {}: {answer:?}", world.cluster.pod(&request.uid).name));
     if answer == EvictionAnswer::Evicted {
         promises::check_recorded(world, run, &request.uid);

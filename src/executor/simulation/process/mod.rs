@@ -2,7 +2,8 @@
 
 mod converging;
 mod effects;
-mod planless;
+
+use std::sync::Arc;
 
 use chrono::{DateTime, TimeDelta, Utc};
 use rand::seq::SliceRandom;
@@ -10,17 +11,24 @@ use rand::seq::SliceRandom;
 use self::{
     converging::{TaintPass, WebhookPass},
     effects::evict,
-    planless::Planless,
 };
-use super::{World, promises, scenario::Outstanding};
+use super::{
+    World,
+    drain::DrainSetup,
+    promises,
+    scenario::{NODES, Outstanding},
+};
 use crate::{
     api::RunStatus,
     cluster::Cluster,
     executor::{
-        Directive, Effect, Input, Leftovers, NewPod, Observation, PlannerAnswer, PodAction, PodChange, PodRef,
-        Precondition, Run, SharedState, mover::MovePhase,
+        Directive, Effect, EvictionRequests, Input, InterceptionRun, Leftovers, NewPod, Observation, PlannerAnswer,
+        PodAction, PodChange, PodRef, Precondition, RequestGroup, Review, ReviewAnswer, ReviewContext, Run,
+        SharedState, mover::MovePhase,
     },
+    plan::{InterceptionLimits, Interceptor},
     report::{Reason, RunState},
+    testing::NAMESPACE,
 };
 
 /// How long an API call, a plan or a check may take.
@@ -37,6 +45,7 @@ pub struct Process {
     /// How many of the cluster's changes the cache has.
     changes_seen: usize,
     runs: Vec<RunSlot>,
+    requests: EvictionRequests,
     pending: Vec<Pending>,
     is_shutting_down: bool,
     leftovers: Leftovers,
@@ -49,7 +58,7 @@ pub struct Process {
 enum RunSlot {
     ToResume,
     Executing(Box<Run>),
-    Planless(Planless),
+    Intercepting(Box<InterceptionRun>),
     Done,
 }
 
@@ -108,6 +117,7 @@ impl Process {
                 .iter()
                 .map(|run| slot(run.status.phase.is_finished()))
                 .collect(),
+            requests: EvictionRequests::default(),
             pending: Vec::new(),
             is_shutting_down: false,
             leftovers: Leftovers::default(),
@@ -158,6 +168,35 @@ impl Process {
         Some(&moved.spec.old.id)
     }
 
+    /// A new process stands for a standby, which answers from the moment that the leader has gone.
+    pub fn review(&mut self, world: &World, drain: &DrainSetup, name: &str) -> ReviewAnswer {
+        let review = Review {
+            namespace: NAMESPACE,
+            name,
+            uid: None,
+            user: "upgrader",
+            grace_seconds: None,
+        };
+        let interceptor = Interceptor::new(drain_group().policy, &drain.policy).expect("a policy that intercepts");
+        let context = ReviewContext {
+            cluster: &self.cache,
+            interceptors: &[Arc::new(interceptor)],
+            limits: InterceptionLimits::DEFAULT,
+            is_paused: world.now < world.paused_until,
+            now: world.now,
+        };
+        self.requests.refresh(&self.cache, world.now);
+        self.requests.review(&review, &context)
+    }
+
+    pub fn has_untaken_requests(&self) -> bool {
+        !self.requests.untaken_groups().is_empty()
+    }
+
+    pub fn notice_new_run(&mut self) {
+        self.runs.push(RunSlot::ToResume);
+    }
+
     pub fn shut_down(&mut self) {
         self.is_shutting_down = true;
     }
@@ -177,6 +216,7 @@ impl Process {
                 Work::Answer(_) | Work::LookUp(_) => {}
             }
         }
+        world.drain.forget_unstored(&world.runs);
     }
 
     /// Delivers what is due, and steps every run.
@@ -203,7 +243,7 @@ impl Process {
         let is_executing = self
             .runs
             .iter()
-            .any(|slot| matches!(slot, RunSlot::Executing(_) | RunSlot::Planless(_)));
+            .any(|slot| matches!(slot, RunSlot::Executing(_) | RunSlot::Intercepting(_)));
         if self.is_shutting_down && !is_executing {
             Err(Ended)
         } else {
@@ -223,13 +263,14 @@ impl Process {
         let (setup, status) = (&world.scenario.runs[run], world.runs[run].status.clone());
         let (shared, now) = (&mut self.shared, world.now);
         let effects;
-        (self.runs[run], effects) = match &setup.planless {
-            Some(wanted) => {
-                let (resumed, effects) = Planless::resume(setup, wanted, status, shared, &self.cache, now);
-                (RunSlot::Planless(resumed), effects)
+        let (identity, policy) = (setup.identity.clone(), setup.policy.clone());
+        (self.runs[run], effects) = match setup.intercepts() {
+            true => {
+                let (resumed, effects) =
+                    InterceptionRun::resume(identity, drain_group(), &policy, status, shared, &self.cache, now);
+                (RunSlot::Intercepting(Box::new(resumed)), effects)
             }
-            None => {
-                let (identity, policy) = (setup.identity.clone(), setup.policy.clone());
+            false => {
                 let (resumed, effects) = Run::resume(identity, policy, status, shared, &self.cache, now);
                 (RunSlot::Executing(Box::new(resumed)), effects)
             }
@@ -237,13 +278,15 @@ impl Process {
         self.perform_all(world, run, effects)
     }
 
-    fn is_awaiting_resumption(&self) -> bool {
+    pub fn is_awaiting_resumption(&self) -> bool {
         self.runs.iter().any(|slot| matches!(slot, RunSlot::ToResume))
     }
 
     fn directive(&self, world: &World, run: usize) -> Directive {
         if self.is_shutting_down {
-            Directive::Leave
+            // Either holds, since the next process starts at once.
+            let has_successor = world.crashes.is_multiple_of(2);
+            Directive::Leave { has_successor }
         } else if world.runs[run].is_cancelled {
             Directive::Stop(RunState::new(Reason::Cancelled, "cancelled"))
         } else if world.now < world.paused_until {
@@ -268,8 +311,11 @@ impl Process {
         let phases_before = self.phases_of_surges();
         let effects = match &mut self.runs[run] {
             RunSlot::Executing(executing) => executing.step(&mut self.shared, observation, input),
-            RunSlot::Planless(planless) => {
-                planless.step(&world.scenario.runs[run], &mut self.shared, observation, input)
+            RunSlot::Intercepting(intercepting) => {
+                intercepting.exchange(&mut self.requests, world.now);
+                let effects = intercepting.step(&mut self.shared, observation, input);
+                intercepting.exchange(&mut self.requests, world.now);
+                effects
             }
             RunSlot::ToResume | RunSlot::Done => return Ok(()),
         };
@@ -317,6 +363,13 @@ impl Process {
             phase => phase.into(),
         });
         phases.collect()
+    }
+}
+
+fn drain_group() -> RequestGroup {
+    RequestGroup {
+        policy: (None, "drains".to_owned()),
+        node: Some(NODES[0].into()),
     }
 }
 

@@ -9,7 +9,7 @@ KUBERNETES := $(TOOLS)/kubernetes-$(K8S_VERSION)
 NODE_TOOLS := $(TOOLS)/node
 RESEAT := target/debug/reseat
 CHART_FILES := config/helm/reseat/files
-BENCHES := $(patsubst %,--bench %,$(or $(BENCH),model shapes layout process nomination surges))
+BENCHES := $(patsubst %,--bench %,$(or $(BENCH),model shapes layout process nomination surges interception))
 
 comma := ,
 on_path = $(shell command -v $(1))
@@ -34,7 +34,7 @@ help:
 build: ## Build reseat and the demo, unoptimised
 	cargo build --workspace
 
-demo: build $(CONTROL_PLANE) ## Start a local control plane with an unbalanced cluster, and watch reseat rebalance it
+demo: build $(CONTROL_PLANE) ## Start a local control plane and watch a drain that nobody notices, and then a rebalancing
 	@target/debug/demo
 
 demo-up: build $(CONTROL_PLANE) ## The same, then leave the cluster up and print its KUBECONFIG
@@ -110,6 +110,8 @@ chart: ## Copy what the chart shares with crds/ and config/ into its files/
 	@cp config/components/nomination/rbac.yaml "$(CHART_FILES)/nomination-rbac.yaml"
 	@cp config/admission/pods.yaml "$(CHART_FILES)/pods-policy.yaml"
 	@cp config/components/nomination/admission/webhook.yaml "$(CHART_FILES)/webhook-policy.yaml"
+	@cp config/components/interception/rbac.yaml "$(CHART_FILES)/interception-rbac.yaml"
+	@cp config/components/interception/admission.yaml "$(CHART_FILES)/interception-policy.yaml"
 
 reference: build ## Write docs/reference.md from the types
 	$(RESEAT) reference > docs/reference.md

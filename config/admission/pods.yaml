@@ -39,7 +39,8 @@ spec:
           'labels': ['reseat.dev/released', 'reseat.dev/surplus', 'reseat.dev/nominated'],
           'annotations': [
             'reseat.dev/former-owner', 'reseat.dev/ready-pods', 'reseat.dev/claimed-by', 'reseat.dev/claimed-until',
-            'reseat.dev/evicting-until', 'reseat.dev/former-deletion-cost', 'controller.kubernetes.io/pod-deletion-cost'
+            'reseat.dev/evicting-until', 'reseat.dev/former-deletion-cost', 'controller.kubernetes.io/pod-deletion-cost',
+            'reseat.dev/former-do-not-disrupt', 'karpenter.sh/do-not-disrupt'
           ],
           'spec': ['schedulingGates'],
           'status': ['nominatedNodeName']
@@ -52,6 +53,10 @@ spec:
         variables.parts['annotations'].all(annotations, 'openshift.io/scc' in annotations)
           ? ['openshift.io/scc', 'security.openshift.io/validated-scc-subject-type']
           : []
+    - name: doNotDisrupt
+      expression: variables.parts['annotations'].map(annotations, annotations[?'karpenter.sh/do-not-disrupt'].orValue(''))
+    - name: surgingKinds
+      expression: "['apps/v1 Deployment', 'argoproj.io/v1alpha1 Rollout']"
     - name: oldGates
       expression: variables.old.spec.?schedulingGates.orValue([])
     - name: oldOwners
@@ -79,6 +84,14 @@ spec:
         variables.parts['labels'].exists(labels, 'reseat.dev/surplus' in labels) ||
         variables.parts['annotations'][0][?'controller.kubernetes.io/pod-deletion-cost'].orValue('') ==
         variables.parts['annotations'][1][?'controller.kubernetes.io/pod-deletion-cost'].orValue('')
+    - message: reseat may set karpenter.sh/do-not-disrupt only on a pod that it releases, and must then restore it
+      expression: |
+        variables.doNotDisrupt[0] == variables.doNotDisrupt[1] || (
+          'reseat.dev/released' in variables.parts['labels'][1]
+            ? variables.doNotDisrupt[1] == 'true'
+            : 'reseat.dev/released' in variables.parts['labels'][0] &&
+              variables.doNotDisrupt[1] == variables.parts['annotations'][0][?'reseat.dev/former-do-not-disrupt'].orValue('')
+        )
     - message: reseat may lift only its own scheduling gate
       expression: |
         variables.oldGates.all(gate,
@@ -89,17 +102,17 @@ spec:
         variables.new.status.?nominatedNodeName.orValue('') == variables.old.status.?nominatedNodeName.orValue('') ||
         variables.oldGates.exists(gate, gate.name == 'reseat.dev/nomination') ||
         variables.old.status.?conditions.orValue([]).exists(c, c.type == 'PodScheduled' && c.?reason.orValue('') == 'Unschedulable')
-    - message: reseat may only hand a pod from a ReplicaSet to a Deployment, marked as released, and back
+    - message: reseat may only hand a pod from a ReplicaSet to a Deployment or a Rollout, marked as released, and back
       expression: |
         variables.newOwners == variables.oldOwners || (
           variables.newOwners.filter(owner, !owner.?controller.orValue(false)) ==
             variables.oldOwners.filter(owner, !owner.?controller.orValue(false)) &&
-          variables.oldOwners.exists(from, from.?controller.orValue(false) && from.apiVersion == 'apps/v1' &&
-            variables.newOwners.exists(to, to.?controller.orValue(false) && to.apiVersion == 'apps/v1' && (
-              (from.kind == 'ReplicaSet' && to.kind == 'Deployment' &&
+          variables.oldOwners.exists(from, from.?controller.orValue(false) &&
+            variables.newOwners.exists(to, to.?controller.orValue(false) && (
+              (from.apiVersion + ' ' + from.kind == 'apps/v1 ReplicaSet' && to.apiVersion + ' ' + to.kind in variables.surgingKinds &&
                 'reseat.dev/released' in variables.parts['labels'][1] &&
                 variables.parts['annotations'][1][?'reseat.dev/former-owner'].orValue('') == from.name) ||
-              (from.kind == 'Deployment' && to.kind == 'ReplicaSet' &&
+              (from.apiVersion + ' ' + from.kind in variables.surgingKinds && to.apiVersion + ' ' + to.kind == 'apps/v1 ReplicaSet' &&
                 variables.parts['annotations'][0][?'reseat.dev/former-owner'].orValue('') == to.name)
             ))
           )

@@ -48,11 +48,11 @@ local function policy_health()
   local ready = condition("Ready")
   if condition("Stalled").status == "True" then
     return health("Degraded", ready.message)
-  elseif object.spec.suspend then
+  elseif object.spec.suspend or ready.reason == "Paused" then
     return health("Suspended", ready.message)
   elseif ready.status == "True" then
     return health("Healthy", ready.message)
-  elseif ready.status == "False" then
+  elseif ready.status == "False" and ready.reason ~= "WebhookPending" then
     return health("Degraded", ready.message)
   end
   return health("Progressing", ready.message)

@@ -16,8 +16,8 @@ spec:
         app.kubernetes.io/name: reseat
         app.kubernetes.io/component: operator
       annotations:
-        # Keeps policies from evicting the operator itself.
-        descheduler.alpha.kubernetes.io/evict: "false"
+        # Policies move it only to vacate its node, and then last.
+        reseat.dev/operator: "true"
     spec:
       serviceAccountName: reseat
       priorityClassName: system-cluster-critical

@@ -6,6 +6,7 @@ resources:
   - rbac.yaml
   - deployment.yaml
   - service.yaml
+  - webhook-service.yaml
 labels:
   - pairs:
       app.kubernetes.io/name: reseat

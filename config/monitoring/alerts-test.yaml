@@ -52,6 +52,8 @@ tests:
       - {series: 'reseat_prediction_misses_total{instance="a", outcome="Stranded"}', values: 0x49 3x10}
       - {series: 'reseat_eviction_refusals_total{instance="a", reason="Forbidden"}', values: 0x49 1x10}
       - {series: 'reseat_api_errors_total{instance="a", operation="create_run"}', values: 0+1x60}
+      - {series: 'reseat_drain_outages_total{instance="a"}', values: 0x49 1x10}
+      - {series: 'reseat_eviction_reviews_total{instance="a", answer="Overflow"}', values: 0x49 9x10}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 1h
@@ -64,6 +66,8 @@ tests:
           - {labels: '{alertname="ReseatPredictionsMissing"}', value: 1}
           - {labels: '{alertname="ReseatEvictionsRefused"}', value: 1}
           - {labels: '{alertname="ReseatWritesFailing"}', value: 1}
+          - {labels: '{alertname="ReseatDrainCausedOutage"}', value: 1}
+          - {labels: '{alertname="ReseatEvictionsOverflowing"}', value: 1}
 
   - name: an operator that is gone in the middle of a move raises an alert, and one that is gone afterwards does not
     interval: 1m

@@ -49,6 +49,18 @@ groups:
         annotations:
           summary: An evicted pod's replacement is {{ $labels.outcome }}
           description: Its workload may be a replica short. The run's status.evictions names it.
+      - alert: ReseatDrainCausedOutage
+        expr: sum without (instance, pod) (increase(reseat_drain_outages_total[30m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: An eviction that reseat admitted left a workload without a Ready pod
+          description: The run's status.interception says which and why. `reseat explain drain` shows what the next drain would take down.
+      - alert: ReseatEvictionsOverflowing
+        expr: sum without (instance, pod) (increase(reseat_eviction_reviews_total{answer="Overflow"}[30m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: reseat admits evictions unseen, since too many are asked for at once
+          description: Look for a client that evicts in a loop. The runs' "Requested by" column names it.
       - alert: ReseatPredictionsMissing
         # At least three misses, so that a single miss in a quiet cluster does not alert.
         expr: |
@@ -60,11 +72,11 @@ groups:
           description: The scheduler's scoring may differ from the policy's placement.schedulers.
       - alert: ReseatPodsHeldWithoutOperator
         # The operator cannot report its own absence. kube-state-metrics shows a released pod as one that a Deployment
-        # controls directly. For gated pods, and without kube-state-metrics, this goes by the operator's last report, and
-        # so fires for an hour.
+        # or a Rollout controls directly. For gated pods, and without kube-state-metrics, this goes by the operator's last
+        # report, and so fires for an hour.
         expr: |
           absent(reseat_leader == 1) and on () (
-            count(kube_pod_owner{owner_kind="Deployment", owner_is_controller="true"})
+            count(kube_pod_owner{owner_kind=~"Deployment|Rollout", owner_is_controller="true"})
             or last_over_time(max(reseat_held_pods{state="Gated"})[1h:1m]) > 0
             or (last_over_time(max(reseat_held_pods)[1h:1m]) > 0 unless count(kube_pod_owner))
           )

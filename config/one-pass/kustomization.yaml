@@ -18,3 +18,8 @@ patches:
       apiVersion: v1
       kind: Service
       metadata: {name: reseat-metrics, namespace: reseat-system}
+  - patch: |
+      $patch: delete
+      apiVersion: v1
+      kind: Service
+      metadata: {name: reseat-webhook, namespace: reseat-system}

@@ -61,9 +61,14 @@ tenantRoles: true
 surge: false
 # Let policies use `placement.steering: Nominate`, for which the operator serves a webhook and patches pods.
 nomination: false
+# Let policies use `interceptEvictions`, for which the operator serves a webhook on evictions. It includes `surge`.
+# With `replicas: 2`, a standby holds evictions while the leader is gone.
+interception: false
+# The longest that a namespaced policy may hold up the drain of a node, such as 2m. Empty: 5m.
+maxTenantDelay: ""
 # Let the operator patch nodes, for `placement.steering: Taint`, `keepEmptyFor`, and reserving a node for makeRoom.
 steering: false
-# With any of those three, a pre-delete hook undoes the moves in flight. Auto: only if Helm itself installs the chart, as
+# With any of those switches, a pre-delete hook undoes the moves in flight. Auto: only if Helm itself installs the chart, as
 # under Flux. Always: also in the output of `helm template`, for Argo CD. Never: run `reseat undo` yourself.
 uninstallHook: Auto
 # The Secrets, each as {namespace, name}, that a policy may name for a Prometheus token.

@@ -28,7 +28,7 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [csinodes, storageclasses, volumeattachments]
     verbs: [list, watch]
-  # reseat works without the kinds of the next six rules, and skips the pods that depend on them.
+  # reseat works without the kinds of the next seven rules, and skips the pods that depend on them.
   - apiGroups: [""]
     resources: [resourcequotas]
     verbs: [list, watch]
@@ -46,6 +46,9 @@ rules:
     verbs: [list, watch]
   - apiGroups: [karpenter.sh]
     resources: [nodepools]
+    verbs: [list, watch]
+  - apiGroups: [argoproj.io]
+    resources: [rollouts]
     verbs: [list, watch]
   - apiGroups: [metrics.k8s.io]
     resources: [nodes, pods]

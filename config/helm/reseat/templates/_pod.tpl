@@ -4,8 +4,10 @@
 {{- define "reseat.podMetadata" -}}
 {{- $values := (first .).Values -}}
 labels: {{- mergeOverwrite dict ($values.commonLabels | default dict) ($values.podLabels | default dict) (last .) | toYaml | nindent 2 }}
-{{- /* Keeps policies from evicting reseat itself. */}}
-annotations: {{- merge (dict "descheduler.alpha.kubernetes.io/evict" "false") $values.podAnnotations | toYaml | nindent 2 }}
+{{- /* Policies move the operator only to vacate its node, and then last. They never move the hook. */}}
+{{- $isOperator := eq (index (last .) "app.kubernetes.io/component") "operator" }}
+{{- $own := ternary (dict "reseat.dev/operator" "true") (dict "descheduler.alpha.kubernetes.io/evict" "false") $isOperator }}
+annotations: {{- merge $own $values.podAnnotations | toYaml | nindent 2 }}
 {{- end }}
 
 {{/* Both security contexts repeat their defaults, which `helm upgrade --reuse-values` from 0.2.0 does not read. */}}

@@ -47,11 +47,14 @@ spec:
             - {{ print "--only-namespaces=" (join "," .) | quote }}
             {{- end }}
             {{- $env := .Values.env }}
-            {{- if .Values.nomination }}
+            {{- if or .Values.nomination .Values.interception }}
             {{- $env = prepend $env (fromYaml "{name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}") }}
             - --webhook-listen=0.0.0.0:{{ include "reseat.webhookPort" . }}
             - --webhook-service={{ include "reseat.fullname" . }}-webhook
             - --webhook-peer-ip=$(POD_IP)
+            {{- end }}
+            {{- with .Values.maxTenantDelay }}
+            - {{ print "--max-tenant-delay=" . | quote }}
             {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
@@ -62,7 +65,7 @@ spec:
           ports:
             - name: http
               containerPort: {{ include "reseat.httpPort" . }}
-            {{- if .Values.nomination }}
+            {{- if or .Values.nomination .Values.interception }}
             - name: webhook
               containerPort: {{ include "reseat.webhookPort" . }}
             {{- end }}

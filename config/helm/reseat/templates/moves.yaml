@@ -1,5 +1,5 @@
-{{- /* What surge and nomination need. */}}
-{{- if .Values.surge }}
+{{- /* What surge, nomination and interception need. */}}
+{{- if or .Values.surge .Values.interception }}
 {{- include "reseat.roles" (dict "root" . "file" "surge-rbac.yaml") }}
 {{- include "reseat.podBindings" (dict "root" . "name" "reseat-surge") }}
 {{- end }}
@@ -9,6 +9,17 @@
 {{- include "reseat.podBindings" (dict "root" . "name" "reseat-nominate") }}
 {{- include "reseat.binding" (dict "root" . "role" "ClusterRole" "name" "reseat-webhook") }}
 {{- include "reseat.admissionPolicy" (dict "root" . "file" "webhook-policy.yaml") }}
+{{- end }}
+
+{{- if .Values.interception }}
+{{- include "reseat.roles" (dict "root" . "file" "interception-rbac.yaml") }}
+{{- include "reseat.binding" (dict "root" . "role" "ClusterRole" "name" "reseat-intercept") }}
+{{- include "reseat.admissionPolicy" (dict "root" . "file" "interception-policy.yaml") }}
+{{- end }}
+
+{{- if or .Values.surge .Values.nomination .Values.interception }}
+{{- include "reseat.admissionPolicy" (dict "root" . "file" "pods-policy.yaml") }}
+{{- end }}
 ---
 apiVersion: v1
 kind: Service
@@ -22,8 +33,3 @@ spec:
     - name: webhook
       port: {{ include "reseat.webhookPort" . }}
       targetPort: webhook
-{{- end }}
-
-{{- if or .Values.surge .Values.nomination }}
-{{- include "reseat.admissionPolicy" (dict "root" . "file" "pods-policy.yaml") }}
-{{- end }}

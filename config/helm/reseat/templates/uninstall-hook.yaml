@@ -6,7 +6,7 @@ Whatever applies the output of `helm template` as it is would run the Job at onc
 So Auto needs a Helm that talks to the cluster, which is when `lookup` finds something.
 */}}
 {{- $mode := .Values.uninstallHook | default "Auto" }}
-{{- if and (or .Values.surge .Values.nomination .Values.steering) (ne $mode "Never") }}
+{{- if and (or .Values.surge .Values.nomination .Values.interception .Values.steering) (ne $mode "Never") }}
 {{- if or (eq $mode "Always") (lookup "v1" "Namespace" "" "kube-system") }}
 apiVersion: batch/v1
 kind: Job

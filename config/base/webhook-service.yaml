@@ -1,10 +1,9 @@
+# It has endpoints only with the component nomination or interception. They share it, so neither can bring it.
 apiVersion: v1
 kind: Service
 metadata:
   name: reseat-webhook
   namespace: reseat-system
-  labels:
-    app.kubernetes.io/name: reseat
 spec:
   selector:
     app.kubernetes.io/name: reseat

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use crate::fixtures::{Fixture, node};
 use crate::plane::{
-    Api, AuditEntry, Contents, ControlPlane, Features, InitialPlacement, Kubelets, PodWatch, PooledPlane, Witness,
-    Write, crowd_member,
+    Api, ApiError, AuditEntry, Contents, ControlPlane, Features, InitialPlacement, Kubelets, PodWatch, PooledPlane,
+    Witness, Write, crowd_member, pod_path,
 };
 use crate::product::{self, OperatorBuilder, Scope};
 use crate::support::{Invocation, Json, lock, program, split_name};
@@ -217,6 +217,15 @@ impl Cluster {
     pub fn add(&self, fixture: impl Fixture) {
         fixture.create(self);
         fixture.settle(self);
+    }
+
+    /// One request to the Eviction API, as the administrator.
+    pub fn evict(&self, pod: &str) -> Result<(), ApiError> {
+        let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": split_name(pod).1}});
+        (self
+            .api()
+            .call("POST", &format!("{}/eviction", pod_path(pod)), Some(&eviction)))
+        .map(drop)
     }
 
     /// Changes objects directly in etcd. The API server's watches report these changes like any others.

@@ -38,5 +38,7 @@ pub use product::{OPERATOR_USER, Operator, OperatorBuilder, Run, Scope, Signals,
 pub use proxy::{Action, Checkpoint, Held, Link, Proxy, Reply, Request};
 pub use serde_json::{Value, json};
 pub use support::{Browser, Pki, Port, Process, http_get, https_post, wait_for, wait_until, wait_within};
-pub use support::{Invocation, Json, Output, PATIENCE, holds_for, merge, now, program, repository, yaml};
+pub use support::{
+    Invocation, Json, Output, PATIENCE, holds_for, lock, merge, now, pem_of, program, repository, split_name, yaml,
+};
 pub use usage::{MetricsApi, Prometheus};

@@ -1,4 +1,4 @@
-//! Unbalances a local control plane, applies a policy with kubectl, and shows what reseat does.
+//! Drains a node of a local control plane, has a second policy rebalance the others, and shows what reseat does.
 
 use std::env;
 use std::io::{IsTerminal, stdout};
@@ -7,7 +7,17 @@ use reseat_e2e::demo::{APPS, App, unbalance};
 use reseat_e2e::*;
 use tokio::signal::unix::{SignalKind, signal};
 
-const POLICY: &str = "\
+const DRAINS: &str = "\
+apiVersion: reseat.dev/v1alpha1
+kind: ClusterDeschedulingPolicy
+metadata:
+  name: drains
+spec:
+  strategies:
+  - interceptEvictions: {}
+";
+
+const REBALANCE: &str = "\
 apiVersion: reseat.dev/v1alpha1
 kind: ClusterDeschedulingPolicy
 metadata:
@@ -19,7 +29,6 @@ spec:
     surge: Always       # the replacement starts first
     steering: Nominate  # on the node that the plan chose
   strategies:
-  - removePodsViolatingNodeTaints: {}
   - removeDuplicates: {}
   - lowNodeUtilization:
       thresholds: {cpu: 20}
@@ -35,27 +44,35 @@ fn main() {
     println!("Starting etcd, kube-apiserver, kube-controller-manager and kube-scheduler.");
     println!("Only the kubelets are simulated.");
     let cluster = Cluster::builder().controller("endpointslice").start();
-    cluster.install_surge_and_nomination();
+    cluster.install_interception();
+    cluster.install_component("nomination");
     unbalance(&cluster);
+    let needs_all = json!({"spec": {"maxUnavailable": null, "minAvailable": 3}});
+    cluster
+        .api()
+        .patch("/apis/policy/v1/namespaces/shop/poddisruptionbudgets/mail", needs_all);
     let endpoints = Endpoints::of_new_service(&cluster, SINGLE_REPLICA);
     cluster.reset_witness();
 
     heading("Before");
     draw_nodes(&cluster);
-    println!("\nn1 is nearly full, n3 has just joined, and n4 has a taint because it is being retired.");
-    println!("cart has a single replica, on n4. A PodDisruptionBudget forbids evicting mail.");
+    println!("\nn4 is due for an upgrade. It runs the only replica of cart, and one of mail, whose");
+    println!("PodDisruptionBudget needs all three. A plain drain would take cart down, and then hang.");
 
-    heading("The policy");
+    heading("A drain that nobody notices");
     let _operator = cluster.operator().webhook().start();
-    println!("{}\n{POLICY}", paint("1", "$ cat policy.yaml"));
-    cluster.write("policy.yaml", POLICY);
-    show(&cluster, "apply -f policy.yaml");
-
-    heading("The run");
-    let run = follow(&cluster);
+    apply(&cluster, "drains.yaml", DRAINS);
+    cluster.cluster_scope().wait_until_ready("drains");
+    drain(&cluster);
 
     heading("What a client of cart's Service saw");
     show_endpoints(&endpoints);
+
+    heading("Rebalancing the other nodes");
+    draw_nodes(&cluster);
+    println!();
+    apply(&cluster, "rebalance.yaml", REBALANCE);
+    let run = follow(&cluster);
 
     heading("After");
     draw_nodes(&cluster);
@@ -78,14 +95,40 @@ fn main() {
         witness.unschedulable.len()
     );
     println!("Most Ready pods that any workload lacked at any moment: {most_lost}.");
+    let runs = cluster.cluster_scope().runs();
+    let mut recorded: Vec<&str> = runs.iter().flat_map(Run::evicted).collect();
+    recorded.sort_unstable();
     assert!(
-        run.phase() == "Succeeded" && most_lost == 0 && run.evicted() == witness.evicted(),
+        run.phase() == "Succeeded" && most_lost == 0 && recorded == witness.evicted(),
         "{run}"
     );
 
     if env::args().any(|argument| argument == "--stay") {
         stay(&cluster, &run);
     }
+}
+
+fn apply(cluster: &Cluster, file: &str, policy: &str) {
+    println!("{}\n{policy}", paint("1", &format!("$ cat {file}")));
+    cluster.write(file, policy);
+    show(cluster, &format!("apply -f {file}"));
+}
+
+/// kubectl repeats itself every five seconds, so only what it is told about cart is shown, and its result.
+fn drain(cluster: &Cluster) {
+    println!("{}  (shortened)", paint("1", "$ kubectl drain n4"));
+    let output = cluster
+        .kubectl("drain n4 --as upgrader --as-group system:masters")
+        .output();
+    assert!(output.succeeded(), "{output}");
+    let mut refusals: Vec<&str> = output.stderr.lines().filter(|line| line.contains("cart")).collect();
+    refusals.dedup();
+    refusals.iter().for_each(|line| println!("{}", paint("2", line)));
+    output
+        .stdout
+        .lines()
+        .filter(|line| line.ends_with(" evicted") || line.ends_with(" drained"))
+        .for_each(|line| println!("{line}"));
 }
 
 fn show_endpoints(endpoints: &Endpoints) {
@@ -126,7 +169,11 @@ fn draw_nodes(cluster: &Cluster) {
 fn follow(cluster: &Cluster) -> Run {
     let mut shown = Vec::new();
     let run = wait_for("the run to end", || {
-        let run = cluster.cluster_scope().runs().pop()?;
+        let run = cluster
+            .cluster_scope()
+            .runs()
+            .into_iter()
+            .find(|run| run.name().starts_with("rebalance"))?;
         for eviction in run.evictions() {
             let [pod, outcome, from, why] = ["pod", "outcome", "from", "why"].map(|field| eviction[field].text());
             let to = eviction["to"].text_or_empty();
@@ -142,7 +189,7 @@ fn follow(cluster: &Cluster) -> Run {
         }
         run.is_finished().then_some(run)
     });
-    for group in run["status"]["skipped"].items() {
+    for group in run["status"]["skipped"].items_or_empty() {
         for pod in group["pods"].items() {
             let (name, reason, message) = (pod["pod"].text(), group["reason"].text(), pod["message"].text());
             println!(

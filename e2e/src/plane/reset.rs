@@ -36,7 +36,8 @@ const RESETTABLE: &[(&str, &str)] = &[
     ),
     (
         "apis/admissionregistration.k8s.io/v1",
-        "mutatingwebhookconfigurations validatingadmissionpolicies validatingadmissionpolicybindings",
+        "mutatingwebhookconfigurations validatingadmissionpolicies validatingadmissionpolicybindings \
+         validatingwebhookconfigurations",
     ),
 ];
 

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use serde_json::{Value, json};
 
 use crate::Cluster;
-use crate::support::{Json, repository, wait_until};
+use crate::support::{Json, Port, repository, wait_until};
 
 /// The operator's ServiceAccount, as the API server names it.
 pub const OPERATOR_USER: &str = "system:serviceaccount:reseat-system:reseat";
@@ -59,7 +59,11 @@ impl Cluster {
             "surge" => json!({"verb": "get", "group": "apps", "resource": "replicasets"}),
             _ => json!({"verb": "patch", "group": "admissionregistration.k8s.io", "resource": "mutatingwebhookconfigurations", "name": "reseat"}),
         });
-        // The API server picks a policy up some time after storing it. This pod is never scheduled.
+        self.wait_for_policy_on_pods(name);
+    }
+
+    /// The API server picks a policy up some time after storing it. `name` is that of a pod that is never scheduled.
+    fn wait_for_policy_on_pods(&self, name: &str) {
         let path = "/api/v1/namespaces/default/pods";
         let spec = json!({"schedulerName": "none", "containers": [{"name": "probe", "image": "probe"}]});
         self.api().create(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": "default", "name": name}, "spec": spec}));
@@ -82,6 +86,31 @@ impl Cluster {
             &version("admissionregistration.k8s.io/v1"),
             &version(crate::admission_policy_version()),
         )
+    }
+
+    /// The same for `config/components/interception`, which includes the one for surges.
+    pub fn install_interception(&self) {
+        let rendered: Vec<Value> =
+            serde_saphyr::from_multiple(&self.kustomize(&repository("config/interception"))).expect("YAML");
+        for object in rendered
+            .iter()
+            .filter(|object| object["metadata"]["name"].text().contains("intercept"))
+        {
+            self.api().create(object);
+        }
+        let configuration = json!({"verb": "patch", "group": "admissionregistration.k8s.io", "resource": "validatingwebhookconfigurations", "name": "reseat"});
+        self.wait_until_operator_may(configuration);
+        self.wait_for_policy_on_pods("interception");
+    }
+
+    /// The API server resolves an ExternalName without kube-proxy, here to 127.0.0.1. Gives a port to listen on.
+    pub fn route_webhook_service_to_loopback(&self) -> Port {
+        let spec = json!({"type": "ExternalName", "externalName": "localhost", "clusterIP": null, "clusterIPs": null, "selector": null});
+        self.api().patch(
+            "/api/v1/namespaces/reseat-system/services/reseat-webhook",
+            json!({"spec": spec}),
+        );
+        Port::reserve()
     }
 
     pub fn install_surge_and_nomination(&self) {

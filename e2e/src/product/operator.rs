@@ -44,6 +44,12 @@ impl<'a> OperatorBuilder<'a> {
         self.args(&format!("--webhook-listen {address} --webhook-url https://{address}"))
     }
 
+    /// One of several replicas behind the webhook's Service. See [`Cluster::route_webhook_service_to_loopback`].
+    pub fn replica_at(self, ip: &str, port: &Port) -> Self {
+        let listen = format!("--webhook-listen {ip}:{}", port.number);
+        self.args(&format!("--leader-elect --webhook-service reseat-webhook {listen}"))
+    }
+
     /// Runs another build of reseat.
     pub fn binary(mut self, path: &Path) -> Self {
         self.binary = Some(path.to_owned());

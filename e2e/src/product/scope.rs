@@ -72,6 +72,14 @@ impl<'a> Scope<'a> {
         })
     }
 
+    /// Waits until the policy's latest spec is Ready, and gives the policy.
+    #[track_caller]
+    pub fn wait_until_ready(&self, name: &str) -> Value {
+        wait_for(&format!("policy {name} to be Ready"), || {
+            Some(self.reconciled_policy(name)).filter(|policy| policy.condition("Ready")["status"] == "True")
+        })
+    }
+
     /// Creates a run, and does not wait.
     #[track_caller]
     pub fn create_run(&self, name: &str, spec: &str) {

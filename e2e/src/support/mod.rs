@@ -14,7 +14,7 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 pub use browser::Browser;
 pub use invocation::{Invocation, Output};
 pub use json::{Json, merge, yaml};
-pub use pki::Pki;
+pub use pki::{Pki, pem_of};
 pub use process::{Port, Process, program, signal};
 use rustls::crypto::CryptoProvider;
 pub use server::{Body, Server, respond};

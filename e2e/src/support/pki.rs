@@ -49,3 +49,9 @@ impl Pki {
         })
     }
 }
+
+/// The text of a webhook's `caBundle`.
+pub fn pem_of(bundle: &serde_json::Value) -> String {
+    let bytes: k8s_openapi::ByteString = serde_json::from_value(bundle.clone()).expect("base64");
+    String::from_utf8(bytes.0).expect("PEM")
+}

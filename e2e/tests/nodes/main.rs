@@ -9,7 +9,7 @@ use reseat_e2e::*;
 use crate::cluster::SYSCTL;
 use crate::scenario::Scenario;
 
-const VALUES: &str = "{surge: true, nomination: true}";
+const VALUES: &str = "{surge: true, nomination: true, interception: true}";
 const PRE_STOP: &str = "lifecycle: {preStop: {sleep: {seconds: 3}}}";
 const MOVES: usize = 3;
 
@@ -65,6 +65,25 @@ fn a_server_with_a_pre_stop_sleep_loses_no_connection() {
         "{} connections answered; failed in each surge: {failures:?}",
         all.answered
     );
+    assert_eq!(all.failed, 0);
+}
+
+#[test]
+#[ignore = "needs real nodes: make test-nodes"]
+fn kubectl_drain_costs_a_single_replica_no_connection() {
+    let scenario = Scenario::start(VALUES);
+    scenario.serve(&[scenario.server("web").container(PRE_STOP)]);
+    scenario.retire(0);
+    scenario.intercept_evictions();
+
+    let drain = format!("drain {} --pod-selector app=web --timeout 3m", scenario.node(0));
+    let drained = scenario.kubectl(&drain).output();
+    scenario.kubectl("uncordon").arg(scenario.node(0)).succeeds();
+
+    assert!(drained.succeeded(), "{drained}");
+    scenario.wait_for_servers(1, 1);
+    let all = scenario.connections();
+    println!("{} connections answered during the drain", all.answered);
     assert_eq!(all.failed, 0);
 }
 

@@ -155,6 +155,18 @@ impl Scenario {
         })
     }
 
+    /// Applies a policy with the default settings in the test's namespace, and waits until it is Ready.
+    pub fn intercept_evictions(&self) {
+        self.create(&json!({
+            "apiVersion": "reseat.dev/v1alpha1",
+            "kind": "DeschedulingPolicy",
+            "metadata": {"name": "drains"},
+            "spec": {"strategies": [{"interceptEvictions": {}}]},
+        }));
+        self.kubectl("wait --for=condition=Ready --timeout=3m deschedulingpolicy/drains")
+            .succeeds();
+    }
+
     /// Starts a run that surges the servers off the tainted node, and gives its name. `limits` are fields in YAML.
     pub fn start_run(&self, limits: &str) -> String {
         let run = self.create(&json!({

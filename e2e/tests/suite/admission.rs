@@ -14,6 +14,7 @@ fn low(arguments: &str) -> String {
 fn bad_policies() -> Vec<(String, &'static str)> {
     let with = |fields: &str| format!("{fields}, {ANY}");
     let entries = |list: &str| format!("strategies: [{list}]");
+    let intercept = |fields: &str| format!("{fields}, strategies: [interceptEvictions: {{}}]");
     let consolidate = |arguments: &str| format!("{NOMINATE}, strategies: [consolidate: {{{arguments}}}]");
     vec![
         (entries("consolidate: {}"), "steering: Nominate"),
@@ -66,6 +67,14 @@ fn bad_policies() -> Vec<(String, &'static str)> {
         (
             with("scope: {podSelector: {matchExpressions: [{key: a, operator: In}]}}"),
             "values",
+        ),
+        (entries("interceptEvictions: {}, removeDuplicates: {}"), "only entry"),
+        (entries("interceptEvictions: {maxDelay: 0s}"), "maxDelay"),
+        (intercept("mode: Approve"), "would hold up the drain"),
+        (intercept("triggers: {nodeChanges: true}"), "takes no triggers"),
+        (
+            intercept("windows: [{schedule: '0 22 * * *', duration: 6h}]"),
+            "takes no windows",
         ),
         (with("mode: enforce"), "mode"),
         (with("historyLimit: -1"), "historyLimit"),

@@ -15,6 +15,7 @@ mod html;
 mod huge_requests;
 mod install;
 mod installed;
+mod interception;
 mod jobs;
 mod kstatus;
 mod late_replacements;

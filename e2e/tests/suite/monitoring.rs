@@ -59,9 +59,12 @@ fn the_chart_ships_them_unchanged() {
         yaml(one("ConfigMap")["data"]["reseat.json"].text()),
         read("dashboard.json")
     );
+    let metrics = objects
+        .iter()
+        .find(|object| object["kind"] == "Service" && object.name().ends_with("-metrics"));
     assert_eq!(
         one("ServiceMonitor")["spec"]["endpoints"][0]["port"],
-        one("Service")["spec"]["ports"][0]["name"]
+        metrics.expect("a Service")["spec"]["ports"][0]["name"]
     );
 }
 

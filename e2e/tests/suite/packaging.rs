@@ -69,6 +69,7 @@ fn the_api_server_takes_every_overlay_and_sample() {
         "cronjob",
         "steering",
         "surge-and-nomination",
+        "interception",
         "prometheus-token",
         "gitops/platform/policies",
         "gitops/tenants/shop",

@@ -71,8 +71,17 @@ fn it_renders_what_kustomize_does() {
                   fullnameOverride: null, commonLabels: null, clusterPolicies: null, namespacedPolicies: null, \
                   extraArgs: null, serviceAccount: null, podSecurityContext: null, securityContext: null, \
                   podDisruptionBudget: null, extraObjects: null, hostNetwork: null, dnsPolicy: null, \
-                  ports: null, uninstallHook: null}";
+                  ports: null, uninstallHook: null, interception: null, maxTenantDelay: null}";
     assert_same_objects(&render(values, ""), overlay);
+
+    let overlay = json!(kustomize("config/interception")).to_string();
+    let overlay = overlay
+        .replace("pods-surge-interception", "pods")
+        .replace("surge-interception", "surge");
+    assert_same_objects(
+        &render("{interception: true, replicas: 2, crds: {install: false}}", ""),
+        serde_json::from_str(&overlay).expect("JSON"),
+    );
 }
 
 #[test]

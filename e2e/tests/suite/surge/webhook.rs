@@ -3,7 +3,6 @@
 use std::net::TcpStream;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use k8s_openapi::ByteString;
 use reseat_e2e::*;
 
 use super::{DIRECTED, WEBHOOK_CONFIGURATION, assert_nothing_left, retire, retiring, web};
@@ -56,19 +55,9 @@ fn a_scale_up_during_a_directed_move_gets_no_second_gate() {
 fn a_standby_passes_the_services_calls_on_and_serves_them_itself_once_it_leads() {
     let cluster = retiring(Cluster::builder());
     cluster.add(vec![web("shop"), web("blog")]);
-    // The API server resolves this kind of Service without kube-proxy. Only the second replica has that address.
-    cluster.add(json!({
-        "apiVersion": "v1", "kind": "Service", "metadata": {"namespace": "reseat-system", "name": "reseat-webhook"},
-        "spec": {"type": "ExternalName", "externalName": "localhost"},
-    }));
-    let port = Port::reserve();
-    let replica = |address: &str| {
-        let flags = format!(
-            "--leader-elect --webhook-service reseat-webhook --webhook-listen {address}:{}",
-            port.number
-        );
-        cluster.operator().args(&flags).start()
-    };
+    // Only the second replica has that address.
+    let port = cluster.route_webhook_service_to_loopback();
+    let replica = |ip| cluster.operator().replica_at(ip, &port).start();
     let first = replica("127.0.0.2");
     wait_until("the first to lead", || first.reports("reseat_leader 1"));
     let second = replica("127.0.0.1");
@@ -106,8 +95,7 @@ fn only_the_replacement_is_changed_and_its_gate_goes_even_if_the_cache_never_sho
         webhook["namespaceSelector"]["matchExpressions"][0]["values"],
         json!(["shop"])
     );
-    let authority: ByteString = serde_json::from_value(webhook["clientConfig"]["caBundle"].clone()).expect("base64");
-    let authority = String::from_utf8(authority.0).expect("PEM");
+    let authority = pem_of(&webhook["clientConfig"]["caBundle"]);
     let review = |resource: &str, object: Value| {
         let resource = json!({"group": "", "version": "v1", "resource": resource});
         let request = json!({

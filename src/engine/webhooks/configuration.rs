@@ -129,7 +129,11 @@ pub(super) fn build(
                 .into_iter()
                 .zip(1..)
                 .map(|(address, number)| {
-                    let suffix = (number > 1).then(|| format!("-{number}")).unwrap_or_default();
+                    let suffix = if number > 1 {
+                        format!("-{number}")
+                    } else {
+                        String::new()
+                    };
                     webhook(
                         &format!("evictions{suffix}"),
                         address,

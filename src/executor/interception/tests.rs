@@ -194,7 +194,7 @@ fn a_storm_is_admitted_past_the_limits_and_forgotten_afterwards() {
                 name.as_str().into(),
                 format!("{namespace}/{name}").into(),
             );
-            webhook.cluster.insert(Object::Pod(pod.into()));
+            webhook.cluster.insert(Object::Pod(pod));
             webhook.ask_in(namespace, &name, 0)
         });
         overflows.push(answers.filter(|answer| *answer == ReviewAnswer::Overflow).count());

@@ -99,6 +99,10 @@ impl Cluster {
 }
 
 impl Node {
+    pub fn is_managed_by_karpenter(&self) -> bool {
+        self.labels.named(NODE_POOL_LABEL).is_some()
+    }
+
     pub fn is_initialized_by_karpenter(&self) -> bool {
         self.labels
             .named(INITIALIZED_LABEL)

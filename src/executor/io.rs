@@ -239,6 +239,9 @@ pub struct Release {
     pub ready_pods: usize,
     pub requester: RequesterId,
     pub leased_until: DateTime<Utc>,
+    /// Whether the pod gets `do-not-disrupt`. That hides its owner's own use of the annotation during the surge, so it
+    /// is set only where Karpenter would evict the pod.
+    pub is_on_karpenter_node: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

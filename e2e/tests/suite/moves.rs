@@ -85,8 +85,8 @@ fn duplicates_are_spread_in_each_scope_and_a_namespaced_policy_stays_at_home() {
 
     let run = fix_duplicates(&cluster, &cluster.cluster_scope(), "bank/ledger");
     let table = cluster.kubectl(&format!("get cdsr {}", run.name())).succeeds();
-    let cells: Vec<&str> = table.split_whitespace().collect();
-    let (heads, row) = cells.split_at(cells.len() / 2);
+    let mut lines = table.lines().map(|line| Vec::from_iter(line.split_whitespace()));
+    let (heads, row) = (lines.next().unwrap(), lines.next().unwrap());
     for cell in [
         ("POLICY", "even"),
         ("PHASE", "Succeeded"),

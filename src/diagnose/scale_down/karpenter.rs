@@ -16,10 +16,6 @@ const NOT_VISIBLE: &[&str] = &[
     "prices, which decide whether a smaller node would replace this one; the node's Events give Karpenter's own view",
 ];
 
-pub fn manages(node: &Node) -> bool {
-    node.labels.named(NODE_POOL_LABEL).is_some()
-}
-
 pub fn evaluate(
     request: &Request<'_>,
     node: &Node,
@@ -27,7 +23,7 @@ pub fn evaluate(
     unplaceable: &[(&Arc<Pod>, String)],
 ) -> Verdict {
     let mut blockers = Vec::new();
-    if !manages(node) {
+    if !node.is_managed_by_karpenter() {
         let message = format!("the node has no label {NODE_POOL_LABEL}, so Karpenter leaves it alone");
         blockers.push(Blocker::new(
             "NotManaged",
@@ -58,7 +54,7 @@ pub fn evaluate(
             .iter()
             .map(|(pod, failure_message)| no_place(pod, failure_message, fix)),
     );
-    let lacks_pool = manages(node) && request.cluster.node_pool_of(node).is_none();
+    let lacks_pool = node.is_managed_by_karpenter() && request.cluster.node_pool_of(node).is_none();
     Verdict {
         blockers,
         caveats: Vec::new(),

@@ -95,7 +95,7 @@ pub fn explain_node(request: &Request<'_>, state: &NodeState, threshold: f64) ->
         node: state.node.name.clone(),
         pods: state.pods.len(),
         draining: state.node.is_draining(),
-        managed_by_karpenter: karpenter::manages(&state.node),
+        managed_by_karpenter: state.node.is_managed_by_karpenter(),
         cluster_autoscaler: cluster_autoscaler::evaluate(request, &state.node, &utilization, &pods, &unplaceable),
         karpenter: karpenter::evaluate(request, &state.node, &pods, &unplaceable),
         utilization,

@@ -54,7 +54,7 @@ pub fn submit<'c>(
              why_not_surge,
          }| {
             let nominee = placer.as_mut().and_then(|placer| {
-                let node = placer.nominee(interceptor, pod, method)?;
+                let node = placer.nominee(&interceptor.placement, pod, method)?;
                 placer.assume(pod, &node);
                 Some(node)
             });

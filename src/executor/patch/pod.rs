@@ -200,6 +200,7 @@ fn release(live: &LivePod, release: &Release) -> Result<Option<Value>, Outdated>
         ready_pods,
         requester,
         leased_until,
+        is_on_karpenter_node,
     } = release;
     if live.is_released_by(requester) {
         return Ok(None);
@@ -210,18 +211,20 @@ fn release(live: &LivePod, release: &Release) -> Result<Option<Value>, Outdated>
     {
         return Err(Outdated::Controller);
     }
-    let own_value = live
-        .annotation(FORMER_DO_NOT_DISRUPT)
-        .or(live.annotation(DO_NOT_DISRUPT));
-    Ok(Some(json!({
+    let mut patch = json!({
         "ownerReferences": with_controller(live, deployment),
         "labels": {RELEASED_LABEL: live.uid()},
         "annotations": {
             FORMER_OWNER: replica_set.name, READY_PODS: ready_pods.to_string(),
             LEASED_BY: requester, LEASED_UNTIL: timestamp(*leased_until),
-            DO_NOT_DISRUPT: "true", FORMER_DO_NOT_DISRUPT: own_value.unwrap_or_default(),
         },
-    })))
+    });
+    if *is_on_karpenter_node {
+        let own_value = (live.annotation(FORMER_DO_NOT_DISRUPT)).or(live.annotation(DO_NOT_DISRUPT));
+        patch["annotations"][DO_NOT_DISRUPT] = json!("true");
+        patch["annotations"][FORMER_DO_NOT_DISRUPT] = json!(own_value.unwrap_or_default());
+    }
+    Ok(Some(patch))
 }
 
 fn give_back(live: &LivePod, replica_set: &OwnerRef, past_eviction: Option<&Sym>) -> Result<Option<Value>, Outdated> {

@@ -31,7 +31,7 @@ pub struct Interceptor {
     pub policy: Arc<Policy>,
     /// What rows and Events call its entry.
     pub label: String,
-    placement: Placement,
+    pub placement: Placement,
     max_delay: TimeDelta,
     scope: EntryScope,
 }

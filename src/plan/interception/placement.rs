@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 
-use super::Interceptor;
 use crate::{
-    api::{Method, Scoring},
+    api::{Method, Placement, Scoring},
     cluster::{Cluster, Node, NodeId, Pod, Sym},
     scheduler::{IncomingPod, Scheduler},
 };
@@ -50,8 +49,11 @@ impl<'c> Placer<'c> {
     }
 
     /// The node to nominate the replacement to. None if no other node fits, or if the pod's scheduler may not follow.
-    pub fn nominee(&self, interceptor: &Interceptor, pod: &'c Arc<Pod>, method: Method) -> Option<Sym> {
-        self.best_node(pod, method, interceptor.placement.scoring_of(&pod.spec.scheduler)?)
+    pub fn nominee(&self, placement: &Placement, pod: &'c Arc<Pod>, method: Method) -> Option<Sym> {
+        let scoring = placement.scoring_of(&pod.spec.scheduler)?;
+        // An autoscaler plans with tight packing. Spreading the pods would fill the nodes that it could remove next.
+        let packs = self.scheduler.cluster.node_of(pod).is_some_and(Node::is_draining);
+        self.best_node(pod, method, if packs { Scoring::MostAllocated } else { scoring })
     }
 
     /// It prefers a node that is not about to be drained itself, so that the pod moves only once in an upgrade. That
@@ -92,5 +94,41 @@ impl<'c> Placer<'c> {
             Method::Surge => IncomingPod::beside(self.scheduler.cluster, pod),
             Method::EvictFirst => IncomingPod::replacing(self.scheduler.cluster, pod),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{
+        api::Policy,
+        testing::{NAMESPACE, cluster, deployment, merged, node, now, pod},
+    };
+
+    #[test]
+    fn an_autoscalers_evictions_are_packed_and_a_persons_are_spread() {
+        let policy: Policy = serde_saphyr::from_str("strategies: [interceptEvictions: {}]").unwrap();
+        let nominee = |spec| {
+            let nodes = [
+                merged(node("n1", 4000), json!({"spec": spec})),
+                node("n2", 4000),
+                node("n3", 4000),
+            ];
+            let pods = deployment("web", &["n1"], 100, json!({}))
+                .into_iter()
+                .chain([pod("big", "big", "n3", 3000)]);
+            let cluster = cluster(nodes.into_iter().chain(pods));
+            let web = cluster.pod(&NAMESPACE.into(), "web-0").unwrap();
+            Placer::new(&cluster, now())
+                .nominee(&policy.placement, web, Method::Surge)
+                .unwrap()
+        };
+        assert_eq!(nominee(json!({"unschedulable": true})), "n2");
+        assert_eq!(
+            nominee(json!({"taints": [{"key": "karpenter.sh/disrupted", "effect": "NoSchedule"}]})),
+            "n3"
+        );
     }
 }

@@ -59,7 +59,6 @@ pub fn assert_nothing_left(cluster: &Cluster) {
         let is_bare = metadata["generateName"].is_null() && owner.is_null();
         !marks.contains("reseat.dev/")
             && !marks.contains("pod-deletion-cost")
-            && !marks.contains("do-not-disrupt")
             && !is_released(pod)
             && (is_bare || owner["blockOwnerDeletion"] == true)
             && pod["spec"]["schedulingGates"].is_null()

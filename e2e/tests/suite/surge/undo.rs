@@ -232,9 +232,16 @@ fn a_surge_is_undone_when_its_run_is_stopped_paused_or_changed() {
         },
     ]);
 
+    // On one of Karpenter's nodes, the released pod is kept from it until the undo.
+    cluster
+        .kubectl("label node n1 karpenter.sh/nodepool=general")
+        .succeeds();
     let paused = Surge::start(&cluster, "paused", "");
+    let is_kept = |pod: &Value| pod["metadata"]["annotations"]["karpenter.sh/do-not-disrupt"] == "true";
+    assert!(cluster.pods("paused/web").iter().any(is_kept));
     cluster.reseat("pause").succeeds();
     paused.assert_only_the_old_pod_is_left();
+    assert!(!cluster.pods("paused/web").iter().any(is_kept));
     assert_nothing_left(&cluster);
     paused.let_new_pods_start();
     cluster.reseat("resume").succeeds();

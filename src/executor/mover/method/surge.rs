@@ -44,6 +44,7 @@ pub fn begin(moved: &mut Move, step: &mut Step<'_>, cluster: &Cluster, pod: &Pod
         ready_pods: cluster.availability(&workload).ready,
         requester: step.requester.id.clone(),
         leased_until: step.now + LEASE_LENGTH,
+        is_on_karpenter_node: cluster.node_of(pod).is_some_and(|node| node.is_managed_by_karpenter()),
     });
     let pod = PodRef::of(pod);
     moved.sent.send(step, PodChange { pod, action });

@@ -24,8 +24,8 @@ pub const LEASED_UNTIL: &str = "reseat.dev/claimed-until";
 /// On a released pod whose eviction has been sent: the time until which that request may still take effect. Whoever
 /// does not know its answer must not give the pod back before then, or the workload could lose both pods.
 pub const EVICTING_UNTIL: &str = "reseat.dev/evicting-until";
-/// A released pod also gets Karpenter's annotation. Karpenter would otherwise evict it before its replacement is Ready,
-/// and would buy room for both pods.
+/// On one of Karpenter's nodes, a released pod also gets this. Karpenter would otherwise evict it before its replacement
+/// is Ready, and would buy room for both pods.
 pub const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 /// The value of that annotation to restore. Empty if the pod had none.
 pub const FORMER_DO_NOT_DISRUPT: &str = "reseat.dev/former-do-not-disrupt";

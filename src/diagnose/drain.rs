@@ -154,7 +154,7 @@ impl<'c> Forecast<'c> {
             now: self.now,
             waited: TimeDelta::zero(),
             is_leaving,
-            must_make_way: Placer::may_have_to_make_way(pod) && self.placer.must_make_way(pod),
+            must_make_way: self.placer.must_make_way(pod),
         }
     }
 

@@ -268,7 +268,7 @@ fn without_release_marks(live: &LivePod) -> Value {
         "labels": {RELEASED_LABEL: null},
         "annotations": {FORMER_OWNER: null, READY_PODS: null, LEASED_BY: null, LEASED_UNTIL: null, EVICTING_UNTIL: null},
     });
-    // Release 0.2.0 did not touch Karpenter's annotation.
+    // Without this mark, Karpenter's annotation is the pod's own.
     if let Some(former) = live.annotation(FORMER_DO_NOT_DISRUPT) {
         patch["annotations"][DO_NOT_DISRUPT] = json!(Some(former).filter(|value| !value.is_empty()));
         patch["annotations"][FORMER_DO_NOT_DISRUPT] = Value::Null;

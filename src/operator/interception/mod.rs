@@ -101,9 +101,7 @@ impl Operator {
                     .collect();
                 found.sort_by(|a, b| a.name.cmp(&b.name));
                 self.interception.interceptors.send_if_modified(|known| {
-                    let is_same = known
-                        .as_ref()
-                        .is_some_and(|known| known.iter().map(Arc::as_ptr).eq(found.iter().map(Arc::as_ptr)));
+                    let is_same = known.as_ref().is_some_and(|known| are_same(known, &found));
                     *known = Some(found.into());
                     !is_same
                 });
@@ -134,4 +132,9 @@ fn in_effect(policy: &PolicyEntry) -> Option<Arc<Interceptor>> {
         .iter()
         .any(|problem| problem.reason().is_some_and(is_blocking));
     (status.observed_generation.is_some() && !is_blocked).then_some(interceptor)
+}
+
+/// An edit of a policy gives it a new `Interceptor`, so the addresses tell.
+fn are_same(a: &[Arc<Interceptor>], b: &[Arc<Interceptor>]) -> bool {
+    a.iter().map(Arc::as_ptr).eq(b.iter().map(Arc::as_ptr))
 }

@@ -7,6 +7,7 @@ use tokio::{
     time::{Instant, timeout},
 };
 
+use super::are_same;
 use crate::{
     engine::{CallError, WebhookChange},
     operator::{Leader, Operator},
@@ -114,12 +115,7 @@ fn note_result(leader: &Leader, namespaces: NamespaceSet, result: Result<Webhook
 /// Each change has every policy reconciled.
 fn publish(status: &watch::Sender<WebhookStatus>, new: WebhookStatus) {
     status.send_if_modified(|known| {
-        let is_same = known.failure == new.failure
-            && known
-                .serves
-                .iter()
-                .map(Arc::as_ptr)
-                .eq(new.serves.iter().map(Arc::as_ptr));
+        let is_same = known.failure == new.failure && are_same(&known.serves, &new.serves);
         *known = new;
         !is_same
     });

@@ -227,11 +227,17 @@ spec:
                   daemonSetPods:
                     description: "Protect the pods of DaemonSets. Default: true."
                     type: boolean
+                  deletionCandidates:
+                    description: "No pod moves to a node that cluster-autoscaler has marked as a candidate for deletion. Default: true."
+                    type: boolean
                   doNotDisrupt:
                     description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict with false or on-completion. Default: true."
                     type: boolean
                   failedBarePods:
                     description: "Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default: true."
+                    type: boolean
+                  hotNodes:
+                    description: "No pod moves to a node whose real usage is above 80% of its CPU or 90% of its memory, wherever figures exist. For consolidate, `maxUsage` sets those limits. Default: true."
                     type: boolean
                   lastJobAttempt:
                     description: "Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or podFailurePolicy. Default: true."
@@ -243,7 +249,7 @@ spec:
                     description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: true."
                     type: boolean
                   localStorage:
-                    description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
+                    description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects, those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation, and those of a pod that is annotated cluster-autoscaler.kubernetes.io/safe-to-evict=true. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
                     enum:
                     - Data
                     - All
@@ -271,6 +277,12 @@ spec:
                       type: string
                     maxItems: 64
                     type: array
+                  nodePlatform:
+                    description: "No pod moves to another operating system or architecture, unless it asks for that, or its images run there already. Default: true."
+                    type: boolean
+                  onDemandReplica:
+                    description: "consolidate and makeRoom never move a workload's last replica that is not on a spot node to one, unless the pod prefers spot nodes. Default: true."
+                    type: boolean
                   podsWithoutPdb:
                     description: "Protect pods that no PodDisruptionBudget selects. Default: false."
                     type: boolean
@@ -308,14 +320,32 @@ spec:
                   pvcs:
                     description: "Protect pods that use a PersistentVolumeClaim. Default: false."
                     type: boolean
+                  replicaSpread:
+                    description: "consolidate and makeRoom never gather a workload's replicas into one zone or onto one node. No zone or node gets more than half of them, rounded up, or than the fullest one has already. Default: true."
+                    type: boolean
                   resizedPods:
                     description: "Protect pods that were resized in place and differ from their template, since a replacement does not inherit the new size. Default: true."
                     type: boolean
                   resourceClaims:
                     description: "Protect pods that have resource claims. Default: false."
                     type: boolean
+                  schedulingPreferences:
+                    description: "consolidate and makeRoom never make a preferred affinity or anti-affinity, or a ScheduleAnyway spread constraint, worse, and move no pod to a PreferNoSchedule taint that its own node lacks. Default: true."
+                    type: boolean
+                  scratchVolumes:
+                    description: "The names of emptyDir volumes that hold nothing worth keeping, and so protect no pod. `*` stands for any characters, and `?` for one. It never covers a hostPath or a claim. Default: none."
+                    items:
+                      maxLength: 63
+                      minLength: 1
+                      pattern: ^[-a-z0-9*?]+$
+                      type: string
+                    maxItems: 64
+                    type: array
                   systemCriticalPods:
                     description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
+                    type: boolean
+                  systemCriticalPodsInSurge:
+                    description: "Protect those pods from a surge too. If false, they may move, but only by starting the replacement first. Default: true."
                     type: boolean
                   unsettledWorkloads:
                     description: "Protect the pods of workloads that are rolling out, starting, or have a pod that restarted within limits.stableFor, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
@@ -699,11 +729,17 @@ spec:
                         daemonSetPods:
                           description: "Protect the pods of DaemonSets. Default: true."
                           type: boolean
+                        deletionCandidates:
+                          description: "No pod moves to a node that cluster-autoscaler has marked as a candidate for deletion. Default: true."
+                          type: boolean
                         doNotDisrupt:
                           description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict with false or on-completion. Default: true."
                           type: boolean
                         failedBarePods:
                           description: "Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default: true."
+                          type: boolean
+                        hotNodes:
+                          description: "No pod moves to a node whose real usage is above 80% of its CPU or 90% of its memory, wherever figures exist. For consolidate, `maxUsage` sets those limits. Default: true."
                           type: boolean
                         lastJobAttempt:
                           description: "Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or podFailurePolicy. Default: true."
@@ -715,7 +751,7 @@ spec:
                           description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: true."
                           type: boolean
                         localStorage:
-                          description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
+                          description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects, those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation, and those of a pod that is annotated cluster-autoscaler.kubernetes.io/safe-to-evict=true. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
                           enum:
                           - Data
                           - All
@@ -743,6 +779,12 @@ spec:
                             type: string
                           maxItems: 64
                           type: array
+                        nodePlatform:
+                          description: "No pod moves to another operating system or architecture, unless it asks for that, or its images run there already. Default: true."
+                          type: boolean
+                        onDemandReplica:
+                          description: "consolidate and makeRoom never move a workload's last replica that is not on a spot node to one, unless the pod prefers spot nodes. Default: true."
+                          type: boolean
                         podsWithoutPdb:
                           description: "Protect pods that no PodDisruptionBudget selects. Default: false."
                           type: boolean
@@ -780,14 +822,32 @@ spec:
                         pvcs:
                           description: "Protect pods that use a PersistentVolumeClaim. Default: false."
                           type: boolean
+                        replicaSpread:
+                          description: "consolidate and makeRoom never gather a workload's replicas into one zone or onto one node. No zone or node gets more than half of them, rounded up, or than the fullest one has already. Default: true."
+                          type: boolean
                         resizedPods:
                           description: "Protect pods that were resized in place and differ from their template, since a replacement does not inherit the new size. Default: true."
                           type: boolean
                         resourceClaims:
                           description: "Protect pods that have resource claims. Default: false."
                           type: boolean
+                        schedulingPreferences:
+                          description: "consolidate and makeRoom never make a preferred affinity or anti-affinity, or a ScheduleAnyway spread constraint, worse, and move no pod to a PreferNoSchedule taint that its own node lacks. Default: true."
+                          type: boolean
+                        scratchVolumes:
+                          description: "The names of emptyDir volumes that hold nothing worth keeping, and so protect no pod. `*` stands for any characters, and `?` for one. It never covers a hostPath or a claim. Default: none."
+                          items:
+                            maxLength: 63
+                            minLength: 1
+                            pattern: ^[-a-z0-9*?]+$
+                            type: string
+                          maxItems: 64
+                          type: array
                         systemCriticalPods:
                           description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
+                          type: boolean
+                        systemCriticalPodsInSurge:
+                          description: "Protect those pods from a surge too. If false, they may move, but only by starting the replacement first. Default: true."
                           type: boolean
                         unsettledWorkloads:
                           description: "Protect the pods of workloads that are rolling out, starting, or have a pod that restarted within limits.stableFor, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
@@ -1679,11 +1739,17 @@ spec:
                       daemonSetPods:
                         description: "Protect the pods of DaemonSets. Default: true."
                         type: boolean
+                      deletionCandidates:
+                        description: "No pod moves to a node that cluster-autoscaler has marked as a candidate for deletion. Default: true."
+                        type: boolean
                       doNotDisrupt:
                         description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict with false or on-completion. Default: true."
                         type: boolean
                       failedBarePods:
                         description: "Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default: true."
+                        type: boolean
+                      hotNodes:
+                        description: "No pod moves to a node whose real usage is above 80% of its CPU or 90% of its memory, wherever figures exist. For consolidate, `maxUsage` sets those limits. Default: true."
                         type: boolean
                       lastJobAttempt:
                         description: "Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or podFailurePolicy. Default: true."
@@ -1695,7 +1761,7 @@ spec:
                         description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: true."
                         type: boolean
                       localStorage:
-                        description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
+                        description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects, those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation, and those of a pod that is annotated cluster-autoscaler.kubernetes.io/safe-to-evict=true. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
                         enum:
                         - Data
                         - All
@@ -1723,6 +1789,12 @@ spec:
                           type: string
                         maxItems: 64
                         type: array
+                      nodePlatform:
+                        description: "No pod moves to another operating system or architecture, unless it asks for that, or its images run there already. Default: true."
+                        type: boolean
+                      onDemandReplica:
+                        description: "consolidate and makeRoom never move a workload's last replica that is not on a spot node to one, unless the pod prefers spot nodes. Default: true."
+                        type: boolean
                       podsWithoutPdb:
                         description: "Protect pods that no PodDisruptionBudget selects. Default: false."
                         type: boolean
@@ -1760,14 +1832,32 @@ spec:
                       pvcs:
                         description: "Protect pods that use a PersistentVolumeClaim. Default: false."
                         type: boolean
+                      replicaSpread:
+                        description: "consolidate and makeRoom never gather a workload's replicas into one zone or onto one node. No zone or node gets more than half of them, rounded up, or than the fullest one has already. Default: true."
+                        type: boolean
                       resizedPods:
                         description: "Protect pods that were resized in place and differ from their template, since a replacement does not inherit the new size. Default: true."
                         type: boolean
                       resourceClaims:
                         description: "Protect pods that have resource claims. Default: false."
                         type: boolean
+                      schedulingPreferences:
+                        description: "consolidate and makeRoom never make a preferred affinity or anti-affinity, or a ScheduleAnyway spread constraint, worse, and move no pod to a PreferNoSchedule taint that its own node lacks. Default: true."
+                        type: boolean
+                      scratchVolumes:
+                        description: "The names of emptyDir volumes that hold nothing worth keeping, and so protect no pod. `*` stands for any characters, and `?` for one. It never covers a hostPath or a claim. Default: none."
+                        items:
+                          maxLength: 63
+                          minLength: 1
+                          pattern: ^[-a-z0-9*?]+$
+                          type: string
+                        maxItems: 64
+                        type: array
                       systemCriticalPods:
                         description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
+                        type: boolean
+                      systemCriticalPodsInSurge:
+                        description: "Protect those pods from a surge too. If false, they may move, but only by starting the replacement first. Default: true."
                         type: boolean
                       unsettledWorkloads:
                         description: "Protect the pods of workloads that are rolling out, starting, or have a pod that restarted within limits.stableFor, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
@@ -2151,11 +2241,17 @@ spec:
                             daemonSetPods:
                               description: "Protect the pods of DaemonSets. Default: true."
                               type: boolean
+                            deletionCandidates:
+                              description: "No pod moves to a node that cluster-autoscaler has marked as a candidate for deletion. Default: true."
+                              type: boolean
                             doNotDisrupt:
                               description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict with false or on-completion. Default: true."
                               type: boolean
                             failedBarePods:
                               description: "Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default: true."
+                              type: boolean
+                            hotNodes:
+                              description: "No pod moves to a node whose real usage is above 80% of its CPU or 90% of its memory, wherever figures exist. For consolidate, `maxUsage` sets those limits. Default: true."
                               type: boolean
                             lastJobAttempt:
                               description: "Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or podFailurePolicy. Default: true."
@@ -2167,7 +2263,7 @@ spec:
                               description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: true."
                               type: boolean
                             localStorage:
-                              description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
+                              description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects, those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation, and those of a pod that is annotated cluster-autoscaler.kubernetes.io/safe-to-evict=true. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
                               enum:
                               - Data
                               - All
@@ -2195,6 +2291,12 @@ spec:
                                 type: string
                               maxItems: 64
                               type: array
+                            nodePlatform:
+                              description: "No pod moves to another operating system or architecture, unless it asks for that, or its images run there already. Default: true."
+                              type: boolean
+                            onDemandReplica:
+                              description: "consolidate and makeRoom never move a workload's last replica that is not on a spot node to one, unless the pod prefers spot nodes. Default: true."
+                              type: boolean
                             podsWithoutPdb:
                               description: "Protect pods that no PodDisruptionBudget selects. Default: false."
                               type: boolean
@@ -2232,14 +2334,32 @@ spec:
                             pvcs:
                               description: "Protect pods that use a PersistentVolumeClaim. Default: false."
                               type: boolean
+                            replicaSpread:
+                              description: "consolidate and makeRoom never gather a workload's replicas into one zone or onto one node. No zone or node gets more than half of them, rounded up, or than the fullest one has already. Default: true."
+                              type: boolean
                             resizedPods:
                               description: "Protect pods that were resized in place and differ from their template, since a replacement does not inherit the new size. Default: true."
                               type: boolean
                             resourceClaims:
                               description: "Protect pods that have resource claims. Default: false."
                               type: boolean
+                            schedulingPreferences:
+                              description: "consolidate and makeRoom never make a preferred affinity or anti-affinity, or a ScheduleAnyway spread constraint, worse, and move no pod to a PreferNoSchedule taint that its own node lacks. Default: true."
+                              type: boolean
+                            scratchVolumes:
+                              description: "The names of emptyDir volumes that hold nothing worth keeping, and so protect no pod. `*` stands for any characters, and `?` for one. It never covers a hostPath or a claim. Default: none."
+                              items:
+                                maxLength: 63
+                                minLength: 1
+                                pattern: ^[-a-z0-9*?]+$
+                                type: string
+                              maxItems: 64
+                              type: array
                             systemCriticalPods:
                               description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
+                              type: boolean
+                            systemCriticalPodsInSurge:
+                              description: "Protect those pods from a surge too. If false, they may move, but only by starting the replacement first. Default: true."
                               type: boolean
                             unsettledWorkloads:
                               description: "Protect the pods of workloads that are rolling out, starting, or have a pod that restarted within limits.stableFor, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
@@ -3590,11 +3710,17 @@ spec:
                   daemonSetPods:
                     description: "Protect the pods of DaemonSets. Default: true."
                     type: boolean
+                  deletionCandidates:
+                    description: "No pod moves to a node that cluster-autoscaler has marked as a candidate for deletion. Default: true."
+                    type: boolean
                   doNotDisrupt:
                     description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict with false or on-completion. Default: true."
                     type: boolean
                   failedBarePods:
                     description: "Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default: true."
+                    type: boolean
+                  hotNodes:
+                    description: "No pod moves to a node whose real usage is above 80% of its CPU or 90% of its memory, wherever figures exist. For consolidate, `maxUsage` sets those limits. Default: true."
                     type: boolean
                   lastJobAttempt:
                     description: "Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or podFailurePolicy. Default: true."
@@ -3606,7 +3732,7 @@ spec:
                     description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: true."
                     type: boolean
                   localStorage:
-                    description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
+                    description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects, those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation, and those of a pod that is annotated cluster-autoscaler.kubernetes.io/safe-to-evict=true. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
                     enum:
                     - Data
                     - All
@@ -3634,6 +3760,12 @@ spec:
                       type: string
                     maxItems: 64
                     type: array
+                  nodePlatform:
+                    description: "No pod moves to another operating system or architecture, unless it asks for that, or its images run there already. Default: true."
+                    type: boolean
+                  onDemandReplica:
+                    description: "consolidate and makeRoom never move a workload's last replica that is not on a spot node to one, unless the pod prefers spot nodes. Default: true."
+                    type: boolean
                   podsWithoutPdb:
                     description: "Protect pods that no PodDisruptionBudget selects. Default: false."
                     type: boolean
@@ -3671,14 +3803,32 @@ spec:
                   pvcs:
                     description: "Protect pods that use a PersistentVolumeClaim. Default: false."
                     type: boolean
+                  replicaSpread:
+                    description: "consolidate and makeRoom never gather a workload's replicas into one zone or onto one node. No zone or node gets more than half of them, rounded up, or than the fullest one has already. Default: true."
+                    type: boolean
                   resizedPods:
                     description: "Protect pods that were resized in place and differ from their template, since a replacement does not inherit the new size. Default: true."
                     type: boolean
                   resourceClaims:
                     description: "Protect pods that have resource claims. Default: false."
                     type: boolean
+                  schedulingPreferences:
+                    description: "consolidate and makeRoom never make a preferred affinity or anti-affinity, or a ScheduleAnyway spread constraint, worse, and move no pod to a PreferNoSchedule taint that its own node lacks. Default: true."
+                    type: boolean
+                  scratchVolumes:
+                    description: "The names of emptyDir volumes that hold nothing worth keeping, and so protect no pod. `*` stands for any characters, and `?` for one. It never covers a hostPath or a claim. Default: none."
+                    items:
+                      maxLength: 63
+                      minLength: 1
+                      pattern: ^[-a-z0-9*?]+$
+                      type: string
+                    maxItems: 64
+                    type: array
                   systemCriticalPods:
                     description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
+                    type: boolean
+                  systemCriticalPodsInSurge:
+                    description: "Protect those pods from a surge too. If false, they may move, but only by starting the replacement first. Default: true."
                     type: boolean
                   unsettledWorkloads:
                     description: "Protect the pods of workloads that are rolling out, starting, or have a pod that restarted within limits.stableFor, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
@@ -3891,6 +4041,25 @@ spec:
                           maximum: 1000000
                           minimum: 1
                           type: integer
+                        maxUsage:
+                          description: >-
+                            No move raises a node's real usage above these percentages of allocatable,
+                            wherever figures exist.
+                          properties:
+                            cpu:
+                              description: "From 1 to 100. Default: 80."
+                              maximum: 100
+                              minimum: 0
+                              type: number
+                            memory:
+                              description: "From 1 to 100. Default: 90."
+                              maximum: 100
+                              minimum: 0
+                              type: number
+                          type: object
+                          x-kubernetes-validations:
+                          - message: "each value must be a percentage from 1 to 100, as in `cpu: 80`"
+                            rule: (!has(self.cpu) || self.cpu >= 1.0) && (!has(self.memory) || self.memory >= 1.0)
                         maxUtilization:
                           additionalProperties:
                             maximum: 100
@@ -3905,6 +4074,106 @@ spec:
                           maximum: 1000000
                           minimum: 0
                           type: integer
+                        peakUsage:
+                          description: "Prometheus queries for each workload's peak usage, so that a layout that is made at night survives the day. Unset: only the present usage counts."
+                          properties:
+                            cpu:
+                              description: The most cores that one pod of each workload has used.
+                              properties:
+                                authToken:
+                                  description: "A bearer token to send. Unset: no credential is sent."
+                                  properties:
+                                    secretReference:
+                                      description: The Secret whose key `prometheusAuthToken` contains the token.
+                                      properties:
+                                        name:
+                                          description: The Secret's name.
+                                          maxLength: 253
+                                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                          type: string
+                                        namespace:
+                                          description: The Secret's namespace.
+                                          maxLength: 63
+                                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                          type: string
+                                      required:
+                                      - name
+                                      - namespace
+                                      type: object
+                                  required:
+                                  - secretReference
+                                  type: object
+                                caBundle:
+                                  description: "PEM certificates to trust for an https address. Unset: the system's."
+                                  maxLength: 65536
+                                  minLength: 1
+                                  type: string
+                                query:
+                                  description: >-
+                                    An instant query. For metricsUtilization, it gives each node a value from 0 to
+                                    1, with the node's name in the label `instance`. For peakUsage, it gives each
+                                    workload a value, with the labels `namespace` and `workload`.
+                                  maxLength: 8192
+                                  minLength: 1
+                                  type: string
+                                url:
+                                  description: The server's base address, such as http://prometheus.monitoring:9090.
+                                  maxLength: 2048
+                                  pattern: ^https?://[^/]
+                                  type: string
+                              required:
+                              - query
+                              - url
+                              type: object
+                            memory:
+                              description: The most bytes of memory that one pod of each workload has used.
+                              properties:
+                                authToken:
+                                  description: "A bearer token to send. Unset: no credential is sent."
+                                  properties:
+                                    secretReference:
+                                      description: The Secret whose key `prometheusAuthToken` contains the token.
+                                      properties:
+                                        name:
+                                          description: The Secret's name.
+                                          maxLength: 253
+                                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                          type: string
+                                        namespace:
+                                          description: The Secret's namespace.
+                                          maxLength: 63
+                                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                          type: string
+                                      required:
+                                      - name
+                                      - namespace
+                                      type: object
+                                  required:
+                                  - secretReference
+                                  type: object
+                                caBundle:
+                                  description: "PEM certificates to trust for an https address. Unset: the system's."
+                                  maxLength: 65536
+                                  minLength: 1
+                                  type: string
+                                query:
+                                  description: >-
+                                    An instant query. For metricsUtilization, it gives each node a value from 0 to
+                                    1, with the node's name in the label `instance`. For peakUsage, it gives each
+                                    workload a value, with the labels `namespace` and `workload`.
+                                  maxLength: 8192
+                                  minLength: 1
+                                  type: string
+                                url:
+                                  description: The server's base address, such as http://prometheus.monitoring:9090.
+                                  maxLength: 2048
+                                  pattern: ^https?://[^/]
+                                  type: string
+                              required:
+                              - query
+                              - url
+                              type: object
+                          type: object
                       type: object
                       x-kubernetes-validations:
                       - fieldPath: .maxUtilization
@@ -4011,8 +4280,9 @@ spec:
                                   type: string
                                 query:
                                   description: >-
-                                    An instant query that gives each node a value from 0 to 1, with the node's name
-                                    in the label `instance`.
+                                    An instant query. For metricsUtilization, it gives each node a value from 0 to
+                                    1, with the node's name in the label `instance`. For peakUsage, it gives each
+                                    workload a value, with the labels `namespace` and `workload`.
                                   maxLength: 8192
                                   minLength: 1
                                   type: string
@@ -4257,11 +4527,17 @@ spec:
                         daemonSetPods:
                           description: "Protect the pods of DaemonSets. Default: true."
                           type: boolean
+                        deletionCandidates:
+                          description: "No pod moves to a node that cluster-autoscaler has marked as a candidate for deletion. Default: true."
+                          type: boolean
                         doNotDisrupt:
                           description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict with false or on-completion. Default: true."
                           type: boolean
                         failedBarePods:
                           description: "Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default: true."
+                          type: boolean
+                        hotNodes:
+                          description: "No pod moves to a node whose real usage is above 80% of its CPU or 90% of its memory, wherever figures exist. For consolidate, `maxUsage` sets those limits. Default: true."
                           type: boolean
                         lastJobAttempt:
                           description: "Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or podFailurePolicy. Default: true."
@@ -4273,7 +4549,7 @@ spec:
                           description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: true."
                           type: boolean
                         localStorage:
-                          description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
+                          description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects, those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation, and those of a pod that is annotated cluster-autoscaler.kubernetes.io/safe-to-evict=true. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
                           enum:
                           - Data
                           - All
@@ -4301,6 +4577,12 @@ spec:
                             type: string
                           maxItems: 64
                           type: array
+                        nodePlatform:
+                          description: "No pod moves to another operating system or architecture, unless it asks for that, or its images run there already. Default: true."
+                          type: boolean
+                        onDemandReplica:
+                          description: "consolidate and makeRoom never move a workload's last replica that is not on a spot node to one, unless the pod prefers spot nodes. Default: true."
+                          type: boolean
                         podsWithoutPdb:
                           description: "Protect pods that no PodDisruptionBudget selects. Default: false."
                           type: boolean
@@ -4338,14 +4620,32 @@ spec:
                         pvcs:
                           description: "Protect pods that use a PersistentVolumeClaim. Default: false."
                           type: boolean
+                        replicaSpread:
+                          description: "consolidate and makeRoom never gather a workload's replicas into one zone or onto one node. No zone or node gets more than half of them, rounded up, or than the fullest one has already. Default: true."
+                          type: boolean
                         resizedPods:
                           description: "Protect pods that were resized in place and differ from their template, since a replacement does not inherit the new size. Default: true."
                           type: boolean
                         resourceClaims:
                           description: "Protect pods that have resource claims. Default: false."
                           type: boolean
+                        schedulingPreferences:
+                          description: "consolidate and makeRoom never make a preferred affinity or anti-affinity, or a ScheduleAnyway spread constraint, worse, and move no pod to a PreferNoSchedule taint that its own node lacks. Default: true."
+                          type: boolean
+                        scratchVolumes:
+                          description: "The names of emptyDir volumes that hold nothing worth keeping, and so protect no pod. `*` stands for any characters, and `?` for one. It never covers a hostPath or a claim. Default: none."
+                          items:
+                            maxLength: 63
+                            minLength: 1
+                            pattern: ^[-a-z0-9*?]+$
+                            type: string
+                          maxItems: 64
+                          type: array
                         systemCriticalPods:
                           description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
+                          type: boolean
+                        systemCriticalPodsInSurge:
+                          description: "Protect those pods from a surge too. If false, they may move, but only by starting the replacement first. Default: true."
                           type: boolean
                         unsettledWorkloads:
                           description: "Protect the pods of workloads that are rolling out, starting, or have a pod that restarted within limits.stableFor, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
@@ -5343,11 +5643,17 @@ spec:
                       daemonSetPods:
                         description: "Protect the pods of DaemonSets. Default: true."
                         type: boolean
+                      deletionCandidates:
+                        description: "No pod moves to a node that cluster-autoscaler has marked as a candidate for deletion. Default: true."
+                        type: boolean
                       doNotDisrupt:
                         description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict with false or on-completion. Default: true."
                         type: boolean
                       failedBarePods:
                         description: "Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default: true."
+                        type: boolean
+                      hotNodes:
+                        description: "No pod moves to a node whose real usage is above 80% of its CPU or 90% of its memory, wherever figures exist. For consolidate, `maxUsage` sets those limits. Default: true."
                         type: boolean
                       lastJobAttempt:
                         description: "Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or podFailurePolicy. Default: true."
@@ -5359,7 +5665,7 @@ spec:
                         description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: true."
                         type: boolean
                       localStorage:
-                        description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
+                        description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects, those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation, and those of a pod that is annotated cluster-autoscaler.kubernetes.io/safe-to-evict=true. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
                         enum:
                         - Data
                         - All
@@ -5387,6 +5693,12 @@ spec:
                           type: string
                         maxItems: 64
                         type: array
+                      nodePlatform:
+                        description: "No pod moves to another operating system or architecture, unless it asks for that, or its images run there already. Default: true."
+                        type: boolean
+                      onDemandReplica:
+                        description: "consolidate and makeRoom never move a workload's last replica that is not on a spot node to one, unless the pod prefers spot nodes. Default: true."
+                        type: boolean
                       podsWithoutPdb:
                         description: "Protect pods that no PodDisruptionBudget selects. Default: false."
                         type: boolean
@@ -5424,14 +5736,32 @@ spec:
                       pvcs:
                         description: "Protect pods that use a PersistentVolumeClaim. Default: false."
                         type: boolean
+                      replicaSpread:
+                        description: "consolidate and makeRoom never gather a workload's replicas into one zone or onto one node. No zone or node gets more than half of them, rounded up, or than the fullest one has already. Default: true."
+                        type: boolean
                       resizedPods:
                         description: "Protect pods that were resized in place and differ from their template, since a replacement does not inherit the new size. Default: true."
                         type: boolean
                       resourceClaims:
                         description: "Protect pods that have resource claims. Default: false."
                         type: boolean
+                      schedulingPreferences:
+                        description: "consolidate and makeRoom never make a preferred affinity or anti-affinity, or a ScheduleAnyway spread constraint, worse, and move no pod to a PreferNoSchedule taint that its own node lacks. Default: true."
+                        type: boolean
+                      scratchVolumes:
+                        description: "The names of emptyDir volumes that hold nothing worth keeping, and so protect no pod. `*` stands for any characters, and `?` for one. It never covers a hostPath or a claim. Default: none."
+                        items:
+                          maxLength: 63
+                          minLength: 1
+                          pattern: ^[-a-z0-9*?]+$
+                          type: string
+                        maxItems: 64
+                        type: array
                       systemCriticalPods:
                         description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
+                        type: boolean
+                      systemCriticalPodsInSurge:
+                        description: "Protect those pods from a surge too. If false, they may move, but only by starting the replacement first. Default: true."
                         type: boolean
                       unsettledWorkloads:
                         description: "Protect the pods of workloads that are rolling out, starting, or have a pod that restarted within limits.stableFor, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
@@ -5644,6 +5974,25 @@ spec:
                               maximum: 1000000
                               minimum: 1
                               type: integer
+                            maxUsage:
+                              description: >-
+                                No move raises a node's real usage above these percentages of allocatable,
+                                wherever figures exist.
+                              properties:
+                                cpu:
+                                  description: "From 1 to 100. Default: 80."
+                                  maximum: 100
+                                  minimum: 0
+                                  type: number
+                                memory:
+                                  description: "From 1 to 100. Default: 90."
+                                  maximum: 100
+                                  minimum: 0
+                                  type: number
+                              type: object
+                              x-kubernetes-validations:
+                              - message: "each value must be a percentage from 1 to 100, as in `cpu: 80`"
+                                rule: (!has(self.cpu) || self.cpu >= 1.0) && (!has(self.memory) || self.memory >= 1.0)
                             maxUtilization:
                               additionalProperties:
                                 maximum: 100
@@ -5658,6 +6007,106 @@ spec:
                               maximum: 1000000
                               minimum: 0
                               type: integer
+                            peakUsage:
+                              description: "Prometheus queries for each workload's peak usage, so that a layout that is made at night survives the day. Unset: only the present usage counts."
+                              properties:
+                                cpu:
+                                  description: The most cores that one pod of each workload has used.
+                                  properties:
+                                    authToken:
+                                      description: "A bearer token to send. Unset: no credential is sent."
+                                      properties:
+                                        secretReference:
+                                          description: The Secret whose key `prometheusAuthToken` contains the token.
+                                          properties:
+                                            name:
+                                              description: The Secret's name.
+                                              maxLength: 253
+                                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                              type: string
+                                            namespace:
+                                              description: The Secret's namespace.
+                                              maxLength: 63
+                                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                              type: string
+                                          required:
+                                          - name
+                                          - namespace
+                                          type: object
+                                      required:
+                                      - secretReference
+                                      type: object
+                                    caBundle:
+                                      description: "PEM certificates to trust for an https address. Unset: the system's."
+                                      maxLength: 65536
+                                      minLength: 1
+                                      type: string
+                                    query:
+                                      description: >-
+                                        An instant query. For metricsUtilization, it gives each node a value from 0 to
+                                        1, with the node's name in the label `instance`. For peakUsage, it gives each
+                                        workload a value, with the labels `namespace` and `workload`.
+                                      maxLength: 8192
+                                      minLength: 1
+                                      type: string
+                                    url:
+                                      description: The server's base address, such as http://prometheus.monitoring:9090.
+                                      maxLength: 2048
+                                      pattern: ^https?://[^/]
+                                      type: string
+                                  required:
+                                  - query
+                                  - url
+                                  type: object
+                                memory:
+                                  description: The most bytes of memory that one pod of each workload has used.
+                                  properties:
+                                    authToken:
+                                      description: "A bearer token to send. Unset: no credential is sent."
+                                      properties:
+                                        secretReference:
+                                          description: The Secret whose key `prometheusAuthToken` contains the token.
+                                          properties:
+                                            name:
+                                              description: The Secret's name.
+                                              maxLength: 253
+                                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                              type: string
+                                            namespace:
+                                              description: The Secret's namespace.
+                                              maxLength: 63
+                                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                              type: string
+                                          required:
+                                          - name
+                                          - namespace
+                                          type: object
+                                      required:
+                                      - secretReference
+                                      type: object
+                                    caBundle:
+                                      description: "PEM certificates to trust for an https address. Unset: the system's."
+                                      maxLength: 65536
+                                      minLength: 1
+                                      type: string
+                                    query:
+                                      description: >-
+                                        An instant query. For metricsUtilization, it gives each node a value from 0 to
+                                        1, with the node's name in the label `instance`. For peakUsage, it gives each
+                                        workload a value, with the labels `namespace` and `workload`.
+                                      maxLength: 8192
+                                      minLength: 1
+                                      type: string
+                                    url:
+                                      description: The server's base address, such as http://prometheus.monitoring:9090.
+                                      maxLength: 2048
+                                      pattern: ^https?://[^/]
+                                      type: string
+                                  required:
+                                  - query
+                                  - url
+                                  type: object
+                              type: object
                           type: object
                           x-kubernetes-validations:
                           - fieldPath: .maxUtilization
@@ -5764,8 +6213,9 @@ spec:
                                       type: string
                                     query:
                                       description: >-
-                                        An instant query that gives each node a value from 0 to 1, with the node's name
-                                        in the label `instance`.
+                                        An instant query. For metricsUtilization, it gives each node a value from 0 to
+                                        1, with the node's name in the label `instance`. For peakUsage, it gives each
+                                        workload a value, with the labels `namespace` and `workload`.
                                       maxLength: 8192
                                       minLength: 1
                                       type: string
@@ -6010,11 +6460,17 @@ spec:
                             daemonSetPods:
                               description: "Protect the pods of DaemonSets. Default: true."
                               type: boolean
+                            deletionCandidates:
+                              description: "No pod moves to a node that cluster-autoscaler has marked as a candidate for deletion. Default: true."
+                              type: boolean
                             doNotDisrupt:
                               description: "Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict with false or on-completion. Default: true."
                               type: boolean
                             failedBarePods:
                               description: "Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default: true."
+                              type: boolean
+                            hotNodes:
+                              description: "No pod moves to a node whose real usage is above 80% of its CPU or 90% of its memory, wherever figures exist. For consolidate, `maxUsage` sets those limits. Default: true."
                               type: boolean
                             lastJobAttempt:
                               description: "Protect an unfinished pod whose eviction would fail its Job, by the Job's backoffLimit, backoffLimitPerIndex or podFailurePolicy. Default: true."
@@ -6026,7 +6482,7 @@ spec:
                               description: "Protect a workload's last Ready pod from the clean-up strategies too, such as podLifeTime. A surge may still replace it, and the pods of Jobs are not covered. Default: true."
                               type: boolean
                             localStorage:
-                              description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects and those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
+                              description: "Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes, except those that a service mesh injects, those listed in the pod's cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation, and those of a pod that is annotated cluster-autoscaler.kubernetes.io/safe-to-evict=true. All: any hostPath or emptyDir. HostPath: hostPath only. None: no volume protects a pod."
                               enum:
                               - Data
                               - All
@@ -6054,6 +6510,12 @@ spec:
                                 type: string
                               maxItems: 64
                               type: array
+                            nodePlatform:
+                              description: "No pod moves to another operating system or architecture, unless it asks for that, or its images run there already. Default: true."
+                              type: boolean
+                            onDemandReplica:
+                              description: "consolidate and makeRoom never move a workload's last replica that is not on a spot node to one, unless the pod prefers spot nodes. Default: true."
+                              type: boolean
                             podsWithoutPdb:
                               description: "Protect pods that no PodDisruptionBudget selects. Default: false."
                               type: boolean
@@ -6091,14 +6553,32 @@ spec:
                             pvcs:
                               description: "Protect pods that use a PersistentVolumeClaim. Default: false."
                               type: boolean
+                            replicaSpread:
+                              description: "consolidate and makeRoom never gather a workload's replicas into one zone or onto one node. No zone or node gets more than half of them, rounded up, or than the fullest one has already. Default: true."
+                              type: boolean
                             resizedPods:
                               description: "Protect pods that were resized in place and differ from their template, since a replacement does not inherit the new size. Default: true."
                               type: boolean
                             resourceClaims:
                               description: "Protect pods that have resource claims. Default: false."
                               type: boolean
+                            schedulingPreferences:
+                              description: "consolidate and makeRoom never make a preferred affinity or anti-affinity, or a ScheduleAnyway spread constraint, worse, and move no pod to a PreferNoSchedule taint that its own node lacks. Default: true."
+                              type: boolean
+                            scratchVolumes:
+                              description: "The names of emptyDir volumes that hold nothing worth keeping, and so protect no pod. `*` stands for any characters, and `?` for one. It never covers a hostPath or a claim. Default: none."
+                              items:
+                                maxLength: 63
+                                minLength: 1
+                                pattern: ^[-a-z0-9*?]+$
+                                type: string
+                              maxItems: 64
+                              type: array
                             systemCriticalPods:
                               description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
+                              type: boolean
+                            systemCriticalPodsInSurge:
+                              description: "Protect those pods from a surge too. If false, they may move, but only by starting the replacement first. Default: true."
                               type: boolean
                             unsettledWorkloads:
                               description: "Protect the pods of workloads that are rolling out, starting, or have a pod that restarted within limits.stableFor, and pods whose replacement would be of another revision. The clean-up strategies, such as podLifeTime, ignore this. Default: true."
@@ -6783,7 +7263,9 @@ spec:
                       - Skipped
                       type: string
                     perHour:
-                      description: What the node costs for an hour. Cluster kinds only.
+                      description: >-
+                        What the node costs for an hour, less the cost of the empty nodes that its pods
+                        take into use. Cluster kinds only.
                       type: number
                     reason:
                       description: >-
@@ -7261,9 +7743,14 @@ spec:
                         type: number
                     type: object
                   protections:
-                    description: In a plan or a dry run, the protections that reduce the saving most.
+                    description: >-
+                      In a plan or a dry run, the protections that reduce the saving most, in the
+                      order in which lifting them pays.
                     items:
                       properties:
+                        liftedBy:
+                          description: The field or annotation that would let the pods move.
+                          type: string
                         pods:
                           description: How many pods it protects on the nodes that could otherwise be emptied.
                           format: int64
@@ -7273,7 +7760,9 @@ spec:
                           description: The skip reason, such as LocalStorage.
                           type: string
                         saving:
-                          description: An estimate of the further saving if all pods with that reason could move.
+                          description: >-
+                            An estimate of the further saving if all pods with that reason could move, and
+                            those of the entries before it.
                           properties:
                             nodes:
                               default: 0
@@ -7290,10 +7779,66 @@ spec:
                               description: What they cost for a month of 730 hours.
                               type: number
                           type: object
+                        workloads:
+                          description: The workloads that have the largest shares in that saving.
+                          items:
+                            properties:
+                              message:
+                                default: ""
+                                description: What protects its pods.
+                                type: string
+                              perMonth:
+                                default: 0
+                                description: Its share of the saving, for a month of 730 hours.
+                                type: number
+                              workload:
+                                default: ""
+                                description: As namespace/Kind/name, or namespace/name for a pod without a controller.
+                                type: string
+                            type: object
+                          type: array
                       required:
                       - pods
                       - reason
                       - saving
+                      type: object
+                    type: array
+                  safeguards:
+                    description: >-
+                      In a plan or a dry run, what each rule that keeps the layout resilient costs,
+                      the costliest first.
+                    items:
+                      properties:
+                        field:
+                          default: ""
+                          description: The field that turns the rule off if it is false, such as protect.replicaSpread.
+                          type: string
+                        keeps:
+                          default: ""
+                          description: What the rule keeps.
+                          type: string
+                        saving:
+                          default:
+                            nodes: 0
+                            perHour: 0
+                            perMonth: 0
+                          description: An estimate of the further saving without this one rule.
+                          properties:
+                            nodes:
+                              default: 0
+                              description: How many nodes are emptied.
+                              format: int64
+                              minimum: 0
+                              type: integer
+                            perHour:
+                              default: 0
+                              description: What they cost for an hour.
+                              type: number
+                            perMonth:
+                              default: 0
+                              description: What they cost for a month of 730 hours.
+                              type: number
+                          type: object
                       type: object
                     type: array
                 type: object

@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{GoDuration, Percent, field_rule, is_default};
+use super::{GoDuration, Percent, PrometheusQuery, field_rule, is_default, rule};
 
 const DEFAULT_MAX_UTILIZATION: [(&str, f64); 2] = [("cpu", 85.0), ("memory", 85.0)];
 const HOURS_PER_MONTH: f64 = 730.0;
@@ -24,6 +24,11 @@ pub struct Consolidate {
     /// and for memory, and 100 for any other resource.
     #[schemars(extend("maxProperties" = 8))]
     pub max_utilization: BTreeMap<String, Percent>,
+    /// No move raises a node's real usage above these percentages of allocatable, wherever figures exist.
+    pub max_usage: MaxUsage,
+    /// Prometheus queries for each workload's peak usage, so that a layout that is made at night survives the day.
+    /// Unset: only the present usage counts.
+    pub peak_usage: PeakUsage,
     /// How long an emptied node keeps a PreferNoSchedule taint, so that new pods go elsewhere until an autoscaler has
     /// removed it. This needs the optional permission to patch nodes. Default: 0s, which sets no taint.
     pub keep_empty_for: GoDuration,
@@ -40,6 +45,45 @@ impl Consolidate {
     pub fn max_utilization(&self) -> BTreeMap<&str, f64> {
         let stated = self.max_utilization.iter().map(|(name, most)| (name.as_str(), most.0));
         DEFAULT_MAX_UTILIZATION.into_iter().chain(stated).collect()
+    }
+}
+
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = [rule(
+    "(!has(self.cpu) || self.cpu >= 1.0) && (!has(self.memory) || self.memory >= 1.0)",
+    "each value must be a percentage from 1 to 100, as in `cpu: 80`",
+)]))]
+pub struct MaxUsage {
+    /// From 1 to 100. Default: 80.
+    pub cpu: Option<Percent>,
+    /// From 1 to 100. Default: 90.
+    pub memory: Option<Percent>,
+}
+
+impl MaxUsage {
+    /// For CPU and for memory, with the defaults.
+    pub fn percents(self) -> [f64; 2] {
+        [
+            self.cpu.map_or(80.0, |cpu| cpu.0),
+            self.memory.map_or(90.0, |memory| memory.0),
+        ]
+    }
+}
+
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PeakUsage {
+    /// The most cores that one pod of each workload has used.
+    pub cpu: Option<PrometheusQuery>,
+    /// The most bytes of memory that one pod of each workload has used.
+    pub memory: Option<PrometheusQuery>,
+}
+
+impl PeakUsage {
+    /// For CPU and for memory.
+    pub fn queries(&self) -> [Option<&PrometheusQuery>; 2] {
+        [self.cpu.as_ref(), self.memory.as_ref()]
     }
 }
 
@@ -122,7 +166,7 @@ pub struct GoalStatus {
     pub outcome: GoalOutcome,
     /// How many moves it takes. For an Abandoned goal, how many pods were evicted for it.
     pub moves: u32,
-    /// What the node costs for an hour. Cluster kinds only.
+    /// What the node costs for an hour, less the cost of the empty nodes that its pods take into use. Cluster kinds only.
     #[serde(skip_serializing_if = "is_default")]
     pub per_hour: Option<Money>,
     /// Whether the node has a NoSchedule taint while the room is made, because another Pending pod would take part of
@@ -174,9 +218,12 @@ pub struct Saving {
     /// Whether some node in scope matches no entry of `nodeCosts`, so that its cost was estimated from its size.
     #[serde(skip_serializing_if = "is_default")]
     pub estimated: bool,
-    /// In a plan or a dry run, the protections that reduce the saving most.
+    /// In a plan or a dry run, the protections that reduce the saving most, in the order in which lifting them pays.
     #[serde(skip_serializing_if = "is_default")]
     pub protections: Vec<ProtectionCost>,
+    /// In a plan or a dry run, what each rule that keeps the layout resilient costs, the costliest first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub safeguards: Vec<SafeguardCost>,
 }
 
 #[serde_with::apply(_ => #[serde(default)])]
@@ -200,6 +247,10 @@ impl SavingFigures {
     /// From each node's cost for an hour.
     pub fn of(costs: impl Iterator<Item = f64>) -> Self {
         let (nodes, per_hour) = costs.fold((0, 0.0), |(nodes, sum), cost| (nodes + 1, sum + cost));
+        Self::new(nodes, per_hour)
+    }
+
+    pub fn new(nodes: u32, per_hour: f64) -> Self {
         Self {
             nodes,
             per_hour: Money::rounded(per_hour),
@@ -209,11 +260,41 @@ impl SavingFigures {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct ProtectionCost {
     /// The skip reason, such as LocalStorage.
     pub reason: String,
     /// How many pods it protects on the nodes that could otherwise be emptied.
     pub pods: u32,
-    /// An estimate of the further saving if all pods with that reason could move.
+    /// An estimate of the further saving if all pods with that reason could move, and those of the entries before it.
+    pub saving: SavingFigures,
+    /// The field or annotation that would let the pods move.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lifted_by: String,
+    /// The workloads that have the largest shares in that saving.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub workloads: Vec<WorkloadCost>,
+}
+
+#[serde_with::apply(_ => #[serde(default)])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct WorkloadCost {
+    /// As namespace/Kind/name, or namespace/name for a pod without a controller.
+    pub workload: String,
+    /// Its share of the saving, for a month of 730 hours.
+    pub per_month: Money,
+    /// What protects its pods.
+    pub message: String,
+}
+
+#[serde_with::apply(_ => #[serde(default)])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SafeguardCost {
+    /// The field that turns the rule off if it is false, such as protect.replicaSpread.
+    pub field: String,
+    /// What the rule keeps.
+    pub keeps: String,
+    /// An estimate of the further saving without this one rule.
     pub saving: SavingFigures,
 }

@@ -443,3 +443,26 @@ pub enum Surge {
     WhenNeeded,
     Always,
 }
+
+/// How much a policy depends on figures of real usage.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum UsageNeed {
+    None,
+    /// It keeps pods off hot nodes wherever there are figures.
+    Optional,
+    /// It balances on them.
+    Required,
+}
+
+impl Policy {
+    pub fn usage_need(&self) -> UsageNeed {
+        let needs = self.strategies.iter().map(|entry| match &entry.strategy {
+            strategy if strategy.usage_source().is_some() => UsageNeed::Required,
+            super::Strategy::InterceptEvictions(_) => UsageNeed::None,
+            strategy if strategy.peak_queries() != [None; 2] => UsageNeed::Optional,
+            _ if entry.protect.hot_nodes.or(self.protect.hot_nodes) == Some(false) => UsageNeed::None,
+            _ => UsageNeed::Optional,
+        });
+        needs.max().unwrap_or(UsageNeed::None)
+    }
+}

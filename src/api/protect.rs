@@ -1,11 +1,11 @@
-//! Protections: which pods are never evicted.
+//! Protections: which pods are never evicted, and what no move may make worse.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{GoDuration, is_default, rule};
 
-/// Which pods are never evicted, even if a strategy selects them.
+/// Which pods are never evicted, even if a strategy selects them, and what no move may make worse.
 // No field has a schema default: one filled into a strategy's entry would override what the policy says.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -15,11 +15,22 @@ pub struct Protect {
     pub daemon_set_pods: Option<bool>,
     /// Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true.
     pub system_critical_pods: Option<bool>,
+    /// Protect those pods from a surge too. If false, they may move, but only by starting the replacement first.
+    /// Default: true.
+    pub system_critical_pods_in_surge: Option<bool>,
     /// Which node-local volumes protect a pod from eviction. Data (default): hostPath and on-disk emptyDir volumes,
-    /// except those that a service mesh injects and those listed in the pod's
-    /// cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation. All: any hostPath or emptyDir.
+    /// except those that a service mesh injects, those listed in the pod's
+    /// cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation, and those of a pod that is annotated
+    /// cluster-autoscaler.kubernetes.io/safe-to-evict=true. All: any hostPath or emptyDir.
     /// HostPath: hostPath only. None: no volume protects a pod.
     pub local_storage: Option<LocalStorage>,
+    /// The names of emptyDir volumes that hold nothing worth keeping, and so protect no pod. `*` stands for any
+    /// characters, and `?` for one. It never covers a hostPath or a claim. Default: none.
+    #[schemars(
+        length(max = 64),
+        inner(length(min = 1, max = 63), regex(pattern = "^[-a-z0-9*?]+$"))
+    )]
+    pub scratch_volumes: Option<Vec<String>>,
     /// Protect Failed pods that have no controller. Other pods without a controller are protected, unless they have the evict annotation. Default:
     /// true.
     pub failed_bare_pods: Option<bool>,
@@ -66,6 +77,23 @@ pub struct Protect {
     /// ReplicaSet, ReplicationController, StatefulSet.
     #[schemars(length(max = 64), inner(length(min = 1, max = 63)))]
     pub movable_owners: Option<Vec<String>>,
+    /// consolidate and makeRoom never gather a workload's replicas into one zone or onto one node. No zone or node gets
+    /// more than half of them, rounded up, or than the fullest one has already. Default: true.
+    pub replica_spread: Option<bool>,
+    /// consolidate and makeRoom never move a workload's last replica that is not on a spot node to one, unless the pod
+    /// prefers spot nodes. Default: true.
+    pub on_demand_replica: Option<bool>,
+    /// consolidate and makeRoom never make a preferred affinity or anti-affinity, or a ScheduleAnyway spread constraint,
+    /// worse, and move no pod to a PreferNoSchedule taint that its own node lacks. Default: true.
+    pub scheduling_preferences: Option<bool>,
+    /// No pod moves to another operating system or architecture, unless it asks for that, or its images run there
+    /// already. Default: true.
+    pub node_platform: Option<bool>,
+    /// No pod moves to a node whose real usage is above 80% of its CPU or 90% of its memory, wherever figures exist.
+    /// For consolidate, `maxUsage` sets those limits. Default: true.
+    pub hot_nodes: Option<bool>,
+    /// No pod moves to a node that cluster-autoscaler has marked as a candidate for deletion. Default: true.
+    pub deletion_candidates: Option<bool>,
 }
 
 impl Protect {
@@ -78,7 +106,9 @@ impl Protect {
         Self {
             daemon_set_pods: self.daemon_set_pods.or(base.daemon_set_pods),
             system_critical_pods: self.system_critical_pods.or(base.system_critical_pods),
+            system_critical_pods_in_surge: (self.system_critical_pods_in_surge).or(base.system_critical_pods_in_surge),
             local_storage: self.local_storage.or(base.local_storage),
+            scratch_volumes: self.scratch_volumes.clone().or_else(|| base.scratch_volumes.clone()),
             failed_bare_pods: self.failed_bare_pods.or(base.failed_bare_pods),
             pvcs: self.pvcs.or(base.pvcs),
             pvc_storage_classes: self
@@ -102,6 +132,12 @@ impl Protect {
             last_job_attempt: self.last_job_attempt.or(base.last_job_attempt),
             unsettled_workloads: self.unsettled_workloads.or(base.unsettled_workloads),
             movable_owners: self.movable_owners.clone().or_else(|| base.movable_owners.clone()),
+            replica_spread: self.replica_spread.or(base.replica_spread),
+            on_demand_replica: self.on_demand_replica.or(base.on_demand_replica),
+            scheduling_preferences: self.scheduling_preferences.or(base.scheduling_preferences),
+            node_platform: self.node_platform.or(base.node_platform),
+            hot_nodes: self.hot_nodes.or(base.hot_nodes),
+            deletion_candidates: self.deletion_candidates.or(base.deletion_candidates),
         }
     }
 }

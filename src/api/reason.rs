@@ -86,10 +86,13 @@ pub enum SkipReason {
     WouldComeBack,
     /// On the replacement's node the violation would be no smaller, or the move would cause another that is as bad.
     WouldNotHelp,
+    /// On every node that fits, the workload would be worse off: its replicas gathered or all on spot nodes, a
+    /// preference lost, or the node unsuitable. The message names the field that allows it.
+    WouldReduceResilience,
     /// Another pod must stay on the node, so moving this one would not empty it.
     NodeNotEmptied,
-    /// No autoscaler would remove the node: it is annotated against that, its NodePool forbids it, or it belongs to the
-    /// control plane.
+    /// No autoscaler would remove the node: it or one of its DaemonSet pods is annotated against that, its NodePool
+    /// forbids it, it is virtual, or it belongs to the control plane.
     NodeNotRemovable,
     /// Emptying the node, or scheduling the Pending pod, is not worth the moves that it would take.
     NotWorthMoves,

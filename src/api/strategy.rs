@@ -99,6 +99,11 @@ impl Strategy {
         )
     }
 
+    /// Whether the optimiser chooses its moves and their nodes.
+    pub fn searches_layout(&self) -> bool {
+        matches!(self, Self::Consolidate(_) | Self::MakeRoom(_))
+    }
+
     /// Whether it takes all pods off a node, or all that may no longer run there.
     pub fn vacates_nodes(&self) -> bool {
         use Strategy::*;
@@ -132,6 +137,14 @@ impl Strategy {
         match self {
             Self::LowNodeUtilization(args) => args.metrics_utilization.as_ref(),
             _ => None,
+        }
+    }
+
+    /// Its queries for each workload's peak usage of CPU and of memory.
+    pub fn peak_queries(&self) -> [Option<&PrometheusQuery>; 2] {
+        match self {
+            Self::Consolidate(args) => args.peak_usage.queries(),
+            _ => [None; 2],
         }
     }
 
@@ -277,7 +290,8 @@ pub struct PrometheusQuery {
     /// The server's base address, such as http://prometheus.monitoring:9090.
     #[schemars(length(max = 2048), regex(pattern = "^https?://[^/]"))]
     pub url: String,
-    /// An instant query that gives each node a value from 0 to 1, with the node's name in the label `instance`.
+    /// An instant query. For metricsUtilization, it gives each node a value from 0 to 1, with the node's name in the
+    /// label `instance`. For peakUsage, it gives each workload a value, with the labels `namespace` and `workload`.
     #[schemars(length(min = 1, max = 8192))]
     pub query: String,
     /// A bearer token to send. Unset: no credential is sent.
@@ -287,6 +301,13 @@ pub struct PrometheusQuery {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(min = 1, max = 65536))]
     pub ca_bundle: Option<String>,
+}
+
+impl PrometheusQuery {
+    /// What its answer is kept under.
+    pub fn key(&self) -> (String, String) {
+        (self.url.clone(), self.query.clone())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]

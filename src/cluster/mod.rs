@@ -4,12 +4,14 @@
 
 mod annotations;
 pub mod devices;
+mod gang;
 mod job;
 mod labels;
 pub mod marks;
 mod node;
 mod node_deadline;
 mod node_pool;
+mod node_removal;
 mod object;
 mod owner_kind;
 mod pod;
@@ -30,10 +32,11 @@ pub use annotations::Annotations;
 pub use job::{Job, OnEviction};
 pub use labels::{Labels, NodeSelector, NodeTerm, Operator, Requirement, Selector};
 pub use node::{
-    HOSTNAME_LABEL, KEEP_EMPTY_TAINT, Node, STEERING_TAINT, TOPOLOGY_LABELS, Taint, TaintEffect, Toleration,
-    TolerationOperator, ZONE_LABEL, keep_empty_expiry,
+    Closure, HOSTNAME_LABEL, KEEP_EMPTY_TAINT, Node, STEERING_TAINT, TOPOLOGY_LABELS, Taint, TaintEffect, Toleration,
+    TolerationOperator, ZONE_LABEL, is_spot_label, keep_empty_expiry,
 };
 pub use node_pool::{DisruptionReason, INITIALIZED_LABEL, NODE_POOL_LABEL, NodePool};
+pub use node_removal::RemovalObstacle;
 pub use object::{Kind, Object, Unlisted};
 pub use owner_kind::OwnerKind;
 pub use pod::{ContainerRole, ContainerState, OwnerRef, Pod, PodId, PodPhase, ResizeEvidence};

@@ -33,6 +33,46 @@ const CONTROL_PLANE_LABELS: [&str; 2] = [
     "node-role.kubernetes.io/master",
 ];
 
+/// The labels, with their values, by which Karpenter, EKS, GKE, AKS, kOps and others mark a node that its cloud may
+/// take back at any time.
+const SPOT_LABELS: [(&str, &str); 9] = [
+    ("karpenter.sh/capacity-type", "spot"),
+    ("eks.amazonaws.com/capacityType", "SPOT"),
+    ("cloud.google.com/gke-spot", "true"),
+    ("cloud.google.com/gke-preemptible", "true"),
+    ("cloud.google.com/gke-provisioning", "spot"),
+    ("kubernetes.azure.com/scalesetpriority", "spot"),
+    ("kubernetes.azure.com/priority", "spot"),
+    ("node-role.kubernetes.io/spot-worker", "true"),
+    ("node.kubernetes.io/lifecycle", "spot"),
+];
+const VIRTUAL_LABELS: [(&str, &str); 2] = [
+    ("type", "virtual-kubelet"),
+    ("eks.amazonaws.com/compute-type", "fargate"),
+];
+const VIRTUAL_TAINT: &str = "virtual-kubelet.io/provider";
+
+pub fn is_spot_label(key: &str, value: &str) -> bool {
+    (SPOT_LABELS.iter()).any(|(own_key, own_value)| *own_key == key && own_value.eq_ignore_ascii_case(value))
+}
+
+/// Why a node should get no more pods, although the scheduler may still put some there. The most lasting comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub enum Closure {
+    #[strum(to_string = "an autoscaler is draining")]
+    Draining,
+    #[strum(to_string = "is about to be interrupted")]
+    Interrupted,
+    #[strum(to_string = "is cordoned")]
+    Cordoned,
+    #[strum(to_string = "is a virtual node")]
+    Virtual,
+    #[strum(to_string = "cluster-autoscaler is about to remove; protect.deletionCandidates: false allows it")]
+    DeletionCandidate,
+    #[strum(to_string = "a run has emptied for an autoscaler to remove")]
+    KeptEmpty,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Node {
     pub name: Sym,
@@ -44,6 +84,7 @@ pub struct Node {
     pub steered: bool,
     pub cordoned: bool,
     pub ready: bool,
+    pub created: Option<DateTime<Utc>>,
     /// When a watch first showed its interruption taint. Such a taint carries no time of its own.
     pub interrupted_at: Option<DateTime<Utc>>,
     /// The minor and patch version of its kubelet, or zeros.
@@ -68,10 +109,31 @@ impl Node {
         self.cordoned || self.is_draining() || self.interruption_notice().is_some()
     }
 
-    /// Whether it is being removed, or is marked to be.
-    pub fn is_about_to_go(&self) -> bool {
-        let is_mark = |taint: &Taint| taint.key == DELETION_CANDIDATE_TAINT || taint.key == KEEP_EMPTY_TAINT;
-        self.is_draining() || self.taints.iter().any(is_mark)
+    /// The one answer to whether a node may take pods. None if it may.
+    pub fn closure(&self) -> Option<Closure> {
+        match () {
+            () if self.is_draining() => Some(Closure::Draining),
+            () if self.interruption_notice().is_some() => Some(Closure::Interrupted),
+            () if self.cordoned => Some(Closure::Cordoned),
+            () if self.is_virtual() => Some(Closure::Virtual),
+            () if self.has_taint(DELETION_CANDIDATE_TAINT) => Some(Closure::DeletionCandidate),
+            () if self.has_taint(KEEP_EMPTY_TAINT) => Some(Closure::KeptEmpty),
+            () => None,
+        }
+    }
+
+    /// Whether it stands for a service that runs each pod by itself. Its size is then only a quota.
+    pub fn is_virtual(&self) -> bool {
+        let has = |(key, value): &(&str, &str)| self.labels.named(key).is_some_and(|own| own == *value);
+        VIRTUAL_LABELS.iter().any(has) || self.has_taint(VIRTUAL_TAINT)
+    }
+
+    pub fn is_spot(&self) -> bool {
+        self.labels.iter().any(|(key, value)| is_spot_label(key, value))
+    }
+
+    fn has_taint(&self, key: &str) -> bool {
+        self.taints.iter().any(|taint| taint.key == key)
     }
 
     /// Whether its steering taint has the effect NoSchedule, as it does while room is made on it for one Pending pod.

@@ -11,6 +11,8 @@ pub const INITIALIZED_LABEL: &str = "karpenter.sh/initialized";
 #[derive(Clone, Debug, PartialEq)]
 pub struct NodePool {
     pub budgets: Vec<NodeBudget>,
+    /// It has `replicas`, and so keeps that many nodes, empty or not.
+    pub is_static: bool,
     /// `consolidateAfter: Never`.
     pub never_consolidates: bool,
     /// `consolidationPolicy: WhenEmpty`.
@@ -76,25 +78,6 @@ impl Cluster {
     pub fn nodes_of_pool(&self, pool: &Sym) -> impl Iterator<Item = &Node> {
         let nodes = self.nodes().iter().map(|state| &*state.node);
         nodes.filter(move |node| node.labels.named(NODE_POOL_LABEL) == Some(pool) && node.is_initialized_by_karpenter())
-    }
-
-    /// Why no autoscaler would remove the node if it were empty now.
-    pub fn why_not_removable(&self, node: &Node, now: DateTime<Utc>) -> Option<&'static str> {
-        let is_true = |value: &Option<Sym>| value.as_ref().is_some_and(|value| value == "true");
-        let pool = self.node_pool_of(node).map(|(_, pool)| pool);
-        match () {
-            () if is_true(&node.annotations.scale_down_disabled) => {
-                Some("it is annotated cluster-autoscaler.kubernetes.io/scale-down-disabled")
-            }
-            () if is_true(&node.annotations.do_not_disrupt) => Some("it is annotated karpenter.sh/do-not-disrupt"),
-            () if node.is_control_plane() => Some("it belongs to the control plane"),
-            () if pool?.never_consolidates => Some("its NodePool has consolidateAfter: Never"),
-            // A percentage is rounded up, so whether it allows any node does not depend on the pool's size.
-            () if pool?.limit(DisruptionReason::Empty, 1, now) == Some(0) => {
-                Some("a disruption budget of its NodePool lets no empty node go now")
-            }
-            () => None,
-        }
     }
 }
 

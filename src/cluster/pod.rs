@@ -181,14 +181,20 @@ impl Pod {
         !self.is_terminating() && !self.is_finished()
     }
 
-    /// Whether it must go for its node to count as empty. An autoscaler ignores DaemonSet and static pods.
+    /// Whether an autoscaler takes it to go with its node, and so to need no other.
+    pub fn belongs_to_node(&self) -> bool {
+        let is_marked = (self.annotations.daemon_set_pod.as_ref()).is_some_and(|value| value == "true");
+        self.is_static() || self.is_daemon() || is_marked
+    }
+
+    /// Whether it must go for its node to count as empty.
     pub fn keeps_node_in_use(&self) -> bool {
-        self.is_active() && !self.is_static() && !self.is_daemon()
+        self.is_active() && !self.belongs_to_node()
     }
 
     /// The same for a pod that is stopping. A plan may count on its going, but its node is not empty yet.
     pub fn is_leaving_node(&self, now: DateTime<Utc>) -> bool {
-        self.is_stopping(now) && !self.is_static() && !self.is_daemon()
+        self.is_stopping(now) && !self.belongs_to_node()
     }
 
     /// When it last turned Ready, if it is Ready and has restarted before. A pod in a crash loop may be Ready for a moment
@@ -306,10 +312,15 @@ impl Pod {
         }
     }
 
-    /// Another pod from the same template, Ready on `node`. No real pod has a tilde in its name.
+    /// No real pod has a tilde in its name.
+    pub fn twin_name(name: &str) -> String {
+        format!("{name}~")
+    }
+
+    /// Another pod from the same template, Ready on `node`.
     pub fn twin_on(&self, node: Option<Sym>) -> Self {
         Self {
-            name: format!("{}~", self.name).into(),
+            name: Self::twin_name(&self.name).into(),
             uid: "".into(),
             generated_claims: Box::default(),
             ..self.running_on(node)

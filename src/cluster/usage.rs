@@ -22,7 +22,7 @@ pub struct Usage {
     pub failure: Option<String>,
     /// Why the pods' figures could not be read, although the nodes' could.
     pub pods_failure: Option<String>,
-    /// By address and query: each node's share from 0 to 1, or why the query failed.
+    /// By address and query: each node's share from 0 to 1, or the peak of each namespace/workload; or why the query failed.
     pub queries: HashMap<(String, String), Result<HashMap<Sym, f64>, String>>,
 }
 
@@ -42,6 +42,11 @@ impl Sample {
             Resource::Memory => Some(self.memory),
             _ => None,
         }
+    }
+
+    /// CPU and memory, unless the figures are stale, or cannot be true of anything that runs.
+    pub fn trusted_amounts(&self, now: DateTime<Utc>) -> Option<[i64; 2]> {
+        (self.is_fresh(now) && self.cpu >= 0 && self.memory > 0).then_some([self.cpu, self.memory])
     }
 
     pub fn is_fresh(&self, now: DateTime<Utc>) -> bool {

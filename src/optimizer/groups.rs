@@ -1,4 +1,4 @@
-//! Counts each group's pods by domain, for anti-affinity, host ports and topology spread.
+//! Counts each group's pods by domain, for anti-affinity, host ports, topology spread and the limits on gathering.
 
 use hashbrown::HashMap;
 
@@ -10,11 +10,21 @@ struct Count {
     at_start: i32,
     left: i32,
     arrived: i32,
+    /// The moves from one of the domain's nodes to another, which are among both of those.
+    within: i32,
 }
 
 impl Count {
     fn now(self) -> i32 {
         self.at_start - self.left + self.arrived
+    }
+
+    /// The fewest and the most pods that the domain holds at any point, in any order of the moves.
+    fn range(self) -> (i32, i32) {
+        (
+            self.at_start - self.left + self.within,
+            self.at_start + self.arrived - self.within,
+        )
     }
 }
 
@@ -47,7 +57,16 @@ impl<'p> GroupCounts<'p> {
     /// Counts the pod's move to another node if `change` is 1, and takes that back if it is -1.
     pub fn count_move(&mut self, pod: PodIndex, to: NodeIndex, change: i32) {
         for &group in &self.problem.constraints_of(pod).groups {
-            if let Some(source) = self.problem.pods[pod].source {
+            let source = self.problem.pods[pod].source;
+            if source.is_some_and(|source| self.problem.domain(group, source) == self.problem.domain(group, to)) {
+                self.edit(group, to, |count| {
+                    count.left += change;
+                    count.arrived += change;
+                    count.within += change;
+                });
+                continue;
+            }
+            if let Some(source) = source {
                 self.edit(group, source, |count| count.left += change);
             }
             self.edit(group, to, |count| count.arrived += change);
@@ -66,6 +85,13 @@ impl<'p> GroupCounts<'p> {
                 count.at_start + count.arrived == i32::from(frees_domain)
             }
             Rule::ArriveAlone { group } => self.on(group, node).arrived == 0,
+            Rule::Within { group, least, most } => source.is_none_or(|source| {
+                let (from, to) = (self.problem.domain(group, source), self.problem.domain(group, node));
+                let own = || i32::from(constraints.groups.contains(&group));
+                from == to
+                    || ((least == 0 || from.is_none() || self.on(group, source).range().0 - own() >= least)
+                        && (to.is_none() || self.on(group, node).range().1 + own() <= most))
+            }),
             Rule::Spread { .. } => self.keeps_spread(pod, node, *rule),
         })
     }

@@ -127,7 +127,7 @@ impl<'p> Layout<'p> {
 
 /// Changing.
 impl<'p> Layout<'p> {
-    /// Every running pod on its source.
+    /// Every running pod on its source. A node that is empty counts as emptied.
     pub fn new(problem: &'p LayoutProblem) -> Self {
         let nodes = problem.nodes.len();
         let mut residents = vec![Vec::new(); nodes];
@@ -135,7 +135,7 @@ impl<'p> Layout<'p> {
             pod.source.iter().for_each(|node| residents[*node].push(index));
         }
         let narrow = |pods: &Vec<PodIndex>| pods.iter().map(|pod| *pod as u32).collect();
-        Self {
+        let mut layout = Self {
             problem,
             groups: GroupCounts::new(problem),
             in_use: (0..nodes).collect(),
@@ -150,7 +150,10 @@ impl<'p> Layout<'p> {
             goals_on: vec![0; nodes],
             value: 0,
             changes: Vec::new(),
-        }
+        };
+        let empty = (0..nodes).filter(|node| problem.nodes[*node].is_empty);
+        empty.for_each(|node| layout.apply_emptied(node, true));
+        layout
     }
 
     /// A running pod without a node counts as moved.

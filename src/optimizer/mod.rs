@@ -14,5 +14,5 @@ mod problem;
 mod search;
 
 pub use order::MoveSequence;
-pub use problem::{Constraints, Group, LayoutProblem, Node, Objective, Pod, PodIndex, Rule};
+pub use problem::{Constraints, Group, LayoutProblem, Node, Objective, Pod, PodIndex, Rule, Solution};
 pub use search::{Search, SearchObstacle, Veto};

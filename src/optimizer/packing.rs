@@ -33,6 +33,8 @@ pub struct Packer<'p> {
     /// The pods that have no node.
     displaced: Vec<PodIndex>,
     is_protected: Vec<bool>,
+    /// By pod, whether its rules allow no node but its own.
+    is_pinned: Vec<bool>,
     veto: &'p Veto<'p>,
     /// By resource. A scarce one weighs more.
     weights: Vec<f32>,
@@ -68,7 +70,13 @@ impl<'p> Packer<'p> {
     pub fn new(problem: &'p LayoutProblem, veto: &'p Veto<'p>, seed: u64) -> Self {
         let weights = resource_weights(problem);
         let sizes = (0..problem.pods.len()).map(|pod| weighted(problem.requests_of(pod), &weights));
+        let set_sizes = Vec::from_iter(problem.node_sets.iter().map(|nodes| nodes.count_ones(..)));
+        let is_pinned = |pod: PodIndex| {
+            let has_own = (problem.pods[pod].source).is_some_and(|own| problem.nodes_for(pod).contains(own));
+            set_sizes[problem.constraints_of(pod).nodes] == usize::from(has_own)
+        };
         Self {
+            is_pinned: (0..problem.pods.len()).map(is_pinned).collect(),
             layout: Layout::new(problem),
             random: Rng::with_seed(seed),
             steps: 0,
@@ -82,12 +90,12 @@ impl<'p> Packer<'p> {
         }
     }
 
-    pub fn is_protected(&self, pod: PodIndex) -> bool {
-        self.is_protected[pod]
+    pub fn must_stay(&self, pod: PodIndex) -> bool {
+        self.is_protected[pod] || self.is_pinned[pod]
     }
 
-    pub fn set_protected(&mut self, pod: PodIndex, is_protected: bool) {
-        self.is_protected[pod] = is_protected;
+    pub fn lift_protection(&mut self, pod: PodIndex) {
+        self.is_protected[pod] = false;
     }
 
     pub fn size_of(&self, pod: PodIndex) -> f32 {
@@ -311,7 +319,7 @@ impl<'p> Packer<'p> {
     }
 
     fn may_displace(&self, pod: PodIndex) -> bool {
-        !self.is_protected[pod] && self.layout.problem.pods[pod].source.is_some()
+        !self.must_stay(pod) && self.layout.problem.pods[pod].source.is_some()
     }
 
     /// The pods that keep a Pending pod off the node by anti-affinity or a host port. None if one of them must stay, or

@@ -33,6 +33,8 @@ pub struct LayoutProblem {
 pub struct Node {
     /// What emptying it is worth. None if it must stay in use.
     pub worth: Option<i64>,
+    /// It is empty at the start, so putting a pod there costs its worth.
+    pub is_empty: bool,
     /// The limits that emptying it uses.
     pub limits: SmallVec<[u32; 2]>,
 }
@@ -67,6 +69,8 @@ pub enum Rule {
     Avoid { group: usize },
     /// No other pod of the group may move to the same domain.
     ArriveAlone { group: usize },
+    /// A pod may leave a domain only if `least` of the group stay there, and enter one only if that gets at most `most`.
+    Within { group: usize, least: i32, most: i32 },
     Spread {
         group: usize,
         max_skew: i32,
@@ -90,6 +94,17 @@ pub enum Objective {
     Schedule(PodIndex),
 }
 
+/// A layout that a search has found.
+#[derive(Clone, Default)]
+pub struct Solution {
+    /// The pods that move and the Pending ones that get room, each with its node.
+    pub assignments: Vec<(PodIndex, NodeIndex)>,
+    /// The Pending pods in their order, and then the nodes, the most rewarding first.
+    pub goals: Vec<Objective>,
+    /// The nodes that were empty, and get pods.
+    pub opened: Vec<NodeIndex>,
+}
+
 impl LayoutProblem {
     pub fn requests_of(&self, pod: PodIndex) -> &[i64] {
         &self.requests[pod * self.resources..][..self.resources]
@@ -106,6 +121,18 @@ impl LayoutProblem {
 
     pub fn nodes_for(&self, pod: PodIndex) -> &FixedBitSet {
         &self.node_sets[self.constraints_of(pod).nodes]
+    }
+
+    /// Whether the move takes a running pod out of a domain that a `Rule::Within` limits.
+    pub fn leaves_limited_domain(&self, pod: PodIndex, to: NodeIndex) -> bool {
+        let leaves = |group, source| self.domain(group, source) != self.domain(group, to);
+        self.constraints_of(pod)
+            .rules
+            .iter()
+            .any(|rule| match (rule, self.pods[pod].source) {
+                (Rule::Within { group, .. }, Some(source)) => leaves(*group, source),
+                _ => false,
+            })
     }
 
     /// The domain toward which a member of the group counts on this node.

@@ -5,6 +5,7 @@
 //! - `request`, `result`, `goal`, `refusal` and `baseline` are the inputs and outputs.
 //! - `simulation` is the cluster with the planned moves made, so that each move sees those before it.
 //! - `checks` decide whether a pod may be evicted, and whether first or after a surge.
+//! - `safeguards` say on which nodes a workload would be worse off.
 //! - `strategies` select pods or want goals, and rate moves.
 //! - `destination` finds the replacement's node, and judges whether the move would help.
 //! - `search` tries the moves of the strategies that select pods.
@@ -25,6 +26,7 @@ mod refusal;
 mod request;
 mod result;
 mod rounds;
+mod safeguards;
 mod search;
 mod simulation;
 mod steering;

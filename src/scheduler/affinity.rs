@@ -46,6 +46,7 @@ struct TermIndex<'c> {
 }
 
 /// One term that relates a pod to others, whichever side declares it.
+#[derive(Clone)]
 pub struct MatchedTerm<'c> {
     pub kind: TermKind,
     /// Whether the pod itself declares the term.

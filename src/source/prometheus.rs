@@ -1,6 +1,6 @@
-//! Asks Prometheus how busy each node is.
+//! Asks Prometheus how busy each node is, and how much each workload uses at its peak.
 
-use std::time::Duration;
+use std::{ops::RangeInclusive, time::Duration};
 
 use hashbrown::HashMap;
 use k8s_openapi::api::core::v1::Secret;
@@ -33,6 +33,8 @@ pub enum QueryError {
     // The body is not quoted: the address might be some other service's.
     #[error("the answer (HTTP {0}) is not an instant vector from Prometheus")]
     NoVector(u16),
+    #[error("the answer has no series with the labels namespace and workload, and a value that is not negative")]
+    NoWorkloads,
 }
 
 #[derive(Deserialize)]
@@ -56,10 +58,43 @@ struct Series {
 #[derive(Deserialize)]
 struct SeriesLabels {
     instance: Option<Sym>,
+    namespace: Option<String>,
+    workload: Option<String>,
 }
 
-/// Each node's share. A node whose value is outside 0 to 1 is left out; one with several gets the highest.
-pub async fn query(cluster: &Client, query: &PrometheusQuery) -> Result<HashMap<Sym, f64>, QueryError> {
+/// Each node's share. A node whose value is outside 0 to 1 is left out.
+pub async fn node_shares(cluster: &Client, query: &PrometheusQuery) -> Result<HashMap<Sym, f64>, QueryError> {
+    Ok(highest_by(run(cluster, query).await?, 0.0..=1.0, |labels| {
+        labels.instance
+    }))
+}
+
+/// By namespace/workload.
+pub async fn workload_peaks(cluster: &Client, query: &PrometheusQuery) -> Result<HashMap<Sym, f64>, QueryError> {
+    let key = |labels: SeriesLabels| Some(format!("{}/{}", labels.namespace?, labels.workload?).as_str().into());
+    let peaks = highest_by(run(cluster, query).await?, 0.0..=f64::MAX, key);
+    Some(peaks)
+        .filter(|peaks| !peaks.is_empty())
+        .ok_or(QueryError::NoWorkloads)
+}
+
+fn highest_by(
+    vector: Vec<Series>,
+    valid: RangeInclusive<f64>,
+    key: impl Fn(SeriesLabels) -> Option<Sym>,
+) -> HashMap<Sym, f64> {
+    let mut highest = HashMap::new();
+    for series in vector {
+        let value = series.value.1.parse::<f64>().ok().filter(|value| valid.contains(value));
+        if let Some((key, value)) = key(series.metric).zip(value) {
+            let known = highest.entry(key).or_insert(value);
+            *known = value.max(*known);
+        }
+    }
+    highest
+}
+
+async fn run(cluster: &Client, query: &PrometheusQuery) -> Result<Vec<Series>, QueryError> {
     // No redirect is followed, so the token goes only where the policy says.
     let mut builder = reqwest::Client::builder()
         .timeout(TIMEOUT)
@@ -82,27 +117,11 @@ pub async fn query(cluster: &Client, query: &PrometheusQuery) -> Result<HashMap<
             return Err(QueryError::TooLarge);
         }
     }
-    let vector = match serde_json::from_slice(&body) {
-        Ok(Response::Success { data }) => data.result,
-        Ok(Response::Error { error }) => return Err(QueryError::Refused(error)),
-        Err(_) => return Err(QueryError::NoVector(response.status().as_u16())),
-    };
-    let mut shares = HashMap::new();
-    for series in vector {
-        let share = series
-            .value
-            .1
-            .parse::<f64>()
-            .ok()
-            .filter(|share| (0.0..=1.0).contains(share));
-        if let Some((node, share)) = series.metric.instance.zip(share) {
-            shares
-                .entry(node)
-                .and_modify(|known: &mut f64| *known = known.max(share))
-                .or_insert(share);
-        }
+    match serde_json::from_slice(&body) {
+        Ok(Response::Success { data }) => Ok(data.result),
+        Ok(Response::Error { error }) => Err(QueryError::Refused(error)),
+        Err(_) => Err(QueryError::NoVector(response.status().as_u16())),
     }
-    Ok(shares)
 }
 
 async fn read_token(cluster: &Client, reference: &SecretReference) -> Result<String, QueryError> {

@@ -1,6 +1,7 @@
-//! Reads real usage for the strategies that ask for it.
+//! Reads the real usage that a policy goes by.
 
 use std::{
+    collections::BTreeMap,
     sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
     time::{Duration, Instant},
 };
@@ -11,7 +12,7 @@ use tokio::time::timeout;
 
 use super::{Collection, ListError, list, prometheus};
 use crate::{
-    api::{MetricsUtilization, Policy, Report, UsageSource},
+    api::{MetricsUtilization, Policy, PrometheusQuery, Report, UsageNeed, UsageSource},
     cluster::{AVERAGE_TIME_CONSTANT, Sample, Sym, Usage, wire::Metrics},
 };
 
@@ -20,6 +21,13 @@ const SAMPLE_EVERY: Duration = Duration::from_secs(30);
 const SAMPLE_FOR: Duration = Duration::from_secs(25 * 3600);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
 const PROBE_MAX_AGE: Duration = Duration::from_secs(5);
+/// A policy that works without the nodes' figures waits this long for them.
+const OPTIONAL_TIMEOUT: Duration = Duration::from_secs(5);
+/// A query over days is costly, and its answer changes slowly.
+const PEAKS_MAX_AGE: Duration = Duration::from_secs(600);
+
+/// When a query was answered, and each workload's peak.
+type Peaks = (Instant, HashMap<Sym, f64>);
 
 /// When `metrics.k8s.io` was asked whether it works, and why it does not.
 type Probe = (Instant, Option<String>);
@@ -29,6 +37,7 @@ pub struct UsageReader {
     client: Client,
     smoothing: Arc<Mutex<Smoothing>>,
     last_probe: Arc<tokio::sync::Mutex<Option<Probe>>>,
+    peaks: Arc<Mutex<BTreeMap<PrometheusQuery, Peaks>>>,
 }
 
 #[derive(Default)]
@@ -44,19 +53,46 @@ impl UsageReader {
             client,
             smoothing: Arc::default(),
             last_probe: Arc::default(),
+            peaks: Arc::default(),
         }
     }
 
     /// The figures that the policy's strategies and reports need. A source that fails is noted in the result, for the plan to report.
     pub async fn read(&self, policy: &Policy, namespace: Option<&str>) -> Usage {
-        let wants_metrics = policy.reports.contains(&Report::Overcommit) || balances_by_metrics_api(policy);
-        let mut usage = if wants_metrics {
-            self.metrics(namespace).await
-        } else {
-            Usage::default()
-        };
+        let wants_pods = policy.reports.contains(&Report::Overcommit)
+            || balances_by_metrics_api(policy)
+            || (policy.usage_need() != UsageNeed::None
+                && policy.strategies.iter().any(|entry| entry.strategy.searches_layout()));
+        let mut usage = Usage::default();
+        if wants_pods {
+            usage = self.metrics(namespace).await;
+        } else if policy.usage_need() != UsageNeed::None {
+            let listing = gather(
+                &self.client,
+                Collection::node_metrics(),
+                Metrics::record_node,
+                &mut usage,
+            );
+            // A node without figures is not hot.
+            let _ = timeout(OPTIONAL_TIMEOUT, listing).await;
+        }
         self.run_queries(policy, namespace, &mut usage).await;
+        for query in peak_queries(policy, namespace) {
+            usage.queries.insert(query.key(), self.peaks(query).await);
+        }
         usage
+    }
+
+    async fn peaks(&self, query: &PrometheusQuery) -> Result<HashMap<Sym, f64>, String> {
+        lock(&self.peaks).retain(|_, (at, _)| at.elapsed() < PEAKS_MAX_AGE);
+        if let Some((_, known)) = lock(&self.peaks).get(query) {
+            return Ok(known.clone());
+        }
+        let peaks = prometheus::workload_peaks(&self.client, query)
+            .await
+            .map_err(|error| error.to_string())?;
+        lock(&self.peaks).insert(query.clone(), (Instant::now(), peaks.clone()));
+        Ok(peaks)
     }
 
     /// Which sources of the policy's strategies cannot be read. One that is merely slow counts as working.
@@ -66,6 +102,16 @@ impl UsageReader {
             usage.failure = self.probe_metrics_api().await;
         }
         let _ = timeout(PROBE_TIMEOUT, self.run_queries(policy, namespace, &mut usage)).await;
+        for query in peak_queries(policy, namespace) {
+            // The query itself is too costly for a probe.
+            let trivial = PrometheusQuery {
+                query: "vector(1)".to_owned(),
+                ..query.clone()
+            };
+            if let Ok(Err(error)) = timeout(PROBE_TIMEOUT, prometheus::node_shares(&self.client, &trivial)).await {
+                usage.queries.insert(query.key(), Err(error.to_string()));
+            }
+        }
         usage
     }
 
@@ -90,10 +136,10 @@ impl UsageReader {
         // A namespaced policy never points the operator at an address, whatever its schema lets through.
         let queries = sources(policy).filter_map(|wanted| wanted.prometheus.as_ref());
         for query in Vec::from_iter(queries.filter(|_| namespace.is_none())) {
-            let shares = prometheus::query(&self.client, query)
+            let shares = prometheus::node_shares(&self.client, query)
                 .await
                 .map_err(|error| error.to_string());
-            usage.queries.insert((query.url.clone(), query.query.clone()), shares);
+            usage.queries.insert(query.key(), shares);
         }
     }
 
@@ -139,6 +185,15 @@ fn sources(policy: &Policy) -> impl Iterator<Item = &MetricsUtilization> {
     (policy.strategies.iter()).filter_map(|entry| entry.strategy.usage_source())
 }
 
+/// A namespaced policy has none, whatever its schema lets through.
+fn peak_queries<'p>(policy: &'p Policy, namespace: Option<&str>) -> Vec<&'p PrometheusQuery> {
+    let entries = policy.strategies.iter().filter(|_| namespace.is_none());
+    entries
+        .flat_map(|entry| entry.strategy.peak_queries())
+        .flatten()
+        .collect()
+}
+
 fn balances_by_metrics_api(policy: &Policy) -> bool {
     sources(policy).any(|wanted| wanted.source == UsageSource::KubernetesMetrics)
 }
@@ -171,8 +226,8 @@ async fn keep_sampling(client: Client, smoothing: Weak<Mutex<Smoothing>>) {
     }
 }
 
-fn lock(smoothing: &Mutex<Smoothing>) -> MutexGuard<'_, Smoothing> {
-    smoothing.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Smoothing {

@@ -151,7 +151,7 @@ fn each_installed_policy_gives_its_own_verdict_and_the_one_that_evicts_places_th
         ),
         (
             "packing",
-            "{protect: {localStorage: None}, strategies: [removePodsViolatingNodeTaints: {}],
+            "{protect: {localStorage: None, hotNodes: false}, strategies: [removePodsViolatingNodeTaints: {}],
               placement: {schedulers: [{name: default-scheduler, scoring: MostAllocated}]}}",
         ),
     ];

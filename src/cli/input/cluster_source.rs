@@ -157,7 +157,7 @@ async fn read_server(
     let cluster = loading.await.map_err(|error| server.list_error(error))?;
     let reader = UsageReader::new(server.client_without_retries()?);
     let mut usage = reader.read(policy, namespace).await;
-    if usage_to_read == UsageToRead::All && usage.nodes.is_empty() && usage.failure.is_none() {
+    if usage_to_read == UsageToRead::All && usage.pods.is_empty() && usage.failure.is_none() {
         usage = Usage {
             queries: usage.queries,
             ..reader.metrics(None).await

@@ -89,6 +89,7 @@ wire! {
 
     struct NodePoolSpec {
         disruption: Disruption,
+        replicas: Option<i64>,
     }
 
     struct Disruption {
@@ -179,6 +180,7 @@ impl_wire!(NodePool, |this| {
     });
     let pool = cluster::NodePool {
         budgets: budgets.collect(),
+        is_static: this.spec.replicas.is_some(),
         never_consolidates: disruption.consolidate_after == "Never",
         only_when_empty: disruption.consolidation_policy == "WhenEmpty",
     };

@@ -1,6 +1,6 @@
 //! Nodes.
 
-use super::{Metadata, Wire, impl_wire, is_unset, message, or_default, pod::StatusCondition, protobuf};
+use super::{Metadata, Time, Wire, impl_wire, is_unset, message, or_default, pod::StatusCondition, protobuf};
 use crate::cluster::{self, Kind, Object, Resources, Shared, Sym, Taint};
 
 message! {
@@ -46,6 +46,7 @@ impl_wire!(Node, protobuf::decode, |this| {
         .flat_map(|image| image.names.into_iter().map(move |name| (name, image.size_bytes)));
     Object::Node(cluster::Node {
         name: this.metadata.interned_name(),
+        created: this.metadata.creation_timestamp.map(Time::get),
         labels: this.metadata.labels,
         annotations: Shared::new(this.metadata.annotations),
         steered,

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::Serialize;
 
-use super::{Blocker, Verdict, belongs_to_node, budget, no_place};
+use super::{Blocker, Verdict, budget, no_place};
 use crate::{
-    cluster::{Cluster, LocalKind, Node, NodeState, Pod, Resource},
+    cluster::{Cluster, LocalKind, NodeState, Pod, Resource},
     diagnose::Share,
     plan::Request,
 };
@@ -79,25 +79,11 @@ fn is_expendable(pod: &Pod) -> bool {
 
 pub fn evaluate(
     request: &Request<'_>,
-    node: &Node,
     utilization: &Utilization,
     pods: &[&Arc<Pod>],
     unplaceable: &[(&Arc<Pod>, String)],
 ) -> Verdict {
     let (mut blockers, mut caveats) = (Vec::new(), Vec::new());
-    if node
-        .annotations
-        .scale_down_disabled
-        .as_ref()
-        .is_some_and(|value| value == "true")
-    {
-        let key = format!("{PREFIX}/scale-down-disabled");
-        blockers.push(Blocker::node_annotation(
-            "ScaleDownDisabledAnnotation",
-            &node.name,
-            &key,
-        ));
-    }
     if let Utilization {
         resource,
         percent,
@@ -142,7 +128,7 @@ fn first_rule(cluster: &Cluster, pod: &Pod, now: DateTime<Utc>) -> Option<Rule> 
     let blocks = |reason, message: &str, fix: &str| Some(Rule::Blocks(Blocker::new(reason, message, fix)));
     let safe_to_evict = pod.annotations.safe_to_evict.as_ref().map(|value| value.as_str());
     let allow = format!("if it can be evicted safely, annotate it with {PREFIX}/safe-to-evict=true");
-    if belongs_to_node(pod) {
+    if pod.belongs_to_node() {
         return None;
     }
     // A dump may lack a whole kind of owner, which says nothing about this one.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Blocker, Verdict, belongs_to_node, budget, no_place};
+use super::{Blocker, Verdict, budget, no_place};
 use crate::{
     cluster::{Budget, DisruptionReason, INITIALIZED_LABEL, NODE_POOL_LABEL, Node, Pod, marks::DO_NOT_DISRUPT},
     diagnose::words::{count, some_of},
@@ -38,15 +38,7 @@ pub fn evaluate(
             fix,
         ));
     }
-    if node
-        .annotations
-        .do_not_disrupt
-        .as_ref()
-        .is_some_and(|value| value == "true")
-    {
-        blockers.push(Blocker::node_annotation("DoNotDisrupt", &node.name, DO_NOT_DISRUPT));
-    }
-    blockers.extend(pool_rule(request, node, pods.iter().all(|pod| belongs_to_node(pod))));
+    blockers.extend(pool_rule(request, node, pods.iter().all(|pod| pod.belongs_to_node())));
     blockers.extend(pods.iter().filter_map(|pod| Some(pod_rule(request, pod)?.of(pod))));
     let fix = "make room on another node; without that, Karpenter can only swap this node for a cheaper one";
     blockers.extend(
@@ -63,15 +55,10 @@ pub fn evaluate(
 }
 
 fn pool_rule(request: &Request<'_>, node: &Node, is_empty: bool) -> Option<Blocker> {
-    let (name, pool) = request.cluster.node_pool_of(node)?;
-    if pool.never_consolidates {
-        let message = format!("NodePool {name} has consolidateAfter: Never");
-        return Some(Blocker::new(
-            "ConsolidationDisabled",
-            message,
-            "set consolidateAfter to a duration",
-        ));
-    }
+    let (name, pool) = request
+        .cluster
+        .node_pool_of(node)
+        .filter(|(_, pool)| !pool.never_consolidates)?;
     if pool.only_when_empty && !is_empty {
         let message = format!("NodePool {name} has consolidationPolicy: WhenEmpty");
         let fix = "empty the node with the consolidate strategy, or set WhenEmptyOrUnderutilized";
@@ -119,7 +106,7 @@ fn pod_rule(request: &Request<'_>, pod: &Pod) -> Option<Blocker> {
     let budgets: Vec<&Budget> = request
         .cluster
         .budgets_of(pod)
-        .filter(|_| !belongs_to_node(pod))
+        .filter(|_| !pod.belongs_to_node())
         .collect();
     match budgets.as_slice() {
         [] => None,

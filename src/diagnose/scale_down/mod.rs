@@ -12,7 +12,7 @@ pub use cluster_autoscaler::{DEFAULT_THRESHOLD, Utilization};
 
 use super::words::kubectl;
 use crate::{
-    cluster::{NodeState, Pod, Sym},
+    cluster::{NodeState, Pod, RemovalObstacle, Sym, marks::DO_NOT_DISRUPT},
     plan::Request,
     scheduler::{IncomingPod, Scheduler},
 };
@@ -91,33 +91,63 @@ pub fn explain_node(request: &Request<'_>, state: &NodeState, threshold: f64) ->
     pods.sort_by_key(|pod| pod.order());
     let unplaceable = unplaceable(request, state, &pods);
     let utilization = Utilization::of(state, request.now, threshold);
-    NodeExplanation {
+    let mut explanation = NodeExplanation {
         node: state.node.name.clone(),
         pods: state.pods.len(),
         draining: state.node.is_draining(),
         managed_by_karpenter: state.node.is_managed_by_karpenter(),
-        cluster_autoscaler: cluster_autoscaler::evaluate(request, &state.node, &utilization, &pods, &unplaceable),
+        cluster_autoscaler: cluster_autoscaler::evaluate(request, &utilization, &pods, &unplaceable),
         karpenter: karpenter::evaluate(request, &state.node, &pods, &unplaceable),
         utilization,
+    };
+    for obstacle in request.cluster.removal_obstacles(state, request.now).into_iter().rev() {
+        explanation.add(obstacle);
     }
+    explanation
 }
 
-/// Whether the pod goes with its node, and so needs no other node.
-fn belongs_to_node(pod: &Pod) -> bool {
-    pod.is_static()
-        || pod.is_daemon()
-        || pod
-            .annotations
-            .daemon_set_pod
-            .as_ref()
-            .is_some_and(|value| value == "true")
+impl NodeExplanation {
+    /// Lists it first, for the autoscalers that it stops.
+    fn add(&mut self, obstacle: RemovalObstacle<'_>) {
+        use RemovalObstacle::*;
+        let plain = |reason, fix| Blocker::new(reason, obstacle.to_string(), fix);
+        let both = |blocker: Blocker| (Some(blocker.clone()), Some(blocker));
+        let of_karpenter = |reason, message, fix| (None, Some(Blocker::new(reason, message, fix)));
+        let (cluster_autoscaler, karpenter) = match obstacle {
+            Virtual => both(plain("VirtualNode", "it costs only as much as its pods do")),
+            ControlPlane => both(plain("ControlPlane", "remove it with the tool that created it")),
+            ScaleDownDisabled => {
+                let key = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
+                let blocker = Blocker::node_annotation("ScaleDownDisabledAnnotation", &self.node, key);
+                (Some(blocker), None)
+            }
+            DoNotDisrupt => (
+                None,
+                Some(Blocker::node_annotation("DoNotDisrupt", &self.node, DO_NOT_DISRUPT)),
+            ),
+            StaticPool(name) => of_karpenter(
+                "StaticNodePool",
+                format!("NodePool {name} has a fixed number of replicas"),
+                "lower its replicas",
+            ),
+            PoolNeverConsolidates(name) => of_karpenter(
+                "ConsolidationDisabled",
+                format!("NodePool {name} has consolidateAfter: Never"),
+                "set consolidateAfter to a duration",
+            ),
+            // Karpenter's verdict has these already, from the same rules for a node that is not empty.
+            PodForbidsDisruption | PoolBudgetClosed => (None, None),
+        };
+        self.cluster_autoscaler.blockers.splice(..0, cluster_autoscaler);
+        self.karpenter.blockers.splice(..0, karpenter);
+    }
 }
 
 /// Removes the node and places its pods elsewhere, the largest first. Gives those that do not fit, with the reason.
 fn unplaceable<'p>(request: &Request<'_>, state: &NodeState, pods: &[&'p Arc<Pod>]) -> Vec<(&'p Arc<Pod>, String)> {
     let mut rest = request.cluster.clone();
     rest.remove(crate::cluster::Kind::Node, &Sym::default(), &state.node.name);
-    let mut leaving: Vec<&Arc<Pod>> = pods.iter().copied().filter(|pod| !belongs_to_node(pod)).collect();
+    let mut leaving: Vec<&Arc<Pod>> = pods.iter().copied().filter(|pod| !pod.belongs_to_node()).collect();
     leaving.sort_by_key(|pod| {
         Reverse((
             pod.spec.priority,

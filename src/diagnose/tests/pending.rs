@@ -88,9 +88,12 @@ fn a_remedy_answers_the_refusals_that_the_first_one_hides() {
 #[test]
 fn scattered_room_is_gathered_only_by_pods_that_may_move() {
     let first_remedy = |patch: Value| {
-        let scene = replica_set("web", &["n1", "n2"], 800, patch)
-            .into_iter()
-            .chain([node("n1", 2000), node("n2", 2000)]);
+        let scene = [
+            deployment("web", &["n1"], 800, patch.clone()),
+            deployment("web2", &["n2"], 800, patch),
+        ]
+        .concat();
+        let scene = scene.into_iter().chain([node("n1", 2000), node("n2", 2000)]);
         remedies(&analyze(scene, pending("p", 1500, json!({}))))[0].to_owned()
     };
     assert_eq!(

@@ -166,3 +166,14 @@ fn karpenter_keeps_to_its_node_pools_policy_and_budgets() {
         assert_eq!(reasons(&explanation.karpenter.blockers), expected, "{disruption}");
     }
 }
+
+#[test]
+fn a_node_that_no_goal_would_empty_is_one_that_no_autoscaler_would_remove() {
+    let fixed = json!({"kind": "NodePool", "metadata": {"name": "default"}, "spec": {"replicas": 1}});
+    assert_eq!(reasons(&explain([fixed]).karpenter.blockers), "StaticNodePool");
+    let burst = merged(
+        node("n1", 2000),
+        json!({"metadata": {"labels": {"type": "virtual-kubelet"}}}),
+    );
+    assert_eq!(reasons(&explain([burst]).cluster_autoscaler.blockers), "VirtualNode");
+}

@@ -163,6 +163,7 @@ impl Planning {
             NoNodeFits,
             WouldComeBack,
             WouldNotHelp,
+            WouldReduceResilience,
             NodeNotEmptied,
             DisruptionBudget,
             UnsettledWorkload,

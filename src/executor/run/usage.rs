@@ -1,11 +1,11 @@
-//! Keeps real usage current for the plans and checks of a policy that balances on it.
+//! Keeps real usage current for the plans and checks of a run.
 
 use std::sync::Arc;
 
 use chrono::{DateTime, TimeDelta, Utc};
 
 use crate::{
-    api::{Policy, Strategy},
+    api::{Policy, UsageNeed},
     cluster::Usage,
 };
 
@@ -21,6 +21,8 @@ const RETRY_DELAY: TimeDelta = TimeDelta::seconds(2);
 #[derive(Default)]
 pub struct CachedUsage {
     pub figures: Arc<Usage>,
+    read_at: DateTime<Utc>,
+    /// For a policy that balances on them.
     expires: DateTime<Utc>,
     /// Whether `figures` were read without a failure.
     has_been_read: bool,
@@ -36,11 +38,11 @@ struct Outage {
 impl CachedUsage {
     /// Whether the figures are recent enough, or the policy needs none.
     pub fn is_current(&self, policy: &Policy, now: DateTime<Utc>) -> bool {
-        let is_needed = policy.strategies.iter().any(|entry| match &entry.strategy {
-            Strategy::LowNodeUtilization(arguments) => arguments.metrics_utilization.is_some(),
-            _ => false,
-        });
-        !is_needed || now < self.expires
+        match policy.usage_need() {
+            UsageNeed::None => true,
+            UsageNeed::Optional => now < self.read_at + MAX_AGE,
+            UsageNeed::Required => now < self.expires,
+        }
     }
 
     pub fn may_be_read(&self, now: DateTime<Utc>) -> bool {
@@ -69,7 +71,7 @@ impl CachedUsage {
             }
             Some(_) => self.has_been_read = false,
         }
-        self.figures = figures;
+        (self.figures, self.read_at) = (figures, now);
         self.expires = now + ((now - requested) * AGE_PER_READ).clamp(MIN_AGE, MAX_AGE);
         had_outage
     }

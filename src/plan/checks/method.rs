@@ -52,7 +52,11 @@ fn is_about_availability(refusal: &Refusal) -> bool {
 /// During a surge the old pod counts for spreading, so the scheduler may choose another node.
 fn may_pass_with_surge(refusal: &Refusal) -> bool {
     use SkipReason::*;
-    is_about_availability(refusal) || matches!(refusal.reason, WouldComeBack | WouldNotHelp | NodeDraining)
+    is_about_availability(refusal)
+        || matches!(
+            refusal.reason,
+            WouldComeBack | WouldNotHelp | WouldReduceResilience | NodeDraining
+        )
 }
 
 fn extended(refusal: Refusal, more: &str) -> Refusal {
@@ -77,7 +81,9 @@ pub fn choose_method<T>(
         // A pod that is not Ready serves nobody while its replacement starts.
         _ if !pod.is_ready() => check(Method::EvictFirst).map(MethodChoice::by(Method::EvictFirst)),
         Surge::Always => prefer_surge(sim, entry, pod, is_last_pod(), check),
-        Surge::WhenNeeded if pod.is_operator() => prefer_surge(sim, entry, pod, false, check),
+        Surge::WhenNeeded if pod.is_operator() || protect::moves_by_surge_only(&entry.protect, pod) => {
+            prefer_surge(sim, entry, pod, false, check)
+        }
         Surge::WhenNeeded if is_last_pod() => prefer_surge(sim, entry, pod, true, check),
         Surge::WhenNeeded | Surge::Never => prefer_evicting_first(sim, entry, pod, check),
     }
@@ -145,7 +151,14 @@ fn prefer_surge<T>(
     }
     let refusal = match check(Method::Surge) {
         // Only the lack of a node for both pods is a reason to evict first.
-        Err(refusal) if matches!(refusal.reason, NoNodeFits | WouldComeBack | WouldNotHelp) && !is_last_pod => refusal,
+        Err(refusal)
+            if matches!(
+                refusal.reason,
+                NoNodeFits | WouldComeBack | WouldNotHelp | WouldReduceResilience
+            ) && !is_last_pod =>
+        {
+            refusal
+        }
         result => return result.map(MethodChoice::by(Method::Surge)),
     };
     let why_not_surge = format!("while the old pod runs, {}", refusal.message);

@@ -1,6 +1,7 @@
 //! The protections, which keep a pod from being evicted by any strategy.
 
 use chrono::{DateTime, Utc};
+use wildmatch::WildMatch;
 
 use super::{availability, jobs, resize, unmodelled, unreadable};
 use crate::{
@@ -42,7 +43,7 @@ pub fn check(sim: &Simulation<'_>, entry: &Entry<'_>, pod: &Pod, method: Method)
         );
     }
     unreadable::check_pod(&sim.projected.request, entry, pod)?;
-    priority(cluster, protect, pod)?;
+    priority(cluster, protect, pod, method)?;
     // The evict annotation turns off only the protections of the pod's own data and availability.
     if pod.annotations.evict.is_none() {
         ownership(entry, pod)?;
@@ -112,9 +113,25 @@ fn opt_outs_and_system_pods(sim: &Simulation<'_>, protect: &Protect, pod: &Pod) 
     }
 }
 
-fn priority(cluster: &Cluster, protect: &Protect, pod: &Pod) -> Result<(), Refusal> {
+fn is_protected_as_critical(protect: &Protect, pod: &Pod) -> bool {
+    protect.system_critical_pods != Some(false) && pod.is_system_critical() && !pod.is_operator()
+}
+
+/// Whether the pod is system-critical, and may move only if its replacement starts first.
+pub fn moves_by_surge_only(protect: &Protect, pod: &Pod) -> bool {
+    is_protected_as_critical(protect, pod) && protect.system_critical_pods_in_surge == Some(false)
+}
+
+fn priority(cluster: &Cluster, protect: &Protect, pod: &Pod, method: Method) -> Result<(), Refusal> {
     let own = pod.spec.priority;
-    if protect.system_critical_pods != Some(false) && pod.is_system_critical() && !pod.is_operator() {
+    if moves_by_surge_only(protect, pod) {
+        if method == Method::EvictFirst {
+            return refuse(
+                SkipReason::Priority,
+                "it is system-critical, and so moves only by a surge",
+            );
+        }
+    } else if is_protected_as_critical(protect, pod) {
         return refuse(SkipReason::Priority, "it is system-critical");
     }
     let Some(threshold) = &protect.priority_threshold else {
@@ -163,9 +180,13 @@ fn storage(cluster: &Cluster, protect: &Protect, pod: &Pod) -> Result<(), Refusa
     let volumes = &pod.volumes;
     let declared_safe = |name: &Sym| {
         let listed = pod.annotations.safe_local_volumes.as_ref();
-        listed.is_some_and(|names| names.split(',').any(|safe| name == safe.trim()))
+        (pod.annotations.safe_to_evict.as_ref()).is_some_and(|value| value == "true")
+            || listed.is_some_and(|names| names.split(',').any(|safe| name == safe.trim()))
     };
+    let is_scratch =
+        |name: &Sym| (protect.scratch_volumes.iter().flatten()).any(|pattern| WildMatch::new(pattern).matches(name));
     let keeps = |(name, kind): &&(Sym, LocalKind)| match (protect.local_storage.unwrap_or_default(), kind) {
+        (_, LocalKind::DiskEmptyDir | LocalKind::MemoryEmptyDir) if is_scratch(name) => false,
         (LocalStorage::All, _) | (LocalStorage::HostPath, LocalKind::HostPath) => true,
         (LocalStorage::Data, LocalKind::HostPath) => !declared_safe(name),
         (LocalStorage::Data, LocalKind::DiskEmptyDir) => !declared_safe(name) && !MESH_VOLUMES.contains(&name.as_str()),

@@ -12,7 +12,7 @@ use crate::{
 
 /// Refuses a pod whose replacement, or which itself if it is Pending, the scheduler would place by unknown rules.
 pub fn check_scheduling(cluster: &Cluster, pod: &Pod) -> Result<(), Refusal> {
-    if let Some(group) = pod.spec.pod_group.as_ref().filter(|_| pod.is_active()) {
+    if let Some(group) = pod.gang().filter(|_| pod.is_active()) {
         let message = format!("it belongs to the gang {group}, and reseat does not model gang scheduling");
         return Err(Refusal::new(SkipReason::Gang, message));
     }

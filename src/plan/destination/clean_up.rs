@@ -10,19 +10,20 @@ use crate::{
     plan::{
         Refusal,
         checks::unreadable,
+        safeguards::Suitability,
         simulation::{Entry, Simulation},
         strategies::{Purpose, check_nomination_is_read},
     },
-    scheduler::{IncomingPod, OldPodState, Ranking},
+    scheduler::{IncomingPod, NodeSet, OldPodState, Ranking},
 };
 
 fn needs_other_node(purpose: Purpose) -> bool {
     purpose == Purpose::Remove { to_other_node: true }
 }
 
-pub fn destination(
-    sim: &Simulation<'_>,
-    entry: &Entry<'_>,
+pub fn destination<'c>(
+    sim: &Simulation<'c>,
+    entry: &Entry<'c>,
     incoming: &IncomingPod<'_>,
     purpose: Purpose,
 ) -> Result<Destination, Refusal> {
@@ -56,17 +57,16 @@ pub fn destination(
 }
 
 /// A replacement is nominated only if some node would be wrong for it.
-fn choose(
-    sim: &Simulation<'_>,
-    entry: &Entry<'_>,
+fn choose<'c>(
+    sim: &Simulation<'c>,
+    entry: &Entry<'c>,
     incoming: &IncomingPod<'_>,
     ranking: &Ranking,
     to_leave: Option<NodeId>,
 ) -> Result<Destination, Refusal> {
-    let lasting = feasible_after_surge(sim, incoming);
-    let keeps_rules = |node: NodeId| lasting.as_ref().is_none_or(|nodes| nodes.contains(node));
-    let best = ranking.best_where(|node| Some(node) != to_leave && keeps_rules(node));
-    let can_go_wrong = to_leave.is_some() || !ranking.nodes.iter().all(|node| keeps_rules(*node));
+    let nodes_check = NodesCheck::new(sim, entry, incoming);
+    let best = ranking.best_where(|node| Some(node) != to_leave && nodes_check.passes(node));
+    let can_go_wrong = to_leave.is_some() || !ranking.nodes.iter().all(|node| nodes_check.passes(*node));
     let is_nominated = entry.nominates && can_go_wrong && best.is_some() && incoming.pod.controller().is_some();
     if is_nominated {
         check_nomination_is_read(entry, incoming.pod)?;
@@ -79,10 +79,7 @@ fn choose(
     if let Some(source) = to_leave.filter(|source| nodes.contains(source)) {
         return Err(comes_back(sim, entry, incoming, ranking, source, best));
     }
-    if let Some(node) = nodes.iter().find(|node| !keeps_rules(**node)) {
-        let message = format!("the scheduler may choose {}, {BREAKS_RULE}", sim.name_of(*node));
-        return Err(Refusal::new(SkipReason::WouldNotHelp, message));
-    }
+    (nodes.iter()).try_for_each(|node| nodes_check.check("the scheduler may choose", *node))?;
     Ok(Destination {
         nodes,
         is_nominated,
@@ -90,19 +87,62 @@ fn choose(
     })
 }
 
-pub fn check_landing_node(
-    sim: &Simulation<'_>,
+pub fn check_landing_node<'c>(
+    sim: &Simulation<'c>,
+    entry: &Entry<'c>,
     incoming: &IncomingPod<'_>,
     purpose: Purpose,
     node: NodeId,
 ) -> Result<(), Refusal> {
-    let clause = if needs_other_node(purpose) && sim.scheduler.node_of(incoming.pod) == Some(node) {
-        "where the old pod runs"
-    } else if feasible_after_surge(sim, incoming).is_some_and(|nodes| !nodes.contains(node)) {
-        BREAKS_RULE
-    } else {
-        return Ok(());
-    };
-    let message = format!("the scheduler chose {}, {clause}", sim.name_of(node));
-    Err(Refusal::new(SkipReason::WouldNotHelp, message))
+    if needs_other_node(purpose) && sim.scheduler.node_of(incoming.pod) == Some(node) {
+        let message = format!("the scheduler chose {}, where the old pod runs", sim.name_of(node));
+        return Err(Refusal::new(SkipReason::WouldNotHelp, message));
+    }
+    NodesCheck::new(sim, entry, incoming).check("the scheduler chose", node)
+}
+
+/// Finds the nodes that would be wrong for the replacement, although the scheduler allows them.
+struct NodesCheck<'a, 'c> {
+    sim: &'a Simulation<'c>,
+    feasible_after_surge: Option<NodeSet>,
+    /// None for a pod that serves nobody, and so has nothing to lose.
+    suitability: Option<Suitability<'a, 'c>>,
+}
+
+impl<'a, 'c> NodesCheck<'a, 'c> {
+    fn new(sim: &'a Simulation<'c>, entry: &'a Entry<'c>, incoming: &IncomingPod<'_>) -> Self {
+        let pod = incoming.pod;
+        let source = (sim.scheduler.node_of(pod)).filter(|_| pod.is_ready() && entry.check != Check::None);
+        Self {
+            sim,
+            feasible_after_surge: feasible_after_surge(sim, incoming),
+            suitability: source.map(|source| Suitability::new(sim, entry, pod, source, true)),
+        }
+    }
+
+    fn breaks_rule(&self, node: NodeId) -> bool {
+        self.feasible_after_surge
+            .as_ref()
+            .is_some_and(|nodes| !nodes.contains(node))
+    }
+
+    fn passes(&self, node: NodeId) -> bool {
+        !self.breaks_rule(node)
+            && self
+                .suitability
+                .as_ref()
+                .is_none_or(|own| own.objection(node).is_none())
+    }
+
+    fn check(&self, lead: &str, node: NodeId) -> Result<(), Refusal> {
+        let (reason, clause) = match self.suitability.as_ref().and_then(|own| own.objection(node)) {
+            _ if self.breaks_rule(node) => (SkipReason::WouldNotHelp, BREAKS_RULE.to_owned()),
+            Some(cause) => (SkipReason::WouldReduceResilience, cause.describe(self.sim, node)),
+            None => return Ok(()),
+        };
+        Err(Refusal::new(
+            reason,
+            format!("{lead} {}, {clause}", self.sim.name_of(node)),
+        ))
+    }
 }

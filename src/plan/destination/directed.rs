@@ -13,7 +13,8 @@ use crate::{
     plan::{
         Refusal,
         checks::{MethodChoice, check_attachments},
-        strategies::Rank,
+        safeguards::Safeguard,
+        strategies::{Destinations, Rank},
     },
 };
 
@@ -46,6 +47,33 @@ impl<'c> MoveJudge<'_, 'c> {
                 has_side_effects: false,
             })
         })
+    }
+
+    /// Why a pod cannot move, if it is for the safeguards alone: it fits on some destinations, and they refuse all.
+    pub fn refusal_by_safeguards(
+        &self,
+        pod: &'c Arc<Pod>,
+        method: Method,
+        destinations: &Destinations,
+    ) -> Option<Refusal> {
+        let (incoming, source) = (incoming_pod(self.sim, pod, method), self.sim.scheduler.node_of(pod)?);
+        let feasible = self.sim.scheduler.feasible(&incoming);
+        let others = || {
+            feasible
+                .intersection(&destinations.nodes)
+                .filter(|node| *node != source)
+        };
+        let is_cool = |node: &NodeId| !destinations.would_overload(self.sim, pod, *node);
+        let is_measured = |node| self.sim.usage.of_node(&self.sim.scheduler, node).is_measured;
+        if others().any(is_measured) && !others().any(|node| is_cool(&node)) {
+            let harm = "it would take the real usage of each node that fits above the limit";
+            return Some(Refusal::new(
+                SkipReason::WouldReduceResilience,
+                Safeguard::HotNodes.with_way_out(harm),
+            ));
+        }
+        self.evaluator(&incoming, source, Rank::Load)
+            .refusal_by_safeguards(others().filter(is_cool))
     }
 
     fn directed_node(&self, pod: &'c Arc<Pod>, method: Method, choice: Choice) -> Result<NodeId, Refusal> {

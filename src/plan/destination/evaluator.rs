@@ -13,6 +13,7 @@ use crate::{
     plan::{
         Refusal,
         checks::unreadable,
+        safeguards::{Harm, Resilience, Suitability, Unsuitable},
         simulation::{Reservation, Route, Simulation},
         strategies::{ActiveStrategy, Purpose, Rank, ViolationChange},
     },
@@ -35,6 +36,8 @@ enum Objection<'a, 'c> {
     /// With the index into `lone_in`.
     EmptiesZone(usize),
     Adds(&'a ActiveStrategy<'c>),
+    Unsuitable(Unsuitable),
+    Harms(Harm),
 }
 
 pub struct NodeEvaluator<'a, 'c> {
@@ -46,6 +49,9 @@ pub struct NodeEvaluator<'a, 'c> {
     feasible_after_surge: Option<NodeSet>,
     earlier_routes: SmallVec<[Route; 4]>,
     lone_in: Vec<LoneReplica<'a>>,
+    suitability: Suitability<'a, 'c>,
+    /// Only for directed moves.
+    resilience: Option<Resilience<'a, 'c>>,
     own: Option<ViolationChange<'a>>,
     /// The other strategies whose violations this move must not increase, and those whose violations it may.
     must_not_worsen: Vec<(&'a ActiveStrategy<'c>, ViolationChange<'a>)>,
@@ -75,6 +81,7 @@ impl<'a, 'c> NodeEvaluator<'a, 'c> {
         }
         let own = active.strategy.violation_change(sim, pod, source);
         let is_directed = active.strategy.is_directed();
+        let must_leave = !is_directed && !matches!(active.strategy.purpose(), Purpose::Rebalance(_));
         Self {
             sim,
             active,
@@ -93,6 +100,8 @@ impl<'a, 'c> NodeEvaluator<'a, 'c> {
             } else {
                 Vec::new()
             },
+            suitability: Suitability::new(sim, active.entry, pod, source, must_leave),
+            resilience: is_directed.then(|| Resilience::new(sim, &active.entry.protect, incoming, source)),
             own,
             must_not_worsen,
             may_worsen,
@@ -113,9 +122,22 @@ impl<'a, 'c> NodeEvaluator<'a, 'c> {
                 let is_optional = matches!(self.active.strategy.purpose(), Purpose::Rebalance(_));
                 let applies =
                     |reservation: &Reservation| is_optional || !matches!(reservation, Reservation::KeptEmpty { .. });
-                self.sim.reservation_of(node).filter(applies).map(Objection::Reserved)
+                (self.sim.reservation_of(node).filter(applies).map(Objection::Reserved))
+                    .or_else(|| self.objection_of_safeguards(node))
             }
         }
+    }
+
+    fn objection_of_safeguards(&self, node: NodeId) -> Option<Objection<'a, 'c>> {
+        (self.suitability.objection(node).map(Objection::Unsuitable))
+            .or_else(|| self.resilience.as_ref()?.harm_on(node).map(Objection::Harms))
+    }
+
+    /// Why the safeguards rule out every one of these nodes. None if one passes, or if there is none.
+    pub fn refusal_by_safeguards(&self, nodes: impl Iterator<Item = NodeId>) -> Option<Refusal> {
+        let objections = nodes.map(|node| Some((node, self.objection_of_safeguards(node)?)));
+        let (node, objection) = *objections.collect::<Option<Vec<_>>>()?.first()?;
+        Some(self.refusal("it fits only on nodes such as", node, objection))
     }
 
     fn objection(&self, node: NodeId) -> Option<Objection<'a, 'c>> {
@@ -135,6 +157,7 @@ impl<'a, 'c> NodeEvaluator<'a, 'c> {
             && !reserved.emptied.contains(node)
             && !reserved.by_other_runs.contains(node)
             && destinations.is_some_and(|destinations| destinations.accept(self.sim, self.pod, node))
+            && self.objection_of_safeguards(node).is_none()
             && self.objection_of_others(node).is_none()
     }
 
@@ -180,7 +203,10 @@ impl<'a, 'c> NodeEvaluator<'a, 'c> {
             return Ok(nodes);
         };
         let refusal = self.refusal(lead, node, objection);
-        let would_not_help = refusal.reason == SkipReason::WouldNotHelp;
+        let would_not_help = matches!(
+            refusal.reason,
+            SkipReason::WouldNotHelp | SkipReason::WouldReduceResilience
+        );
         Err(match would_not_help.then(|| self.nominee_if_any(ranking)).flatten() {
             Some(node) => Refusal::new(
                 refusal.reason,
@@ -262,10 +288,17 @@ impl<'a, 'c> NodeEvaluator<'a, 'c> {
             Objection::LeftEarlier => "which a pod of the same workload left in this run".to_owned(),
             Objection::NoGain => format!("where {}", explain_no_gain(self.active)),
             Objection::Adds(other) => format!("where {} ({})", explain_no_gain(other), other.entry.label),
+            Objection::Unsuitable(cause) => cause.describe(self.sim, node),
+            Objection::Harms(harm) => self
+                .resilience
+                .as_ref()
+                .map(|own| own.describe(harm))
+                .unwrap_or_default(),
         };
-        Refusal::new(
-            SkipReason::WouldNotHelp,
-            format!("{lead} {}, {clause}", self.sim.name_of(node)),
-        )
+        let reason = match objection {
+            Objection::Unsuitable(_) | Objection::Harms(_) => SkipReason::WouldReduceResilience,
+            _ => SkipReason::WouldNotHelp,
+        };
+        Refusal::new(reason, format!("{lead} {}, {clause}", self.sim.name_of(node)))
     }
 }

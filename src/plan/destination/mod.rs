@@ -97,7 +97,7 @@ impl<'a, 'c> MoveJudge<'a, 'c> {
         let incoming = IncomingPod::beside(&sim.projected.cluster, pod);
         match purpose.rank().zip(sim.scheduler.node_of(pod)) {
             Some((rank, source)) => self.evaluator(&incoming, source, rank).check_landing(node),
-            None => clean_up::check_landing_node(sim, &incoming, purpose, node),
+            None => clean_up::check_landing_node(sim, self.active.entry, &incoming, purpose, node),
         }
     }
 

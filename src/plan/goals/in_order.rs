@@ -2,7 +2,10 @@
 
 use std::{cmp::Reverse, sync::Arc};
 
-use super::add::{GoalFailure, GoalPlanner, check_occupants_are_candidates};
+use super::{
+    add::{GoalFailure, GoalPlanner, check_occupants_are_candidates},
+    planned::ForgoneSavings,
+};
 use crate::{
     api::{GoalStatus, SkipReason},
     cluster::{NodeId, Pod},
@@ -35,7 +38,7 @@ impl<'c> GoalPlanner<'_, 'c> {
             skipped.push((status, failure.into_refusal()));
         }
         self.goals
-            .set_search_result(self.entry.index, skipped, None, Vec::new());
+            .set_search_result(self.entry.index, skipped, None, ForgoneSavings::default());
     }
 
     fn empty_node(&mut self, status: &GoalStatus, node: NodeId, pods: &[&'c Arc<Pod>]) -> Result<(), GoalFailure<'c>> {

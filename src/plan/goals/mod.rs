@@ -16,7 +16,8 @@ use hashbrown::HashMap;
 pub use self::{add::GoalPlanner, planned::PlannedGoals, replay::recheck_goal_move};
 use super::strategies::WantedGoals;
 
-/// A goal whose moves fail a check leaves its room unused, so the search is repeated without it.
+/// A goal whose moves fail a check leaves its room unused, so the search is repeated without it. It is also repeated
+/// once replicas have moved: one search never lets a replica take the place that another has left in a zone.
 const MAX_SEARCHES: usize = 3;
 
 impl GoalPlanner<'_, '_> {
@@ -37,18 +38,19 @@ impl GoalPlanner<'_, '_> {
         if self.goals.is_kept(self.id) {
             return;
         }
-        let mut failed = HashMap::new();
+        let (mut failed, mut is_follow_up) = (HashMap::new(), false);
         for _ in 0..MAX_SEARCHES {
             let strategy = self.planner.strategies[self.id].strategy.goals();
-            let failures = match strategy.map(|strategy| strategy.wanted_goals(&self.planner.sim)) {
-                Some(WantedGoals::Layout(wanted)) => self.search_layout(wanted, &failed),
+            let outcome = match strategy.map(|strategy| strategy.wanted_goals(&self.planner.sim)) {
+                Some(WantedGoals::Layout(wanted)) => self.search_layout(wanted, &failed, is_follow_up),
                 Some(WantedGoals::InOrder(nodes)) => return self.empty_in_order(nodes),
                 None => return,
             };
-            if failures.is_empty() {
+            is_follow_up = outcome.failures.is_empty();
+            if is_follow_up && !outcome.has_changed_counts {
                 return;
             }
-            failed.extend(failures);
+            failed.extend(outcome.failures);
         }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use hashbrown::HashSet;
 
 use crate::{
-    api::{GoalKind, GoalOutcome, GoalStatus, ProtectionCost, Saving, SavingFigures},
+    api::{GoalKind, GoalOutcome, GoalStatus, ProtectionCost, SafeguardCost, Saving, SavingFigures},
     cluster::NodeId,
     plan::{Refusal, RunGoal, count, refusal::tally, search::StrategyId, simulation::Entry},
 };
@@ -30,7 +30,14 @@ pub struct PlannedGoals {
 struct SearchResult {
     skipped: Vec<SkippedGoal>,
     is_cost_estimated: Option<bool>,
-    protections: Vec<ProtectionCost>,
+    forgone: ForgoneSavings,
+}
+
+/// What the protections and the safeguards cost.
+#[derive(Default)]
+pub struct ForgoneSavings {
+    pub protections: Vec<ProtectionCost>,
+    pub safeguards: Vec<SafeguardCost>,
 }
 
 impl PlannedGoals {
@@ -42,6 +49,10 @@ impl PlannedGoals {
 
     pub(super) fn add_failed_replay(&mut self, goal: &GoalStatus, refusal: Refusal) {
         self.failed_replays.push((goal.clone(), refusal));
+    }
+
+    pub(super) fn has_searched(&self, entry: usize) -> bool {
+        self.searches.contains_key(&entry)
     }
 
     pub(super) fn is_planned(&self, subject: &str) -> bool {
@@ -69,14 +80,13 @@ impl PlannedGoals {
         entry: usize,
         skipped: Vec<SkippedGoal>,
         is_cost_estimated: Option<bool>,
-        protections: Vec<ProtectionCost>,
+        forgone: ForgoneSavings,
     ) {
-        // A later search sees only the nodes that have received no pod, so the first knows best what protections cost.
         let earlier = self.searches.remove(&entry);
         let result = SearchResult {
             skipped,
             is_cost_estimated,
-            protections: earlier.map_or(protections, |search| search.protections),
+            forgone: earlier.map_or(forgone, |search| search.forgone),
         };
         self.searches.insert(entry, result);
     }
@@ -110,7 +120,12 @@ impl PlannedGoals {
             planned: SavingFigures::of_goals(self.planned()),
             achieved: None,
             estimated,
-            protections: searches().flat_map(|search| search.protections.clone()).collect(),
+            protections: searches()
+                .flat_map(|search| search.forgone.protections.clone())
+                .collect(),
+            safeguards: searches()
+                .flat_map(|search| search.forgone.safeguards.clone())
+                .collect(),
         })
     }
 

@@ -7,18 +7,24 @@ use chrono::{DateTime, Utc};
 use crate::{
     api::{Method, Placement, Scoring},
     cluster::{Cluster, Node, NodeId, Pod, Sym},
+    plan::simulation::Platforms,
     scheduler::{IncomingPod, Scheduler},
 };
 
 pub struct Placer<'c> {
     scheduler: Scheduler<'c>,
+    platforms: Platforms<'c>,
     now: DateTime<Utc>,
 }
 
 impl<'c> Placer<'c> {
     pub fn new(cluster: &'c Cluster, now: DateTime<Utc>) -> Self {
-        let scheduler = Scheduler::new(cluster);
-        Self { scheduler, now }
+        let (scheduler, platforms) = (Scheduler::new(cluster), Platforms::new(cluster));
+        Self {
+            scheduler,
+            platforms,
+            now,
+        }
     }
 
     /// Counts the pod's replacement on this node in later answers.
@@ -56,7 +62,8 @@ impl<'c> Placer<'c> {
         self.best_node(pod, method, if packs { Scoring::MostAllocated } else { scoring })
     }
 
-    /// It prefers a node that is not about to be drained itself, so that the pod moves only once in an upgrade. That
+    /// The pod must leave, so no node is ruled out. But one on which it is known to run, and that takes pods, comes first.
+    /// It also prefers a node that is not about to be drained itself, so that the pod moves only once in an upgrade. That
     /// comes after keeping replicas apart, and after the pod's own preferences.
     pub fn best_node(&self, pod: &'c Arc<Pod>, method: Method, scoring: Scoring) -> Option<Sym> {
         let (scheduler, cluster) = (&self.scheduler, self.scheduler.cluster);
@@ -71,14 +78,15 @@ impl<'c> Placer<'c> {
             let replicas = cluster.pods_of(workload).filter(|other| other.is_active());
             with_replica.extend(replicas.filter_map(|other| scheduler.node_of(other)));
         }
-        let is_going =
-            |node: &Node| node.is_about_to_go() || node.is_closed_for_drain() || node.is_about_to_end(self.now);
+        let is_closed = |node: &Node| node.closure().is_some() || node.is_about_to_end(self.now);
+        let unproven = (scheduler.node_of(pod)).and_then(|source| self.platforms.unproven_for(pod, source));
         let others = (ranking.nodes.iter().copied().enumerate())
             .filter(|(_, node)| afterwards.contains(*node) && Some(*node) != scheduler.node_of(pod));
         let (_, best) = others.max_by_key(|&(place, id)| {
             let node = scheduler.nodes[id];
             (
-                !is_going(node),
+                unproven.as_ref().is_none_or(|nodes| !nodes.contains(id)),
+                !is_closed(node),
                 !with_replica.contains(id),
                 ranking.preference_at(place),
                 node.kubelet_version,

@@ -113,6 +113,7 @@ impl<'c> Planner<'c> {
     pub fn relocate(&mut self, pod: &'c Arc<Pod>, to: Option<NodeId>) {
         let from = self.sim.scheduler.node_of(pod);
         self.sim.scheduler.relocate(pod, to);
+        self.sim.usage.pod_moved(Route { from, to });
         for active in &mut self.strategies {
             active.strategy.pod_moved(pod, Route { from, to });
         }

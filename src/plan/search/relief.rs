@@ -57,7 +57,12 @@ impl<'c> Planner<'c> {
         let reason = active.refusals.get(&pod.id).map(|(_, refusal)| refusal.reason);
         matches!(
             reason,
-            Some(SkipReason::NoNodeFits | SkipReason::WouldComeBack | SkipReason::WouldNotHelp)
+            Some(
+                SkipReason::NoNodeFits
+                    | SkipReason::WouldComeBack
+                    | SkipReason::WouldNotHelp
+                    | SkipReason::WouldReduceResilience
+            )
         ) && active.is_candidate(&self.sim, pod)
     }
 

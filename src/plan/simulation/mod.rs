@@ -2,20 +2,24 @@
 
 mod entry;
 mod limits;
+mod platforms;
 mod projected;
 mod quota_usage;
+mod real_usage;
 mod reserved;
 mod scope;
 mod workloads;
 
-use std::{rc::Rc, sync::Arc};
+use std::{cell::OnceCell, rc::Rc, sync::Arc};
 
 use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
 
 pub use self::{
     entry::Entry,
+    platforms::Platforms,
     projected::{EvictedPods, ProjectedCluster},
+    real_usage::{MEASURED, RealUsage},
     reserved::Reservation,
     scope::EntryScope,
     workloads::{WorkloadStatus, is_starting},
@@ -24,13 +28,17 @@ use self::{limits::EvictionCounts, quota_usage::NamespaceUsage, reserved::Reserv
 use super::{Goal, PlannedMove, Refusal, goal::occupies_node};
 use crate::{
     api::{GoalOutcome, GoalStatus, SkipReason},
-    cluster::{NodeId, Pod, PodId, Sym, Workload},
-    scheduler::{Cache, Scheduler},
+    cluster::{Closure, Node, NodeId, Pod, PodId, RemovalObstacle, Sym, Workload},
+    scheduler::{Cache, NodeSet, Scheduler},
 };
 
 pub struct Simulation<'c> {
     pub projected: &'c ProjectedCluster<'c>,
     pub scheduler: Scheduler<'c>,
+    pub usage: RealUsage<'c>,
+    pub platforms: Platforms<'c>,
+    closures: OnceCell<Vec<Option<Closure>>>,
+    spot_nodes: OnceCell<NodeSet>,
     workloads: Cache<Workload, WorkloadStatus, 16_384>,
     /// By namespace.
     quotas: Cache<Sym, NamespaceUsage, 4096>,
@@ -58,6 +66,10 @@ impl<'c> Simulation<'c> {
         let mut sim = Self {
             projected,
             scheduler: Scheduler::new(&projected.cluster),
+            usage: RealUsage::new(projected),
+            platforms: Platforms::new(projected.request.cluster),
+            closures: OnceCell::new(),
+            spot_nodes: OnceCell::new(),
             workloads: Cache::default(),
             quotas: Cache::default(),
             eviction_counts: EvictionCounts::new(projected),
@@ -130,8 +142,22 @@ impl<'c> Simulation<'c> {
         }
     }
 
-    pub fn why_not_removable(&self, node: NodeId) -> Option<&'static str> {
-        (self.projected.cluster).why_not_removable(self.scheduler.nodes[node], self.projected.request.now)
+    pub fn why_not_removable(&self, node: NodeId) -> Option<RemovalObstacle<'c>> {
+        let (cluster, now) = (&self.projected.cluster, self.projected.request.now);
+        cluster.removal_obstacles(&cluster.nodes()[node], now).first().copied()
+    }
+
+    /// Why the entry should move no pod to the node.
+    pub fn closure_of(&self, entry: &Entry<'_>, node: NodeId) -> Option<Closure> {
+        let closures = (self.closures).get_or_init(|| self.scheduler.nodes.iter().map(|node| node.closure()).collect());
+        let is_waived =
+            |closure| closure == Closure::DeletionCandidate && entry.protect.deletion_candidates == Some(false);
+        closures[node].filter(|closure| !is_waived(*closure))
+    }
+
+    pub fn spot_nodes(&self) -> &NodeSet {
+        self.spot_nodes
+            .get_or_init(|| self.scheduler.nodes_where(Node::is_spot))
     }
 
     /// Whether the node runs a pod that an autoscaler would have to move.
@@ -182,11 +208,7 @@ impl<'c> Simulation<'c> {
 
     /// The routes of the workload's moves in this run, except for pods that came back to their node.
     pub fn earlier_routes_of(&self, pod: &Pod) -> SmallVec<[Route; 4]> {
-        let routes = self
-            .projected
-            .cluster
-            .workload_of(pod)
-            .and_then(|workload| self.routes_by_workload.get(&workload));
+        let routes = (self.projected.cluster.workload_of(pod)).map(|workload| self.routes_of(&workload));
         routes
             .into_iter()
             .flatten()
@@ -195,13 +217,15 @@ impl<'c> Simulation<'c> {
             .collect()
     }
 
+    /// The routes of this run's moves of the workload, made and planned.
+    pub fn routes_of(&self, workload: &Workload) -> &[Route] {
+        self.routes_by_workload.get(workload).map_or(&[], Vec::as_slice)
+    }
+
     pub fn planned_evictions_of(&self, workload: &Workload) -> usize {
         let made = self.projected.request.history.evictions.iter();
         let made = made.filter(|made| made.workload.as_ref() == Some(workload)).count();
-        self.routes_by_workload
-            .get(workload)
-            .map_or(0, Vec::len)
-            .saturating_sub(made)
+        self.routes_of(workload).len().saturating_sub(made)
     }
 
     /// Records a move. The caller relocates the pod in the scheduler's model.

@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 
 use super::{
     node_costs::NodeCosts,
+    starting_nodes::is_new,
     traits::{Candidate, GoalStrategy, Purpose, Rank, StrategyBase, ViolationChange},
-    wanted::{Destinations, GoalTarget, LayoutGoals, MOVE_PRICE, NodeLimit, WantedGoal, WantedGoals},
+    wanted::{Destinations, EmptyNode, GoalTarget, LayoutGoals, MOVE_PRICE, NodeLimit, WantedGoal, WantedGoals},
 };
 use crate::{
     api::{self, GoalKind, GoalOutcome, Money, SkipReason},
     cluster::{NodeId, Pod, Sym, ZONE_LABEL},
     plan::{
         Refusal, count,
+        safeguards::Safeguard,
         simulation::{Entry, Simulation},
     },
     scheduler::NodeSet,
@@ -21,6 +23,8 @@ use crate::{
 const MEDIAN_NODE_IN_MOVES: f64 = 100.0;
 /// Keeps the sum of all nodes' worth far from overflowing.
 const MAX_WORTH: f64 = 1e12;
+/// Where costs are only estimated, an empty node replaces others only if those seem this many times as dear.
+const ESTIMATE_MARGIN: i64 = 2;
 const CHAIN_FACTOR: i64 = 2;
 
 pub struct Consolidation<'c> {
@@ -38,7 +42,7 @@ impl<'c> Consolidation<'c> {
         Self {
             entry,
             args,
-            destinations: Destinations::among(sim, &entry.nodes, ceilings.collect()),
+            destinations: Destinations::new(sim, entry, ceilings.collect(), args.max_usage),
         }
     }
 
@@ -51,12 +55,45 @@ impl<'c> Consolidation<'c> {
     fn obstacle(&self, sim: &Simulation<'c>, id: NodeId, nominated: &[&Sym]) -> Option<Refusal> {
         let node = sim.scheduler.nodes[id];
         let (reason, message) = match sim.why_not_removable(id) {
-            Some(cause) => (SkipReason::NodeNotRemovable, cause),
+            Some(cause) => return Some(Refusal::new(SkipReason::NodeNotRemovable, cause.to_string())),
+            None if self.lacks_peaks(sim) => (
+                SkipReason::NodeNotEmptied,
+                "a query of peakUsage has no answer, so it is unknown where its pods would fit",
+            ),
             None if node.is_draining() => (SkipReason::NodeDraining, "an autoscaler is draining it"),
             None if nominated.contains(&&node.name) => (SkipReason::NodeNotEmptied, "a Pending pod is nominated to it"),
             None => return None,
         };
         Some(Refusal::new(reason, message))
+    }
+
+    fn lacks_peaks(&self, sim: &Simulation<'c>) -> bool {
+        let answers = &sim.projected.request.usage.queries;
+        let mut queries = self.args.peak_usage.queries().into_iter().flatten();
+        queries.any(|query| !matches!(answers.get(&query.key()), Some(Ok(_))))
+    }
+
+    fn missing_figures(&self, sim: &Simulation<'c>) -> Option<String> {
+        let nodes = &self.destinations.nodes;
+        let unmeasured = nodes
+            .ones()
+            .filter(|node| !sim.usage.of_node(&sim.scheduler, *node).is_measured);
+        let which = match unmeasured.count() {
+            _ if !Safeguard::HotNodes.is_on(&self.entry.protect) => return None,
+            0 => return None,
+            all if all == nodes.count_ones(..) => "any node".to_owned(),
+            some => count(some, "node"),
+        };
+        Some(format!(
+            "there are no usage figures for {which}, so only requests count there, with 100m and 200Mi for a pod that has none"
+        ))
+    }
+
+    /// Whether pods may go to a node that is not in use.
+    fn may_fill(&self, sim: &Simulation<'c>, id: NodeId) -> bool {
+        let (node, cluster) = (sim.scheduler.nodes[id], &sim.projected.cluster);
+        let awaits_pods = is_new(node, sim.projected.request.now) && cluster.unbound_pods().any(|pod| pod.is_active());
+        sim.reservation_of(id).is_none() && !node.is_control_plane() && !awaits_pods
     }
 
     fn node_limits(&self, sim: &Simulation<'c>, in_use: &NodeSet) -> Vec<NodeLimit> {
@@ -77,17 +114,20 @@ impl<'c> Consolidation<'c> {
         }
         let floor = self.args.min_nodes_per_zone;
         let mut by_zone = BTreeMap::<_, NodeSet>::new();
-        // A node that is about to go does not keep its zone's floor.
-        let staying = in_use
-            .ones()
-            .filter(|node| floor > 0 && !sim.reserved.by_other_runs.contains(*node));
-        for node in staying.filter(|node| !sim.scheduler.nodes[*node].is_draining()) {
+        let takes_pods =
+            |node: &NodeId| self.destinations.nodes.contains(*node) && !sim.reserved.by_other_runs.contains(*node);
+        for node in in_use.ones().filter(|node| floor > 0 && takes_pods(node)) {
             let zone = sim.scheduler.nodes[node].labels.named(ZONE_LABEL);
             by_zone
                 .entry(zone)
                 .or_insert_with(|| sim.scheduler.no_nodes())
                 .insert(node);
         }
+        // A dedicated node takes no ordinary pod, so it keeps the floor only in a zone that has no other.
+        let untainted = (sim.scheduler)
+            .nodes_where(|node| !node.taints.iter().any(|taint| taint.is_hard() && !taint.is_steering()));
+        let with_untainted = by_zone.values_mut().filter(|nodes| !nodes.is_disjoint(&untainted));
+        with_untainted.for_each(|nodes| nodes.intersect_with(&untainted));
         limits.extend(by_zone.into_values().map(|nodes| NodeLimit {
             left: nodes.count_ones(..) as i64 - i64::from(floor),
             nodes,
@@ -107,17 +147,30 @@ impl<'c> GoalStrategy<'c> for Consolidation<'c> {
         let unbound = sim.projected.cluster.unbound_pods().filter(|pod| pod.is_active());
         let nominated: Vec<&Sym> = unbound.filter_map(|pod| pod.nominated.as_ref()).collect();
         let in_use = self.nodes_in_use(sim);
+        let worth =
+            |node| (costs.of(node) / costs.median * MEDIAN_NODE_IN_MOVES * MOVE_PRICE as f64).min(MAX_WORTH) as i64;
         let wanted = in_use.ones().map(|node| WantedGoal {
             target: GoalTarget::Node(node),
-            worth: (costs.of(node) / costs.median * MEDIAN_NODE_IN_MOVES * MOVE_PRICE as f64).min(MAX_WORTH) as i64,
+            worth: worth(node),
             per_hour: Some(Money::rounded(costs.of(node))),
             obstacle: self.obstacle(sim, node, &nominated),
         });
-        let mut destinations = self.destinations.clone();
-        destinations.nodes.intersect_with(&in_use);
+        let (mut destinations, mut empty_nodes) = (self.destinations.clone(), Vec::new());
+        for node in self.destinations.nodes.difference(&in_use) {
+            if !self.may_fill(sim, node) {
+                destinations.nodes.remove(node);
+            } else if sim.why_not_removable(node).is_none() && worth(node) > 0 {
+                empty_nodes.push(EmptyNode {
+                    node,
+                    worth: worth(node) * if costs.is_estimated { ESTIMATE_MARGIN } else { 1 },
+                    per_hour: Money::rounded(costs.of(node)),
+                });
+            }
+        }
         WantedGoals::Layout(LayoutGoals {
             wanted: wanted.collect(),
             destinations,
+            empty_nodes,
             node_limits: self.node_limits(sim, &in_use),
             chain_factor: CHAIN_FACTOR,
             is_cost_estimated: Some(costs.is_estimated),
@@ -149,10 +202,15 @@ impl<'c> StrategyBase<'c> for Consolidation<'c> {
     fn caveat(&self, sim: &Simulation<'c>) -> Option<String> {
         let is_idle = |node: &NodeId| {
             let state = &sim.projected.cluster.nodes()[*node];
-            !state.is_in_use() && !sim.reserved.emptied.contains(*node) && sim.why_not_removable(*node).is_none()
+            !state.is_in_use()
+                && !sim.is_in_use(*node)
+                && !sim.reserved.emptied.contains(*node)
+                && sim.why_not_removable(*node).is_none()
         };
         let idle = self.entry.nodes.ones().filter(is_idle).count();
-        (idle > 0).then(|| format!("{} empty already, and not counted", count(idle, "node")))
+        let idle = (idle > 0).then(|| format!("{} empty already, and not counted", count(idle, "node")));
+        let caveats = Vec::from_iter(idle.into_iter().chain(self.missing_figures(sim)));
+        (!caveats.is_empty()).then(|| caveats.join("; "))
     }
 
     fn violation_change<'a>(&'a self, sim: &'a Simulation<'c>, pod: &'a Pod, _: NodeId) -> Option<ViolationChange<'a>> {
@@ -163,10 +221,11 @@ impl<'c> StrategyBase<'c> for Consolidation<'c> {
         pod.keeps_node_in_use().then(|| Box::new(change) as ViolationChange<'a>)
     }
 
-    fn explain_no_gain(&self, sim: &Simulation<'c>, _: &Pod, to: NodeId) -> String {
+    fn explain_no_gain(&self, sim: &Simulation<'c>, pod: &Pod, to: NodeId) -> String {
         let effect = match () {
-            () if !self.destinations.nodes.contains(to) => "it would be out of scope, or on a node that is about to go",
+            () if !self.destinations.nodes.contains(to) => "it would be out of scope, or on a node that takes no pods",
             () if !sim.is_in_use(to) => "it would occupy an empty node",
+            () if self.destinations.would_overload(sim, pod, to) => "it would raise the real usage above maxUsage",
             () => "it would raise the requests above maxUtilization",
         };
         effect.to_owned()

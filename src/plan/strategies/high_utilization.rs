@@ -125,7 +125,7 @@ impl<'c> HighUtilization<'c> {
     fn room_on(&self, sim: &Simulation<'c>, id: NodeId) -> Resources {
         let node = sim.scheduler.nodes[id];
         let mut room = Resources::default();
-        if node.ready && !node.cordoned && self.occupancy[id] > 0 {
+        if node.ready && sim.closure_of(self.entry, id).is_none() && self.occupancy[id] > 0 {
             room.add(&node.allocatable);
             room.subtract(&sim.scheduler.load(id).requests);
         }

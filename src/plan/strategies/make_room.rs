@@ -4,16 +4,18 @@ use std::{cmp::Reverse, sync::Arc};
 
 use super::{
     check_nomination_is_read,
+    starting_nodes::StartingNodes,
     traits::{Candidate, GoalStrategy, Purpose, Rank, StrategyBase, ViolationChange},
     wanted::{Destinations, GoalTarget, LayoutGoals, WantedGoal, WantedGoals, price_of},
 };
 use crate::{
-    api::{self, GoDuration, SkipReason},
+    api::{self, GoDuration, MaxUsage, SkipReason},
     cluster::{NodeId, Pod},
     plan::{
         Refusal,
         checks::{unmodelled, unreadable},
         count,
+        safeguards::Safeguard,
         simulation::{Entry, Simulation},
     },
     scheduler::IncomingPod,
@@ -35,7 +37,7 @@ impl<'c> RoomMaking<'c> {
         Self {
             entry,
             args,
-            destinations: Destinations::among(sim, &entry.nodes, Vec::new()),
+            destinations: Destinations::new(sim, entry, Vec::new(), MaxUsage::default()),
         }
     }
 
@@ -47,8 +49,18 @@ impl<'c> RoomMaking<'c> {
         in_scope.filter_map(move |pod| Some((pod, has_waited(pod.unschedulable_since()?))))
     }
 
-    fn obstacle(&self, sim: &Simulation<'c>, pod: &'c Arc<Pod>) -> Option<Refusal> {
+    fn obstacle(
+        &self,
+        sim: &Simulation<'c>,
+        pod: &'c Arc<Pod>,
+        starting: &mut StartingNodes<'_, 'c>,
+    ) -> Option<Refusal> {
         let request = &sim.projected.request;
+        if pod.spec.priority < 0 {
+            let message =
+                "its priority is negative, as that of a placeholder, which is there to give way to other pods";
+            return Some(Refusal::new(SkipReason::NotWorthMoves, message));
+        }
         if let Some(object) = unreadable::unreadable_dependency(&sim.projected.cluster, pod) {
             return Some(unreadable::refusal(request, object));
         }
@@ -76,7 +88,10 @@ impl<'c> RoomMaking<'c> {
                     sim.name_of(node)
                 )
             }
-            (None, _) => return None,
+            (None, _) => format!(
+                "it will fit on {}, which is starting",
+                sim.name_of(starting.claim(pod)?)
+            ),
         };
         Some(Refusal::new(SkipReason::NoRoomMade, message))
     }
@@ -90,15 +105,17 @@ impl<'c> GoalStrategy<'c> for RoomMaking<'c> {
             .map(|(pod, _)| pod)
             .collect();
         pods.sort_unstable_by_key(|pod| (Reverse(pod.spec.priority), pod.created, pod.order()));
+        let mut starting = StartingNodes::new(sim);
         let wanted = pods.into_iter().map(|pod| WantedGoal {
             target: GoalTarget::Pod(pod),
             worth: WORTH_IN_MOVES * price_of(pod),
             per_hour: None,
-            obstacle: self.obstacle(sim, pod),
+            obstacle: self.obstacle(sim, pod, &mut starting),
         });
         WantedGoals::Layout(LayoutGoals {
             wanted: wanted.collect(),
             destinations: self.destinations.clone(),
+            empty_nodes: Vec::new(),
             node_limits: Vec::new(),
             chain_factor: CHAIN_FACTOR,
             is_cost_estimated: None,
@@ -137,7 +154,11 @@ impl<'c> StrategyBase<'c> for RoomMaking<'c> {
         Some(Box::new(move |to| -self.destinations.gain(sim, pod, to)))
     }
 
-    fn explain_no_gain(&self, _: &Simulation<'c>, _: &Pod, _: NodeId) -> String {
-        "it would be out of scope, or on a node that is about to go".to_owned()
+    fn explain_no_gain(&self, sim: &Simulation<'c>, pod: &Pod, to: NodeId) -> String {
+        if self.destinations.would_overload(sim, pod, to) {
+            Safeguard::HotNodes.with_way_out("the node would be too hot by its real usage")
+        } else {
+            "it would be out of scope, or on a node that takes no pods".to_owned()
+        }
     }
 }

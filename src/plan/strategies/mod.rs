@@ -21,6 +21,7 @@ mod pod_life_time;
 mod restarts;
 mod skew;
 mod spread;
+mod starting_nodes;
 mod taints;
 mod traits;
 mod utilization;
@@ -36,7 +37,7 @@ pub use self::{
     nomination::check_nomination_is_read,
     taints::is_named_taint,
     traits::{AnyStrategy, Candidate, CandidateGroup, Purpose, Rank, Relief, ViolationChange},
-    wanted::{GoalTarget, LayoutGoals, MOVE_PRICE, WantedGoals, price_of},
+    wanted::{Destinations, GoalTarget, LayoutGoals, MOVE_PRICE, WantedGoals, price_of},
 };
 use self::{
     anti_affinity::AntiAffinity,

@@ -54,12 +54,16 @@ impl NodeCosts {
     pub fn new(entries: &[NodeCost], cluster: &Cluster, in_scope: &NodeSet) -> Self {
         let nodes: Vec<&Node> = cluster.nodes().iter().map(|state| &*state.node).collect();
         let gpus = gpus_in_slices(cluster);
-        let cost_by_size = |node: &Node| cost_by_size(node, gpus.get(&node.name).copied().unwrap_or(0));
+        // A virtual node's size is only a quota. Its pods are paid for, and not the node.
+        let cost_by_size = |node: &Node| match node.is_virtual() {
+            true => 0.0,
+            false => cost_by_size(node, gpus.get(&node.name).copied().unwrap_or(0)),
+        };
         let stated_cost = |node: &&Node| {
             let has =
                 |(key, value): (&String, &String)| node.labels.named(key).is_some_and(|own| own == value.as_str());
             let entry = entries.iter().find(|entry| entry.match_labels.iter().all(has));
-            entry.map(|entry| entry.per_hour.0)
+            node.is_virtual().then_some(0.0).or(entry.map(|entry| entry.per_hour.0))
         };
         let stated: Vec<Option<f64>> = nodes.iter().map(stated_cost).collect();
         let matched = nodes

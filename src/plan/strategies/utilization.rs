@@ -120,7 +120,7 @@ impl<'c> Utilization<'c> {
         let usage = sim.projected.request.usage;
         let (source, failure) = match &metrics.prometheus {
             None => (Source::Metrics, usage.failure.as_deref()),
-            Some(query) => match usage.queries.get(&(query.url.clone(), query.query.clone())) {
+            Some(query) => match usage.queries.get(&query.key()) {
                 Some(Ok(values)) => (Source::Query(Some(values)), None),
                 Some(Err(failure)) => (Source::Query(None), Some(failure.as_str())),
                 None => (Source::Query(None), Some("the Prometheus query was not run")),

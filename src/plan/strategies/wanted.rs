@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use crate::{
-    api::{GoalKind, GoalStatus, Money},
+    api::{GoalKind, GoalStatus, MaxUsage, Money},
     cluster::{NodeId, Pod, Resource},
     plan::{
         Refusal,
-        simulation::{Entry, Simulation},
+        safeguards::Safeguard,
+        simulation::{Entry, MEASURED, Simulation},
     },
     scheduler::NodeSet,
 };
@@ -34,6 +35,8 @@ pub struct LayoutGoals<'c> {
     /// Pending pods are in the order in which they should get room.
     pub wanted: Vec<WantedGoal<'c>>,
     pub destinations: Destinations,
+    /// The destinations that an autoscaler would remove if they stayed empty.
+    pub empty_nodes: Vec<EmptyNode>,
     pub node_limits: Vec<NodeLimit>,
     /// How many times its price a move costs if it only makes way for another.
     pub chain_factor: i64,
@@ -48,6 +51,13 @@ pub struct WantedGoal<'c> {
     pub per_hour: Option<Money>,
     /// What rules it out before any search.
     pub obstacle: Option<Refusal>,
+}
+
+pub struct EmptyNode {
+    pub node: NodeId,
+    /// What leaving it empty is worth, in the unit of `MOVE_PRICE`.
+    pub worth: i64,
+    pub per_hour: Money,
 }
 
 #[derive(Clone, Copy)]
@@ -88,25 +98,48 @@ pub struct Destinations {
     pub nodes: NodeSet,
     /// In percent of allocatable. Any other resource may be used up.
     pub max_utilization: Vec<(Resource, f64)>,
+    /// The same for the real usage of CPU and of memory. None if that is not limited.
+    max_usage: Option<[f64; 2]>,
 }
 
 impl Destinations {
-    /// The nodes in scope that are not about to be removed.
-    pub fn among(sim: &Simulation<'_>, in_scope: &NodeSet, max_utilization: Vec<(Resource, f64)>) -> Self {
-        let mut nodes = sim.scheduler.nodes_where(|node| !node.is_about_to_go());
-        nodes.intersect_with(in_scope);
-        Self { nodes, max_utilization }
+    /// The nodes in scope that may take pods.
+    pub fn new(
+        sim: &Simulation<'_>,
+        entry: &Entry<'_>,
+        max_utilization: Vec<(Resource, f64)>,
+        max_usage: MaxUsage,
+    ) -> Self {
+        let mut nodes = sim.scheduler.no_nodes();
+        nodes.extend(entry.nodes.ones().filter(|node| sim.closure_of(entry, *node).is_none()));
+        Self {
+            nodes,
+            max_utilization,
+            max_usage: (Safeguard::HotNodes.is_on(&entry.protect)).then(|| max_usage.percents()),
+        }
+    }
+
+    /// How much more of `MEASURED[index]` the node may really use. None if there is no limit. A node without figures is
+    /// held to `max_utilization`, under which its pods without requests then count too.
+    pub fn usage_left_on(&self, sim: &Simulation<'_>, node: NodeId, index: usize) -> Option<i64> {
+        let (max_usage, resource) = (self.max_usage?, &MEASURED[index]);
+        let load = sim.usage.of_node(&sim.scheduler, node);
+        let percent = if load.is_measured {
+            max_usage[index]
+        } else {
+            self.max_utilization_of(resource)?
+        };
+        Some(ceiling(sim, node, resource, percent).saturating_sub(load.amounts[index]))
+    }
+
+    fn max_utilization_of(&self, resource: &Resource) -> Option<f64> {
+        let stated = self.max_utilization.iter().find(|(limited, _)| limited == resource);
+        stated.map(|(_, percent)| *percent)
     }
 
     /// How much more of a resource the node may be given. It is negative above the ceiling.
     pub fn free_on(&self, sim: &Simulation<'_>, node: NodeId, resource: &Resource) -> i64 {
-        let allocatable = sim.scheduler.nodes[node].allocatable.get(resource);
-        let percent = self.max_utilization.iter().find(|(limited, _)| limited == resource);
-        let ceiling = percent.map_or(allocatable, |(_, percent)| {
-            (allocatable as f64 * percent / 100.0) as i64
-        });
-        ceiling
-            .min(allocatable)
+        ceiling(sim, node, resource, self.max_utilization_of(resource).unwrap_or(100.0))
             .saturating_sub(sim.scheduler.load(node).requests.get(resource))
     }
 
@@ -114,7 +147,15 @@ impl Destinations {
         let stays_below = |(resource, _): &(Resource, f64)| {
             pod.allocated.requests.get(resource) <= self.free_on(sim, node, resource).max(0)
         };
-        self.nodes.contains(node) && self.max_utilization.iter().all(stays_below)
+        self.nodes.contains(node)
+            && self.max_utilization.iter().all(stays_below)
+            && !self.would_overload(sim, pod, node)
+    }
+
+    /// Whether the pod would take the node's real usage above the limit.
+    pub fn would_overload(&self, sim: &Simulation<'_>, pod: &Pod, node: NodeId) -> bool {
+        let mut amounts = sim.usage.of_pod(pod).into_iter().enumerate();
+        amounts.any(|(index, amount)| (self.usage_left_on(sim, node, index)).is_some_and(|left| amount > left.max(0)))
     }
 
     /// For a move whose planned node has failed: the fuller the node, the greater the gain. 0 if it is not accepted.
@@ -127,5 +168,14 @@ impl Destinations {
             |resource: Resource| load.get(&resource).saturating_mul(1000) / allocatable.get(&resource).max(1);
         let fullness = permille(Resource::Cpu).max(permille(Resource::Memory)).clamp(0, 1000);
         i64::from(self.accept(sim, pod, node)) * (1 + fullness)
+    }
+}
+
+fn ceiling(sim: &Simulation<'_>, node: NodeId, resource: &Resource, percent: f64) -> i64 {
+    let allocatable = sim.scheduler.nodes[node].allocatable.get(resource);
+    if percent < 100.0 {
+        (allocatable as f64 * percent / 100.0) as i64
+    } else {
+        allocatable
     }
 }

@@ -1,7 +1,7 @@
 //! Finds the strategy entries that cannot work, so that neither a policy nor its runs look healthy then.
 
 use crate::{
-    api::{METRIC_RESOURCE, Problem, ProblemReason, Strategy},
+    api::{METRIC_RESOURCE, Problem, ProblemReason, PrometheusQuery, Strategy},
     cluster::{Node, Resource},
     lint,
     plan::{Request, simulation::Entry},
@@ -51,9 +51,14 @@ fn missing_priority_class(request: &Request<'_>, entry: &Entry<'_>) -> Option<Pr
 
 fn unavailable_usage(request: &Request<'_>, entry: &Entry<'_>) -> Option<Problem> {
     let usage = request.usage;
+    let failure_of = |query: &PrometheusQuery| usage.queries.get(&query.key())?.as_ref().err();
+    if let Some(failure) = entry.strategy.peak_queries().into_iter().flatten().find_map(failure_of) {
+        let message = format!("peakUsage could not be read, so no node is emptied: {failure}");
+        return Some(Problem::new(ProblemReason::UsageUnavailable, message));
+    }
     let failure = match &entry.strategy.usage_source()?.prometheus {
         None => usage.failure.as_ref()?,
-        Some(query) => (usage.queries.get(&(query.url.clone(), query.query.clone()))?.as_ref()).err()?,
+        Some(query) => failure_of(query)?,
     };
     let message = format!("usage could not be read: {failure}; without metricsUtilization, requests would be used");
     Some(Problem::new(ProblemReason::UsageUnavailable, message))

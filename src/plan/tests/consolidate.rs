@@ -3,7 +3,7 @@
 use chrono::TimeDelta;
 use serde_json::{Value, json};
 
-use super::{Fixture, directed, nodes, obstacle, plan, planned_goals, reasons, routes};
+use super::{Fixture, directed, labelled, nodes, obstacle, pinned, plan, planned_goals, reasons, routes};
 use crate::{
     api::{GoalOutcome, Money, SkipReason},
     plan::{Plan, Refusal, RunGoal},
@@ -17,10 +17,6 @@ fn singles(pods: &[(&str, i64)]) -> Vec<Value> {
     let single =
         |(number, (on, size)): (usize, &(&str, i64))| deployment(&format!("app{number}"), &[on], *size, json!({}));
     pods.iter().enumerate().flat_map(single).collect()
-}
-
-fn pinned(on: &str, millicores: i64) -> Vec<Value> {
-    vec![pod(&format!("bare-{on}"), "bare", on, millicores)]
 }
 
 fn consolidate(objects: impl IntoIterator<Item = Vec<Value>>) -> Plan {
@@ -121,7 +117,7 @@ fn a_gpu_pod_moves_only_to_a_free_gpu() {
         )
     };
     let container = json!({"name": "app", "resources": {"requests": {"nvidia.com/gpu": "1"}}});
-    let train = deployment("train", &["n1", "n2"], 0, json!({"spec": {"containers": [container]}}));
+    let train = super::two_singles(0, json!({"spec": {"containers": [container]}}));
     let objects = [
         vec![with_gpus("n1", "1"), with_gpus("n2", "2"), node("n3", 4000)],
         train,
@@ -196,7 +192,8 @@ fn the_protection_that_costs_most_is_named() {
     let scratch = json!({"spec": {"volumes": [{"name": "data", "hostPath": {}}]}});
     let objects = [
         nodes(&["n1", "n2", "n3"]),
-        deployment("cache", &["n1", "n2"], 100, scratch),
+        deployment("cache", &["n1"], 100, scratch.clone()),
+        deployment("index", &["n2"], 100, scratch),
         pinned("n3", 100),
     ];
     let plan = plan(objects, &directed(FULLY, "nodeCosts: [perHour: 1]"));
@@ -211,8 +208,9 @@ fn the_protection_that_costs_most_is_named() {
 #[test]
 fn no_move_adds_a_violation_that_another_strategy_would_fix() {
     let objects = || [nodes(&["n1", "n2"]), deployment("web", &["n1", "n2"], 100, json!({}))];
-    assert_eq!(consolidate(objects()).moves.len(), 1);
-    let with_duplicates = directed("consolidate: {}, removeDuplicates: {}", "");
+    let gathering = "protect: {replicaSpread: false}";
+    assert_eq!(plan(objects(), &directed(FULLY, gathering)).moves.len(), 1);
+    let with_duplicates = directed("consolidate: {}, removeDuplicates: {}", gathering);
     assert_eq!(plan(objects(), &with_duplicates).moves.len(), 0);
 }
 
@@ -276,4 +274,145 @@ fn a_goal_whose_destination_fails_gets_another_or_is_given_up() {
             .iter()
             .all(|goal| goal.outcome == GoalOutcome::Skipped)
     );
+}
+
+#[test]
+fn protections_that_hold_a_node_together_are_all_listed_with_their_workloads() {
+    let with_data = json!({"spec": {"volumes": [{"name": "data", "emptyDir": {}}]}});
+    let critical = json!({"spec": {"priority": 2_000_000_000}});
+    let objects = [
+        nodes(&["n1", "n2", "n3"]),
+        deployment("cache", &["n1"], 100, with_data.clone()),
+        deployment("index", &["n2"], 100, with_data),
+        deployment("dns", &["n2"], 100, critical),
+        deployment(
+            "base",
+            &["n3"],
+            100,
+            json!({"spec": {"nodeSelector": {"kubernetes.io/hostname": "n3"}}}),
+        ),
+    ];
+    let costs = "nodeCosts: [{matchLabels: {kubernetes.io/hostname: n2}, perHour: 3}, {perHour: 1}]";
+    let saving = plan(objects, &directed(FULLY, costs)).saving.unwrap();
+    let outline = saving.protections.iter().map(|cost| {
+        let workloads = Vec::from_iter(cost.workloads.iter().map(|own| &*own.workload));
+        (&*cost.reason, cost.saving.per_hour.0, workloads)
+    });
+    assert_eq!(
+        Vec::from_iter(outline),
+        [
+            ("LocalStorage", 1.0, vec!["shop/Deployment/cache"]),
+            ("Priority", 3.0, vec!["shop/Deployment/dns"])
+        ]
+    );
+    assert!(saving.protections[0].lifted_by.starts_with("protect.scratchVolumes"));
+}
+
+#[test]
+fn an_empty_node_takes_the_pods_of_a_dearer_one_and_the_saving_is_the_difference() {
+    let with_costs = |of_empty: f64| {
+        let costs = format!(
+            "nodeCosts: [{{matchLabels: {{kubernetes.io/hostname: n2}}, perHour: {of_empty}}}, {{perHour: 1}}]"
+        );
+        Fixture::new(
+            [nodes(&["n1", "n2"]), singles(&[("n1", 1000); 3])],
+            &directed(FULLY, &costs),
+        )
+    };
+    let plan = with_costs(0.25).plan();
+    assert_eq!(routes(&plan), ["n1>n2"; 3]);
+    assert_eq!(plan.saving.unwrap().planned.per_hour, Money(0.75));
+    assert!(with_costs(1.0).plan().moves.is_empty());
+
+    let mut just_emptied = with_costs(0.25);
+    (just_emptied.history.kept_empty).insert("n2".into(), now() + TimeDelta::hours(1));
+    assert!(just_emptied.plan().moves.is_empty());
+}
+
+#[test]
+fn one_empty_node_replaces_several_that_are_dearer_only_together() {
+    let large = vec![node("large", 12_000)];
+    let objects = [
+        nodes(&["n1", "n2", "n3"]),
+        large,
+        singles(&[("n1", 3000), ("n2", 3000), ("n3", 3000)]),
+    ];
+    let costs = "nodeCosts: [{matchLabels: {kubernetes.io/hostname: large}, perHour: 2.5}, {perHour: 1}]";
+    let saving = plan(objects, &directed(FULLY, costs)).saving.unwrap().planned;
+    assert_eq!((saving.nodes, saving.per_hour), (3, Money(0.5)));
+}
+
+#[test]
+fn a_full_node_is_not_emptied_onto_one_that_only_has_to_wait() {
+    let pods = [
+        singles(&[("n1", 100), ("n2", 100), ("n2", 100), ("n2", 100)]),
+        nodes(&["n1", "n2"]),
+    ];
+    let mut fixture = Fixture::new(pods, &directed(FULLY, ""));
+    assert_eq!(routes(&fixture.plan()), ["n1>n2"]);
+    let refusal = Refusal::new(SkipReason::BackingOff, "it was refilled");
+    fixture.history.nodes_backing_off.insert("n1".into(), refusal);
+    assert!(fixture.plan().moves.is_empty());
+}
+
+#[test]
+fn a_node_is_emptied_only_if_an_autoscaler_would_then_remove_it() {
+    let pool = |name: &str, spec: Value| vec![json!({"kind": "NodePool", "metadata": {"name": name}, "spec": spec})];
+    let daemon = |annotations: Value| {
+        let owner =
+            json!({"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "agent", "uid": "agent", "controller": true});
+        let metadata = json!({"metadata": {"ownerReferences": [owner], "annotations": annotations}});
+        vec![merged(pod("agent", "agent", "n1", 10), metadata)]
+    };
+    let with = |labels: Value, more: Vec<Value>| {
+        consolidate([
+            labelled("n1", labels),
+            more,
+            nodes(&["n2"]),
+            singles(&[("n1", 100)]),
+            pinned("n2", 100),
+        ])
+    };
+    let in_pool = || json!({"karpenter.sh/nodepool": "general"});
+    let forbidding = || daemon(json!({"karpenter.sh/do-not-disrupt": "true"}));
+    for (plan, cause) in [
+        (
+            with(in_pool(), pool("general", json!({"replicas": 1}))),
+            "a fixed number of replicas",
+        ),
+        (with(in_pool(), forbidding()), "DaemonSet or static pods is annotated"),
+        (with(json!({"type": "virtual-kubelet"}), Vec::new()), "a virtual node"),
+    ] {
+        let obstacle = obstacle(&plan, "n1");
+        assert!(
+            obstacle.starts_with("NodeNotRemovable") && obstacle.contains(cause),
+            "{obstacle}"
+        );
+    }
+    // Only Karpenter heeds that annotation, and only cluster-autoscaler this one.
+    assert_eq!(planned_goals(&with(json!({}), forbidding())), ["n1"]);
+    let marked = json!({"metadata": {"annotations": {"cluster-autoscaler.kubernetes.io/daemonset-pod": "true"}}});
+    let own_daemon = vec![merged(pod("agent", "agent", "n1", 10), marked)];
+    assert_eq!(routes(&with(json!({}), own_daemon)), ["n1>n2"]);
+}
+
+#[test]
+fn a_zones_floor_is_kept_by_nodes_that_take_ordinary_pods() {
+    let dedicated = json!({"taints": [{"key": "gpu", "effect": "NoSchedule"}]});
+    for (spec, is_emptied) in [
+        (json!({}), true),
+        (json!({"unschedulable": true}), false),
+        (dedicated, false),
+    ] {
+        let other = vec![merged(node("b2", 4000), json!({"spec": spec}))];
+        let objects = [
+            nodes(&["a1", "b1"]),
+            other,
+            singles(&[("b1", 100)]),
+            pinned("a1", 100),
+            pinned("b2", 100),
+        ];
+        let plan = plan(objects, &directed("consolidate: {minNodesPerZone: 1}", ""));
+        assert_eq!(planned_goals(&plan) == ["b1"], is_emptied, "{spec}");
+    }
 }

@@ -80,10 +80,10 @@ fn room_is_made_around_pods_that_overflow_and_they_stay() {
     let objects = [
         nodes(&["n1", "n2"]),
         deployment("odd", &["n1", "n2"], 0, requesting("cpu", &["9e30"])),
-        deployment("web", &["n1", "n2"], 1500, json!({})),
+        super::two_singles(1500, json!({})),
         vec![unschedulable("db", 3000)],
     ];
     let planned = plan(objects, &directed("makeRoom: {}", ""));
     assert_eq!(planned_goals(&planned), ["shop/db"]);
-    assert!(matches!(evicted(&planned)[..], ["web-0"] | ["web-1"]));
+    assert!(matches!(evicted(&planned)[..], ["web-0"] | ["www-0"]));
 }

@@ -187,6 +187,8 @@ struct SmallCluster {
     sizes: Vec<i64>,
     /// Each pod's millicores and node.
     pods: Vec<(i64, usize)>,
+    /// By pod, whether its node selector allows only its own node.
+    is_pinned: Vec<bool>,
     pending: Vec<i64>,
 }
 
@@ -196,12 +198,14 @@ impl SmallCluster {
         let mut cluster = Self {
             sizes,
             pods: Vec::new(),
+            is_pinned: Vec::new(),
             pending: Vec::new(),
         };
         for number in 0..7 {
             let size = 100 * rng.random_range(4..22);
             if cluster.free()[number % 4] >= size {
                 cluster.pods.push((size, number % 4));
+                cluster.is_pinned.push(rng.random_ratio(1, 4));
             }
         }
         let most_free = cluster.free().into_iter().max().unwrap();
@@ -251,7 +255,8 @@ impl SmallCluster {
         let (mut best, free) = (self.gain(), self.free());
         for (pod, &source) in sources.iter().enumerate() {
             let (size, node) = self.pods[pod];
-            for to in (0..free.len()).filter(|to| node == source && *to != source && free[*to] >= size) {
+            let may_move = node == source && !self.is_pinned[pod];
+            for to in (0..free.len()).filter(|to| may_move && *to != source && free[*to] >= size) {
                 self.pods[pod].1 = to;
                 best = best.max(self.best_gain(sources, seen));
                 self.pods[pod].1 = source;
@@ -268,8 +273,15 @@ impl SmallCluster {
             .enumerate()
             .map(|(number, size)| node(&name(number), *size));
         let pods = self.pods.iter().enumerate();
-        let pods =
-            pods.flat_map(|(number, (size, on))| deployment(&format!("app{number}"), &[&name(*on)], *size, json!({})));
+        let pods = pods.flat_map(|(number, (size, on))| {
+            let selector = self.is_pinned[number].then(|| json!({"kubernetes.io/hostname": name(*on)}));
+            deployment(
+                &format!("app{number}"),
+                &[&name(*on)],
+                *size,
+                json!({"spec": {"nodeSelector": selector}}),
+            )
+        });
         let cost = |(number, size)| format!("{{matchLabels: {{kubernetes.io/hostname: n{number}}}, perHour: {size}}}");
         let costs = format!(
             "nodeCosts: [{}]",

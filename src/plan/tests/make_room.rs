@@ -1,8 +1,11 @@
 //! Which Pending pods makeRoom helps, and what it says of the others.
 
+use chrono::TimeDelta;
 use serde_json::{Value, json};
 
-use super::{Fixture, directed, evicted, nodes, obstacle, plan, planned_goals, reasons, routes, tainted};
+use super::{
+    Fixture, directed, evicted, nodes, obstacle, pinned, plan, planned_goals, reasons, routes, tainted, two_singles,
+};
 use crate::{
     api::{Method, SkipReason},
     cluster::STEERING_TAINT,
@@ -14,7 +17,7 @@ const MAKE_ROOM: &str = "makeRoom: {}";
 
 /// Two nodes with 2,500 millicores free on each.
 fn scattered() -> Vec<Value> {
-    [nodes(&["n1", "n2"]), deployment("web", &["n1", "n2"], 1500, json!({}))].concat()
+    [nodes(&["n1", "n2"]), two_singles(1500, json!({}))].concat()
 }
 
 fn big(name: &str, patch: Value) -> Vec<Value> {
@@ -117,13 +120,7 @@ fn a_pod_that_gets_no_room_is_told_the_obstacle() {
         assert_eq!(plan.moves.len(), 0);
         obstacle(&plan, "shop/db")
     };
-    let web = |millicores, patch| {
-        [
-            nodes(&["n1", "n2"]),
-            deployment("web", &["n1", "n2"], millicores, patch),
-        ]
-        .concat()
-    };
+    let web = |millicores, patch| [nodes(&["n1", "n2"]), two_singles(millicores, patch)].concat();
     let vetoed = json!({"metadata": {"annotations": {"karpenter.sh/do-not-disrupt": "true"}}});
     let preempting = merged(
         unschedulable("db", 3000),
@@ -229,4 +226,45 @@ fn only_the_run_that_holds_a_node_makes_room_on_it() {
 
     assert_eq!(routes(&fixture.plan()), ["n1>n2", "n1>n2"]);
     assert!(recheck(&fixture.request(), &first.moves[0].pod, 0, Method::Surge).is_ok());
+}
+
+#[test]
+fn no_room_is_made_for_a_placeholder() {
+    let plan = make_room([scattered(), big("big", json!({"spec": {"priority": -1}}))]);
+    assert!(plan.moves.is_empty() && obstacle(&plan, "shop/big").contains("placeholder"));
+}
+
+#[test]
+fn a_node_that_is_starting_is_waited_for_by_as_many_pods_as_it_has_room_for() {
+    let with_node_of_age = |minutes: i64, pending: &[&str]| {
+        let created = now() - TimeDelta::minutes(minutes);
+        let taint = json!({"key": "example.com/agent-not-ready", "effect": "NoExecute"});
+        let patch = json!({"metadata": {"creationTimestamp": created}, "spec": {"taints": [taint]}});
+        let pending = pending.iter().flat_map(|name| big(name, json!({}))).collect();
+        make_room([scattered(), vec![merged(node("new", 4000), patch)], pending])
+    };
+    let waiting = with_node_of_age(1, &["big"]);
+    assert_eq!(
+        obstacle(&waiting, "shop/big"),
+        "NoRoomMade: it will fit on new, which is starting"
+    );
+    assert_eq!(planned_goals(&with_node_of_age(1, &["big", "other"])), ["shop/other"]);
+    assert_eq!(planned_goals(&with_node_of_age(11, &["big"])), ["shop/big"]);
+}
+
+#[test]
+fn room_is_made_beside_a_pod_that_can_go_nowhere() {
+    let tied = json!({"spec": {"nodeSelector": {"kubernetes.io/hostname": "n2"}}});
+    // The one pod on n2 is held there by its selector, or by its size.
+    for patch in [tied, json!({})] {
+        let objects = [
+            nodes(&["n1", "n2"]),
+            pinned("n1", 600),
+            deployment("one", &["n1"], 900, json!({})),
+            deployment("two", &["n1"], 900, json!({})),
+            deployment("stuck", &["n2"], 1700, patch),
+            vec![unschedulable("big", 3300)],
+        ];
+        assert_eq!(routes(&make_room(objects)), ["n1>n2"; 2]);
+    }
 }

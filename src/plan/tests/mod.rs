@@ -10,6 +10,7 @@ mod huge_requests;
 mod late_replacements;
 mod layouts;
 mod make_room;
+mod max_usage;
 mod mid_run;
 mod other_schedulers;
 mod packing;
@@ -18,9 +19,12 @@ mod problems;
 mod properties;
 mod protections;
 mod real_usage;
+mod resilient_layouts;
+mod safeguards;
 mod strategies;
 mod surge;
 mod unreadable;
+mod unsuitable_nodes;
 mod zones;
 
 use serde_json::{Value, json};
@@ -29,7 +33,7 @@ use super::{Allowance, History, Plan, Request};
 use crate::{
     api::{GoalOutcome, Policy, SkipReason},
     cluster::{Cluster, Usage},
-    testing::{cluster, merged, node, now},
+    testing::{cluster, deployment, merged, node, now, pod},
 };
 
 struct Fixture {
@@ -86,6 +90,22 @@ fn tainted(name: &str, key: &str) -> Vec<Value> {
         node(name, 4000),
         json!({"spec": {"taints": [{"key": key, "effect": "NoSchedule"}]}}),
     )]
+}
+
+/// A node of four cores with these labels.
+fn labelled(name: &str, labels: Value) -> Vec<Value> {
+    vec![merged(node(name, 4000), json!({"metadata": {"labels": labels}}))]
+}
+
+/// The single replicas `web-0` on n1 and `www-0` on n2, which may share a node.
+fn two_singles(millicores: i64, patch: Value) -> Vec<Value> {
+    let on = |app, node| deployment(app, &[node], millicores, patch.clone());
+    [on("web", "n1"), on("www", "n2")].concat()
+}
+
+/// A pod that keeps its node in use, since nothing would replace it.
+fn pinned(on: &str, millicores: i64) -> Vec<Value> {
+    vec![pod(&format!("bare-{on}"), "bare", on, millicores)]
 }
 
 /// Each move as `from>to`, sorted.

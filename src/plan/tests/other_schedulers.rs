@@ -57,7 +57,7 @@ fn consolidate_empties_no_node_that_holds_a_pod_of_an_unlisted_scheduler() {
 fn no_room_is_made_for_a_pending_pod_of_an_unlisted_scheduler() {
     let objects = [
         nodes(&["n1", "n2"]),
-        deployment("web", &["n1", "n2"], 1500, json!({})),
+        super::two_singles(1500, json!({})),
         vec![merged(unschedulable("db", 3000), custom())],
     ];
     let refused = nominating(&objects, "makeRoom: {}", "");

@@ -292,3 +292,60 @@ fn a_pod_with_eviction_responders_stays_even_with_the_evict_annotation() {
     let willing = merged(responders, annotated(EVICT, "true"));
     assert_eq!(kept(&willing, vec![], ""), Some(EvictionResponders));
 }
+
+/// Why the one pod on a tainted node stays, or the method by which it moves.
+fn fate(patch: Value, protect: &str) -> String {
+    let objects = [
+        super::tainted("n1", "old"),
+        nodes(&["n2"]),
+        crate::testing::deployment("web", &["n1"], 100, patch),
+    ];
+    let policy = format!(
+        "{{placement: {{surge: WhenNeeded}}, protect: {{{protect}}}, strategies: [removePodsViolatingNodeTaints: {{}}]}}"
+    );
+    let plan = plan(objects, &policy);
+    (plan.moves.first()).map_or_else(|| super::first_skip(&plan), |planned| format!("{:?}", planned.method))
+}
+
+#[test]
+fn scratch_volumes_cover_empty_dirs_by_name_and_never_a_host_path_or_a_claim() {
+    let with = |name: &str, kind: &str| json!({"spec": {"volumes": [{"name": name, kind: {"claimName": name}}]}});
+    let scratch = r#"scratchVolumes: [tmp, "cache*"], pvcs: true"#;
+    assert_eq!(fate(with("cache-v2", "emptyDir"), scratch), "Surge");
+    assert!(fate(with("tmp-data", "emptyDir"), scratch).starts_with("LocalStorage"));
+    assert!(fate(with("tmp", "hostPath"), scratch).starts_with("LocalStorage"));
+    assert!(fate(with("tmp", "persistentVolumeClaim"), scratch).starts_with("PersistentVolumeClaim"));
+    let safe = json!({"metadata": {"annotations": {"cluster-autoscaler.kubernetes.io/safe-to-evict": "true"}}});
+    assert_eq!(fate(merged(with("data", "emptyDir"), safe), ""), "Surge");
+}
+
+#[test]
+fn a_critical_pod_can_be_let_move_by_a_surge_only() {
+    let critical = || json!({"spec": {"priority": 2_000_000_000}});
+    let by_surge = "systemCriticalPodsInSurge: false, lastReadyReplica: false";
+    assert_eq!(fate(critical(), ""), "Priority: it is system-critical");
+    assert_eq!(fate(critical(), by_surge), "Surge");
+    let cannot_surge = replica_set("web", &["n1", "n2"], 100, critical());
+    let policy = format!(
+        "{{placement: {{surge: Always}}, protect: {{{by_surge}}}, strategies: [removePodsViolatingNodeTaints: {{}}]}}"
+    );
+    let plan = plan([super::tainted("n1", "old"), nodes(&["n2"]), cannot_surge], &policy);
+    assert!(super::first_skip(&plan).ends_with("moves only by a surge"));
+}
+
+#[test]
+fn the_pods_of_other_schedulers_gangs_stay() {
+    let (set, size) = (
+        json!({"leaderworkerset.sigs.k8s.io/name": "model"}),
+        "leaderworkerset.sigs.k8s.io/size",
+    );
+    for (labels, annotations, is_gang) in [
+        (set.clone(), json!({size: "3"}), true),
+        (set, json!({size: "1"}), false),
+        (json!({}), json!({"scheduling.k8s.io/group-name": "train"}), true),
+        (json!({"scheduling.x-k8s.io/pod-group": "train"}), json!({}), true),
+    ] {
+        let fate = fate(json!({"metadata": {"labels": labels, "annotations": annotations}}), "");
+        assert_eq!(fate.starts_with("Gang"), is_gang, "{fate}");
+    }
+}

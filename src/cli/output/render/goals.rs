@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::page::Page;
 use crate::{
     api::{Eviction, GoalOutcome, GoalStatus, RunStatus},
-    report::{count, describe_saving},
+    report::{count, describe_money, describe_saving},
 };
 
 /// The moves of each goal that is not skipped, in the goals' order. Those that serve no goal come last.
@@ -67,10 +67,32 @@ pub fn describe_savings(status: &RunStatus) -> Vec<String> {
     if saving.estimated {
         lines.push("Some costs are estimated from the nodes' sizes. Set nodeCosts for your own prices.".to_owned());
     }
-    lines.extend(saving.protections.iter().map(|cost| {
-        let (reason, pods) = (&cost.reason, count(cost.pods as usize, "pod"));
-        let (them, nodes) = (if cost.pods == 1 { "it" } else { "them" }, describe_saving(cost.saving));
-        format!("{reason} protects {pods}. Moving {them} too would empty a further {nodes}.")
+    lines.extend(saving.safeguards.iter().map(|cost| {
+        let (keeps, field, money) = (&cost.keeps, &cost.field, describe_money(cost.saving.per_month));
+        format!("Keeping {keeps} costs {money} a month. To save that, set {field}: false.")
     }));
+    if !saving.protections.is_empty() {
+        lines.push("These protections block the rest. Each figure counts on lifting those above it too.".to_owned());
+    }
+    for cost in &saving.protections {
+        let (reason, pods) = (&cost.reason, count(cost.pods as usize, "pod"));
+        let money = match cost.saving.per_month {
+            money if money.0 > 0.0 => format!("{} a month", describe_money(money)),
+            _ => "nothing by itself".to_owned(),
+        };
+        let way_out = Some(&cost.lifted_by).filter(|text| !text.is_empty());
+        let way_out = way_out
+            .map(|text| format!(" It is lifted by {text}."))
+            .unwrap_or_default();
+        lines.push(format!("{reason} protects {pods}, and costs {money}.{way_out}"));
+        lines.extend(cost.workloads.iter().map(|own| {
+            format!(
+                "- {}, {} a month: {}",
+                own.workload,
+                describe_money(own.per_month),
+                own.message
+            )
+        }));
+    }
     lines
 }

@@ -62,7 +62,8 @@ impl Process {
             }),
             Effect::Check(check) => Input::Planner(PlannerAnswer::Check(check.check())),
             Effect::CheckReplacement(check) => Input::Planner(PlannerAnswer::Replacement(check.check())),
-            Effect::ReadUsage(_) | Effect::MakeReports(_) => unreachable!("no scenario's policy asks for it"),
+            Effect::ReadUsage(_) => Input::Planner(PlannerAnswer::Usage(Default::default())),
+            Effect::MakeReports(_) => unreachable!("no scenario's policy asks for it"),
             Effect::Publish(event) => {
                 world.events.insert(event.key);
                 return None;

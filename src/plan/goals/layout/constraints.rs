@@ -1,26 +1,30 @@
-//! States the scheduler's filters for the optimiser: the nodes that a pod may use, and the groups of pods that it must
+//! States the scheduler's filters and the safeguards for the optimiser: the nodes that a pod may use, and the groups of pods that it must
 //! avoid or spread with.
 
-use std::{hash::Hash, rc::Rc, sync::Arc};
+use std::{collections::BTreeSet, hash::Hash, rc::Rc, sync::Arc};
 
 use hashbrown::HashMap;
+use indexmap::IndexSet;
 use smallvec::SmallVec;
 
-use super::interner::Interner;
 use crate::{
+    api::Protect,
     cluster::{
         HostPort, Labels, NodeId, OwnerRef, Pod, PodId, Selector, Shared, Spec, SpreadConstraint, Sym, Workload,
     },
     optimizer::{Constraints, Group, LayoutProblem, Rule},
     plan::{
+        safeguards::{CountLimit, Counted, Partition, Preferences, Safeguard, attracting_terms, count_limits},
         search::{Planner, StrategyId},
         simulation::Simulation,
     },
-    scheduler::{IncomingPod, MatchedPod, MatchedTerm, NodeSet, OldPodState, TermKind, Topology},
+    scheduler::{IncomingPod, MatchedPod, MatchedTerm, NodeSet, OldPodState, TermKind},
 };
 
 /// The topology in which each node is a domain of its own.
 const BY_NODE: usize = 0;
+/// The one in which the spot nodes are the only domain.
+const SPOT: usize = 1;
 
 /// All that the filters read of a pod, apart from its volumes.
 type PodClass = (Shared<Spec>, Sym, Shared<Labels>, Shared<Vec<OwnerRef>>, OldPodState);
@@ -32,18 +36,35 @@ enum GroupKey {
     HostPort(HostPort),
     /// A namespace, a selector, a topology and a node set.
     Spread(Sym, Shared<Selector>, usize, usize),
-    Replicas(Workload),
+    /// With a topology.
+    Replicas(Workload, usize),
+    /// The address of the pods that a safeguard counts, a topology, and the node set of a spread constraint.
+    Counted(usize, usize, Option<usize>),
+}
+
+/// What keeps a running pod off some of its class's nodes because of where it runs now.
+#[derive(PartialEq, Eq, Hash)]
+struct Ties {
+    class_nodes: usize,
+    /// By topology, the domain in which other pods require its company.
+    anchored_in: SmallVec<[(usize, u32); 1]>,
+    preferences: Option<Preferences>,
+    unproven_platforms: Option<NodeSet>,
 }
 
 pub struct ConstraintTable<'a, 'c> {
     sim: &'a Simulation<'c>,
+    protect: &'a Protect,
+    /// The safeguards that restrict some pod.
+    pub binding: BTreeSet<Safeguard>,
     destinations: NodeSet,
     keeps_replicas_apart: bool,
     /// Without their groups, which are known only once every pod has been added.
-    classes: HashMap<PodClass, Class>,
+    classes: HashMap<PodClass, Rc<Class<'c>>>,
+    nodes_by_ties: HashMap<Ties, usize>,
     /// In the order of `add`.
     added: Vec<Constraints>,
-    node_sets: Interner<NodeSet>,
+    node_sets: IndexSet<NodeSet>,
     topologies: Vec<Vec<Option<u32>>>,
     topology_by_key: HashMap<Sym, usize>,
     groups: Vec<Group>,
@@ -53,18 +74,25 @@ pub struct ConstraintTable<'a, 'c> {
     term_pods: Vec<Rc<Vec<MatchedPod<'c>>>>,
 }
 
-#[derive(Clone)]
-struct Class {
+struct Class<'c> {
     constraints: Constraints,
     /// The topologies in which other pods require an affinity to this one.
-    anchors_in: Vec<Rc<Topology>>,
+    anchors_in: Vec<usize>,
+    attracting: Vec<MatchedTerm<'c>>,
 }
 
 impl<'a, 'c> ConstraintTable<'a, 'c> {
-    pub fn new(planner: &'a Planner<'c>, id: StrategyId, destinations: NodeSet) -> Self {
+    pub fn new(planner: &'a Planner<'c>, id: StrategyId, protect: &'a Protect, destinations: NodeSet) -> Self {
+        let sim = &planner.sim;
+        let domains = |partition: Partition| {
+            let nodes = 0..sim.scheduler.nodes.len();
+            nodes.map(|node| Some(partition.domain_of(sim, node)? as u32)).collect()
+        };
         let mut others = planner.judge(id).strategies_to_respect();
         Self {
-            sim: &planner.sim,
+            sim,
+            protect,
+            binding: BTreeSet::new(),
             destinations,
             keeps_replicas_apart: others.any(|other| {
                 other
@@ -73,9 +101,10 @@ impl<'a, 'c> ConstraintTable<'a, 'c> {
                     .is_some_and(|strategy| strategy.keeps_replicas_apart())
             }),
             classes: HashMap::new(),
+            nodes_by_ties: HashMap::new(),
             added: Vec::new(),
-            node_sets: Interner::default(),
-            topologies: vec![(0..planner.sim.scheduler.nodes.len() as u32).map(Some).collect()],
+            node_sets: IndexSet::new(),
+            topologies: vec![domains(Partition::Nodes), domains(Partition::Spot)],
             topology_by_key: HashMap::new(),
             groups: Vec::new(),
             group_by_key: HashMap::new(),
@@ -91,11 +120,6 @@ impl<'a, 'c> ConstraintTable<'a, 'c> {
             let class = self.class_of(incoming, |nodes| retain(nodes, &allows));
             return self.added.push(class.constraints);
         };
-        // A nomination bypasses the scores, which would have kept the pod off these nodes.
-        let avoid_soft_taints = |nodes: &mut NodeSet| {
-            let taints = scheduler.taint_effects(&incoming.spec.node_rules);
-            taints.discouraging().for_each(|node| nodes.remove(node));
-        };
         let key = (
             incoming.spec.clone(),
             pod.namespace.clone(),
@@ -105,48 +129,73 @@ impl<'a, 'c> ConstraintTable<'a, 'c> {
         );
         let known = self.classes.get(&key).cloned();
         let class = known.unwrap_or_else(|| {
-            let class = self.class_of(incoming, avoid_soft_taints);
+            // A nomination bypasses the scores, which would have kept the pod off the nodes that pods are leaving.
+            let class = Rc::new(self.class_of(incoming, |nodes| nodes.difference_with(scheduler.steered())));
             self.classes.insert(key, class.clone());
             class
         });
-        let mut constraints = class.constraints;
-        if !class.anchors_in.is_empty() {
+        let nodes = self.nodes_for(pod, source, &class);
+        self.added.push(Constraints {
+            nodes,
+            ..class.constraints.clone()
+        });
+    }
+
+    /// The class's nodes, without those on which this pod would lose something that it has.
+    fn nodes_for(&mut self, pod: &Pod, source: NodeId, class: &Class<'c>) -> usize {
+        let (sim, is_on) = (self.sim, |safeguard: Safeguard| safeguard.is_on(self.protect));
+        let anchors = class.anchors_in.iter();
+        let ties = Ties {
+            class_nodes: class.constraints.nodes,
+            anchored_in: (anchors.filter_map(|topology| Some((*topology, self.topologies[*topology][source]?))))
+                .collect(),
+            preferences: is_on(Safeguard::SchedulingPreferences)
+                .then(|| Preferences::of(sim, pod, source, &class.attracting)),
+            unproven_platforms: is_on(Safeguard::NodePlatform)
+                .then(|| sim.platforms.unproven_for(pod, source))
+                .flatten(),
+        };
+        *self.nodes_by_ties.entry(ties).or_insert_with_key(|ties| {
+            let mut nodes = self.node_sets[ties.class_nodes].clone();
             // The pods that require its company could not be replaced where they run if it left their domain.
-            let stays = |topology: &Rc<Topology>, node| {
-                topology
-                    .domain_of(source)
-                    .is_none_or(|own| topology.domain_of(node) == Some(own))
-            };
-            let narrow = |nodes: &mut NodeSet| {
-                avoid_soft_taints(nodes);
-                retain(nodes, |node| {
-                    class.anchors_in.iter().all(|topology| stays(topology, node))
-                });
-            };
-            constraints = self.class_of(incoming, narrow).constraints;
-        }
-        self.added.push(constraints);
+            retain(&mut nodes, |node| {
+                (ties.anchored_in.iter()).all(|(topology, domain)| self.topologies[*topology][node] == Some(*domain))
+            });
+            let refused = [
+                (
+                    Safeguard::SchedulingPreferences,
+                    ties.preferences.as_ref().map(|own| own.lost_on(sim)),
+                ),
+                (Safeguard::NodePlatform, ties.unproven_platforms.clone()),
+            ];
+            for (safeguard, refused) in refused {
+                let Some(refused) = refused.filter(|refused| !refused.is_disjoint(&nodes)) else {
+                    continue;
+                };
+                self.binding.insert(safeguard);
+                nodes.difference_with(&refused);
+            }
+            self.node_sets.insert_full(nodes).0
+        })
     }
 
     /// Fills in the problem's constraints, and returns the index of each pod's.
     pub fn finish(self, pods: &[&'c Arc<Pod>], problem: &mut LayoutProblem) -> Vec<usize> {
-        let mut distinct = Interner::default();
+        let mut distinct = IndexSet::new();
         let indexes = pods.iter().zip(self.added).map(|(pod, constraints)| {
             let groups = self.groups_by_pod.get(&pod.id).map(|groups| groups.to_vec());
-            distinct.index_of(Constraints {
-                groups: groups.unwrap_or_default(),
-                ..constraints
-            })
+            let groups = groups.unwrap_or_default();
+            distinct.insert_full(Constraints { groups, ..constraints }).0
         });
         let indexes = indexes.collect();
-        problem.constraints = distinct.into_values();
-        problem.node_sets = self.node_sets.into_values();
+        problem.constraints = distinct.into_iter().collect();
+        problem.node_sets = self.node_sets.into_iter().collect();
         problem.topologies = self.topologies;
         problem.groups = self.groups;
         indexes
     }
 
-    fn class_of(&mut self, incoming: &IncomingPod<'c>, narrow: impl Fn(&mut NodeSet)) -> Class {
+    fn class_of(&mut self, incoming: &IncomingPod<'c>, narrow: impl Fn(&mut NodeSet)) -> Class<'c> {
         let scheduler = &self.sim.scheduler;
         let terms = scheduler.incoming_terms(incoming);
         let mut nodes = scheduler.eligible(incoming, &terms);
@@ -163,8 +212,13 @@ impl<'a, 'c> ConstraintTable<'a, 'c> {
         for constraint in incoming.spec.spread.iter().filter(|constraint| constraint.hard) {
             rules.extend(self.spread(incoming, constraint));
         }
-        if self.keeps_replicas_apart && scheduler.node_of(incoming.pod).is_some() {
-            rules.extend(self.arrive_alone(incoming.pod));
+        if scheduler.node_of(incoming.pod).is_some() {
+            if self.keeps_replicas_apart {
+                rules.extend(self.arrive_alone(incoming.pod));
+            }
+            for limit in count_limits(self.sim, self.protect, incoming, &terms) {
+                rules.push(self.within(&limit));
+            }
         }
         rules.sort_unstable();
         rules.dedup();
@@ -173,9 +227,10 @@ impl<'a, 'c> ConstraintTable<'a, 'c> {
             .filter(|term| term.kind == TermKind::RequiredAffinity && !term.own);
         let of_others = attracting.filter(|term| term.others.iter().any(|other| other.id != incoming.pod.id));
         Class {
-            anchors_in: of_others.map(|term| term.topology.clone()).collect(),
+            anchors_in: of_others.map(|term| self.topology(&term.key)).collect(),
+            attracting: attracting_terms(&terms).cloned().collect(),
             constraints: Constraints {
-                nodes: self.node_sets.index_of(nodes),
+                nodes: self.node_sets.insert_full(nodes).0,
                 rules,
                 groups: Vec::new(),
                 old_pod: incoming.old_pod,
@@ -206,7 +261,7 @@ impl<'a, 'c> ConstraintTable<'a, 'c> {
         let domains = scheduler.domains(constraint, &incoming.spec.spread, &incoming.spec.node_rules);
         let (topology, nodes) = (
             self.topology(&constraint.topology_key),
-            self.node_sets.index_of(domains.nodes.clone()),
+            self.node_sets.insert_full(domains.nodes.clone()).0,
         );
         let members = scheduler.matching(namespace, selector);
         let members = members
@@ -221,15 +276,41 @@ impl<'a, 'c> ConstraintTable<'a, 'c> {
         })
     }
 
+    fn within(&mut self, limit: &CountLimit<'c>) -> Rule {
+        self.binding.extend(limit.safeguard);
+        let (topology, spread_over) = match &limit.partition {
+            Partition::Nodes => (BY_NODE, None),
+            Partition::Spot => (SPOT, None),
+            Partition::Label(key, _) => (self.topology(key), None),
+            Partition::Spread(key, domains) => {
+                let nodes = self.node_sets.insert_full(domains.nodes.clone()).0;
+                (self.topology(key), Some((nodes, domains.count)))
+            }
+        };
+        let key = match &limit.counted {
+            Counted::Replicas(workload) => GroupKey::Replicas(workload.clone(), topology),
+            Counted::Matching(pods) => {
+                self.term_pods.push(pods.clone());
+                GroupKey::Counted(Rc::as_ptr(pods) as usize, topology, spread_over.map(|(nodes, _)| nodes))
+            }
+        };
+        Rule::Within {
+            group: self.group(key, topology, spread_over, limit.counted.pods(self.sim).into_iter()),
+            least: limit.least,
+            most: limit.most,
+        }
+    }
+
     fn arrive_alone(&mut self, pod: &Pod) -> Option<Rule> {
         let cluster = &self.sim.projected.cluster;
         let workload = cluster.workload_of(pod)?;
         cluster.pods_of(&workload).nth(1)?;
+        let replicas = Counted::Replicas(workload.clone()).pods(self.sim);
         let group = self.group(
-            GroupKey::Replicas(workload.clone()),
+            GroupKey::Replicas(workload, BY_NODE),
             BY_NODE,
             None,
-            cluster.pods_of(&workload),
+            replicas.into_iter(),
         );
         Some(Rule::ArriveAlone { group })
     }

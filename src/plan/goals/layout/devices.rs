@@ -4,7 +4,8 @@
 //! of a subset. That is exact for interchangeable devices and a bound otherwise, so the real allocator still checks
 //! each move.
 
-use super::interner::Interner;
+use indexmap::IndexSet;
+
 use crate::{
     cluster::PodId,
     scheduler::{DeviceSet, IncomingPod, Scheduler},
@@ -20,10 +21,11 @@ type DeviceCount = (usize, usize);
 pub struct DeviceDemands {
     /// Each pod that needs devices, with its place in the problem.
     by_pod: Vec<(usize, PodId, Vec<DeviceCount>)>,
-    sets: Interner<DeviceSet>,
+    sets: IndexSet<DeviceSet>,
 }
 
 /// One resource: what each pod requests, and what each node has free. None where the node imposes no limit.
+#[derive(PartialEq)]
 pub struct Column {
     pub requests: Vec<i64>,
     pub free: Vec<Option<i64>>,
@@ -39,13 +41,13 @@ impl DeviceDemands {
         let requests = needs
             .all()
             .flat_map(|wanted| scheduler.least_devices(wanted))
-            .map(|(set, count)| (self.sets.index_of(set), count));
+            .map(|(set, count)| (self.sets.insert_full(set).0, count));
         let requests = requests.collect();
         self.by_pod.push((place, incoming.pod.id, requests));
     }
 
     pub fn columns(self, scheduler: &Scheduler<'_>, pods: usize) -> Vec<Column> {
-        let sets = self.sets.into_values();
+        let sets = Vec::from_iter(self.sets);
         let mut uses = vec![0_usize; sets.len()];
         (self.by_pod.iter().flat_map(|(.., requests)| requests)).for_each(|(set, _)| uses[*set] += 1);
         let mut commonest = Vec::from_iter(0..sets.len());

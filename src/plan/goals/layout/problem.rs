@@ -9,7 +9,7 @@ use super::{
     devices::{Column, DeviceDemands},
 };
 use crate::{
-    api::{Method, SkipReason},
+    api::{Method, Protect, SkipReason},
     cluster::{Demand, NodeId, Pod, Resource, Shared},
     optimizer::{self, LayoutProblem, Objective, PodIndex},
     plan::{
@@ -17,17 +17,31 @@ use crate::{
         checks::{check_attachments, check_evictable_by, choose_method, unreadable},
         destination::{check_resource_claims, incoming_pod},
         goals::add::check_occupants_are_candidates,
+        safeguards::Safeguard,
         search::{Planner, StrategyId},
-        simulation::Simulation,
+        simulation::{MEASURED, Simulation},
         strategies::{GoalTarget, LayoutGoals, ViolationChange, check_nomination_is_read, price_of},
     },
     scheduler::{IncomingPod, NodeSet},
 };
 
+/// What keeps a node in use only for a while.
+const PASSING: [SkipReason; 5] = [
+    SkipReason::BackingOff,
+    SkipReason::Cooldown,
+    SkipReason::TooYoung,
+    SkipReason::UnsettledWorkload,
+    SkipReason::OtherRunInProgress,
+];
+
 /// A problem, and what its indexes stand for. A node's index is its `NodeId`.
 pub struct StatedProblem<'c> {
     pub problem: LayoutProblem,
     pub pods: Vec<&'c Arc<Pod>>,
+    /// By running pod.
+    pub methods: Vec<Method>,
+    /// The safeguards that restrict some pod.
+    pub safeguards: BTreeSet<Safeguard>,
     /// Why each protected pod stays.
     pub protections: HashMap<PodIndex, Refusal>,
     /// By limit, the setting behind it.
@@ -38,7 +52,8 @@ pub struct StatedProblem<'c> {
 }
 
 impl<'c> StatedProblem<'c> {
-    pub fn new(planner: &Planner<'c>, id: StrategyId, goals: &LayoutGoals<'c>) -> Self {
+    /// `protect` says which safeguards hold. Whatever it says, the pods and nodes get the same indexes.
+    pub fn new(planner: &Planner<'c>, id: StrategyId, goals: &LayoutGoals<'c>, protect: &Protect) -> Self {
         let (sim, active) = (&planner.sim, &planner.strategies[id]);
         let mut stated = Self {
             problem: LayoutProblem {
@@ -47,6 +62,8 @@ impl<'c> StatedProblem<'c> {
                 ..LayoutProblem::default()
             },
             pods: Vec::new(),
+            methods: Vec::new(),
+            safeguards: BTreeSet::new(),
             protections: HashMap::new(),
             limit_causes: Vec::new(),
             goals: Vec::new(),
@@ -61,12 +78,14 @@ impl<'c> StatedProblem<'c> {
         let running = stated.pods.len();
         stated.add_goals(planner, id, goals);
 
-        let mut table = ConstraintTable::new(planner, id, destinations(sim, goals));
+        let mut table = ConstraintTable::new(planner, id, protect, destinations(sim, goals));
         let (mut demands, mut devices) = (Vec::with_capacity(stated.pods.len()), DeviceDemands::default());
         for index in 0..stated.pods.len() {
             let pod = stated.pods[index];
             let incoming = if index < running {
-                incoming_pod(sim, pod, stated.method_of(planner, id, index))
+                let method = stated.method_of(planner, id, index);
+                stated.methods.push(method);
+                incoming_pod(sim, pod, method)
             } else {
                 IncomingPod::pending(pod)
             };
@@ -74,9 +93,13 @@ impl<'c> StatedProblem<'c> {
             devices.add(&sim.scheduler, index, &incoming);
             demands.push(incoming.spec.demand.clone());
         }
+        stated.safeguards = table.binding.clone();
         let constraints = table.finish(&stated.pods, &mut stated.problem);
         stated.add_pods(sim, goals, constraints);
         let mut columns = stated.resource_columns(sim, goals, &demands);
+        if Safeguard::HotNodes.is_on(protect) && running > 0 {
+            stated.add_usage_columns(sim, goals, &mut columns);
+        }
         columns.extend(devices.columns(&sim.scheduler, stated.pods.len()));
         stated.add_columns(&columns);
         stated
@@ -110,6 +133,27 @@ impl<'c> StatedProblem<'c> {
         resources.iter().map(column).collect()
     }
 
+    /// Whether a Pending pod is scheduled does not depend on usage, so it counts for nothing here.
+    fn add_usage_columns(&mut self, sim: &Simulation<'c>, goals: &LayoutGoals<'c>, columns: &mut Vec<Column>) {
+        let running = self.pods.iter().take(self.methods.len());
+        let mut amounts: Vec<_> = running.map(|pod| sim.usage.of_pod(pod)).collect();
+        amounts.resize(self.pods.len(), [0; 2]);
+        for index in 0..MEASURED.len() {
+            let nodes = 0..sim.scheduler.nodes.len();
+            let column = Column {
+                requests: amounts.iter().map(|own| own[index]).collect(),
+                free: nodes
+                    .map(|node| goals.destinations.usage_left_on(sim, node, index))
+                    .collect(),
+            };
+            // Without figures it is most often the column of the requests again.
+            if column.free.iter().any(Option::is_some) && !columns.contains(&column) {
+                self.safeguards.insert(Safeguard::HotNodes);
+                columns.push(column);
+            }
+        }
+    }
+
     fn add_columns(&mut self, columns: &[Column]) {
         let enough_for_all = |column: &Column| column.requests.iter().copied().fold(0, i64::saturating_add);
         let unlimited: Vec<i64> = columns.iter().map(enough_for_all).collect();
@@ -132,10 +176,47 @@ impl<'c> StatedProblem<'c> {
         self.place_by_goal.get(&goal).copied()
     }
 
+    /// By node, how many pods it has that could move, and whether it could be emptied but for something that will pass.
+    fn pod_counts(&self, goals: &LayoutGoals<'c>) -> Vec<(usize, bool)> {
+        let (mut counts, passes) = (vec![(0, false); self.problem.nodes.len()], |own: &Refusal| {
+            PASSING.contains(&own.reason)
+        });
+        let mut must_stay = NodeSet::with_capacity(counts.len());
+        for (wanted, goal) in goals.wanted.iter().zip(&self.goals) {
+            if let (GoalTarget::Node(node), Err(obstacle)) = (wanted.target, goal) {
+                counts[node].1 = passes(obstacle);
+                must_stay.set(node, !passes(obstacle));
+            }
+        }
+        let wants_nodes = goals
+            .wanted
+            .iter()
+            .any(|goal| matches!(goal.target, GoalTarget::Node(_)));
+        for (index, pod) in self.problem.pods.iter().enumerate().filter(|_| wants_nodes) {
+            let Some(node) = pod.source else { continue };
+            counts[node].0 += 1;
+            match self.protections.get(&index) {
+                Some(protection) if passes(protection) => counts[node].1 = true,
+                Some(_) => must_stay.insert(node),
+                None => {}
+            }
+        }
+        must_stay.ones().for_each(|node| counts[node].1 = false);
+        counts
+    }
+
     /// Whether a move would add another strategy's violation, or the pod's volumes refuse the node. Few pods are ever
     /// asked about, so each one's checks are prepared when they are first needed.
-    pub fn veto<'a>(&'a self, planner: &'a Planner<'c>, id: StrategyId) -> impl Fn(PodIndex, NodeId) -> bool + 'a {
-        let (sim, judge) = (&planner.sim, planner.judge(id));
+    ///
+    /// It also keeps a full node from being emptied onto an emptier one that only has to wait its turn, as after one
+    /// pod has landed on an emptied node. A later run saves the same with fewer moves.
+    pub fn veto<'a>(
+        &'a self,
+        planner: &'a Planner<'c>,
+        id: StrategyId,
+        goals: &LayoutGoals<'c>,
+    ) -> impl Fn(PodIndex, NodeId) -> bool + use<'a, 'c> {
+        let (sim, judge, counts) = (&planner.sim, planner.judge(id), self.pod_counts(goals));
         let prepare = move |index: PodIndex| {
             let (pod, source) = (self.pods[index], self.problem.pods[index].source);
             let others = judge.strategies_to_respect();
@@ -150,10 +231,15 @@ impl<'c> StatedProblem<'c> {
         };
         let checks: Vec<OnceCell<_>> = self.pods.iter().map(|_| OnceCell::new()).collect();
         move |pod, node| {
-            checks[pod]
-                .get_or_init(|| prepare(pod))
-                .iter()
-                .any(|change| change(node) > 0)
+            let (pods, is_waiting) = counts[node];
+            (is_waiting
+                && self.problem.pods[pod]
+                    .source
+                    .is_some_and(|source| counts[source].0 > pods))
+                || checks[pod]
+                    .get_or_init(|| prepare(pod))
+                    .iter()
+                    .any(|change| change(node) > 0)
         }
     }
 
@@ -198,6 +284,10 @@ impl<'c> StatedProblem<'c> {
             };
             self.place_by_goal.extend(goal.as_ref().ok().map(|goal| (*goal, place)));
             self.goals.push(goal);
+        }
+        for empty in &goals.empty_nodes {
+            let node = &mut self.problem.nodes[empty.node];
+            (node.worth, node.is_empty) = (Some(empty.worth), true);
         }
         for limit in &goals.node_limits {
             let index = self.add_limit(limit.left, limit.cause.clone());

@@ -1,22 +1,32 @@
 //! Chooses the goals: a greedy construction, and then ruin-and-recreate with simulated annealing.
+//!
+//! The changes that both try are in `emptying` for nodes, and in `making_room` for Pending pods.
+
+mod emptying;
+mod making_room;
 
 use hashbrown::HashSet;
 
 use super::{
     layout::{Checkpoint, Layout},
-    packing::{Packer, Pods},
-    problem::{LayoutProblem, NodeIndex, Objective, PodIndex, fits},
+    packing::Packer,
+    problem::{LayoutProblem, NodeIndex, Objective, PodIndex, Solution},
 };
 
 const SEED: u64 = 1;
 /// On how many nodes it is worked out which pods a Pending pod would displace.
 const TARGET_NODES: usize = 64;
-/// The same when annealing, at most.
-const RANDOM_TARGET_NODES: u32 = 12;
 /// How long the annealing goes on. Below `SMALL_PROBLEM` pods there is less to find, so each pod gets fewer steps.
 const STEPS_PER_POD: f64 = 80_000.0;
 const SMALL_PROBLEM: f64 = 200.0;
 const MAX_STEPS: f64 = 4e8;
+/// The same for a search that only estimates, or that has reached no goal yet.
+const MAX_QUICK_STEPS: f64 = 3e6;
+/// On a cluster of some hundred pods, one search in four misses a node that the others find, which is a large share of
+/// the saving. So it starts afresh, as often as these allow, and the best layout counts.
+const MAX_STARTS: u64 = 3;
+const STEPS_OF_ALL_STARTS: u64 = 75_000_000;
+const FEWEST_PODS_FOR_RESTARTS: usize = 100;
 /// The temperature at the start, in mean prices of a move.
 const HEAT_FOR_NODES: f64 = 3.0;
 const HEAT_FOR_PENDING_PODS: f64 = 1.0;
@@ -85,52 +95,80 @@ impl<'p> Search<'p> {
         }
     }
 
-    /// It looks for a better layout only if the construction reaches a goal. So a cluster that has been optimised is
-    /// not rearranged again for a gain that only luck would find, and an idle run is cheap.
-    pub fn run(&mut self) {
+    /// It looks for a better way to empty nodes only if the construction empties one. So a cluster that has been
+    /// optimised is not rearranged again for a gain that only luck would find, and an idle run is cheap. A Pending pod is
+    /// worth that luck.
+    pub fn run(&mut self) -> Solution {
         let before = self.layout().value();
         self.list_candidates();
         self.construct();
-        if self.layout().value() > before {
-            self.anneal();
-            self.construct();
+        if self.layout().value() == before && self.has_pod_with_target() {
+            self.anneal(MAX_QUICK_STEPS);
         }
+        if self.layout().value() == before {
+            return self.solution();
+        }
+        let starts = match self.problem.pods.len() {
+            ..FEWEST_PODS_FOR_RESTARTS => 1,
+            _ => (STEPS_OF_ALL_STARTS / self.budget(MAX_STEPS)).clamp(1, MAX_STARTS),
+        };
+        let (constructed, mut best) = (self.solution(), (before, Solution::default()));
+        for start in 0..starts {
+            if start > 0 {
+                self.restore(&constructed);
+            }
+            self.anneal(MAX_STEPS);
+            self.construct();
+            if self.layout().value() > best.0 {
+                best = (self.layout().value(), self.solution());
+            }
+        }
+        self.restore(&best.1);
+        best.1
     }
 
-    /// The pods that move and the Pending ones that get room, each with its node.
-    pub fn assignments(&self) -> Vec<(PodIndex, NodeIndex)> {
-        let changed = (0..self.problem.pods.len()).filter(|pod| !self.layout().is_on_source(*pod));
-        changed
-            .filter_map(|pod| Some((pod, self.layout().node_of(pod)?)))
-            .collect()
+    /// What a quick search makes of a layout if these protected pods may move too. It is never worse than `start`,
+    /// which may be that of a problem with the same pods and stricter rules.
+    pub fn improve(mut self, start: &Solution, unprotected: &[PodIndex]) -> Solution {
+        unprotected.iter().for_each(|pod| self.packer.lift_protection(*pod));
+        self.restore(start);
+        self.construct();
+        if !self.candidates.is_empty() {
+            self.anneal(MAX_QUICK_STEPS);
+            self.construct();
+        }
+        self.solution()
+    }
+
+    fn restore(&mut self, start: &Solution) {
+        self.packer.layout = Layout::new(self.problem);
+        let layout = &mut self.packer.layout;
+        start.opened.iter().for_each(|node| layout.set_emptied(*node, false));
+        for goal in &start.goals {
+            if let Objective::EmptyNode(node) = goal {
+                layout.set_emptied(*node, true);
+            }
+        }
+        (start.assignments.iter()).for_each(|(pod, node)| layout.assign(*pod, Some(*node)));
+        self.list_candidates();
     }
 
     fn layout(&self) -> &Layout<'p> {
         &self.packer.layout
     }
 
-    /// The goals that the layout reaches: the Pending pods in their order, and the most rewarding nodes first.
-    pub fn goals(&self) -> Vec<Objective> {
-        let layout = self.layout();
-        let pods = self.pending.iter().filter(|pod| layout.node_of(**pod).is_some());
-        let nodes = self.candidates.iter().filter(|node| layout.is_emptied(**node));
-        let pods = pods.map(|pod| Objective::Schedule(*pod));
-        pods.chain(nodes.map(|node| Objective::EmptyNode(*node))).collect()
-    }
-
-    /// The further goals that a quick search reaches if these protected pods may move. The layout is left as it was.
-    pub fn goals_if_unprotected(&mut self, pods: &[PodIndex]) -> Vec<Objective> {
-        let reached: HashSet<Objective> = self.goals().into_iter().collect();
-        let checkpoint = self.layout().checkpoint();
-        pods.iter().for_each(|pod| self.packer.set_protected(*pod, false));
-        self.list_candidates();
-        self.construct();
-        let mut goals = self.goals();
-        goals.retain(|goal| !reached.contains(goal));
-        self.packer.roll_back(checkpoint);
-        pods.iter().for_each(|pod| self.packer.set_protected(*pod, true));
-        self.list_candidates();
-        goals
+    fn solution(&self) -> Solution {
+        let (layout, nodes) = (self.layout(), &self.problem.nodes);
+        let changed = (0..self.problem.pods.len()).filter(|pod| !layout.is_on_source(*pod));
+        let scheduled = self.pending.iter().filter(|pod| layout.node_of(**pod).is_some());
+        let emptied = (self.candidates.iter()).filter(|node| layout.is_emptied(**node) && !nodes[**node].is_empty);
+        Solution {
+            assignments: changed.filter_map(|pod| Some((pod, layout.node_of(pod)?))).collect(),
+            goals: (scheduled.map(|pod| Objective::Schedule(*pod)))
+                .chain(emptied.map(|node| Objective::EmptyNode(*node)))
+                .collect(),
+            opened: layout.in_use().ones().filter(|node| nodes[*node].is_empty).collect(),
+        }
     }
 
     /// Why the layout does not reach a goal that no protected pod rules out. The layout is left as it was.
@@ -154,7 +192,7 @@ impl<'p> Search<'p> {
                 true
             }
             Objective::Schedule(pod) => {
-                (self.choose_target(pod, false)).is_some_and(|node| self.packer.force(pod, node))
+                (self.choose_target(pod, TARGET_NODES, &[])).is_some_and(|node| self.packer.force(pod, node))
             }
         };
         let obstacle = match is_started.then(|| self.packer.place_displaced(0)) {
@@ -174,9 +212,8 @@ impl<'p> Search<'p> {
 
     fn list_candidates(&mut self) {
         let (packer, residents) = (&self.packer, &self.packer.layout.residents);
-        let may_be_emptied = |node: &NodeIndex| {
-            self.net_worth[*node] > 0 && !residents[*node].iter().any(|pod| packer.is_protected(*pod))
-        };
+        let may_be_emptied =
+            |node: &NodeIndex| self.net_worth[*node] > 0 && !residents[*node].iter().any(|pod| packer.must_stay(*pod));
         // Emptying a node takes its whole capacity from the others' spare room, and each move disturbs a workload.
         let promise = |node: NodeIndex| {
             let load: f32 = residents[node].iter().map(|pod| packer.size_of(*pod)).sum();
@@ -209,13 +246,9 @@ impl<'p> Search<'p> {
     /// Adds goals one at a time, first without chains.
     fn construct(&mut self) {
         for displacements in [0, 8, 40] {
-            for place in 0..self.candidates.len() {
-                let node = self.candidates[place];
-                if !self.layout().is_emptied(node) {
-                    self.try_to_swap(&[], &[node], displacements, 1);
-                }
-            }
+            self.empty_each_node(displacements);
         }
+        self.try_each_empty_node();
         // Pods that are alike fail alike.
         let mut failed = HashSet::new();
         for place in 0..self.pending.len() {
@@ -224,17 +257,23 @@ impl<'p> Search<'p> {
             if self.layout().node_of(pod).is_some() || failed.contains(&shape) {
                 continue;
             }
-            let mut attempts = [0, 0, 0, 0, 4, 4, 8, 8, 16, 16, 32, 32].into_iter().enumerate();
-            if !attempts.any(|(attempt, displacements)| self.try_to_schedule(&[pod], attempt > 0, displacements, 1)) {
+            let mut attempts = [0, 0, 0, 4, 4, 8, 8, 16, 16, 32, 32].into_iter();
+            if !self.try_easiest_targets(pod)
+                && !attempts.any(|displacements| self.try_to_schedule(&[pod], displacements, 1))
+            {
                 failed.insert(shape);
             }
         }
     }
 
-    /// Ends with the best layout that it saw.
-    fn anneal(&mut self) {
+    fn budget(&self, max_steps: f64) -> u64 {
         let pods = self.problem.pods.len() as f64;
-        let budget = (STEPS_PER_POD * pods.min(pods * pods / SMALL_PROBLEM)).min(MAX_STEPS) as u64;
+        (STEPS_PER_POD * pods.min(pods * pods / SMALL_PROBLEM)).min(max_steps) as u64
+    }
+
+    /// Ends with the best layout that it saw.
+    fn anneal(&mut self, max_steps: f64) {
+        let budget = self.budget(max_steps);
         let (start, mut best) = (self.packer.steps, self.layout().value());
         self.packer.layout.commit();
         while self.packer.steps - start < budget {
@@ -298,117 +337,5 @@ impl<'p> Search<'p> {
                 search.packer.force(pod, node)
             });
         }
-    }
-}
-
-/// Emptying nodes.
-impl Search<'_> {
-    fn try_other_nodes(&mut self, least_gain: i64) {
-        let (mut to_keep, mut to_empty) = (Pods::new(), Pods::new());
-        for (nodes, count, is_emptied) in [(&mut to_keep, 0..4, true), (&mut to_empty, 1..4, false)] {
-            for _ in 0..self.packer.random.u32(count) {
-                let accept = |search: &Self, node| search.layout().is_emptied(node) == is_emptied;
-                let node = self.any_of(|search| &search.candidates, accept);
-                nodes.extend(node.filter(|node| !nodes.contains(node)));
-            }
-        }
-        self.try_to_swap(&to_keep, &to_empty, DISPLACEMENTS, least_gain);
-    }
-
-    /// Takes some emptied nodes back into use, and empties others.
-    fn try_to_swap(&mut self, to_keep: &[NodeIndex], to_empty: &[NodeIndex], displacements: usize, least_gain: i64) {
-        let signed = || (to_keep.iter().map(|node| (*node, -1))).chain(to_empty.iter().map(|node| (*node, 1)));
-        if signed().map(|(node, sign)| sign * self.net_worth[node]).sum::<i64>() < least_gain {
-            return;
-        }
-        let spare_after = |(resource, spare): (usize, &i64)| {
-            let lost = signed().map(|(node, sign)| sign * self.capacity_of(node)[resource]);
-            spare.saturating_sub(lost.sum())
-        };
-        if self.spare.iter().enumerate().any(|spare| spare_after(spare) < 0) {
-            return;
-        }
-        let spare = self.spare.iter().enumerate().map(spare_after).collect();
-        let is_kept = self.attempt(displacements, least_gain, |search| {
-            let packer = &mut search.packer;
-            for &node in to_keep {
-                packer.layout.set_emptied(node, false);
-                for pod in packer.layout.residents[node].clone() {
-                    packer.displace(pod);
-                }
-            }
-            to_empty.iter().for_each(|node| search.empty(*node));
-            true
-        });
-        if is_kept {
-            self.spare = spare;
-        }
-    }
-
-    fn empty(&mut self, node: NodeIndex) {
-        self.packer.layout.set_emptied(node, true);
-        for pod in self.layout().pods_on(node).collect::<Pods>() {
-            self.packer.displace(pod);
-        }
-    }
-}
-
-/// Making room for Pending pods.
-impl Search<'_> {
-    /// Takes some Pending pods off their nodes and places them anew, with or without one more.
-    fn try_other_targets(&mut self, least_gain: i64) {
-        let mut pods = Pods::new();
-        let is_placed = |search: &Self, pod| search.layout().node_of(pod).is_some();
-        for _ in 0..self.packer.random.u32(0..3) {
-            let pod = self.any_of(|search| &search.pending, is_placed);
-            pods.extend(pod.filter(|pod| !pods.contains(pod)));
-        }
-        if pods.is_empty() || self.packer.random.f32() < 0.3 {
-            // Of the pods that are alike, the first in the order has its turn.
-            let any = self.any_of(|search| &search.pending, |search, pod| !is_placed(search, pod));
-            let shape = |pod| self.problem.shape_of(pod);
-            let unplaced = self.pending.iter().copied().filter(|pod| !is_placed(self, *pod));
-            pods.extend(any.and_then(|any| unplaced.into_iter().find(|pod| shape(*pod) == shape(any))));
-        }
-        self.try_to_schedule(&pods, true, DISPLACEMENTS, least_gain);
-    }
-
-    fn try_to_schedule(&mut self, pods: &[PodIndex], at_random: bool, displacements: usize, least_gain: i64) -> bool {
-        self.attempt(displacements, least_gain, |search| {
-            let checkpoint = search.layout().checkpoint();
-            pods.iter().for_each(|pod| search.packer.layout.assign(*pod, None));
-            search.packer.drop_needless_moves(checkpoint);
-            pods.iter().all(|&pod| {
-                let target = search.choose_target(pod, at_random);
-                target.is_some_and(|node| search.packer.force(pod, node))
-            })
-        })
-    }
-
-    /// The node that seems easiest to clear for a Pending pod: of all, or of a random few.
-    fn choose_target(&mut self, pod: PodIndex, at_random: bool) -> Option<NodeIndex> {
-        let wanted = if at_random {
-            self.packer.random.u32(1..RANDOM_TARGET_NODES) as usize
-        } else {
-            TARGET_NODES
-        };
-        let (requests, capacity) = (self.problem.requests_of(pod), &self.capacity);
-        let is_large_enough = |layout: &Layout<'_>, node: NodeIndex| {
-            let mut room: smallvec::SmallVec<[i64; 6]> = capacity[node * requests.len()..][..requests.len()].into();
-            for other in layout
-                .pods_on(node)
-                .filter(|other| layout.problem.pods[*other].source.is_none())
-            {
-                (room.iter_mut().zip(layout.problem.requests_of(other))).for_each(|(room, amount)| *room -= amount);
-            }
-            fits(requests, &room)
-        };
-        let mut best = (f32::INFINITY, None);
-        for node in self.packer.sample_nodes(pod, wanted, is_large_enough) {
-            if let Some((difficulty, _)) = self.packer.in_the_way(pod, node, best.0) {
-                best = (difficulty, Some(node));
-            }
-        }
-        best.1
     }
 }

@@ -16,11 +16,16 @@ spec:
   # Your own prices. The cost of a node that matches no entry is estimated from its size.
   nodeCosts:
     - {matchLabels: {node.kubernetes.io/instance-type: m7i.2xlarge}, perHour: 0.40}
+  protect:
+    # Check these against your own workloads: what such an emptyDir holds is lost when its pod moves.
+    scratchVolumes: [tmp, "tmp-*", "*-tmp", temp, "cache*", "*-cache", scratch, config-out, socket-dir, local-certs, helm-working-dir]
+    # Add-ons such as CoreDNS may move, but only if the replacement starts first.
+    systemCriticalPodsInSurge: false
   strategies:
     - makeRoom: {}
     - consolidate:
+        # By requests, and by real usage wherever metrics-server has figures.
         maxUtilization: {cpu: 85, memory: 85}
+        maxUsage: {cpu: 80, memory: 90}
         minNodesPerZone: 1
         keepEmptyFor: 30m
-    # With this in the policy, no move puts two replicas on one node.
-    - removeDuplicates: {}

@@ -9,7 +9,7 @@ use strum::VariantArray;
 
 use super::drain::DrainSetup;
 use crate::{
-    api::{GoalKind, LabelOperator, LabelRequirement, Policy, Steering},
+    api::{GoalKind, LabelOperator, LabelRequirement, Policy, Steering, Surge},
     executor::RunIdentity,
     report::Caps,
 };
@@ -263,6 +263,11 @@ impl Scenario {
     /// Adds an edit of the policies, at a time when moves are likely to be in flight.
     pub fn add_policy_edit(&mut self, rng: &mut StdRng) {
         let after = TimeDelta::milliseconds(rng.random_range(1000..6000));
+        // An edit matters most to a released pod, and seldom finds one while another move is being checked.
+        for run in self.runs.iter_mut().filter(|_| rng.random_bool(0.7)) {
+            let policy = Arc::make_mut(&mut run.policy);
+            (policy.placement.surge, policy.limits.in_flight) = (Some(Surge::Always), None);
+        }
         self.incidents
             .push((after, Incident::random_edit(rng, self.workloads.len())));
     }

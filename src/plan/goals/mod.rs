@@ -47,7 +47,7 @@ impl GoalPlanner<'_, '_> {
                 None => return,
             };
             is_follow_up = outcome.failures.is_empty();
-            if is_follow_up && !outcome.has_changed_counts {
+            if is_follow_up && !outcome.may_find_more {
                 return;
             }
             failed.extend(outcome.failures);

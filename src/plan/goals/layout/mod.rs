@@ -25,8 +25,9 @@ use crate::{
 pub struct SearchOutcome {
     /// By subject, the goals that were reached and then failed a check.
     pub failures: Vec<(String, Refusal)>,
-    /// Whether a pod has left a domain in which a safeguard limits its kind.
-    pub has_changed_counts: bool,
+    /// Whether another search may find more: a pod has left a domain in which a safeguard limits its kind, or has taken
+    /// room that a later goal counted on.
+    pub may_find_more: bool,
 }
 
 impl<'c> GoalPlanner<'_, 'c> {
@@ -93,7 +94,7 @@ impl<'c> GoalPlanner<'_, 'c> {
         for (kind, node) in found.goals.iter().filter_map(|goal| node_of(&order, *goal)) {
             self.planner.sim.reserved.of_kind(kind).insert(node);
         }
-        let mut failures = Vec::new();
+        let (mut failures, mut has_strayed) = (Vec::new(), false);
         for goal in found.goals {
             let Some(((kind, node), place)) = node_of(&order, goal).zip(stated.place_of(goal)) else {
                 continue;
@@ -106,8 +107,12 @@ impl<'c> GoalPlanner<'_, 'c> {
             if let Err(failure) = self.add_goal(&status, goals.wanted[place].target, node, &moves) {
                 let refusal = failure.into_refusal();
                 order.take_back_last_goal();
-                failures.push((status.subject.clone(), refusal.clone()));
+                // Once a pod has gone to another node than the planned one, a failure says nothing about the goal.
+                failures.extend((!has_strayed).then(|| (status.subject.clone(), refusal.clone())));
                 skipped.push((status_of(&self.planner.sim, place), refusal));
+            } else {
+                let scheduler = &self.planner.sim.scheduler;
+                has_strayed |= moves.iter().any(|(pod, to)| scheduler.node_of(pod) != *to);
             }
         }
         self.goals
@@ -115,7 +120,7 @@ impl<'c> GoalPlanner<'_, 'c> {
         let mut moves = found.assignments.iter();
         SearchOutcome {
             failures,
-            has_changed_counts: moves.any(|(pod, to)| stated.problem.leaves_limited_domain(*pod, *to)),
+            may_find_more: has_strayed || moves.any(|(pod, to)| stated.problem.leaves_limited_domain(*pod, *to)),
         }
     }
 }

@@ -52,10 +52,14 @@ impl Case {
     }
 
     /// Adds the Deployment `old`, with one replica on each of the case's nodes of these numbers.
-    fn resident(mut self, numbers: &[usize], edit: impl FnOnce(Workload) -> Workload) -> Self {
+    fn resident(self, numbers: &[usize], edit: impl FnOnce(Workload) -> Workload) -> Self {
+        self.named_resident("old", numbers, edit)
+    }
+
+    fn named_resident(mut self, name: &str, numbers: &[usize], edit: impl FnOnce(Workload) -> Workload) -> Self {
         let nodes = numbers.iter().map(|number| format!("{}{number}", self.name));
         self.residents.push(edit(
-            in_pool(self.name, deployment(&format!("{}/old", self.name))).on(nodes),
+            in_pool(self.name, deployment(&format!("{}/{name}", self.name))).on(nodes),
         ));
         self
     }
@@ -103,7 +107,8 @@ fn cases() -> Vec<Case> {
         case("scattered", "2 Insufficient cpu", "MovePods", true)
             .plain_node()
             .plain_node()
-            .resident(&[1, 2], |old| old.cpu("1500m"))
+            .resident(&[1], |old| old.cpu("1500m"))
+            .named_resident("other", &[2], |other| other.cpu("1500m"))
             .pod(|pod| pod.cpu("3")),
         case("slots", "Too many pods", "RaisePodLimit", true)
             .node(|node| node.resource("pods", "1"))

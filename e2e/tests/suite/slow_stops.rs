@@ -40,7 +40,7 @@ fn a_node_counts_as_drained_or_emptied_only_once_its_pods_have_stopped() {
         &|| {
             let run = scope.run(&directed(
                 "consolidate: {}",
-                "scope: {nodeSelector: {matchLabels: {pool: m}}}",
+                "scope: {nodeSelector: {matchLabels: {pool: m}}}, protect: {replicaSpread: false}",
             ));
             let emptied = goals(&run, "Reached")[0]["subject"].text();
             assert_eq!(pods_on(&cluster, emptied), 0, "{run}");

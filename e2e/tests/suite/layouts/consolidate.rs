@@ -87,7 +87,7 @@ fn an_emptied_node_stays_empty_whatever_else_wants_to_fill_it() {
     cluster.add_nodes(2);
     cluster.add(deployment("shop/web").cpu("800m").spread([3, 1]));
     let (operator, scope) = (cluster.operator().webhook().start(), cluster.cluster_scope());
-    let keep_empty = directed("consolidate: {keepEmptyFor: 1h}", "");
+    let keep_empty = directed("consolidate: {keepEmptyFor: 1h}", "protect: {replicaSpread: false}");
     let refused = scope.run(&keep_empty);
     assert!(refused.message("Complete").contains("config/steering"), "{refused}");
     cluster.install_steering();

@@ -3,6 +3,8 @@
 mod consolidate;
 mod devices;
 mod make_room;
+mod real_usage;
+mod turnover;
 
 use reseat_e2e::*;
 

@@ -173,10 +173,31 @@ fn the_order_of_the_input_does_not_matter() {
 fn a_second_plan_on_the_result_moves_nothing() {
     for_each_seed(SEEDS, &[CONSOLIDATE, MAKE_ROOM], |seed, objects, policy| {
         let mut fixture = Fixture::new([objects], policy);
+        fixture.policy.protect.replica_spread = Some(false);
         let plan = fixture.plan();
         fixture.carry_out_all(seed, &plan);
         assert_eq!(planned_goals(&fixture.plan()), [""; 0], "seed {seed}");
         planned_goals(&plan).len()
+    });
+}
+
+/// A replica may take the place that another has left in a zone only in a later search, and no pod moves twice.
+#[test]
+fn where_replicas_are_kept_apart_a_second_plan_empties_only_nodes_that_got_pods_and_a_third_none() {
+    for_each_seed(SEEDS, &[CONSOLIDATE, MAKE_ROOM], |seed, objects, policy| {
+        let mut fixture = Fixture::new([objects], policy);
+        let first = fixture.plan();
+        fixture.carry_out_all(seed, &first);
+        let second = fixture.plan();
+        for node in planned_goals(&second) {
+            let got_pods = first.moves.iter().any(|planned| planned.assumed == Some(node.into()));
+            assert!(got_pods, "seed {seed}: {node}");
+        }
+        if !second.moves.is_empty() {
+            fixture.carry_out_all(seed, &second);
+            assert_eq!(planned_goals(&fixture.plan()), [""; 0], "seed {seed}");
+        }
+        planned_goals(&first).len()
     });
 }
 

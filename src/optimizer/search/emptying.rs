@@ -5,13 +5,25 @@ use crate::optimizer::{packing::Pods, problem::NodeIndex};
 
 /// The construction stops trying empty nodes once this many have not paid.
 const USELESS_EMPTY_NODES: usize = 32;
+/// A chain that fails costs far more than one that works, and the most promising nodes come first. So the construction
+/// stops trying chains once this many nodes in a row could not be emptied.
+const FAILURES_IN_A_ROW: usize = 128;
 
 impl Search<'_> {
     pub(super) fn empty_each_node(&mut self, displacements: usize) {
+        let mut failures = 0;
         for place in 0..self.candidates.len() {
-            let node = self.candidates[place];
-            if !self.layout().is_emptied(node) {
-                self.try_to_swap(&[], &[node], displacements, 1);
+            let (node, steps) = (self.candidates[place], self.packer.steps);
+            if self.layout().is_emptied(node) {
+                continue;
+            }
+            if self.try_to_swap(&[], &[node], displacements, 1) {
+                failures = 0;
+            } else if displacements > 0 && self.packer.steps > steps {
+                failures += 1;
+            }
+            if failures == FAILURES_IN_A_ROW {
+                return;
             }
         }
     }

@@ -80,17 +80,23 @@ impl Search<'_> {
     }
 
     /// Takes some emptied nodes back into use, and empties others.
-    fn try_to_swap(&mut self, to_keep: &[NodeIndex], to_empty: &[NodeIndex], displacements: usize, least_gain: i64) {
+    fn try_to_swap(
+        &mut self,
+        to_keep: &[NodeIndex],
+        to_empty: &[NodeIndex],
+        displacements: usize,
+        least_gain: i64,
+    ) -> bool {
         let signed = || (to_keep.iter().map(|node| (*node, -1))).chain(to_empty.iter().map(|node| (*node, 1)));
         if signed().map(|(node, sign)| sign * self.net_worth[node]).sum::<i64>() < least_gain {
-            return;
+            return false;
         }
         let spare_after = |(resource, spare): (usize, &i64)| {
             let lost = signed().map(|(node, sign)| sign * self.capacity_of(node)[resource]);
             spare.saturating_sub(lost.sum())
         };
         if self.spare.iter().enumerate().any(|spare| spare_after(spare) < 0) {
-            return;
+            return false;
         }
         let spare = self.spare.iter().enumerate().map(spare_after).collect();
         let is_kept = self.attempt(displacements, least_gain, |search| {
@@ -107,6 +113,7 @@ impl Search<'_> {
         if is_kept {
             self.spare = spare;
         }
+        is_kept
     }
 
     pub(super) fn empty(&mut self, node: NodeIndex) {

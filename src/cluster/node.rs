@@ -132,6 +132,11 @@ impl Node {
         self.labels.iter().any(|(key, value)| is_spot_label(key, value))
     }
 
+    /// Whether a pod needs a toleration to be scheduled there. A run's own taint does not count.
+    pub fn has_hard_taint(&self) -> bool {
+        self.taints.iter().any(|taint| taint.is_hard() && !taint.is_steering())
+    }
+
     fn has_taint(&self, key: &str) -> bool {
         self.taints.iter().any(|taint| taint.key == key)
     }

@@ -94,13 +94,7 @@ fn compared<'c>(request: &Request<'c>) -> Vec<(usize, &'c NodeState)> {
         .enumerate()
         .collect();
     nodes.retain(|(_, state)| state.node.ready && !state.node.cordoned && scope.matches(&state.node.labels));
-    let is_open = |state: &NodeState| {
-        !state
-            .node
-            .taints
-            .iter()
-            .any(|taint| taint.is_hard() && !taint.is_steering())
-    };
+    let is_open = |state: &NodeState| !state.node.has_hard_taint();
     if nodes.iter().filter(|(_, state)| is_open(state)).count() > 1 {
         nodes.retain(|(_, state)| is_open(state));
     }

@@ -124,8 +124,7 @@ impl<'c> Consolidation<'c> {
                 .insert(node);
         }
         // A dedicated node takes no ordinary pod, so it keeps the floor only in a zone that has no other.
-        let untainted = (sim.scheduler)
-            .nodes_where(|node| !node.taints.iter().any(|taint| taint.is_hard() && !taint.is_steering()));
+        let untainted = sim.scheduler.nodes_where(|node| !node.has_hard_taint());
         let with_untainted = by_zone.values_mut().filter(|nodes| !nodes.is_disjoint(&untainted));
         with_untainted.for_each(|nodes| nodes.intersect_with(&untainted));
         limits.extend(by_zone.into_values().map(|nodes| NodeLimit {

@@ -11,16 +11,15 @@ use crate::{
 /// The nodes in scope that may take pods, and whose taints some pod in scope tolerates. System pods, which tolerate
 /// most taints, do not count.
 pub fn open_nodes<'c>(sim: &Simulation<'c>, entry: &'c Entry<'c>) -> NodeSet {
-    let is_tainted = |node: &Node| node.taints.iter().any(|taint| taint.is_hard() && !taint.is_steering());
     let mut possible = sim.scheduler.no_nodes();
     possible.extend(entry.nodes.ones().filter(|id| {
         let node = sim.scheduler.nodes[*id];
         // An emptied node is still compared, so that the plan can say why no pod goes there.
         sim.closure_of(entry, *id)
             .is_none_or(|closure| closure == Closure::KeptEmpty)
-            && !(node.is_control_plane() && is_tainted(node))
+            && !(node.is_control_plane() && node.has_hard_taint())
     }));
-    let mut closed = sim.scheduler.nodes_where(is_tainted);
+    let mut closed = sim.scheduler.nodes_where(Node::has_hard_taint);
     closed.intersect_with(&possible);
     if !closed.is_clear() {
         let mut seen = HashSet::new();

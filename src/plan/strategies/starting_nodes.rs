@@ -23,7 +23,7 @@ pub struct StartingNodes<'a, 'c> {
 impl<'a, 'c> StartingNodes<'a, 'c> {
     pub fn new(sim: &'a Simulation<'c>) -> Self {
         let is_starting = |node: &Node| {
-            let is_closed = !node.ready || node.taints.iter().any(|taint| taint.is_hard() && !taint.is_steering());
+            let is_closed = !node.ready || node.has_hard_taint();
             is_closed && is_new(node, sim.projected.request.now) && node.closure().is_none()
         };
         let room_on = |node: NodeId| {

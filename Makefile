@@ -9,7 +9,7 @@ KUBERNETES := $(TOOLS)/kubernetes-$(K8S_VERSION)
 NODE_TOOLS := $(TOOLS)/node
 RESEAT := target/debug/reseat
 CHART_FILES := config/helm/reseat/files
-BENCHES := $(patsubst %,--bench %,$(or $(BENCH),model shapes layout process nomination surges interception))
+BENCHES := $(patsubst %,--bench %,$(or $(BENCH),model shapes layout replace process nomination surges interception))
 
 comma := ,
 on_path = $(shell command -v $(1))
@@ -112,6 +112,9 @@ chart: ## Copy what the chart shares with crds/ and config/ into its files/
 	@cp config/components/nomination/admission/webhook.yaml "$(CHART_FILES)/webhook-policy.yaml"
 	@cp config/components/interception/rbac.yaml "$(CHART_FILES)/interception-rbac.yaml"
 	@cp config/components/interception/admission.yaml "$(CHART_FILES)/interception-policy.yaml"
+	@cp config/components/replace-nodes/rbac.yaml "$(CHART_FILES)/placeholder-rbac.yaml"
+	@cp config/components/replace-nodes/admission.yaml "$(CHART_FILES)/placeholder-policy.yaml"
+	@cp config/components/replace-nodes/priority-class.yaml "$(CHART_FILES)/placeholder-class.yaml"
 
 reference: build ## Write docs/reference.md from the types
 	$(RESEAT) reference > docs/reference.md

@@ -64,8 +64,12 @@ spec:
     - name: newOwners
       expression: variables.new.metadata.?ownerReferences.orValue([])
   validations:
-    - message: reseat removes pods only through the Eviction API
-      expression: request.operation != 'DELETE'
+    - message: reseat removes pods only through the Eviction API, except for its own placeholders
+      expression: |
+        request.operation != 'DELETE' || (
+          request.namespace == 'reseat-system' && variables.old.metadata.name.startsWith('reseat-placeholder-') &&
+          'reseat.dev/placeholder' in variables.parts['labels'][0]
+        )
     - message: reseat may change only its own labels and annotations, a pod's controller, its own gate and a nomination
       expression: |
         variables.parts.all(part, variables.parts[part].all(fields, fields.all(key,

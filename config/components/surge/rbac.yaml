@@ -13,7 +13,7 @@ rules:
     resources: [replicasets]
     verbs: [get]
   # The admission plugin OwnerReferencesPermissionEnforcement, which OpenShift turns on, asks these two of whoever changes
-  # a pod's owner. reseat never deletes a pod, and its admission policy forbids that.
+  # a pod's owner. reseat never deletes a workload's pod, and its admission policy forbids that.
   - apiGroups: [""]
     resources: [pods]
     verbs: [delete]

@@ -66,6 +66,9 @@ nomination: false
 interception: false
 # The longest that a namespaced policy may hold up the drain of a node, such as 2m. Empty: 5m.
 maxTenantDelay: ""
+# Let policies use `consolidate.replace`, for which the operator creates placeholder pods in its own namespace, and an
+# autoscaler launches nodes for them. Such a policy needs `nomination` too.
+replaceNodes: false
 # Let the operator patch nodes, for `placement.steering: Taint`, `keepEmptyFor`, and reserving a node for makeRoom.
 steering: false
 # With any of those switches, a pre-delete hook undoes the moves in flight. Auto: only if Helm itself installs the chart, as

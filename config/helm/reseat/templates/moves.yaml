@@ -1,4 +1,4 @@
-{{- /* What surge, nomination and interception need. */}}
+{{- /* What surge, nomination, interception and replaceNodes need. */}}
 {{- if or .Values.surge .Values.interception }}
 {{- include "reseat.roles" (dict "root" . "file" "surge-rbac.yaml") }}
 {{- include "reseat.podBindings" (dict "root" . "name" "reseat-surge") }}
@@ -15,6 +15,18 @@
 {{- include "reseat.roles" (dict "root" . "file" "interception-rbac.yaml") }}
 {{- include "reseat.binding" (dict "root" . "role" "ClusterRole" "name" "reseat-intercept") }}
 {{- include "reseat.admissionPolicy" (dict "root" . "file" "interception-policy.yaml") }}
+{{- end }}
+
+{{- if .Values.replaceNodes }}
+{{- include "reseat.roles" (dict "root" . "file" "placeholder-rbac.yaml") }}
+{{- include "reseat.binding" (dict "root" . "role" "Role" "name" "reseat-placeholders" "namespace" .Release.Namespace) }}
+{{- include "reseat.binding" (dict "root" . "role" "ClusterRole" "name" "reseat-node-groups") }}
+{{- include "reseat.admissionPolicy" (dict "root" . "file" "placeholder-policy.yaml") }}
+{{- /* The operator fixes its name. */}}
+{{- $class := include "reseat.file" (list . "placeholder-class.yaml") | fromYaml }}
+{{- $_ := set $class.metadata "labels" (include "reseat.labels" . | fromYaml) }}
+---
+{{ toYaml $class }}
 {{- end }}
 
 {{- if or .Values.surge .Values.nomination .Values.interception }}

@@ -3657,6 +3657,43 @@ spec:
                   type: object
                 maxItems: 1024
                 type: array
+              nodeTypes:
+                description: "What `consolidate.replace` may launch, at most 1,024 types. `nodeCosts` prices them, by their labels. Unset: the types of the cluster's nodes, and those that Karpenter publishes if `pricesFrom` names it. Cluster kinds only."
+                items:
+                  description: A kind of node that an autoscaler can launch.
+                  properties:
+                    allocatable:
+                      additionalProperties:
+                        maxLength: 32
+                        minimum: 0
+                        pattern: ^[0-9]+([.][0-9]+)?(m|k|[MGTPE]|[KMGTPE]i)?$
+                        x-kubernetes-int-or-string: true
+                      default: {}
+                      description: >-
+                        What such a node offers to pods, DaemonSets included. cpu and memory are
+                        required. pods and ephemeral-storage default to those of the pool's nodes.
+                      maxProperties: 16
+                      type: object
+                    labels:
+                      additionalProperties:
+                        type: string
+                      description: >-
+                        The labels that tell it from other types, such as
+                        node.kubernetes.io/instance-type. With a zone's or a pool's label, it is launched only there.
+                      maxProperties: 16
+                      minProperties: 1
+                      type: object
+                  required:
+                  - labels
+                  type: object
+                  x-kubernetes-validations:
+                  - fieldPath: .allocatable
+                    message: "a type needs its size, as in `allocatable: {cpu: 7910m, memory: 14162Mi}`; `kubectl describe node` shows that of a running node"
+                    rule: >-
+                      has(self.allocatable) && 'cpu' in self.allocatable && 'memory' in
+                      self.allocatable
+                maxItems: 1024
+                type: array
               placement:
                 description: "How a pod is moved: whether its replacement starts first, and how the replacement's node is checked or chosen."
                 properties:
@@ -3703,6 +3740,64 @@ spec:
                     - WhenNeeded
                     - Always
                     type: string
+                type: object
+              pricesFrom:
+                description: >-
+                  A Prometheus that has the prices of the nodes that match no entry of
+                  `nodeCosts`. Cluster kinds only.
+                properties:
+                  authToken:
+                    description: "A bearer token to send. Unset: no credential is sent."
+                    properties:
+                      secretReference:
+                        description: The Secret whose key `prometheusAuthToken` contains the token.
+                        properties:
+                          name:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                          namespace:
+                            description: The Secret's namespace.
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        - namespace
+                        type: object
+                    required:
+                    - secretReference
+                    type: object
+                  caBundle:
+                    description: "PEM certificates to trust for an https address. Unset: the system's."
+                    maxLength: 65536
+                    minLength: 1
+                    type: string
+                  matchers:
+                    description: >-
+                      Label matchers for this cluster's series, such as cluster="prod", if Prometheus
+                      has those of others too.
+                    maxLength: 1024
+                    type: string
+                  source:
+                    description: >-
+                      Whose series to read. OpenCost has a price for each running node. Karpenter, on
+                      AWS, has a price and a size for each type that it can launch.
+                    enum:
+                    - OpenCost
+                    - Karpenter
+                    type: string
+                  url:
+                    description: >-
+                      The base address of the Prometheus that scrapes it, such as
+                      http://prometheus.monitoring:9090.
+                    maxLength: 2048
+                    pattern: ^https?://[^/]
+                    type: string
+                required:
+                - source
+                - url
                 type: object
               protect:
                 description: Which pods are never evicted, even if a strategy selects them.
@@ -4174,6 +4269,30 @@ spec:
                               - url
                               type: object
                           type: object
+                        replace:
+                          description: "Also replace nodes by cheaper ones, which an autoscaler launches for placeholder pods. This needs the optional permission to create those. Unset: nothing is launched."
+                          properties:
+                            allowSpot:
+                              description: "Whether spot nodes may replace on-demand ones. Default: false."
+                              type: boolean
+                            launchTimeout:
+                              description: "How long a run waits for a node that it has asked for. Default: 10m."
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                                rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                            maxNewNodes:
+                              description: "The most nodes to launch in one run. No run launches more than 200, whatever `reseat plan` shows. Default: 10."
+                              format: int64
+                              maximum: 10000
+                              minimum: 1
+                              type: integer
+                          type: object
+                          x-kubernetes-validations:
+                          - fieldPath: .launchTimeout
+                            message: must be longer than 0s
+                            rule: "!has(self.launchTimeout) || duration(self.launchTimeout) > duration('0s')"
                       type: object
                       x-kubernetes-validations:
                       - fieldPath: .maxUtilization
@@ -5590,6 +5709,43 @@ spec:
                       type: object
                     maxItems: 1024
                     type: array
+                  nodeTypes:
+                    description: "What `consolidate.replace` may launch, at most 1,024 types. `nodeCosts` prices them, by their labels. Unset: the types of the cluster's nodes, and those that Karpenter publishes if `pricesFrom` names it. Cluster kinds only."
+                    items:
+                      description: A kind of node that an autoscaler can launch.
+                      properties:
+                        allocatable:
+                          additionalProperties:
+                            maxLength: 32
+                            minimum: 0
+                            pattern: ^[0-9]+([.][0-9]+)?(m|k|[MGTPE]|[KMGTPE]i)?$
+                            x-kubernetes-int-or-string: true
+                          default: {}
+                          description: >-
+                            What such a node offers to pods, DaemonSets included. cpu and memory are
+                            required. pods and ephemeral-storage default to those of the pool's nodes.
+                          maxProperties: 16
+                          type: object
+                        labels:
+                          additionalProperties:
+                            type: string
+                          description: >-
+                            The labels that tell it from other types, such as
+                            node.kubernetes.io/instance-type. With a zone's or a pool's label, it is launched only there.
+                          maxProperties: 16
+                          minProperties: 1
+                          type: object
+                      required:
+                      - labels
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .allocatable
+                        message: "a type needs its size, as in `allocatable: {cpu: 7910m, memory: 14162Mi}`; `kubectl describe node` shows that of a running node"
+                        rule: >-
+                          has(self.allocatable) && 'cpu' in self.allocatable && 'memory' in
+                          self.allocatable
+                    maxItems: 1024
+                    type: array
                   placement:
                     description: "How a pod is moved: whether its replacement starts first, and how the replacement's node is checked or chosen."
                     properties:
@@ -5636,6 +5792,64 @@ spec:
                         - WhenNeeded
                         - Always
                         type: string
+                    type: object
+                  pricesFrom:
+                    description: >-
+                      A Prometheus that has the prices of the nodes that match no entry of
+                      `nodeCosts`. Cluster kinds only.
+                    properties:
+                      authToken:
+                        description: "A bearer token to send. Unset: no credential is sent."
+                        properties:
+                          secretReference:
+                            description: The Secret whose key `prometheusAuthToken` contains the token.
+                            properties:
+                              name:
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              namespace:
+                                description: The Secret's namespace.
+                                maxLength: 63
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - name
+                            - namespace
+                            type: object
+                        required:
+                        - secretReference
+                        type: object
+                      caBundle:
+                        description: "PEM certificates to trust for an https address. Unset: the system's."
+                        maxLength: 65536
+                        minLength: 1
+                        type: string
+                      matchers:
+                        description: >-
+                          Label matchers for this cluster's series, such as cluster="prod", if Prometheus
+                          has those of others too.
+                        maxLength: 1024
+                        type: string
+                      source:
+                        description: >-
+                          Whose series to read. OpenCost has a price for each running node. Karpenter, on
+                          AWS, has a price and a size for each type that it can launch.
+                        enum:
+                        - OpenCost
+                        - Karpenter
+                        type: string
+                      url:
+                        description: >-
+                          The base address of the Prometheus that scrapes it, such as
+                          http://prometheus.monitoring:9090.
+                        maxLength: 2048
+                        pattern: ^https?://[^/]
+                        type: string
+                    required:
+                    - source
+                    - url
                     type: object
                   protect:
                     description: Which pods are never evicted, even if a strategy selects them.
@@ -6107,6 +6321,30 @@ spec:
                                   - url
                                   type: object
                               type: object
+                            replace:
+                              description: "Also replace nodes by cheaper ones, which an autoscaler launches for placeholder pods. This needs the optional permission to create those. Unset: nothing is launched."
+                              properties:
+                                allowSpot:
+                                  description: "Whether spot nodes may replace on-demand ones. Default: false."
+                                  type: boolean
+                                launchTimeout:
+                                  description: "How long a run waits for a node that it has asked for. Default: 10m."
+                                  maxLength: 32
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                                    rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                                maxNewNodes:
+                                  description: "The most nodes to launch in one run. No run launches more than 200, whatever `reseat plan` shows. Default: 10."
+                                  format: int64
+                                  maximum: 10000
+                                  minimum: 1
+                                  type: integer
+                              type: object
+                              x-kubernetes-validations:
+                              - fieldPath: .launchTimeout
+                                message: must be longer than 0s
+                                rule: "!has(self.launchTimeout) || duration(self.launchTimeout) > duration('0s')"
                           type: object
                           x-kubernetes-validations:
                           - fieldPath: .maxUtilization
@@ -7614,6 +7852,78 @@ spec:
                 - DryRun
                 - Approve
                 type: string
+              newNodes:
+                description: The nodes that consolidate launches in place of others. Cluster kinds only.
+                items:
+                  description: A node that the run asks an autoscaler for.
+                  properties:
+                    labels:
+                      additionalProperties:
+                        type: string
+                      default: {}
+                      description: The labels that it is expected to have.
+                      type: object
+                    message:
+                      description: The details, in a sentence.
+                      type: string
+                    name:
+                      default: ""
+                      description: What the plan calls it, such as new-1. A move's `predicted` may name it.
+                      type: string
+                    node:
+                      description: The node that came.
+                      type: string
+                    nodeType:
+                      default: ""
+                      description: The name of its type.
+                      type: string
+                    outcome:
+                      default: Planned
+                      description: "Planned: it has not been asked for. Requested: a placeholder pod asks for it. Launched: it has joined the cluster. Abandoned: it did not come as planned, or got no pod, and the run has let it go."
+                      enum:
+                      - Planned
+                      - Requested
+                      - Launched
+                      - Abandoned
+                      type: string
+                    perHour:
+                      default: 0
+                      description: What it costs for an hour.
+                      type: number
+                    placeholder:
+                      default: {}
+                      description: What its placeholder pod asks for.
+                      properties:
+                        millicores:
+                          description: Its CPU request, which is more than any existing node of that kind has free.
+                          format: int64
+                          type: integer
+                        nodeSelector:
+                          additionalProperties:
+                            type: string
+                          description: >-
+                            The labels that the node must have. Without the zone's label, the planned zone
+                            is only preferred.
+                          type: object
+                        tolerates:
+                          description: The keys of the taints that it tolerates.
+                          items:
+                            type: string
+                          type: array
+                      type: object
+                    reason:
+                      description: "Why it was abandoned: TimedOut, Dearer, PlaceholderRefused, PlaceholderDeleted, NotNew, NotUsed or RunStopped. Later releases may add reasons."
+                      type: string
+                    requestedAt:
+                      description: When it was asked for.
+                      format: date-time
+                      type: string
+                    strategy:
+                      default: ""
+                      description: The strategy that planned it.
+                      type: string
+                  type: object
+                type: array
               nodes:
                 description: >-
                   The nodes that the run affects most, with their utilisation before and after.
@@ -7700,6 +8010,11 @@ spec:
                   achieved:
                     description: For the nodes that it did empty. Unset in a plan or a dry run.
                     properties:
+                      newNodes:
+                        description: How many nodes are launched in their place.
+                        format: int64
+                        minimum: 0
+                        type: integer
                       nodes:
                         default: 0
                         description: How many nodes are emptied.
@@ -7708,11 +8023,11 @@ spec:
                         type: integer
                       perHour:
                         default: 0
-                        description: What they cost for an hour.
+                        description: What the emptied nodes cost for an hour, less what the new ones cost.
                         type: number
                       perMonth:
                         default: 0
-                        description: What they cost for a month of 730 hours.
+                        description: The same for a month of 730 hours.
                         type: number
                     type: object
                   estimated:
@@ -7720,6 +8035,60 @@ spec:
                       Whether some node in scope matches no entry of `nodeCosts`, so that its cost
                       was estimated from its size.
                     type: boolean
+                  fleet:
+                    description: The nodes in scope before and after the plan.
+                    items:
+                      description: The nodes in scope that have one type, pool, zone and capacity type.
+                      properties:
+                        after:
+                          default:
+                            nodes: 0
+                            perHour: 0
+                          description: Once the emptied nodes have been removed.
+                          properties:
+                            nodes:
+                              default: 0
+                              description: How many nodes there are.
+                              format: int64
+                              minimum: 0
+                              type: integer
+                            perHour:
+                              default: 0
+                              description: What they cost together for an hour.
+                              type: number
+                          type: object
+                        before:
+                          default:
+                            nodes: 0
+                            perHour: 0
+                          description: Before the plan.
+                          properties:
+                            nodes:
+                              default: 0
+                              description: How many nodes there are.
+                              format: int64
+                              minimum: 0
+                              type: integer
+                            perHour:
+                              default: 0
+                              description: What they cost together for an hour.
+                              type: number
+                          type: object
+                        nodeType:
+                          default: ""
+                          description: Their instance type, or else their size.
+                          type: string
+                        pool:
+                          description: Their NodePool or node group.
+                          type: string
+                        spot:
+                          description: Whether they are spot nodes.
+                          type: boolean
+                        zone:
+                          description: Their zone.
+                          type: string
+                      type: object
+                    type: array
                   planned:
                     default:
                       nodes: 0
@@ -7727,6 +8096,11 @@ spec:
                       perMonth: 0
                     description: For the nodes that the run planned to empty.
                     properties:
+                      newNodes:
+                        description: How many nodes are launched in their place.
+                        format: int64
+                        minimum: 0
+                        type: integer
                       nodes:
                         default: 0
                         description: How many nodes are emptied.
@@ -7735,11 +8109,11 @@ spec:
                         type: integer
                       perHour:
                         default: 0
-                        description: What they cost for an hour.
+                        description: What the emptied nodes cost for an hour, less what the new ones cost.
                         type: number
                       perMonth:
                         default: 0
-                        description: What they cost for a month of 730 hours.
+                        description: The same for a month of 730 hours.
                         type: number
                     type: object
                   protections:
@@ -7764,6 +8138,11 @@ spec:
                             An estimate of the further saving if all pods with that reason could move, and
                             those of the entries before it.
                           properties:
+                            newNodes:
+                              description: How many nodes are launched in their place.
+                              format: int64
+                              minimum: 0
+                              type: integer
                             nodes:
                               default: 0
                               description: How many nodes are emptied.
@@ -7772,11 +8151,11 @@ spec:
                               type: integer
                             perHour:
                               default: 0
-                              description: What they cost for an hour.
+                              description: What the emptied nodes cost for an hour, less what the new ones cost.
                               type: number
                             perMonth:
                               default: 0
-                              description: What they cost for a month of 730 hours.
+                              description: The same for a month of 730 hours.
                               type: number
                           type: object
                         workloads:
@@ -7824,6 +8203,11 @@ spec:
                             perMonth: 0
                           description: An estimate of the further saving without this one rule.
                           properties:
+                            newNodes:
+                              description: How many nodes are launched in their place.
+                              format: int64
+                              minimum: 0
+                              type: integer
                             nodes:
                               default: 0
                               description: How many nodes are emptied.
@@ -7832,11 +8216,11 @@ spec:
                               type: integer
                             perHour:
                               default: 0
-                              description: What they cost for an hour.
+                              description: What the emptied nodes cost for an hour, less what the new ones cost.
                               type: number
                             perMonth:
                               default: 0
-                              description: What they cost for a month of 730 hours.
+                              description: The same for a month of 730 hours.
                               type: number
                           type: object
                       type: object

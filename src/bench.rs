@@ -6,7 +6,7 @@ use chrono::Utc;
 
 use crate::{
     api::{GoalOutcome, Scoring},
-    cluster::{Cluster, Usage},
+    cluster::{Cluster, Resource, Usage},
     import,
     plan::{self, Allowance, History, Request},
     scheduler::{IncomingPod, Scheduler},
@@ -21,6 +21,9 @@ pub struct PlanCounts {
     pub skips: usize,
     /// The nodes that it empties, and the Pending pods that it makes room for.
     pub goals: usize,
+    pub new_nodes: usize,
+    /// What the nodes cost for an hour afterwards.
+    pub rent: f64,
 }
 
 impl Model {
@@ -29,6 +32,22 @@ impl Model {
         let objects = ListPage::Json(page).objects(kind.parse()?)?;
         objects.into_iter().for_each(|object| self.0.insert(object));
         Ok(())
+    }
+
+    /// The cores, the GiB and the number of the pods that have a node.
+    pub fn requested(&self) -> [f64; 3] {
+        let sum = |resource: Resource| {
+            self.0
+                .nodes()
+                .iter()
+                .map(|state| state.load.requests.get(&resource) as f64)
+                .sum::<f64>()
+        };
+        [
+            sum(Resource::Cpu) / 1000.0,
+            sum(Resource::Memory) / f64::from(1 << 30),
+            sum(Resource::Pods),
+        ]
     }
 
     /// Each call predicts the replacement of another pod, and gives the number of nodes predicted.
@@ -62,6 +81,10 @@ impl Model {
             PlanCounts {
                 moves: plan.moves.len(),
                 skips: plan.skips.len(),
+                new_nodes: plan.new_nodes.len(),
+                rent: (plan.saving.iter().flat_map(|saving| &saving.fleet))
+                    .map(|row| row.after.per_hour.0)
+                    .sum(),
                 goals: plan
                     .goals
                     .iter()

@@ -13,8 +13,11 @@ spec:
   placement:
     surge: Always
     steering: Nominate
-  # Your own prices. The cost of a node that matches no entry is estimated from its size.
+  # Your own prices; the first match counts. The cost of a node that matches no entry is estimated from its size.
+  # Or read them with `pricesFrom: {source: OpenCost, url: "http://prometheus.monitoring:9090"}`.
   nodeCosts:
+    - {matchLabels: {node.kubernetes.io/instance-type: m7i.2xlarge, karpenter.sh/capacity-type: spot}, perHour: 0.16}
+    - {matchLabels: {node.kubernetes.io/instance-type: m7i.2xlarge, eks.amazonaws.com/capacityType: SPOT}, perHour: 0.16}
     - {matchLabels: {node.kubernetes.io/instance-type: m7i.2xlarge}, perHour: 0.40}
   protect:
     # Check these against your own workloads: what such an emptyDir holds is lost when its pod moves.

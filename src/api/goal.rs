@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{GoDuration, Percent, PrometheusQuery, field_rule, is_default, rule};
+use super::{FleetRow, GoDuration, NewNode, Percent, PrometheusQuery, Replace, field_rule, is_default, rule};
 
 const DEFAULT_MAX_UTILIZATION: [(&str, f64); 2] = [("cpu", 85.0), ("memory", 85.0)];
 const HOURS_PER_MONTH: f64 = 730.0;
@@ -38,6 +38,9 @@ pub struct Consolidate {
     /// The most nodes to empty in one run. Unset: no limit.
     #[schemars(range(min = 1, max = 1_000_000))]
     pub max_nodes: Option<u32>,
+    /// Also replace nodes by cheaper ones, which an autoscaler launches for placeholder pods. This needs the optional
+    /// permission to create those. Unset: nothing is launched.
+    pub replace: Option<Replace>,
 }
 
 impl Consolidate {
@@ -224,6 +227,9 @@ pub struct Saving {
     /// In a plan or a dry run, what each rule that keeps the layout resilient costs, the costliest first.
     #[serde(skip_serializing_if = "is_default")]
     pub safeguards: Vec<SafeguardCost>,
+    /// The nodes in scope before and after the plan.
+    #[serde(skip_serializing_if = "is_default")]
+    pub fleet: Vec<FleetRow>,
 }
 
 #[serde_with::apply(_ => #[serde(default)])]
@@ -232,9 +238,12 @@ pub struct Saving {
 pub struct SavingFigures {
     /// How many nodes are emptied.
     pub nodes: u32,
-    /// What they cost for an hour.
+    /// How many nodes are launched in their place.
+    #[serde(skip_serializing_if = "is_default")]
+    pub new_nodes: u32,
+    /// What the emptied nodes cost for an hour, less what the new ones cost.
     pub per_hour: Money,
-    /// What they cost for a month of 730 hours.
+    /// The same for a month of 730 hours.
     pub per_month: Money,
 }
 
@@ -250,9 +259,18 @@ impl SavingFigures {
         Self::new(nodes, per_hour)
     }
 
+    pub fn less<'a>(self, new_nodes: impl Iterator<Item = &'a NewNode>) -> Self {
+        let launched = Self::of(new_nodes.map(|node| node.per_hour.0));
+        Self {
+            new_nodes: launched.nodes,
+            ..Self::new(self.nodes, self.per_hour.0 - launched.per_hour.0)
+        }
+    }
+
     pub fn new(nodes: u32, per_hour: f64) -> Self {
         Self {
             nodes,
+            new_nodes: 0,
             per_hour: Money::rounded(per_hour),
             per_month: Money::rounded(per_hour * HOURS_PER_MONTH),
         }

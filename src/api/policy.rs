@@ -7,7 +7,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    GoDuration, InterceptEvictions, NodeCost, Protect, Scope, Strategy, StrategyEntry, field_rule, is_default, rule,
+    GoDuration, InterceptEvictions, NodeCost, NodeType, PricesFrom, Protect, Scope, Strategy, StrategyEntry,
+    field_rule, is_default, rule,
 };
 
 const DEFAULT_READY_TIMEOUT: TimeDelta = TimeDelta::minutes(5);
@@ -73,6 +74,14 @@ pub struct Policy {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 1024))]
     pub node_costs: Vec<NodeCost>,
+    /// A Prometheus that has the prices of the nodes that match no entry of `nodeCosts`. Cluster kinds only.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub prices_from: Option<PricesFrom>,
+    /// What `consolidate.replace` may launch, at most 1,024 types. `nodeCosts` prices them, by their labels. Unset: the
+    /// types of the cluster's nodes, and those that Karpenter publishes if `pricesFrom` names it. Cluster kinds only.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 1024))]
+    pub node_types: Vec<NodeType>,
     /// The strategies that select pods for eviction, applied in this order. Each entry has exactly one strategy.
     /// They may be left out if there are `reports`.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -105,6 +114,10 @@ impl Policy {
     pub fn uses_keep_empty_taint(&self) -> bool {
         let mut periods = (self.strategies.iter()).filter_map(|entry| entry.strategy.keeps_nodes_empty_for());
         periods.any(|period| !period.is_zero())
+    }
+
+    pub fn launches_nodes(&self) -> bool {
+        self.strategies.iter().any(|entry| entry.strategy.replace().is_some())
     }
 
     /// Its entry of `interceptEvictions`, which can only be the one entry that it has.
@@ -459,7 +472,8 @@ impl Policy {
         let needs = self.strategies.iter().map(|entry| match &entry.strategy {
             strategy if strategy.usage_source().is_some() => UsageNeed::Required,
             super::Strategy::InterceptEvictions(_) => UsageNeed::None,
-            strategy if strategy.peak_queries() != [None; 2] => UsageNeed::Optional,
+            strategy if strategy.peak_queries() != [None; 2] || strategy.replace().is_some() => UsageNeed::Optional,
+            super::Strategy::Consolidate(_) if self.prices_from.is_some() => UsageNeed::Optional,
             _ if entry.protect.hot_nodes.or(self.protect.hot_nodes) == Some(false) => UsageNeed::None,
             _ => UsageNeed::Optional,
         });

@@ -41,6 +41,8 @@ pub enum ProblemReason {
     InvalidTaint,
     /// The parts of the scope contradict each other, or name something that cannot be a namespace.
     InvalidScope,
+    /// An entry of `nodeTypes` has no price or no size, or has labels that contradict its pool, so it is not launched.
+    InvalidNodeType,
     /// `protect.priorityThreshold` names a PriorityClass that does not exist, so every pod is protected.
     PriorityClassNotFound,
     /// The metrics API or Prometheus cannot be read.
@@ -51,6 +53,8 @@ pub enum ProblemReason {
     NominationNotEnabled,
     /// The installation lacks the webhook or the permissions for `interceptEvictions`.
     InterceptionNotEnabled,
+    /// The installation lacks the permission to create and delete the placeholder pods of `consolidate.replace`.
+    ReplaceNodesNotEnabled,
     /// The installation lacks the permission to taint nodes, for `placement.steering: Taint` or `keepEmptyFor`.
     SteeringFailed,
     /// The installation lacks the permission to evict in a namespace in scope.

@@ -94,6 +94,8 @@ pub enum SkipReason {
     /// No autoscaler would remove the node: it or one of its DaemonSet pods is annotated against that, its NodePool
     /// forbids it, it is virtual, or it belongs to the control plane.
     NodeNotRemovable,
+    /// A node that was to take the pods did not come as planned. `newNodes` says why.
+    NodeNotLaunched,
     /// Emptying the node, or scheduling the Pending pod, is not worth the moves that it would take.
     NotWorthMoves,
     /// Moving pods would not get the Pending pod scheduled, or another Pending pod would take its room.

@@ -226,6 +226,8 @@ mod tests {
             "highNodeUtilization",
             "consolidate",
             "nodeCosts",
+            "nodeTypes",
+            "pricesFrom",
             "prometheus",
             "Overcommit",
         ] {

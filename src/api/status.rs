@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Drain, GoalStatus, Interception, Journal, Mode, PolicyHistory, Problem, RollbackReason, Saving, is_default,
+    Drain, GoalStatus, Interception, Journal, Mode, NewNode, PolicyHistory, Problem, RollbackReason, Saving, is_default,
 };
 
 /// The state of a policy and of its last run.
@@ -109,6 +109,9 @@ pub struct RunStatus {
     /// The nodes that consolidate empties, and what they cost. Cluster kinds only.
     #[serde(default, skip_serializing_if = "is_default")]
     pub saving: Option<Saving>,
+    /// The nodes that consolidate launches in place of others. Cluster kinds only.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub new_nodes: Vec<NewNode>,
     /// Every move, in order. A move is the eviction of one pod and the start of its replacement.
     #[serde(default, skip_serializing_if = "is_default")]
     pub evictions: Vec<Eviction>,

@@ -140,6 +140,14 @@ impl Strategy {
         }
     }
 
+    /// Set if it may launch nodes.
+    pub fn replace(&self) -> Option<&super::Replace> {
+        match self {
+            Self::Consolidate(args) => args.replace.as_ref(),
+            _ => None,
+        }
+    }
+
     /// Its queries for each workload's peak usage of CPU and of memory.
     pub fn peak_queries(&self) -> [Option<&PrometheusQuery>; 2] {
         match self {

@@ -82,7 +82,9 @@ impl<'de> Deserialize<'de> for Labels {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, strum::EnumString,
+)]
 pub enum Operator {
     In,
     NotIn,

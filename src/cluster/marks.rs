@@ -42,9 +42,23 @@ pub const NOMINATION_GATE: &str = "reseat.dev/nomination";
 /// no autoscaler adds a node for a nominated pod, so reseat has to withdraw it if the node is full.
 pub const NOMINATED_LABEL: &str = "reseat.dev/nominated";
 
+/// On the pods by which a run asks an autoscaler for a node, and keeps that node until it has other pods.
+pub const PLACEHOLDER_LABEL: &str = "reseat.dev/placeholder";
+pub const PLACEHOLDER_PREFIX: &str = "reseat-placeholder-";
+
 impl Pod {
     pub fn is_marked(&self) -> bool {
-        self.has_release_label() || self.is_surplus() || self.awaits_nomination() || self.has_nominated_label()
+        self.has_release_label()
+            || self.is_surplus()
+            || self.awaits_nomination()
+            || self.has_nominated_label()
+            || self.is_placeholder()
+    }
+
+    pub fn is_placeholder(&self) -> bool {
+        self.name.starts_with(PLACEHOLDER_PREFIX)
+            && self.owners.is_empty()
+            && self.labels.named(PLACEHOLDER_LABEL).is_some()
     }
 
     /// Whether it is outside its ReplicaSet for a surge.

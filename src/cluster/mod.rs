@@ -10,12 +10,14 @@ mod labels;
 pub mod marks;
 mod node;
 mod node_deadline;
+mod node_labels;
 mod node_pool;
 mod node_removal;
 mod object;
 mod owner_kind;
 mod pod;
 mod pod_autoscaler;
+mod prices;
 mod quota;
 mod resources;
 mod shared;
@@ -33,14 +35,16 @@ pub use job::{Job, OnEviction};
 pub use labels::{Labels, NodeSelector, NodeTerm, Operator, Requirement, Selector};
 pub use node::{
     Closure, HOSTNAME_LABEL, KEEP_EMPTY_TAINT, Node, STEERING_TAINT, TOPOLOGY_LABELS, Taint, TaintEffect, Toleration,
-    TolerationOperator, ZONE_LABEL, is_spot_label, keep_empty_expiry,
+    TolerationOperator, ZONE_LABEL, is_capacity_type_label, is_spot_label, keep_empty_expiry,
 };
+pub use node_labels::{ARCH_LABEL, NODE_GROUP_LABELS, OS_LABEL, is_pool_label, is_type_label};
 pub use node_pool::{DisruptionReason, INITIALIZED_LABEL, NODE_POOL_LABEL, NodePool};
 pub use node_removal::RemovalObstacle;
 pub use object::{Kind, Object, Unlisted};
 pub use owner_kind::OwnerKind;
 pub use pod::{ContainerRole, ContainerState, OwnerRef, Pod, PodId, PodPhase, ResizeEvidence};
 pub use pod_autoscaler::PodAutoscaler;
+pub use prices::{NodeGroup, Offer, Offering, PriceList};
 pub use quota::{Quota, charge_for_pod};
 pub use resources::{Amount, Demand, Load, Resource, Resources};
 pub use shared::{Shared, Sym};

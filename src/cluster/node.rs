@@ -56,6 +56,10 @@ pub fn is_spot_label(key: &str, value: &str) -> bool {
     (SPOT_LABELS.iter()).any(|(own_key, own_value)| *own_key == key && own_value.eq_ignore_ascii_case(value))
 }
 
+pub fn is_capacity_type_label(key: &str) -> bool {
+    SPOT_LABELS.iter().any(|(own, _)| *own == key)
+}
+
 /// Why a node should get no more pods, although the scheduler may still put some there. The most lasting comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Closure {
@@ -135,6 +139,12 @@ impl Node {
     /// Whether a pod needs a toleration to be scheduled there. A run's own taint does not count.
     pub fn has_hard_taint(&self) -> bool {
         self.taints.iter().any(|taint| taint.is_hard() && !taint.is_steering())
+    }
+
+    /// Those that its pool gives every node, as opposed to those that tell of this node's state.
+    pub fn lasting_taints(&self) -> impl Iterator<Item = &Taint> {
+        let is_of_state = |key: &str| key.starts_with("node.kubernetes.io/") || key.starts_with("reseat.dev/");
+        self.taints.iter().filter(move |taint| !is_of_state(&taint.key))
     }
 
     fn has_taint(&self, key: &str) -> bool {

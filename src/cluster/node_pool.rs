@@ -1,8 +1,8 @@
-//! Karpenter's NodePools, as far as they decide whether a node may be removed.
+//! Karpenter's NodePools, as far as they decide whether a node may be removed or launched.
 
 use chrono::{DateTime, Utc};
 
-use super::{Cluster, Node, Sym};
+use super::{Cluster, Node, Requirement, Resources, Sym};
 use crate::{api::GoDuration, timing};
 
 pub const NODE_POOL_LABEL: &str = "karpenter.sh/nodepool";
@@ -17,6 +17,13 @@ pub struct NodePool {
     pub never_consolidates: bool,
     /// `consolidationPolicy: WhenEmpty`.
     pub only_when_empty: bool,
+    /// On the labels of the nodes that it launches.
+    pub requirements: Vec<Requirement>,
+    /// The keys for which `minValues` demands a choice among several values.
+    pub flexible_keys: Vec<Sym>,
+    pub limits: Resources,
+    /// What counts toward the limits now.
+    pub provisioned: Resources,
 }
 
 #[derive(Clone, Debug, PartialEq)]

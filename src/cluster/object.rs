@@ -131,7 +131,7 @@ pub enum Object {
     Job(Sym, Sym, Job),
     Quota(Sym, Quota),
     PodAutoscaler(Sym, PodAutoscaler),
-    NodePool(Sym, NodePool),
+    NodePool(Sym, Box<NodePool>),
     CsiDriver(Sym, CsiDriver),
     StorageCapacity(Sym, Sym, StorageCapacity),
     DeviceClass(Sym, DeviceClass),

@@ -145,6 +145,18 @@ impl Resources {
     }
 }
 
+/// What is no quantity counts as zero.
+impl From<&std::collections::BTreeMap<String, crate::api::Quantity>> for Resources {
+    fn from(written: &std::collections::BTreeMap<String, crate::api::Quantity>) -> Self {
+        let amounts = written.iter().map(|(name, quantity)| {
+            let resource = Resource::from(name.as_str());
+            let amount = resource.parse_amount(&quantity.to_string());
+            (resource, amount.unwrap_or(0))
+        });
+        amounts.collect()
+    }
+}
+
 impl FromIterator<(Resource, i64)> for Resources {
     fn from_iter<I: IntoIterator<Item = (Resource, i64)>>(amounts: I) -> Self {
         let mut resources = Self::default();

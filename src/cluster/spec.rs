@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{
-    Demand, Labels, Node, NodeSelector, NodeTerm, Selector, Shared, Sym, Taint, Toleration,
+    Demand, Labels, Node, NodeSelector, NodeTerm, Requirement, Selector, Shared, Sym, Taint, Toleration,
     devices::PodClaim,
     quota::QuotaTraits,
     shared::pooled,
@@ -78,6 +78,13 @@ impl NodeRules {
     /// Whether the node meets the node selector and the required affinity.
     pub fn accepts(&self, node: &Node) -> bool {
         self.selector.matches(&node.labels) && self.required.as_ref().is_none_or(|required| required.matches(node))
+    }
+
+    /// All that it requires or prefers of a node's labels.
+    pub fn requirements(&self) -> impl Iterator<Item = &Requirement> {
+        let required = self.required.iter().flat_map(|required| &required.node_selector_terms);
+        let terms = required.chain(self.preferred.iter().map(|term| &term.preference));
+        (terms.flat_map(|term| &term.match_expressions)).chain(self.selector.requirements())
     }
 
     pub fn tolerates(&self, taint: &Taint) -> bool {

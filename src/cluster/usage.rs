@@ -1,9 +1,11 @@
-//! What nodes and pods really use.
+//! What nodes and pods really use, and the other figures that come from outside the cluster's objects.
+
+use std::sync::Arc;
 
 use chrono::{DateTime, TimeDelta, Utc};
 use hashbrown::HashMap;
 
-use super::{Pod, Resource, Sym};
+use super::{NodeGroup, Pod, PriceList, Resource, Sym};
 
 /// Figures older than this are not acted on. metrics-server refreshes them at least once a minute.
 const STALE_AFTER: TimeDelta = TimeDelta::minutes(5);
@@ -24,6 +26,10 @@ pub struct Usage {
     pub pods_failure: Option<String>,
     /// By address and query: each node's share from 0 to 1, or the peak of each namespace/workload; or why the query failed.
     pub queries: HashMap<(String, String), Result<HashMap<Sym, f64>, String>>,
+    /// What the policy's `pricesFrom` gave, or why that failed.
+    pub prices: Option<Result<Arc<PriceList>, String>>,
+    /// Empty unless the cluster autoscaler's status could be read.
+    pub node_groups: Vec<NodeGroup>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,6 +61,10 @@ impl Sample {
 }
 
 impl Usage {
+    pub fn price_list(&self) -> Option<&PriceList> {
+        self.prices.as_ref()?.as_deref().ok()
+    }
+
     /// The node's figures, unless they are missing or stale.
     pub fn of_node(&self, node: &Sym, now: DateTime<Utc>) -> Option<&Sample> {
         self.nodes.get(node).filter(|sample| sample.is_fresh(now))

@@ -1,5 +1,5 @@
 //! The one loop that brings the cluster into line with what the moves and goals need: reseat's taints, the webhook
-//! configuration, and the marks on pods that no move follows. The operator, `reseat run` and `reseat undo` differ only
+//! configuration, the placeholders, and the marks on pods that no move follows. The operator, `reseat run` and `reseat undo` differ only
 //! in the [`Sweep`] that they ask for.
 
 use std::{convert::Infallible, time::Duration};
@@ -7,7 +7,7 @@ use std::{convert::Infallible, time::Duration};
 use chrono::Utc;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{CallError, Engine, Leftover, WebhookChange, WebhookKind, lock, taints};
+use super::{CallError, Engine, Leftover, WebhookChange, WebhookKind, lock, placeholders, taints};
 use crate::{
     executor::{SweepScope, SyncFailure, TaintSweep},
     plan::NamespaceSet,
@@ -31,18 +31,20 @@ pub struct Sweep {
     pub nomination_webhook: bool,
     /// Only for [`Engine::converge`].
     pub eviction_webhook: bool,
+    pub placeholders: bool,
 }
 
-/// The result of a pass over one of the three.
+/// The result of a pass over one part.
 pub enum Pass {
     Taints(Result<(), CallError>),
     /// With whether it deleted the configuration.
     Webhook(WebhookKind, Result<bool, CallError>),
+    Placeholders(Result<(), CallError>),
     Pods(Vec<Leftover>),
 }
 
 impl Engine {
-    /// No run gets its taints or the webhook without it. The three parts do not wait for each other.
+    /// No run gets its taints or the webhook without it. The parts do not wait for each other.
     pub async fn keep_converging(&self, sweep: impl Fn() -> Sweep, observe: impl Fn(Pass)) -> Infallible {
         let (sweep, observe) = (|is_due: bool| is_due.then(&sweep).unwrap_or_default(), &observe);
         let (never, ..) = tokio::join!(
@@ -54,6 +56,9 @@ impl Engine {
                     WebhookKind::Nomination,
                     self.converge_webhook(&sweep(is_due)).await,
                 ));
+            }),
+            self.repeat(SWEEP_INTERVAL, |is_due| async move {
+                observe(Pass::Placeholders(self.converge_placeholders(&sweep(is_due)).await));
             }),
             self.repeat(POD_SWEEP_INTERVAL, |is_due| async move {
                 let sweep = sweep(is_due);
@@ -84,6 +89,7 @@ impl Engine {
         // No gate is given once the webhook has gone, so that goes before the pods are looked at.
         let webhook_then_pods = async { (self.converge_webhook(sweep).await, self.converge_pods(sweep).await) };
         let (taints, (webhook, mut pods)) = tokio::join!(self.converge_taints(sweep), webhook_then_pods);
+        observe(Pass::Placeholders(self.converge_placeholders(&Sweep::default()).await));
         observe(Pass::Taints(taints));
         observe(Pass::Webhook(WebhookKind::Nomination, webhook));
         loop {
@@ -145,6 +151,46 @@ impl Engine {
             }
         }
         if lock(&self.shared).desired.taints.end_pass(revision, Utc::now()) {
+            self.converged.send_replace(());
+        }
+        result
+    }
+
+    /// It stops at the first write without an answer, so that no placeholder goes before its successor exists.
+    async fn converge_placeholders(&self, sweep: &Sweep) -> Result<(), CallError> {
+        let sweeps = sweep.placeholders && !self.is_awaiting_resumption();
+        let cluster = sweeps.then(|| self.cluster.snapshot().ok()).flatten();
+        let (revision, due) = {
+            let desired = &mut lock(&self.shared).desired.placeholders;
+            (desired.revision(), desired.due(cluster.as_ref(), Utc::now()))
+        };
+        let mut result = Ok(());
+        for write in due {
+            lock(&self.shared).desired.placeholders.begin_write(&write);
+            let (client, name) = (&self.client, &*write.name);
+            let written = match &write.create {
+                Some(own) => {
+                    let class =
+                        (self.cluster.snapshot().ok()).and_then(|own| own.priority_class(placeholders::PRIORITY_CLASS));
+                    placeholders::create(client, name, own, class.is_some()).await
+                }
+                None => placeholders::delete(client, client.default_namespace(), name).await,
+            };
+            let outcome = written.as_ref().copied().map_err(CallError::to_sync_failure);
+            lock(&self.shared)
+                .desired
+                .placeholders
+                .end_write(name, outcome, Utc::now());
+            if let Err(error) = written {
+                tracing::warn!(pod = name, %error, "cannot create or delete a placeholder");
+                let is_transient = error.is_transient();
+                result = Err(error);
+                if is_transient {
+                    break;
+                }
+            }
+        }
+        if lock(&self.shared).desired.placeholders.end_pass(revision, Utc::now()) {
             self.converged.send_replace(());
         }
         result

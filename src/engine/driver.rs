@@ -318,6 +318,7 @@ fn log(event: &RunEvent) {
             tracing::info!(pod = row.pod, outcome = %row.outcome, to = row.to, replacement = row.replacement, "done");
         }
         RunEvent::GoalEnded(goal) => tracing::info!(goal = goal.subject, "{}", report::explain_goal(goal)),
+        RunEvent::NewNode(new) => tracing::info!("{}", report::describe_new_node(new)),
         RunEvent::RequestEnded(request) => {
             let (pod, by) = (&request.pod, &request.requested_by);
             tracing::info!(pod, by, "intercepted eviction: {}", report::describe_request(request));

@@ -11,6 +11,7 @@ mod eviction;
 mod live_pod;
 mod memory;
 mod permissions;
+mod placeholders;
 mod planning;
 mod pod_changes;
 mod semaphore;
@@ -108,8 +109,8 @@ pub struct Resuming {
 }
 
 impl Engine {
-    /// `client` must not retry by itself: a retried eviction could arrive minutes after it was decided on. The memory is
-    /// kept in the client's default namespace.
+    /// `client` must not retry by itself: a retried eviction could arrive minutes after it was decided on. The memory and
+    /// the placeholders are kept in the client's default namespace.
     pub fn new(
         client: Client,
         cluster: ClusterCache,
@@ -117,6 +118,7 @@ impl Engine {
         webhook: Option<watch::Receiver<WebhookEndpoint>>,
     ) -> Self {
         let shared = Arc::<Mutex<SharedState>>::default();
+        lock(&shared).desired.placeholders.namespace = client.default_namespace().into();
         Self {
             cluster,
             events,

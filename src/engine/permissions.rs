@@ -1,4 +1,4 @@
-//! Whether the installation has what a policy's evictions, surges, nominations, taints and interception need.
+//! Whether the installation has what a policy's evictions, surges, nominations, taints, placeholders and interception need.
 
 use std::time::{Duration, Instant};
 
@@ -46,6 +46,7 @@ const FOR_INTERCEPTION: &[Permission] = &[
     permission("delete", ADMISSION, "validatingwebhookconfigurations"),
 ];
 const FOR_TAINTS: &[Permission] = &[permission("get", "", "nodes"), permission("patch", "", "nodes")];
+const FOR_PLACEHOLDERS: &[Permission] = &[permission("create", "", "pods"), permission("delete", "", "pods")];
 const FOR_EVICTION: &[Permission] = &[permission("create", "", "pods/eviction")];
 /// How many of the namespaces that a policy lists are asked about one by one.
 const MAX_NAMESPACES: usize = 32;
@@ -54,7 +55,8 @@ const TAINT_SWITCH: &str = "set `steering: true` in the chart, or apply config/s
 const SURGE_SWITCH: &str = "set `surge: true` in the chart, or add the kustomize component config/components/surge";
 const NOMINATION_SWITCH: &str =
     "set `nomination: true` in the chart, or add the kustomize component config/components/nomination";
-
+const REPLACE_SWITCH: &str =
+    "set `replaceNodes: true` in the chart, or add the kustomize component config/components/replace-nodes";
 const INTERCEPTION_SWITCH: &str =
     "set `interception: true` in the chart, or add the kustomize component config/components/interception";
 
@@ -153,6 +155,16 @@ impl Engine {
             missing.block(
                 Reason::NominationNotEnabled,
                 Problem::new(ProblemReason::NominationNotEnabled, message),
+            );
+        }
+        let own_namespace = [self.client.default_namespace().to_owned()];
+        if policy.launches_nodes()
+            && let Some(lacked) = self.first_missing(FOR_PLACEHOLDERS, Some(&own_namespace)).await?
+        {
+            let message = format!("consolidate.replace needs {lacked}: {REPLACE_SWITCH}");
+            missing.block(
+                Reason::ReplaceNodesNotEnabled,
+                Problem::new(ProblemReason::ReplaceNodesNotEnabled, message),
             );
         }
         if let Some(lacked) = self.missing_for_eviction(policy, reach).await? {

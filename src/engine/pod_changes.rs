@@ -82,6 +82,7 @@ async fn send(client: &Client, pod: &PodRef, request: PodRequest<'_>) -> Result<
                 _ => Ok(()),
             }
         }
+        PodRequest::DeletePlaceholder => super::placeholders::delete(client, &pod.namespace, &pod.name).await,
         PodRequest::EvictReleased => return as_result(eviction::evict_released(client, pod, None, None).await),
         PodRequest::EvictSurplus { released } => match live_pod::get(client, released).await {
             Ok(Some(old)) if old.is_released() && old.is_ready() && !old.is_disruption_target() => {

@@ -37,6 +37,7 @@ impl Leftover {
                 PodAction::EvictReleased => "evict it, since its ReplicaSet has gone",
                 PodAction::LiftGate { .. } => "lift its scheduling gate",
                 PodAction::WithdrawNomination => "withdraw its nomination",
+                PodAction::DeletePlaceholder => "delete this placeholder",
                 _ => "remove reseat's labels and annotations",
             },
             UndoStep::Done => "nothing is left to do",
@@ -55,8 +56,10 @@ impl Engine {
         let namespaces = sweep.namespaces.as_ref();
         let (shared, cluster) = (lock(&self.shared), self.cluster.snapshot()?);
         let found = lock(&self.leftovers).find(&shared, &cluster, scope, Utc::now());
-        let is_served =
-            |pod: &Pod| namespaces.is_none_or(|names| names.iter().any(|name| pod.namespace == name.as_str()));
+        let is_served = |pod: &Pod| {
+            (pod.is_placeholder() && sweep.placeholders)
+                || namespaces.is_none_or(|names| names.iter().any(|name| pod.namespace == name.as_str()))
+        };
         let found = found.into_iter().filter(|(pod, _)| is_served(pod));
         Ok(found
             .map(|(pod, step)| Leftover {

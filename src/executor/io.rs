@@ -10,7 +10,7 @@ use super::{
     run::{MoveCheck, PlanQuery, ReplacementCheck},
 };
 use crate::{
-    api::{Eviction, EvictionRequest, Finding, GoalStatus, Policy, RunStatus},
+    api::{Eviction, EvictionRequest, Finding, GoalStatus, NewNode, Policy, RunStatus},
     cluster::{Cluster, OwnerRef, Pod, Sym, Usage},
     plan::{Plan, PlannedMove, Refusal},
     report::RunState,
@@ -215,6 +215,7 @@ pub enum PodAction {
     /// For a Pending pod that room is made for.
     Nominate(Nominee),
     WithdrawNomination,
+    DeletePlaceholder,
 }
 
 /// The node that a pod is nominated to.
@@ -329,6 +330,8 @@ pub enum RunEvent {
     },
     /// A goal was reached, or abandoned after its first move.
     GoalEnded(GoalStatus),
+    /// A node was asked for, has come, or was abandoned.
+    NewNode(NewNode),
     /// An intercepted eviction has its outcome.
     RequestEnded(EvictionRequest),
     Stopping(RunState),

@@ -28,7 +28,7 @@ use chrono::{DateTime, Utc};
 
 use self::step::Step;
 pub use self::{
-    desired::{Desired, TaintEdit, TaintSweep},
+    desired::{Desired, Placeholder, TaintEdit, TaintSweep},
     identity::{Requester, RequesterId, RunIdentity},
     interception::{EvictionRequests, InterceptionRun, RequestGroup, Review, ReviewAnswer, ReviewContext},
     io::{

@@ -62,6 +62,11 @@ impl Leftovers {
             if *scope == SweepScope::Unleased && self.refused_at.contains_key(&pod.uid) {
                 return Some(UndoStep::Wait("the API server has refused to change it".to_owned()));
             }
+            // An operator has `DesiredPlaceholders` for those of its own namespace.
+            if pod.is_placeholder() {
+                return (takes_all && !pod.is_terminating())
+                    .then(|| UndoStep::change(pod, PodAction::DeletePlaceholder));
+            }
             if let Some(seen) = self.gates_seen.get(&pod.uid).filter(|_| !pod.is_terminating()) {
                 let is_due = takes_all || *scope == SweepScope::BeforeExit || now - *seen >= GATE_TIMEOUT;
                 let wait = || undo::reason_to_keep_gated(cluster, pod).filter(|_| *scope != SweepScope::Forced);

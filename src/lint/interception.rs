@@ -21,6 +21,7 @@ impl Linter<'_> {
             (Place::Policy, &["limits", "runTimeout"], limits.run_timeout.is_some()),
             (Place::Policy, &["reports"], !policy.reports.is_empty()),
             (Place::Policy, &["nodeCosts"], !policy.node_costs.is_empty()),
+            (Place::Policy, &["pricesFrom"], policy.prices_from.is_some()),
         ];
         for (place, protect, placement) in [
             (Place::Policy, &policy.protect, &policy.placement),

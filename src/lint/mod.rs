@@ -3,6 +3,7 @@
 mod clean_up;
 mod interception;
 mod names;
+mod node_types;
 mod scope;
 #[cfg(test)]
 mod tests;
@@ -46,6 +47,7 @@ pub fn of_entry(policy: &Policy, index: usize) -> Vec<Lint> {
     linter.check_taints();
     linter.check_clean_up();
     linter.check_interception();
+    linter.check_node_types();
     linter.lints
 }
 

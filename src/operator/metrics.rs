@@ -32,11 +32,12 @@ const OUTCOMES: [Outcome; 6] = {
     [Moved, CameBack, Stranded, NotReady, NotReplaced, Removed]
 };
 const OPEN_PHASES: [Phase; 3] = [Phase::Pending, Phase::AwaitingApproval, Phase::Running];
-const OPERATIONS: [&str; 8] = [
+const OPERATIONS: [&str; 9] = [
     "create_run",
     "delete_run",
     "write_run_status",
     "write_policy_status",
+    "sweep_placeholders",
     "sweep_taints",
     "sweep_webhook",
     "sweep_pods",

@@ -1,4 +1,4 @@
-//! What the leader has the converging loop remove: the taints, gates and webhook that no run needs, and the marks on
+//! What the leader has the converging loop remove: the taints, gates, placeholders and webhook that no run needs, and the marks on
 //! released pods whose lease has expired.
 
 use std::{convert::Infallible, time::Duration};
@@ -42,6 +42,7 @@ impl Leader {
             }),
             nomination_webhook: is_alone && self.engine.serves_webhook(),
             eviction_webhook: false,
+            placeholders: true,
         }
     }
 
@@ -50,7 +51,8 @@ impl Leader {
         match pass {
             Pass::Taints(Err(_)) => metrics.count_error("sweep_taints"),
             Pass::Webhook(_, Err(_)) => metrics.count_error("sweep_webhook"),
-            Pass::Taints(Ok(())) | Pass::Webhook(_, Ok(_)) => {}
+            Pass::Placeholders(Err(_)) => metrics.count_error("sweep_placeholders"),
+            Pass::Taints(Ok(())) | Pass::Placeholders(Ok(())) | Pass::Webhook(_, Ok(_)) => {}
             Pass::Pods(leftovers) => {
                 log_sweep(&leftovers);
                 metrics.observe_sweep(&leftovers);

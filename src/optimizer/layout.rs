@@ -209,7 +209,7 @@ impl<'p> Layout<'p> {
         let departures = i64::from(from == spec.source) - i64::from(to == spec.source);
         if let Some(source) = spec.source.filter(|_| departures != 0) {
             self.reprice(source, departures * spec.price, 0);
-            self.use_limits(&spec.limits, departures);
+            spec.limits.iter().for_each(|limit| self.use_limit(*limit, departures));
         }
     }
 
@@ -221,6 +221,10 @@ impl<'p> Layout<'p> {
             amounts.for_each(|(free, amount)| *free -= change * amount);
         };
         take(&mut self.free);
+        let is_first_or_last = self.pods_on[node].len() == usize::from(change > 0);
+        if is_first_or_last && problem.nodes[node].is_empty {
+            self.use_limits_of(node, change);
+        }
         if spec.source == Some(node) {
             return;
         }
@@ -239,7 +243,9 @@ impl<'p> Layout<'p> {
         self.in_use.set(node, !is_emptied);
         self.value += change * spec.worth.unwrap_or(0);
         self.reprice(node, 0, change as i32);
-        self.use_limits(&spec.limits, change);
+        if !spec.is_empty {
+            self.use_limits_of(node, change);
+        }
     }
 
     fn reprice(&mut self, node: NodeIndex, more_price: i64, more_goals: i32) {
@@ -257,12 +263,16 @@ impl<'p> Layout<'p> {
         self.value -= cost(self);
     }
 
-    fn use_limits(&mut self, limits: &[u32], uses: i64) {
-        for limit in limits {
-            let left = &mut self.limits_left[*limit as usize];
-            self.overdrawn_limits -= usize::from(*left < 0);
-            *left -= uses;
-            self.overdrawn_limits += usize::from(*left < 0);
+    fn use_limits_of(&mut self, node: NodeIndex, times: i64) {
+        for (limit, amount) in &self.problem.nodes[node].limits {
+            self.use_limit(*limit, times * amount);
         }
+    }
+
+    fn use_limit(&mut self, limit: u32, amount: i64) {
+        let left = &mut self.limits_left[limit as usize];
+        self.overdrawn_limits -= usize::from(*left < 0);
+        *left = left.wrapping_sub(amount);
+        self.overdrawn_limits += usize::from(*left < 0);
     }
 }

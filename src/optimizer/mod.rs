@@ -15,4 +15,4 @@ mod search;
 
 pub use order::MoveSequence;
 pub use problem::{Constraints, Group, LayoutProblem, Node, Objective, Pod, PodIndex, Rule, Solution};
-pub use search::{Search, SearchObstacle, Veto};
+pub use search::{Fleet, Search, SearchObstacle, Veto, choose_fleet};

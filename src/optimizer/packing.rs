@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::{
     Veto,
     layout::{Checkpoint, Layout},
-    problem::{LayoutProblem, NodeIndex, PodIndex, Rule},
+    problem::{LayoutProblem, NodeIndex, PodIndex, Rule, fits},
 };
 
 /// The best fit is chosen among this many nodes with room, so that a step costs the same in any cluster.
@@ -109,6 +109,70 @@ impl<'p> Packer<'p> {
     pub fn displace(&mut self, pod: PodIndex) {
         self.layout.assign(pod, None);
         self.displaced.push(pod);
+    }
+
+    /// Gives an empty node as many of the displaced pods as fit, large ones first, so that its resources run out together.
+    pub fn fill(&mut self, node: NodeIndex) {
+        let problem = self.layout.problem;
+        let mut waiting = std::mem::take(&mut self.displaced);
+        let mut refused = Vec::from_iter(waiting.extract_if(.., |pod| !problem.nodes_for(*pod).contains(node)));
+        let mut noise: Vec<f32> = waiting.iter().map(|_| 1.0 + NOISE * self.random.f32()).collect();
+        loop {
+            self.steps += 2 * waiting.len() as u64;
+            let free = self.layout.free_on(node);
+            let rate = |place: usize| noise[place] * self.match_of(waiting[place], free);
+            let fitting = (0..waiting.len()).filter(|place| fits(problem.requests_of(waiting[*place]), free));
+            let Some((_, place)) = (fitting.map(|place| (rate(place), place))).max_by(|a, b| a.0.total_cmp(&b.0))
+            else {
+                break;
+            };
+            let pod = waiting.swap_remove(place);
+            noise.swap_remove(place);
+            if self.layout.groups.admit(pod, node) && !(self.veto)(pod, node) {
+                self.layout.assign(pod, Some(node));
+            } else {
+                refused.push(pod);
+            }
+        }
+        waiting.append(&mut refused);
+        self.displaced = waiting;
+    }
+
+    /// The summed size of the pods that `fill` would give the node. The layout is left as it was.
+    pub fn size_that_fills(&mut self, node: NodeIndex) -> f32 {
+        let (checkpoint, displaced, random) = (self.layout.checkpoint(), self.displaced.clone(), self.random.clone());
+        self.fill(node);
+        let size = self.layout.pods_on(node).map(|pod| self.sizes[pod]).sum();
+        self.layout.roll_back(checkpoint);
+        (self.displaced, self.random) = (displaced, random);
+        size
+    }
+
+    /// By the pods' requests, labels and tolerations, if the node were empty.
+    pub fn takes_a_displaced_pod(&self, node: NodeIndex) -> bool {
+        let problem = self.layout.problem;
+        let free = &problem.free[node * problem.resources..];
+        (self.displaced.iter())
+            .any(|pod| problem.nodes_for(*pod).contains(node) && fits(problem.requests_of(*pod), free))
+    }
+
+    pub fn requested_by_displaced(&self) -> Amounts {
+        let problem = self.layout.problem;
+        let sum = |resource: usize| {
+            self.displaced
+                .iter()
+                .map(|pod| problem.requests_of(*pod)[resource])
+                .sum()
+        };
+        (0..problem.resources).map(sum).collect()
+    }
+
+    /// The pod's size, and above all how much the node could still take if all its pods had this one's proportions.
+    fn match_of(&self, pod: PodIndex, free: &[i64]) -> f32 {
+        let amounts = self.layout.problem.requests_of(pod).iter().zip(free);
+        let shares = amounts.map(|(amount, free)| *amount as f32 / (*free).max(1) as f32);
+        let largest = shares.fold(f32::MIN_POSITIVE, f32::max);
+        self.sizes[pod] * (self.sizes[pod] / largest).powi(4)
     }
 
     /// Finds a node for every displaced pod, the largest first. At most `displacements` times, a pod may displace others.

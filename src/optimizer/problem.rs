@@ -22,11 +22,15 @@ pub struct LayoutProblem {
     pub node_sets: Vec<FixedBitSet>,
     /// For each topology key, each node's domain.
     pub topologies: Vec<Vec<Option<u32>>>,
+    /// Those of them in which each node is a domain of its own.
+    pub per_node_topologies: Vec<usize>,
     pub groups: Vec<Group>,
     /// How often each limit may still be used, such as the evictions left in one namespace.
     pub limits: Vec<i64>,
     /// How many times its price a move costs if it only makes way for another.
     pub chain_factor: i64,
+    /// For each site, the empty nodes that stand for the types that may be launched there, the cheapest first.
+    pub templates: Vec<Vec<NodeIndex>>,
 }
 
 #[derive(Clone, Default)]
@@ -35,8 +39,12 @@ pub struct Node {
     pub worth: Option<i64>,
     /// It is empty at the start, so putting a pod there costs its worth.
     pub is_empty: bool,
-    /// The limits that emptying it uses.
-    pub limits: SmallVec<[u32; 2]>,
+    /// How much of each limit it uses by being emptied or, if it is empty, by getting its first pod.
+    pub limits: SmallVec<[(u32, i64); 2]>,
+    /// By its index in `templates`: the pool and zone in which another node could be launched in its place.
+    pub site: Option<usize>,
+    /// For a node that would have to be launched: the template that it is, or is a copy of.
+    pub template: Option<NodeIndex>,
 }
 
 #[derive(Clone, Default)]
@@ -133,6 +141,27 @@ impl LayoutProblem {
                 (Rule::Within { group, .. }, Some(source)) => leaves(*group, source),
                 _ => false,
             })
+    }
+
+    /// Appends a node that differs from this template only in being another one.
+    pub fn copy_node(&mut self, template: NodeIndex) {
+        let copy = self.nodes.len();
+        self.nodes.push(self.nodes[template].clone());
+        (self.free).extend_from_within(template * self.resources..(template + 1) * self.resources);
+        for nodes in &mut self.node_sets {
+            nodes.grow(copy + 1);
+            nodes.set(copy, nodes.contains(template));
+        }
+        for (index, domains) in self.topologies.iter_mut().enumerate() {
+            let is_per_node = self.per_node_topologies.contains(&index);
+            domains.push(domains[template].map(|shared| if is_per_node { copy as u32 } else { shared }));
+        }
+        for group in &mut self.groups {
+            let is_per_node = self.per_node_topologies.contains(&group.topology);
+            if let Some((nodes, domains)) = group.spread_over.as_mut().filter(|_| is_per_node) {
+                *domains += usize::from(self.node_sets[*nodes].contains(copy));
+            }
+        }
     }
 
     /// The domain toward which a member of the group counts on this node.

@@ -8,9 +8,10 @@ use super::{
     NodeClass, Plan, PlannedMove, Refusal, Request,
     checks::{check_evictable, quotas},
     goals::recheck_goal_move,
+    plan,
     search::{Planner, StrategyId},
     simulation::{Entry, EvictedPods, ProjectedCluster, Simulation},
-    steering::{nodes_to_steer, plan, steer},
+    steering::{nodes_to_steer, steer},
 };
 use crate::{
     api::{Check, Method, SkipReason, Strategy, Surge},

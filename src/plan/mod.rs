@@ -12,6 +12,7 @@
 //! - `goals` plans the moves of each goal, all or none.
 //! - `summary` turns the result into a `Plan`.
 //! - `rounds` gives each strategy its turns, and `steering` repeats that until the steering taints suit the moves.
+//! - `new_nodes` adds the nodes that are worth launching to the cluster first.
 //! - `assessment` answers questions about one pod by the same rules.
 //! - `interception` decides about an eviction that someone else has asked for, without a plan.
 
@@ -22,6 +23,7 @@ mod destination;
 mod goal;
 mod goals;
 mod interception;
+mod new_nodes;
 mod refusal;
 mod request;
 mod result;
@@ -45,11 +47,11 @@ pub use self::{
     checks::{check_devices, check_scheduling, describe_unreadable, opt_out, surge_obstacle, unreadable_dependency},
     goal::{Goal, is_emptied},
     interception::{EvictionCase, InterceptionLimits, Interceptor, NamespaceSet, Placer, PolicyName, Treatment},
+    new_nodes::plan,
     refusal::{Refusal, count},
-    request::{Allowance, History, InFlightMove, PastEviction, Request, RunGoal},
+    request::{Allowance, History, InFlightMove, PastEviction, Request, RunGoal, launch_key},
     result::{DrainedNodes, Plan, PlannedMove, Skip, utilisation},
     simulation::EntryScope,
-    steering::plan,
-    strategies::is_named_taint,
+    strategies::{Prices, is_named_taint},
     summary::{holding_pod, problems},
 };

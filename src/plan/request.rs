@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 
 use super::{Baseline, Refusal};
 use crate::{
-    api::{GoalStatus, Policy},
+    api::{GoalStatus, NewNode, Policy},
     cluster::{Cluster, Demand, Pod, Sample, Shared, Sym, Usage, Workload},
 };
 
@@ -68,6 +68,14 @@ pub struct History {
     pub kept_empty: HashMap<Sym, DateTime<Utc>>,
     /// The nodes that must not be emptied again yet, if they have been refilled.
     pub nodes_backing_off: HashMap<Sym, Refusal>,
+    /// The nodes that this run has asked for.
+    pub new_nodes: Vec<NewNode>,
+    /// By `launch_key`, the types and zones that must not be asked for again yet.
+    pub launch_back_offs: HashMap<String, Refusal>,
+}
+
+pub fn launch_key(node_type: &str, zone: Option<&str>) -> String {
+    format!("{node_type}/{}", zone.unwrap_or_default())
 }
 
 /// A goal that the run has set out on.

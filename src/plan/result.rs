@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 
 use super::{Baseline, Goal, Refusal};
 use crate::{
-    api::{GoalStatus, HoldingPod, Method, NodeChange, Problem, Saving, StrategyReport},
+    api::{GoalStatus, HoldingPod, Method, NewNode, NodeChange, Problem, Saving, StrategyReport},
     cluster::{Cluster, Load, NodeState, Pod, Resource, Sym, Workload},
 };
 
@@ -18,6 +18,8 @@ pub struct Plan {
     pub goals: Vec<GoalStatus>,
     /// Set if the policy has consolidate.
     pub saving: Option<Saving>,
+    /// The nodes to launch before any move is made.
+    pub new_nodes: Vec<NewNode>,
     /// The candidates that are not evicted, each once, sorted by namespace and name.
     pub skips: Vec<Skip>,
     /// One for each entry of the policy. `planned` counts the moves of `History::evictions` too.

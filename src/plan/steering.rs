@@ -6,11 +6,11 @@
 use hashbrown::HashMap;
 
 use super::{
-    Plan, Request,
+    Plan,
     checks::check_evictable,
     rounds::take_turns,
     search::Planner,
-    simulation::{EvictedPods, ProjectedCluster},
+    simulation::ProjectedCluster,
     strategies::{ActiveStrategy, AnyStrategy},
     summary::{retry_after, summarize},
 };
@@ -23,8 +23,7 @@ use crate::{
 /// After this many attempts, a node may stay tainted needlessly. That is harmless, since the plan allows for the taint.
 const ATTEMPTS: usize = 6;
 
-pub fn plan(request: &Request<'_>) -> Plan {
-    let projected = &ProjectedCluster::new(request, EvictedPods::Gone);
+pub fn plan_with_steering<'c>(projected: &'c ProjectedCluster<'c>) -> Plan {
     let mut planner = Planner::new(projected);
     let mut steered = nodes_to_steer(&planner);
     let mut first_refusals = HashMap::new();

@@ -41,6 +41,7 @@ pub enum Reason {
     SurgeNotEnabled,
     NominationNotEnabled,
     InterceptionNotEnabled,
+    ReplaceNodesNotEnabled,
     SteeringFailed,
     EvictionsFailed,
     RepeatedMisses,
@@ -69,6 +70,7 @@ impl Reason {
             | SurgeNotEnabled
             | NominationNotEnabled
             | InterceptionNotEnabled
+            | ReplaceNodesNotEnabled
             | SteeringFailed
             | EvictionsFailed
             | RepeatedMisses

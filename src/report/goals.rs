@@ -26,11 +26,16 @@ pub fn describe_money(Money(amount): Money) -> String {
 pub fn describe_saving(
     SavingFigures {
         nodes,
+        new_nodes,
         per_hour,
         per_month,
     }: SavingFigures,
 ) -> String {
     let (per_hour, per_month) = (describe_money(per_hour), describe_money(per_month));
+    if new_nodes > 0 {
+        let (old, new) = (count(nodes as usize, "node"), count(new_nodes as usize, "new one"));
+        return format!("{old} for {new}, which saves {per_hour} an hour and {per_month} a month");
+    }
     let verb = if nodes == 1 { "costs" } else { "cost" };
     format!(
         "{}, which {verb} {per_hour} an hour and {per_month} a month",
@@ -87,7 +92,7 @@ pub fn summarize_goals<'a>(goals: impl Iterator<Item = &'a GoalStatus> + Clone, 
         Some(achieved) if achieved == saving.planned => {
             (achieved.nodes > 0).then(|| format!("emptied {}", describe_saving(achieved)))
         }
-        Some(achieved) if achieved.nodes == 0 => Some("emptied no node".to_owned()),
+        Some(achieved) if achieved.nodes == 0 && achieved.new_nodes == 0 => Some("emptied no node".to_owned()),
         Some(achieved) => Some(format!(
             "emptied {}; {} planned",
             describe_saving(achieved),

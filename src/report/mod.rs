@@ -6,6 +6,7 @@ mod drain;
 mod goals;
 mod history;
 mod interception;
+mod new_nodes;
 mod problems;
 mod size;
 mod skips;
@@ -20,13 +21,14 @@ pub use drain::{set_drain, summarize_drain};
 pub use goals::{describe_money, describe_saving, explain_goal, set_goals, summarize_goals};
 pub use history::{FinishedRun, add_to_history, sum_of_days};
 pub use interception::{describe_request, prevented_outage, set_interception};
+pub use new_nodes::describe_new_node;
 pub use problems::{describe_problem, describe_problems, set_degraded};
 pub use size::{Caps, clip, fit};
 pub use skips::{SkipEntry, set_skips};
 
 pub use crate::plan::count;
 use crate::{
-    api::{Eviction, Method, NodeChange, Outcome, Policy, RunStatus},
+    api::{Eviction, Method, NewNode, NodeChange, Outcome, Policy, RunStatus},
     plan::{Plan, PlannedMove},
 };
 
@@ -38,7 +40,8 @@ pub const NO_PRE_STOP: &str = "It serves a Service and has no preStop hook, so c
 pub fn planned(policy: &Policy, plan: &Plan, caps: Caps, now: DateTime<Utc>) -> RunStatus {
     let evictions: Vec<Eviction> = plan.moves.iter().map(|step| eviction(policy, step)).collect();
     let mut status = RunStatus {
-        plan_id: Some(plan_id(&evictions)),
+        plan_id: Some(plan_id(&evictions, &plan.new_nodes)),
+        new_nodes: plan.new_nodes.clone(),
         start_time: Some(time(now)),
         strategies: plan.strategies.clone(),
         saving: plan.saving.clone(),
@@ -125,8 +128,9 @@ pub fn set_nodes(status: &mut RunStatus, mut nodes: Vec<NodeChange>, caps: Caps)
     status.nodes = nodes;
 }
 
-/// A digest of which pods are to be evicted, in whichever order, and which of them only after a surge.
-fn plan_id(evictions: &[Eviction]) -> String {
+/// A digest of which pods are to be evicted, in whichever order, which of them only after a surge, and which nodes
+/// are to be launched.
+fn plan_id(evictions: &[Eviction], new_nodes: &[NewNode]) -> String {
     let method = |row: &Eviction| if row.method == Method::Surge { "surge" } else { "" };
     let mut pods: Vec<[&str; 3]> = evictions
         .iter()
@@ -136,6 +140,11 @@ fn plan_id(evictions: &[Eviction]) -> String {
     let bytes = pods
         .iter()
         .flat_map(|[pod, uid, method]| [pod, "\0", uid, "\0", method])
+        .chain(
+            new_nodes
+                .iter()
+                .flat_map(|new| ["\0", &new.node_type, "\0", new.zone().unwrap_or_default()]),
+        )
         .flat_map(str::bytes);
     let digest = digest(bytes);
     // The letter keeps YAML from reading an id such as 123e45 as a number.

@@ -2,7 +2,10 @@
 //! every move, and each cut is stated.
 
 use super::{drain, skips};
-use crate::api::{Eviction, RunStatus};
+use crate::{
+    api::{Eviction, INSTANCE_TYPE_LABEL, RunStatus},
+    cluster::ZONE_LABEL,
+};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Caps {
@@ -79,7 +82,16 @@ const SAVINGS: [fn(&mut RunStatus); 8] = [
             (row.why_not_surge, row.predicted) = Default::default();
         }
         status.findings.clear();
-        for part in ["evictions[].why", "evictions[].predicted", "findings"] {
+        status.saving.iter_mut().for_each(|saving| saving.fleet.clear());
+        for new in &mut status.new_nodes {
+            new.labels
+                .retain(|key, _| key == ZONE_LABEL || key == INSTANCE_TYPE_LABEL);
+        }
+        let of_saving = status.saving.is_some().then_some("saving.fleet and newNodes[].labels");
+        for part in ["evictions[].why", "evictions[].predicted", "findings"]
+            .into_iter()
+            .chain(of_saving)
+        {
             state_cut(status, part, Some("left out".into()));
         }
     },

@@ -78,6 +78,11 @@ fn a_plan_id_depends_on_the_pods_and_not_on_their_order() {
         uid: "new".into(),
         ..b.clone()
     };
+    let (with_new_node, plan_id) = (
+        plan_id(std::slice::from_ref(&a), &[Default::default()]),
+        |rows: &[_]| plan_id(rows, &[]),
+    );
+    assert_ne!(plan_id(std::slice::from_ref(&a)), with_new_node);
     assert_eq!(plan_id(&[a.clone(), b.clone()]), plan_id(&[b.clone(), a.clone()]));
     assert_ne!(plan_id(&[a.clone(), b]), plan_id(&[a, successor]));
 }

@@ -59,7 +59,7 @@ impl Scheduler<'_> {
             for &id in self.node_rules.marked.get_or_init(|| marked().collect()) {
                 let node = self.nodes[id];
                 effects.cordoned.set(id, node.cordoned && !enters_cordons);
-                let is_lifted = |taint: &Taint| taint.is_steering() && self.lifted_holds.contains(&id);
+                let is_lifted = |taint: &Taint| taint.is_steering() && self.lifted_holds.binary_search(&id).is_ok();
                 effects
                     .repelling
                     .set(id, rules.repelling_taints(node).any(|taint| !is_lifted(taint)));

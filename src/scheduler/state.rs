@@ -150,7 +150,8 @@ impl<'c> Scheduler<'c> {
     }
 
     /// Assumes that exactly these of the held nodes have lost their NoSchedule steering taint.
-    pub fn lift_holds(&mut self, nodes: Vec<NodeId>) {
+    pub fn lift_holds(&mut self, mut nodes: Vec<NodeId>) {
+        nodes.sort_unstable();
         if nodes != self.lifted_holds {
             self.lifted_holds = nodes;
             self.node_rules.forget_taints();

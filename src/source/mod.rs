@@ -7,6 +7,7 @@ mod events;
 mod file;
 mod list;
 mod page;
+mod prices;
 mod prometheus;
 mod usage;
 mod watch;

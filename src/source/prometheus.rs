@@ -35,6 +35,8 @@ pub enum QueryError {
     NoVector(u16),
     #[error("the answer has no series with the labels namespace and workload, and a value that is not negative")]
     NoWorkloads,
+    #[error("Prometheus has no series {0} with a price above 0")]
+    NoPrices(String),
 }
 
 #[derive(Deserialize)]
@@ -56,15 +58,26 @@ struct Series {
 }
 
 #[derive(Deserialize)]
-struct SeriesLabels {
+pub struct SeriesLabels {
     instance: Option<Sym>,
     namespace: Option<String>,
     workload: Option<String>,
+    pub node: Option<Sym>,
+    pub instance_type: Option<Sym>,
+    pub capacity_type: Option<Sym>,
+    pub zone: Option<Sym>,
+}
+
+/// The series that have a finite value.
+pub async fn values(cluster: &Client, query: &PrometheusQuery) -> Result<Vec<(SeriesLabels, f64)>, QueryError> {
+    let series = run(cluster, query).await?.into_iter();
+    let parsed = series.filter_map(|own| Some((own.metric, own.value.1.parse::<f64>().ok()?)));
+    Ok(parsed.filter(|(_, value)| value.is_finite()).collect())
 }
 
 /// Each node's share. A node whose value is outside 0 to 1 is left out.
 pub async fn node_shares(cluster: &Client, query: &PrometheusQuery) -> Result<HashMap<Sym, f64>, QueryError> {
-    Ok(highest_by(run(cluster, query).await?, 0.0..=1.0, |labels| {
+    Ok(highest_by(values(cluster, query).await?, 0.0..=1.0, |labels| {
         labels.instance
     }))
 }
@@ -72,21 +85,20 @@ pub async fn node_shares(cluster: &Client, query: &PrometheusQuery) -> Result<Ha
 /// By namespace/workload.
 pub async fn workload_peaks(cluster: &Client, query: &PrometheusQuery) -> Result<HashMap<Sym, f64>, QueryError> {
     let key = |labels: SeriesLabels| Some(format!("{}/{}", labels.namespace?, labels.workload?).as_str().into());
-    let peaks = highest_by(run(cluster, query).await?, 0.0..=f64::MAX, key);
+    let peaks = highest_by(values(cluster, query).await?, 0.0..=f64::MAX, key);
     Some(peaks)
         .filter(|peaks| !peaks.is_empty())
         .ok_or(QueryError::NoWorkloads)
 }
 
 fn highest_by(
-    vector: Vec<Series>,
+    vector: Vec<(SeriesLabels, f64)>,
     valid: RangeInclusive<f64>,
     key: impl Fn(SeriesLabels) -> Option<Sym>,
 ) -> HashMap<Sym, f64> {
     let mut highest = HashMap::new();
-    for series in vector {
-        let value = series.value.1.parse::<f64>().ok().filter(|value| valid.contains(value));
-        if let Some((key, value)) = key(series.metric).zip(value) {
+    for (labels, value) in vector {
+        if let Some(key) = key(labels).filter(|_| valid.contains(&value)) {
             let known = highest.entry(key).or_insert(value);
             *known = value.max(*known);
         }

@@ -10,10 +10,10 @@ use hashbrown::HashMap;
 use kube::Client;
 use tokio::time::timeout;
 
-use super::{Collection, ListError, list, prometheus};
+use super::{Collection, ListError, list, prices, prometheus};
 use crate::{
-    api::{MetricsUtilization, Policy, PrometheusQuery, Report, UsageNeed, UsageSource},
-    cluster::{AVERAGE_TIME_CONSTANT, Sample, Sym, Usage, wire::Metrics},
+    api::{MetricsUtilization, Policy, PricesFrom, PrometheusQuery, Report, UsageNeed, UsageSource},
+    cluster::{AVERAGE_TIME_CONSTANT, PriceList, Sample, Sym, Usage, wire::Metrics},
 };
 
 const SAMPLE_EVERY: Duration = Duration::from_secs(30);
@@ -23,11 +23,11 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
 const PROBE_MAX_AGE: Duration = Duration::from_secs(5);
 /// A policy that works without the nodes' figures waits this long for them.
 const OPTIONAL_TIMEOUT: Duration = Duration::from_secs(5);
-/// A query over days is costly, and its answer changes slowly.
-const PEAKS_MAX_AGE: Duration = Duration::from_secs(600);
+/// Peaks and prices are costly to ask for, and change slowly.
+const SLOW_FIGURES_MAX_AGE: Duration = Duration::from_secs(600);
 
-/// When a query was answered, and each workload's peak.
-type Peaks = (Instant, HashMap<Sym, f64>);
+/// Each answer, with when it came.
+type Answers<Question, Answer> = Arc<Mutex<BTreeMap<Question, (Instant, Answer)>>>;
 
 /// When `metrics.k8s.io` was asked whether it works, and why it does not.
 type Probe = (Instant, Option<String>);
@@ -37,7 +37,8 @@ pub struct UsageReader {
     client: Client,
     smoothing: Arc<Mutex<Smoothing>>,
     last_probe: Arc<tokio::sync::Mutex<Option<Probe>>>,
-    peaks: Arc<Mutex<BTreeMap<PrometheusQuery, Peaks>>>,
+    peaks: Answers<PrometheusQuery, HashMap<Sym, f64>>,
+    prices: Answers<PricesFrom, Arc<PriceList>>,
 }
 
 #[derive(Default)]
@@ -54,6 +55,7 @@ impl UsageReader {
             smoothing: Arc::default(),
             last_probe: Arc::default(),
             peaks: Arc::default(),
+            prices: Arc::default(),
         }
     }
 
@@ -78,21 +80,21 @@ impl UsageReader {
         }
         self.run_queries(policy, namespace, &mut usage).await;
         for query in peak_queries(policy, namespace) {
-            usage.queries.insert(query.key(), self.peaks(query).await);
+            let peaks = remembered(&self.peaks, query, prometheus::workload_peaks(&self.client, query));
+            usage.queries.insert(query.key(), peaks.await);
+        }
+        usage.prices = self.prices(policy, namespace).await;
+        if policy.launches_nodes() && namespace.is_none() {
+            let groups = timeout(OPTIONAL_TIMEOUT, prices::node_groups(&self.client)).await;
+            usage.node_groups = groups.ok().flatten().unwrap_or_default();
         }
         usage
     }
 
-    async fn peaks(&self, query: &PrometheusQuery) -> Result<HashMap<Sym, f64>, String> {
-        lock(&self.peaks).retain(|_, (at, _)| at.elapsed() < PEAKS_MAX_AGE);
-        if let Some((_, known)) = lock(&self.peaks).get(query) {
-            return Ok(known.clone());
-        }
-        let peaks = prometheus::workload_peaks(&self.client, query)
-            .await
-            .map_err(|error| error.to_string())?;
-        lock(&self.peaks).insert(query.clone(), (Instant::now(), peaks.clone()));
-        Ok(peaks)
+    async fn prices(&self, policy: &Policy, namespace: Option<&str>) -> Option<Result<Arc<PriceList>, String>> {
+        let from = policy.prices_from.as_ref().filter(|_| namespace.is_none())?;
+        let reading = async { prices::price_list(&self.client, from).await.map(Arc::new) };
+        Some(remembered(&self.prices, from, reading).await)
     }
 
     /// Which sources of the policy's strategies cannot be read. One that is merely slow counts as working.
@@ -102,6 +104,10 @@ impl UsageReader {
             usage.failure = self.probe_metrics_api().await;
         }
         let _ = timeout(PROBE_TIMEOUT, self.run_queries(policy, namespace, &mut usage)).await;
+        usage.prices = timeout(PROBE_TIMEOUT, self.prices(policy, namespace))
+            .await
+            .ok()
+            .flatten();
         for query in peak_queries(policy, namespace) {
             // The query itself is too costly for a probe.
             let trivial = PrometheusQuery {
@@ -179,6 +185,20 @@ impl UsageReader {
         }
         usage
     }
+}
+
+async fn remembered<Question: Ord + Clone, Answer: Clone>(
+    known: &Answers<Question, Answer>,
+    question: &Question,
+    ask: impl Future<Output = Result<Answer, prometheus::QueryError>>,
+) -> Result<Answer, String> {
+    lock(known).retain(|_, (at, _)| at.elapsed() < SLOW_FIGURES_MAX_AGE);
+    if let Some((_, answer)) = lock(known).get(question) {
+        return Ok(answer.clone());
+    }
+    let answer = ask.await.map_err(|error| error.to_string())?;
+    lock(known).insert(question.clone(), (Instant::now(), answer.clone()));
+    Ok(answer)
 }
 
 fn sources(policy: &Policy) -> impl Iterator<Item = &MetricsUtilization> {

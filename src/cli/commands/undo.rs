@@ -34,7 +34,7 @@ and an Event on the pod, so that it does not keep reseat from being removed.";
 /// How long a paused operator gets to notice the pause, and to undo its own surges and record that in their runs.
 const OPERATOR_HEAD_START: Duration = Duration::from_secs(5);
 
-/// Give back every released pod, lift every scheduling gate, and remove reseat's webhooks and taints
+/// Give back every released pod, lift every scheduling gate, and remove reseat's placeholders, webhooks and taints
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -86,6 +86,7 @@ pub fn run(args: Args) -> Result<(), Error> {
             taints: is_cluster_wide.then_some(TaintSweep::All),
             nomination_webhook: is_cluster_wide,
             eviction_webhook: is_cluster_wide,
+            placeholders: is_cluster_wide,
         };
         let unreadable = |source| Error::Watch {
             server: server.url(),
@@ -101,6 +102,8 @@ pub fn run(args: Args) -> Result<(), Error> {
         let note = |pass| match pass {
             Pass::Webhook(configuration, result) => webhooks.push((configuration, result)),
             Pass::Taints(result) => taints = result,
+            // Each that is left is among the pods.
+            Pass::Placeholders(_) => {}
             Pass::Pods(swept) => done.extend(swept.iter().filter(is_done).map(|leftover| line(leftover, "done:"))),
         };
         let limit = args.timeout.get().to_std().unwrap_or(Duration::ZERO);

@@ -77,7 +77,8 @@ impl ClusterSource {
     ) -> Result<(Cluster, Usage, DateTime<Utc>), Error> {
         let (cluster, usage, time) = match &self.snapshot {
             Some(input) => {
-                let snapshot = read_snapshot(input)?;
+                let mut snapshot = read_snapshot(input)?;
+                snapshot.usage.prices = (policy.prices_from.as_ref()).map(|_| Err("a snapshot holds no prices".into()));
                 let time = snapshot.time();
                 (snapshot.cluster, snapshot.usage, time)
             }
@@ -160,6 +161,8 @@ async fn read_server(
     if usage_to_read == UsageToRead::All && usage.pods.is_empty() && usage.failure.is_none() {
         usage = Usage {
             queries: usage.queries,
+            prices: usage.prices,
+            node_groups: usage.node_groups,
             ..reader.metrics(None).await
         };
     }

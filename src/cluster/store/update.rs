@@ -58,7 +58,7 @@ impl Cluster {
             Object::CsiDriver(name, driver) => self.csi_drivers.insert(name, driver),
             Object::Attachment(name, attachment) => self.attachments.insert(name, attachment),
             Object::PriorityClass(name, value) => self.priority_classes.insert(name, value),
-            Object::NodePool(name, pool) => self.node_pools.insert(name, pool),
+            Object::NodePool(name, pool) => self.node_pools.insert(name, *pool),
             Object::DeviceClass(name, class) => self.device_classes.insert(name, class),
             Object::ResourceSlice(name, slice) => self.resource_slices.insert(name, slice),
             Object::DeviceTaintRule(name, rule) => self.device_taint_rules.insert(name, rule),

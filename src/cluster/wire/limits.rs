@@ -85,11 +85,33 @@ wire! {
     pub struct NodePool {
         metadata: Metadata,
         spec: NodePoolSpec,
+        status: NodePoolStatus,
     }
 
     struct NodePoolSpec {
         disruption: Disruption,
         replicas: Option<i64>,
+        limits: Resources,
+        template: NodeTemplate,
+    }
+
+    struct NodeTemplate {
+        spec: NodeTemplateSpec,
+    }
+
+    struct NodeTemplateSpec {
+        requirements: Vec<PoolRequirement>,
+    }
+
+    struct PoolRequirement {
+        key: Sym,
+        operator: Sym,
+        values: Vec<Sym>,
+        min_values: u32,
+    }
+
+    struct NodePoolStatus {
+        resources: Resources,
     }
 
     struct Disruption {
@@ -109,6 +131,23 @@ wire! {
 impl Condition {
     fn is_true(&self, kinds: &[&str]) -> bool {
         kinds.contains(&self.kind.as_str()) && self.status.as_ref().is_none_or(|status| status == "True")
+    }
+}
+
+impl PoolRequirement {
+    /// Karpenter has the operators Gte and Lte besides those of Kubernetes.
+    fn into_model(self) -> Requirement {
+        let shifted = |by: i64| {
+            let numbers = self.values.iter().filter_map(|value| value.parse::<i64>().ok());
+            Vec::from_iter(numbers.map(|number| number.saturating_add(by).to_string().as_str().into()))
+        };
+        let (operator, values) = match self.operator.as_str() {
+            "Gte" => (Operator::Gt, shifted(-1)),
+            "Lte" => (Operator::Lt, shifted(1)),
+            other => (other.parse().unwrap_or_default(), self.values),
+        };
+        let key = self.key;
+        Requirement { key, operator, values }
     }
 }
 
@@ -178,11 +217,17 @@ impl_wire!(NodePool, |this| {
         schedule: budget.schedule,
         duration: budget.duration,
     });
+    let requirements = this.spec.template.spec.requirements;
+    let flexible = requirements.iter().filter(|own| own.min_values > 1);
     let pool = cluster::NodePool {
+        flexible_keys: flexible.map(|own| own.key.clone()).collect(),
+        requirements: requirements.into_iter().map(PoolRequirement::into_model).collect(),
+        limits: this.spec.limits,
+        provisioned: this.status.resources,
         budgets: budgets.collect(),
         is_static: this.spec.replicas.is_some(),
         never_consolidates: disruption.consolidate_after == "Never",
         only_when_empty: disruption.consolidation_policy == "WhenEmpty",
     };
-    Object::NodePool(this.metadata.interned_name(), pool)
+    Object::NodePool(this.metadata.interned_name(), Box::new(pool))
 });

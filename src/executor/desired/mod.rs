@@ -1,9 +1,10 @@
-//! The taints and the webhook configuration that the moves and goals need.
+//! The taints, the webhook configuration and the placeholder pods that the moves and goals need.
 //!
 //! Each requester states its needs again at every step, and waits where it depends on them. One loop, in
 //! `engine::converge`, asks here what is due, writes it, and reports back. No step ever waits for such a write.
 
 mod needs;
+pub(super) mod placeholders;
 mod taints;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 
 use self::needs::Needs;
 pub use self::{
+    placeholders::{DesiredPlaceholders, Placeholder},
     taints::{DesiredTaints, TaintEdit, TaintNeeds, TaintSweep},
     webhook::DesiredWebhook,
 };
@@ -29,6 +31,7 @@ const REFUSAL_DELAY: TimeDelta = TimeDelta::seconds(30);
 pub struct Desired {
     pub taints: DesiredTaints,
     pub webhook: DesiredWebhook,
+    pub placeholders: DesiredPlaceholders,
     /// The nodes that runs are emptying, or making room on. Nothing is written for these: other runs' plans avoid them.
     pub(super) goal_nodes: Needs<BTreeSet<Sym>>,
     /// The Pending pods that runs are making room for, as namespace/name. A sweep leaves their nominations alone.
@@ -38,17 +41,20 @@ pub struct Desired {
 impl Desired {
     /// It changes whenever the loop has something new to do.
     pub fn revision(&self) -> u64 {
-        self.taints.revision() + self.webhook.revision()
+        self.taints.revision() + self.webhook.revision() + self.placeholders.revision()
     }
 
     /// Whether the loop has acted on all that the requester last said, with or without success.
     pub(super) fn is_answered(&self, requester: &RequesterId) -> bool {
-        self.taints.is_answered(requester) && self.webhook.is_answered(requester)
+        self.taints.is_answered(requester)
+            && self.webhook.is_answered(requester)
+            && self.placeholders.is_answered(requester)
     }
 
     pub(super) fn forget(&mut self, requester: &RequesterId) {
         self.taints.forget(requester);
         self.webhook.forget(requester);
+        self.placeholders.forget(requester);
         self.goal_nodes.forget(requester);
         self.nominations.forget(requester);
     }

@@ -1,12 +1,13 @@
 //! Follows a run's goals: which are open, and when each is reached or has to be given up.
 //!
 //! A goal's moves are in the mover, like any others. Each kind of goal has a file that says when it ends, and what it
-//! needs on the way.
+//! needs on the way. `replace_nodes` has the steps that come first if a plan launches nodes.
 
 mod empty_node;
 mod make_room;
 mod needs;
 mod order;
+mod replace_nodes;
 mod tracked;
 
 use std::collections::BTreeSet;
@@ -15,6 +16,7 @@ use hashbrown::{HashMap, HashSet};
 
 use self::{
     order::Order,
+    replace_nodes::Launches,
     tracked::{Ending, GoalStep, TrackedGoal, announce},
 };
 use super::{
@@ -35,6 +37,7 @@ use crate::{
 pub struct Goals {
     /// The ended ones, and then the open ones in the order of their moves.
     pursued: Vec<TrackedGoal>,
+    pub launches: Launches,
     /// As the last search left them.
     skipped: Vec<GoalStatus>,
     /// As the first plan had it.
@@ -95,10 +98,10 @@ impl Goals {
             .filter(|moved| moved.is_queued() || (moved.is_in_flight() && !moved.is_evicted()));
         for spec in to_make.map(|moved| &moved.spec) {
             if let Some((goal, pod)) = spec.goal.as_ref().zip(spec.old.pod.as_ref()) {
-                by_goal
-                    .entry(goal)
-                    .or_default()
-                    .push((pod.clone(), spec.assumed.clone()));
+                by_goal.entry(goal).or_default().push((
+                    pod.clone(),
+                    spec.assumed.as_ref().map(|node| self.launches.real_name(node)),
+                ));
             }
         }
         let goals = self.pursued.iter().map(|tracked| RunGoal {
@@ -116,7 +119,7 @@ impl Goals {
     pub fn saving(&self) -> Option<Saving> {
         let reached = self.pursued().filter(|goal| goal.outcome == GoalOutcome::Reached);
         Some(Saving {
-            achieved: Some(SavingFigures::of_goals(reached)),
+            achieved: Some(SavingFigures::of_goals(reached).less(self.launches.launched())),
             ..self.saving.clone()?
         })
     }
@@ -136,6 +139,7 @@ impl Goals {
         let skipped = self.skipped.iter().filter(|goal| !subjects.contains(&*goal.subject));
         report::set_goals(status, pursued.chain(skipped.cloned()), caps);
         status.saving = self.saving();
+        status.new_nodes = self.launches.nodes().to_vec();
     }
 }
 
@@ -154,7 +158,9 @@ impl Goals {
             holds_node: goal.holds_node && !is_tenant,
             ..goal
         });
+        let new_nodes = std::mem::take(&mut status.new_nodes);
         Self {
+            launches: Launches::restore(new_nodes.into_iter().filter(|_| !is_tenant).collect()),
             pursued: restored.map(TrackedGoal::new).collect(),
             skipped,
             saving: status.saving.take(),
@@ -294,6 +300,15 @@ impl Goals {
         };
         for goal in self.open().map(|tracked| tracked.goal.clone()).collect::<Vec<_>>() {
             self.give_up(step, run, &goal, reason, message);
+        }
+    }
+
+    /// For the goals that were planned with a node that has not come. A later plan may find another way to them.
+    pub fn give_up_for_missing_node(&mut self, step: &mut Step<'_>, run: RunView<'_>, cause: &str) {
+        let strategy = self.launches.nodes().first().map(|new| &new.strategy);
+        let of_strategy = self.open().filter(|tracked| Some(&tracked.status.strategy) == strategy);
+        for goal in of_strategy.map(|tracked| tracked.goal.clone()).collect::<Vec<_>>() {
+            self.give_up(step, run, &goal, SkipReason::NodeNotLaunched, cause);
         }
     }
 

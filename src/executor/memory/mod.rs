@@ -1,5 +1,6 @@
 //! What must outlast runs and restarts: cooldowns, back-offs, rates and emptied nodes. `engine` keeps it in one ConfigMap.
 
+mod launches;
 mod nodes;
 mod policies;
 mod rates;
@@ -13,7 +14,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
-use self::{nodes::EmptiedNode, rates::RateEntry, workloads::WorkloadEntry};
+use self::{launches::FailedLaunch, nodes::EmptiedNode, rates::RateEntry, workloads::WorkloadEntry};
 pub use self::{
     policies::{PolicyBackOff, PolicyHealth},
     workloads::{WorkloadQuery, workload_named},
@@ -35,6 +36,8 @@ pub struct Memory {
     policies: BTreeMap<String, PolicyBackOff>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     nodes: BTreeMap<String, EmptiedNode>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    launches: BTreeMap<String, FailedLaunch>,
     /// The entries that are not saved yet, each with the revision that last changed it.
     #[serde(skip)]
     unsaved: HashMap<(Section, String), u64>,
@@ -48,6 +51,7 @@ enum Section {
     Rates,
     Policies,
     Nodes,
+    Launches,
 }
 
 pub(super) fn policy_key(namespace: Option<&str>, name: &str) -> String {
@@ -77,12 +81,14 @@ impl Memory {
                 Section::Rates => keep(key, &mut self.rates, &mut stored.rates),
                 Section::Policies => keep(key, &mut self.policies, &mut stored.policies),
                 Section::Nodes => keep(key, &mut self.nodes, &mut stored.nodes),
+                Section::Launches => keep(key, &mut self.launches, &mut stored.launches),
             }
         }
         self.workloads = stored.workloads;
         self.rates = stored.rates;
         self.policies = stored.policies;
         self.nodes = stored.nodes;
+        self.launches = stored.launches;
     }
 
     /// Forgets what has expired or does not fit, and returns the rest as JSON, with the revision to pass to `saved`.
@@ -91,12 +97,16 @@ impl Memory {
         self.rates.retain(|_, entry| entry.expires > now);
         self.policies.retain(|_, entry| entry.expires() > now);
         self.nodes.retain(|_, entry| entry.expires() > now);
+        self.launches.retain(|_, entry| entry.expires() > now);
         loop {
             let json = serde_json::to_string(self).unwrap_or_default();
             if json.len() <= MAX_BYTES {
                 return (json, self.revision);
             }
-            if self.nodes.len() > self.workloads.len().max(self.rates.len()).max(self.policies.len()) {
+            let most_of_others = self.workloads.len().max(self.rates.len()).max(self.policies.len());
+            if self.launches.len() > most_of_others.max(self.nodes.len()) {
+                drop_a_tenth(&mut self.launches, FailedLaunch::expires);
+            } else if self.nodes.len() > most_of_others {
                 drop_a_tenth(&mut self.nodes, EmptiedNode::expires);
             } else if self.workloads.len() >= self.rates.len().max(self.policies.len()) {
                 drop_a_tenth(&mut self.workloads, WorkloadEntry::importance);

@@ -38,7 +38,10 @@ pub enum PodRequest<'a> {
     /// Read the pod, and send what [`MetadataEdit::merge_patch`] returns. A pod that has gone needs nothing.
     EditMetadata(MetadataEdit<'a>),
     /// Read the ReplicaSet, and ask [`confirm_replicas`].
-    ConfirmReplicas { replica_set: &'a OwnerRef, replicas: usize },
+    ConfirmReplicas {
+        replica_set: &'a OwnerRef,
+        replicas: usize,
+    },
     /// A merge patch of the status. It names the UID and no version, so the pod need not be read first.
     PatchStatus(Value),
     /// The same for a strategic merge patch of the spec. A pod that has gone needs nothing.
@@ -46,7 +49,10 @@ pub enum PodRequest<'a> {
     /// Evict the pod if it is still released.
     EvictReleased,
     /// Evict a replacement that its ReplicaSet is about to delete, unless the pod that it replaces is no longer released.
-    EvictSurplus { released: &'a PodRef },
+    EvictSurplus {
+        released: &'a PodRef,
+    },
+    DeletePlaceholder,
 }
 
 pub enum MetadataEdit<'a> {
@@ -148,6 +154,7 @@ impl PodChange {
                 nomination.into_iter().chain([required(lift_gate(pod))]).collect()
             }
             PodAction::Nominate(nominee) => vec![required(nominate_to(pod, Some(nominee)))],
+            PodAction::DeletePlaceholder => vec![required(PodRequest::DeletePlaceholder)],
             PodAction::WithdrawNomination => vec![required(nominate_to(pod, None))],
         }
     }

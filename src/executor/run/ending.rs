@@ -61,11 +61,15 @@ impl Run {
             intents: Vec::new(),
         });
         self.status.note_written(&status);
+        self.goals.launches.begin_write();
         self.writes.begin(step, status, exit);
     }
 
     pub(super) fn stored(&mut self, step: &mut Step<'_>, mover: &mut Mover, is_stored: bool) {
         mover.end_journal_write(&self.identity.id, is_stored);
+        if is_stored {
+            self.goals.launches.note_stored();
+        }
         if let Some(exit) = self.writes.end(is_stored, step.now) {
             self.stage = Stage::Exited;
             step.effects.push(Effect::Exit(exit));
@@ -88,7 +92,7 @@ impl Run {
             ),
             (Stage::Waiting(cause), _) => format!("{counts}; waiting: {cause}"),
             (_, Some(cause)) => format!("{counts}; waiting: usage cannot be read: {cause}"),
-            (_, None) => counts,
+            (_, None) => Vec::from_iter([counts].into_iter().chain(self.goals.launches.describe_wait())).join("; "),
         };
         match moves.in_flight_of(id).find_map(Move::doubt) {
             Some(doubt) => format!("{message}; {doubt}"),
@@ -180,6 +184,10 @@ impl Run {
         }
         self.observe_goals(step, mover);
         let cause = stop.map(|stop| &*stop.message);
+        self.give_up_launches(step, mover, cause.unwrap_or("the run has ended"));
+        if let Ok(cluster) = step.cluster {
+            self.goals.launches.note_unused(step, cluster, stop.is_some());
+        }
         self.goals.give_up_all(step, view(&self.policy, mover.moves()), cause);
     }
 

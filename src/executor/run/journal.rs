@@ -64,6 +64,9 @@ pub fn policy_digest(policy: &Policy) -> String {
     if !policy.node_costs.is_empty() {
         decisive += &serde_json::json!(policy.node_costs).to_string();
     }
+    if !policy.node_types.is_empty() {
+        decisive += &serde_json::json!(policy.node_types).to_string();
+    }
     format!("{:016x}", report::digest(decisive.bytes()))
 }
 

@@ -7,6 +7,7 @@
 mod breaker;
 mod ending;
 mod journal;
+mod launching;
 mod moving;
 mod planning;
 mod query;
@@ -109,6 +110,7 @@ impl Run {
         self.observe_goals(step, mover);
         let checked = of_planner.and_then(|answer| self.take_planner_answer(step, mover, answer));
         self.note_refused_needs(step, mover.moves());
+        self.follow_launches(step, mover, pause.as_deref());
 
         self.cancel_surges(step, mover, pause.as_deref());
         self.goals.align_moves(step, mover);
@@ -143,6 +145,9 @@ impl Run {
         self.writes.mark_changed();
         if journal::policy_digest(old) != journal::policy_digest(&self.policy) {
             mover.cancel_surges(step, |_| Some(policy_was_edited()));
+            if self.goals.launches.is_under_way() {
+                self.give_up_launches(step, mover, "the policy was edited");
+            }
         }
         self.planning.start_over(self.is_approved);
         if self.is_approved {

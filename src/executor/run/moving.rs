@@ -31,7 +31,8 @@ impl Run {
             mover.start(step, checked, &self.restrictions(step, mover.moves()));
             self.note_events(step, mover);
         }
-        if self.planning.is_busy() || self.check_replacement(step, mover.moves()) {
+        if self.planning.is_busy() || self.check_replacement(step, mover.moves()) || self.goals.launches.is_under_way()
+        {
             return;
         }
         let Some(cluster) = mover.current_cluster(step) else {
@@ -124,6 +125,7 @@ impl Run {
             started: Some(self.status.start_time),
             baseline: self.planning.baseline().cloned(),
             goals: self.goals.for_planner(moves, &self.identity.id),
+            new_nodes: self.goals.launches.nodes().to_vec(),
             ..History::default()
         };
         let sources = Sources {
@@ -210,6 +212,9 @@ impl Run {
         } else {
             self.goals
                 .adopt(step, view(&self.policy, mover.moves()), plan.goals, plan.saving);
+            if matches!(self.stage, Stage::Moving | Stage::Waiting(_)) {
+                self.goals.launches.adopt(plan.new_nodes);
+            }
             // The plan may be older than the end of a goal.
             let open = self.goals.open_goals();
             plan.moves
@@ -354,7 +359,7 @@ impl Run {
                 needs.no_schedule = self
                     .goals
                     .nodes_needing_no_schedule(step, moves, cluster, &needs.no_schedule);
-                if moves.queued(id).next().is_some() {
+                if moves.queued(id).next().is_some() && !self.goals.launches.is_under_way() {
                     needs.steering.retain(|_| awaits_scheduler);
                     needs.steering.extend(
                         self.planning

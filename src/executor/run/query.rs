@@ -117,6 +117,7 @@ impl PlanQuery {
         history.steered = desired.taints.steered_only_by(&run.id);
         history.goal_nodes_of_others = desired.goal_nodes.of_others(&run.id).flatten().cloned().collect();
         memory.add_emptied_nodes(&mut history, now);
+        memory.add_launch_back_offs(&mut history, now);
         let only = match subject {
             Subject::OneMove(workload) => workload,
             _ => None,

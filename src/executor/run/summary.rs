@@ -5,7 +5,7 @@ use hashbrown::{HashMap, HashSet};
 
 use super::status::Progress;
 use crate::{
-    api::{GoalKind, GoalOutcome, HoldingPod, Outcome, RunStatus, SkipReason, Totals},
+    api::{GoalKind, GoalOutcome, HoldingPod, LaunchOutcome, Outcome, RunStatus, SkipReason, Totals},
     cluster::{Cluster, NodeState, Pod, Sym},
     executor::mover::Move,
     plan::{DrainedNodes, holding_pod},
@@ -44,7 +44,17 @@ pub fn describe(progress: &Progress<'_>) -> String {
     if let surges @ 1.. = rolled_back.count() {
         summary += &format!("; rolled back {}", count(surges, "surge"));
     }
-    summary + &report::summarize_goals(progress.goals.pursued(), progress.goals.saving().as_ref())
+    summary += &report::summarize_goals(progress.goals.pursued(), progress.goals.saving().as_ref());
+    let mut abandoned = (progress.goals.launches.nodes().iter()).filter(|new| new.outcome == LaunchOutcome::Abandoned);
+    if let Some(first) = abandoned.next() {
+        summary += &format!(
+            "; abandoned {} ({}: {})",
+            count(1 + abandoned.count(), "new node"),
+            first.name,
+            first.message
+        );
+    }
+    summary
 }
 
 /// A run that could evict none of the pods that it set out to has not done its job.

@@ -1,11 +1,12 @@
 //! Drives [`Run::step`](super::Run::step) against a fake cluster, with seeded faults, and checks reseat's promises.
 //!
 //! `scenario` turns a seed into a cluster, policies and faults. `cluster` is the API server with its controllers,
-//! `process` stands in for the engine, `drain` for someone who evicts pods, and `promises` judges by what really happened. A failure prints its seed:
+//! `process` stands in for the engine, `drain` for someone who evicts pods, and `promises` and `launches` judge by what really happened. A failure prints its seed:
 //! `RESEAT_SEED=17 cargo test --lib simulation` replays it with a trace. `RESEAT_SEEDS` sets how many are tried.
 
 mod cluster;
 mod drain;
+mod launches;
 mod process;
 mod promises;
 mod scenario;
@@ -18,12 +19,13 @@ use std::{
 
 use chrono::{DateTime, TimeDelta, Utc};
 use rand::{Rng, SeedableRng, rngs::StdRng};
+use strum::VariantArray;
 
 use self::{
     cluster::{FakeCluster, FakePod},
     drain::Drain,
     process::{Ended, Process},
-    scenario::{Faults, Incident, Outstanding, PolicyEdit, RunSetup, Scenario},
+    scenario::{Faults, Incident, Launch, Outstanding, PolicyEdit, RunSetup, Scenario},
 };
 use super::{Desired, Leftovers, PlanQuery, SharedState, SweepScope, TaintSweep, UndoStep, clear_to_evict};
 use crate::{
@@ -79,6 +81,9 @@ impl World {
         let mut rng = StdRng::seed_from_u64(seed);
         let mut scenario = Scenario::random(&mut rng);
         match seed % 8 {
+            3 if seed % 16 == 3 => {
+                scenario.replace_nodes(Launch::VARIANTS[seed as usize / 16 % Launch::VARIANTS.len()], &mut rng)
+            }
             4 => scenario.add_drain(&mut rng),
             5 => scenario.add_policy_edit(&mut rng),
             6 => scenario.aim_at(GoalKind::EmptyNode, &mut rng),
@@ -191,7 +196,9 @@ impl World {
     }
 
     fn has_leftovers(&self) -> bool {
-        self.cluster.leftovers().next().is_some() || self.cluster.has_taint(STEERING_TAINT)
+        self.cluster.leftovers().next().is_some()
+            || self.cluster.has_taint(STEERING_TAINT)
+            || !self.cluster.autoscaler.placeholders.is_empty()
     }
 
     /// The operator's sweep, when every `keepEmptyFor` is over.

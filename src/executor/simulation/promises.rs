@@ -106,6 +106,10 @@ pub fn check_cleaned_up(world: &World, run: usize, is_webhook_in_force: bool) {
             !world.cluster.has_taint(STEERING_TAINT),
             "run {run} ends before its taints have gone"
         );
+        assert!(
+            world.cluster.autoscaler.placeholders.is_empty(),
+            "run {run} ends before its placeholders have gone"
+        );
         // A drain's run does not wait for that, since the next drain's requests would have to wait too.
         assert!(
             !is_webhook_in_force || world.scenario.runs[run].intercepts(),
@@ -208,6 +212,7 @@ pub fn check_end(world: &World) {
         check_records(world, run);
         check_outcomes(world, run);
         check_goals(world, run);
+        super::launches::check_end(world, run);
     }
     check_work_is_done(world);
 }
@@ -358,12 +363,12 @@ pub fn evicted_rows(world: &World, run: usize) -> impl Iterator<Item = &Eviction
     rows.filter(|row| row.outcome.is_evicted())
 }
 
-fn is_healthy(world: &World) -> bool {
+pub fn is_healthy(world: &World) -> bool {
     !world.scenario.has_outside_changes() && world.scenario.all_new_pods(&[NewPods::TurnReady])
 }
 
 /// Whether there is one run, which no limit, incident or failing call keeps from its work.
-fn is_unhindered(world: &World) -> bool {
+pub fn is_unhindered(world: &World) -> bool {
     let scenario = &world.scenario;
     let is_unlimited = scenario.runs.iter().all(|run| {
         let limits = &run.policy.limits;

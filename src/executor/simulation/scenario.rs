@@ -9,12 +9,14 @@ use strum::VariantArray;
 
 use super::drain::DrainSetup;
 use crate::{
-    api::{GoalKind, LabelOperator, LabelRequirement, Policy, Steering, Surge},
+    api::{GoalKind, INSTANCE_TYPE_LABEL, LabelOperator, LabelRequirement, Policy, Steering, Surge},
     executor::RunIdentity,
     report::Caps,
 };
 
 pub const NODES: [&str; 3] = ["n1", "n2", "n3"];
+/// Those that an autoscaler may launch.
+pub const SPARE_NODES: [&str; 4] = ["n4", "n5", "n6", "n7"];
 /// A rate that no scenario reaches, so that what is left of it shows how many evictions were counted.
 pub const LARGE_RATE: u32 = 1000;
 
@@ -24,6 +26,8 @@ pub struct Scenario {
     pub is_node_retiring: bool,
     /// If set, the pods start on all nodes, and the runs consolidate them or make room for a Pending pod.
     pub goal: Option<GoalKind>,
+    /// If set, the runs may also replace nodes.
+    pub launch: Option<Launch>,
     /// How long a deleted pod takes to stop.
     pub grace_period: TimeDelta,
     pub workloads: Vec<WorkloadSetup>,
@@ -73,6 +77,33 @@ pub enum NewPods {
     FindNoNode,
     /// The scheduler ignores the prediction, and the nomination.
     LandAnywhere,
+}
+
+/// What becomes of a request for a node.
+#[derive(Clone, Copy, Debug, PartialEq, strum::VariantArray)]
+pub enum Launch {
+    ComesSoon,
+    ComesLate,
+    ComesTooLate,
+    NeverComes,
+    IsDearer,
+    /// Admission refuses the placeholder.
+    IsRefused,
+}
+
+impl Launch {
+    pub fn delay(self) -> Option<TimeDelta> {
+        match self {
+            Self::ComesSoon | Self::IsDearer => Some(TimeDelta::seconds(2)),
+            Self::ComesLate => Some(TimeDelta::seconds(14)),
+            Self::ComesTooLate => Some(TimeDelta::minutes(3)),
+            Self::NeverComes | Self::IsRefused => None,
+        }
+    }
+
+    pub fn is_as_planned(self) -> bool {
+        matches!(self, Self::ComesSoon | Self::ComesLate)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -235,6 +266,7 @@ impl Scenario {
             },
             is_node_retiring,
             goal: None,
+            launch: None,
             drain: None,
             grace_period: TimeDelta::seconds(2),
             workloads,
@@ -258,6 +290,25 @@ impl Scenario {
             policy.placement.steering = Some(Steering::Nominate);
             policy.limits.ready_timeout = Some(TimeDelta::seconds(30).into());
         }
+    }
+
+    /// Has one run replace the nodes by cheaper ones.
+    pub fn replace_nodes(&mut self, launch: Launch, rng: &mut StdRng) {
+        self.runs.truncate(1);
+        self.aim_at(GoalKind::EmptyNode, rng);
+        let cost = |key: &str, value: &str, price: f64| json!({"matchLabels": {key: value}, "perHour": price});
+        let fields = json!({
+            "nodeCosts": [cost(INSTANCE_TYPE_LABEL, "dear", 2.0), cost("class", "new", 0.2), cost("class", "old", 1.0)],
+            "nodeTypes": [{"labels": {"class": "new"}, "allocatable": {"cpu": 8, "memory": "16Gi"}}],
+            "strategies": [{"consolidate": {"replace": {"maxNewNodes": 2, "launchTimeout": "25s"}}}],
+        });
+        let (fields, policy): (Policy, _) = (
+            serde_json::from_value(fields).expect("a policy"),
+            Arc::make_mut(&mut self.runs[0].policy),
+        );
+        (policy.node_costs, policy.node_types, policy.strategies) =
+            (fields.node_costs, fields.node_types, fields.strategies);
+        self.launch = Some(launch);
     }
 
     /// Adds an edit of the policies, at a time when moves are likely to be in flight.
@@ -319,6 +370,7 @@ impl Scenario {
         Self {
             is_node_retiring: false,
             goal: None,
+            launch: None,
             drain: None,
             grace_period: TimeDelta::seconds(2),
             workloads: vec![WorkloadSetup {

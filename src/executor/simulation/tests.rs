@@ -12,7 +12,7 @@ use strum::{IntoEnumIterator, VariantArray, VariantNames};
 
 use super::{
     World,
-    scenario::{DISTURBANCES, Incident, NewPods, Outstanding, PolicyEdit, Scenario},
+    scenario::{DISTURBANCES, Incident, Launch, NewPods, Outstanding, PolicyEdit, Scenario},
 };
 use crate::{api::RollbackReason, executor::mover::SurgeStep};
 
@@ -190,6 +190,72 @@ fn a_planned_or_intercepted_surge_survives_a_crash_after_each_effect_with_or_wit
     {
         assert!(phases.contains(phase), "no crash finds a surge in {phase}");
     }
+}
+
+#[test]
+fn replacing_nodes_survives_a_crash_after_each_effect_however_the_nodes_come() {
+    let soon = |incident| (Launch::ComesLate, vec![(TimeDelta::seconds(4), incident)]);
+    let edit = Incident::EditPolicies {
+        edit: PolicyEdit::Harmless,
+        during: None,
+    };
+    let incidents = [
+        Incident::Pause(TimeDelta::seconds(3)),
+        Incident::Cancel { run: 0 },
+        Incident::Shutdown,
+        Incident::UndoCommand,
+        edit,
+    ];
+    let stories = (Launch::VARIANTS.iter().map(|launch| (*launch, Vec::new()))).chain(incidents.map(soon));
+    let approved = [Launch::ComesSoon, Launch::NeverComes].map(|launch| ((launch, Vec::new()), true));
+    let mut fates = Vec::new();
+    for (seed, ((launch, incidents), is_approved)) in stories.map(|story| (story, false)).chain(approved).enumerate() {
+        let play = |crash_after| {
+            let (mut scenario, mut rng) = (
+                Scenario::of_surges(NewPods::TurnReady, incidents.clone()),
+                StdRng::seed_from_u64(seed as u64),
+            );
+            scenario.replace_nodes(launch, &mut rng);
+            (scenario.faults.crash_after, scenario.runs[0].is_approved) = (crash_after, is_approved);
+            scenario.grace_period = TimeDelta::seconds(2);
+            let mut world = World::new(scenario, rng, false);
+            let with_and_without_a_successor = || {
+                if world.operate().is_err() {
+                    world.clone().undo_without_operator();
+                }
+                world.play();
+            };
+            let played = catch_unwind(AssertUnwindSafe(with_and_without_a_successor));
+            assert!(
+                played.is_ok(),
+                "{launch:?}, {incidents:?}, approved: {is_approved}, crash: {crash_after:?}"
+            );
+            world
+        };
+        let undisturbed = play(None);
+        let new = &undisturbed.runs[0].status.new_nodes[0];
+        fates.push(new.reason.clone().unwrap_or_else(|| new.outcome.to_string()));
+        (1..=undisturbed.crash_points).for_each(|point| drop(play(Some(point))));
+    }
+    let by_launch = [
+        "Launched",
+        "Launched",
+        "TimedOut",
+        "TimedOut",
+        "Dearer",
+        "PlaceholderRefused",
+    ];
+    let by_incident = [
+        "RunStopped",
+        "RunStopped",
+        "Launched",
+        "PlaceholderDeleted",
+        "RunStopped",
+    ];
+    assert_eq!(
+        fates,
+        [&by_launch[..], &by_incident, &["Launched", "TimedOut"]].concat()
+    );
 }
 
 #[test]

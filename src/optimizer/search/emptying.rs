@@ -80,7 +80,7 @@ impl Search<'_> {
     }
 
     /// Takes some emptied nodes back into use, and empties others.
-    fn try_to_swap(
+    pub(super) fn try_to_swap(
         &mut self,
         to_keep: &[NodeIndex],
         to_empty: &[NodeIndex],
@@ -108,7 +108,10 @@ impl Search<'_> {
                 }
             }
             to_empty.iter().for_each(|node| search.empty(*node));
-            true
+            let nodes = &search.problem.nodes;
+            let to_launch = Pods::from_iter(to_keep.iter().copied().filter(|node| nodes[*node].template.is_some()));
+            to_launch.iter().for_each(|node| search.packer.fill(*node));
+            to_launch.is_empty() || search.layout().is_within_limits()
         });
         if is_kept {
             self.spare = spare;

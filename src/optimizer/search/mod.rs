@@ -1,12 +1,17 @@
 //! Chooses the goals: a greedy construction, and then ruin-and-recreate with simulated annealing.
 //!
-//! The changes that both try are in `emptying` for nodes, and in `making_room` for Pending pods.
+//! The changes that both try are in `emptying` for nodes, and in `making_room` for Pending pods. `fleet` also chooses
+//! nodes to launch, with the construction in `batches` and the changes in `replacing`.
 
+mod batches;
 mod emptying;
+mod fleet;
 mod making_room;
+mod replacing;
 
 use hashbrown::HashSet;
 
+pub use self::fleet::{Fleet, choose_fleet};
 use super::{
     layout::{Checkpoint, Layout},
     packing::Packer,
@@ -100,9 +105,7 @@ impl<'p> Search<'p> {
     /// worth that luck.
     pub fn run(&mut self) -> Solution {
         let before = self.layout().value();
-        self.list_candidates();
-        self.construct();
-        if self.layout().value() == before && self.has_pod_with_target() {
+        if !self.construct_from_start() && self.has_pod_with_target() {
             self.anneal(MAX_QUICK_STEPS);
         }
         if self.layout().value() == before {
@@ -125,6 +128,31 @@ impl<'p> Search<'p> {
         }
         self.restore(&best.1);
         best.1
+    }
+
+    /// The same where these empty nodes have been launched to replace others. That often pays only for all of them
+    /// together, so the search also starts from a layout that uses each.
+    pub fn run_with_launched(&mut self, launched: &[NodeIndex]) -> Solution {
+        let (without, value) = (self.run(), self.layout().value());
+        self.restore(&Solution {
+            opened: launched.to_vec(),
+            ..Solution::default()
+        });
+        self.candidates.retain(|node| !launched.contains(node));
+        self.construct();
+        self.list_candidates();
+        self.anneal(MAX_STEPS);
+        self.construct();
+        if self.layout().value() <= value {
+            self.restore(&without);
+        }
+        self.solution()
+    }
+
+    /// Takes over a layout that another search has found.
+    pub fn adopt(&mut self, solution: &Solution) -> Solution {
+        self.restore(solution);
+        self.solution()
     }
 
     /// What a quick search makes of a layout if these protected pods may move too. It is never worse than `start`,
@@ -212,8 +240,10 @@ impl<'p> Search<'p> {
 
     fn list_candidates(&mut self) {
         let (packer, residents) = (&self.packer, &self.packer.layout.residents);
-        let may_be_emptied =
-            |node: &NodeIndex| self.net_worth[*node] > 0 && !residents[*node].iter().any(|pod| packer.must_stay(*pod));
+        let may_be_emptied = |node: &NodeIndex| {
+            let exists = self.problem.nodes[*node].template.is_none() || !packer.layout.is_emptied(*node);
+            exists && self.net_worth[*node] > 0 && !residents[*node].iter().any(|pod| packer.must_stay(*pod))
+        };
         // Emptying a node takes its whole capacity from the others' spare room, and each move disturbs a workload.
         let promise = |node: NodeIndex| {
             let load: f32 = residents[node].iter().map(|pod| packer.size_of(*pod)).sum();
@@ -241,6 +271,14 @@ impl<'p> Search<'p> {
             }
         }
         self.spare = spare;
+    }
+
+    /// Returns whether that gained anything.
+    fn construct_from_start(&mut self) -> bool {
+        let before = self.layout().value();
+        self.list_candidates();
+        self.construct();
+        self.layout().value() > before
     }
 
     /// Adds goals one at a time, first without chains.
@@ -271,26 +309,27 @@ impl<'p> Search<'p> {
         (STEPS_PER_POD * pods.min(pods * pods / SMALL_PROBLEM)).min(max_steps) as u64
     }
 
-    /// Ends with the best layout that it saw.
     fn anneal(&mut self, max_steps: f64) {
-        let budget = self.budget(max_steps);
+        if self.pending.is_empty() {
+            self.anneal_by(self.budget(max_steps), HEAT_FOR_NODES, Self::try_other_nodes);
+        } else {
+            self.anneal_by(self.budget(max_steps), HEAT_FOR_PENDING_PODS, Self::try_other_targets);
+        }
+    }
+
+    /// `change` is told the least gain for which it may be kept. It ends with the best layout that it saw.
+    fn anneal_by(&mut self, budget: u64, heat: f64, mut change: impl FnMut(&mut Self, i64)) {
         let (start, mut best) = (self.packer.steps, self.layout().value());
         self.packer.layout.commit();
         while self.packer.steps - start < budget {
             let cooling = 1.0 - (self.packer.steps - start) as f64 / budget as f64;
-            let heat = if self.pending.is_empty() {
-                HEAT_FOR_NODES
-            } else {
-                HEAT_FOR_PENDING_PODS
-            };
             let temperature = heat * self.mean_price * cooling * cooling;
             // It is drawn first, so that a change that could not be accepted is not worked out.
             let least_gain = -(temperature * self.packer.random.f64() * 2.0) as i64;
             self.packer.steps += 8;
             match self.packer.random.u32(..100) {
                 ..10 => self.try_to_save_a_move(least_gain),
-                _ if self.pending.is_empty() => self.try_other_nodes(least_gain),
-                _ => self.try_other_targets(least_gain),
+                _ => change(self, least_gain),
             }
             if self.layout().value() > best {
                 best = self.layout().value();

@@ -69,14 +69,16 @@ impl<'a, 'c> GoalPlanner<'a, 'c> {
     }
 
     /// A run lifts its hold on a node before the Pending pod is scheduled, and its directed moves to that node wait
-    /// for that. So those alone are planned without the taint.
+    /// for that. So those alone are planned without the taint. A node that is yet to be launched has it too.
     pub(super) fn without_own_holds<T>(&mut self, plan: impl FnOnce(&mut Self) -> T) -> T {
         let (is_directed, sim) = (
             self.planner.strategies[self.id].strategy.is_directed(),
             &mut self.planner.sim,
         );
         if is_directed {
-            sim.scheduler.lift_holds(sim.reserved.held.clone());
+            let new_nodes = self.entry.nodes.ones().filter(|node| sim.offer_of(*node).is_some());
+            let held = new_nodes.chain(sim.reserved.held.iter().copied()).collect();
+            sim.scheduler.lift_holds(held);
         }
         let result = plan(self);
         self.planner.sim.scheduler.lift_holds(Vec::new());

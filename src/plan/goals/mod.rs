@@ -13,7 +13,12 @@ mod room;
 
 use hashbrown::HashMap;
 
-pub use self::{add::GoalPlanner, planned::PlannedGoals, replay::recheck_goal_move};
+pub use self::{
+    add::GoalPlanner,
+    layout::{ChosenFleet, Place},
+    planned::PlannedGoals,
+    replay::recheck_goal_move,
+};
 use super::strategies::WantedGoals;
 
 /// A goal whose moves fail a check leaves its room unused, so the search is repeated without it. It is also repeated

@@ -119,6 +119,7 @@ impl PlannedGoals {
         Some(Saving {
             planned: SavingFigures::of_goals(self.planned()),
             achieved: None,
+            fleet: Vec::new(),
             estimated,
             protections: searches()
                 .flat_map(|search| search.forgone.protections.clone())

@@ -2,6 +2,7 @@
 
 mod entry;
 mod limits;
+mod new_nodes;
 mod platforms;
 mod projected;
 mod quota_usage;
@@ -17,6 +18,7 @@ use smallvec::SmallVec;
 
 pub use self::{
     entry::Entry,
+    new_nodes::{ChosenLayout, LaunchLimit, NewNodes, NodeOffer},
     platforms::Platforms,
     projected::{EvictedPods, ProjectedCluster},
     real_usage::{MEASURED, RealUsage},
@@ -140,6 +142,11 @@ impl<'c> Simulation<'c> {
                 (!self.is_in_use(node)).then_some(Reservation::KeptEmpty { until })
             }
         }
+    }
+
+    /// Set for a node that does not exist yet.
+    pub fn offer_of(&self, node: NodeId) -> Option<&'c NodeOffer> {
+        self.projected.new_nodes.offers.get(self.name_of(node))
     }
 
     pub fn why_not_removable(&self, node: NodeId) -> Option<RemovalObstacle<'c>> {

@@ -7,11 +7,11 @@ use std::cell::OnceCell;
 use hashbrown::HashSet;
 
 use crate::{
-    cluster::{Cluster, NodeId, Operator, Pod, Requirement, Sym},
+    cluster::{ARCH_LABEL, Cluster, NodeId, OS_LABEL, Operator, Pod, Requirement, Sym},
     scheduler::{Cache, NodeSet},
 };
 
-const LABELS: [&str; 2] = ["kubernetes.io/os", "kubernetes.io/arch"];
+const LABELS: [&str; 2] = [OS_LABEL, ARCH_LABEL];
 
 /// The nodes that have the same values for `LABELS`.
 struct Platform<'c> {
@@ -92,9 +92,8 @@ fn images_of(pod: &Pod) -> impl Iterator<Item = &Sym> {
 /// Whether the pod names this value: in its node selector, its node affinity, or a toleration, as GKE's Arm nodes need.
 fn asks_for(pod: &Pod, key: &str, value: &Sym) -> bool {
     let rules = &pod.spec.node_rules;
-    let required = rules.required.iter().flat_map(|required| &required.node_selector_terms);
-    let terms = required.chain(rules.preferred.iter().map(|term| &term.preference));
-    let mut requirements = (terms.flat_map(|term| &term.match_expressions)).chain(rules.selector.requirements());
-    requirements.any(|own: &Requirement| own.key == key && own.operator == Operator::In && own.values.contains(value))
+    rules
+        .requirements()
+        .any(|own: &Requirement| own.key == key && own.operator == Operator::In && own.values.contains(value))
         || (rules.tolerations.iter()).any(|toleration| toleration.key == key && toleration.value == *value)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 use hashbrown::HashSet;
 
-use super::entry::Entry;
+use super::{entry::Entry, new_nodes::NewNodes};
 use crate::{
     cluster::{Cluster, Kind, Object, Pod, PodId, Sym, Workload, devices::ResourceClaim},
     plan::{InFlightMove, Request},
@@ -30,6 +30,7 @@ pub struct ProjectedCluster<'r> {
     pub entries: Vec<Entry<'r>>,
     /// The workloads that have a move under way, in any run.
     pub with_moves_in_flight: HashSet<Workload>,
+    pub new_nodes: NewNodes,
     replacements: HashSet<PodId>,
 }
 
@@ -57,7 +58,9 @@ impl<'r> ProjectedCluster<'r> {
             let moved = in_flight.chain(history.evictions.iter().map(|made| (&made.namespace, &*made.pod)));
             moved.for_each(|(namespace, name)| free_devices(&mut cluster, namespace, name));
         }
+        remove_own_placeholders(&mut cluster, request);
         Self {
+            new_nodes: NewNodes::default(),
             request: *request,
             entries: (0..request.policy.strategies.len())
                 .map(|index| Entry::new(request, index))
@@ -70,6 +73,19 @@ impl<'r> ProjectedCluster<'r> {
             cluster,
             replacements,
         }
+    }
+
+    /// Says which of the cluster's nodes do not exist yet. Those are in the scope of one entry only.
+    pub fn offer(&mut self, new_nodes: NewNodes) {
+        for entry in self
+            .entries
+            .iter_mut()
+            .filter(|entry| Some(entry.index) != new_nodes.entry)
+        {
+            let ids = new_nodes.offers.keys().filter_map(|name| self.cluster.node_id(name));
+            ids.for_each(|node| entry.nodes.remove(node));
+        }
+        self.new_nodes = new_nodes;
     }
 
     /// Whether the pod is left to a later run. Otherwise a run could chase its own replacements for ever.
@@ -146,6 +162,15 @@ fn finish(
     let name = replacement.name.clone();
     cluster.insert(Object::Pod(replacement));
     Some(cluster.pod(namespace, &name)?.id)
+}
+
+/// A node that the run has launched is empty until it gets a workload's pod.
+fn remove_own_placeholders(cluster: &mut Cluster, request: &Request<'_>) {
+    let launched = request.history.new_nodes.iter().filter_map(|new| new.node.as_deref());
+    let states = launched.filter_map(|name| request.cluster.nodes().get(request.cluster.node_id(&name.into())?));
+    for pod in states.flat_map(|state| &state.pods).filter(|pod| pod.is_placeholder()) {
+        cluster.remove(Kind::Pod, &pod.namespace, &pod.name);
+    }
 }
 
 /// A goal counts on the room of the pods that it has moved, however long they take to stop.

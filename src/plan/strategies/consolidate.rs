@@ -9,12 +9,12 @@ use super::{
     wanted::{Destinations, EmptyNode, GoalTarget, LayoutGoals, MOVE_PRICE, NodeLimit, WantedGoal, WantedGoals},
 };
 use crate::{
-    api::{self, GoalKind, GoalOutcome, Money, SkipReason},
+    api::{self, GoalKind, GoalOutcome, LaunchOutcome, Money, SkipReason},
     cluster::{NodeId, Pod, Sym, ZONE_LABEL},
     plan::{
         Refusal, count,
         safeguards::Safeguard,
-        simulation::{Entry, Simulation},
+        simulation::{Entry, LaunchLimit, Simulation},
     },
     scheduler::NodeSet,
 };
@@ -25,6 +25,9 @@ const MEDIAN_NODE_IN_MOVES: f64 = 100.0;
 const MAX_WORTH: f64 = 1e12;
 /// Where costs are only estimated, an empty node replaces others only if those seem this many times as dear.
 const ESTIMATE_MARGIN: i64 = 2;
+/// A new node counts this much dearer than it is. That is the margin by which a swap must pay, and it covers the time
+/// in which both nodes run.
+const NEW_NODE_MARGIN: f64 = 1.02;
 const CHAIN_FACTOR: i64 = 2;
 
 pub struct Consolidation<'c> {
@@ -93,11 +96,40 @@ impl<'c> Consolidation<'c> {
     fn may_fill(&self, sim: &Simulation<'c>, id: NodeId) -> bool {
         let (node, cluster) = (sim.scheduler.nodes[id], &sim.projected.cluster);
         let awaits_pods = is_new(node, sim.projected.request.now) && cluster.unbound_pods().any(|pod| pod.is_active());
-        sim.reservation_of(id).is_none() && !node.is_control_plane() && !awaits_pods
+        let is_wanted = launch_outcome(sim, id).map_or(!awaits_pods, |outcome| outcome == LaunchOutcome::Launched);
+        sim.reservation_of(id).is_none() && !node.is_control_plane() && is_wanted
     }
 
-    fn node_limits(&self, sim: &Simulation<'c>, in_use: &NodeSet) -> Vec<NodeLimit> {
-        let mut limits = Vec::new();
+    fn launch_limits(&self, sim: &Simulation<'c>, in_use: &NodeSet) -> Vec<NodeLimit> {
+        let limit = |own: &LaunchLimit| {
+            let spot = sim.spot_nodes().intersection(in_use).filter(|_| own.is_of_spot_cores);
+            NodeLimit {
+                uses: spot
+                    .map(|node| (node, -sim.scheduler.nodes[node].allocatable.cpu()))
+                    .collect(),
+                left: own.left,
+                cause: own.cause.clone(),
+            }
+        };
+        let mut limits = Vec::from_iter(sim.projected.new_nodes.limits.iter().map(limit));
+        for (node, offer) in self
+            .entry
+            .nodes
+            .ones()
+            .filter_map(|node| Some((node, sim.offer_of(node)?)))
+        {
+            for (index, amount) in &offer.uses {
+                limits
+                    .get_mut(*index)
+                    .into_iter()
+                    .for_each(|limit| limit.uses.push((node, *amount)));
+            }
+        }
+        limits
+    }
+
+    fn node_limits(&self, sim: &Simulation<'c>, in_use: &NodeSet, empty: &[EmptyNode]) -> Vec<NodeLimit> {
+        let mut limits = self.launch_limits(sim, in_use);
         if let Some(most) = self.args.max_nodes {
             let goals = sim.projected.request.history.goals.iter().map(|goal| &goal.status);
             // An emptied node that an autoscaler has removed is no longer among the reserved ones.
@@ -107,7 +139,7 @@ impl<'c> Consolidation<'c> {
             });
             let emptied = sim.reserved.emptied.intersection_count(&self.entry.nodes) + removed.count();
             limits.push(NodeLimit {
-                nodes: in_use.clone(),
+                uses: in_use.ones().map(|node| (node, 1)).collect(),
                 left: i64::from(most) - emptied as i64,
                 cause: format!("maxNodes is {most}"),
             });
@@ -116,7 +148,8 @@ impl<'c> Consolidation<'c> {
         let mut by_zone = BTreeMap::<_, NodeSet>::new();
         let takes_pods =
             |node: &NodeId| self.destinations.nodes.contains(*node) && !sim.reserved.by_other_runs.contains(*node);
-        for node in in_use.ones().filter(|node| floor > 0 && takes_pods(node)) {
+        let new = empty.iter().filter(|own| own.is_new).map(|own| own.node);
+        for node in in_use.ones().chain(new).filter(|node| floor > 0 && takes_pods(node)) {
             let zone = sim.scheduler.nodes[node].labels.named(ZONE_LABEL);
             by_zone
                 .entry(zone)
@@ -125,29 +158,48 @@ impl<'c> Consolidation<'c> {
         }
         // A dedicated node takes no ordinary pod, so it keeps the floor only in a zone that has no other.
         let untainted = sim.scheduler.nodes_where(|node| !node.has_hard_taint());
-        let with_untainted = by_zone.values_mut().filter(|nodes| !nodes.is_disjoint(&untainted));
+        let with_untainted =
+            (by_zone.values_mut()).filter(|nodes| nodes.intersection(in_use).any(|node| untainted.contains(node)));
         with_untainted.for_each(|nodes| nodes.intersect_with(&untainted));
-        limits.extend(by_zone.into_values().map(|nodes| NodeLimit {
-            left: nodes.count_ones(..) as i64 - i64::from(floor),
-            nodes,
-            cause: format!("minNodesPerZone is {floor}"),
+        limits.extend(by_zone.into_values().map(|nodes| {
+            NodeLimit {
+                left: nodes.intersection_count(in_use) as i64 - i64::from(floor),
+                uses: (nodes
+                    .ones()
+                    .map(|node| (node, if in_use.contains(node) { 1 } else { -1 })))
+                .collect(),
+                cause: format!("minNodesPerZone is {floor}"),
+            }
         }));
         limits
     }
 }
 
+/// Set for a node that came for this run.
+fn launch_outcome(sim: &Simulation<'_>, node: NodeId) -> Option<LaunchOutcome> {
+    let mut asked_for = sim.projected.request.history.new_nodes.iter();
+    Some(
+        asked_for
+            .find(|new| new.node.as_deref() == Some(sim.name_of(node)))?
+            .outcome,
+    )
+}
+
 impl<'c> GoalStrategy<'c> for Consolidation<'c> {
     fn wanted_goals(&self, sim: &Simulation<'c>) -> WantedGoals<'c> {
-        let costs = NodeCosts::new(
-            &sim.projected.request.policy.node_costs,
-            &sim.projected.cluster,
-            &self.entry.nodes,
-        );
+        let costs = NodeCosts::new(sim.projected, &self.entry.nodes);
         let unbound = sim.projected.cluster.unbound_pods().filter(|pod| pod.is_active());
         let nominated: Vec<&Sym> = unbound.filter_map(|pod| pod.nominated.as_ref()).collect();
         let in_use = self.nodes_in_use(sim);
-        let worth =
-            |node| (costs.of(node) / costs.median * MEDIAN_NODE_IN_MOVES * MOVE_PRICE as f64).min(MAX_WORTH) as i64;
+        let worth = |node| {
+            let factor = match sim.offer_of(node) {
+                Some(_) => NEW_NODE_MARGIN,
+                // No money is spent for a saving that is only an estimate, unless that is large.
+                None if self.args.replace.is_some() && costs.estimated.contains(node) => 1.0 / ESTIMATE_MARGIN as f64,
+                None => 1.0,
+            };
+            (factor * costs.of(node) / costs.median * MEDIAN_NODE_IN_MOVES * MOVE_PRICE as f64).min(MAX_WORTH) as i64
+        };
         let wanted = in_use.ones().map(|node| WantedGoal {
             target: GoalTarget::Node(node),
             worth: worth(node),
@@ -158,10 +210,19 @@ impl<'c> GoalStrategy<'c> for Consolidation<'c> {
         for node in self.destinations.nodes.difference(&in_use) {
             if !self.may_fill(sim, node) {
                 destinations.nodes.remove(node);
-            } else if sim.why_not_removable(node).is_none() && worth(node) > 0 {
+                continue;
+            }
+            let is_new = sim.offer_of(node).is_some() || launch_outcome(sim, node).is_some();
+            if is_new || (sim.why_not_removable(node).is_none() && worth(node) > 0) {
                 empty_nodes.push(EmptyNode {
                     node,
-                    worth: worth(node) * if costs.is_estimated { ESTIMATE_MARGIN } else { 1 },
+                    is_new,
+                    worth: worth(node).max(1)
+                        * if costs.is_estimated && !is_new {
+                            ESTIMATE_MARGIN
+                        } else {
+                            1
+                        },
                     per_hour: Money::rounded(costs.of(node)),
                 });
             }
@@ -169,8 +230,8 @@ impl<'c> GoalStrategy<'c> for Consolidation<'c> {
         WantedGoals::Layout(LayoutGoals {
             wanted: wanted.collect(),
             destinations,
+            node_limits: self.node_limits(sim, &in_use, &empty_nodes),
             empty_nodes,
-            node_limits: self.node_limits(sim, &in_use),
             chain_factor: CHAIN_FACTOR,
             is_cost_estimated: Some(costs.is_estimated),
         })
@@ -202,6 +263,7 @@ impl<'c> StrategyBase<'c> for Consolidation<'c> {
         let is_idle = |node: &NodeId| {
             let state = &sim.projected.cluster.nodes()[*node];
             !state.is_in_use()
+                && sim.offer_of(*node).is_none()
                 && !sim.is_in_use(*node)
                 && !sim.reserved.emptied.contains(*node)
                 && sim.why_not_removable(*node).is_none()

@@ -56,6 +56,10 @@ impl<'c> RoomMaking<'c> {
         starting: &mut StartingNodes<'_, 'c>,
     ) -> Option<Refusal> {
         let request = &sim.projected.request;
+        if pod.is_placeholder() {
+            let message = "it is reseat's placeholder, which is there to bring a new node";
+            return Some(Refusal::new(SkipReason::NotWorthMoves, message));
+        }
         if pod.spec.priority < 0 {
             let message =
                 "its priority is negative, as that of a placeholder, which is there to give way to other pods";

@@ -18,6 +18,7 @@ mod nomination;
 mod open_nodes;
 mod past_moves;
 mod pod_life_time;
+mod prices;
 mod restarts;
 mod skew;
 mod spread;
@@ -34,7 +35,9 @@ use low_utilization::LowUtilization;
 
 pub use self::{
     active::ActiveStrategy,
+    node_costs::{NodeCosts, cost_by_size},
     nomination::check_nomination_is_read,
+    prices::Prices,
     taints::is_named_taint,
     traits::{AnyStrategy, Candidate, CandidateGroup, Purpose, Rank, Relief, ViolationChange},
     wanted::{Destinations, GoalTarget, LayoutGoals, MOVE_PRICE, WantedGoals, price_of},

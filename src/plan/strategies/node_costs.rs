@@ -2,9 +2,10 @@
 
 use hashbrown::HashMap;
 
+use super::Prices;
 use crate::{
-    api::NodeCost,
     cluster::{Cluster, Node, NodeId, Resource, Sym, devices::Reach},
+    plan::simulation::ProjectedCluster,
     scheduler::NodeSet,
 };
 
@@ -15,9 +16,11 @@ const PER_GPU: f64 = 1.0;
 
 pub struct NodeCosts {
     by_node: Vec<f64>,
-    /// Whether some node in scope matches no entry.
+    /// The nodes that have no price.
+    pub estimated: NodeSet,
+    /// Whether some node in scope has none.
     pub is_estimated: bool,
-    /// Of the nodes in scope that cost anything.
+    /// Of the existing nodes in scope that cost anything.
     pub median: f64,
 }
 
@@ -39,7 +42,7 @@ fn gpus_in_slices(cluster: &Cluster) -> HashMap<&Sym, usize> {
     gpus
 }
 
-fn cost_by_size(node: &Node, gpus_in_slices: usize) -> f64 {
+pub fn cost_by_size(node: &Node, gpus_in_slices: usize) -> f64 {
     let amount = |(resource, amount): (&Resource, i64)| match resource {
         Resource::Cpu => amount as f64 / 1000.0 * PER_CORE,
         Resource::Memory => amount as f64 / f64::from(1 << 30) * PER_GIB,
@@ -50,8 +53,10 @@ fn cost_by_size(node: &Node, gpus_in_slices: usize) -> f64 {
 }
 
 impl NodeCosts {
-    /// A node that matches no entry costs as much for its size as those that do, so that one currency is used.
-    pub fn new(entries: &[NodeCost], cluster: &Cluster, in_scope: &NodeSet) -> Self {
+    /// A node without a price costs as much for its size as those that have one, so that one currency is used.
+    pub fn new(projected: &ProjectedCluster<'_>, in_scope: &NodeSet) -> Self {
+        let (cluster, prices) = (&projected.cluster, Prices::new(&projected.request));
+        let offer = |node: &Node| projected.new_nodes.offers.get(&node.name);
         let nodes: Vec<&Node> = cluster.nodes().iter().map(|state| &*state.node).collect();
         let gpus = gpus_in_slices(cluster);
         // A virtual node's size is only a quota. Its pods are paid for, and not the node.
@@ -60,15 +65,16 @@ impl NodeCosts {
             false => cost_by_size(node, gpus.get(&node.name).copied().unwrap_or(0)),
         };
         let stated_cost = |node: &&Node| {
-            let has =
-                |(key, value): (&String, &String)| node.labels.named(key).is_some_and(|own| own == value.as_str());
-            let entry = entries.iter().find(|entry| entry.match_labels.iter().all(has));
-            node.is_virtual().then_some(0.0).or(entry.map(|entry| entry.per_hour.0))
+            let of_offer = offer(node).map(|offer| offer.per_hour);
+            of_offer
+                .or(node.is_virtual().then_some(0.0))
+                .or_else(|| prices.of(node))
         };
         let stated: Vec<Option<f64>> = nodes.iter().map(stated_cost).collect();
         let matched = nodes
             .iter()
             .zip(&stated)
+            .filter(|(node, _)| offer(node).is_none())
             .filter_map(|(node, cost)| Some(((*cost)?, cost_by_size(node))));
         let (costs, sizes) = matched.fold((0.0, 0.0), |sums, (cost, size)| (sums.0 + cost, sums.1 + size));
         let scale = if costs > 0.0 && sizes > 0.0 { costs / sizes } else { 1.0 };
@@ -79,11 +85,13 @@ impl NodeCosts {
         let by_node: Vec<f64> = costs.collect();
         let mut positive: Vec<f64> = in_scope
             .ones()
+            .filter(|node| offer(nodes[*node]).is_none())
             .map(|node| by_node[node])
             .filter(|cost| *cost > 0.0)
             .collect();
         positive.sort_unstable_by(f64::total_cmp);
         Self {
+            estimated: (0..nodes.len()).filter(|node| stated[*node].is_none()).collect(),
             is_estimated: in_scope.ones().any(|node| stated[node].is_none()),
             median: positive.get(positive.len() / 2).copied().unwrap_or(1.0),
             by_node,

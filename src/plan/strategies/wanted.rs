@@ -58,6 +58,8 @@ pub struct EmptyNode {
     /// What leaving it empty is worth, in the unit of `MOVE_PRICE`.
     pub worth: i64,
     pub per_hour: Money,
+    /// Whether the run launches it, or has.
+    pub is_new: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -84,9 +86,10 @@ impl GoalTarget<'_> {
     }
 }
 
-/// A cap on how many of some nodes may be emptied.
+/// A cap on the nodes that are emptied or launched.
 pub struct NodeLimit {
-    pub nodes: NodeSet,
+    /// How much each node uses by being emptied or, if it is empty, by getting a pod.
+    pub uses: Vec<(NodeId, i64)>,
     pub left: i64,
     /// Such as `maxNodes is 2`.
     pub cause: String,

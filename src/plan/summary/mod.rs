@@ -1,6 +1,7 @@
 //! Turns a finished search into a `Plan`: the moves, the skipped pods and a report for each strategy.
 
 mod drain;
+mod fleet;
 mod problems;
 mod retry;
 
@@ -14,7 +15,7 @@ use super::{
     Plan, Skip, checks::unmodelled, count, goals::PlannedGoals, refusal::tally, result::percentages, search::Planner,
     simulation::Entry, strategies::ActiveStrategy,
 };
-use crate::api::{NodeChange, Problem, StrategyReport};
+use crate::api::{NodeChange, Problem, Saving, StrategyReport};
 
 pub fn summarize(mut planner: Planner<'_>, goals: &PlannedGoals) -> Plan {
     // A refusal no longer matters once other moves have fixed the violation.
@@ -31,7 +32,11 @@ pub fn summarize(mut planner: Planner<'_>, goals: &PlannedGoals) -> Plan {
     let skips = list_skips(&planner);
     Plan {
         goals: goals.statuses(),
-        saving: goals.saving(),
+        saving: goals.saving().map(|saving| Saving {
+            fleet: fleet::fleet(&planner.sim),
+            ..saving
+        }),
+        new_nodes: Vec::new(),
         drained: drained_nodes(&planner, &skips),
         skips,
         strategies: reports.collect(),

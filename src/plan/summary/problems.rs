@@ -4,7 +4,7 @@ use crate::{
     api::{METRIC_RESOURCE, Problem, ProblemReason, PrometheusQuery, Strategy},
     cluster::{Node, Resource},
     lint,
-    plan::{Request, simulation::Entry},
+    plan::{Request, new_nodes::refused_type, simulation::Entry},
 };
 
 /// The problems of all entries. Of `request.usage`, only the failures are read.
@@ -31,6 +31,12 @@ pub(super) fn problem_of(request: &Request<'_>, entry: &Entry<'_>) -> Option<Pro
     let problem = (lints.find_map(|lint| Some(Problem::new(lint.problem?, lint.message))))
         .or_else(|| missing_priority_class(request, entry))
         .or_else(|| unavailable_usage(request, entry))
+        .or_else(|| {
+            Some(Problem::new(
+                ProblemReason::InvalidNodeType,
+                refused_type(request, entry)?,
+            ))
+        })
         .or_else(|| empty_scope(request, entry))
         .or_else(|| missing_from_nodes(request, entry))?;
     Some(Problem {
@@ -54,6 +60,10 @@ fn unavailable_usage(request: &Request<'_>, entry: &Entry<'_>) -> Option<Problem
     let failure_of = |query: &PrometheusQuery| usage.queries.get(&query.key())?.as_ref().err();
     if let Some(failure) = entry.strategy.peak_queries().into_iter().flatten().find_map(failure_of) {
         let message = format!("peakUsage could not be read, so no node is emptied: {failure}");
+        return Some(Problem::new(ProblemReason::UsageUnavailable, message));
+    }
+    if let (Strategy::Consolidate(_), Some(Err(failure))) = (entry.strategy, &usage.prices) {
+        let message = format!("pricesFrom could not be read, so only nodeCosts and estimates count: {failure}");
         return Some(Problem::new(ProblemReason::UsageUnavailable, message));
     }
     let failure = match &entry.strategy.usage_source()?.prometheus {

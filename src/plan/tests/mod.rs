@@ -12,6 +12,7 @@ mod layouts;
 mod make_room;
 mod max_usage;
 mod mid_run;
+mod new_nodes;
 mod other_schedulers;
 mod packing;
 mod pod_autoscalers;

@@ -2,6 +2,7 @@
 
 mod drain;
 mod drain_forecast;
+mod fleet;
 mod goals;
 mod history;
 mod html;

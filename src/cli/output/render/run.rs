@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    drain, goals,
+    drain, fleet, goals,
     page::{Page, bar},
 };
 use crate::{
@@ -42,6 +42,7 @@ pub fn run(status: &RunStatus, width: usize) -> String {
         page.heading("Omitted from this status");
         status.cuts.iter().for_each(|cut| page.paragraph(2, cut));
     }
+    fleet::fleet(&mut page, status);
     if let Some((answer, details)) = goals::describe_savings(status).split_first() {
         page.heading(answer);
         details.iter().for_each(|detail| page.paragraph(2, detail));

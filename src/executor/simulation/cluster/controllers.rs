@@ -9,7 +9,7 @@ use super::{FakeCluster, FakePod, PodState, objects::replica_set_name};
 use crate::{
     executor::{
         NewPod,
-        simulation::scenario::{Disturbance, NODES, NewPods},
+        simulation::scenario::{Disturbance, NewPods},
     },
     testing::NAMESPACE,
 };
@@ -24,6 +24,7 @@ impl FakeCluster {
             }
         }
         self.schedule_loner(rng);
+        self.autoscale();
         for workload in 0..self.workloads.len() {
             // Controllers do not act at once, nor together, but within a few seconds.
             let is_overdue = now - self.workloads[workload].reconciled_at > TimeDelta::seconds(2);
@@ -167,7 +168,7 @@ impl FakeCluster {
 
     /// No pod tolerates a taint.
     fn schedulable_nodes(&self) -> impl Iterator<Item = &'static str> {
-        (NODES.into_iter()).filter(|node| !self.nodes[node].has_taint("effect", "NoSchedule"))
+        (self.nodes.keys().copied()).filter(|node| !self.nodes[node].has_taint("effect", "NoSchedule"))
     }
 
     fn choose_node(&self, incoming: &FakePod, rng: &mut StdRng) -> Option<&'static str> {

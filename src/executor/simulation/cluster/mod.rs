@@ -1,5 +1,6 @@
 //! The truth: an API server, with what reseat and others can ask of it.
 
+mod autoscaler;
 mod controllers;
 mod marks;
 mod objects;
@@ -10,9 +11,9 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, TimeDelta, Utc};
 use serde_json::{Value, json};
 
-use self::marks::Marks;
 pub use self::objects::{Change, replica_set_name};
-use super::scenario::{Budget, Disturbance, NODES, NewPods, Scenario, WorkloadSetup};
+use self::{autoscaler::FakeAutoscaler, marks::Marks};
+use super::scenario::{Budget, Disturbance, Launch, NODES, NewPods, Scenario, WorkloadSetup};
 use crate::{api::GoalKind, executor::PodRef, testing::NAMESPACE};
 
 pub const RETIRING_TAINT: &str = "retiring";
@@ -26,6 +27,8 @@ pub struct FakeCluster {
     /// Every pod that there ever was.
     pub pods: Vec<FakePod>,
     pub loner: Option<Loner>,
+    launch: Option<Launch>,
+    pub autoscaler: FakeAutoscaler,
     /// What the watches deliver, in order.
     pub changes: Vec<(DateTime<Utc>, Change)>,
 }
@@ -35,6 +38,7 @@ pub struct FakeNode {
     /// Its `spec.taints`.
     taints: Value,
     is_cordoned: bool,
+    node_type: &'static str,
     version: u64,
 }
 
@@ -114,6 +118,15 @@ impl FakePod {
 }
 
 impl FakeNode {
+    fn new(node_type: &'static str) -> Self {
+        Self {
+            taints: json!([]),
+            is_cordoned: false,
+            node_type,
+            version: 0,
+        }
+    }
+
     /// Whether one of its taints has this `key` or `effect`.
     pub fn has_taint(&self, field: &str, value: &str) -> bool {
         let mut taints = self.taints.as_array().into_iter().flatten();
@@ -146,7 +159,7 @@ impl FakeCluster {
                 FakeNode {
                     taints,
                     is_cordoned,
-                    version: 0,
+                    ..FakeNode::new("old")
                 },
             )
         };
@@ -157,6 +170,8 @@ impl FakeCluster {
             workloads: scenario.workloads.iter().map(workload).collect(),
             pods: Vec::new(),
             loner: (scenario.goal == Some(GoalKind::MakeRoom)).then(Loner::default),
+            launch: scenario.launch,
+            autoscaler: FakeAutoscaler::default(),
             changes: Vec::new(),
         };
         NODES.iter().for_each(|node| cluster.publish_node(node));
@@ -292,7 +307,7 @@ impl FakeCluster {
     }
 
     pub fn has_taint_on(&self, node: &str, key: &str) -> bool {
-        self.nodes[node].has_taint("key", key)
+        self.nodes.get(node).is_none_or(|node| node.has_taint("key", key))
     }
 
     /// How many Ready pods the workload lacks. One that is about to crash does not count as Ready.

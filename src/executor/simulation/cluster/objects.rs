@@ -46,7 +46,7 @@ impl FakeCluster {
         cache
     }
 
-    fn publish(&mut self, object: Value) {
+    pub(super) fn publish(&mut self, object: Value) {
         self.changes.push((self.now, Change::Put(testing::decode(object))));
     }
 
@@ -56,6 +56,10 @@ impl FakeCluster {
         let mut node = testing::node(name, 8000);
         node["spec"]["taints"] = own.taints.clone();
         node["spec"]["unschedulable"] = json!(own.is_cordoned);
+        // An autoscaler may serve a placeholder with either of the new types.
+        let class = if own.node_type == "old" { "old" } else { "new" };
+        node["metadata"]["labels"]["class"] = json!(class);
+        node["metadata"]["labels"][crate::api::INSTANCE_TYPE_LABEL] = json!(own.node_type);
         self.publish(node);
     }
 

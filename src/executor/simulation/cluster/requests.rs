@@ -11,7 +11,7 @@ use crate::{
     executor::{
         EvictionAnswer, NewPod, OpenGate, PatchFailure, PodAction, PodChange, PodRef, TaintEdit,
         patch::{self, LivePod, MetadataEdit, Outdated, PodRequest, PodStep},
-        simulation::scenario::{Disturbance, NODES},
+        simulation::scenario::{Disturbance, NODES, SPARE_NODES},
     },
     plan::Refusal,
     testing::NAMESPACE,
@@ -100,6 +100,10 @@ impl FakeCluster {
             self.publish_loner();
             return Ok(());
         }
+        if let PodRequest::DeletePlaceholder = request {
+            self.delete_placeholder(&target.name);
+            return Ok(());
+        }
         let index = self.index_of(&target.uid);
         if let PodRequest::EvictSurplus { released } = request {
             let (old, surplus) = (self.pod(&released.uid), &self.pods[index]);
@@ -112,7 +116,7 @@ impl FakeCluster {
         }
         let pod = &mut self.pods[index];
         match request {
-            PodRequest::EvictSurplus { .. } => {}
+            PodRequest::EvictSurplus { .. } | PodRequest::DeletePlaceholder => {}
             PodRequest::ConfirmReplicas { replica_set, replicas } => {
                 let (workload, uid) = (
                     &self.workloads[pod.workload],
@@ -170,9 +174,7 @@ fn assert_names_version(patch: &Value, version: u64) {
 }
 
 fn nominated_node(patch: &Value) -> Option<&'static str> {
-    NODES
-        .into_iter()
-        .find(|node| patch["status"]["nominatedNodeName"] == *node)
+    (NODES.into_iter().chain(SPARE_NODES)).find(|node| patch["status"]["nominatedNodeName"] == *node)
 }
 
 /// In a strategic merge patch, the gates are a list whose merge key is `name`.

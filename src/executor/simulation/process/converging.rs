@@ -3,10 +3,14 @@
 use chrono::{DateTime, Utc};
 use rand::Rng;
 
-use super::{LATENCY, Process};
+use super::{Ended, LATENCY, Process};
 use crate::{
     cluster::Sym,
-    executor::{SweepScope, SyncFailure, TaintEdit, TaintSweep, UndoStep, simulation::World},
+    executor::{
+        SweepScope, SyncFailure, TaintEdit, TaintSweep, UndoStep,
+        desired::placeholders::PlaceholderWrite,
+        simulation::{World, launches},
+    },
 };
 
 /// A pass whose writes are on their way.
@@ -19,12 +23,54 @@ pub struct PendingPass<T> {
 pub type TaintPass = PendingPass<Vec<(Sym, TaintEdit)>>;
 /// With whether the configuration is written, and not deleted.
 pub type WebhookPass = PendingPass<bool>;
+pub type PlaceholderPass = PendingPass<Vec<PlaceholderWrite>>;
 
 impl Process {
-    pub(super) fn converge(&mut self, world: &mut World) {
+    pub(super) fn converge(&mut self, world: &mut World) -> Result<(), Ended> {
         self.converge_taints(world);
         self.converge_webhook(world);
         self.converge_pods(world);
+        self.converge_placeholders(world)
+    }
+
+    fn converge_placeholders(&mut self, world: &mut World) -> Result<(), Ended> {
+        let sweeps = !self.is_awaiting_resumption() && world.now >= world.cache_stale_until;
+        let placeholders = &mut self.shared.desired.placeholders;
+        if let Some(PendingPass { revision, writes, .. }) = self.placeholder_pass.take_if(|pass| pass.due <= world.now)
+        {
+            for write in writes {
+                placeholders.begin_write(&write);
+                launches::check_recorded(world, &write);
+                let (fails, mut result) = (world.chance(world.scenario.faults.failed_call), Ok(()));
+                if !fails || world.chance(0.5) {
+                    result = world.cluster.write_placeholder(&write);
+                }
+                world.trace(|_| format!("the loop sends {write:?}: {result:?}, and fails: {fails}"));
+                placeholders.end_write(
+                    &write.name,
+                    if fails { Err(SyncFailure::Transient) } else { result },
+                    world.now,
+                );
+                world.may_crash()?;
+                if fails {
+                    break;
+                }
+            }
+            placeholders.end_pass(revision, world.now);
+        }
+        if self.placeholder_pass.is_none() {
+            let (revision, writes) = (
+                placeholders.revision(),
+                placeholders.due(sweeps.then_some(&self.cache), world.now),
+            );
+            if writes.is_empty() {
+                placeholders.end_pass(revision, world.now);
+            } else {
+                let due = world.within(LATENCY);
+                self.placeholder_pass = Some(PendingPass { revision, due, writes });
+            }
+        }
+        Ok(())
     }
 
     fn converge_taints(&mut self, world: &mut World) {
@@ -122,7 +168,14 @@ impl Process {
     }
 
     /// The writes that were on their way when the process died either arrive now or never.
-    pub(super) fn settle_taint_writes(&mut self, world: &mut World) {
+    pub(super) fn settle_writes(&mut self, world: &mut World) {
+        let first = self
+            .placeholder_pass
+            .take()
+            .and_then(|pass| pass.writes.into_iter().next());
+        if let Some(write) = first.filter(|_| world.chance(0.5)) {
+            let _ = world.cluster.write_placeholder(&write);
+        }
         for (node, edit) in self.taint_pass.take().into_iter().flat_map(|pass| pass.writes) {
             if world.chance(0.5) {
                 world.cluster.edit_taints(&node, edit);

@@ -9,7 +9,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use rand::seq::SliceRandom;
 
 use self::{
-    converging::{TaintPass, WebhookPass},
+    converging::{PlaceholderPass, TaintPass, WebhookPass},
     effects::evict,
 };
 use super::{
@@ -51,6 +51,7 @@ pub struct Process {
     leftovers: Leftovers,
     taint_pass: Option<TaintPass>,
     webhook_pass: Option<WebhookPass>,
+    placeholder_pass: Option<PlaceholderPass>,
     /// Only the process that put the webhook in force has a certificate that the API server trusts.
     is_webhook_in_force: bool,
 }
@@ -123,8 +124,10 @@ impl Process {
             leftovers: Leftovers::default(),
             taint_pass: None,
             webhook_pass: None,
+            placeholder_pass: None,
             is_webhook_in_force: false,
         };
+        process.shared.desired.placeholders.namespace = NAMESPACE.into();
         if let Some(json) = &world.memory {
             process
                 .shared
@@ -136,7 +139,7 @@ impl Process {
     }
 
     pub fn is_busy(&self) -> bool {
-        let is_converging = self.taint_pass.is_some() || self.webhook_pass.is_some();
+        let is_converging = self.taint_pass.is_some() || self.webhook_pass.is_some() || self.placeholder_pass.is_some();
         is_converging
             || self
                 .pending
@@ -205,7 +208,7 @@ impl Process {
     pub fn die(mut self, world: &mut World) {
         world.trace(|_| "the operator ends".into());
         world.crashes += 1;
-        self.settle_taint_writes(world);
+        self.settle_writes(world);
         world.phases_at_crash.extend(self.phases_of_surges());
         for Pending { run, work, .. } in std::mem::take(&mut self.pending) {
             match work {
@@ -239,7 +242,7 @@ impl Process {
             }
             self.step(world, run, Input::Tick)?;
         }
-        self.converge(world);
+        self.converge(world)?;
         let is_executing = self
             .runs
             .iter()
@@ -326,6 +329,7 @@ impl Process {
                 .taints
                 .needs_of(&world.scenario.runs[run].identity.id);
             promises::check_tainted(world, run, &needs.steering);
+            super::launches::check_nothing_is_awaited(world);
         }
         for pod in effects.iter().filter_map(evicted_or_released) {
             assert!(

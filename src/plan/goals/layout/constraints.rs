@@ -10,7 +10,8 @@ use smallvec::SmallVec;
 use crate::{
     api::Protect,
     cluster::{
-        HostPort, Labels, NodeId, OwnerRef, Pod, PodId, Selector, Shared, Spec, SpreadConstraint, Sym, Workload,
+        HOSTNAME_LABEL, HostPort, Labels, NodeId, OwnerRef, Pod, PodId, Selector, Shared, Spec, SpreadConstraint, Sym,
+        Workload,
     },
     optimizer::{Constraints, Group, LayoutProblem, Rule},
     plan::{
@@ -191,6 +192,8 @@ impl<'a, 'c> ConstraintTable<'a, 'c> {
         problem.constraints = distinct.into_iter().collect();
         problem.node_sets = self.node_sets.into_iter().collect();
         problem.topologies = self.topologies;
+        let by_host = self.topology_by_key.get(&Sym::from(HOSTNAME_LABEL)).copied();
+        problem.per_node_topologies = by_host.into_iter().chain([BY_NODE]).collect();
         problem.groups = self.groups;
         indexes
     }

@@ -2,9 +2,11 @@
 //!
 //! `problem`, `constraints` and `devices` state the cluster in the optimiser's numbers, and `obstacles` explains the goals
 //! that the search did not reach. `what_if` searches again with a protection lifted, and `forgone` says what that saves.
+//! `fleet` chooses nodes to launch.
 
 mod constraints;
 mod devices;
+mod fleet;
 mod forgone;
 mod obstacles;
 mod problem;
@@ -12,12 +14,13 @@ mod what_if;
 
 use hashbrown::HashMap;
 
+pub use self::fleet::{ChosenFleet, Place};
 use self::{problem::StatedProblem, what_if::WhatIf};
 use super::{add::GoalPlanner, planned::SkippedGoal};
 use crate::{
     api::{GoalKind, GoalStatus, Money},
     cluster::NodeId,
-    optimizer::{MoveSequence, Objective, PodIndex, Search},
+    optimizer::{MoveSequence, Objective, PodIndex, Search, Solution},
     plan::{Refusal, simulation::Simulation, strategies::LayoutGoals},
 };
 
@@ -31,6 +34,31 @@ pub struct SearchOutcome {
 }
 
 impl<'c> GoalPlanner<'_, 'c> {
+    fn rule_out_goals(&self, goals: &mut LayoutGoals<'c>, failed: &HashMap<String, Refusal>) {
+        for goal in &mut goals.wanted {
+            let status = goal.target.status(&self.planner.sim, self.entry);
+            let of_plan = || {
+                self.obstacle_to(&status)
+                    .or_else(|| failed.get(&status.subject).cloned())
+            };
+            goal.obstacle = goal.obstacle.take().or_else(of_plan);
+        }
+    }
+
+    /// The first search of the entry that launches nodes has been made already, when those were chosen.
+    fn find(&self, search: &mut Search<'_>, stated: &StatedProblem<'c>, goals: &LayoutGoals<'c>) -> Solution {
+        let (sim, index) = (&self.planner.sim, self.entry.index);
+        let new_nodes = &sim.projected.new_nodes;
+        let chosen =
+            (new_nodes.layout.as_ref()).filter(|_| new_nodes.entry == Some(index) && !self.goals.has_searched(index));
+        let launched = Vec::from_iter(goals.empty_nodes.iter().filter(|own| own.is_new).map(|own| own.node));
+        match chosen.and_then(|layout| fleet::solution_of(sim, stated, layout)) {
+            Some(solution) => search.adopt(&solution),
+            None if launched.is_empty() => search.run(),
+            None => search.run_with_launched(&launched),
+        }
+    }
+
     /// Adds the goals that the search reaches, and notes the obstacles of the others. `failed` has the failures of
     /// earlier searches. A follow-up that reaches nothing leaves the obstacles as the search before it has noted them.
     pub(super) fn search_layout(
@@ -40,14 +68,7 @@ impl<'c> GoalPlanner<'_, 'c> {
         is_follow_up: bool,
     ) -> SearchOutcome {
         let (id, entry) = (self.id, self.entry);
-        for goal in &mut goals.wanted {
-            let status = goal.target.status(&self.planner.sim, entry);
-            let of_plan = || {
-                self.obstacle_to(&status)
-                    .or_else(|| failed.get(&status.subject).cloned())
-            };
-            goal.obstacle = goal.obstacle.take().or_else(of_plan);
-        }
+        self.rule_out_goals(&mut goals, failed);
         let goals = &goals;
         let stated = StatedProblem::new(self.planner, id, goals, &entry.protect);
         // What a protection costs is advice for whoever tries a policy, so a run does not spend time on it. A later
@@ -57,7 +78,7 @@ impl<'c> GoalPlanner<'_, 'c> {
         let (found, explanation) = {
             let veto = stated.veto(self.planner, id, goals);
             let mut search = Search::new(&stated.problem, &veto);
-            let found = search.run();
+            let found = self.find(&mut search, &stated, goals);
             if is_follow_up && found.goals.is_empty() {
                 return SearchOutcome::default();
             }
@@ -125,7 +146,8 @@ impl<'c> GoalPlanner<'_, 'c> {
     }
 }
 
-/// An empty node would have been removed, so the first goal that puts a pod there saves that much less.
+/// An empty node would have been removed, so the first goal that puts a pod there saves that much less. A new node's cost
+/// is listed apart.
 fn charge_for_empty_nodes(
     sim: &Simulation<'_>,
     goals: &LayoutGoals<'_>,
@@ -133,7 +155,7 @@ fn charge_for_empty_nodes(
     status: &mut GoalStatus,
 ) {
     let filled = (goals.empty_nodes.iter())
-        .filter(|empty| moves.iter().any(|(_, to)| *to == empty.node) && !sim.is_in_use(empty.node));
+        .filter(|empty| !empty.is_new && moves.iter().any(|(_, to)| *to == empty.node) && !sim.is_in_use(empty.node));
     let (names, costs): (Vec<&str>, Vec<f64>) = filled
         .map(|empty| (sim.name_of(empty.node).as_str(), empty.per_hour.0))
         .unzip();

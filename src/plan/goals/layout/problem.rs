@@ -209,7 +209,8 @@ impl<'c> StatedProblem<'c> {
     /// asked about, so each one's checks are prepared when they are first needed.
     ///
     /// It also keeps a full node from being emptied onto an emptier one that only has to wait its turn, as after one
-    /// pod has landed on an emptied node. A later run saves the same with fewer moves.
+    /// pod has landed on an emptied node. A later run saves the same with fewer moves. And it keeps on-demand pods off
+    /// new spot nodes.
     pub fn veto<'a>(
         &'a self,
         planner: &'a Planner<'c>,
@@ -230,7 +231,25 @@ impl<'c> StatedProblem<'c> {
             checks.into_boxed_slice()
         };
         let checks: Vec<OnceCell<_>> = self.pods.iter().map(|_| OnceCell::new()).collect();
+        let keeps_on_demand = planner.strategies[id]
+            .entry
+            .strategy
+            .replace()
+            .is_some_and(|own| !own.allow_spot);
+        let mut new_spot = sim.scheduler.no_nodes();
+        new_spot.extend(
+            goals
+                .empty_nodes
+                .iter()
+                .filter(|own| own.is_new && keeps_on_demand)
+                .map(|own| own.node),
+        );
+        new_spot.intersect_with(sim.spot_nodes());
         move |pod, node| {
+            let is_on_spot = || (self.problem.pods[pod].source).is_some_and(|source| sim.spot_nodes().contains(source));
+            if new_spot.contains(node) && !is_on_spot() {
+                return true;
+            }
             let (pods, is_waiting) = counts[node];
             (is_waiting
                 && self.problem.pods[pod]
@@ -289,9 +308,26 @@ impl<'c> StatedProblem<'c> {
             let node = &mut self.problem.nodes[empty.node];
             (node.worth, node.is_empty) = (Some(empty.worth), true);
         }
+        self.add_templates(&planner.sim, goals);
         for limit in &goals.node_limits {
             let index = self.add_limit(limit.left, limit.cause.clone());
-            (limit.nodes.ones()).for_each(|node| self.problem.nodes[node].limits.push(index));
+            (limit.uses.iter()).for_each(|(node, amount)| self.problem.nodes[*node].limits.push((index, *amount)));
+        }
+    }
+
+    fn add_templates(&mut self, sim: &Simulation<'c>, goals: &LayoutGoals<'c>) {
+        let (new_nodes, problem) = (&sim.projected.new_nodes, &mut self.problem);
+        let Some(last_site) = new_nodes.sites.values().max() else {
+            return;
+        };
+        problem.templates = vec![Vec::new(); last_site + 1];
+        for (id, node) in problem.nodes.iter_mut().enumerate() {
+            node.site = new_nodes.sites.get(sim.name_of(id)).copied();
+        }
+        // Their names put each site's cheapest first.
+        for (id, offer) in (goals.empty_nodes.iter()).filter_map(|own| Some((own.node, sim.offer_of(own.node)?))) {
+            (problem.nodes[id].site, problem.nodes[id].template) = (Some(offer.site), Some(id));
+            problem.templates[offer.site].push(id);
         }
     }
 

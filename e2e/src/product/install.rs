@@ -103,6 +103,33 @@ impl Cluster {
         self.wait_for_policy_on_pods("interception");
     }
 
+    /// The same for `config/components/replace-nodes`.
+    pub fn install_replace_nodes(&self) {
+        let rendered: Vec<Value> =
+            serde_saphyr::from_multiple(&self.kustomize(&repository("config/replace-nodes"))).expect("YAML");
+        let is_own = |object: &&Value| {
+            ["placeholder", "node-groups"]
+                .iter()
+                .any(|word| object["metadata"]["name"].text().contains(word))
+        };
+        rendered
+            .iter()
+            .filter(is_own)
+            .for_each(|object| drop(self.api().create(object)));
+        self.wait_until_operator_may(json!({"verb": "create", "resource": "pods", "namespace": "reseat-system"}));
+        let security = json!({"runAsNonRoot": true, "allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}, "seccompProfile": {"type": "RuntimeDefault"}});
+        let spec = json!({"containers": [{"name": "probe", "image": "probe", "securityContext": security}]});
+        let probe = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "probe"}, "spec": spec});
+        wait_until("the admission policy", || {
+            let answer = (self.api_as("reseat-system/reseat")).call(
+                "POST",
+                "/api/v1/namespaces/reseat-system/pods?dryRun=All",
+                Some(&probe),
+            );
+            answer.is_err_and(|error| error.message.contains("ValidatingAdmissionPolicy"))
+        });
+    }
+
     /// The API server resolves an ExternalName without kube-proxy, here to 127.0.0.1. Gives a port to listen on.
     pub fn route_webhook_service_to_loopback(&self) -> Port {
         let spec = json!({"type": "ExternalName", "externalName": "localhost", "clusterIP": null, "clusterIPs": null, "selector": null});

@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 use crate::Cluster;
 use crate::support::{Invocation, Json, Port, Process, Server, http_get, lock, program, respond, wait_until};
 
-/// Holds one gauge, `node_load`, whose label `instance` is a node's name.
 pub struct Prometheus {
     process: Mutex<Process>,
     port: Port,
@@ -52,7 +51,27 @@ impl Prometheus {
         format!("http://{}", self.port.address())
     }
 
-    /// Replaces every node's load, and waits until a query gives exactly these figures.
+    /// Publishes these lines, and waits until Prometheus has as many series. Call it once.
+    pub fn set_series(&self, page: &str) {
+        page.clone_into(&mut lock(&self.page));
+        wait_until("Prometheus to scrape the series", || {
+            let samples = self.query("scrape_samples_scraped");
+            samples
+                .iter()
+                .any(|sample| sample["value"][1].text().parse() == Ok(page.lines().count()))
+        });
+    }
+
+    fn query(&self, name: &str) -> Vec<Value> {
+        lock(&self.process).assert_running();
+        let answer = http_get(&format!("{}/api/v1/query?query={name}", self.url()));
+        let answer: Value = answer
+            .and_then(|(_, body)| serde_json::from_str(&body).ok())
+            .unwrap_or_default();
+        answer["data"]["result"].items_or_empty().to_vec()
+    }
+
+    /// Replaces the gauge `node_load`, whose label `instance` is a node's name, and waits until a query gives exactly these figures.
     pub fn set_loads(&self, loads: &[(&str, f64)]) {
         *lock(&self.page) = loads
             .iter()
@@ -63,12 +82,7 @@ impl Prometheus {
             loads.contains(&(sample["metric"]["instance"].text(), load))
         };
         wait_until("Prometheus to scrape the figures", || {
-            lock(&self.process).assert_running();
-            let answer = http_get(&format!("{}/api/v1/query?query=node_load", self.url()));
-            let answer: Value = answer
-                .and_then(|(_, body)| serde_json::from_str(&body).ok())
-                .unwrap_or_default();
-            let samples = answer["data"]["result"].items_or_empty();
+            let samples = self.query("node_load");
             samples.len() == loads.len() && samples.iter().all(is_set)
         });
     }

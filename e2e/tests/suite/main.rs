@@ -31,6 +31,7 @@ mod pause;
 mod pending;
 mod pre_stop;
 mod protections;
+mod replace_nodes;
 mod resize;
 mod scenes;
 mod slow_stops;

@@ -70,6 +70,7 @@ fn the_api_server_takes_every_overlay_and_sample() {
         "steering",
         "surge-and-nomination",
         "interception",
+        "replace-nodes",
         "prometheus-token",
         "gitops/platform/policies",
         "gitops/tenants/shop",

@@ -58,21 +58,24 @@ fn it_renders_what_kustomize_does() {
     );
 
     // Each component has its own copy of the admission policy, and the chart only one.
-    let overlay = json!(kustomize("config/surge-and-nomination")).to_string();
-    let mut overlay: Vec<Value> = serde_json::from_str(
-        &overlay
+    let with_one_policy = |path: &str| {
+        let overlay = json!(kustomize(path)).to_string();
+        let overlay = overlay
             .replace("reseat-pods-surge", "reseat-pods")
-            .replace("webhook-nomination", "webhook"),
-    )
-    .expect("JSON");
-    overlay.retain(|object| object.name() != "reseat-pods-nomination");
+            .replace("webhook-nomination", "webhook");
+        let mut overlay: Vec<Value> = serde_json::from_str(&overlay).expect("JSON");
+        overlay.retain(|object| object.name() != "reseat-pods-nomination");
+        overlay
+    };
+    let values = "{surge: true, nomination: true, steering: true, replaceNodes: true, crds: {install: false}}";
+    assert_same_objects(&render(values, ""), with_one_policy("config/replace-nodes"));
     // Without the values that 0.2.0 lacked, as after `helm upgrade --reuse-values`.
     let values = "{surge: true, nomination: true, crds: {install: false}, image: {digest: null}, nameOverride: null, \
                   fullnameOverride: null, commonLabels: null, clusterPolicies: null, namespacedPolicies: null, \
                   extraArgs: null, serviceAccount: null, podSecurityContext: null, securityContext: null, \
                   podDisruptionBudget: null, extraObjects: null, hostNetwork: null, dnsPolicy: null, \
-                  ports: null, uninstallHook: null, interception: null, maxTenantDelay: null}";
-    assert_same_objects(&render(values, ""), overlay);
+                  ports: null, uninstallHook: null, interception: null, replaceNodes: null, maxTenantDelay: null}";
+    assert_same_objects(&render(values, ""), with_one_policy("config/surge-and-nomination"));
 
     let overlay = json!(kustomize("config/interception")).to_string();
     let overlay = overlay

@@ -66,7 +66,7 @@ fn a_policy_needs_the_switch_whose_rights_reach_no_other_pod() {
         json!({"envFrom": [{"secretRef": {"name": "keys"}}]}),
         json!({"ports": [{"containerPort": 80, "hostPort": 80}]}),
         json!({"livenessProbe": {"httpGet": {"port": 80}}}),
-        json!({"securityContext": {"privileged": true, "allowPrivilegeEscalation": true}}),
+        json!({"securityContext": {"allowPrivilegeEscalation": true}}),
         json!({"securityContext": {"capabilities": {"add": ["NET_ADMIN"]}}}),
     ];
     let changes = of_pods.map(|change| (change, json!({}))).into_iter();

@@ -27,8 +27,18 @@ impl Labels {
         self.0.iter().find(|(own, _)| own == key).map(|(_, value)| value)
     }
 
+    /// Whether each key is there with that value, as a selector that is a plain map asks.
+    pub fn contains_all<'a>(&self, pairs: impl IntoIterator<Item = (&'a Sym, &'a Sym)>) -> bool {
+        pairs.into_iter().all(|(key, value)| self.get(key) == Some(value))
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &(Sym, Sym)> {
         self.0.iter()
+    }
+
+    /// Whether these labels, read as a Service's selector, select the others.
+    pub fn selects(&self, other: &Self) -> bool {
+        other.contains_all(self.iter().map(|(key, value)| (key, value)))
     }
 
     pub fn is_empty(&self) -> bool {

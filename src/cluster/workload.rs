@@ -180,9 +180,7 @@ impl Cluster {
 
     /// Whether the pod may stop while nodes still send it a Service's new connections.
     pub fn serves_without_pre_stop(&self, pod: &Pod) -> bool {
-        let selects = |selector: &Labels| {
-            !selector.is_empty() && selector.iter().all(|(key, value)| pod.labels.get(key) == Some(value))
-        };
+        let selects = |selector: &Labels| !selector.is_empty() && selector.selects(&pod.labels);
         pod.is_ready() && !pod.spec.has_pre_stop && self.service_selectors(&pod.namespace).any(selects)
     }
 

@@ -241,7 +241,7 @@ impl<'c> Scheduler<'c> {
         self.spread
             .defaults
             .get((pod.namespace.clone(), labels.clone(), pod.owners.clone()), || {
-                let selects = |selector: &&Labels| selector.iter().all(|(key, value)| labels.get(key) == Some(value));
+                let selects = |selector: &&Labels| selector.selects(labels);
                 let pairs = self
                     .cluster
                     .service_selectors(&pod.namespace)

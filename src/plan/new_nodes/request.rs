@@ -84,11 +84,7 @@ fn depends_on_zone(request: &Request<'_>, entry: &Entry<'_>, pods: &[&Pod]) -> b
 /// for no more than that, since the real node may be a little smaller than its type says.
 fn millicores(request: &Request<'_>, template: &Template, selector: &BTreeMap<Sym, Sym>) -> i64 {
     let nodes = request.cluster.nodes().iter();
-    let alike = nodes.filter(|state| {
-        selector
-            .iter()
-            .all(|(key, value)| state.node.labels.get(key) == Some(value))
-    });
+    let alike = nodes.filter(|state| state.node.labels.contains_all(selector));
     let free = alike.map(|state| state.node.allocatable.cpu().saturating_sub(state.load.requests.cpu()));
     let room = template.room(&Resource::Cpu);
     free.fold(room / 5 * 3, i64::max).saturating_add(1).min(room)

@@ -78,6 +78,12 @@ impl Template {
         taken.fold(self.node.allocatable.get(resource), i64::saturating_sub)
     }
 
+    /// Whether the node has the same type, zone and pool.
+    fn is_like(&self, other: &Node) -> bool {
+        let has_same = |key: &str| other.labels.named(key) == self.node.labels.named(key);
+        self.selector.keys().all(|key| has_same(key)) && has_same(ZONE_LABEL) && other.pool() == self.node.pool()
+    }
+
     /// Whether it costs no more than the other, and any pod that suits the other's size suits it too.
     fn outdoes(&self, other: &Self) -> bool {
         let kind = |own: &Self| (own.node.labels.named(ARCH_LABEL).cloned(), own.node.is_spot());
@@ -180,11 +186,7 @@ impl Builder<'_> {
     /// None if the type is not meant for the site. An error completes "it is not launched, since …".
     fn template(&mut self, own: &Type, site: &Site<'_>, index: usize) -> Result<Option<Template>, String> {
         let (cluster, model) = (self.request.cluster, &*site.model.node);
-        let of_type = (site.nodes.iter()).find(|state| {
-            own.selector
-                .iter()
-                .all(|(key, value)| state.node.labels.get(key) == Some(value))
-        });
+        let of_type = (site.nodes.iter()).find(|state| state.node.labels.contains_all(&own.selector));
         let is_for_site = match own.origin {
             Origin::Policy => !names_other_place(own, model),
             Origin::Node => of_type.is_some() || model.node_group().is_none(),
@@ -221,10 +223,10 @@ impl Builder<'_> {
             return Err("its allocatable leaves no room beside the DaemonSets".to_owned());
         }
         // A placeholder would be scheduled onto that node, and bring no other.
-        let is_empty_twin = |state: &&Arc<NodeState>| {
+        let is_empty_twin = |state: &Arc<NodeState>| {
             !state.is_in_use() && state.node.ready && !state.node.cordoned && template.is_like(&state.node)
         };
-        Ok((!cluster.nodes().iter().any(|state| is_empty_twin(&state))).then_some(template))
+        Ok((!cluster.nodes().iter().any(is_empty_twin)).then_some(template))
     }
 
     /// A DaemonSet's pod shows its node selector but not its node affinity. So the new node gets the model's pods whose
@@ -246,19 +248,13 @@ impl Builder<'_> {
     }
 }
 
-impl Template {
-    fn is_like(&self, other: &Node) -> bool {
-        let has_same = |key: &str| other.labels.named(key) == self.node.labels.named(key);
-        self.selector.keys().all(|key| has_same(key)) && has_same(ZONE_LABEL) && other.pool() == self.node.pool()
-    }
+fn is_place_label(key: &str) -> bool {
+    key == ZONE_LABEL || is_pool_label(key)
 }
 
 fn names_other_place(own: &Type, model: &Node) -> bool {
-    let mut places = own
-        .selector
-        .iter()
-        .filter(|(key, _)| *key == ZONE_LABEL || is_pool_label(key));
-    places.any(|(key, value)| model.labels.get(key) != Some(value))
+    let places = own.selector.iter().filter(|(key, _)| is_place_label(key));
+    !model.labels.contains_all(places)
 }
 
 /// `is_in_site` says whether the site has a node of this type. If not, a node group that can launch it is another one.
@@ -317,7 +313,7 @@ fn check_pool(cluster: &Cluster, node: &Node) -> Result<(), String> {
 
 /// Why a type that names its place can never be launched there.
 pub fn refused_type(request: &Request<'_>, entry: &Entry<'_>) -> Option<String> {
-    let is_placed = |own: &Type| own.selector.keys().any(|key| key == ZONE_LABEL || is_pool_label(key));
+    let is_placed = |own: &Type| own.selector.keys().any(|key| is_place_label(key));
     entry.strategy.replace()?;
     let mut placed = types(request).into_iter().filter(is_placed).peekable();
     placed.peek()?;

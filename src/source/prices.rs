@@ -37,15 +37,17 @@ pub async fn price_list(cluster: &Client, from: &PricesFrom) -> Result<PriceList
                 (list.offerings).extend(offering(labels).map(|offering| (offering, Offer { price, is_available })));
             }
             for (labels, value) in read(&name("offering_available"), BY_OFFERING).await? {
-                let offer = offering(labels).and_then(|offering| list.offerings.get_mut(&offering));
-                offer.into_iter().for_each(|offer| offer.is_available = value > 0.0);
+                if let Some(offer) = offering(labels).and_then(|offering| list.offerings.get_mut(&offering)) {
+                    offer.is_available = value > 0.0;
+                }
             }
             for (labels, cores) in positive(read(&name("cpu_cores"), "instance_type").await?) {
                 list.sizes.extend(labels.instance_type.map(|name| (name, (cores, 0.0))));
             }
             for (labels, bytes) in positive(read(&name("memory_bytes"), "instance_type").await?) {
-                let size = labels.instance_type.and_then(|name| list.sizes.get_mut(&name));
-                size.into_iter().for_each(|size| size.1 = bytes);
+                if let Some((_, memory)) = labels.instance_type.and_then(|name| list.sizes.get_mut(&name)) {
+                    *memory = bytes;
+                }
             }
             name("offering_price_estimate")
         }

@@ -112,17 +112,11 @@ impl<'c> Consolidation<'c> {
             }
         };
         let mut limits = Vec::from_iter(sim.projected.new_nodes.limits.iter().map(limit));
-        for (node, offer) in self
-            .entry
-            .nodes
-            .ones()
-            .filter_map(|node| Some((node, sim.offer_of(node)?)))
-        {
-            for (index, amount) in &offer.uses {
-                limits
-                    .get_mut(*index)
-                    .into_iter()
-                    .for_each(|limit| limit.uses.push((node, *amount)));
+        for node in self.entry.nodes.ones() {
+            for (index, amount) in sim.offer_of(node).into_iter().flat_map(|offer| &offer.uses) {
+                if let Some(limit) = limits.get_mut(*index) {
+                    limit.uses.push((node, *amount));
+                }
             }
         }
         limits
@@ -214,15 +208,12 @@ impl<'c> GoalStrategy<'c> for Consolidation<'c> {
             }
             let is_new = sim.offer_of(node).is_some() || launch_outcome(sim, node).is_some();
             if is_new || (sim.why_not_removable(node).is_none() && worth(node) > 0) {
+                let needs_margin = costs.is_estimated && !is_new;
+                let margin = if needs_margin { ESTIMATE_MARGIN } else { 1 };
                 empty_nodes.push(EmptyNode {
                     node,
                     is_new,
-                    worth: worth(node).max(1)
-                        * if costs.is_estimated && !is_new {
-                            ESTIMATE_MARGIN
-                        } else {
-                            1
-                        },
+                    worth: worth(node).max(1) * margin,
                     per_hour: Money::rounded(costs.of(node)),
                 });
             }

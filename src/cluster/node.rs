@@ -143,8 +143,7 @@ impl Node {
 
     /// Those that its pool gives every node, as opposed to those that tell of this node's state.
     pub fn lasting_taints(&self) -> impl Iterator<Item = &Taint> {
-        let is_of_state = |key: &str| key.starts_with("node.kubernetes.io/") || key.starts_with("reseat.dev/");
-        self.taints.iter().filter(move |taint| !is_of_state(&taint.key))
+        self.taints.iter().filter(|taint| !taint.is_transient())
     }
 
     fn has_taint(&self, key: &str) -> bool {
@@ -230,6 +229,17 @@ impl Taint {
 
     pub fn is_steering(&self) -> bool {
         self.key == STEERING_TAINT
+    }
+
+    /// Whether it tells of one node's state, so that a new node of the same pool would not have it.
+    pub fn is_transient(&self) -> bool {
+        let prefixes = [
+            "node.kubernetes.io/",
+            "node.cloudprovider.kubernetes.io/",
+            "karpenter.sh/",
+            "reseat.dev/",
+        ];
+        prefixes.iter().any(|prefix| self.key.starts_with(prefix)) || self.key.ends_with("ClusterAutoscaler")
     }
 
     /// Whether the scheduler refuses a node for it.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{PendingAnalyzer, change::Change, more_nodes::is_transient, obstacles};
+use super::{PendingAnalyzer, change::Change, obstacles};
 use crate::{
     cluster::{
         Cluster, Demand, Node, NodeId, NodeRules, Object, Operator, Pod, Requirement, Resource, Shared, Spec, Sym,
@@ -180,7 +180,7 @@ impl<'e, 'c> RemedyAttempt<'e, 'c> {
         let node = self.node();
         let repels = |taint: &&Taint| taint.is_hard() && !self.pod.spec.node_rules.tolerates(taint);
         for taint in node.taints.iter().filter(repels).cloned().collect::<Vec<_>>() {
-            if self.side == Side::Pod && !is_transient(&taint) {
+            if self.side == Side::Pod && !taint.is_transient() {
                 let Taint { key, value, effect } = taint.clone();
                 let toleration = Toleration {
                     key,
@@ -196,7 +196,7 @@ impl<'e, 'c> RemedyAttempt<'e, 'c> {
             }
             self.edit_node(|node| node.taints.retain(|own| *own != taint));
             let node = node.name.clone();
-            self.changes.push(match is_transient(&taint) {
+            self.changes.push(match taint.is_transient() {
                 true => Change::RestoreNode { node, taint },
                 false => Change::RemoveTaint { node, taint },
             });

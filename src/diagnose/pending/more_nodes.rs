@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::{
     cluster::{
-        Cluster, HOSTNAME_LABEL, Labels, Node, Object, Pod, Sym, Taint,
+        Cluster, HOSTNAME_LABEL, Labels, Node, Object, Pod, Sym,
         devices::{Reach, ResourceSlice},
     },
     diagnose::words::some_of,
@@ -27,18 +27,6 @@ pub struct ClusterWithNewNodes {
     cluster: Cluster,
     /// Each new node's name, and that of the node that it copies.
     added: Vec<(Sym, Sym)>,
-}
-
-/// Whether a taint reflects one node's state, so that a new node of its kind would not have it.
-pub fn is_transient(taint: &Taint) -> bool {
-    let prefixes = [
-        "node.kubernetes.io/",
-        "node.cloudprovider.kubernetes.io/",
-        "karpenter.sh/",
-    ];
-    prefixes.iter().any(|prefix| taint.key.starts_with(prefix))
-        || taint.key.ends_with("ClusterAutoscaler")
-        || taint.is_steering()
 }
 
 /// The node's labels, with `name` wherever they name the node itself.
@@ -71,12 +59,7 @@ impl From<&Cluster> for ClusterWithNewNodes {
             let node = &*state.node;
             let slices = slices_by_node.remove(&node.name).unwrap_or_default();
             let devices: usize = slices.iter().map(|(_, slice)| slice.devices.len()).sum();
-            let taints: Vec<Taint> = node
-                .taints
-                .iter()
-                .filter(|taint| !is_transient(taint))
-                .cloned()
-                .collect();
+            let taints = Vec::from_iter(node.lasting_taints().cloned());
             if !kinds.insert((
                 relabelled(node, &Sym::default()),
                 taints.clone(),

@@ -59,6 +59,13 @@ fn a_pod_larger_than_any_node_is_not_helped_by_more_of_them() {
 }
 
 #[test]
+fn a_new_node_is_not_kept_empty_because_an_existing_one_is() {
+    let taint = json!({"key": "reseat.dev/keep-empty", "effect": "NoSchedule"});
+    let kept_empty = merged(node("n1", 2000), json!({"spec": {"taints": [taint]}}));
+    assert!(analyze([kept_empty], pending("p", 500, json!({}))).more_nodes.helps);
+}
+
+#[test]
 fn a_new_node_starts_with_its_daemons() {
     let owner = json!({"kind": "DaemonSet", "name": "agent", "controller": true});
     let daemon = merged(

@@ -179,6 +179,19 @@ fn a_new_node_has_the_daemon_sets_the_slots_and_the_taints_of_its_pool() {
 }
 
 #[test]
+fn a_new_node_lacks_the_taints_that_tell_of_one_nodes_state() {
+    let key = "node.cloudprovider.kubernetes.io/shutdown";
+    let taint = json!({"spec": {"taints": [{"key": key, "effect": "NoSchedule"}]}});
+    let objects = [
+        vec![merged(old("a1", json!({})), taint)],
+        deployment("web", &["a1"], 3000, json!({})),
+    ];
+    let plan = Fixture::new(objects, &policy(REPLACE, &[("cheap", 4, 0.5)])).plan();
+    assert_eq!(launched(&plan), ["cheap"]);
+    assert!(plan.new_nodes[0].placeholder.tolerates.is_empty());
+}
+
+#[test]
 fn replicas_keep_their_zones_and_each_zone_its_floor() {
     let zones = |plan: &Plan| {
         let mut zones = Vec::from_iter(

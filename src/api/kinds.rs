@@ -66,6 +66,7 @@ macro_rules! run_kind {
             selectable = ".status.phase",
             printcolumn(name = "Policy", type_ = "string", json_path = ".spec.policyRef.name"),
             printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"),
+            printcolumn(name = "Status", type_ = "string", json_path = ".status.state"),
             printcolumn(name = "Planned", type_ = "integer", json_path = ".status.totals.planned"),
             printcolumn(name = "Evicted", type_ = "integer", json_path = ".status.totals.evicted"),
             printcolumn(name = "Skipped", type_ = "integer", json_path = ".status.totals.skipped"),

@@ -17,8 +17,8 @@ use super::{
 pub struct PolicyStatus {
     /// The generation of the spec that this status describes.
     pub observed_generation: Option<i64>,
-    /// The policy's state in one word, for `kubectl get`: AwaitingApproval, Paused, Running, or the reason of the
-    /// condition Degraded or Ready.
+    /// The policy's state in one word, for `kubectl get`: AwaitingApproval, Paused, Running, NodesHeld if the last run
+    /// ended so, or the reason of the condition Degraded or Ready.
     pub state: Option<String>,
     /// The Ready condition says whether the policy can work, and what will start its runs. Degraded is present while
     /// the policy or some of its strategies cannot work, and gives the causes.
@@ -44,6 +44,9 @@ pub struct LastRun {
     pub name: String,
     /// The run's phase.
     pub phase: Phase,
+    /// The run's `state`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub state: Option<String>,
     /// When the run started.
     #[serde(default, skip_serializing_if = "is_default")]
     pub start_time: Option<Time>,
@@ -66,6 +69,11 @@ pub struct RunStatus {
     /// the Complete condition says why.
     #[serde(default)]
     pub phase: Phase,
+    /// The run's state in one word, for `kubectl get`. It is the reason of the Complete condition, except that a run that
+    /// came to its end by itself has NodesHeld if a node that it was to empty is still in use; else Outage if a workload
+    /// went down in a drain; else MovesFailed if a move went wrong; else GoalsAbandoned; and else Done.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub state: Option<String>,
     /// What started the run.
     #[serde(default)]
     pub trigger: Trigger,

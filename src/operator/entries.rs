@@ -82,6 +82,7 @@ pub struct RunSummary {
     pub retry_after: Option<Time>,
     pub totals: Totals,
     pub saving: Option<Saving>,
+    pub state: Option<String>,
     pub executor: Option<Executor>,
 }
 

@@ -4,12 +4,14 @@ use chrono::{DateTime, Utc};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use super::{clip, count, describe_problems, drain, set_degraded, size, time};
-use crate::api::{Eviction, Outcome, Phase, RunStatus, Totals};
+use crate::api::{Eviction, GoalKind, GoalOutcome, Outcome, Phase, RunStatus, Totals};
 
 /// A condition's message stops naming pods at about this length.
 const LISTING_BYTES: usize = 2000;
 const MESSAGE_BYTES: usize = 4096;
 const PODS_NAMED_PER_REASON: usize = 5;
+/// The `state` of a run that has left in use a node that it was to empty.
+pub const NODES_HELD: &str = "NodesHeld";
 
 /// The reason of a run's `Complete` condition. Each belongs to one phase.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::IntoStaticStr)]
@@ -125,6 +127,7 @@ pub fn set_state(status: &mut RunStatus, state: &RunState, now: DateTime<Utc>) {
         status.completion_time = Some(time(now));
         status.journal = None;
     }
+    status.state = Some(state_in_one_word(status, state.reason).to_owned());
     let (evicted, skipped) = (pods_evicted(status), pods_skipped(status));
     let (message, drained) = (complete_message(status, state), nodes_drained(status));
     let conditions = &mut status.conditions;
@@ -163,11 +166,40 @@ pub fn set_state(status: &mut RunStatus, state: &RunState, now: DateTime<Utc>) {
     }
 }
 
+fn state_in_one_word(status: &RunStatus, reason: Reason) -> &'static str {
+    use Outcome::*;
+    let went_wrong = |row: &Eviction| {
+        matches!(row.outcome, CameBack | Stranded | NotReady | NotReplaced)
+            || row.rollback.as_ref().is_some_and(|cause| cause.reason.is_failure())
+    };
+    match reason {
+        Reason::Succeeded if held_nodes(status) > 0 => NODES_HELD,
+        Reason::Succeeded if status.totals.outages > 0 => "Outage",
+        Reason::Succeeded if status.evictions.iter().any(went_wrong) => "MovesFailed",
+        Reason::Succeeded if status.goals.iter().any(|goal| goal.outcome == GoalOutcome::Abandoned) => "GoalsAbandoned",
+        Reason::Succeeded => "Done",
+        other => other.into(),
+    }
+}
+
+/// The nodes that are being retired and still have pods, and those that the run began to empty and gave up.
+fn held_nodes(status: &RunStatus) -> usize {
+    let retiring = (status.drain.as_ref()).map_or(0, |drain| drain.nodes.saturating_sub(drain.empty) as usize);
+    let goals = status.goals.iter().filter(|goal| goal.kind == GoalKind::EmptyNode);
+    retiring + goals.filter(|goal| goal.outcome == GoalOutcome::Abandoned).count()
+}
+
 /// A run that succeeded may still have left its user's real question open.
 fn complete_message(status: &RunStatus, state: &RunState) -> String {
     let mut clauses = vec![state.message.clone()];
     if status.phase == Phase::Succeeded {
         let is_plan = state.reason == Reason::DryRun;
+        if let held @ 1.. = held_nodes(status)
+            && !is_plan
+        {
+            let verb = if held == 1 { "is" } else { "are" };
+            clauses.insert(0, format!("{} {verb} still held by pods", count(held, "node")));
+        }
         clauses.extend(status.drain.iter().map(|nodes| drain::summarize_drain(nodes, is_plan)));
         clauses.extend((!status.problems.is_empty()).then(|| describe_problems(&status.problems)));
     }

@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, Utc};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-pub use conditions::{Reason, RunState, set_condition, set_evictions, set_state};
+pub use conditions::{NODES_HELD, Reason, RunState, set_condition, set_evictions, set_state};
 pub use drain::{set_drain, summarize_drain};
 pub use goals::{describe_money, describe_saving, explain_goal, set_goals, summarize_goals};
 pub use history::{FinishedRun, add_to_history, sum_of_days};

@@ -4,6 +4,7 @@ use super::*;
 use crate::{
     api::{Phase, SkipReason},
     plan::Refusal,
+    testing::now,
 };
 
 fn row(pod: &str, outcome: Outcome) -> Eviction {
@@ -155,4 +156,24 @@ fn the_largest_run_stays_under_a_mebibyte_with_exact_totals() {
             );
         }
     }
+}
+
+#[test]
+fn a_run_that_leaves_a_node_held_or_a_move_failed_is_not_plainly_done() {
+    let ending = |status: serde_json::Value| {
+        let mut status: RunStatus = serde_json::from_value(status).unwrap();
+        set_state(&mut status, &RunState::new(Reason::Succeeded, "evicted 1 pod"), now());
+        let end = status.condition("Complete").unwrap();
+        assert_eq!(end.reason, "Succeeded");
+        format!("{}: {}", status.state.as_deref().unwrap(), end.message)
+    };
+    let abandoned = |kind| serde_json::json!({"goals": [{"kind": kind, "outcome": "Abandoned"}]});
+    let stranded = serde_json::json!({"evictions": [{"pod": "a/b", "strategy": "x", "outcome": "Stranded"}]});
+    assert_eq!(ending(serde_json::json!({})), "Done: evicted 1 pod");
+    assert_eq!(
+        ending(abandoned("EmptyNode")),
+        "NodesHeld: 1 node is still held by pods; evicted 1 pod"
+    );
+    assert_eq!(ending(abandoned("MakeRoom")), "GoalsAbandoned: evicted 1 pod");
+    assert_eq!(ending(stranded), "MovesFailed: evicted 1 pod");
 }

@@ -91,10 +91,17 @@ pub fn evaluate(
         above_threshold: true,
     } = utilization
     {
+        // The percentage is rounded down.
+        let message = match f64::from(*percent) > *threshold {
+            true => {
+                format!("its pods request {percent}% of its {resource}, which is above the threshold of {threshold}%")
+            }
+            false => format!("its pods request slightly more of its {resource} than the threshold of {threshold}%"),
+        };
         blockers.push(Blocker::new(
             "NotUnderutilized",
-            format!("its pods request {percent}% of its {resource}, which is above the threshold of {threshold}%"),
-            "lower the requests, empty the node with highNodeUtilization, or raise --scale-down-utilization-threshold",
+            message,
+            "empty the node with the consolidate strategy, lower the requests, or raise --scale-down-utilization-threshold",
         ));
     }
     for pod in pods.iter().filter(|pod| !is_expendable(pod)) {

@@ -12,7 +12,7 @@ pub use cluster_autoscaler::{DEFAULT_THRESHOLD, Utilization};
 
 use super::words::kubectl;
 use crate::{
-    cluster::{NodeState, Pod, RemovalObstacle, Sym, marks::DO_NOT_DISRUPT},
+    cluster::{Cluster, Node, NodeState, Pod, RemovalObstacle, Sym, Taint, marks::DO_NOT_DISRUPT},
     plan::Request,
     scheduler::{IncomingPod, Scheduler},
 };
@@ -27,8 +27,19 @@ pub struct NodeExplanation {
     pub draining: bool,
     /// Whether the node has the label of one of Karpenter's pools. If so, only Karpenter's rules apply to it.
     pub managed_by_karpenter: bool,
+    /// The autoscaler whose rules apply to the node.
+    pub autoscaler: Autoscaler,
+    /// Whether the cluster shows any sign of that autoscaler. Providers run the cluster autoscaler out of sight.
+    pub autoscaler_found: bool,
     pub cluster_autoscaler: Verdict,
     pub karpenter: Verdict,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::Display)]
+pub enum Autoscaler {
+    #[strum(serialize = "cluster-autoscaler")]
+    ClusterAutoscaler,
+    Karpenter,
 }
 
 #[derive(Debug, Serialize)]
@@ -91,7 +102,10 @@ pub fn explain_node(request: &Request<'_>, state: &NodeState, threshold: f64) ->
     pods.sort_by_key(|pod| pod.order());
     let unplaceable = unplaceable(request, state, &pods);
     let utilization = Utilization::of(state, request.now, threshold);
+    let (autoscaler, autoscaler_found) = autoscaler_of(request.cluster, &state.node);
     let mut explanation = NodeExplanation {
+        autoscaler,
+        autoscaler_found,
         node: state.node.name.clone(),
         pods: state.pods.len(),
         draining: state.node.is_draining(),
@@ -106,7 +120,32 @@ pub fn explain_node(request: &Request<'_>, state: &NodeState, threshold: f64) ->
     explanation
 }
 
+/// Also returns whether the cluster shows a sign of it.
+fn autoscaler_of(cluster: &Cluster, node: &Node) -> (Autoscaler, bool) {
+    let nodes = || cluster.nodes().iter().map(|state| &state.node);
+    let has_cluster_autoscaler = || {
+        let is_its_taint = |taint: &Taint| taint.key.ends_with("ClusterAutoscaler");
+        cluster
+            .pods()
+            .any(|pod| pod.is_active() && pod.name.contains("cluster-autoscaler"))
+            || nodes().any(|node| node.taints.iter().any(is_its_taint))
+    };
+    match () {
+        () if node.is_managed_by_karpenter() => (Autoscaler::Karpenter, true),
+        () if has_cluster_autoscaler() => (Autoscaler::ClusterAutoscaler, true),
+        () if nodes().any(|node| node.is_managed_by_karpenter()) => (Autoscaler::Karpenter, true),
+        () => (Autoscaler::ClusterAutoscaler, false),
+    }
+}
+
 impl NodeExplanation {
+    pub fn verdict(&self) -> &Verdict {
+        match self.autoscaler {
+            Autoscaler::ClusterAutoscaler => &self.cluster_autoscaler,
+            Autoscaler::Karpenter => &self.karpenter,
+        }
+    }
+
     /// Lists it first, for the autoscalers that it stops.
     fn add(&mut self, obstacle: RemovalObstacle<'_>) {
         use RemovalObstacle::*;

@@ -177,3 +177,34 @@ fn a_node_that_no_goal_would_empty_is_one_that_no_autoscaler_would_remove() {
     );
     assert_eq!(reasons(&explain([burst]).cluster_autoscaler.blockers), "VirtualNode");
 }
+
+#[test]
+fn the_rules_are_those_of_the_autoscaler_that_the_cluster_has() {
+    let karpenters = merged(
+        node("n2", 2000),
+        json!({"metadata": {"labels": {"karpenter.sh/nodepool": "default"}}}),
+    );
+    let autoscaler = pod("aws-cluster-autoscaler-0", "autoscaler", "n1", 10);
+    let of_first_node = |others: &[&Value]| {
+        let cluster = cluster(others.iter().copied().cloned().chain([node("n1", 2000)]));
+        let found = ask(&cluster, |request| {
+            explain_node(request, &cluster.nodes()[0], DEFAULT_THRESHOLD)
+        });
+        format!("{} {}", found.autoscaler, found.autoscaler_found)
+    };
+    assert_eq!(of_first_node(&[]), "cluster-autoscaler false");
+    assert_eq!(of_first_node(&[&karpenters]), "Karpenter true");
+    assert_eq!(of_first_node(&[&karpenters, &autoscaler]), "cluster-autoscaler true");
+}
+
+#[test]
+fn half_a_node_is_never_said_to_be_above_half() {
+    let blocker = &explain(replica_set("web", &["n1"], 1010, json!({})))
+        .cluster_autoscaler
+        .blockers[0];
+    assert_eq!(
+        blocker.message,
+        "its pods request slightly more of its cpu than the threshold of 50%"
+    );
+    assert!(blocker.fix.contains("consolidate"));
+}

@@ -11,7 +11,7 @@ use crate::{
     executor::PolicyBackOff,
     operator::{PauseState, entries::ValidSpec, objects::UNDECODABLE_RUN},
     plan::{self, Allowance, History, Interceptor, Request},
-    report::describe_problems,
+    report::{NODES_HELD, describe_problems},
 };
 
 /// Pods change far too often to reconcile on each change, so a policy is checked against the cluster at these intervals.
@@ -213,12 +213,14 @@ impl Reconciliation<'_> {
     pub fn state_in_one_word(&self, status: &PolicyStatus, (ready, reason, _): &Readiness) -> String {
         let has_run = |phase| self.runs.iter().any(|run| run.summary.phase == phase);
         let is_paused = status.conditions.iter().any(|condition| condition.type_ == "Paused");
+        let last_state = status.last_run.as_ref().and_then(|run| run.state.as_deref());
         match status.problems.first() {
             _ if has_run(Phase::AwaitingApproval) => Phase::AwaitingApproval.to_string(),
             _ if !ready || reason == "Suspended" => reason.clone(),
             _ if is_paused => "Paused".to_owned(),
             Some(problem) => problem.reason.clone(),
             None if has_run(Phase::Running) => Phase::Running.to_string(),
+            None if last_state == Some(NODES_HELD) => NODES_HELD.to_owned(),
             None => reason.clone(),
         }
     }

@@ -72,6 +72,7 @@ impl Reconciliation<'_> {
         let latest = latest.map(|run| LastRun {
             name: run.meta.key.name.clone(),
             phase: run.summary.phase,
+            state: run.summary.state.clone(),
             start_time: run.summary.start_time.clone(),
             totals: run.summary.totals,
             retry_after: run.summary.retry_after.clone(),

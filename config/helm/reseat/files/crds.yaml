@@ -1356,6 +1356,9 @@ spec:
                     description: When the run started.
                     format: date-time
                     type: string
+                  state:
+                    description: The run's `state`.
+                    type: string
                   totals:
                     default:
                       planned: 0
@@ -1475,7 +1478,7 @@ spec:
                   type: object
                 type: array
               state:
-                description: "The policy's state in one word, for `kubectl get`: AwaitingApproval, Paused, Running, or the reason of the condition Degraded or Ready."
+                description: "The policy's state in one word, for `kubectl get`: AwaitingApproval, Paused, Running, NodesHeld if the last run ended so, or the reason of the condition Degraded or Ready."
                 type: string
             type: object
             default:
@@ -1511,6 +1514,9 @@ spec:
       type: string
     - jsonPath: .status.phase
       name: Phase
+      type: string
+    - jsonPath: .status.state
+      name: Status
       type: string
     - jsonPath: .status.totals.planned
       name: Planned
@@ -3334,6 +3340,14 @@ spec:
               startTime:
                 description: When the run started.
                 format: date-time
+                type: string
+              state:
+                description: >-
+                  The run's state in one word, for `kubectl get`. It is the reason of the
+                  Complete condition, except that a run that came to its end by itself has NodesHeld if a
+                  node that it was to empty is still in use; else Outage if a workload went down in
+                  a drain; else MovesFailed if a move went wrong; else GoalsAbandoned; and else
+                  Done.
                 type: string
               strategies:
                 description: What each strategy did, and why it stopped.
@@ -5348,6 +5362,9 @@ spec:
                     description: When the run started.
                     format: date-time
                     type: string
+                  state:
+                    description: The run's `state`.
+                    type: string
                   totals:
                     default:
                       planned: 0
@@ -5474,7 +5491,7 @@ spec:
                   type: object
                 type: array
               state:
-                description: "The policy's state in one word, for `kubectl get`: AwaitingApproval, Paused, Running, or the reason of the condition Degraded or Ready."
+                description: "The policy's state in one word, for `kubectl get`: AwaitingApproval, Paused, Running, NodesHeld if the last run ended so, or the reason of the condition Degraded or Ready."
                 type: string
             type: object
             default:
@@ -5510,6 +5527,9 @@ spec:
       type: string
     - jsonPath: .status.phase
       name: Phase
+      type: string
+    - jsonPath: .status.state
+      name: Status
       type: string
     - jsonPath: .status.totals.planned
       name: Planned
@@ -8270,6 +8290,14 @@ spec:
               startTime:
                 description: When the run started.
                 format: date-time
+                type: string
+              state:
+                description: >-
+                  The run's state in one word, for `kubectl get`. It is the reason of the
+                  Complete condition, except that a run that came to its end by itself has NodesHeld if a
+                  node that it was to empty is still in use; else Outage if a workload went down in
+                  a drain; else MovesFailed if a move went wrong; else GoalsAbandoned; and else
+                  Done.
                 type: string
               strategies:
                 description: What each strategy did, and why it stopped.

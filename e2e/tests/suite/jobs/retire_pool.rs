@@ -32,7 +32,14 @@ fn a_run_says_which_nodes_are_empty_and_what_holds_the_others_and_comes_again_af
     cluster.kubectl("apply -f").arg(sample("retire-pool")).succeeds();
     let first = finished_run(&cluster, 1);
     first.assert_evicted(2);
-    assert_holds(first.message("Complete"), &["1 of 3 nodes to drain is empty"]);
+    assert_holds(
+        first.message("Complete"),
+        &["2 nodes are still held by pods;", "1 of 3 nodes to drain is empty"],
+    );
+    assert_holds(&cluster.kubectl("get cdsr").succeeds(), &["Succeeded NodesHeld"]);
+    wait_until("the policy to say so", || {
+        cluster.kubectl("get cdsp").succeeds().contains("NodesHeld")
+    });
     assert_eq!(first.skipped_pods("LastReadyReplica")[0]["node"], "o2");
     assert_eq!(first.condition("NodesDrained")["reason"], "PodsRemain");
     assert_holds(

@@ -20,41 +20,32 @@ pub fn node(explanation: &NodeExplanation, width: usize) -> Result<String, Error
     if explanation.draining {
         page.paragraph(0, "An autoscaler is draining it already.");
     }
-    let mut verdicts = [
-        ("cluster-autoscaler", &explanation.cluster_autoscaler),
-        ("Karpenter", &explanation.karpenter),
-    ];
-    if explanation.managed_by_karpenter {
-        verdicts.reverse();
+    if !explanation.autoscaler_found {
+        page.paragraph(
+            0,
+            "No autoscaler shows in this cluster. If your provider runs one, it is most likely this one.",
+        );
     }
+    let verdict = explanation.verdict();
+    let found = match verdict.blockers.len() {
+        0 => "no blocker".to_owned(),
+        blockers => count(blockers, "blocker"),
+    };
+    page.heading(&format!("By {}'s rules: {found}", explanation.autoscaler));
     let mut shown: Vec<&Blocker> = Vec::new();
-    for (autoscaler, verdict) in verdicts {
-        let found = if verdict.blockers.is_empty() {
-            "no blocker".into()
-        } else {
-            count(verdict.blockers.len(), "blocker")
-        };
-        page.heading(&format!("By {autoscaler}'s rules: {found}"));
-        let caveats = verdict
-            .caveats
-            .iter()
-            .map(|caveat| (caveat, ", in older releases only"));
-        for (blocker, remark) in verdict.blockers.iter().map(|blocker| (blocker, "")).chain(caveats) {
-            let pod = blocker.pod.as_ref().map(|pod| format!(": {pod}")).unwrap_or_default();
-            page.paragraph(2, &format!("{}{remark}{pod}", blocker.reason));
-            blocker_details(&mut page, blocker, &shown)?;
-            shown.push(blocker);
-        }
-        page.paragraph(2, "Not visible from the API:");
-        verdict
-            .not_visible
-            .iter()
-            .for_each(|unseen| page.labelled(4, "- ", unseen));
+    let caveats = (verdict.caveats.iter()).map(|caveat| (caveat, ", in older releases only"));
+    for (blocker, remark) in verdict.blockers.iter().map(|blocker| (blocker, "")).chain(caveats) {
+        let pod = blocker.pod.as_ref().map(|pod| format!(": {pod}")).unwrap_or_default();
+        page.paragraph(2, &format!("{}{remark}{pod}", blocker.reason));
+        blocker_details(&mut page, blocker, &shown)?;
+        shown.push(blocker);
     }
+    page.paragraph(2, "Not visible from the API:");
+    (verdict.not_visible.iter()).for_each(|unseen| page.labelled(4, "- ", unseen));
     Ok(page.finish())
 }
 
-/// Replicas, and the two autoscalers, often have the same blocker. Details that were `shown` are not repeated.
+/// Replicas often have the same blocker. Details that were `shown` are not repeated.
 fn blocker_details(page: &mut Page, blocker: &Blocker, shown: &[&Blocker]) -> Result<(), Error> {
     if shown.iter().any(|other| {
         (&other.message, &other.fix, &other.manifest) == (&blocker.message, &blocker.fix, &blocker.manifest)

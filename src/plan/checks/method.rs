@@ -3,7 +3,7 @@
 use super::{
     evictable::check_evictable_by,
     protect, quotas,
-    surge::{SurgeObstacle, forecast_scale_up, surge_obstacle},
+    surge::{SurgeObstacle, forecast_scale_up, lacks_owner, surge_obstacle},
 };
 use crate::{
     api::{Method, SkipReason, Surge},
@@ -112,7 +112,7 @@ fn prefer_evicting_first<T>(
         result => return result.map(MethodChoice::by(Method::EvictFirst)),
     };
     match (obstacle_to_surge(sim, pod), entry.surge) {
-        (Some(obstacle), _) => Err(without_surge(entry, refusal, &obstacle)),
+        (Some(obstacle), _) => Err(without_surge(sim, entry, pod, refusal, &obstacle)),
         (None, Surge::Never) => Err(suggest_surge(sim, entry, pod, refusal)),
         (None, _) => check(Method::Surge)
             .map(MethodChoice::by(Method::Surge))
@@ -146,7 +146,7 @@ fn prefer_surge<T>(
         });
         return match checked {
             Ok(checked) => Ok(MethodChoice::despite_preference(obstacle.message)(checked)),
-            Err(refusal) => Err(without_surge(entry, refusal, &obstacle)),
+            Err(refusal) => Err(without_surge(sim, entry, pod, refusal, &obstacle)),
         };
     }
     let refusal = match check(Method::Surge) {
@@ -188,7 +188,19 @@ fn suggest_surge(sim: &Simulation<'_>, entry: &Entry<'_>, pod: &Pod, refusal: Re
 }
 
 /// Adds why a surge is impossible, where one would have been the way out.
-fn without_surge(entry: &Entry<'_>, refusal: Refusal, obstacle: &SurgeObstacle) -> Refusal {
+fn without_surge(
+    sim: &Simulation<'_>,
+    entry: &Entry<'_>,
+    pod: &Pod,
+    refusal: Refusal,
+    obstacle: &SurgeObstacle,
+) -> Refusal {
+    if is_about_availability(&refusal) && lacks_owner(&sim.projected.cluster, pod) {
+        return extended(
+            refusal,
+            &format!("whether it could be surged is unknown, since {}", obstacle.message),
+        );
+    }
     let impossible = format!("a surge is impossible, since {}", obstacle.message);
     if refusal.reason == SkipReason::LastReadyReplica {
         // With only its own protection off, a clean-up that may surge still waits for an obstacle to pass.

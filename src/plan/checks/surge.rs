@@ -2,7 +2,7 @@
 
 use crate::{
     api::SkipReason,
-    cluster::{Cluster, Kind, OwnerKind, Pod, devices::ClaimSource},
+    cluster::{Cluster, Kind, OwnerKind, Pod, Workload, devices::ClaimSource},
     plan::{Refusal, simulation::ProjectedCluster},
 };
 
@@ -13,6 +13,14 @@ pub struct SurgeObstacle {
     pub is_lasting: bool,
     /// The change that would remove it, or its harm.
     pub remedy: Option<&'static str>,
+}
+
+/// Whether the pod's ReplicaSet or its Deployment is missing, as from a dump of only nodes and pods.
+pub fn lacks_owner(cluster: &Cluster, pod: &Pod) -> bool {
+    let is_of_replica_set = pod.controller().is_some_and(|owner| owner.owner_kind().is_revision());
+    let is_known = |own: Workload| cluster.owner(&own.namespace, &own.kind, &own.name).is_some();
+    let is_read = |own: &Workload| own.owner_kind().is_revision() || own.owner_kind().can_surge();
+    is_of_replica_set && (cluster.workload_of(pod).filter(is_read)).is_some_and(|own| !is_known(own))
 }
 
 const MORE_REPLICAS: &str = "run a second replica on another node, so that one stays Ready";
@@ -43,7 +51,9 @@ pub fn surge_obstacle(cluster: &Cluster, pod: &Pod) -> Option<SurgeObstacle> {
                     "let reseat list and watch Rollouts",
                 )
             }
-            Some(workload) if workload.owner_kind().can_surge() => passing(format!("{workload} was not found"), None),
+            Some(workload) if workload.owner_kind().can_surge() || lacks_owner(cluster, pod) => {
+                passing(format!("{workload} was not found"), None)
+            }
             Some(workload) => lasting(format!("{workload} is not a Deployment"), MORE_REPLICAS),
             None => lasting("it has no Deployment".to_owned(), "run it as a Deployment"),
         };

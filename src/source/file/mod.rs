@@ -9,13 +9,13 @@ mod limited_reader;
 mod limited_value;
 #[cfg(test)]
 mod tests;
+mod warnings;
 mod yaml_limits;
 
 use std::{
     cell::Cell,
     collections::BTreeSet,
     io::{self, BufRead, BufReader, Read},
-    sync::Arc,
 };
 
 use chrono::{DateTime, Utc};
@@ -23,8 +23,7 @@ use serde::de::DeserializeSeed;
 use serde_saphyr::{MessageFormatter, Spanned, UserMessageFormatter};
 
 use crate::{
-    cluster::{Cluster, Object, Pod, Usage, wire},
-    report::count,
+    cluster::{Cluster, Object, Usage, wire},
     text,
 };
 pub use document::ServerFacts;
@@ -100,6 +99,15 @@ enum SnapshotCause {
     NoKind,
     #[error("a list inside a list is not read; put each list in a document of its own")]
     NestedList,
+    #[error(
+        "text follows the JSON, as the pods' logs do in `kubectl cluster-info dump`. That dump also lacks \
+         PodDisruptionBudgets, StatefulSets and volumes, so use `reseat snapshot > cluster.json`"
+    )]
+    TextAfterJson,
+    #[error(
+        "the key {0} comes twice, as when one `-o yaml` output is appended to another; put a line `---` between the two"
+    )]
+    JoinedYaml(String),
     #[error("the file is empty")]
     Empty,
     #[error("the file contains no node, pod or other kind that planning reads, only {0}")]
@@ -156,30 +164,6 @@ impl Snapshot {
             .or_else(|| self.usage.nodes.values().filter_map(|sample| sample.taken).max())
     }
 
-    /// What the file lacks, or contains but is ignored. Each continues a sentence, as in "FILE contains no pods".
-    pub fn warnings(&self) -> Vec<String> {
-        let cluster = &self.cluster;
-        let lacks_node = |pod: &&Arc<Pod>| pod.node.as_ref().is_some_and(|name| cluster.node(name).is_none());
-        let without_node = cluster.pods().filter(|pod| pod.is_active()).filter(lacks_node).count();
-        let mut warnings = Vec::new();
-        if cluster.nodes().is_empty() {
-            warnings.push("contains no nodes".into());
-        } else if without_node > 0 {
-            warnings.push(format!(
-                "has {} on nodes that it does not contain",
-                count(without_node, "pod")
-            ));
-        }
-        if cluster.pods().next().is_none() {
-            warnings.push("contains no pods".into());
-        }
-        // One of them may be a misspelt kind that matters.
-        if !self.other_kinds.is_empty() {
-            warnings.push(format!("contains kinds that are not read: {}", self.other_kinds()));
-        }
-        warnings
-    }
-
     fn other_kinds(&self) -> String {
         const NAMED: usize = 8;
         let named = self.other_kinds.iter().take(NAMED).map(String::as_str);
@@ -199,8 +183,17 @@ impl Snapshot {
                 document: &mut document,
             }
             .deserialize(&mut parser);
+            let is_unread = document.records.is_empty();
             self.add_document(document, line.get())?;
-            parsed.map_err(|error| SnapshotCause::Syntax(wire::without_position(&error)).at(error.line()))?;
+            let starts_with_text = |error: &serde_json::Error| documents > 0 && is_unread && error.column() <= 2;
+            parsed.map_err(|error| {
+                let cause = match (error.is_syntax(), wire::without_position(&error)) {
+                    (true, _) if starts_with_text(&error) => SnapshotCause::TextAfterJson,
+                    (true, cause) => SnapshotCause::Syntax(format!("not valid JSON: {cause}")),
+                    (false, cause) => SnapshotCause::Syntax(cause),
+                };
+                cause.at(error.line())
+            })?;
             documents += 1;
         }
         Ok(documents)
@@ -327,6 +320,10 @@ fn yaml_cause(error: &serde_saphyr::Error) -> SnapshotCause {
                 | ScalarBytes { .. },
             ..
         } => SnapshotCause::TooManyAliases,
+        Error::DuplicateMappingKey {
+            key: Some(key),
+            location,
+        } if location.column() == 1 => SnapshotCause::JoinedYaml(wire::truncate(key)),
         // The scanner meets nested brackets before the budget does.
         Error::ExternalMessage { msg, .. } if msg.contains("recursion limit") => SnapshotCause::TooDeep,
         // The reader keeps the real errors of reading, so this one is about the encoding.

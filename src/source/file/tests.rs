@@ -242,3 +242,26 @@ fn objects_are_counted_across_documents() {
     assert!(read_one().is_ok());
     assert!(matches!(read_one().unwrap_err().cause, SnapshotCause::TooManyObjects));
 }
+
+#[test]
+fn dumps_as_people_save_them_name_the_cause_and_the_fix() {
+    let list = |item: Value| json!({"apiVersion": "v1", "items": [item], "kind": "List"});
+    let (nodes, pods) = (list(node("n1", 2000)), list(pod("web", "web", "n1", 500)));
+    let with_logs = format!("{nodes:#}\n{pods:#}\n==== START logs for container app of pod shop/web ====\n{{");
+    assert!(refusal(with_logs).contains("`kubectl cluster-info dump`"));
+    assert!(refusal(yaml(&nodes) + &yaml(&pods)).contains("put a line `---` between the two"));
+    assert!(!refusal(format!("{nodes:#}\n{{\n  \"kind\": nope}}")).contains("cluster-info"));
+    assert!(refusal("{\"items\": NaN}").contains("not valid JSON: expected value"));
+}
+
+#[test]
+fn a_dump_without_the_pods_owners_gets_a_warning() {
+    let objects = crate::testing::deployment("web", &["n1"], 100, json!({}));
+    let warnings = |kept: usize| {
+        read(&json!([node("n1", 2000), objects[..kept]]).to_string())
+            .warnings()
+            .concat()
+    };
+    assert!(warnings(1).contains("it has no ReplicaSets") && warnings(2).contains("it has no Deployments"));
+    assert_eq!(warnings(3), "");
+}

@@ -100,6 +100,12 @@ pub enum Error {
         object: String,
         source: CallError,
     },
+    #[error(
+        "nothing was paused: no operator reads namespace {0}. To stop all runs, pass the operator's namespace, or --force if it \
+         is yet to start there. To keep your own pods in place, run `kubectl annotate deployment NAME \
+         reseat.dev/freeze-until=DATE`, and set spec.suspend in your own policies"
+    )]
+    NoOperatorToPause(String),
     #[error("{0}")]
     PauseUnknown(String),
     #[error("cannot listen on {address}")]

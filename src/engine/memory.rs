@@ -13,7 +13,7 @@ use kube::{Api, Client, api::PostParams};
 use super::{CallError, call, lock, persist};
 use crate::executor::SharedState;
 
-const NAME: &str = "reseat-memory";
+pub const MEMORY_CONFIG_MAP: &str = "reseat-memory";
 const KEY: &str = "memory.json";
 /// How long `load_if_old` relies on what it last read.
 const MAX_AGE: Duration = Duration::from_secs(10);
@@ -56,7 +56,7 @@ impl MemoryStore {
         let mut last_read = self.last_read.lock().await;
         if last_read.at.is_none_or(|at| at < time) {
             let requested = Instant::now();
-            let stored = persist(|| call(self.config_maps.get_opt(NAME))).await?;
+            let stored = persist(|| call(self.config_maps.get_opt(MEMORY_CONFIG_MAP))).await?;
             self.adopt(stored.as_ref(), &mut last_read.version);
             last_read.at = Some(requested);
         }
@@ -66,7 +66,7 @@ impl MemoryStore {
     /// Stores what has changed here. What cannot be stored stays in force in this process, and is tried again.
     pub async fn save(&self) {
         if let Err(error) = persist(|| self.try_save()).await {
-            tracing::warn!(%error, "cannot write the ConfigMap {NAME}");
+            tracing::warn!(%error, "cannot write the ConfigMap {MEMORY_CONFIG_MAP}");
         }
     }
 
@@ -75,15 +75,15 @@ impl MemoryStore {
         if !lock(&self.shared).memory.has_unsaved_changes() {
             return Ok(());
         }
-        let stored = call(self.config_maps.get_opt(NAME)).await?;
+        let stored = call(self.config_maps.get_opt(MEMORY_CONFIG_MAP)).await?;
         self.adopt(stored.as_ref(), version);
         let (json, revision) = lock(&self.shared).memory.encode(Utc::now());
         let mut object = stored.unwrap_or_default();
-        object.metadata.name = Some(NAME.into());
+        object.metadata.name = Some(MEMORY_CONFIG_MAP.into());
         object.data = Some(BTreeMap::from([(KEY.to_owned(), json)]));
         let params = PostParams::default();
         let written = match version {
-            Some(_) => call(self.config_maps.replace(NAME, &params, &object)).await?,
+            Some(_) => call(self.config_maps.replace(MEMORY_CONFIG_MAP, &params, &object)).await?,
             None => call(self.config_maps.create(&params, &object)).await?,
         };
         *version = written.metadata.resource_version;
@@ -102,7 +102,7 @@ impl MemoryStore {
             .map(|json| serde_json::from_str(json))
             .transpose()
             .unwrap_or_else(|error| {
-                tracing::warn!(%error, "the ConfigMap {NAME} cannot be decoded, and will be replaced");
+                tracing::warn!(%error, "the ConfigMap {MEMORY_CONFIG_MAP} cannot be decoded, and will be replaced");
                 None
             });
         lock(&self.shared).memory.rebase(decoded.unwrap_or_default());

@@ -27,7 +27,7 @@ use chrono::{DateTime, Utc};
 pub use converge::{Pass, Sweep};
 pub use events::{EVENT_CONTROLLER, Events, Severity};
 use kube::Client;
-pub use memory::MemoryStore;
+pub use memory::{MEMORY_CONFIG_MAP, MemoryStore};
 pub use permissions::{Missing, PERMISSION_MAX_AGE, Reach};
 pub use stepped::MoveSource;
 pub use sweep::{Leftover, log_sweep};

@@ -31,6 +31,7 @@ use std::{
 
 use chrono::{TimeDelta, Utc};
 use kube::Client;
+pub use lease::LEASE_NAME;
 pub use objects::{ObjectKey, ResourceType, decode_spec};
 pub use pause::{PAUSE_CONFIG_MAP, PauseState, pause_config_map, watch_pause_switch};
 use tokio::net::TcpListener;

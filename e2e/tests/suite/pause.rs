@@ -206,9 +206,12 @@ fn standalone(cluster: &Cluster, namespace: &str) -> Invocation {
 #[test]
 fn reseat_run_obeys_a_pause_in_the_operators_namespace_and_in_its_own() {
     let cluster = unbalanced(&["shop", "forbidden"]);
-    for namespace in ["reseat-system", "default"] {
+    // No run has left a trace in `default` yet.
+    let refusal = cluster.reseat("pause -n default").fails();
+    assert!(refusal.contains("nothing was paused"), "{refusal}");
+    for (namespace, flag) in [("reseat-system", ""), ("default", "--force")] {
         cluster
-            .reseat(&format!("pause --reason outage --namespace {namespace}"))
+            .reseat(&format!("pause --reason outage --namespace {namespace} {flag}"))
             .succeeds();
         let run = Run(standalone(&cluster, "shop").json());
         assert_eq!(ending(run.assert_evicted(0)), ("Succeeded", "StoppedByPause"));

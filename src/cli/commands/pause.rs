@@ -2,6 +2,7 @@
 
 use k8s_openapi::api::{
     apps::v1::Deployment,
+    coordination::v1::Lease,
     core::v1::{ConfigMap, Pod},
 };
 use kube::{
@@ -11,12 +12,12 @@ use kube::{
 
 use crate::{
     cli::{
-        connection::{Connection, OperatorNamespace, Server},
+        connection::{Connection, OperatorNamespace, Server, installed_namespace},
         error::{Error, LookupError},
         output, process,
     },
-    engine::{CallError, call, persist},
-    operator::{PAUSE_CONFIG_MAP, pause_config_map},
+    engine::{CallError, MEMORY_CONFIG_MAP, call, persist},
+    operator::{LEASE_NAME, PAUSE_CONFIG_MAP, pause_config_map},
 };
 
 const PAUSE_EXAMPLES: &str = "\
@@ -24,7 +25,8 @@ Examples:
   reseat pause --reason 'registry outage, ask in #platform'
   reseat pause --namespace reseat-system
 
-It creates the ConfigMap reseat-pause in the operator's namespace. Pods that are already evicted are still replaced.";
+It creates the ConfigMap reseat-pause in the operator's namespace. Pods that are already evicted are still replaced.
+To keep only your own pods in place, annotate their workload or namespace with reseat.dev/freeze-until.";
 
 const RESUME_EXAMPLES: &str = "\
 Examples:
@@ -39,6 +41,9 @@ pub struct PauseArgs {
     /// Why, for the log and for the statuses of policies and runs, which tenants can read too
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
+    /// Pause even if reseat is not found in that namespace, as before it is installed
+    #[arg(long)]
+    force: bool,
     #[command(flatten)]
     location: SwitchLocation,
 }
@@ -63,7 +68,7 @@ struct SwitchLocation {
 
 pub fn pause(args: PauseArgs) -> Result<(), Error> {
     let switch = pause_config_map(args.reason.as_deref());
-    args.location.change("create", async |config_maps| {
+    args.location.change("create", !args.force, async |config_maps| {
         match call(config_maps.create(&PostParams::default(), &switch)).await {
             Err(error) if error.code() == Some(409) => {}
             created => return created.map(|_| "paused: created"),
@@ -77,7 +82,7 @@ pub fn pause(args: PauseArgs) -> Result<(), Error> {
 }
 
 pub fn resume(args: ResumeArgs) -> Result<(), Error> {
-    args.location.change("delete", async |config_maps| {
+    args.location.change("delete", false, async |config_maps| {
         let deleted = call(config_maps.delete_opt(PAUSE_CONFIG_MAP, &DeleteParams::default())).await?;
         Ok(match deleted {
             None => "not paused: there is no",
@@ -145,12 +150,40 @@ pub(super) async fn pause_until_removed(
 
 /// The namespace in which the operator looks for the ConfigMap.
 pub(super) async fn switch_namespace(flag: &OperatorNamespace, client: &Client) -> Result<String, Error> {
-    Ok(flag.find(client).await?.unwrap_or_else(|| {
-        let warning = "cannot see where reseat is installed, so the context's namespace is used; \
-                       pass --operator-namespace if the operator runs in another";
-        output::report("warning", warning);
-        client.default_namespace().to_owned()
-    }))
+    Ok(flag.find(client).await?.unwrap_or_else(|| namespace_of_context(client)))
+}
+
+fn namespace_of_context(client: &Client) -> String {
+    let warning = "cannot see where reseat is installed, so the context's namespace is used; \
+                   pass --operator-namespace if the operator runs in another";
+    output::report("warning", warning);
+    client.default_namespace().to_owned()
+}
+
+/// Fails unless reseat is installed in the namespace, or has run there. `named` is None for the context's.
+async fn check_is_read(client: &Client, named: Option<&str>) -> Result<(), Error> {
+    let namespace = named.unwrap_or(client.default_namespace());
+    let lease = call(Api::<Lease>::namespaced(client.clone(), namespace).get_opt(LEASE_NAME)).await;
+    let memory =
+        async || call(Api::<ConfigMap>::namespaced(client.clone(), namespace).get_opt(MEMORY_CONFIG_MAP)).await;
+    let is_installed = async || {
+        installed_namespace(client)
+            .await
+            .is_ok_and(|found| found.as_deref() == Some(namespace))
+    };
+    match lease {
+        Ok(Some(_)) => Ok(()),
+        _ if matches!(memory().await, Ok(Some(_))) || is_installed().await => Ok(()),
+        // Whoever is on call may have no other right than to pause, and must not be kept from that.
+        Err(error) if named.is_some() => {
+            output::report(
+                "warning",
+                &format!("cannot check that an operator reads this namespace: {error}"),
+            );
+            Ok(())
+        }
+        _ => Err(Error::NoOperatorToPause(namespace.to_owned())),
+    }
 }
 
 impl SwitchLocation {
@@ -158,12 +191,17 @@ impl SwitchLocation {
     fn change(
         &self,
         verb: &'static str,
+        needs_reader: bool,
         change: impl AsyncFnOnce(Api<ConfigMap>) -> Result<&'static str, CallError>,
     ) -> Result<(), Error> {
         let server = Server::new(&self.connection)?;
         process::runtime()?.block_on(async {
             let client = server.client_without_retries()?;
-            let namespace = switch_namespace(&self.namespace, &client).await?;
+            let found = self.namespace.find(&client).await?;
+            if needs_reader {
+                check_is_read(&client, found.as_deref()).await?;
+            }
+            let namespace = found.unwrap_or_else(|| namespace_of_context(&client));
             let object = format!(
                 "ConfigMap {PAUSE_CONFIG_MAP} in namespace {}",
                 output::printable(&namespace)

@@ -7,5 +7,5 @@ mod server;
 
 pub use flags::Connection;
 pub use lookup::{ListScope, Lookup};
-pub use operator_namespace::{OperatorNamespace, namespace_name};
+pub use operator_namespace::{OperatorNamespace, installed_namespace, namespace_name};
 pub use server::Server;

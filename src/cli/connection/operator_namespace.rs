@@ -48,7 +48,7 @@ fn pod_namespace(connection: &Connection) -> Result<Option<String>, Error> {
     Ok(pod.map(|pod| pod.default_namespace))
 }
 
-async fn installed_namespace(client: &Client) -> Result<Option<String>, CallError> {
+pub async fn installed_namespace(client: &Client) -> Result<Option<String>, CallError> {
     let bindings = Api::<ClusterRoleBinding>::all(client.clone());
     let binding = match persist(|| call(bindings.get(BINDING))).await {
         Err(error) if matches!(error.code(), Some(403 | 404)) => return Ok(None),

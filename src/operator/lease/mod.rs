@@ -26,7 +26,7 @@ use crate::{
     engine::{CallError, call, lock, persist},
 };
 
-const NAME: &str = "reseat";
+pub const LEASE_NAME: &str = "reseat";
 /// Others take over when the lease has not changed for this long.
 const LEASE_DURATION: Duration = Duration::from_secs(15);
 /// The leader stops this long after it sent its last renewal that succeeded, which leaves time for requests to land.
@@ -109,13 +109,13 @@ impl Election {
             .iter_mut()
             .for_each(|registration| registration.own.is_leaving = true);
         let leave = || async {
-            let Some(mut lease) = call(self.leases.get_opt(NAME)).await? else {
+            let Some(mut lease) = call(self.leases.get_opt(LEASE_NAME)).await? else {
                 return Ok(());
             };
             let holder = &mut lease.spec.get_or_insert_default().holder_identity;
             let was_held = holder.take_if(|holder| *holder == self.candidate.identity).is_some();
             if self.register(&mut lease) || was_held {
-                call(self.leases.replace(NAME, &PostParams::default(), &lease)).await?;
+                call(self.leases.replace(LEASE_NAME, &PostParams::default(), &lease)).await?;
             }
             Ok(())
         };
@@ -141,7 +141,7 @@ impl Election {
         result
             .map_err(|error| {
                 (error.code() != Some(409))
-                    .then(|| tracing::warn!(%error, "cannot claim the Lease {}/{NAME}", self.namespace))
+                    .then(|| tracing::warn!(%error, "cannot claim the Lease {}/{LEASE_NAME}", self.namespace))
             })
             .ok()
     }
@@ -154,14 +154,14 @@ impl Election {
         if !is_ours && let Some(reason) = self.reason_to_wait(&seen) {
             self.log_waiting(reason);
             let stored = match is_changed && lease.metadata.resource_version.is_some() {
-                true => &call(self.leases.replace(NAME, &PostParams::default(), &lease)).await?,
+                true => &call(self.leases.replace(LEASE_NAME, &PostParams::default(), &lease)).await?,
                 false => &seen.lease,
             };
             self.publish(stored, seen.holder().filter(|_| seen.is_held()));
             return Ok(false);
         }
         let now = MicroTime(jiff::Timestamp::now());
-        lease.metadata.name = Some(NAME.into());
+        lease.metadata.name = Some(LEASE_NAME.into());
         lease
             .annotations_mut()
             .insert(HOLDER_ANNOTATION.into(), json!(self.candidate).to_string());
@@ -175,7 +175,7 @@ impl Election {
         spec.lease_duration_seconds = Some(LEASE_DURATION.as_secs() as i32);
         let params = PostParams::default();
         match lease.metadata.resource_version {
-            Some(_) => call(self.leases.replace(NAME, &params, &lease)).await?,
+            Some(_) => call(self.leases.replace(LEASE_NAME, &params, &lease)).await?,
             None => call(self.leases.create(&params, &lease)).await?,
         };
         self.publish(&lease, None);
@@ -184,7 +184,7 @@ impl Election {
     }
 
     fn reason_to_wait(&self, seen: &Observation) -> Option<String> {
-        let lease = format!("the Lease {}/{NAME}", self.namespace);
+        let lease = format!("the Lease {}/{LEASE_NAME}", self.namespace);
         if seen.is_held() {
             Some(match seen.holder() {
                 Some(holder) => format!("another operator, {holder:?}, holds {lease}"),

@@ -8,7 +8,7 @@ use kube::{Api, ResourceExt};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use super::{LEASE_DURATION, NAME, process::Process};
+use super::{LEASE_DURATION, LEASE_NAME, process::Process};
 use crate::engine::{CallError, call};
 
 /// Holds a `HolderDetails` as JSON. It stays when the Lease is released.
@@ -50,7 +50,7 @@ impl LeaseReader {
     }
 
     pub async fn read(&mut self) -> Result<Observation, CallError> {
-        let lease = call(self.leases.get_opt(NAME)).await?.unwrap_or_default();
+        let lease = call(self.leases.get_opt(LEASE_NAME)).await?.unwrap_or_default();
         let version = lease.resource_version();
         let was_deleted = self.has_existed && version.is_none();
         self.has_existed |= version.is_some();

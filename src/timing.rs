@@ -38,13 +38,7 @@ pub fn cron(line: &str) -> Result<Cron, TimingError> {
 
 /// Whether a cron line, in UTC, has fired within this time before now.
 pub fn fired_within(line: &str, span: TimeDelta, now: DateTime<Utc>) -> Result<bool, TimingError> {
-    let window = Timing {
-        zone: TimeZone::UTC,
-        schedule: None,
-        interval: None,
-        windows: vec![(cron(line)?, span)],
-    };
-    Ok(window.opening(now) == Some(now))
+    Ok(Timing::of_window(line, span, None)?.opening(now) == Some(now))
 }
 
 /// The named zone, or UTC.
@@ -79,6 +73,15 @@ impl Timing {
             schedule: spec.triggers.schedule.as_deref().map(cron).transpose()?,
             interval: spec.triggers.interval.map(GoDuration::get),
             windows: windows.collect::<Result<_, _>>()?,
+        })
+    }
+
+    pub fn of_window(line: &str, duration: TimeDelta, zone_name: Option<&str>) -> Result<Self, TimingError> {
+        Ok(Self {
+            zone: zone(zone_name)?,
+            schedule: None,
+            interval: None,
+            windows: vec![(cron(line)?, duration)],
         })
     }
 

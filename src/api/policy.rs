@@ -22,7 +22,7 @@ pub struct PolicySpec {
     #[schemars(extend("default" = false))]
     pub suspend: bool,
     /// What starts a run. Without triggers, the policy runs only when you create a run for it. With any trigger, it
-    /// also runs again when a cooldown or a back-off ends for which its last run skipped pods.
+    /// also runs again at the last run's `retryAfter`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub triggers: Triggers,
     /// Pods are evicted only inside one of these windows. Without windows, pods may be evicted at any time.

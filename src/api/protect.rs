@@ -1,9 +1,12 @@
 //! Protections: which pods are never evicted, and what no move may make worse.
 
+use chrono::TimeDelta;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{GoDuration, is_default, rule};
+
+const DEFAULT_TENANT_CAP: TimeDelta = TimeDelta::days(31);
 
 /// Which pods are never evicted, even if a strategy selects them, and what no move may make worse.
 // No field has a schema default: one filled into a strategy's entry would override what the policy says.
@@ -59,6 +62,15 @@ pub struct Protect {
     /// Protect pods annotated karpenter.sh/do-not-disrupt, or cluster-autoscaler.kubernetes.io/safe-to-evict with false
     /// or on-completion. Default: true.
     pub do_not_disrupt: Option<bool>,
+    /// The longest time for which a workload's or a namespace's annotation reseat.dev/freeze-until keeps pods, counted
+    /// from when it was written. 0s ignores freezes. Default: 744h, which is 31 days.
+    pub max_freeze: Option<GoDuration>,
+    /// The longest time for which pods wait for the annotation reseat.dev/window, counted from when it was last open or
+    /// was written. 0s ignores those windows. Default: 744h.
+    pub max_window_wait: Option<GoDuration>,
+    /// Evict no Ready pod before its replacement is stable, if its workload or its namespace is annotated
+    /// reseat.dev/surge-only. Default: true.
+    pub surge_only: Option<bool>,
     /// Protect a workload's last Ready pod from the placement strategies. If false, `lastReadyReplicaInCleanUp` does not
     /// apply either. Default: true.
     pub last_ready_replica: Option<bool>,
@@ -101,6 +113,14 @@ impl Protect {
         self.last_ready_replica != Some(false) && self.last_ready_replica_in_clean_up != Some(false)
     }
 
+    pub fn max_freeze(&self) -> TimeDelta {
+        self.max_freeze.map_or(DEFAULT_TENANT_CAP, GoDuration::get)
+    }
+
+    pub fn max_window_wait(&self) -> TimeDelta {
+        self.max_window_wait.map_or(DEFAULT_TENANT_CAP, GoDuration::get)
+    }
+
     /// These settings, with each unset one taken from `base`.
     pub fn over(&self, base: &Self) -> Self {
         Self {
@@ -126,6 +146,9 @@ impl Protect {
             min_pod_age: self.min_pod_age.or(base.min_pod_age),
             prefer_no_eviction: self.prefer_no_eviction.or(base.prefer_no_eviction),
             do_not_disrupt: self.do_not_disrupt.or(base.do_not_disrupt),
+            max_freeze: self.max_freeze.or(base.max_freeze),
+            max_window_wait: self.max_window_wait.or(base.max_window_wait),
+            surge_only: self.surge_only.or(base.surge_only),
             last_ready_replica: self.last_ready_replica.or(base.last_ready_replica),
             last_ready_replica_in_clean_up: (self.last_ready_replica_in_clean_up)
                 .or(base.last_ready_replica_in_clean_up),

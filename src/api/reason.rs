@@ -20,6 +20,15 @@
 pub enum SkipReason {
     /// An annotation on the pod forbids its eviction.
     OptedOut,
+    /// The pod's workload or namespace is annotated `reseat.dev/freeze-until` (`protect.maxFreeze`).
+    Frozen,
+    /// The pod's workload or namespace is annotated `reseat.dev/window`, and that is closed (`protect.maxWindowWait`).
+    OutsideWindow,
+    /// The pod's workload or namespace is annotated `reseat.dev/surge-only`, and no surge is possible or allowed
+    /// (`protect.surgeOnly`).
+    SurgeOnly,
+    /// One of those three annotations cannot be read, which protects the pod for 24 hours from when it was written.
+    UnreadableAnnotation,
     /// It is a static pod, which the kubelet runs from a file, so an eviction would change nothing.
     StaticPod,
     /// The pod belongs to a DaemonSet (`protect.daemonSetPods`).
@@ -156,7 +165,8 @@ pub enum RollbackReason {
     WorkloadChanged,
     /// The old pod failed, or someone else deleted it. The replacement stays.
     OldPodGone,
-    /// The old pod got an annotation that forbids its eviction.
+    /// The old pod got an annotation that forbids its eviction, or its workload was frozen, or the window that it asks for
+    /// closed.
     OptedOut,
     /// Someone else gave the old pod back to its ReplicaSet, as `reseat undo` does.
     GivenBack,

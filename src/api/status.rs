@@ -100,8 +100,8 @@ pub struct RunStatus {
     /// What keeps the policy, or some of its strategies, from working. A dry run also lists what a real one would lack.
     #[serde(default, skip_serializing_if = "is_default")]
     pub problems: Vec<Problem>,
-    /// When the earliest cooldown or back-off ends for which this run skipped pods. A policy with triggers then runs
-    /// again.
+    /// When the earliest cooldown, back-off, freeze or wait for a tenant's window ends for which this run skipped pods. A
+    /// policy with triggers then runs again.
     #[serde(default, skip_serializing_if = "is_default")]
     pub retry_after: Option<Time>,
     /// Which of the nodes that are being retired are empty, and which pods block the others. Cluster kinds only.

@@ -1,4 +1,4 @@
-//! The only annotations that are read, of pods, nodes and CSINodes.
+//! The only annotations that are read.
 
 use super::{
     Sym,
@@ -47,6 +47,10 @@ annotations! {
     deletion_cost = "controller.kubernetes.io/pod-deletion-cost",
     deadline = "reseat.dev/deadline",
     is_operator = "reseat.dev/operator",
+    // What tenants write on workloads and namespaces. `tenant_settings` explains them.
+    window = "reseat.dev/window",
+    freeze_until = "reseat.dev/freeze-until",
+    surge_only = "reseat.dev/surge-only",
     // What moves write. `marks` explains them.
     former_owner = "reseat.dev/former-owner",
     ready_pods = "reseat.dev/ready-pods",

@@ -1,5 +1,7 @@
 //! The kinds of object that the model holds.
 
+use std::sync::Arc;
+
 use super::{
     Budget, Claim, Job, Labels, Node, NodePool, Owner, Pod, PodAutoscaler, Quota, Shared, Sym, Unreadable, Volume,
     devices::{DeviceClass, DeviceRequests, DeviceTaintRule, ResourceClaim, ResourceSlice},
@@ -116,7 +118,7 @@ impl Unlisted {
 #[derive(Clone, Debug)]
 pub enum Object {
     Node(Node),
-    Namespace(Sym, Labels),
+    Namespace(Sym, Labels, Option<Arc<super::TenantSettings>>),
     Pod(Pod),
     Owner(Sym, Owner),
     Budget(Sym, Budget),
@@ -149,7 +151,7 @@ impl Object {
         let none = Sym::default;
         Some(match self {
             Self::Node(node) => (Kind::Node, none(), &node.name),
-            Self::Namespace(name, _) => (Kind::Namespace, none(), name),
+            Self::Namespace(name, ..) => (Kind::Namespace, none(), name),
             Self::Pod(pod) => (Kind::Pod, pod.namespace.clone(), &pod.name),
             Self::Owner(namespace, owner) => (owner.kind.parse().ok()?, namespace.clone(), &owner.name),
             Self::Budget(namespace, budget) => (Kind::PodDisruptionBudget, namespace.clone(), &budget.name),

@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc};
 
 use chrono::TimeDelta;
 
-use super::{Cluster, Demand, Labels, OwnerRef, Pod, Resources, Selector, Shared, Spec, Sym};
+use super::{Cluster, Demand, Labels, OwnerRef, Pod, Resources, Selector, Shared, Spec, Sym, TenantSettings};
 
 /// What users think of as a pod's owner: its Deployment rather than its ReplicaSet.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -53,6 +53,7 @@ pub struct Owner {
     pub pinned_to: Option<Sym>,
     /// What its template's pods demand.
     pub template_demand: Shared<Demand>,
+    pub tenant_settings: Option<Arc<TenantSettings>>,
 }
 
 /// A PodDisruptionBudget.

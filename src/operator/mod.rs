@@ -3,6 +3,7 @@
 //! The watches, the probes and the metrics last as long as the process. Everything that writes to the cluster belongs
 //! to a `Leader`, and is dropped as soon as the Lease may have been lost.
 
+mod annotation_warnings;
 mod cache;
 mod decision;
 mod entries;
@@ -199,6 +200,7 @@ async fn lead(leader: &Leader) {
         () = runs::supervise(leader, startup) => {}
         () = policies::run_controllers(leader) => {}
         never = leader.keep_converging() => match never {},
+        never = annotation_warnings::keep_warning(leader) => match never {},
         never = interception::keep_webhook_in_force(leader), if leader.engine.serves_webhook() => match never {},
         never = interception::create_runs(leader), if leader.engine.serves_webhook() => match never {},
     }

@@ -44,7 +44,11 @@ pub use self::{
         recheck,
     },
     baseline::{Baseline, NodeClass},
-    checks::{check_devices, check_scheduling, describe_unreadable, opt_out, surge_obstacle, unreadable_dependency},
+    checks::{
+        check_devices, check_scheduling, describe_unreadable, opt_out, surge_obstacle,
+        tenant::{check_time as check_tenants_time, describe_unreadable_setting},
+        unreadable_dependency,
+    },
     goal::{Goal, is_emptied},
     interception::{EvictionCase, InterceptionLimits, Interceptor, NamespaceSet, Placer, PolicyName, Treatment},
     new_nodes::plan,

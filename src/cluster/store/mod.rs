@@ -11,7 +11,7 @@ use hashbrown::{HashMap, HashTable};
 use self::tables::Table;
 use super::{
     Budget, Claim, Job, Kind, Labels, Load, Node, NodePool, Owner, Pod, PodAutoscaler, PodId, Quota, Resources, Shared,
-    Sym, Unlisted, UnreadableObjects, Version, Volume, Workload,
+    Sym, TenantSettings, Unlisted, UnreadableObjects, Version, Volume, Workload,
     devices::{DeviceClass, DeviceRequests, DeviceTaintRule, ResourceClaim, ResourceSlice},
     storage::{Attachment, CsiDriver, CsiNode, StorageCapacity, StorageClass},
 };
@@ -78,6 +78,7 @@ type OwnerKey = (Sym, Sym);
 struct Namespace {
     /// None if the Namespace object itself has not been seen.
     labels: Option<Labels>,
+    settings: Option<Arc<TenantSettings>>,
     pods: HashTable<Arc<Pod>>,
     pods_by_controller: HashMap<OwnerKey, Vec<Arc<Pod>>>,
     owners: HashMap<OwnerKey, Arc<Owner>>,
@@ -122,6 +123,10 @@ impl Cluster {
     /// None if the Namespace object is missing, as it may be from a snapshot.
     pub fn known_namespace_labels(&self, namespace: &Sym) -> Option<&Labels> {
         self.namespaces.get(namespace)?.labels.as_ref()
+    }
+
+    pub fn namespace_settings(&self, namespace: &Sym) -> Option<&TenantSettings> {
+        self.namespaces.get(namespace)?.settings.as_deref()
     }
 
     /// Every pod, in no order.

@@ -24,7 +24,10 @@ impl Cluster {
             }
             Object::Node(node) => self.insert_node(node),
             Object::Pod(pod) => self.insert_pod(pod),
-            Object::Namespace(name, labels) => self.namespace_mut(name).labels = Some(labels),
+            Object::Namespace(name, labels, settings) => {
+                let own = self.namespace_mut(name);
+                (own.labels, own.settings) = (Some(labels), settings);
+            }
             Object::Owner(namespace, owner) => self.insert_owner(namespace, owner),
             Object::Budget(namespace, budget) => drop(
                 self.namespace_mut(namespace)
@@ -74,7 +77,7 @@ impl Cluster {
         match kind {
             Kind::Node => self.remove_node(&key()),
             Kind::Pod => self.remove_pod(namespace, name),
-            Kind::Namespace => self.remove_from_namespace(&key(), |own| own.labels = None),
+            Kind::Namespace => self.remove_from_namespace(&key(), |own| (own.labels, own.settings) = (None, None)),
             _ if kind.is_owner() => {
                 self.remove_from_namespace(namespace, |own| own.remove_owner(&(<&str>::from(kind).into(), key())));
             }

@@ -21,9 +21,11 @@ mod storage;
 mod time;
 mod version;
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 
-use super::{Annotations, Kind, Labels, Object, OwnerRef, Sym};
+use super::{Annotations, Kind, Labels, Object, OwnerRef, Sym, TenantSetting, TenantSettings};
 use managed_fields::ManagedFields;
 pub use metrics::Metrics;
 pub use partial::{
@@ -99,6 +101,20 @@ message! {
 impl Metadata {
     fn interned_name(&self) -> Sym {
         Sym::from(&*self.name)
+    }
+
+    fn tenant_settings(&self, kind: Kind) -> Option<Arc<TenantSettings>> {
+        let written = self.managed_fields.tenant_writes.map(|time| time.map(Time::get));
+        let settings = TenantSetting::all_in(&self.annotations, written);
+        (!settings.is_empty()).then(|| {
+            Arc::new(TenantSettings {
+                api_version: kind.api_version(),
+                kind: kind.into(),
+                name: self.interned_name(),
+                uid: Sym::from(&*self.uid),
+                settings,
+            })
+        })
     }
 
     /// A manifest may leave the namespace out.

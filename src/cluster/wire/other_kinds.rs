@@ -47,7 +47,8 @@ wire! {
 
 impl_wire!(Namespace, |this| Object::Namespace(
     this.metadata.interned_name(),
-    this.metadata.labels
+    this.metadata.labels.clone(),
+    this.metadata.tenant_settings(Kind::Namespace)
 ));
 
 impl_wire!(Service, |this| Object::Service(

@@ -194,6 +194,9 @@ impl<S: OwnerSelector> Wire for Owner<S> {
                 .then_some(spec.ordinals.start as usize),
             template_demand: Shared::new(template.demand(|container| container.resources.requests.clone())),
             pinned_to: non_empty(template.node_name),
+            tenant_settings: (kind != Kind::ReplicaSet)
+                .then(|| metadata.tenant_settings(kind))
+                .flatten(),
         };
         Object::Owner(metadata.namespace_or_default(), owner)
     }

@@ -64,6 +64,7 @@ impl_wire!(Rollout, |this| {
         cannot_create: false,
         update: None,
         ordered_from: None,
+        tenant_settings: metadata.tenant_settings(Kind::Rollout),
         // Both are read only from a pod's own controller, which is the ReplicaSet.
         pinned_to: None,
         template_demand: Shared::new(Default::default()),

@@ -11,9 +11,10 @@ use crate::{
     report,
 };
 
-const OPT_OUT: &str = "To opt out, annotate the pod template with descheduler.alpha.kubernetes.io/evict: \"false\"";
+const ADVICE: &str = "To say when and how its pods move, annotate the workload with reseat.dev/window, \
+                      reseat.dev/freeze-until or reseat.dev/surge-only";
 /// A note has at most 1,024 bytes, and a long cause must not push the advice out.
-const NOTE_BYTES_BEFORE_OPT_OUT: usize = 900;
+const NOTE_BYTES_BEFORE_ADVICE: usize = 880;
 
 pub fn announce(step: &mut Step<'_>, moved: &Move, event: &MoveEvent) {
     match event {
@@ -99,10 +100,10 @@ fn publish_on_both(step: &mut Step<'_>, moved: &Move, reason: &str, action: &str
     let pod = old.id.to_object_reference();
     let workload = (old.workload.as_ref()).map(|workload| workload_reference(step, moved, workload));
     let note = format!("{} {action}", step.requester.title);
-    let mut note = report::clip(&note, NOTE_BYTES_BEFORE_OPT_OUT);
+    let mut note = report::clip(&note, NOTE_BYTES_BEFORE_ADVICE);
     // No annotation keeps someone else from evicting the pod.
     if !moved.spec.is_requested {
-        note += &format!(". {OPT_OUT}");
+        note += &format!(". {ADVICE}");
     }
     for regarding in [Some(pod), workload].into_iter().flatten() {
         let event = event(step, moved, regarding, reason, &note);

@@ -211,14 +211,19 @@ impl Run {
             (Stage::Leaving { .. }, _) => Some(Rollback::new(OperatorStopped, "the operator was shut down")),
             (_, Some(pause)) => Some(Rollback::new(Paused, pause)),
             _ => {
-                let old = surge.spec.old.id.find_in(step.cluster.ok()?)?;
+                let cluster = step.cluster.ok()?;
+                let old = surge.spec.old.id.find_in(cluster)?;
                 let entry = (self.policy.strategies.iter()).find(|entry| entry.label() == surge.spec.strategy);
                 let own = entry.map(|entry| entry.protect.over(&self.policy.protect));
-                let annotation = plan::opt_out(own.as_ref().unwrap_or(&self.policy.protect), old, step.now)?;
-                Some(Rollback::new(
-                    OptedOut,
-                    format!("the old pod is now annotated {annotation}"),
-                ))
+                let protect = own.as_ref().unwrap_or(&self.policy.protect);
+                let message = match plan::opt_out(protect, old, step.now) {
+                    Some(annotation) => format!("the old pod is now annotated {annotation}"),
+                    None => plan::check_tenants_time(cluster, protect, old, step.now)
+                        .err()?
+                        .message
+                        .to_string(),
+                };
+                Some(Rollback::new(OptedOut, message))
             }
         });
     }

@@ -45,7 +45,7 @@ fn is_about_availability(refusal: &Refusal) -> bool {
     use SkipReason::*;
     matches!(
         refusal.reason,
-        LastReadyReplica | DisruptionBudget | WorkloadUnavailable
+        LastReadyReplica | DisruptionBudget | WorkloadUnavailable | SurgeOnly
     )
 }
 

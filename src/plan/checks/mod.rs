@@ -11,6 +11,7 @@ pub mod protect;
 pub mod quotas;
 mod resize;
 mod surge;
+pub mod tenant;
 pub mod unmodelled;
 pub mod unreadable;
 

@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use wildmatch::WildMatch;
 
-use super::{availability, jobs, resize, unmodelled, unreadable};
+use super::{availability, jobs, resize, tenant, unmodelled, unreadable};
 use crate::{
     api::{GoDuration, LocalStorage, Method, Protect, SkipReason},
     cluster::{Cluster, Kind, LocalKind, Pod, PodPhase, Sym},
@@ -59,6 +59,10 @@ pub fn check(sim: &Simulation<'_>, entry: &Entry<'_>, pod: &Pod, method: Method)
         if protect.pods_without_pdb == Some(true) && cluster.budgets_of(pod).next().is_none() {
             return refuse(SkipReason::NoPdb, "no PodDisruptionBudget selects it");
         }
+    }
+    tenant::check_time(cluster, protect, pod, sim.projected.request.now)?;
+    if !cluster.is_on_ending_node(pod, sim.projected.request.now) {
+        tenant::check_method(cluster, protect, pod, method)?;
     }
     availability::check_none_released(sim, pod)?;
     availability::check_lower_ordinals(sim, pod)?;

@@ -1,4 +1,4 @@
-//! When a run should be repeated, because a cooldown or a back-off that kept pods in place has ended.
+//! When a run should be repeated, because a cooldown, a back-off or a tenant's freeze has ended, or a tenant's window opens.
 
 use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
 
@@ -25,6 +25,7 @@ pub fn retry_after(projected: &ProjectedCluster<'_>, plan: &Plan) -> Option<Date
     let of_nodes = skipped_goals.filter_map(|goal| history.nodes_backing_off.get(&Sym::from(&*goal.subject)));
     let ends: Vec<_> = of_workloads
         .chain(of_nodes)
+        .chain(plan.skips.iter().map(|skip| &skip.refusal))
         .filter_map(|refusal| refusal.until)
         .collect();
     let first = *ends.iter().min()?;

@@ -24,6 +24,7 @@ mod resilient_layouts;
 mod safeguards;
 mod strategies;
 mod surge;
+mod tenant_settings;
 mod unreadable;
 mod unsuitable_nodes;
 mod zones;

@@ -255,6 +255,15 @@ fn dumps_as_people_save_them_name_the_cause_and_the_fix() {
 }
 
 #[test]
+fn a_tenants_annotation_that_cannot_be_read_gets_a_warning() {
+    let annotations = json!({"reseat.dev/freeze-until": "05/01/2027"});
+    let namespace = json!({"kind": "Namespace", "metadata": {"name": "shop", "annotations": annotations}});
+    let warnings = read(&json!([node("n1", 2000), namespace]).to_string()).warnings();
+    let expected = "has 1 annotation that cannot be read, such as reseat.dev/freeze-until on Namespace/shop in shop";
+    assert_eq!(warnings, ["contains no pods", expected]);
+}
+
+#[test]
 fn a_dump_without_the_pods_owners_gets_a_warning() {
     let objects = crate::testing::deployment("web", &["n1"], 100, json!({}));
     let warnings = |kept: usize| {

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use super::Snapshot;
 use crate::{
-    cluster::{Kind, Pod},
+    cluster::{Kind, Pod, TenantValue},
     report::count,
 };
 
@@ -27,6 +27,7 @@ impl Snapshot {
             warnings.push("contains no pods".into());
         }
         warnings.extend(self.missing_owners());
+        warnings.extend(self.unreadable_annotations());
         // One of them may be a misspelt kind that matters.
         if !self.other_kinds.is_empty() {
             warnings.push(format!("contains kinds that are not read: {}", self.other_kinds()));
@@ -59,5 +60,18 @@ impl Snapshot {
                 names.join(" or ")
             )
         })
+    }
+
+    fn unreadable_annotations(&self) -> Option<String> {
+        let mut described = Vec::new();
+        for namespace in self.cluster.namespaces() {
+            for object in self.cluster.tenant_settings_in(namespace) {
+                let unreadable = (object.settings.iter()).filter(|own| matches!(own.value, TenantValue::Unreadable(_)));
+                let (kind, name) = (object.kind, &object.name);
+                described.extend(unreadable.map(|own| format!("{} on {kind}/{name} in {namespace}", own.key)));
+            }
+        }
+        let (all, first) = (count(described.len(), "annotation"), described.iter().min()?);
+        Some(format!("has {all} that cannot be read, such as {first}"))
     }
 }

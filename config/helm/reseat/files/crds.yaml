@@ -256,6 +256,20 @@ spec:
                     - HostPath
                     - None
                     type: string
+                  maxFreeze:
+                    description: "The longest time for which a workload's or a namespace's annotation reseat.dev/freeze-until keeps pods, counted from when it was written. 0s ignores freezes. Default: 744h, which is 31 days."
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                      rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                  maxWindowWait:
+                    description: "The longest time for which pods wait for the annotation reseat.dev/window, counted from when it was last open or was written. 0s ignores those windows. Default: 744h."
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                      rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
                   minPodAge:
                     description: "Protect pods that started less than this long ago. Default: 0s."
                     maxLength: 32
@@ -341,6 +355,9 @@ spec:
                       type: string
                     maxItems: 64
                     type: array
+                  surgeOnly:
+                    description: "Evict no Ready pod before its replacement is stable, if its workload or its namespace is annotated reseat.dev/surge-only. Default: true."
+                    type: boolean
                   systemCriticalPods:
                     description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
                     type: boolean
@@ -758,6 +775,20 @@ spec:
                           - HostPath
                           - None
                           type: string
+                        maxFreeze:
+                          description: "The longest time for which a workload's or a namespace's annotation reseat.dev/freeze-until keeps pods, counted from when it was written. 0s ignores freezes. Default: 744h, which is 31 days."
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                            rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                        maxWindowWait:
+                          description: "The longest time for which pods wait for the annotation reseat.dev/window, counted from when it was last open or was written. 0s ignores those windows. Default: 744h."
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                            rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
                         minPodAge:
                           description: "Protect pods that started less than this long ago. Default: 0s."
                           maxLength: 32
@@ -843,6 +874,9 @@ spec:
                             type: string
                           maxItems: 64
                           type: array
+                        surgeOnly:
+                          description: "Evict no Ready pod before its replacement is stable, if its workload or its namespace is annotated reseat.dev/surge-only. Default: true."
+                          type: boolean
                         systemCriticalPods:
                           description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
                           type: boolean
@@ -1113,8 +1147,7 @@ spec:
               triggers:
                 description: >-
                   What starts a run. Without triggers, the policy runs only when you create a run
-                  for it. With any trigger, it also runs again when a cooldown or a back-off ends
-                  for which its last run skipped pods.
+                  for it. With any trigger, it also runs again at the last run's `retryAfter`.
                 properties:
                   interval:
                     description: The time from one run's start to the next, at least 1m.
@@ -1774,6 +1807,20 @@ spec:
                         - HostPath
                         - None
                         type: string
+                      maxFreeze:
+                        description: "The longest time for which a workload's or a namespace's annotation reseat.dev/freeze-until keeps pods, counted from when it was written. 0s ignores freezes. Default: 744h, which is 31 days."
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                          rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                      maxWindowWait:
+                        description: "The longest time for which pods wait for the annotation reseat.dev/window, counted from when it was last open or was written. 0s ignores those windows. Default: 744h."
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                          rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
                       minPodAge:
                         description: "Protect pods that started less than this long ago. Default: 0s."
                         maxLength: 32
@@ -1859,6 +1906,9 @@ spec:
                           type: string
                         maxItems: 64
                         type: array
+                      surgeOnly:
+                        description: "Evict no Ready pod before its replacement is stable, if its workload or its namespace is annotated reseat.dev/surge-only. Default: true."
+                        type: boolean
                       systemCriticalPods:
                         description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
                         type: boolean
@@ -2276,6 +2326,20 @@ spec:
                               - HostPath
                               - None
                               type: string
+                            maxFreeze:
+                              description: "The longest time for which a workload's or a namespace's annotation reseat.dev/freeze-until keeps pods, counted from when it was written. 0s ignores freezes. Default: 744h, which is 31 days."
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                                rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                            maxWindowWait:
+                              description: "The longest time for which pods wait for the annotation reseat.dev/window, counted from when it was last open or was written. 0s ignores those windows. Default: 744h."
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                                rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
                             minPodAge:
                               description: "Protect pods that started less than this long ago. Default: 0s."
                               maxLength: 32
@@ -2361,6 +2425,9 @@ spec:
                                 type: string
                               maxItems: 64
                               type: array
+                            surgeOnly:
+                              description: "Evict no Ready pod before its replacement is stable, if its workload or its namespace is annotated reseat.dev/surge-only. Default: true."
+                              type: boolean
                             systemCriticalPods:
                               description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
                               type: boolean
@@ -3292,8 +3359,8 @@ spec:
                 type: array
               retryAfter:
                 description: >-
-                  When the earliest cooldown or back-off ends for which this run skipped pods. A
-                  policy with triggers then runs again.
+                  When the earliest cooldown, back-off, freeze or wait for a tenant's window ends
+                  for which this run skipped pods. A policy with triggers then runs again.
                 format: date-time
                 type: string
               skipped:
@@ -3848,6 +3915,20 @@ spec:
                     - HostPath
                     - None
                     type: string
+                  maxFreeze:
+                    description: "The longest time for which a workload's or a namespace's annotation reseat.dev/freeze-until keeps pods, counted from when it was written. 0s ignores freezes. Default: 744h, which is 31 days."
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                      rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                  maxWindowWait:
+                    description: "The longest time for which pods wait for the annotation reseat.dev/window, counted from when it was last open or was written. 0s ignores those windows. Default: 744h."
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                      rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
                   minPodAge:
                     description: "Protect pods that started less than this long ago. Default: 0s."
                     maxLength: 32
@@ -3933,6 +4014,9 @@ spec:
                       type: string
                     maxItems: 64
                     type: array
+                  surgeOnly:
+                    description: "Evict no Ready pod before its replacement is stable, if its workload or its namespace is annotated reseat.dev/surge-only. Default: true."
+                    type: boolean
                   systemCriticalPods:
                     description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
                     type: boolean
@@ -4689,6 +4773,20 @@ spec:
                           - HostPath
                           - None
                           type: string
+                        maxFreeze:
+                          description: "The longest time for which a workload's or a namespace's annotation reseat.dev/freeze-until keeps pods, counted from when it was written. 0s ignores freezes. Default: 744h, which is 31 days."
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                            rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                        maxWindowWait:
+                          description: "The longest time for which pods wait for the annotation reseat.dev/window, counted from when it was last open or was written. 0s ignores those windows. Default: 744h."
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                            rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
                         minPodAge:
                           description: "Protect pods that started less than this long ago. Default: 0s."
                           maxLength: 32
@@ -4774,6 +4872,9 @@ spec:
                             type: string
                           maxItems: 64
                           type: array
+                        surgeOnly:
+                          description: "Evict no Ready pod before its replacement is stable, if its workload or its namespace is annotated reseat.dev/surge-only. Default: true."
+                          type: boolean
                         systemCriticalPods:
                           description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
                           type: boolean
@@ -5116,8 +5217,7 @@ spec:
               triggers:
                 description: >-
                   What starts a run. Without triggers, the policy runs only when you create a run
-                  for it. With any trigger, it also runs again when a cooldown or a back-off ends
-                  for which its last run skipped pods.
+                  for it. With any trigger, it also runs again at the last run's `retryAfter`.
                 properties:
                   interval:
                     description: The time from one run's start to the next, at least 1m.
@@ -5906,6 +6006,20 @@ spec:
                         - HostPath
                         - None
                         type: string
+                      maxFreeze:
+                        description: "The longest time for which a workload's or a namespace's annotation reseat.dev/freeze-until keeps pods, counted from when it was written. 0s ignores freezes. Default: 744h, which is 31 days."
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                          rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                      maxWindowWait:
+                        description: "The longest time for which pods wait for the annotation reseat.dev/window, counted from when it was last open or was written. 0s ignores those windows. Default: 744h."
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                          rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
                       minPodAge:
                         description: "Protect pods that started less than this long ago. Default: 0s."
                         maxLength: 32
@@ -5991,6 +6105,9 @@ spec:
                           type: string
                         maxItems: 64
                         type: array
+                      surgeOnly:
+                        description: "Evict no Ready pod before its replacement is stable, if its workload or its namespace is annotated reseat.dev/surge-only. Default: true."
+                        type: boolean
                       systemCriticalPods:
                         description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
                         type: boolean
@@ -6747,6 +6864,20 @@ spec:
                               - HostPath
                               - None
                               type: string
+                            maxFreeze:
+                              description: "The longest time for which a workload's or a namespace's annotation reseat.dev/freeze-until keeps pods, counted from when it was written. 0s ignores freezes. Default: 744h, which is 31 days."
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                                rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
+                            maxWindowWait:
+                              description: "The longest time for which pods wait for the annotation reseat.dev/window, counted from when it was last open or was written. 0s ignores those windows. Default: 744h."
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a duration such as 90s, 10m or 1h30m; the largest unit is h
+                                rule: self.matches('^([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+$')
                             minPodAge:
                               description: "Protect pods that started less than this long ago. Default: 0s."
                               maxLength: 32
@@ -6832,6 +6963,9 @@ spec:
                                 type: string
                               maxItems: 64
                               type: array
+                            surgeOnly:
+                              description: "Evict no Ready pod before its replacement is stable, if its workload or its namespace is annotated reseat.dev/surge-only. Default: true."
+                              type: boolean
                             systemCriticalPods:
                               description: "Protect pods of the system-cluster-critical and system-node-critical priorities. Default: true."
                               type: boolean
@@ -8020,8 +8154,8 @@ spec:
                 type: array
               retryAfter:
                 description: >-
-                  When the earliest cooldown or back-off ends for which this run skipped pods. A
-                  policy with triggers then runs again.
+                  When the earliest cooldown, back-off, freeze or wait for a tenant's window ends
+                  for which this run skipped pods. A policy with triggers then runs again.
                 format: date-time
                 type: string
               saving:

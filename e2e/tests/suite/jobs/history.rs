@@ -59,7 +59,7 @@ fn idle_runs_push_out_neither_the_totals_nor_the_record_of_a_move() {
         &[
             "of policy rebalance evicted web-",
             "2 of 2 replicas",
-            "To opt out, annotate",
+            "annotate the workload with reseat.dev/window",
         ],
     );
 

@@ -11,7 +11,9 @@ pub(super) use spec::{PodSpec, Requirements};
 use status::PodStatus;
 pub(super) use status::StatusCondition;
 
-use super::{FromProtobuf, ManagedFields, Metadata, Time, Wire, is_unset, message, non_empty, or_default, protobuf};
+use super::{
+    FromProtobuf, Metadata, Time, Wire, is_unset, managed_fields::Entries, message, non_empty, or_default, protobuf,
+};
 use crate::cluster::{self, Kind, Object, ResizeEvidence, Shared};
 
 message! {
@@ -50,9 +52,9 @@ impl Wire for Pod {
             annotations: Shared::new(metadata.annotations),
             owners: Shared::new(metadata.owner_references),
             allocated: resized.map_or_else(|| spec.demand.clone(), Shared::new),
-            resize_evidence: match metadata.managed_fields {
-                ManagedFields::WithResize => ResizeEvidence::Recorded,
-                ManagedFields::Missing if metadata.generation > 1 => ResizeEvidence::SpecChanged,
+            resize_evidence: match metadata.managed_fields.entries {
+                Entries::WithResize => ResizeEvidence::Recorded,
+                Entries::Missing if metadata.generation > 1 => ResizeEvidence::SpecChanged,
                 _ => ResizeEvidence::None,
             },
             spec,

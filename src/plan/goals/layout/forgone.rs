@@ -159,6 +159,10 @@ fn way_out(reason: SkipReason) -> &'static str {
     use SkipReason::*;
     match reason {
         OptedOut => "removing the pod's annotation, or protect.doNotDisrupt: false",
+        Frozen => "waiting for the freeze to end, or protect.maxFreeze",
+        OutsideWindow => "a run within the workload's window, or protect.maxWindowWait",
+        SurgeOnly => "placement.surge, or protect.surgeOnly: false",
+        UnreadableAnnotation => "correcting the annotation",
         Priority => "protect.systemCriticalPodsInSurge: false, or protect.priorityThreshold",
         NoController => "the pod annotation descheduler.alpha.kubernetes.io/evict, which deletes the pod for good",
         UnmovableOwner => "protect.movableOwners",

@@ -2869,6 +2869,11 @@ spec:
                       - message
                       - reason
                       type: object
+                    stateful:
+                      description: >-
+                        Whether the pod belongs to a StatefulSet or uses a PersistentVolumeClaim, as a
+                        database's does.
+                      type: boolean
                     strategy:
                       description: The strategy that selected the pod.
                       type: string
@@ -3357,6 +3362,82 @@ spec:
                   - reason
                   type: object
                 type: array
+              resilience:
+                description: >-
+                  In a plan or a dry run, how the moves change the spread of workloads over zones
+                  and nodes.
+                properties:
+                  fewerNodes:
+                    description: The workloads that end up on fewer nodes.
+                    properties:
+                      count:
+                        description: How many there are.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      names:
+                        description: The first five, as namespace/Kind/name.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                  fewerZones:
+                    description: The workloads that end up in fewer zones.
+                    properties:
+                      count:
+                        description: How many there are.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      names:
+                        description: The first five, as namespace/Kind/name.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                  moreNodes:
+                    description: The workloads that end up on more nodes.
+                    properties:
+                      count:
+                        description: How many there are.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      names:
+                        description: The first five, as namespace/Kind/name.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                  moreZones:
+                    description: The workloads that end up in more zones.
+                    properties:
+                      count:
+                        description: How many there are.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      names:
+                        description: The first five, as namespace/Kind/name.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                  onlyOnSpot:
+                    description: The workloads that end up wholly on spot nodes, and were not.
+                    properties:
+                      count:
+                        description: How many there are.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      names:
+                        description: The first five, as namespace/Kind/name.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                type: object
               retryAfter:
                 description: >-
                   When the earliest cooldown, back-off, freeze or wait for a tenant's window ends
@@ -3598,6 +3679,10 @@ spec:
           spec:
             description: What to evict, within which limits, and when.
             properties:
+              currency:
+                description: "The currency of the prices, such as EUR. It labels the amounts, and converts nothing. Default: none with `nodeCosts` or OpenCost's prices, and otherwise USD. Cluster kinds only."
+                pattern: ^[A-Z]{3}$
+                type: string
               historyLimit:
                 description: "How many of the finished runs that this policy started are kept. The limit applies separately to runs that moved pods, runs that failed, and the rest. Default: 10 of each, but up to 100 that moved pods in the last 7 days."
                 format: int64
@@ -3729,7 +3814,7 @@ spec:
                       maxProperties: 16
                       type: object
                     perHour:
-                      description: The price of one such node for an hour, in any currency.
+                      description: The price of one such node for an hour, in the policy's `currency`.
                       maximum: 1000000000
                       minimum: 0
                       type: number
@@ -5695,6 +5780,10 @@ spec:
                   An inline policy, instead of `policyRef`. It has no triggers or windows.
                   Immutable.
                 properties:
+                  currency:
+                    description: "The currency of the prices, such as EUR. It labels the amounts, and converts nothing. Default: none with `nodeCosts` or OpenCost's prices, and otherwise USD. Cluster kinds only."
+                    pattern: ^[A-Z]{3}$
+                    type: string
                   limits:
                     description: How many pods are evicted, and how fast.
                     properties:
@@ -5820,7 +5909,7 @@ spec:
                           maxProperties: 16
                           type: object
                         perHour:
-                          description: The price of one such node for an hour, in any currency.
+                          description: The price of one such node for an hour, in the policy's `currency`.
                           maximum: 1000000000
                           minimum: 0
                           type: number
@@ -7546,6 +7635,11 @@ spec:
                       - message
                       - reason
                       type: object
+                    stateful:
+                      description: >-
+                        Whether the pod belongs to a StatefulSet or uses a PersistentVolumeClaim, as a
+                        database's does.
+                      type: boolean
                     strategy:
                       description: The strategy that selected the pod.
                       type: string
@@ -8101,6 +8195,29 @@ spec:
                     name:
                       description: The node's name.
                       type: string
+                    usage:
+                      description: >-
+                        Its real usage, if the policy goes by that, as the run's first plan read and
+                        predicted it. A Prometheus query's value is listed as `query`.
+                      properties:
+                        after:
+                          additionalProperties:
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          description: Whole percentages of allocatable, by resource, after the moves.
+                          type: object
+                        before:
+                          additionalProperties:
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          description: Whole percentages of allocatable, by resource, before the moves.
+                          type: object
+                      required:
+                      - after
+                      - before
+                      type: object
                   required:
                   - after
                   - before
@@ -8152,6 +8269,82 @@ spec:
                   - reason
                   type: object
                 type: array
+              resilience:
+                description: >-
+                  In a plan or a dry run, how the moves change the spread of workloads over zones
+                  and nodes.
+                properties:
+                  fewerNodes:
+                    description: The workloads that end up on fewer nodes.
+                    properties:
+                      count:
+                        description: How many there are.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      names:
+                        description: The first five, as namespace/Kind/name.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                  fewerZones:
+                    description: The workloads that end up in fewer zones.
+                    properties:
+                      count:
+                        description: How many there are.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      names:
+                        description: The first five, as namespace/Kind/name.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                  moreNodes:
+                    description: The workloads that end up on more nodes.
+                    properties:
+                      count:
+                        description: How many there are.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      names:
+                        description: The first five, as namespace/Kind/name.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                  moreZones:
+                    description: The workloads that end up in more zones.
+                    properties:
+                      count:
+                        description: How many there are.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      names:
+                        description: The first five, as namespace/Kind/name.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                  onlyOnSpot:
+                    description: The workloads that end up wholly on spot nodes, and were not.
+                    properties:
+                      count:
+                        description: How many there are.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      names:
+                        description: The first five, as namespace/Kind/name.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                type: object
               retryAfter:
                 description: >-
                   When the earliest cooldown, back-off, freeze or wait for a tenant's window ends
@@ -8184,6 +8377,9 @@ spec:
                         description: The same for a month of 730 hours.
                         type: number
                     type: object
+                  currency:
+                    description: The currency of all amounts. Unset if it is not known.
+                    type: string
                   estimated:
                     description: >-
                       Whether some node in scope matches no entry of `nodeCosts`, so that its cost
@@ -8336,6 +8532,27 @@ spec:
                       - saving
                       type: object
                     type: array
+                  requests:
+                    description: What the pods request of those nodes together.
+                    properties:
+                      after:
+                        additionalProperties:
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        description: Whole percentages of allocatable, by resource, after the moves.
+                        type: object
+                      before:
+                        additionalProperties:
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        description: Whole percentages of allocatable, by resource, before the moves.
+                        type: object
+                    required:
+                    - after
+                    - before
+                    type: object
                   safeguards:
                     description: >-
                       In a plan or a dry run, what each rule that keeps the layout resilient costs,

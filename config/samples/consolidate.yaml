@@ -13,6 +13,7 @@ spec:
   placement:
     surge: Always
     steering: Nominate
+  currency: USD
   # Your own prices; the first match counts. The cost of a node that matches no entry is estimated from its size.
   # Or read them with `pricesFrom: {source: OpenCost, url: "http://prometheus.monitoring:9090"}`.
   nodeCosts:

@@ -13,6 +13,7 @@ spec:
   placement:
     surge: Always
     steering: Nominate
+  currency: USD
   # With this, prices and types need not be typed. Remove nodeCosts and nodeTypes then.
   # pricesFrom: {source: Karpenter, url: "http://prometheus.monitoring:9090"}
   nodeCosts:

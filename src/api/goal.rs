@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use super::{FleetRow, GoDuration, NewNode, Percent, PrometheusQuery, Replace, field_rule, is_default, rule};
 
 const DEFAULT_MAX_UTILIZATION: [(&str, f64); 2] = [("cpu", 85.0), ("memory", 85.0)];
-const HOURS_PER_MONTH: f64 = 730.0;
+pub const HOURS_PER_MONTH: f64 = 730.0;
 
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -112,7 +112,7 @@ pub struct NodeCost {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(extend("maxProperties" = 16))]
     pub match_labels: BTreeMap<String, String>,
-    /// The price of one such node for an hour, in any currency.
+    /// The price of one such node for an hour, in the policy's `currency`.
     #[schemars(range(min = 0, max = 1_000_000_000))]
     pub per_hour: Money,
 }
@@ -230,6 +230,12 @@ pub struct Saving {
     /// The nodes in scope before and after the plan.
     #[serde(skip_serializing_if = "is_default")]
     pub fleet: Vec<FleetRow>,
+    /// What the pods request of those nodes together.
+    #[serde(skip_serializing_if = "is_default")]
+    pub requests: Option<super::Percentages>,
+    /// The currency of all amounts. Unset if it is not known.
+    #[serde(skip_serializing_if = "is_default")]
+    pub currency: Option<String>,
 }
 
 #[serde_with::apply(_ => #[serde(default)])]

@@ -74,6 +74,11 @@ pub struct Policy {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 1024))]
     pub node_costs: Vec<NodeCost>,
+    /// The currency of the prices, such as EUR. It labels the amounts, and converts nothing. Default: none with `nodeCosts` or
+    /// OpenCost's prices, and otherwise USD. Cluster kinds only.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(regex(pattern = "^[A-Z]{3}$"))]
+    pub currency: Option<String>,
     /// A Prometheus that has the prices of the nodes that match no entry of `nodeCosts`. Cluster kinds only.
     #[serde(default, skip_serializing_if = "is_default")]
     pub prices_from: Option<PricesFrom>,
@@ -114,6 +119,12 @@ impl Policy {
     pub fn uses_keep_empty_taint(&self) -> bool {
         let mut periods = (self.strategies.iter()).filter_map(|entry| entry.strategy.keeps_nodes_empty_for());
         periods.any(|period| !period.is_zero())
+    }
+
+    /// Estimates from a node's size are in dollars, and so are Karpenter's prices.
+    pub fn currency(&self) -> Option<&str> {
+        let is_opencost = (self.prices_from.as_ref()).is_some_and(|from| from.source == super::PriceSource::OpenCost);
+        (self.currency.as_deref()).or((self.node_costs.is_empty() && !is_opencost).then_some("USD"))
     }
 
     pub fn launches_nodes(&self) -> bool {

@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Drain, GoalStatus, Interception, Journal, Mode, NewNode, PolicyHistory, Problem, RollbackReason, Saving, is_default,
+    Drain, GoalStatus, Interception, Journal, Mode, NewNode, PolicyHistory, Problem, Resilience, RollbackReason,
+    Saving, is_default,
 };
 
 /// The state of a policy and of its last run.
@@ -120,6 +121,9 @@ pub struct RunStatus {
     /// The nodes that consolidate launches in place of others. Cluster kinds only.
     #[serde(default, skip_serializing_if = "is_default")]
     pub new_nodes: Vec<NewNode>,
+    /// In a plan or a dry run, how the moves change the spread of workloads over zones and nodes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub resilience: Option<Resilience>,
     /// Every move, in order. A move is the eviction of one pod and the start of its replacement.
     #[serde(default, skip_serializing_if = "is_default")]
     pub evictions: Vec<Eviction>,
@@ -262,6 +266,9 @@ pub struct Eviction {
     /// replacement is Ready.
     #[serde(default, skip_serializing_if = "is_default")]
     pub downtime: bool,
+    /// Whether the pod belongs to a StatefulSet or uses a PersistentVolumeClaim, as a database's does.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stateful: bool,
     /// Whether the pod serves a Service and has no preStop hook, so that connections may fail while it stops.
     #[serde(default, skip_serializing_if = "is_default")]
     pub no_pre_stop: bool,
@@ -378,6 +385,18 @@ pub struct NodeChange {
     /// Requests as whole percentages of allocatable, by resource, when the run started.
     pub before: BTreeMap<String, u32>,
     /// The same percentages when the run ended. In a plan, the predicted ones.
+    pub after: BTreeMap<String, u32>,
+    /// Its real usage, if the policy goes by that, as the run's first plan read and predicted it. A Prometheus query's
+    /// value is listed as `query`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub usage: Option<Percentages>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Percentages {
+    /// Whole percentages of allocatable, by resource, before the moves.
+    pub before: BTreeMap<String, u32>,
+    /// Whole percentages of allocatable, by resource, after the moves.
     pub after: BTreeMap<String, u32>,
 }
 

@@ -118,6 +118,10 @@ impl Pod {
         (self.owners.iter()).any(|owner| owner.owner_kind().runs_one_pod_per_node())
     }
 
+    pub fn is_stateful(&self) -> bool {
+        self.has_ordinal() || !self.volumes.claims.is_empty()
+    }
+
     pub fn has_ordinal(&self) -> bool {
         self.owners.iter().any(|owner| owner.owner_kind().reuses_pod_name())
     }

@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 
 use super::{Baseline, Goal, Refusal};
 use crate::{
-    api::{GoalStatus, HoldingPod, Method, NewNode, NodeChange, Problem, Saving, StrategyReport},
+    api::{GoalStatus, HoldingPod, Method, NewNode, NodeChange, Problem, Resilience, Saving, StrategyReport},
     cluster::{Cluster, Load, NodeState, Pod, Resource, Sym, Workload},
 };
 
@@ -18,6 +18,7 @@ pub struct Plan {
     pub goals: Vec<GoalStatus>,
     /// Set if the policy has consolidate.
     pub saving: Option<Saving>,
+    pub resilience: Option<Resilience>,
     /// The nodes to launch before any move is made.
     pub new_nodes: Vec<NewNode>,
     /// The candidates that are not evicted, each once, sorted by namespace and name.

@@ -22,6 +22,12 @@ pub fn describe_money(Money(amount): Money) -> String {
     }
 }
 
+/// Such as `0.40 EUR`.
+pub fn describe_amount(amount: Money, currency: Option<&str>) -> String {
+    let unit = currency.map(|code| format!(" {code}"));
+    describe_money(amount) + &unit.unwrap_or_default()
+}
+
 /// Such as `3 nodes, which cost 1.20 an hour and 876.00 a month`.
 pub fn describe_saving(
     SavingFigures {
@@ -30,8 +36,9 @@ pub fn describe_saving(
         per_hour,
         per_month,
     }: SavingFigures,
+    currency: Option<&str>,
 ) -> String {
-    let (per_hour, per_month) = (describe_money(per_hour), describe_money(per_month));
+    let [per_hour, per_month] = [per_hour, per_month].map(|amount| describe_amount(amount, currency));
     if new_nodes > 0 {
         let (old, new) = (count(nodes as usize, "node"), count(new_nodes as usize, "new one"));
         return format!("{old} for {new}, which saves {per_hour} an hour and {per_month} a month");
@@ -87,15 +94,18 @@ pub fn summarize_goals<'a>(goals: impl Iterator<Item = &'a GoalStatus> + Clone, 
         let is_counted = |goal: &&GoalStatus| goal.outcome == outcome && kind.is_none_or(|kind| kind == goal.kind);
         Some(goals.clone().filter(is_counted).count()).filter(|number| *number > 0)
     };
+    let currency = saving.and_then(|saving| saving.currency.as_deref());
     let emptied = saving.and_then(|saving| match saving.achieved {
-        None => (saving.planned.nodes > 0).then(|| format!("would empty {}", describe_saving(saving.planned))),
+        None => {
+            (saving.planned.nodes > 0).then(|| format!("would empty {}", describe_saving(saving.planned, currency)))
+        }
         Some(achieved) if achieved == saving.planned => {
-            (achieved.nodes > 0).then(|| format!("emptied {}", describe_saving(achieved)))
+            (achieved.nodes > 0).then(|| format!("emptied {}", describe_saving(achieved, currency)))
         }
         Some(achieved) if achieved.nodes == 0 && achieved.new_nodes == 0 => Some("emptied no node".to_owned()),
         Some(achieved) => Some(format!(
             "emptied {}; {} planned",
-            describe_saving(achieved),
+            describe_saving(achieved, currency),
             count(saving.planned.nodes as usize, "node")
         )),
     });

@@ -18,7 +18,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 pub use conditions::{NODES_HELD, Reason, RunState, set_condition, set_evictions, set_state};
 pub use drain::{set_drain, summarize_drain};
-pub use goals::{describe_money, describe_saving, explain_goal, set_goals, summarize_goals};
+pub use goals::{describe_amount, describe_money, describe_saving, explain_goal, set_goals, summarize_goals};
 pub use history::{FinishedRun, add_to_history, sum_of_days};
 pub use interception::{describe_request, prevented_outage, set_interception};
 pub use new_nodes::describe_new_node;
@@ -45,6 +45,7 @@ pub fn planned(policy: &Policy, plan: &Plan, caps: Caps, now: DateTime<Utc>) -> 
         start_time: Some(time(now)),
         strategies: plan.strategies.clone(),
         saving: plan.saving.clone(),
+        resilience: plan.resilience.clone(),
         problems: plan.problems.clone(),
         retry_after: plan.retry_after.map(time),
         ..RunStatus::default()
@@ -92,6 +93,7 @@ pub fn eviction(policy: &Policy, step: &PlannedMove) -> Eviction {
         method: step.method,
         why_not_surge: step.why_not_surge.clone(),
         downtime: step.causes_downtime,
+        stateful: step.pod.is_stateful(),
         no_pre_stop: step.lacks_pre_stop,
         nominated: step.is_nominated,
         predicted: step.predicted.iter().map(ToString::to_string).collect(),
@@ -112,10 +114,10 @@ pub fn set_nodes(status: &mut RunStatus, mut nodes: Vec<NodeChange>, caps: Caps)
     let all = nodes.len();
     if all > caps.nodes {
         let shift = |node: &NodeChange| {
-            let by_resource = node
-                .after
-                .iter()
-                .map(|(name, after)| after.abs_diff(*node.before.get(name).unwrap_or(&0)));
+            let usage = node.usage.iter().map(|usage| (&usage.before, &usage.after));
+            let by_resource = usage.chain([(&node.before, &node.after)]).flat_map(|(before, after)| {
+                (after.iter()).map(|(name, after)| after.abs_diff(*before.get(name).unwrap_or(&0)))
+            });
             by_resource.max()
         };
         let peak = |figures: &BTreeMap<String, u32>| figures.values().copied().max();

@@ -93,6 +93,7 @@ fn the_largest_run_stays_under_a_mebibyte_with_exact_totals() {
     for length in [60, 253] {
         let name = "x".repeat(length);
         let long = Eviction {
+            stateful: true,
             downtime: true,
             no_pre_stop: true,
             pod: format!("{name:.63}/{name}"),
@@ -127,6 +128,7 @@ fn the_largest_run_stays_under_a_mebibyte_with_exact_totals() {
         set_skips(&mut status, skipped, Caps::STORED);
         let figures = BTreeMap::from([("cpu".to_owned(), 50)]);
         let node = NodeChange {
+            usage: None,
             name: name.clone(),
             before: figures.clone(),
             after: figures,

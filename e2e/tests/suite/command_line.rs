@@ -112,7 +112,7 @@ fn a_snapshot_holds_no_secret_and_gives_the_live_plan_in_any_order() {
         );
     }
 
-    let table = cluster.reseat("plan --policy policy.yaml").succeeds();
+    let table = cluster.reseat("plan --policy policy.yaml -o wide").succeeds();
     assert!(live.evicted().iter().all(|pod| table.contains(pod)), "{table}");
     assert!(cluster.witness().evictions.is_empty());
 }
@@ -136,7 +136,7 @@ profiles:
     let job = cluster.kubeconfig_of("reseat-system/reseat", cluster.api().url());
 
     let report = cluster
-        .reseat("run --policy upstream.yaml")
+        .reseat("run --policy upstream.yaml -o wide")
         .env("KUBECONFIG", job)
         .succeeds();
 

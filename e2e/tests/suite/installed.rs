@@ -125,10 +125,10 @@ fn installed_policies_are_planned_explained_approved_and_shown_by_an_administrat
         &["does not await approval", "Succeeded"],
     );
 
-    let table = tenant("show --policy even").succeeds();
+    let table = tenant("show --policy even -o wide").succeeds();
     assert_holds(&table, &[own.evicted()[0], "n1 -> n2 (Moved)"]);
     let stored = cluster.kubectl("get dsr,cdsr -A -o yaml").succeeds();
-    assert_eq!(reseat("show -f - own").stdin(&stored).succeeds(), table);
+    assert_eq!(reseat("show -f - own -o wide").stdin(&stored).succeeds(), table);
     assert_eq!(
         tenant("show own -o json").json()["status"],
         shop.get_run("own")["status"]
@@ -158,7 +158,7 @@ fn installed_policies_are_planned_explained_approved_and_shown_by_an_administrat
 fn the_runs_of_the_first_release_are_shown_and_their_text_stays_text() {
     let show = |line: &str| reseat(line).directory(&repository("e2e/tests/fixtures/release-0.1.0"));
     assert_holds(
-        &show("show -f stored.json earlier").succeeds(),
+        &show("show -f stored.json earlier -o wide").succeeds(),
         &["n1 -> n2 (Moved)", "Succeeded: evicted 1 pod"],
     );
     assert_holds(
@@ -172,7 +172,7 @@ fn the_runs_of_the_first_release_are_shown_and_their_text_stays_text() {
     assert_holds(&show("show snapshot.json").fails(), &["found no DeschedulingRun"]);
     let deep = reseat("show -").stdin(&"- ".repeat(1000));
     assert_holds(&deep.fails(), &["deeper than the limit"]);
-    for format in ["table", "html"] {
+    for format in ["table", "wide", "html"] {
         let plan = |format| {
             show(&format!(
                 "plan --policy snapshot-policy.yaml --snapshot snapshot.json -o {format}"
@@ -198,7 +198,7 @@ fn the_runs_of_the_first_release_are_shown_and_their_text_stays_text() {
     }
     let mut run = show("show -f stored.json earlier -o json").json();
     add_markup(&mut run);
-    for format in ["table", "html", "json", "yaml"] {
+    for format in ["table", "wide", "html", "json", "yaml"] {
         let output = reseat(&format!("show - -o {format}")).stdin(&run.to_string()).output();
         let text = output.to_string();
         assert!(

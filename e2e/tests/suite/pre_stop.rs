@@ -25,7 +25,9 @@ fn a_pod_that_serves_without_a_pre_stop_hook_is_noted_wherever_its_move_is_shown
     cluster.write("policy.json", &manifest.to_string());
     let notes = |line: &str| cluster.reseat(line).succeeds().matches("It serves a Service").count();
 
-    assert_eq!(notes("plan --policy policy.json"), 1);
+    let brief = cluster.reseat("plan --policy policy.json").succeeds();
+    assert!(brief.contains("1 workload has no preStop hook"), "{brief}");
+    assert_eq!(notes("plan --policy policy.json -o wide"), 1);
     assert_eq!(notes("plan --policy policy.json -o html"), 1);
     for (workload, expected) in [("shop/abrupt", 1), ("shop/graceful", 0), ("shop/worker", 0)] {
         let pod = cluster.pods(workload).remove(0);

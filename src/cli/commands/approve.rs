@@ -63,7 +63,8 @@ pub fn run(args: Args) -> Result<(), Error> {
     let (plan_id, status) = (awaited_plan(&run)?.to_owned(), run.status()?);
 
     run.introduce(1);
-    output::print(render::run(&status, render::width())).map_err(|error| ApprovalError::NotShown(Box::new(error)))?;
+    output::print(render::run(&status, render::Detail::Full, render::width()))
+        .map_err(|error| ApprovalError::NotShown(Box::new(error)))?;
     let moves = count(status.totals.planned as usize, "move");
     let subject = output::printable(&format!("plan {plan_id} of {}, with {moves}", run.title())).into_owned();
     if !args.yes {

@@ -50,7 +50,7 @@ pub struct Args {
     /// Evict only the pods of the plan with this id, or none if the plan has changed
     #[arg(long, value_name = "ID")]
     approved_plan: Option<String>,
-    /// How to print the run; json and yaml give a run object
+    /// How to print the run; wide lists every move, json and yaml give a run object
     #[arg(long, short, value_name = "FORMAT", default_value = "table")]
     output: RunFormat,
     /// How to write the progress, which goes to stderr

@@ -6,7 +6,7 @@ use crate::{
         connection::{Connection, Lookup, Server},
         error::Error,
         input::{StoredRun, run_file},
-        output::{self, RunFormat, render},
+        output::{self, RunFormat},
         process,
     },
     operator::ResourceType,
@@ -37,7 +37,7 @@ pub struct Args {
     /// Read the runs from a file, or - for standard input: the JSON or YAML of `kubectl get`, `reseat plan` or `reseat run`
     #[arg(long, short, value_name = "FILE")]
     filename: Option<FileArgument>,
-    /// How to print the run; json and yaml give the run object, and html one self-contained page
+    /// How to print the run; wide lists every move, json and yaml give the run object, and html one self-contained page
     #[arg(long, short, value_name = "FORMAT", default_value = "table")]
     output: RunFormat,
     /// The namespace of a namespaced run or policy [default: the context's; without a name, all]
@@ -63,12 +63,11 @@ pub fn run(args: Args) -> Result<(), Error> {
     let among = runs.len();
     let run = StoredRun::latest(runs).ok_or(Error::NoRunToShow)?;
     let text = match args.output {
-        RunFormat::Table => render::run(&run.status()?, render::width()),
-        RunFormat::Html => render::html(&run.key.to_string(), &run.status()?)?,
-        format => {
+        format @ (RunFormat::Json | RunFormat::Yaml) => {
             run.introduce(among);
             return format.print_object(&run.object);
         }
+        format => format.render(&run.key.to_string(), &run.status()?)?,
     };
     run.introduce(among);
     output::print(text)

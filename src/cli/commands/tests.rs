@@ -83,7 +83,7 @@ fn loaded(objects: Vec<Value>) -> LoadedCluster {
     LoadedCluster::load(&line.source, Some(&FileArgument::File(policy)), UsageToRead::All).unwrap()
 }
 
-fn outputs(loaded: &LoadedCluster) -> [(&'static str, String); 7] {
+fn outputs(loaded: &LoadedCluster) -> [(&'static str, String); 8] {
     let request = loaded.request();
     let pod = |name| {
         render::pod(
@@ -93,7 +93,11 @@ fn outputs(loaded: &LoadedCluster) -> [(&'static str, String); 7] {
     };
     let node = diagnose::explain_node(&request, &loaded.cluster.nodes()[3], diagnose::DEFAULT_THRESHOLD);
     [
-        ("plan", render::run(&plan::status(loaded), WIDTH)),
+        ("plan", render::run(&plan::status(loaded), render::Detail::Brief, WIDTH)),
+        (
+            "plan_wide",
+            render::run(&plan::status(loaded), render::Detail::Full, WIDTH),
+        ),
         ("nodes", render::loads(&nodes::loads(loaded), WIDTH)),
         (
             "nodes_suggest",
@@ -205,4 +209,33 @@ fn a_clusters_control_characters_reach_no_output() {
     for (name, text) in outputs(&loaded).into_iter().chain([page]) {
         assert!(!text.contains(['\x1b', '\u{9b}', '\r', '\u{202e}']), "{name}: {text:?}");
     }
+}
+
+/// Nearly empty nodes of three types in three zones, each with one workload.
+fn plan_of_a_fleet(nodes: usize) -> crate::api::RunStatus {
+    let objects = (0..nodes).flat_map(|number| {
+        let name = format!("ip-10-20-112-{number}.eu-west-1.compute.internal");
+        let (kind, zone) = (
+            ["c7i.xlarge", "m7i.xlarge", "r7i.xlarge"][number % 3],
+            ["a", "b", "c"][number / 3 % 3],
+        );
+        let labels = json!({"node.kubernetes.io/instance-type": kind, "topology.kubernetes.io/zone": zone});
+        let mut objects = deployment(&format!("app-{number}"), &[&name], 100, json!({}));
+        objects.push(merged(node(&name, 4000), json!({"metadata": {"labels": labels}})));
+        objects
+    });
+    let spec = "{currency: EUR, nodeCosts: [perHour: 0.2], placement: {surge: Always, steering: Nominate}, strategies: [consolidate: {}]}";
+    let mut loaded = loaded(objects.collect());
+    loaded.spec.policy = serde_saphyr::from_str(spec).unwrap();
+    plan::status(&loaded)
+}
+
+#[test]
+fn a_consolidation_starts_with_the_bill_and_fits_a_screen_whatever_its_size() {
+    let status = plan_of_a_fleet(27);
+    assert_recorded("plan_of_a_fleet", &render::run(&status, render::Detail::Brief, WIDTH));
+    let page = render::html("pack", &status).unwrap();
+    let squares = ["stays", "leaves", "arrives"].map(|class| page.matches(&format!("<i class=\"{class}\">")).count());
+    assert_eq!(squares, [1, 26, 0]);
+    assert_eq!(page.matches(".compute.internal").count(), 1);
 }

@@ -13,5 +13,5 @@ pub use chosen_policy::ChosenPolicy;
 pub use cluster_source::{ClusterSource, UsageToRead, current_time, warn_forbidden, warn_unreadable};
 pub use installed_policy::{InstalledPolicy, operator_state};
 pub use loaded_cluster::LoadedCluster;
-pub use progress::ListProgress;
+pub use progress::{ListProgress, planning_progress};
 pub use stored_run::StoredRun;

@@ -1,10 +1,13 @@
-//! Progress lines for the reads that may take long.
+//! Progress lines for the reads and plans that may take long.
 
 use std::{cell::Cell, time::Duration};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::cluster::Kind;
+use crate::{
+    cluster::{Cluster, Kind},
+    report::count,
+};
 
 /// Draws on stderr, and only if that is a terminal.
 pub fn spinner(template: &str) -> ProgressBar {
@@ -16,6 +19,15 @@ pub fn spinner(template: &str) -> ProgressBar {
         spinner.enable_steady_tick(Duration::from_millis(120));
     }
     spinner
+}
+
+/// The line is cleared when this is dropped.
+pub fn planning_progress(cluster: &Cluster) -> ProgressBar {
+    let (pods, nodes) = (
+        count(cluster.pods().count(), "pod"),
+        count(cluster.nodes().len(), "node"),
+    );
+    spinner("{spinner} planning for {msg}: {elapsed}").with_message(format!("{pods} on {nodes}"))
 }
 
 /// Shows how far the listing of a cluster has come. The line is cleared when this is dropped.

@@ -2,7 +2,10 @@
 
 use serde::Serialize;
 
-use super::{render, terminal};
+use super::{
+    render::{self, Detail},
+    terminal,
+};
 use crate::{
     api::{ClusterDeschedulingRun, DeschedulingRun, NamedResource, RunSpec, RunStatus},
     cli::error::Error,
@@ -36,6 +39,7 @@ impl AnswerFormat {
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum RunFormat {
     Table,
+    Wide,
     Json,
     Yaml,
     Html,
@@ -51,8 +55,7 @@ impl RunFormat {
         mut status: RunStatus,
     ) -> Result<(), Error> {
         match (self, namespace) {
-            (Self::Table, _) => terminal::print(render::run(&status, render::width())),
-            (Self::Html, _) => terminal::print(render::html(name, &status)?),
+            (Self::Table | Self::Wide | Self::Html, _) => terminal::print(self.render(name, &status)?),
             (_, None) => {
                 let mut run = ClusterDeschedulingRun::named(name, spec);
                 run.status = Some(status);
@@ -66,6 +69,15 @@ impl RunFormat {
                 self.print_object(&run)
             }
         }
+    }
+
+    /// As a page, or else as text.
+    pub fn render(self, name: &str, status: &RunStatus) -> Result<String, Error> {
+        Ok(match self {
+            Self::Html => render::html(name, status)?,
+            Self::Wide => render::run(status, Detail::Full, render::width()),
+            _ => render::run(status, Detail::Brief, render::width()),
+        })
     }
 
     pub fn print_object(self, run: &impl Serialize) -> Result<(), Error> {

@@ -72,6 +72,7 @@ impl Move {
             method: spec.method,
             why_not_surge: spec.why_not_surge.clone(),
             downtime: spec.causes_downtime,
+            stateful: spec.old.pod.as_ref().is_some_and(|pod| pod.is_stateful()),
             no_pre_stop: spec.lacks_pre_stop,
             nominated: spec.is_nominated,
             predicted: spec.predicted.iter().map(ToString::to_string).collect(),

@@ -171,6 +171,11 @@ pub fn move_for_goal<'c>(
     if planner.strategies[id].strategy.is_directed() {
         let (subject, node) = (&goal.subject, goal.node_name());
         let source = pod.node.as_ref().map_or("", |node| node.as_str());
+        // The moved pod's Event has this too, and its readers may have no access to other namespaces.
+        let subject = match subject.split_once('/') {
+            Some((namespace, _)) if pod.namespace != namespace => "a Pending pod of another namespace",
+            _ => subject,
+        };
         planned.why = match (served.kind(), source == node) {
             (GoalKind::EmptyNode, true) => format!("{subject} is to be emptied"),
             (GoalKind::EmptyNode, false) => format!("it makes room on {source}, so that {subject} can be emptied"),

@@ -118,8 +118,6 @@ impl PlannedGoals {
             .reduce(|a, b| a || b)?;
         Some(Saving {
             planned: SavingFigures::of_goals(self.planned()),
-            achieved: None,
-            fleet: Vec::new(),
             estimated,
             protections: searches()
                 .flat_map(|search| search.forgone.protections.clone())
@@ -127,6 +125,7 @@ impl PlannedGoals {
             safeguards: searches()
                 .flat_map(|search| search.forgone.safeguards.clone())
                 .collect(),
+            ..Saving::default()
         })
     }
 

@@ -3,16 +3,20 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    api::{FleetRow, Money, NodeTotals, Strategy},
-    cluster::{Node, ZONE_LABEL},
-    plan::{simulation::Simulation, strategies::NodeCosts},
+    api::{FleetRow, Money, NodeTotals, Percentages, Saving, Strategy},
+    cluster::{Load, Node, Resources, ZONE_LABEL},
+    plan::{
+        simulation::{MEASURED, Simulation},
+        strategies::NodeCosts,
+    },
 };
 
-pub fn fleet(sim: &Simulation<'_>) -> Vec<FleetRow> {
+pub fn with_fleet(saving: Saving, sim: &Simulation<'_>) -> Saving {
     let mut in_scope = sim.scheduler.no_nodes();
     let entries = (sim.projected.entries.iter()).filter(|entry| matches!(entry.strategy, Strategy::Consolidate(_)));
     entries.for_each(|entry| in_scope.union_with(&entry.nodes));
     let (costs, mut rows) = (NodeCosts::new(sim.projected, &in_scope), BTreeMap::new());
+    let mut fill: [Fill; 2] = Default::default();
     for id in in_scope.ones().filter(|id| !sim.scheduler.nodes[*id].is_virtual()) {
         let (node, is_new) = (sim.scheduler.nodes[id], sim.offer_of(id).is_some());
         let stays = if is_new {
@@ -22,6 +26,12 @@ pub fn fleet(sim: &Simulation<'_>) -> Vec<FleetRow> {
         };
         if is_new && !stays {
             continue;
+        }
+        if !is_new {
+            fill[0].add(node, &sim.projected.cluster.nodes()[id].load);
+        }
+        if stays {
+            fill[1].add(node, sim.scheduler.load(id));
         }
         let text = |label: Option<&crate::cluster::Sym>| label.map(ToString::to_string).unwrap_or_default();
         let key = (
@@ -50,7 +60,37 @@ pub fn fleet(sim: &Simulation<'_>) -> Vec<FleetRow> {
             before,
             after,
         });
-    rows.collect()
+    let [before, after] = fill.map(Fill::percentages);
+    Saving {
+        fleet: rows.collect(),
+        requests: Some(Percentages { before, after }),
+        currency: sim.projected.request.policy.currency().map(str::to_owned),
+        ..saving
+    }
+}
+
+/// The requests and the allocatable of some nodes together.
+#[derive(Default)]
+struct Fill {
+    requests: Resources,
+    allocatable: Resources,
+}
+
+impl Fill {
+    fn add(&mut self, node: &Node, load: &Load) {
+        self.requests.add(&load.requests);
+        self.allocatable.add(&node.allocatable);
+    }
+
+    fn percentages(self) -> BTreeMap<String, u32> {
+        let percent =
+            |resource| self.requests.get(resource) as f64 * 100.0 / self.allocatable.get(resource).max(1) as f64;
+        let whole = |resource| percent(resource).min(i32::MAX.into()) as u32;
+        MEASURED
+            .iter()
+            .map(|resource| (resource.to_string(), whole(resource)))
+            .collect()
+    }
 }
 
 fn type_name(node: &Node) -> String {

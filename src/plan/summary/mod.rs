@@ -2,7 +2,9 @@
 
 mod drain;
 mod fleet;
+mod nodes;
 mod problems;
+mod resilience;
 mod retry;
 
 use std::sync::Arc;
@@ -12,10 +14,10 @@ use hashbrown::{HashMap, HashSet};
 use self::drain::drained_nodes;
 pub use self::{drain::holding_pod, problems::problems, retry::retry_after};
 use super::{
-    Plan, Skip, checks::unmodelled, count, goals::PlannedGoals, refusal::tally, result::percentages, search::Planner,
-    simulation::Entry, strategies::ActiveStrategy,
+    Plan, Skip, checks::unmodelled, count, goals::PlannedGoals, refusal::tally, search::Planner, simulation::Entry,
+    strategies::ActiveStrategy,
 };
-use crate::api::{NodeChange, Problem, Saving, StrategyReport};
+use crate::api::{Problem, StrategyReport};
 
 pub fn summarize(mut planner: Planner<'_>, goals: &PlannedGoals) -> Plan {
     // A refusal no longer matters once other moves have fixed the violation.
@@ -32,10 +34,7 @@ pub fn summarize(mut planner: Planner<'_>, goals: &PlannedGoals) -> Plan {
     let skips = list_skips(&planner);
     Plan {
         goals: goals.statuses(),
-        saving: goals.saving().map(|saving| Saving {
-            fleet: fleet::fleet(&planner.sim),
-            ..saving
-        }),
+        saving: goals.saving().map(|saving| fleet::with_fleet(saving, &planner.sim)),
         new_nodes: Vec::new(),
         drained: drained_nodes(&planner, &skips),
         skips,
@@ -43,7 +42,8 @@ pub fn summarize(mut planner: Planner<'_>, goals: &PlannedGoals) -> Plan {
         problems: problems::merge(problems.into_iter().flatten()),
         retry_after: None,
         steer: Vec::new(),
-        nodes: node_changes(&planner),
+        nodes: nodes::node_changes(&planner.sim),
+        resilience: resilience::resilience(&planner.sim),
         moves: planner.sim.into_moves(),
         baseline: planner.baseline,
     }
@@ -64,16 +64,6 @@ fn list_skips(planner: &Planner<'_>) -> Vec<Skip> {
     }
     skips.sort_unstable_by(|a, b| a.pod.order().cmp(&b.pod.order()));
     skips
-}
-
-fn node_changes(planner: &Planner<'_>) -> Vec<NodeChange> {
-    let nodes = planner.sim.projected.cluster.nodes().iter().enumerate();
-    let changes = nodes.map(|(id, state)| NodeChange {
-        name: state.node.name.to_string(),
-        before: percentages(state, &state.load),
-        after: percentages(state, planner.sim.scheduler.load(id)),
-    });
-    changes.collect()
 }
 
 fn report<'c>(

@@ -23,6 +23,7 @@ mod real_usage;
 mod resilient_layouts;
 mod safeguards;
 mod strategies;
+mod summary;
 mod surge;
 mod tenant_settings;
 mod unreadable;

@@ -161,7 +161,7 @@ fn each_pod_is_moved_in_the_way_that_its_owner_allows() {
             .collect::<Vec<_>>()
             .join(" ")
     };
-    let plan = words("plan --policy retire.yaml");
+    let plan = words("plan --policy retire.yaml -o wide");
     for expected in [
         "Surge: the replacement starts first, nominated to n",
         "No surge: Deployment/queue has the strategy Recreate",

@@ -8,7 +8,7 @@ use crate::{
         arguments::FileArgument,
         connection::OperatorNamespace,
         error::Error,
-        input::{ChosenPolicy, ClusterSource, LoadedCluster, UsageToRead},
+        input::{ChosenPolicy, ClusterSource, LoadedCluster, UsageToRead, planning_progress},
         output::RunFormat,
         process,
     },
@@ -73,7 +73,7 @@ pub fn run(args: Args) -> Result<(), Error> {
 }
 
 pub(super) fn status(loaded: &LoadedCluster) -> RunStatus {
-    let request = loaded.request();
+    let (request, _progress) = (loaded.request(), planning_progress(&loaded.cluster));
     let mut plan = plan::plan(&request);
     if loaded.namespace.is_some() {
         plan.drained.clear();

@@ -143,11 +143,14 @@ pub fn suggestion(suggested: &Suggested, width: usize) -> Result<String, Error> 
     let mut page = Page::new(width - 2);
     let moves = &suggested.plan.evictions;
     let (shown, rest) = moves.split_at(moves.len().min(MOVES_SHOWN));
-    run::moves(&mut page, None, shown.iter().collect());
+    run::moves_in_full(&mut page, None, shown.iter().collect());
     if !rest.is_empty() {
         page.paragraph(
             2,
-            &format!("and {}, which `reseat plan` lists", count(rest.len(), "more move")),
+            &format!(
+                "and {}, which `reseat plan -o wide` lists",
+                count(rest.len(), "more move")
+            ),
         );
     }
     page.heading("Requests, from the emptiest node to the fullest");

@@ -1,11 +1,7 @@
 //! Results as people read them. Text is plain ASCII without colour, so that it survives a log or a ticket.
 
-mod drain;
 mod drain_forecast;
-mod fleet;
-mod goals;
 mod history;
-mod html;
 mod loads;
 mod node;
 mod page;
@@ -14,9 +10,8 @@ mod run;
 
 pub use drain_forecast::drain_forecast;
 pub use history::{PastMove, PolicyTotals, daily_totals, past_moves};
-pub use html::html;
 pub use loads::{Loads, Suggested, loads, suggestion};
 pub use node::node;
 pub use page::{table, width};
 pub use pod::pod;
-pub use run::run;
+pub use run::{Detail, html, run};

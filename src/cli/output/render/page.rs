@@ -23,6 +23,7 @@ pub fn table(header: &[&str], rows: &[Vec<String>]) -> String {
 pub struct Page {
     text: String,
     width: usize,
+    omitted: Option<String>,
 }
 
 impl Page {
@@ -30,6 +31,19 @@ impl Page {
         Self {
             text: String::new(),
             width,
+            omitted: None,
+        }
+    }
+
+    /// Leaves this text out of the paragraphs and tables that follow.
+    pub fn omit(&mut self, text: Option<&str>) {
+        self.omitted = text.map(str::to_owned);
+    }
+
+    fn shown(&self, text: &str) -> String {
+        match &self.omitted {
+            Some(omitted) => printable(text).replace(omitted, ""),
+            None => printable(text).into_owned(),
         }
     }
 
@@ -59,36 +73,48 @@ impl Page {
         self.labelled(indent, "", text);
     }
 
-    /// A paragraph whose later lines start under the end of `label`. Words stay whole, since many are names.
+    /// A paragraph whose later lines start under the end of `label`.
     pub fn labelled(&mut self, indent: usize, label: &str, text: &str) {
-        let margin = label.chars().count();
-        let room = self.width.saturating_sub(indent + margin);
-        let (mut line, mut used) = (label.to_owned(), 0);
-        for word in printable(text).split(' ') {
+        self.wrap(indent, label, label.chars().count(), text);
+    }
+
+    /// An entry of a list. If it takes more than one line, the later ones are indented.
+    pub fn item(&mut self, indent: usize, text: &str) {
+        self.wrap(indent, "", 4, text);
+    }
+
+    /// Words stay whole, since many are names.
+    fn wrap(&mut self, indent: usize, label: &str, margin: usize, text: &str) {
+        let room = self.width.saturating_sub(indent);
+        let (mut line, mut used, mut has_words) = (label.to_owned(), label.chars().count(), false);
+        for word in self.shown(text).split(' ') {
             let length = word.chars().count();
-            if used > 0 && used + 1 + length > room {
+            if has_words && used + 1 + length > room {
                 self.verbatim(indent, &line);
-                (line, used) = (" ".repeat(margin), 0);
-            }
-            if used > 0 {
+                (line, used) = (" ".repeat(margin), margin);
+            } else if has_words {
                 line.push(' ');
                 used += 1;
             }
             line.push_str(word);
-            used += length;
+            (used, has_words) = (used + length, has_words || length > 0);
         }
         self.verbatim(indent, &line);
     }
 
     /// Aligned columns. If they are too wide, the first, which holds names, moves to lines of its own.
     pub fn table(&mut self, indent: usize, header: &[&str], rows: &[Vec<String>]) {
+        let rows = Vec::from_iter(
+            rows.iter()
+                .map(|row| Vec::from_iter(row.iter().map(|cell| self.shown(cell)))),
+        );
         let lines = |from: usize| {
             let mut table = Table::new();
             table
                 .load_style(NOTHING)
                 .force_no_tty()
                 .add_row(header.iter().skip(from).map(|cell| printable(cell)));
-            table.add_rows(rows.iter().map(|row| row.iter().skip(from).map(|cell| printable(cell))));
+            table.add_rows(rows.iter().map(|row| row.iter().skip(from)));
             table
                 .column_iter_mut()
                 .for_each(|column| _ = column.set_padding((0, 2)));

@@ -3,11 +3,16 @@
 use askama::Template;
 
 use super::{
+    Detail, answer,
+    blockers::{self, Blocker},
+    fleet::{self, FleetPicture},
     goals,
-    run::{by_message, resources_shown, shares, summary},
+    node_names::NodeDomain,
+    nodes::{self, NodeTable},
+    risks,
 };
 use crate::{
-    api::{Eviction, NodeChange, Outcome, RunStatus},
+    api::{Eviction, Outcome, RunStatus},
     cli::output::terminal::printable,
     report::{count, explain_goal, instant},
 };
@@ -22,14 +27,21 @@ struct Html<'a> {
     status: &'a RunStatus,
     summary: String,
     time: String,
-    charts: Vec<Chart<'a>>,
-    resources: Vec<&'a str>,
-    nodes: Vec<TablePart<NodeRow<'a>>>,
-    changed_nodes: usize,
     savings: Vec<String>,
+    fleet: Option<FleetPicture<'a>>,
+    resilience: Vec<String>,
+    evicted_first: Option<EvictedFirst>,
+    blockers: Vec<Blocker>,
+    loads: Vec<Loads<'a>>,
     moves: Vec<MoveGroup<'a>>,
     skipped_goals: Vec<TablePart<(String, Vec<&'a str>)>>,
     skips: Vec<Skips<'a>>,
+}
+
+struct EvictedFirst {
+    heading: String,
+    /// Each workload, with what happens to it.
+    parts: Vec<TablePart<(String, String)>>,
 }
 
 /// A part of a table. With a label, it starts closed.
@@ -43,6 +55,16 @@ struct MoveGroup<'a> {
     goal: Option<String>,
     is_open: bool,
     parts: Vec<TablePart<&'a Eviction>>,
+}
+
+/// The nodes' requests, or their real usage.
+struct Loads<'a> {
+    title: &'static str,
+    resources: Vec<&'a str>,
+    charts: Vec<Chart<'a>>,
+    parts: Vec<TablePart<NodeRow<'a>>>,
+    nodes: usize,
+    changed_nodes: usize,
 }
 
 struct NodeRow<'a> {
@@ -106,34 +128,41 @@ fn split_table<T>(mut rows: Vec<T>, noun: &str) -> Vec<TablePart<T>> {
         .collect()
 }
 
-pub fn html(name: &str, status: &RunStatus) -> Result<String, askama::Error> {
-    let resources = resources_shown(&status.nodes);
+fn loads(mut table: NodeTable<'_>) -> Loads<'_> {
+    table.sort_by_change();
+    let NodeTable {
+        title,
+        resources,
+        nodes,
+    } = table;
     let chart = |resource| {
-        let all = || status.nodes.iter().filter_map(move |node| shares(node, resource));
+        let all = || nodes.iter().filter_map(move |node| node.share(resource));
         Chart {
             resource,
             before: StepChart::of(all().map(|(old, _)| old)),
             after: StepChart::of(all().map(|(_, new)| new)),
         }
     };
-    // The largest changes come first, and among equals the fullest nodes.
-    let mut nodes: Vec<&NodeChange> = status.nodes.iter().collect();
-    nodes.sort_by_cached_key(|node| {
-        let shares = || resources.iter().filter_map(|resource| shares(node, resource));
-        std::cmp::Reverse((
-            shares().map(|(old, new)| old.abs_diff(new)).max(),
-            shares().map(|(old, _)| old).max(),
-        ))
-    });
     let rows = nodes.iter().map(|node| NodeRow {
-        name: &node.name,
-        shares: resources.iter().map(|resource| shares(node, resource)).collect(),
+        name: node.name,
+        shares: resources.iter().map(|resource| node.share(resource)).collect(),
     });
+    Loads {
+        title,
+        charts: resources.iter().copied().take(2).map(chart).collect(),
+        parts: split_table(rows.collect(), "more node"),
+        nodes: nodes.len(),
+        changed_nodes: nodes.iter().filter(|node| node.is_changed()).count(),
+        resources,
+    }
+}
+
+pub fn html(name: &str, status: &RunStatus) -> Result<String, askama::Error> {
     let skips = status.skipped.iter().map(|group| Skips {
         reason: &group.reason,
         pods: count(group.count as usize, "pod"),
         is_open: status.totals.skipped as usize <= VISIBLE_ROWS,
-        by_message: by_message(group),
+        by_message: blockers::by_message(group),
     });
     let moves = goals::moves_by_goal(status).into_iter().map(|(goal, rows)| MoveGroup {
         goal: goal.map(explain_goal),
@@ -143,27 +172,30 @@ pub fn html(name: &str, status: &RunStatus) -> Result<String, askama::Error> {
     let page = Html {
         name,
         status,
-        summary: summary(status),
+        summary: answer::summary(status),
         time: status
             .start_time
             .as_ref()
             .map(|time| instant(time).to_string())
             .unwrap_or_default(),
-        charts: resources
-            .iter()
-            .copied()
-            .take(2)
-            .filter(|_| !nodes.is_empty())
-            .map(chart)
-            .collect(),
-        changed_nodes: nodes.iter().filter(|node| node.before != node.after).count(),
-        nodes: split_table(rows.collect(), "more node"),
-        savings: goals::describe_savings(status),
+        savings: status.saving.iter().flat_map(answer::savings).collect(),
+        fleet: fleet::picture(status),
+        resilience: risks::resilience(status),
+        evicted_first: risks::evicted_first(status).map(|(heading, rows)| EvictedFirst {
+            heading,
+            parts: split_table(rows, "more workload"),
+        }),
+        blockers: blockers::top_blockers(status, Detail::Full),
+        loads: nodes::tables(&status.nodes).into_iter().map(loads).collect(),
         moves: moves.collect(),
         skipped_goals: split_table(goals::skipped_by_obstacle(status), "more obstacle"),
         skips: skips.collect(),
-        resources,
     };
+    let (mut page, domain) = (page.render()?, NodeDomain::of(status));
+    // The domain has only letters, digits, dots and hyphens, so it needs no escaping.
+    if let Some((suffix, note)) = domain.suffix().zip(domain.note()) {
+        page = (page.replace(suffix, "")).replace("</body>", &format!("<p class=\"faint\">{note}</p>\n</body>"));
+    }
     // People print the page to a terminal too.
-    Ok(page.render()?.lines().map(|line| printable(line) + "\n").collect())
+    Ok(page.lines().map(|line| printable(line) + "\n").collect())
 }

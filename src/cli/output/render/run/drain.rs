@@ -1,6 +1,6 @@
 //! The nodes that are being retired, for the table and the HTML page.
 
-use super::page::Page;
+use super::{super::page::Page, Detail};
 use crate::{
     api::{HeldNode, RunStatus},
     report::{count, summarize_drain},
@@ -14,8 +14,8 @@ pub fn heading(status: &RunStatus) -> Option<String> {
 }
 
 /// A line for each pod that keeps the node from being empty.
-pub fn blocking_pods(node: &HeldNode) -> Vec<String> {
-    let listed = (node.held_by.iter()).map(|holder| {
+pub fn blocking_pods(node: &HeldNode, most: usize) -> Vec<String> {
+    let listed = (node.held_by.iter().take(most)).map(|holder| {
         format!(
             "{}, {}: {}",
             holder.pod.as_deref().unwrap_or("a pod"),
@@ -23,22 +23,29 @@ pub fn blocking_pods(node: &HeldNode) -> Vec<String> {
             holder.message
         )
     });
-    let unlisted = (node.pods as usize).saturating_sub(node.held_by.len());
+    let unlisted = (node.pods as usize).saturating_sub(listed.len());
     listed
         .chain((unlisted > 0).then(|| format!("and {}", count(unlisted, "more pod"))))
         .collect()
 }
 
-pub fn drain(page: &mut Page, status: &RunStatus) {
+pub fn write(page: &mut Page, status: &RunStatus, detail: Detail) {
     let Some((nodes, heading)) = status.drain.as_ref().zip(heading(status)) else {
         return;
     };
     page.heading(&heading);
     if !nodes.empty_nodes.is_empty() {
-        page.labelled(2, "Empty: ", &nodes.empty_nodes.join(", "));
+        let (mut shown, rest) = detail.first(nodes.empty_nodes.clone(), 10, "node");
+        shown.extend(rest);
+        page.labelled(2, "Empty: ", &shown.join(", "));
     }
-    for node in &nodes.held_nodes {
+    let (shown, rest) = detail.first(Vec::from_iter(&nodes.held_nodes), 5, "node");
+    for node in shown {
         page.paragraph(2, &format!("{} is blocked by", node.name));
-        blocking_pods(node).iter().for_each(|line| page.labelled(4, "- ", line));
+        let most = if detail == Detail::Full { usize::MAX } else { 3 };
+        blocking_pods(node, most)
+            .iter()
+            .for_each(|line| page.labelled(4, "- ", line));
     }
+    rest.iter().for_each(|rest| page.paragraph(2, rest));
 }

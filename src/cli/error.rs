@@ -60,6 +60,8 @@ pub enum Error {
     },
     #[error("{kind} {name} exists, but cannot be explained because it cannot be read")]
     Unreadable { kind: Kind, name: String },
+    #[error("cannot compare requests with usage: {0}")]
+    NoPodUsage(String),
     #[error("cannot render the page")]
     Html(#[from] askama::Error),
     #[error("standard input can give the policy or the snapshot, but not both")]

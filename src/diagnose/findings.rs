@@ -206,15 +206,12 @@ fn scale_down_blockers(request: &Request<'_>, list: &mut FindingList) -> LeftOut
 }
 
 fn overcommit(request: &Request<'_>, list: &mut FindingList) -> LeftOut {
-    let mut nodes: Vec<_> = load::node_loads(request)
-        .into_iter()
-        .filter(|node| !node.flags.is_empty())
-        .collect();
+    let mut nodes = load::node_loads(request);
     // Memory comes first, since running out of it kills.
     nodes.sort_by_key(|node| std::cmp::Reverse(node.resources.get("memory").map(|memory| memory.limits.percent)));
-    let mut flags = nodes
-        .iter()
-        .flat_map(|node| node.flags.iter().map(move |flag| (node, flag)));
+    let flags = (nodes.iter()).flat_map(|node| node.flags.iter().map(move |flag| (node, flag)));
+    let notes = (nodes.iter()).flat_map(|node| node.notes.iter().map(move |note| (node, note)));
+    let mut flags = flags.chain(notes);
     for (node, flag) in flags.by_ref().take(MAX_FINDINGS) {
         list.push(&node.name, flag.reason, flag.message.clone(), Some(flag.fix.to_owned()));
     }

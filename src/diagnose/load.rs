@@ -7,12 +7,15 @@ use serde::Serialize;
 
 use super::words::count;
 use crate::{
+    api::MaxUsage,
     cluster::{NodeState, Resource, Resources, Sample, Sym},
     plan::{self, NodeClass, Request},
 };
 
-/// A node is flagged once its usage and requests differ by this many percentage points of allocatable.
+/// It is worth a note if a node's usage and requests differ by this many percentage points of allocatable.
 const USAGE_GAP_POINTS: u32 = 25;
+/// Memory limits above the allocatable are usual. They need action on a node whose memory is this many percent in use.
+const MEMORY_AT_RISK: u32 = 75;
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -25,7 +28,10 @@ pub struct NodeLoad {
     /// The node's class under the policy's first utilisation strategy.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub class: Option<NodeClass>,
+    /// What needs action.
     pub flags: Vec<Flag>,
+    /// What is worth knowing, and does no harm now.
+    pub notes: Vec<Flag>,
 }
 
 #[derive(Debug, Serialize)]
@@ -107,11 +113,19 @@ fn load_of(state: &NodeState, sample: Option<&Sample>) -> NodeLoad {
         .filter(|(_, amount)| *amount > 0)
         .map(|(resource, _)| resource);
     let resources = [Resource::Cpu, Resource::Memory].into_iter().chain(offered.cloned());
-    let mut flags: Vec<Flag> = [Resource::Cpu, Resource::Memory]
+    let (mut flags, mut notes, mut has_hot_resource) = (Vec::new(), Vec::new(), false);
+    for (resource, ceiling) in [Resource::Cpu, Resource::Memory]
         .iter()
-        .flat_map(|resource| flags_of(resource, &measure(resource)))
-        .collect();
-    flags.extend(without_requests(state));
+        .zip(MaxUsage::default().percents())
+    {
+        let load = measure(resource);
+        let is_hot = load.usage.is_some_and(|usage| f64::from(usage.percent) > ceiling);
+        has_hot_resource |= is_hot;
+        for (needs_action, flag) in observations(resource, &load, is_hot) {
+            if needs_action { &mut flags } else { &mut notes }.push(flag);
+        }
+    }
+    if has_hot_resource { &mut flags } else { &mut notes }.extend(without_requests(state));
     NodeLoad {
         name: node.name.clone(),
         ready: node.ready,
@@ -121,16 +135,24 @@ fn load_of(state: &NodeState, sample: Option<&Sample>) -> NodeLoad {
             .collect(),
         class: None,
         flags,
+        notes,
     }
 }
 
-fn flags_of(resource: &Resource, load: &ResourceLoad) -> Vec<Flag> {
+/// Each with whether it needs action.
+fn observations(resource: &Resource, load: &ResourceLoad, is_hot: bool) -> Vec<(bool, Flag)> {
     let mut flags = Vec::new();
     let (requested, size) = (load.requests.percent, resource.show(load.allocatable));
-    let mut flag = |reason, message, fix| flags.push(Flag { reason, message, fix });
+    let used = load.usage.map_or(0, |usage| usage.percent);
+    let mut flag = |needs_action, reason, message, fix| flags.push((needs_action, Flag { reason, message, fix }));
+    if is_hot {
+        let fix = "move pods off by their real usage, as config/samples/hot-nodes.yaml does";
+        flag(true, "Hot", format!("it is hot: {resource} usage is {used}%"), fix);
+    }
     if load.requests.amount > load.allocatable {
         let message = format!("{resource} requests are {requested}% of the allocatable {size}");
         flag(
+            true,
             "RequestsAboveAllocatable",
             message,
             "move pods off, until the requests fit the node",
@@ -151,21 +173,25 @@ fn flags_of(resource: &Resource, load: &ResourceLoad) -> Vec<Flag> {
             "{resource} limits are {}% of the allocatable {size}; {risk}",
             load.limits.percent
         );
-        flag("LimitsAboveAllocatable", message, fix);
+        flag(
+            *resource == Resource::Memory && used >= MEMORY_AT_RISK,
+            "LimitsAboveAllocatable",
+            message,
+            fix,
+        );
     }
-    if let Some(Share { percent: used, .. }) = load
-        .usage
-        .filter(|usage| usage.percent.abs_diff(requested) >= USAGE_GAP_POINTS)
-    {
+    if load.usage.is_some() && used.abs_diff(requested) >= USAGE_GAP_POINTS {
         let message = format!("{resource} usage is {used}% and requests are {requested}%");
         if used > requested {
             flag(
+                is_hot,
                 "UsageAboveRequests",
                 message,
                 "raise requests toward usage, so that the scheduler sees the load",
             );
         } else {
             flag(
+                false,
                 "UsageBelowRequests",
                 message,
                 "lower requests toward usage, to free the unused capacity",

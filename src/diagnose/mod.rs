@@ -15,6 +15,7 @@ mod scale_down;
 mod suggest;
 #[cfg(test)]
 mod tests;
+mod waste;
 pub mod words;
 
 pub use drain::{DrainEffect, DrainExplanation, DrainedPod, explain_drain};
@@ -26,3 +27,4 @@ pub use pod::{PodExplanation, SkipCause, StrategyResult, explain_pod};
 pub use policies::{PolicySummary, explain_pod_by_policies};
 pub use scale_down::{Blocker, DEFAULT_THRESHOLD, NodeExplanation, explain_node};
 pub use suggest::{Spread, suggest};
+pub use waste::{OversizedWorkload, Waste, WasteEffect, effect_of_smaller_requests, waste};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::{
-    api::{LowNodeUtilization, NodeChange, Percent, Policy, Strategy},
+    api::{LowNodeUtilization, MetricsUtilization, NodeChange, Percent, Policy, Strategy, UsageSource},
     cluster::{NodeState, Resource, Selector},
     plan::{self, Plan, Request},
 };
@@ -20,31 +20,50 @@ const UNEVEN_FROM: f64 = 20.0;
 const LENIENT_TARGET: f64 = 80.0;
 /// A wider band wins if it achieves this share of the best one's effect.
 const GOOD_ENOUGH: f64 = 0.8;
+/// A node between the two is left alone, so pods do not go back and forth.
+const LEAST_GAP: f64 = 10.0;
+/// Real usage varies by the hour, and below this it does no harm. So its targets are no lower, and its thresholds stay
+/// close under them.
+const LOWEST_USAGE_TARGET: f64 = 70.0;
 const RESOURCES: [Resource; 2] = [Resource::Cpu, Resource::Memory];
 
 pub struct Suggestion {
     pub policy: Policy,
     pub plan: Plan,
+    pub is_by_usage: bool,
     /// By resource.
     pub spread: BTreeMap<String, Spread>,
 }
 
-/// The lowest and the highest requests among the nodes that are compared, as percentages.
+/// The lowest and the highest load among the nodes that are compared, as percentages.
 #[derive(Debug, Serialize)]
 pub struct Spread {
     pub before: [u32; 2],
     pub after: [u32; 2],
 }
 
-/// The request's policy with one strategy, `lowNodeUtilization`, in place of its own.
+/// The request's policy with one strategy, `lowNodeUtilization`, in place of its own. It goes by real usage if most
+/// nodes have figures.
 pub fn suggest(request: &Request<'_>) -> Suggestion {
     let nodes = compared(request);
-    let loads: Vec<[f64; 2]> = nodes
-        .iter()
-        .map(|(_, state)| RESOURCES.map(|resource| percent(state, &resource)))
-        .collect();
+    let measured = Vec::from_iter(nodes.iter().filter_map(|(_, state)| usage_percents(request, state)));
+    let is_by_usage = 2 * measured.len() > nodes.len();
+    let loads = match is_by_usage {
+        true => measured,
+        false => Vec::from_iter(
+            nodes
+                .iter()
+                .map(|(_, state)| RESOURCES.map(|resource| percent(state, &resource))),
+        ),
+    };
     let attempt = |band: f64| {
-        let strategy = Strategy::LowNodeUtilization(thresholds(&loads, band));
+        let strategy = Strategy::LowNodeUtilization(LowNodeUtilization {
+            metrics_utilization: is_by_usage.then_some(MetricsUtilization {
+                source: UsageSource::KubernetesMetrics,
+                prometheus: None,
+            }),
+            ..thresholds(&loads, band, is_by_usage)
+        });
         let policy = Policy {
             strategies: vec![strategy.into()],
             ..request.policy.clone()
@@ -53,17 +72,15 @@ pub fn suggest(request: &Request<'_>) -> Suggestion {
             policy: &policy,
             ..*request
         });
-        let changes: Vec<&NodeChange> = nodes.iter().filter_map(|(id, _)| plan.nodes.get(*id)).collect();
+        let figures = |node: &NodeChange| match is_by_usage {
+            true => node.usage.clone().map(|usage| [usage.before, usage.after]),
+            false => Some([node.before.clone(), node.after.clone()]),
+        };
+        let changes = Vec::from_iter(nodes.iter().filter_map(|(id, _)| figures(plan.nodes.get(*id)?)));
         let (mut spread, mut effect) = (BTreeMap::new(), 0.0);
         for resource in RESOURCES.map(|resource| resource.to_string()) {
-            let before: Vec<u32> = changes
-                .iter()
-                .filter_map(|node| node.before.get(&resource).copied())
-                .collect();
-            let after: Vec<u32> = changes
-                .iter()
-                .filter_map(|node| node.after.get(&resource).copied())
-                .collect();
+            let [before, after] =
+                [0, 1].map(|i| Vec::from_iter(changes.iter().filter_map(|node| node[i].get(&resource).copied())));
             effect += deviation(&before) - deviation(&after);
             spread.insert(
                 resource,
@@ -73,7 +90,15 @@ pub fn suggest(request: &Request<'_>) -> Suggestion {
                 },
             );
         }
-        (effect, Suggestion { policy, plan, spread })
+        (
+            effect,
+            Suggestion {
+                policy,
+                plan,
+                is_by_usage,
+                spread,
+            },
+        )
     };
     let attempts = BANDS.map(attempt);
     let best = attempts.iter().map(|(effect, _)| *effect).fold(0.0, f64::max);
@@ -101,6 +126,15 @@ fn compared<'c>(request: &Request<'c>) -> Vec<(usize, &'c NodeState)> {
     nodes
 }
 
+fn usage_percents(request: &Request<'_>, state: &NodeState) -> Option<[f64; 2]> {
+    let amounts = request
+        .usage
+        .nodes
+        .get(&state.node.name)?
+        .trusted_amounts(request.now)?;
+    Some([0, 1].map(|i| amounts[i] as f64 * 100.0 / state.node.allocatable.get(&RESOURCES[i]).max(1) as f64))
+}
+
 fn percent(state: &NodeState, resource: &Resource) -> f64 {
     let requested = state
         .load
@@ -111,7 +145,7 @@ fn percent(state: &NodeState, resource: &Resource) -> f64 {
 }
 
 /// Thresholds `band` points either side of the mean, in steps of 5.
-fn thresholds(loads: &[[f64; 2]], band: f64) -> LowNodeUtilization {
+fn thresholds(loads: &[[f64; 2]], band: f64, is_by_usage: bool) -> LowNodeUtilization {
     let (up, down) = (
         |value: f64| (value / 5.0).ceil() * 5.0,
         |value: f64| (value / 5.0).floor() * 5.0,
@@ -132,10 +166,13 @@ fn thresholds(loads: &[[f64; 2]], band: f64) -> LowNodeUtilization {
             (false, true) => (up(highest(i)), up(highest(i)).max(LENIENT_TARGET)),
             (false, false) => (down(mean - band), up((mean + band).max(highest(i)))),
         };
-        let high = high.clamp(5.0, 100.0);
-        arguments
-            .thresholds
-            .insert(resource.to_string(), Percent(low.clamp(5.0, high)));
+        let (low, high) = match high.clamp(LOWEST_USAGE_TARGET, 100.0) {
+            target if is_by_usage => (low.max(target - 2.0 * LEAST_GAP), target),
+            _ => (low, high),
+        };
+        let low = low.clamp(5.0, 100.0 - LEAST_GAP);
+        let high = high.clamp(low + LEAST_GAP, 100.0);
+        arguments.thresholds.insert(resource.to_string(), Percent(low));
         arguments.target_thresholds.insert(resource.to_string(), Percent(high));
     }
     arguments

@@ -31,6 +31,7 @@ fn the_figures_are_kubectls(cluster: &Cluster) {
     let described = cluster.kubectl("describe node n1").succeeds();
     let (_, allocated) = described.split_once("Allocated resources:").expect("kubectl's table");
     let table = cluster.reseat("nodes").succeeds();
+    let (_, table) = table.split_once("\nn1:").expect("the node's rows");
     let figures = |text: &str, resource: &str| -> Vec<String> {
         let row = text
             .lines()
@@ -42,7 +43,7 @@ fn the_figures_are_kubectls(cluster: &Cluster) {
         words.map(str::to_owned).collect()
     };
     for resource in ["cpu", "memory"] {
-        let (theirs, ours) = (figures(allocated, resource), figures(&table, resource));
+        let (theirs, ours) = (figures(allocated, resource), figures(table, resource));
         assert_eq!([&theirs[1], &theirs[3]], ["92%", "130%"], "{described}");
         assert_eq!(
             [1, 0, 3, 2].map(|place| &ours[place]),
@@ -57,11 +58,9 @@ fn the_figures_are_kubectls(cluster: &Cluster) {
         json!({"amount": 400, "percent": 10}),
         "{n1}"
     );
-    let flags: Vec<&str> = n1["flags"].items().iter().map(|flag| flag["reason"].text()).collect();
-    assert_eq!(
-        flags,
-        ["LimitsAboveAllocatable", "UsageBelowRequests", "LimitsAboveAllocatable"]
-    );
+    let reasons = |key: &str| Vec::from_iter(n1[key].items().iter().map(|flag| flag["reason"].text()));
+    assert_eq!(reasons("flags"), ["LimitsAboveAllocatable"]);
+    assert_eq!(reasons("notes"), ["LimitsAboveAllocatable", "UsageBelowRequests"]);
 }
 
 fn reports_reach_the_status_and_tenants_see_only_their_own(cluster: &Cluster) {
@@ -81,8 +80,8 @@ fn reports_reach_the_status_and_tenants_see_only_their_own(cluster: &Cluster) {
         &format!("Insufficient {huge}"),
         "UnmovableKubeSystemPod n3",
         "LimitsAboveAllocatable n1",
-        "UsageBelowRequests n1",
         "LimitsAboveAllocatable n1",
+        "UsageBelowRequests n1",
     ];
     assert_eq!(subjects(&run), expected, "{run}");
     let manifest = cluster

@@ -4,6 +4,7 @@ mod drain;
 mod pending;
 mod scale_down;
 mod suggest;
+mod usage;
 
 use serde_json::{Value, json};
 

@@ -46,6 +46,13 @@ fn on_generated_clusters_the_suggestion_narrows_the_spread_and_settles() {
         let spread = &suggestion.spread["cpu"];
         assert!(width(spread.after) < width(spread.before), "seed {seed}: {spread:?}");
 
+        let written = &json!(suggestion.policy)["strategies"][0]["lowNodeUtilization"];
+        for resource in ["cpu", "memory"] {
+            let [low, high] =
+                ["thresholds", "targetThresholds"].map(|field| written[field][resource].as_f64().unwrap());
+            assert!(low + 10.0 <= high, "seed {seed}: {written}");
+        }
+
         for step in &suggestion.plan.moves {
             cluster.insert(Object::Pod(step.pod.running_on(step.assumed.clone())));
         }

@@ -2,6 +2,7 @@
 
 mod broken_policy;
 mod history;
+mod hot_node;
 mod retire_pool;
 mod zone;
 

@@ -7,13 +7,13 @@ use serde_json::Value;
 
 use super::{
     page::{Page, bar},
-    run,
+    run, waste,
 };
 use crate::{
-    api::RunStatus,
+    api::{RunStatus, SkipGroup},
     cli::{error::Error, output::terminal},
     cluster::Resource,
-    diagnose::{NodeLoad, ResourceLoad, Share, Spread},
+    diagnose::{NodeLoad, ResourceLoad, Share, Spread, Waste, words::some_of},
     report::count,
 };
 
@@ -32,12 +32,18 @@ pub struct Loads {
     /// Why no node has usage figures.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage_missing: Option<String>,
+    /// Missing without figures for pods.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waste: Option<Waste>,
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Suggested {
     /// The manifest.
     pub policy: Value,
+    /// Whether it goes by real usage, and not by requests.
+    pub by_usage: bool,
     /// By resource.
     pub spread: BTreeMap<String, Spread>,
     /// The status of the policy's first run.
@@ -58,7 +64,9 @@ pub fn loads(loads: &Loads, width: usize) -> String {
         format!("{label:LABEL_WIDTH$}{}", entries.collect::<String>())
     };
     page.verbatim(0, &row("", TITLES.map(str::to_owned)));
-    for node in &loads.nodes {
+    // What needs action comes last, which is what a terminal shows of a long list.
+    let (flagged, calm): (Vec<_>, Vec<_>) = loads.nodes.iter().partition(|node| !node.flags.is_empty());
+    for node in calm.iter().chain(&flagged) {
         page.paragraph(0, &title(node));
         for resource in [Resource::Cpu, Resource::Memory] {
             let Some(load) = node.resources.get(resource.name()) else {
@@ -84,24 +92,40 @@ pub fn loads(loads: &Loads, width: usize) -> String {
         node.flags.iter().for_each(|flag| page.labelled(2, "! ", &flag.message));
         page.gap();
     }
-    let fixes: BTreeSet<_> = loads
-        .nodes
-        .iter()
-        .flat_map(|node| &node.flags)
-        .map(|flag| flag.fix)
-        .collect();
+    let fixes = BTreeSet::from_iter(flagged.iter().flat_map(|node| &node.flags).map(|flag| flag.fix));
     if !fixes.is_empty() {
         page.heading("What would help");
     }
     fixes.iter().for_each(|fix| page.labelled(2, "- ", fix));
+    notes(&mut page, &loads.nodes);
+    loads.waste.iter().for_each(|found| waste::summary(&mut page, found));
     page.gap();
-    loads
-        .usage_missing
-        .iter()
-        .for_each(|cause| page.paragraph(0, &format!("No usage figures: {cause}.")));
-    let flagged = loads.nodes.iter().filter(|node| !node.flags.is_empty()).count();
-    page.paragraph(0, &format!("{}, {flagged} flagged.", count(loads.nodes.len(), "node")));
+    (loads.usage_missing.iter()).for_each(|cause| page.paragraph(0, &format!("No usage figures: {cause}.")));
+    let names = (!flagged.is_empty()).then(|| format!(": {}", some_of(flagged.iter().map(|node| &node.name))));
+    let all = count(loads.nodes.len(), "node");
+    page.paragraph(
+        0,
+        &format!("{all}, {} flagged{}.", flagged.len(), names.unwrap_or_default()),
+    );
     page.finish()
+}
+
+fn notes(page: &mut Page, nodes: &[NodeLoad]) {
+    let mut nodes_by_reason = BTreeMap::<&str, usize>::new();
+    for reason in nodes
+        .iter()
+        .flat_map(|node| BTreeSet::from_iter(node.notes.iter().map(|note| note.reason)))
+    {
+        *nodes_by_reason.entry(reason).or_default() += 1;
+    }
+    let tally = Vec::from_iter(
+        nodes_by_reason
+            .iter()
+            .map(|(reason, nodes)| format!("{reason} on {}", count(*nodes, "node"))),
+    );
+    if !tally.is_empty() {
+        page.heading(&format!("Seen, and harmless for now: {}.", tally.join(", ")));
+    }
 }
 
 /// `n1: OverUsed, 4000m CPU, 16Gi, 12 of 110 pods`
@@ -153,7 +177,8 @@ pub fn suggestion(suggested: &Suggested, width: usize) -> Result<String, Error> 
             ),
         );
     }
-    page.heading("Requests, from the emptiest node to the fullest");
+    let measure = if suggested.by_usage { "Real usage" } else { "Requests" };
+    page.heading(&format!("{measure}, from the emptiest node to the fullest"));
     for (resource, spread) in &suggested.spread {
         let ([low, high], [new_low, new_high]) = (spread.before, spread.after);
         page.paragraph(
@@ -176,6 +201,13 @@ pub fn suggestion(suggested: &Suggested, width: usize) -> Result<String, Error> 
         .strategies
         .iter()
         .for_each(|strategy| page.labelled(0, "Why it plans no more moves: ", &strategy.message));
+    let is_misplaced = |group: &SkipGroup| matches!(&*group.reason, "WouldComeBack" | "WouldNotHelp");
+    let is_steered = !suggested.policy["spec"]["placement"]["steering"].is_null();
+    if suggested.by_usage && !is_steered && suggested.plan.skipped.iter().any(is_misplaced) {
+        let advice = "The scheduler sees only requests. To let reseat choose the nodes by their usage, set \
+                      spec.placement.steering: Nominate.";
+        page.paragraph(0, advice);
+    }
     if suggested.policy["spec"]["triggers"].is_null() {
         page.paragraph(0, "To run it automatically, add spec.triggers, such as {interval: 1h}.");
     }

@@ -7,6 +7,7 @@ mod node;
 mod page;
 mod pod;
 mod run;
+mod waste;
 
 pub use drain_forecast::drain_forecast;
 pub use history::{PastMove, PolicyTotals, daily_totals, past_moves};
@@ -15,3 +16,4 @@ pub use node::node;
 pub use page::{table, width};
 pub use pod::pod;
 pub use run::{Detail, html, run};
+pub use waste::waste;

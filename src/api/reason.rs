@@ -11,6 +11,7 @@
     Ord,
     Hash,
     serde::Serialize,
+    serde::Deserialize,
     strum::Display,
     strum::EnumIter,
     strum::EnumMessage,

@@ -11,7 +11,15 @@ use super::{Policy, field_rule, is_default, rule};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
-    rule("has(self.policyRef) != has(self.policy)", "set exactly one of policyRef and policy"),
+    rule(
+        "[has(self.policyRef), has(self.policy), has(self.query)].exists_one(set, set)",
+        "set exactly one of policyRef and policy, or else a query",
+    ),
+    field_rule(
+        "query",
+        "has(self.query) == has(oldSelf.query) && (!has(self.query) || self.query == oldSelf.query)",
+        "is immutable",
+    ),
     field_rule(
         "policyRef",
         "has(self.policyRef) == has(oldSelf.policyRef) && (!has(self.policyRef) || self.policyRef == oldSelf.policyRef)",
@@ -30,6 +38,9 @@ pub struct RunSpec {
     pub policy_ref: Option<PolicyRef>,
     /// An inline policy, instead of `policyRef`. It has no triggers or windows. Immutable.
     pub policy: Option<Policy>,
+    /// A question for the operator, instead of a policy. The run evicts nothing, and gets `status.answer`. With it, `reseat
+    /// explain pod` and `reseat history` need only a tenant's rights. Immutable.
+    pub query: Option<Query>,
     /// If true, the run only plans, and evicts nothing. Immutable.
     #[schemars(extend("default" = false))]
     pub dry_run: bool,
@@ -48,4 +59,20 @@ pub struct PolicyRef {
     /// The policy's name.
     #[schemars(length(max = 253), regex(pattern = "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
     pub name: String,
+}
+
+/// Each name is of the run's namespace or, in a ClusterDeschedulingRun, namespace/name.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    rule("has(self.explainPod) != has(self.movesOf)", "set exactly one of explainPod and movesOf"),
+]))]
+pub struct Query {
+    /// The name of a pod: which policies cover it, and what they would do with it.
+    #[schemars(length(min = 1, max = 317))]
+    pub explain_pod: Option<String>,
+    /// The name of a pod or a workload: its last 100 moves, in the last 20 ClusterDeschedulingRuns that moved it.
+    #[schemars(length(min = 1, max = 317))]
+    pub moves_of: Option<String>,
 }

@@ -139,6 +139,9 @@ pub struct RunStatus {
     /// What the policy's `reports` found.
     #[serde(default, skip_serializing_if = "is_default")]
     pub findings: Vec<Finding>,
+    /// The answer to `spec.query`, as JSON. It is for the command line of the same release.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub answer: Option<String>,
     /// Which lists were truncated to keep this object small.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cuts: Vec<String>,
@@ -286,6 +289,9 @@ pub struct Eviction {
     /// podLifeTime evicted the pod, so any node will do for its replacement.
     #[serde(default)]
     pub outcome: Outcome,
+    /// When the pod was evicted, or its surge was undone.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub time: Option<Time>,
     /// The replacement's node.
     #[serde(default, skip_serializing_if = "is_default")]
     pub to: Option<String>,

@@ -42,8 +42,8 @@ pub enum Error {
     #[error(transparent)]
     ServerSide(#[from] ServerSideError),
     #[error(
-        "{0}; this command reads the whole cluster, whereas `reseat plan --server-side` and `reseat show` need only a \
-         tenant's rights"
+        "{0}; this command reads the whole cluster, whereas `reseat plan --server-side`, `reseat show`, and `reseat explain pod` \
+         without --policy need only a tenant's rights"
     )]
     TenantCannotList(Box<ListError>),
     #[error("cannot set up a client")]
@@ -132,6 +132,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub fn is_forbidden_list(&self) -> bool {
+        matches!(self, Self::List { source, .. } if source.is_forbidden())
+    }
+
     /// For a command about one namespace: if listing the cluster was forbidden, adds what a tenant can do instead.
     pub fn with_advice_for_tenants(self) -> Self {
         match self {
@@ -225,14 +229,16 @@ pub enum ApprovalError {
 
 #[derive(Debug, thiserror::Error)]
 pub enum ServerSideError {
-    #[error("cannot create a dry run")]
+    #[error("cannot ask the operator, which takes creating a run")]
     Create(#[source] CallError),
-    #[error("the dry run was not planned within {}s; is the operator running?", .0.as_secs())]
+    #[error("the operator did not answer within {}s; is it running?", .0.as_secs())]
     TimedOut(Duration),
-    #[error("the dry run was stopped before it was planned")]
+    #[error("the run was stopped before the operator answered")]
     Stopped,
-    #[error("the dry run ended as {0}")]
+    #[error("the operator's run ended as {0}")]
     Failed(String),
+    #[error("cannot read the operator's answer; use the same release of reseat as the operator")]
+    Unreadable(#[source] serde_json::Error),
 }
 
 /// The message, followed by those of its causes that add something.

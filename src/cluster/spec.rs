@@ -49,7 +49,20 @@ pub struct Spec {
 pooled!(Spec, NodeRules, AffinityTerm);
 
 /// A QoS class. Lower classes are evicted first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, strum::Display, strum::EnumString)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    serde::Deserialize,
+    strum::Display,
+    strum::EnumString,
+)]
 pub enum Qos {
     BestEffort,
     Burstable,

@@ -135,7 +135,7 @@ fn pending_pods(request: &Request<'_>, list: &mut FindingList) -> LeftOut {
                     analyzer.scheduler.failure_message(&arrival),
                     found.more_nodes.message
                 );
-                let reason = found.obstacles.first().map_or("NoNodes", |obstacle| obstacle.reason);
+                let reason = found.obstacles.first().map_or("NoNodes", |obstacle| &obstacle.reason);
                 list.push(
                     &pod.key(),
                     reason,

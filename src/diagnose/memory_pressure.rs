@@ -2,12 +2,12 @@
 
 use std::cmp::Reverse;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::words::count;
 use crate::cluster::{NodeState, Pod, Resource, Usage};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct MemoryPressure {
     /// The pod's earliest and latest place in the order, from 1. They differ where pods tie. Missing if it is exempt.

@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     api::Scoring,
@@ -12,7 +12,7 @@ use crate::{
 
 const NODES_SCORED: usize = 4;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PredictedPlacement {
     /// Every node that the scheduler may choose, best first. Empty if the pod fits nowhere.
@@ -27,12 +27,12 @@ pub struct PredictedPlacement {
     pub scores: Vec<NodeScore>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct NodeScore {
     pub node: Sym,
     pub total: i32,
     /// Weighted scores. A plugin that does not tell the nodes apart may be missing.
-    pub plugins: BTreeMap<&'static str, i32>,
+    pub plugins: BTreeMap<String, i32>,
 }
 
 impl PredictedPlacement {
@@ -57,7 +57,7 @@ impl PredictedPlacement {
             plugins: ranking
                 .scores(node)
                 .into_iter()
-                .map(|(plugin, score)| (plugin.into(), score))
+                .map(|(plugin, score)| (<&str>::from(plugin).to_owned(), score))
                 .collect(),
         };
         Self {

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{
     PolicySummary, PredictedPlacement, Unschedulable, memory_pressure::MemoryPressure, pending::PendingAnalyzer,
@@ -17,11 +17,11 @@ use crate::{
 };
 
 #[serde_with::apply(Option => #[serde(skip_serializing_if = "Option::is_none")])]
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PodExplanation {
     pub pod: String,
-    pub phase: &'static str,
+    pub phase: String,
     pub node: Option<Sym>,
     pub workload: Option<String>,
     pub qos: Qos,
@@ -37,7 +37,7 @@ pub struct PodExplanation {
     /// Set if the pod has no node and fits on none.
     pub unschedulable: Option<Unschedulable>,
     /// The installed policies that were asked. Empty if one policy was given, or if the default policy stands in.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub policies: Vec<PolicySummary>,
     /// One for each entry of the policy, or of each of `policies` that covers the pod.
     pub strategies: Vec<StrategyResult>,
@@ -47,7 +47,7 @@ pub struct PodExplanation {
 
 /// What one strategy entry would do with this pod alone: a run's other moves and its limits may change the answer.
 #[serde_with::apply(Option => #[serde(skip_serializing_if = "Option::is_none")])]
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct StrategyResult {
     /// The `name` of its policy in `policies`.
@@ -69,17 +69,17 @@ pub struct StrategyResult {
     pub skipped: Option<SkipCause>,
 }
 
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct SkipCause {
     pub reason: SkipReason,
-    pub message: Arc<str>,
+    pub message: String,
 }
 
 impl From<Refusal> for SkipCause {
     fn from(refusal: Refusal) -> Self {
         Self {
             reason: refusal.reason,
-            message: refusal.message,
+            message: refusal.message.to_string(),
         }
     }
 }
@@ -110,7 +110,10 @@ pub fn explain_pod(request: &Request<'_>, pod: &Arc<Pod>) -> PodExplanation {
     explain_with(
         request,
         pod,
-        plan::assess(request, pod).into_iter().map(Into::into).collect(),
+        plan::assess(request, pod, plan::GoalPlanning::WholePlan)
+            .into_iter()
+            .map(Into::into)
+            .collect(),
     )
 }
 
@@ -161,7 +164,7 @@ pub(super) fn explain_with(request: &Request<'_>, pod: &Arc<Pod>, strategies: Ve
         .and_then(|node| cluster.nodes().get(node));
     PodExplanation {
         pod: pod.key(),
-        phase: pod.health.phase.into(),
+        phase: <&str>::from(pod.health.phase).to_owned(),
         node: pod.node.clone(),
         workload: cluster.workload_of(pod).map(|workload| workload.to_string()),
         qos: pod.spec.qos,

@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::pod::{PodExplanation, StrategyResult, explain_with};
 use crate::{
     api::{Mode, Policy, Strategy},
     cluster::Pod,
-    plan::{self, Request},
+    plan::{self, GoalPlanning, Request},
 };
 
 /// An installed policy that was asked about a pod.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PolicySummary {
     pub kind: String,
     /// As namespace/name for a namespaced policy, so no two are alike.
@@ -21,20 +21,27 @@ pub struct PolicySummary {
     /// Whether the pod is in the scope of one of its strategies.
     pub covers: bool,
     /// What keeps its runs from evicting now, other than its mode.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub obstacles: Vec<String>,
 }
 
-/// Each policy that covers the pod comes with the request of its next run. `default` has the default policy.
+/// Each policy that covers the pod comes with the request of its next run. `default` has the default policy. If that
+/// is confined to some namespaces, the answer is for their users.
 pub fn explain_pod_by_policies(
     default: &Request<'_>,
     policies: Vec<(PolicySummary, Option<Request<'_>>)>,
     pod: &Arc<Pod>,
 ) -> PodExplanation {
     let (mut strategies, mut covering, mut evicting) = (Vec::new(), Vec::new(), None);
+    let is_for_tenant = default.namespaces.is_some();
+    let goals = if is_for_tenant {
+        GoalPlanning::LeaveOpen
+    } else {
+        GoalPlanning::WholePlan
+    };
     for (summary, request) in &policies {
         let Some(request) = request else { continue };
-        for assessment in plan::assess(request, pod) {
+        for assessment in plan::assess(request, pod, goals) {
             let result = StrategyResult {
                 policy: Some(summary.name.clone()),
                 ..assessment.into()
@@ -69,8 +76,12 @@ pub fn explain_pod_by_policies(
             ..*default
         },
     };
-    PodExplanation {
-        policies: policies.iter().map(|(summary, _)| summary.clone()).collect(),
-        ..explain_with(&request, pod, strategies)
+    let mut explanation = explain_with(&request, pod, strategies);
+    explanation.policies = policies.iter().map(|(summary, _)| summary.clone()).collect();
+    if is_for_tenant {
+        // A cluster policy's name may tell of other teams, and so does the pod's place among its neighbours.
+        (explanation.policies).retain(|policy| policy.covers || policy.name.contains('/'));
+        explanation.memory_pressure = None;
     }
+    explanation
 }

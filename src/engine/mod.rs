@@ -95,6 +95,8 @@ pub enum Interrupted {
     Status(CallError),
     #[error("cannot read the ConfigMap reseat-memory: {0}")]
     Memory(CallError),
+    #[error("cannot read an earlier run: {0}")]
+    PastRuns(CallError),
     #[error("cannot ask the API server for reseat's own permissions: {0}")]
     Permissions(CallError),
     #[error(transparent)]

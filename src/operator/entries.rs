@@ -68,6 +68,8 @@ pub struct RunEntry {
     pub trigger: Trigger,
     drained_node: Option<String>,
     pub summary: RunSummary,
+    /// For a cluster run, sorted digests of the names by which its moves are looked up.
+    moved_names: Vec<u32>,
     /// Set for an unfinished run whose status cannot be decoded, which the operator therefore leaves alone.
     pub undecodable: Option<Undecodable>,
 }
@@ -128,7 +130,26 @@ impl RunSummary {
     }
 }
 
+fn moved_names(status: &Value) -> Vec<u32> {
+    let rows = status["evictions"].as_array().into_iter().flatten();
+    let names = rows.filter(|row| row["outcome"] != "Planned").flat_map(|row| {
+        let [pod, replacement, workload] = ["pod", "replacement", "workload"].map(|field| row[field].as_str());
+        report::names_in(pod.unwrap_or_default(), replacement, workload)
+    });
+    let digests = std::collections::BTreeSet::from_iter(names.map(|(namespace, name)| name_digest(namespace, name)));
+    digests.into_iter().collect()
+}
+
+fn name_digest(namespace: &str, name: &str) -> u32 {
+    report::digest([namespace, "/", name].into_iter().flat_map(str::bytes)) as u32
+}
+
 impl RunEntry {
+    /// Whether it is a cluster run that has most likely moved the pod or workload of this name.
+    pub fn may_have_moved(&self, namespace: &str, name: &str) -> bool {
+        self.moved_names.binary_search(&name_digest(namespace, name)).is_ok()
+    }
+
     pub fn of(object: &DynamicObject) -> Self {
         let meta = Metadata::of(object);
         let mut spec: Result<RunSpec, String> = decode_spec(object);
@@ -149,6 +170,11 @@ impl RunEntry {
                 .and_then(|name| serde_json::from_value(name.as_str().into()).ok())
                 .unwrap_or_default(),
             drained_node: object.annotations().get(DRAINED_NODE_ANNOTATION).cloned(),
+            moved_names: if meta.key.namespace.is_none() {
+                moved_names(status)
+            } else {
+                Vec::new()
+            },
             summary,
             meta,
             spec,

@@ -14,6 +14,7 @@ mod metrics;
 mod objects;
 mod pause;
 mod policies;
+mod query;
 mod queue;
 mod run_object;
 mod run_task;

@@ -11,6 +11,7 @@ use super::{
     decision::{NextStep, RunContext, state_after},
     entries::RunEntry,
     lease::RETRY_PERIOD,
+    query,
     queue::{MAX_WAITING_RUNS, QueueEntry, RunQueues},
     run_object::{Loaded, RunObject, is_superseded},
     takeover::OtherExecutor,
@@ -199,6 +200,16 @@ impl RunTask {
                         shown = current;
                     }
                 }
+                NextStep::Answer(query) => {
+                    let state = match query::answer(&self.leader, &self.identity, &query).await? {
+                        Ok(answer) => {
+                            status.answer = Some(answer);
+                            RunState::new(Reason::Succeeded, "the answer is in status.answer")
+                        }
+                        Err(state) => state,
+                    };
+                    self.show_state(&mut status, &state).await?;
+                }
                 NextStep::DryRun(policy) => {
                     status = RunStatus {
                         journal: None,
@@ -267,7 +278,9 @@ impl RunTask {
         let wait = match next {
             NextStep::Report(_) => None,
             NextStep::Evict { .. } => self.reason_to_wait(&pause, waits_for_policy),
-            NextStep::DryRun(_) | NextStep::PublishPlan(_) => self.reason_to_wait(&PauseState::Off, waits_for_policy),
+            NextStep::Answer(_) | NextStep::DryRun(_) | NextStep::PublishPlan(_) => {
+                self.reason_to_wait(&PauseState::Off, waits_for_policy)
+            }
         };
         wait.map_or(next, NextStep::Report)
     }

@@ -120,8 +120,16 @@ pub fn check_landing(request: &Request<'_>, old: &Pod, replacement: &Pod, label:
     verdict.unwrap_or_else(|| Err(Refusal::new(SkipReason::Changed, NO_LONGER_SELECTED)))
 }
 
+/// Whether a pod moves for a goal depends on the other pods, so only a whole plan can say.
+#[derive(Clone, Copy, PartialEq)]
+pub enum GoalPlanning {
+    WholePlan,
+    /// For a request that leaves out namespaces which the policy covers. Only a protected pod then gets a verdict.
+    LeaveOpen,
+}
+
 /// One assessment for each entry of the policy.
-pub fn assess(request: &Request<'_>, pod: &Pod) -> Vec<Assessment> {
+pub fn assess(request: &Request<'_>, pod: &Pod, goals: GoalPlanning) -> Vec<Assessment> {
     let projected = ProjectedCluster::new(request, EvictedPods::Gone);
     let Some(pod) = projected.find(pod) else {
         return Vec::new();
@@ -134,7 +142,10 @@ pub fn assess(request: &Request<'_>, pod: &Pod) -> Vec<Assessment> {
         let selecting = planner.strategies_selecting(entry.index, pod);
         let explain = |id: &StrategyId| planner.strategies[*id].strategy.explain(&planner.sim, pod);
         let mut why_selected = selecting.first().map(explain);
-        let verdict = if entry.strategy.has_goals() {
+        let protection = check_evictable(&planner.sim, entry, pod).err();
+        let verdict = if entry.strategy.has_goals() && goals == GoalPlanning::LeaveOpen {
+            protection.clone().filter(|_| why_selected.is_some()).map(Err)
+        } else if entry.strategy.has_goals() {
             let verdict = verdict_in(whole_plan.get_or_init(|| plan(request)), entry.index, pod);
             why_selected = match &verdict {
                 Some(Ok(planned)) => Some(planned.why.clone()),
@@ -148,7 +159,7 @@ pub fn assess(request: &Request<'_>, pod: &Pod) -> Vec<Assessment> {
         Assessment {
             strategy: entry.label.to_owned(),
             why_selected,
-            protection: check_evictable(&planner.sim, entry, pod).err(),
+            protection,
             verdict,
         }
     });
@@ -170,7 +181,6 @@ pub fn covers(request: &Request<'_>, pod: &Pod) -> bool {
     entries.any(|entry| entry.covers(pod) && (pod.node.is_none() || entry.covers_node(node)))
 }
 
-/// Whether a pod moves for a goal depends on the other goals, so only a plan can say.
 fn verdict_in(plan: &Plan, entry: usize, pod: &Pod) -> Option<Result<PlannedMove, Refusal>> {
     let planned = plan
         .moves

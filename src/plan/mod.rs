@@ -40,8 +40,8 @@ mod tests;
 
 pub use self::{
     assessment::{
-        Assessment, assess, check_altered, check_landing, classes, covers, pending_pods_eligible_since, quota_delay,
-        recheck,
+        Assessment, GoalPlanning, assess, check_altered, check_landing, classes, covers, pending_pods_eligible_since,
+        quota_delay, recheck,
     },
     baseline::{Baseline, NodeClass},
     checks::{

@@ -36,6 +36,7 @@ pub enum Reason {
     PolicyChanged,
     PolicyDeleted,
     PolicyNotFound,
+    PodNotFound,
     InvalidSpec,
     NamespaceNotServed,
     TooManyRuns,
@@ -65,6 +66,7 @@ impl Reason {
             Succeeded | DryRun | WindowClosed | StoppedByPause | TimedOut | BackingOff => Phase::Succeeded,
             Cancelled | Expired | NotApproved | PolicySuspended | PolicyChanged | PolicyDeleted => Phase::Cancelled,
             PolicyNotFound
+            | PodNotFound
             | InvalidSpec
             | NamespaceNotServed
             | TooManyRuns

@@ -7,6 +7,7 @@ mod goals;
 mod history;
 mod interception;
 mod new_nodes;
+mod past_moves;
 mod problems;
 mod size;
 mod skips;
@@ -22,6 +23,7 @@ pub use goals::{describe_amount, describe_money, describe_saving, explain_goal, 
 pub use history::{FinishedRun, add_to_history, sum_of_days};
 pub use interception::{describe_request, prevented_outage, set_interception};
 pub use new_nodes::describe_new_node;
+pub use past_moves::{PastMove, names_in, past_moves};
 pub use problems::{describe_problem, describe_problems, set_degraded};
 pub use size::{Caps, clip, fit};
 pub use skips::{SkipEntry, set_skips};
@@ -94,6 +96,7 @@ pub fn eviction(policy: &Policy, step: &PlannedMove) -> Eviction {
         why_not_surge: step.why_not_surge.clone(),
         downtime: step.causes_downtime,
         stateful: step.pod.is_stateful(),
+        time: None,
         no_pre_stop: step.lacks_pre_stop,
         nominated: step.is_nominated,
         predicted: step.predicted.iter().map(ToString::to_string).collect(),

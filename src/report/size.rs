@@ -41,7 +41,7 @@ impl Caps {
 }
 
 const ROWS: &str = "evictions";
-const ROW_NAMES: &str = "evictions[].workload and replacement";
+const ROW_NAMES: &str = "evictions[].workload, replacement and time";
 const ROW_GOALS: &str = "evictions[].goal";
 const ROW_NODES: &str = "evictions[].from and to";
 /// How many rows a run lists while its journal takes up the room.
@@ -99,7 +99,7 @@ const SAVINGS: [fn(&mut RunStatus); 8] = [
         status
             .evictions
             .iter_mut()
-            .for_each(|row| (row.workload, row.replacement) = (None, None));
+            .for_each(|row| (row.workload, row.replacement, row.time) = (None, None, None));
         state_cut(status, ROW_NAMES, Some("left out".into()));
     },
     |status| {

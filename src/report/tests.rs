@@ -94,6 +94,7 @@ fn the_largest_run_stays_under_a_mebibyte_with_exact_totals() {
         let name = "x".repeat(length);
         let long = Eviction {
             stateful: true,
+            time: Some(time(now())),
             downtime: true,
             no_pre_stop: true,
             pod: format!("{name:.63}/{name}"),

@@ -97,6 +97,13 @@ impl UsageReader {
         Some(remembered(&self.prices, from, reading).await)
     }
 
+    /// The figures of the nodes and of one namespace's pods, or none if they are slow to come.
+    pub async fn optional_metrics(&self, namespace: &str) -> Usage {
+        timeout(OPTIONAL_TIMEOUT, self.metrics(Some(namespace)))
+            .await
+            .unwrap_or_default()
+    }
+
     /// Which sources of the policy's strategies cannot be read. One that is merely slow counts as working.
     pub async fn failures(&self, policy: &Policy, namespace: Option<&str>) -> Usage {
         let mut usage = Usage::default();

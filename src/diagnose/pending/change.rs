@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::make_room::Relocation;
 use crate::{
@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// The names of the variants and of their fields are part of the JSON output.
-#[derive(Clone, Debug, PartialEq, Serialize, strum::IntoStaticStr)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(tag = "action", rename_all_fields = "camelCase")]
 pub enum Change {
     Uncordon {

@@ -1,6 +1,6 @@
 //! The moves that makeRoom would make for a pod, as a remedy.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::change::Change;
@@ -11,7 +11,7 @@ use crate::{
     plan::{self, Goal, Plan, Request},
 };
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Relocation {
     pub pod: String,
     pub to: Sym,

@@ -13,7 +13,7 @@ mod search;
 
 use std::{cell::OnceCell, sync::Arc};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use more_nodes::MoreNodes;
 pub use obstacles::SchedulingObstacle;
@@ -21,7 +21,7 @@ pub use search::Remedy;
 
 use crate::{cluster::Pod, plan::Request, scheduler::Scheduler};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Unschedulable {
     pub obstacles: Vec<SchedulingObstacle>,

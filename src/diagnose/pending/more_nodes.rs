@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     cluster::{
@@ -14,7 +14,7 @@ use crate::{
     scheduler::{IncomingPod, Scheduler},
 };
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct MoreNodes {
     pub helps: bool,
     /// The existing nodes, one of each kind, whose copy would accept the pod.

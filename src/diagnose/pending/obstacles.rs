@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use hashbrown::HashSet;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::PendingAnalyzer;
 use crate::{
@@ -12,9 +12,9 @@ use crate::{
     scheduler::{Blocked, IncomingPod, Rejection},
 };
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct SchedulingObstacle {
-    pub reason: &'static str,
+    pub reason: String,
     /// How many nodes refuse the pod for this before anything else.
     pub nodes: usize,
     /// The rest of a sentence whose subject is the pod.
@@ -28,7 +28,7 @@ pub fn of(analyzer: &PendingAnalyzer<'_>, pod: &Arc<Pod>) -> Vec<SchedulingObsta
         Err(blocked) => {
             let message = explain_block(analyzer.request.cluster, pod, &blocked);
             return vec![SchedulingObstacle {
-                reason: (&blocked).into(),
+                reason: <&str>::from(&blocked).to_owned(),
                 nodes: analyzer.scheduler.nodes.len(),
                 message,
             }];
@@ -47,7 +47,7 @@ pub fn of(analyzer: &PendingAnalyzer<'_>, pod: &Arc<Pod>) -> Vec<SchedulingObsta
     }
     groups.sort_by_key(|(_, nodes)| std::cmp::Reverse(nodes.len()));
     let obstacle = |(rejection, nodes): (&Rejection, Vec<NodeId>)| SchedulingObstacle {
-        reason: rejection.into(),
+        reason: <&str>::from(rejection).to_owned(),
         nodes: nodes.len(),
         message: RejectingNodes {
             analyzer,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{
     PendingAnalyzer,
@@ -21,7 +21,7 @@ const NODES_TRIED_PER_REFUSAL: usize = 4;
 const REMEDIES_SHOWN: usize = 3;
 
 /// Changes after which, in simulation, the scheduler accepts the pod on `node`.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Remedy {
     pub summary: String,
     pub node: Sym,

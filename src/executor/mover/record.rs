@@ -73,6 +73,7 @@ impl Move {
             why_not_surge: spec.why_not_surge.clone(),
             downtime: spec.causes_downtime,
             stateful: spec.old.pod.as_ref().is_some_and(|pod| pod.is_stateful()),
+            time: record.evicted_at.or(record.finished_at).map(report::time),
             no_pre_stop: spec.lacks_pre_stop,
             nominated: spec.is_nominated,
             predicted: spec.predicted.iter().map(ToString::to_string).collect(),

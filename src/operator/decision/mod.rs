@@ -6,7 +6,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 
 use super::entries::{PolicyEntry, RunEntry, ValidSpec};
 use crate::{
-    api::{GoDuration, Mode, Phase, Policy, RunSpec, RunStatus, Trigger},
+    api::{GoDuration, Mode, Phase, Policy, Query, RunSpec, RunStatus, Trigger},
     engine::Interrupted,
     executor::Directive,
     report::{self, Reason, RunState},
@@ -32,6 +32,7 @@ pub struct RunContext {
 pub enum NextStep {
     /// Wait or end, as the reason's phase says.
     Report(RunState),
+    Answer(Query),
     DryRun(Arc<Policy>),
     PublishPlan(Arc<Policy>),
     Evict {
@@ -51,6 +52,9 @@ struct EffectiveSpec<'a> {
 impl RunContext {
     /// The next step of a run that has this status and is not evicting yet.
     pub fn next(&self, status: &RunStatus, now: DateTime<Utc>) -> NextStep {
+        if let Ok((_, RunSpec { query: Some(query), .. })) = self.own_spec(now) {
+            return NextStep::Answer(query.clone());
+        }
         let EffectiveSpec { spec, policy, valid } = match self.effective_spec(status.start_time.is_some(), now) {
             Ok(effective) => effective,
             Err(state) => return NextStep::Report(state),
@@ -117,7 +121,8 @@ impl RunContext {
         inline.or_else(|| Some(self.policy.as_ref()?.valid.as_ref().ok()?.policy.clone()))
     }
 
-    fn effective_spec(&self, started: bool, now: DateTime<Utc>) -> Result<EffectiveSpec<'_>, RunState> {
+    /// Fails with the run's end, if its own spec or its namespace ends it.
+    fn own_spec(&self, now: DateTime<Utc>) -> Result<(&RunEntry, &RunSpec), RunState> {
         let run = self.run.as_ref().filter(|run| !run.meta.deleting);
         let run = run.ok_or_else(|| RunState::new(Reason::Cancelled, "the run was deleted"))?;
         let spec = run
@@ -141,6 +146,11 @@ impl RunContext {
         if let Some(excluded) = &self.excluded {
             return Err(RunState::new(Reason::NamespaceNotServed, excluded));
         }
+        Ok((run, spec))
+    }
+
+    fn effective_spec(&self, started: bool, now: DateTime<Utc>) -> Result<EffectiveSpec<'_>, RunState> {
+        let (run, spec) = self.own_spec(now)?;
         if let Some(policy) = &run.inline {
             return Ok(EffectiveSpec {
                 spec,

@@ -26,6 +26,7 @@ fn next(context: &RunContext, plan: Option<&str>, minutes: i64) -> String {
     let status = serde_json::from_value(json!({"planId": plan, "startTime": plan.map(|_| now())})).unwrap();
     match context.next(&status, now() + TimeDelta::minutes(minutes)) {
         NextStep::Report(state) => state.reason.to_string(),
+        NextStep::Answer(_) => "answer".into(),
         NextStep::DryRun(_) => "plan".into(),
         NextStep::PublishPlan(_) => "publish".into(),
         NextStep::Evict { approved, .. } => if approved { "evict the listed" } else { "evict" }.into(),

@@ -2712,10 +2712,35 @@ spec:
                 required:
                 - name
                 type: object
+              query:
+                description: >-
+                  A question for the operator, instead of a policy. The run evicts nothing, and
+                  gets `status.answer`. With it, `reseat explain pod` and `reseat history` need only
+                  a tenant's rights. Immutable.
+                properties:
+                  explainPod:
+                    description: "The name of a pod: which policies cover it, and what they would do with it."
+                    maxLength: 317
+                    minLength: 1
+                    type: string
+                  movesOf:
+                    description: "The name of a pod or a workload: its last 100 moves, in the last 20 ClusterDeschedulingRuns that moved it."
+                    maxLength: 317
+                    minLength: 1
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: set exactly one of explainPod and movesOf
+                  rule: has(self.explainPod) != has(self.movesOf)
             type: object
             x-kubernetes-validations:
-            - message: set exactly one of policyRef and policy
-              rule: has(self.policyRef) != has(self.policy)
+            - message: set exactly one of policyRef and policy, or else a query
+              rule: "[has(self.policyRef), has(self.policy), has(self.query)].exists_one(set, set)"
+            - fieldPath: .query
+              message: is immutable
+              rule: >-
+                has(self.query) == has(oldSelf.query) && (!has(self.query) || self.query ==
+                oldSelf.query)
             - fieldPath: .policyRef
               message: is immutable
               rule: >-
@@ -2732,6 +2757,11 @@ spec:
           status:
             description: What a run evicted, where the pods went, and why other pods were skipped.
             properties:
+              answer:
+                description: >-
+                  The answer to `spec.query`, as JSON. It is for the command line of the same
+                  release.
+                type: string
               completionTime:
                 description: When the run ended.
                 format: date-time
@@ -2876,6 +2906,10 @@ spec:
                       type: boolean
                     strategy:
                       description: The strategy that selected the pod.
+                      type: string
+                    time:
+                      description: When the pod was evicted, or its surge was undone.
+                      format: date-time
                       type: string
                     to:
                       description: The replacement's node.
@@ -7414,10 +7448,35 @@ spec:
                 required:
                 - name
                 type: object
+              query:
+                description: >-
+                  A question for the operator, instead of a policy. The run evicts nothing, and
+                  gets `status.answer`. With it, `reseat explain pod` and `reseat history` need only
+                  a tenant's rights. Immutable.
+                properties:
+                  explainPod:
+                    description: "The name of a pod: which policies cover it, and what they would do with it."
+                    maxLength: 317
+                    minLength: 1
+                    type: string
+                  movesOf:
+                    description: "The name of a pod or a workload: its last 100 moves, in the last 20 ClusterDeschedulingRuns that moved it."
+                    maxLength: 317
+                    minLength: 1
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: set exactly one of explainPod and movesOf
+                  rule: has(self.explainPod) != has(self.movesOf)
             type: object
             x-kubernetes-validations:
-            - message: set exactly one of policyRef and policy
-              rule: has(self.policyRef) != has(self.policy)
+            - message: set exactly one of policyRef and policy, or else a query
+              rule: "[has(self.policyRef), has(self.policy), has(self.query)].exists_one(set, set)"
+            - fieldPath: .query
+              message: is immutable
+              rule: >-
+                has(self.query) == has(oldSelf.query) && (!has(self.query) || self.query ==
+                oldSelf.query)
             - fieldPath: .policyRef
               message: is immutable
               rule: >-
@@ -7434,6 +7493,11 @@ spec:
           status:
             description: What a run evicted, where the pods went, and why other pods were skipped.
             properties:
+              answer:
+                description: >-
+                  The answer to `spec.query`, as JSON. It is for the command line of the same
+                  release.
+                type: string
               completionTime:
                 description: When the run ended.
                 format: date-time
@@ -7642,6 +7706,10 @@ spec:
                       type: boolean
                     strategy:
                       description: The strategy that selected the pod.
+                      type: string
+                    time:
+                      description: When the pod was evicted, or its surge was undone.
+                      format: date-time
                       type: string
                     to:
                       description: The replacement's node.

@@ -53,9 +53,15 @@ fn idle_runs_push_out_neither_the_totals_nor_the_record_of_a_move() {
         &cluster.reseat("history --workload shop/cart").succeeds(),
         &["Found no move"],
     );
-    // A tenant may not read the cluster's runs, and learns the same from the Events.
+    // A user who may only read cannot ask the operator, and learns the same from the Events.
+    cluster
+        .kubectl("create rolebinding viewer --clusterrole view --user viewer -n shop")
+        .succeeds();
+    wait_until("the viewer's role", || {
+        crate::packaging::may(&cluster, "viewer", "list deschedulingruns -n shop")
+    });
     assert_holds(
-        &cluster.reseat("history --workload web --as tenant -n shop").succeeds(),
+        &cluster.reseat("history --workload web --as viewer -n shop").succeeds(),
         &[
             "of policy rebalance evicted web-",
             "2 of 2 replicas",

@@ -4,6 +4,7 @@ mod broken_policy;
 mod history;
 mod hot_node;
 mod retire_pool;
+mod tenant;
 mod zone;
 
 use reseat_e2e::*;

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use crate::{
+    api::Query,
     cli::{
         connection::{ListScope, OperatorNamespace},
         error::{Error, with_causes},
-        input::{ClusterSource, InstalledPolicy, LoadedCluster, operator_state},
+        input::{ClusterSource, InstalledPolicy, LoadedCluster, operator_state, server_side},
         output, process,
     },
     cluster::Pod,
@@ -15,6 +16,23 @@ use crate::{
     plan::{self, Request},
     source::UsageReader,
 };
+
+/// For a user who may not list the cluster.
+pub fn ask_operator(source: &ClusterSource, namespace: &str, pod: &str) -> Result<PodExplanation, Error> {
+    let (server, query) = (
+        source.server()?,
+        Query {
+            explain_pod: Some(pod.to_owned()),
+            moves_of: None,
+        },
+    );
+    let asking = async { server_side::ask(&source.lookup(&server)?, namespace, query).await };
+    let answer: PodExplanation = process::runtime()?.block_on(asking)?;
+    if answer.policies.is_empty() {
+        output::report("note", "no policy covers the pod");
+    }
+    Ok(answer)
+}
 
 /// `loaded` has the default policy, which stands in if the cluster has none that can be read.
 pub fn explain(

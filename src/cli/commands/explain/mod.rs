@@ -101,8 +101,13 @@ fn pod(written: &str, operator_namespace: &OperatorNamespace, args: &DiagnosisAr
         .map_or((None, written), |(own, name)| (Some(own), name));
     let namespace = args.source.namespace(namespace)?;
     let policy = ChosenPolicy::read(&args.source, args.policy.as_ref(), Some(&namespace))?;
-    let mut loaded =
-        LoadedCluster::load_for(&args.source, policy, UsageToRead::All).map_err(Error::with_advice_for_tenants)?;
+    let print = |answer| (args.output).print(&answer, |answer, width| Ok(render::pod(answer, width)));
+    let mut loaded = match LoadedCluster::load_for(&args.source, policy, UsageToRead::All) {
+        Err(error) if error.is_forbidden_list() && args.policy.is_none() => {
+            return print(installed::ask_operator(&args.source, &namespace, name)?);
+        }
+        loaded => loaded.map_err(Error::with_advice_for_tenants)?,
+    };
     loaded.recall_earlier_runs(&args.source, operator_namespace)?;
     let Some(pod) = loaded.cluster.pod(&namespace.as_str().into(), name) else {
         if loaded
@@ -127,8 +132,7 @@ fn pod(written: &str, operator_namespace: &OperatorNamespace, args: &DiagnosisAr
         Some(_) => diagnose::explain_pod(&loaded.request(), pod),
         None => installed::explain(&args.source, operator_namespace, &loaded, pod)?,
     };
-    args.output
-        .print(&answer, |answer, width| Ok(render::pod(answer, width)))
+    print(answer)
 }
 
 fn node(name: &str, threshold: f64, args: &DiagnosisArgs) -> Result<(), Error> {

@@ -1,7 +1,7 @@
 //! Finds the moves of one pod or workload.
 //!
-//! The runs that are kept know most. Events last only about an hour, but they are all that a tenant can see of a cluster
-//! policy's runs, and all that `reseat run` leaves behind.
+//! The runs that are kept know most, and the operator tells a tenant what cluster runs did to its pods. Events last only
+//! about an hour, but they are all that `reseat run` leaves behind, and all that is left to a user who may only read.
 
 use k8s_openapi::api::core::v1::Event;
 use kube::{Api, api::ListParams};
@@ -9,17 +9,17 @@ use serde::Serialize;
 
 use super::subject::PodOrWorkload;
 use crate::{
-    api::Outcome,
+    api::Query,
     cli::{
         arguments::{ObjectName, title},
         connection::{ListScope, Lookup},
         error::Error,
-        input::StoredRun,
-        output::{self, render::PastMove},
+        input::{StoredRun, server_side},
+        output,
     },
     engine::{EVENT_CONTROLLER, call},
     operator::ResourceType,
-    report,
+    report::{self, PastMove},
     timing::format_time,
 };
 
@@ -30,40 +30,33 @@ pub struct FoundMoves {
 }
 
 pub async fn find(lookup: &Lookup, subject: &PodOrWorkload, policy: Option<&ObjectName>) -> Result<FoundMoves, Error> {
-    let runs = read_runs(lookup, subject).await?;
-    let mut moves: Vec<_> = (read_events(lookup, subject).await.into_iter())
-        .filter(|event| is_news(event, &runs, policy))
-        .map(|event| PastMove {
-            time: event.metadata.creation_timestamp.as_ref().map(report::instant),
-            run: None,
-            policy: None,
-            eviction: None,
-            event: event.message,
-        })
-        .collect();
+    let (runs, mut moves) = read_runs(lookup, subject).await?;
+    let known = runs
+        .iter()
+        .map(|run| format!("{} {}", ResourceType::Run.kind(&run.key), run.key.name));
+    let known = Vec::from_iter(known.chain(moves.iter().filter_map(|past| past.run.clone())));
+    let of_policy = |name: &ObjectName| format!("ClusterDeschedulingPolicy {}", name.name);
+    moves.retain(|past| policy.is_none_or(|name| past.policy == Some(of_policy(name))));
     let runs = StoredRun::of_policy(runs, policy)?;
-    let with_moves = || {
-        runs.iter()
-            .filter(|run| run.field("/status/totals/planned").as_u64() > Some(0))
-    };
-    for run in with_moves() {
+    for run in (runs.iter()).filter(|run| run.field("/status/totals/planned").as_u64() > Some(0)) {
+        let policy = run.policy().map(|key| title(ResourceType::Policy, &key));
         match run.status() {
-            Ok(status) => {
-                let made = status
-                    .evictions
-                    .into_iter()
-                    .filter(|row| row.outcome != Outcome::Planned);
-                moves.extend(made.filter(|row| subject.is_in(row)).map(|row| PastMove {
-                    time: run.start_time(),
-                    run: Some(run.title()),
-                    policy: run.policy().map(|key| title(ResourceType::Policy, &key)),
-                    eviction: Some(row),
-                    event: None,
-                }));
-            }
+            Ok(status) => moves.extend(report::past_moves(status, run.title(), policy).filter(is_of(subject))),
             Err(error) => output::report("warning", &error.with_causes()),
         }
     }
+    let events = read_events(lookup, subject).await.into_iter();
+    moves.extend(
+        events
+            .filter(|event| is_news(event, &known, policy))
+            .map(|event| PastMove {
+                time: event.metadata.creation_timestamp.as_ref().map(report::instant),
+                run: None,
+                policy: None,
+                eviction: None,
+                event: event.message,
+            }),
+    );
     if moves.is_empty() {
         let oldest = runs.iter().filter_map(StoredRun::start_time).min();
         let reach = oldest.map(|time| format!("; the oldest that is kept started at {}", format_time(time)));
@@ -78,27 +71,45 @@ pub async fn find(lookup: &Lookup, subject: &PodOrWorkload, policy: Option<&Obje
     Ok(FoundMoves { moves })
 }
 
-/// A namespace's pods may be moved by the runs of either kind.
-async fn read_runs(lookup: &Lookup, subject: &PodOrWorkload) -> Result<Vec<StoredRun>, Error> {
-    let own = subject
-        .namespace
-        .clone()
-        .map_or(ListScope::AllNamespaces, ListScope::Namespace);
-    let mut runs = Vec::new();
-    for (scope, kind) in [
-        (ListScope::Cluster, "ClusterDeschedulingRuns"),
-        (own, "DeschedulingRuns"),
-    ] {
-        match lookup.list_allowed(ResourceType::Run, &[scope]).await {
-            Err(error) if error.is_forbidden() => {
-                let note =
-                    format!("you may not list {kind}, so their moves show only while Kubernetes keeps the Events");
-                output::report("note", &note);
-            }
-            listed => runs.extend(listed?.into_iter().map(StoredRun::from)),
-        }
+fn is_of(subject: &PodOrWorkload) -> impl Fn(&PastMove) -> bool {
+    |past| past.eviction.as_ref().is_some_and(|row| subject.is_in(row))
+}
+
+/// The runs of either kind that the user may list, and the subject's moves in the other cluster runs.
+async fn read_runs(lookup: &Lookup, subject: &PodOrWorkload) -> Result<(Vec<StoredRun>, Vec<PastMove>), Error> {
+    let own = (subject.namespace.clone()).map_or(ListScope::AllNamespaces, ListScope::Namespace);
+    let (mut runs, mut moves) = (Vec::new(), Vec::new());
+    let note = |kind: &str| {
+        let note = format!("you may not list {kind}, so their moves show only while Kubernetes keeps the Events");
+        output::report("note", &note);
+    };
+    match lookup.list_allowed(ResourceType::Run, &[own]).await {
+        Err(error) if error.is_forbidden() => note("DeschedulingRuns"),
+        listed => runs.extend(listed?),
     }
-    Ok(runs)
+    match lookup.list_allowed(ResourceType::Run, &[ListScope::Cluster]).await {
+        Err(error) if error.is_forbidden() => match ask_operator(lookup, subject).await {
+            Ok(found) => moves.extend(found.into_iter().filter(is_of(subject))),
+            Err(error) => {
+                output::report("note", &error.with_causes());
+                note("ClusterDeschedulingRuns");
+            }
+        },
+        listed => runs.extend(listed?),
+    }
+    Ok((runs.into_iter().map(StoredRun::from).collect(), moves))
+}
+
+async fn ask_operator(lookup: &Lookup, subject: &PodOrWorkload) -> Result<Vec<PastMove>, Error> {
+    let namespace = subject
+        .namespace
+        .as_deref()
+        .unwrap_or(lookup.client.default_namespace());
+    let query = Query {
+        explain_pod: None,
+        moves_of: Some(subject.name.clone()),
+    };
+    server_side::ask(lookup, namespace, query).await
 }
 
 async fn read_events(lookup: &Lookup, subject: &PodOrWorkload) -> Vec<Event> {
@@ -130,9 +141,9 @@ async fn read_events(lookup: &Lookup, subject: &PodOrWorkload) -> Vec<Event> {
 }
 
 /// Whether the Event is of a run that is not among these. Its note starts with the run's kind and name.
-fn is_news(event: &Event, runs: &[StoredRun], policy: Option<&ObjectName>) -> bool {
+fn is_news(event: &Event, runs: &[String], policy: Option<&ObjectName>) -> bool {
     let words: Vec<&str> = event.message.iter().flat_map(|note| note.split([' ', ':'])).collect();
-    let is_of_run = |run: &StoredRun| words.starts_with(&[&ResourceType::Run.kind(&run.key), &run.key.name]);
+    let is_of_run = |run: &String| run.split(' ').eq(words.iter().copied().take(2));
     let is_of_policy = |policy: &ObjectName| words.windows(2).any(|pair| pair == ["policy", &policy.name]);
     !runs.iter().any(is_of_run) && policy.is_none_or(is_of_policy)
 }

@@ -1,6 +1,5 @@
 //! What policies have achieved, and the past moves of a pod or a workload.
 
-use chrono::{DateTime, Utc};
 use serde::Serialize;
 
 use super::{
@@ -8,8 +7,8 @@ use super::{
     run::{method_notes, route},
 };
 use crate::{
-    api::{DayTotals, Eviction},
-    report::{count, describe_money},
+    api::DayTotals,
+    report::{PastMove, count, describe_money},
     timing::format_time,
 };
 
@@ -26,20 +25,6 @@ pub struct PolicyTotals {
     pub days: Vec<DayTotals>,
     /// The sums of `days`, and the violations that the last of them left.
     pub total: DayTotals,
-}
-
-#[serde_with::apply(Option => #[serde(skip_serializing_if = "Option::is_none")])]
-#[derive(Serialize)]
-pub struct PastMove {
-    /// When the run started, or when the Event was published.
-    pub time: Option<DateTime<Utc>>,
-    /// Each as its kind and name.
-    pub run: Option<String>,
-    pub policy: Option<String>,
-    /// The run's row.
-    pub eviction: Option<Eviction>,
-    /// The Event's note, if the run cannot be read.
-    pub event: Option<String>,
 }
 
 fn row(title: &str, day: &DayTotals) -> Vec<String> {

@@ -10,7 +10,7 @@ mod run;
 mod waste;
 
 pub use drain_forecast::drain_forecast;
-pub use history::{PastMove, PolicyTotals, daily_totals, past_moves};
+pub use history::{PolicyTotals, daily_totals, past_moves};
 pub use loads::{Loads, Suggested, loads, suggestion};
 pub use node::node;
 pub use page::{table, width};

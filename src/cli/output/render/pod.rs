@@ -43,7 +43,8 @@ pub fn pod(explanation: &PodExplanation, width: usize) -> String {
     explanation.notes.iter().for_each(|note| page.labelled(2, "! ", note));
 
     let placed = explanation.node.is_some();
-    if placed || explanation.strategies.iter().any(|result| result.selected) {
+    let is_assessed = !explanation.strategies.is_empty() || !explanation.policies.is_empty();
+    if (placed && is_assessed) || explanation.strategies.iter().any(|result| result.selected) {
         if explanation.policies.is_empty() {
             page.heading("Strategies");
             strategies(&mut page, &explanation.strategies.iter().collect::<Vec<_>>(), 0);
@@ -98,6 +99,7 @@ fn strategies(page: &mut Page, results: &[&StrategyResult], indent: usize) {
         let answer = match (result.selected, result.would_evict) {
             (false, _) => "does not select it for eviction",
             (true, true) => "would evict it",
+            (true, false) if result.skipped.is_none() => "may move it, depending on the other pods",
             (true, false) => "selects it for eviction, but would skip it",
         };
         page.paragraph(2, &format!("{} {answer}", result.name));
@@ -164,7 +166,7 @@ fn placement(page: &mut Page, subject: &str, placement: &PredictedPlacement) {
     let plugins: BTreeSet<&str> = placement
         .scores
         .iter()
-        .flat_map(|score| score.plugins.keys().copied())
+        .flat_map(|score| score.plugins.keys().map(String::as_str))
         .collect();
     let header: Vec<&str> = ["NODE", "SCORE"]
         .into_iter()
@@ -173,7 +175,7 @@ fn placement(page: &mut Page, subject: &str, placement: &PredictedPlacement) {
     let rows = placement.scores.iter().map(|score| {
         let parts = plugins
             .iter()
-            .map(|plugin| score.plugins.get(plugin).copied().unwrap_or(0).to_string());
+            .map(|plugin| score.plugins.get(*plugin).copied().unwrap_or(0).to_string());
         [score.node.to_string(), score.total.to_string()]
             .into_iter()
             .chain(parts)

@@ -1,17 +1,18 @@
-//! `reseat plan --server-side`: the operator plans, for a user who may create runs but may not list the whole cluster.
+//! Has the operator plan, or answer a query, for a user who may create runs but may not list the whole cluster.
 
 use std::time::Duration;
 
 use kube::api::{DeleteParams, DynamicObject, PostParams};
+use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
+use super::{StoredRun, spinner};
 use crate::{
-    api::{Phase, RunSpec, RunStatus},
+    api::{Phase, Query, RunSpec, RunStatus},
     cli::{
         connection::Lookup,
         error::{Error, ServerSideError},
-        input::StoredRun,
         output,
         process::cancel_on_signal,
     },
@@ -20,16 +21,27 @@ use crate::{
 };
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
-/// A dry run gets its status only once it is planned, and may first wait for other runs' plans.
+/// A run gets its status only once it is planned or answered, and may first wait for other runs' plans.
 const TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Creates a dry run, waits for its status, and deletes it.
-pub async fn plan(lookup: &Lookup, namespace: Option<String>, spec: &RunSpec) -> Result<RunStatus, Error> {
+pub async fn ask<T: DeserializeOwned>(lookup: &Lookup, namespace: &str, query: Query) -> Result<T, Error> {
+    let spec = RunSpec {
+        query: Some(query),
+        ..RunSpec::default()
+    };
+    let answer = run(lookup, Some(namespace.to_owned()), &spec).await?.answer;
+    Ok(serde_json::from_str(&answer.unwrap_or_default()).map_err(ServerSideError::Unreadable)?)
+}
+
+/// Creates a run that evicts nothing, waits for its status, and deletes it.
+pub async fn run(lookup: &Lookup, namespace: Option<String>, spec: &RunSpec) -> Result<RunStatus, Error> {
+    let _progress = spinner("{spinner} waiting for the operator: {elapsed}");
+    let prefix = if spec.query.is_some() { "query-" } else { "plan-" };
     let (name, interrupted) = (String::new(), cancel_on_signal()?);
     let resource = ResourceType::Run.resource(namespace.is_some());
     let api = ResourceType::Run.api(&lookup.client, &ObjectKey { namespace, name });
     let mut object = DynamicObject::new("", &resource).data(json!({"spec": spec}));
-    (object.metadata.name, object.metadata.generate_name) = (None, Some("plan-".into()));
+    (object.metadata.name, object.metadata.generate_name) = (None, Some(prefix.into()));
     let created = call(api.create(&PostParams::default(), &object)).await;
     let run = StoredRun::from(created.map_err(ServerSideError::Create)?);
 

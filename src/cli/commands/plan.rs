@@ -1,14 +1,12 @@
 //! `reseat plan`
 
-mod server_side;
-
 use crate::{
     api::{RunSpec, RunStatus},
     cli::{
         arguments::FileArgument,
         connection::OperatorNamespace,
         error::Error,
-        input::{ChosenPolicy, ClusterSource, LoadedCluster, UsageToRead, planning_progress},
+        input::{ChosenPolicy, ClusterSource, LoadedCluster, UsageToRead, planning_progress, server_side},
         output::RunFormat,
         process,
     },
@@ -19,6 +17,7 @@ use crate::{
 const EXAMPLES: &str = "\
 Examples:
   reseat plan --policy policy.yaml
+  reseat plan --policy policy.yaml -o wide            Every move, and why each other pod stays
   reseat plan --policy rebalance                      An installed policy
   reseat plan --policy shop/rebalance --server-side   With only a tenant's rights
   reseat plan --policy descheduler-values.yaml --context staging
@@ -38,7 +37,7 @@ pub struct Args {
     /// Let the operator plan, in a dry run that is created and then deleted. It needs no right to list nodes or pods
     #[arg(long, conflicts_with_all = ["snapshot", "now"])]
     server_side: bool,
-    /// How to print the plan; json and yaml give a run object, and html one self-contained page
+    /// How to print the plan; wide lists every move, json and yaml give a run object, and html one self-contained page
     #[arg(long, short, value_name = "FORMAT", default_value = "table")]
     output: RunFormat,
     #[command(flatten)]
@@ -59,7 +58,7 @@ pub fn run(args: Args) -> Result<(), Error> {
         ..RunSpec::default()
     };
     let status = if args.server_side {
-        let planning = async { server_side::plan(&source.lookup(&source.server()?)?, namespace.clone(), &spec).await };
+        let planning = async { server_side::run(&source.lookup(&source.server()?)?, namespace.clone(), &spec).await };
         process::runtime()?.block_on(planning)?
     } else {
         let mut loaded = match LoadedCluster::load_for(source, policy, UsageToRead::ForPolicy) {

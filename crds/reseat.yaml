@@ -1307,9 +1307,11 @@ spec:
                     description: "Internal state: the runs that are already counted in `days`, each as the first 8 characters of its UID."
                     type: string
                   days:
-                    description: The totals of the last 35 days on which a run ended, the oldest first.
+                    description: >-
+                      The totals of the last 35 days on which a run ended or the bill was followed,
+                      the oldest first.
                     items:
-                      description: The results of the runs that ended on one day.
+                      description: The results of the runs that ended on one day, and that day's bill.
                       properties:
                         date:
                           description: The day in the policy's `timeZone`, such as 2026-03-01.
@@ -1332,6 +1334,16 @@ spec:
                           format: int64
                           minimum: 0
                           type: integer
+                        outages:
+                          description: Workloads that intercepted evictions left without a Ready pod.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        outagesPrevented:
+                          description: Workloads that they would have left so, and that kept one.
+                          format: int64
+                          minimum: 0
+                          type: integer
                         podsGivenRoom:
                           default: 0
                           description: Pending pods that makeRoom got scheduled.
@@ -1346,7 +1358,9 @@ spec:
                           type: integer
                         savingPerHour:
                           default: 0
-                          description: What the nodes that consolidate emptied cost for an hour.
+                          description: >-
+                            The bill's `savingPerHour` at the end of the day. On a day without `bill`, it
+                            is 0, or an earlier release's sum for the emptied nodes.
                           type: number
                         undone:
                           default: 0
@@ -5491,6 +5505,84 @@ spec:
               history:
                 description: What the policy's runs have achieved. `reseat history` shows it.
                 properties:
+                  bill:
+                    description: >-
+                      For a policy with consolidate or highNodeUtilization, what the nodes in their
+                      scope cost. Cluster kinds only.
+                    properties:
+                      atStart:
+                        description: The nodes when the operator began to follow the bill.
+                        properties:
+                          nodes:
+                            default: 0
+                            description: How many nodes there are.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          perHour:
+                            default: 0
+                            description: What they cost together for an hour.
+                            type: number
+                        type: object
+                      currency:
+                        description: The currency of all amounts. Unset if it is not known.
+                        type: string
+                      current:
+                        description: The nodes now.
+                        properties:
+                          nodes:
+                            default: 0
+                            description: How many nodes there are.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          perHour:
+                            default: 0
+                            description: What they cost together for an hour.
+                            type: number
+                        type: object
+                      emptiedNodes:
+                        description: The nodes that have been emptied and not yet removed. They save nothing yet.
+                        items:
+                          properties:
+                            name:
+                              description: The node's name.
+                              type: string
+                            perHour:
+                              description: What removing it saves for an hour.
+                              type: number
+                          type: object
+                        type: array
+                      estimated:
+                        description: Whether some node's cost is estimated from its size.
+                        type: boolean
+                      observedAt:
+                        description: >-
+                          The time up to which `days` include the cost. It is at most an hour ago while
+                          the operator runs.
+                        format: date-time
+                        type: string
+                      pricing:
+                        description: "Internal state: a digest of the policy's prices and node selectors."
+                        type: string
+                      removedPerHour:
+                        description: "Internal state: the most that may count as saved."
+                        type: number
+                      savingPerHour:
+                        description: >-
+                          The fall in the hourly bill that comes from nodes which the policy emptied, and
+                          which have gone and not come back.
+                        type: number
+                      settledOn:
+                        description: "Internal state: the day on which `withoutPolicy` and `removedPerHour` were last brought into line with the bill."
+                        type: string
+                      startDate:
+                        description: The day on which the operator began to follow the bill.
+                        type: string
+                      withoutPolicy:
+                        description: "Internal state: the hourly bill from which the fall is measured."
+                        type: number
+                    type: object
                   countedBefore:
                     description: "Internal state: `days` also includes every run that ended before this time."
                     format: date-time
@@ -5499,10 +5591,34 @@ spec:
                     description: "Internal state: the runs that are already counted in `days`, each as the first 8 characters of its UID."
                     type: string
                   days:
-                    description: The totals of the last 35 days on which a run ended, the oldest first.
+                    description: >-
+                      The totals of the last 35 days on which a run ended or the bill was followed,
+                      the oldest first.
                     items:
-                      description: The results of the runs that ended on one day.
+                      description: The results of the runs that ended on one day, and that day's bill.
                       properties:
+                        bill:
+                          description: What the nodes cost. Cluster kinds only.
+                          properties:
+                            cost:
+                              default: 0
+                              description: What all nodes cost during the day.
+                              type: number
+                            nodes:
+                              default: 0
+                              description: How many nodes there were at the end of the day.
+                              format: int64
+                              minimum: 0
+                              type: integer
+                            perHour:
+                              default: 0
+                              description: What they cost for an hour.
+                              type: number
+                            saved:
+                              default: 0
+                              description: What the policy saved during the day.
+                              type: number
+                          type: object
                         date:
                           description: The day in the policy's `timeZone`, such as 2026-03-01.
                           type: string
@@ -5524,6 +5640,21 @@ spec:
                           format: int64
                           minimum: 0
                           type: integer
+                        nodesRemoved:
+                          description: Emptied nodes that were removed. Cluster kinds only.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        outages:
+                          description: Workloads that intercepted evictions left without a Ready pod.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        outagesPrevented:
+                          description: Workloads that they would have left so, and that kept one.
+                          format: int64
+                          minimum: 0
+                          type: integer
                         podsGivenRoom:
                           default: 0
                           description: Pending pods that makeRoom got scheduled.
@@ -5538,7 +5669,9 @@ spec:
                           type: integer
                         savingPerHour:
                           default: 0
-                          description: What the nodes that consolidate emptied cost for an hour.
+                          description: >-
+                            The bill's `savingPerHour` at the end of the day. On a day without `bill`, it
+                            is 0, or an earlier release's sum for the emptied nodes.
                           type: number
                         undone:
                           default: 0

@@ -121,6 +121,10 @@ impl Policy {
         periods.any(|period| !period.is_zero())
     }
 
+    pub fn empties_nodes(&self) -> bool {
+        self.strategies.iter().any(|entry| entry.strategy.empties_nodes())
+    }
+
     /// Estimates from a node's size are in dollars, and so are Karpenter's prices.
     pub fn currency(&self) -> Option<&str> {
         let is_opencost = (self.prices_from.as_ref()).is_some_and(|from| from.source == super::PriceSource::OpenCost);

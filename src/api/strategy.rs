@@ -113,6 +113,11 @@ impl Strategy {
         )
     }
 
+    /// Whether it empties nodes so that an autoscaler can remove them.
+    pub fn empties_nodes(&self) -> bool {
+        matches!(self, Self::HighNodeUtilization(_) | Self::Consolidate(_))
+    }
+
     /// For a strategy that empties nodes, how long each keeps a taint afterwards.
     pub fn keeps_nodes_empty_for(&self) -> Option<TimeDelta> {
         match self {

@@ -186,6 +186,11 @@ impl Engine {
         self.usage.failures(policy, tenant).await
     }
 
+    /// A `Usage` with only the prices of a cluster policy. None while they cannot be read.
+    pub async fn prices(&self, policy: &Policy) -> Option<Usage> {
+        self.usage.only_prices(policy).await
+    }
+
     /// The policy's back-off, if its last run tripped the breaker and no move has worked since.
     pub async fn policy_back_off(&self, namespace: Option<&str>, name: &str) -> Option<PolicyBackOff> {
         // No run starts without reading the memory, so that is where a failure to read it is reported.

@@ -14,7 +14,10 @@ use serde_json::{Value, json};
 
 use super::objects::{ObjectKey, ResourceType, StoredStatus, Undecodable, decode_spec, decode_status};
 use crate::{
-    api::{API_VERSION, Executor, Phase, Policy, PolicySpec, RunSpec, RunStatus, Saving, Totals, Trigger},
+    api::{
+        API_VERSION, EmptiedNode, Executor, GoalKind, GoalOutcome, GoalStatus, Phase, Policy, PolicySpec, RunSpec,
+        RunStatus, Totals, Trigger,
+    },
     executor::RequestGroup,
     plan::Interceptor,
     report,
@@ -68,6 +71,7 @@ pub struct RunEntry {
     pub trigger: Trigger,
     drained_node: Option<String>,
     pub summary: RunSummary,
+    pub emptied_nodes: Vec<EmptiedNode>,
     /// For a cluster run, sorted digests of the names by which its moves are looked up.
     moved_names: Vec<u32>,
     /// Set for an unfinished run whose status cannot be decoded, which the operator therefore leaves alone.
@@ -83,7 +87,6 @@ pub struct RunSummary {
     pub completion_time: Option<Time>,
     pub retry_after: Option<Time>,
     pub totals: Totals,
-    pub saving: Option<Saving>,
     pub state: Option<String>,
     pub executor: Option<Executor>,
 }
@@ -130,6 +133,17 @@ impl RunSummary {
     }
 }
 
+fn emptied_nodes(status: &Value) -> Vec<EmptiedNode> {
+    let goals = status["goals"].as_array().into_iter().flatten();
+    let goals = goals.filter_map(|goal| GoalStatus::deserialize(goal).ok());
+    let reached = goals.filter(|goal| (goal.kind, goal.outcome) == (GoalKind::EmptyNode, GoalOutcome::Reached));
+    let nodes = reached.map(|goal| EmptiedNode {
+        name: goal.subject,
+        per_hour: goal.per_hour,
+    });
+    nodes.collect()
+}
+
 fn moved_names(status: &Value) -> Vec<u32> {
     let rows = status["evictions"].as_array().into_iter().flatten();
     let names = rows.filter(|row| row["outcome"] != "Planned").flat_map(|row| {
@@ -170,6 +184,7 @@ impl RunEntry {
                 .and_then(|name| serde_json::from_value(name.as_str().into()).ok())
                 .unwrap_or_default(),
             drained_node: object.annotations().get(DRAINED_NODE_ANNOTATION).cloned(),
+            emptied_nodes: emptied_nodes(status),
             moved_names: if meta.key.namespace.is_none() {
                 moved_names(status)
             } else {

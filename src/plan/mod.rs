@@ -14,10 +14,12 @@
 //! - `rounds` gives each strategy its turns, and `steering` repeats that until the steering taints suit the moves.
 //! - `new_nodes` adds the nodes that are worth launching to the cluster first.
 //! - `assessment` answers questions about one pod by the same rules.
+//! - `bill` prices the nodes as the strategies do, without a plan.
 //! - `interception` decides about an eviction that someone else has asked for, without a plan.
 
 mod assessment;
 mod baseline;
+mod bill;
 mod checks;
 mod destination;
 mod goal;
@@ -38,12 +40,15 @@ mod summary;
 #[cfg(test)]
 mod tests;
 
+#[cfg(test)]
+pub use self::bill::BilledNode;
 pub use self::{
     assessment::{
         Assessment, GoalPlanning, assess, check_altered, check_landing, classes, covers, pending_pods_eligible_since,
         quota_delay, recheck,
     },
     baseline::{Baseline, NodeClass},
+    bill::BilledNodes,
     checks::{
         check_devices, check_scheduling, describe_unreadable, opt_out, surge_obstacle,
         tenant::{check_time as check_tenants_time, describe_unreadable_setting},

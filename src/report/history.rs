@@ -6,11 +6,13 @@ use chrono::{DateTime, Utc};
 use hashbrown::HashSet;
 
 use super::{instant, time};
-use crate::api::{DayTotals, Money, Phase, PolicyHistory, Totals};
+use crate::api::{DayBill, DayTotals, EmptiedNode, Money, Phase, PolicyHistory, Totals};
 
-const DAYS_KEPT: usize = 35;
+pub(super) const DAYS_KEPT: usize = 35;
 /// Runs that were created by hand are never pruned. Past this many, the older ones are known by their time alone.
 const RUNS_LISTED: usize = 200;
+/// A run empties no more than this.
+const EMPTIED_NODES_LISTED: usize = 1000;
 
 pub struct FinishedRun<'a> {
     pub uid: &'a str,
@@ -19,7 +21,7 @@ pub struct FinishedRun<'a> {
     /// Whether it got as far as a plan, and so knows of the violations.
     pub has_planned: bool,
     pub totals: Totals,
-    pub saving_per_hour: Money,
+    pub emptied: &'a [EmptiedNode],
 }
 
 impl FinishedRun<'_> {
@@ -30,15 +32,16 @@ impl FinishedRun<'_> {
             .skipped
             .saturating_add(totals.planned.saturating_sub(totals.evicted));
         DayTotals {
-            date: String::new(),
             runs: 1,
             failed_runs: (self.phase == Phase::Failed).into(),
             moves: totals.evicted,
             undone: totals.rolled_back,
             nodes_emptied: totals.nodes_emptied,
-            saving_per_hour: self.saving_per_hour,
+            outages: totals.outages,
+            outages_prevented: totals.outages_prevented,
             pods_given_room: totals.pods_given_room,
             violations_left: if self.has_planned { left } else { violations },
+            ..DayTotals::default()
         }
     }
 
@@ -61,6 +64,12 @@ pub fn add_to_history(
     for run in runs.iter().filter(|run| !counted.contains(run.short_uid())) {
         let day = day_of(&mut history.days, date_of(run.ended));
         add(day, &run.results(day.violations_left));
+        if let Some(bill) = &mut history.bill {
+            let waiting = &mut bill.emptied_nodes;
+            waiting.retain(|known| run.emptied.iter().all(|node| node.name != known.name));
+            waiting.extend_from_slice(run.emptied);
+            waiting.truncate(EMPTIED_NODES_LISTED);
+        }
     }
     history.days.drain(..history.days.len().saturating_sub(DAYS_KEPT));
     drop(counted);
@@ -73,7 +82,7 @@ pub fn add_to_history(
     history.counted_runs = runs.iter().map(FinishedRun::short_uid).collect::<Vec<_>>().join(" ");
 }
 
-fn day_of(days: &mut Vec<DayTotals>, date: String) -> &mut DayTotals {
+pub(super) fn day_of(days: &mut Vec<DayTotals>, date: String) -> &mut DayTotals {
     let place = days
         .binary_search_by(|day| day.date.cmp(&date))
         .unwrap_or_else(|place| {
@@ -87,10 +96,19 @@ fn day_of(days: &mut Vec<DayTotals>, date: String) -> &mut DayTotals {
     &mut days[place]
 }
 
-/// The violations are those that the last day left.
+/// The violations, the nodes and the hourly amounts are those that the last day left.
 pub fn sum_of_days(days: &[DayTotals]) -> DayTotals {
     let mut sum = DayTotals::default();
     days.iter().for_each(|day| add(&mut sum, day));
+    for (day, bill) in days.iter().filter_map(|day| Some((day, day.bill?))) {
+        let so_far = sum.bill.unwrap_or_default();
+        sum.saving_per_hour = day.saving_per_hour;
+        sum.bill = Some(DayBill {
+            cost: Money::rounded(so_far.cost.0 + bill.cost.0),
+            saved: Money::rounded(so_far.saved.0 + bill.saved.0),
+            ..bill
+        });
+    }
     sum
 }
 
@@ -101,12 +119,16 @@ fn add(sum: &mut DayTotals, later: &DayTotals) {
         (&mut sum.moves, later.moves),
         (&mut sum.undone, later.undone),
         (&mut sum.nodes_emptied, later.nodes_emptied),
+        (&mut sum.nodes_removed, later.nodes_removed),
+        (&mut sum.outages, later.outages),
+        (&mut sum.outages_prevented, later.outages_prevented),
         (&mut sum.pods_given_room, later.pods_given_room),
     ] {
         *sum = sum.saturating_add(amount);
     }
-    sum.saving_per_hour = Money::rounded(sum.saving_per_hour.0 + later.saving_per_hour.0);
-    sum.violations_left = later.violations_left;
+    if later.runs > 0 {
+        sum.violations_left = later.violations_left;
+    }
 }
 
 #[cfg(test)]
@@ -129,7 +151,7 @@ mod tests {
                 skipped: *hour,
                 ..Totals::default()
             },
-            saving_per_hour: Money(0.1),
+            emptied: &[],
         });
         add_to_history(history, runs.collect(), |instant| instant.date_naive().to_string());
     }
@@ -147,11 +169,8 @@ mod tests {
         let days = history
             .days
             .iter()
-            .map(|day| (&*day.date, day.moves, day.saving_per_hour.0, day.violations_left));
-        assert_eq!(
-            Vec::from_iter(days),
-            [("2026-02-01", 4, 0.4, 7), ("2026-02-02", 1, 0.1, 25)]
-        );
+            .map(|day| (&*day.date, day.moves, day.violations_left));
+        assert_eq!(Vec::from_iter(days), [("2026-02-01", 4, 7), ("2026-02-02", 1, 25)]);
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Turns moves, skips and outcomes into a run's status. `reseat plan`, `reseat run` and the operator all report
 //! through here, so they say the same things in the same words.
 
+mod bill;
 mod conditions;
 mod drain;
 mod goals;
@@ -17,6 +18,7 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, Utc};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
+pub use bill::{BillObservation, observe_bill};
 pub use conditions::{NODES_HELD, Reason, RunState, set_condition, set_evictions, set_state};
 pub use drain::{set_drain, summarize_drain};
 pub use goals::{describe_amount, describe_money, describe_saving, explain_goal, set_goals, summarize_goals};

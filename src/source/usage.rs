@@ -97,6 +97,15 @@ impl UsageReader {
         Some(remembered(&self.prices, from, reading).await)
     }
 
+    /// None if the policy names a source that fails or is slow.
+    pub async fn only_prices(&self, policy: &Policy) -> Option<Usage> {
+        let prices = timeout(OPTIONAL_TIMEOUT, self.prices(policy, None)).await.ok()?;
+        (!matches!(prices, Some(Err(_)))).then(|| Usage {
+            prices,
+            ..Usage::default()
+        })
+    }
+
     /// The figures of the nodes and of one namespace's pods, or none if they are slow to come.
     pub async fn optional_metrics(&self, namespace: &str) -> Usage {
         timeout(OPTIONAL_TIMEOUT, self.metrics(Some(namespace)))

@@ -72,7 +72,13 @@ fn the_chart_ships_them_unchanged() {
 fn the_operator_serves_every_series_that_they_name() {
     let cluster = Cluster::builder().api_server_only().start();
     let operator = cluster.operator().start();
-    let (_, served) = operator.get("/metrics").expect("metrics");
+    // Only a policy that empties nodes has a bill.
+    let packing = "strategies: [highNodeUtilization: {thresholds: {cpu: 20}}]";
+    cluster.cluster_scope().apply_policy("pack", packing);
+    let served = wait_for("the policy's bill", || {
+        let (_, served) = operator.get("/metrics").expect("metrics");
+        served.contains(r#"policy="pack""#).then_some(served)
+    });
     let is_served = |name: &str, label: &str| {
         served
             .lines()

@@ -1,5 +1,6 @@
 //! The policy controller. It starts each policy's runs when they are due, prunes old ones, and writes its status.
 
+mod bill;
 mod health;
 mod node_changes;
 mod past_runs;

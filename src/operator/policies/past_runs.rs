@@ -96,7 +96,6 @@ impl Reconciliation<'_> {
         let finished = self.runs.iter().filter(|run| run.summary.phase.is_finished());
         let finished = finished.map(|run| {
             let summary = &run.summary;
-            let achieved = summary.saving.as_ref().and_then(|saving| saving.achieved);
             FinishedRun {
                 uid: &run.meta.uid,
                 ended: summary
@@ -106,7 +105,7 @@ impl Reconciliation<'_> {
                 phase: summary.phase,
                 has_planned: summary.start_time.is_some(),
                 totals: summary.totals,
-                saving_per_hour: achieved.unwrap_or_default().per_hour,
+                emptied: &run.emptied_nodes,
             }
         });
         report::add_to_history(history, finished.collect(), |instant| valid.timing.date_of(instant));

@@ -116,6 +116,7 @@ impl<'a> Reconciliation<'a> {
         let readiness = match &valid {
             Ok(valid) => {
                 self.count_finished_runs(valid, &mut status.history);
+                self.observe_bill(valid, &mut status.history).await;
                 self.trigger_if_ready(valid, &mut status).await
             }
             Err((reason, message)) => (false, (*reason).to_owned(), message.clone()),

@@ -77,6 +77,6 @@ fn idle_runs_push_out_neither_the_totals_nor_the_record_of_a_move() {
     assert_eq!(total(), [4, 1, 0]);
     assert_holds(
         &cluster.reseat("history --policy rebalance").succeeds(),
-        &["Total 4 0 1 0 0 0.00 0 0"],
+        &["Total 4 0 1 0"],
     );
 }

@@ -1,5 +1,6 @@
 //! The guides of the manual, followed with nothing but the shipped samples, kubectl and the command line.
 
+mod bill;
 mod broken_policy;
 mod history;
 mod hot_node;

@@ -5,7 +5,7 @@ use kube::api::DynamicObject;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    api::{DayTotals, PolicySpec},
+    api::{Bill, DayTotals, PolicySpec},
     cli::{
         arguments::{ObjectName, title},
         connection::Lookup,
@@ -53,6 +53,7 @@ fn totals_of(policy: &DynamicObject, since: DateTime<Utc>) -> PolicyTotals {
         });
     days.retain(|day| day.date >= first_day);
     PolicyTotals {
+        bill: (policy.data.pointer("/status/history/bill")).and_then(|bill| Bill::deserialize(bill).ok()),
         policy: title,
         total: report::sum_of_days(&days),
         days,

@@ -1,4 +1,6 @@
-//! Prometheus metrics. Every label's values come from a fixed set in this program, so none names a tenant's object.
+//! Prometheus metrics. No label's value comes from a tenant, so none names a tenant's object.
+
+mod bills;
 
 use std::sync::atomic::AtomicU64;
 
@@ -14,6 +16,7 @@ use prometheus_client::{
 };
 use strum::{IntoEnumIterator, VariantNames};
 
+use self::bills::BillMetrics;
 use super::{Operator, PauseState};
 use crate::{
     api::{
@@ -75,6 +78,7 @@ pub struct Metrics {
     held_evictions: Gauge,
     open_runs: Labelled<Gauge>,
     policies: Labelled<Gauge>,
+    bills: BillMetrics,
 }
 
 fn register<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
@@ -196,6 +200,7 @@ impl Metrics {
             in_flight: family(r, "moves_in_flight", "Moves that have started and have no outcome yet"),
             open_runs: family(r, "open_runs", "Runs that have not ended"),
             policies: family(r, "policies", "Policies, by their Ready condition"),
+            bills: BillMetrics::new(r),
             registry,
         };
         metrics.start_at_zero();
@@ -366,6 +371,7 @@ impl Metrics {
             }
         }
         let _ = operator.resources.read(|resources| {
+            self.bills.set(resources.policies());
             for phase in OPEN_PHASES {
                 let runs = resources.runs.values().filter(|run| run.summary.phase == phase);
                 self.open_runs

@@ -14,43 +14,84 @@ const PODS_NAMED_PER_REASON: usize = 5;
 pub const NODES_HELD: &str = "NodesHeld";
 
 /// The reason of a run's `Complete` condition. Each belongs to one phase.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::IntoStaticStr)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::IntoStaticStr, strum::EnumIter, strum::EnumMessage,
+)]
 pub enum Reason {
+    /// `policyRef` names no policy yet. The run waits for a minute.
     WaitingForPolicy,
+    /// Another run of the policy is in progress, or awaits approval.
     WaitingForTurn,
+    /// None of the policy's windows is open.
     WaitingForWindow,
+    /// The operator's cache is out of date, or it cannot read the ConfigMap `reseat-memory`. The message names the cause,
+    /// most often a missing permission.
     WaitingForCluster,
+    /// The policy is suspended.
     Suspended,
+    /// reseat is paused. `reseat resume` ends that.
     Paused,
+    /// The plan waits for `reseat approve`.
     AwaitingApproval,
+    /// The message counts the moves. One that stays Surging or Evicting waits for its replacement.
     Running,
+    /// The run made every move that was possible, and `state` says whether work is left. Or it answered a query, or `reseat
+    /// run` found its policy suspended.
     Succeeded,
+    /// The run only planned.
     DryRun,
+    /// It stopped at the end of its window. The next run continues the work.
     WindowClosed,
+    /// `reseat run` found reseat paused.
     StoppedByPause,
+    /// It stopped at `limits.runTimeout`. The next run continues the work.
     TimedOut,
+    /// `spec.cancel` was set.
     Cancelled,
+    /// `spec.notAfter` has passed.
     Expired,
+    /// The approval did not come in time, or was withdrawn; or `reseat run` got another plan's id.
     NotApproved,
+    /// The policy was suspended.
     PolicySuspended,
+    /// The policy was given a stricter `mode`.
     PolicyChanged,
+    /// The policy was deleted.
     PolicyDeleted,
+    /// The policy that `policyRef` names did not appear.
     PolicyNotFound,
+    /// The pod that `query` names does not exist.
     PodNotFound,
+    /// The run or its policy is invalid.
     InvalidSpec,
+    /// The run's namespace is outside the operator's `--only-namespaces`.
     NamespaceNotServed,
+    /// The namespace already had 100 waiting runs.
     TooManyRuns,
+    /// The operator still could not watch the cluster at `limits.runTimeout`.
     ClusterUnreadable,
+    /// The installation lacks the switch `surge`.
     SurgeNotEnabled,
+    /// The installation lacks the switch `nomination`.
     NominationNotEnabled,
+    /// The installation lacks the switch `interception`.
     InterceptionNotEnabled,
+    /// The installation lacks the switch `replaceNodes`.
     ReplaceNodesNotEnabled,
+    /// The operator may not taint nodes, or the API server cannot reach the webhook that nominates pods.
     SteeringFailed,
+    /// Three pods' evictions in a row ended in an API error, or the API server allowed none at all.
     EvictionsFailed,
+    /// The circuit breaker tripped on replacements that came back or found no node.
     RepeatedMisses,
+    /// The circuit breaker tripped, and an evicted pod's replacement did not turn Ready, crashed or did not appear. Look
+    /// at the pods that `evictions` names, and at their owners' Events.
     ReplacementsFailed,
+    /// The circuit breaker tripped only on surges that were undone, so no pod was harmed. Each row's `rollback` says why.
     RepeatedRollbacks,
+    /// `reseat run` found its policy backing off.
     BackingOff,
+    /// The planner panicked. Please report it, with a `reseat snapshot`.
     InternalError,
 }
 

@@ -8,6 +8,7 @@ use strum::{EnumMessage, IntoEnumIterator};
 use crate::{
     api::{self, API_VERSION, AdmitReason, ProblemReason, RollbackReason, SkipReason},
     cli::{error::Error, output},
+    report::Reason,
 };
 
 const TABLE_HEAD: &str = "| Field | Type | Meaning |\n|---|---|---|\n";
@@ -68,6 +69,7 @@ fn page() -> String {
     page += &format!("\n## Run spec\n\n{}", table(&run["spec"], &["policy"]));
     let status = table(&run["status"], &["conditions", "journal"]);
     page += &format!("\n## Run status\n\n{}", status.replace(JOURNAL_PAGE, JOURNAL_LINK));
+    page += &run_reasons();
     page += &reasons::<SkipReason>("Skip reasons", "status.skipped[].reason");
     page += &reasons::<ProblemReason>("Problem reasons", "status.problems[].reason");
     page += &reasons::<AdmitReason>(
@@ -82,6 +84,20 @@ fn reasons<R: IntoEnumIterator + EnumMessage + Display>(title: &str, field: &str
     format!(
         "\n## {title}\n\nThe values of a run's `{field}`. Later releases may add to them.\n\n\
          | Reason | Meaning |\n|---|---|\n{}",
+        rows.collect::<String>()
+    )
+}
+
+fn run_reasons() -> String {
+    let mut reasons = Vec::from_iter(Reason::iter());
+    reasons.sort_by_key(|reason| reason.phase() as u8);
+    let rows = reasons.iter().map(|reason| {
+        let meaning = cell(&reason.get_documentation().into());
+        format!("| {} | `{reason}` | {meaning} |\n", reason.phase())
+    });
+    format!(
+        "\n## Reasons of a run\n\nThe reasons of its Complete condition. Later releases may add to them.\n\n\
+         | Phase | Reason | Meaning |\n|---|---|---|\n{}",
         rows.collect::<String>()
     )
 }
@@ -178,6 +194,8 @@ mod tests {
                 "{reason}"
             );
         }
+        assert!(Reason::iter().all(|reason| reason.get_documentation().is_some()));
+        assert!(page.contains("| Failed | `TooManyRuns` | The namespace"));
         assert!(page.contains("| `windows[].duration` | duration, required |"));
         assert!(page.contains("| `metricsUtilization.prometheus.authToken.secretReference.name` |"));
     }

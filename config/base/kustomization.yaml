@@ -1,4 +1,4 @@
-# The operator, without the CRDs. docs/install.md explains each permission.
+# The operator, without the CRDs. docs/install.md explains the permissions.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

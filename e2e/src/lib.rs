@@ -19,6 +19,24 @@
 //! ```
 //!
 //! Namespaced objects are named `namespace/name`. A workload's pods are those whose `app` label is its name.
+//!
+//! - `Cluster` is the control plane, with `kubectl`, `reseat` and an API client. `Cluster::audit` has every request of
+//!   the operator, and `ClusterBuilder::crowd` writes tens of thousands of pods straight into etcd.
+//! - `fixtures` builds nodes, budgets, volumes, and workloads whose first pods run on the nodes that the test names.
+//! - `Kubelets` has start and stop delays, and pods that crash, fail, are refused or never turn Ready.
+//! - `Witness` knows from a watch of its own who was evicted and how many replicas were down, and `Endpoints` each
+//!   change of a Service's ready endpoints.
+//! - `Operator` is the child process, and `Scope` and `Run` are the policies and runs of either scope.
+//! - `Proxy` puts faults between the operator and the API server. Its `checkpoint` holds each eviction while the test
+//!   acts.
+//! - `EvictionVeto`, `EvictionDelay` and `SidecarInjector` are admission webhooks.
+//! - `MetricsApi` serves `metrics.k8s.io` through the real aggregation layer, and `Prometheus` is a real one.
+//!
+//! The scheduler has a second profile, `gke.io/optimize-utilization-scheduler`, which scores with MostAllocated. The
+//! node lifecycle and volume controllers do not run, and those for quotas, resource claims and endpoints only if a test
+//! asks.
+//!
+//! A failing test prints the end of the operator's log, each node's pods, the runs' status and any refused request.
 
 mod cluster;
 mod fixtures;

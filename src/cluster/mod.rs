@@ -1,6 +1,7 @@
 //! A compact model of a cluster: only what decisions read, with equal values stored once.
 //!
-//! `wire` decodes API objects into the types here, and `Cluster` indexes them.
+//! `wire` decodes API objects into the types here, and `Cluster` indexes them. What depends on the kind of a pod's owner,
+//! such as whether it can surge, is decided in `owner_kind`.
 
 mod annotations;
 pub mod devices;

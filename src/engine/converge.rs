@@ -1,6 +1,15 @@
 //! The one loop that brings the cluster into line with what the moves and goals need: reseat's taints, the webhook
 //! configuration, the placeholders, and the marks on pods that no move follows. The operator, `reseat run` and `reseat undo` differ only
 //! in the [`Sweep`] that they ask for.
+//!
+//! - The operator sweeps steering taints, the webhook and placeholders every 3 s, unless a run has yet to be resumed,
+//!   another operator executes one, or runs cannot be read. It also takes expired keep-empty taints, gates after 3 s,
+//!   released pods whose lease has expired, and failed nominations that no goal needs.
+//! - `reseat run` sweeps steering taints before and after its run, the same pods, and its own pods after its run.
+//! - `reseat undo` sweeps everything.
+//!
+//! An overdue gate is lifted without the cache. The webhook sees a pod before it has a UID, so that pod is found by its
+//! owner.
 
 use std::{convert::Infallible, time::Duration};
 

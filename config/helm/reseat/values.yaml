@@ -2,16 +2,19 @@ image:
   repository: reseat
   # Default: the chart's appVersion.
   tag: ""
-  # Such as sha256:0123..., in place of the tag or beside it.
+  # Such as sha256:0123..., in place of the tag or beside it. With a digest, the tag has no default.
   digest: ""
   pullPolicy: ""
 imagePullSecrets: []
 
-# The label app.kubernetes.io/name, and the default of fullnameOverride. Default: reseat.
+# The label app.kubernetes.io/name, and the default of fullnameOverride. Default: reseat. A Deployment's selector
+# cannot change, so to change this on a release that sets fullnameOverride, delete the Deployment first.
 nameOverride: ""
-# What the objects' names start with.
+# What the objects' names start with; the release's name is never used. These keep their names, because the operator and
+# the command line look them up: the ClusterRoleBinding reseat with its ClusterRole, the Lease and the two webhook
+# configurations reseat, the PriorityClass reseat-placeholder, and the ConfigMaps reseat-memory and reseat-pause.
 fullnameOverride: ""
-# Labels for every object and for the pods.
+# Labels for every object and for the pods. They do not replace the chart's own.
 commonLabels: {}
 
 crds:
@@ -38,7 +41,7 @@ extraArgs: []
 # Run on the node's network, for an API server that cannot reach the webhook at a pod's address, as on EKS with an
 # overlay network. Each replica then needs a node of its own.
 hostNetwork: false
-# Default: ClusterFirstWithHostNet with hostNetwork, else Kubernetes' own.
+# Default: ClusterFirstWithHostNet with hostNetwork, so that a policy can still name a Service; else Kubernetes' own.
 dnsPolicy: ""
 ports:
   # Probes and metrics. Default: 8080, or 28080 with hostNetwork.
@@ -99,7 +102,7 @@ podAnnotations: {}
 # More environment variables, such as RUST_LOG, as a container's `env` has them.
 env: []
 
-# Yours are merged into these two. Set a field to null to leave it out.
+# These two meet the restricted Pod Security Standard. Yours are merged into them. Set a field to null to leave it out.
 podSecurityContext:
   runAsNonRoot: true
   seccompProfile: {type: RuntimeDefault}
@@ -115,5 +118,6 @@ podDisruptionBudget:
   maxUnavailable: null
   unhealthyPodEvictionPolicy: AlwaysAllow
 
-# More objects for the release, each as a map or as text. Both are rendered as templates.
+# More objects for the release, each as a map or as text. Both are rendered as templates. On a first install
+# they cannot be of reseat's kinds.
 extraObjects: []

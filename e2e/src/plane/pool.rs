@@ -1,5 +1,10 @@
 //! Passes etcd and the API server from one test to the next, since starting them and installing the CRDs takes more
 //! processor time than most tests do. The controllers and the scheduler are cheap, so each test gets new ones.
+//!
+//! The next test finds the objects that were there before the first one, no webhook or admission policy, and only its
+//! own audit entries and files. A control plane is ended instead if its test failed, left the API server stopped or an
+//! operator running, or changed a kind that `RESETTABLE` does not list. One with `stored` objects or `features` is
+//! never reused. Idle ones end with the last `Cluster`, so with `JOBS=1` each test gets a new one.
 
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, Weak};

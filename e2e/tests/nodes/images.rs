@@ -1,4 +1,6 @@
 //! Images from local files, as OCI archives, so that no registry and no builder is needed.
+//!
+//! reseat's has the Dockerfile's paths, user and command, with this machine's C library in place of the base image.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

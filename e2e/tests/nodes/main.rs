@@ -1,4 +1,7 @@
 //! The chart on real kubelets, with real requests through moves. `make test-nodes` runs these tests.
+//!
+//! The script `sandbox` makes the namespaces, links and cgroups, runs a node's programs, and cleans up. The server and
+//! the client in the pods are `src/bin/traffic.rs`.
 
 mod cluster;
 mod images;

@@ -4,6 +4,10 @@
 //! reads, and nothing else can leak into it.
 //!
 //! Every kind is read from JSON. The large ones are also read from protobuf, into the same types: see `message!`.
+//!
+//! A new field of a pod, node or ReplicaSet needs its number from the API group's `generated.proto`. A unit test then
+//! fails until `e2e/tests/fixtures/every-field.yaml` sets the field, and the end-to-end test in `encodings.rs` requires
+//! the same value from a real API server in JSON and in protobuf.
 
 mod devices;
 mod limits;

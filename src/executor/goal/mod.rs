@@ -2,6 +2,10 @@
 //!
 //! A goal's moves are in the mover, like any others. Each kind of goal has a file that says when it ends, and what it
 //! needs on the way. `replace_nodes` has the steps that come first if a plan launches nodes.
+//!
+//! Each move's record names its goal, and `status.goals` has the rest, so a restarted run has the same goals. A new
+//! plan first replays the open goals, and gives a move another node if its own has failed. It searches anew only if a
+//! goal no longer passes. A move waits for the earlier ones that leave its destination, which keeps a chain in order.
 
 mod empty_node;
 mod make_room;

@@ -3,6 +3,9 @@
 //!
 //! A large placeholder pod asks for each node. Once all nodes have come, each is swapped for one that requests nothing,
 //! so that the room is free and no autoscaler takes the node for empty.
+//!
+//! No placeholder is created before a stored status lists its node. `status.newNodes` is all that a restart needs,
+//! since a placeholder's name follows from the run and the node.
 
 use std::collections::BTreeMap;
 

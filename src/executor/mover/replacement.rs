@@ -1,4 +1,7 @@
 //! Recognises the pod that replaces an evicted one. Kubernetes does not record that, so it is told by age.
+//!
+//! A move takes the oldest pod of its owner that is newer than its intent, and that no other move has taken. A
+//! nominated move takes the pod that got its gate. If that pod fails, the move goes on with its successor.
 
 use std::sync::Arc;
 

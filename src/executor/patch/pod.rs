@@ -4,6 +4,10 @@
 //! disagree about a pod cannot both succeed: one that gives a pod back keeps the other from marking it for eviction, and
 //! the other way round. The eviction itself names no version, since the API server charges the PodDisruptionBudget before
 //! it compares versions, and a request that fails there keeps the budget spent for two minutes.
+//!
+//! A released pod is marked before its eviction is sent, and a process that does not know the answer leaves it alone
+//! until the mark has expired. Just before it gives a pod back or evicts it, the engine reads the ReplicaSet or the
+//! replacement from the API server. The patches that nominate a pod or lift its gate name only its UID.
 
 use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;

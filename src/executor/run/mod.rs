@@ -2,7 +2,8 @@
 //!
 //! Each step obeys the owner's directive, takes the answer to an earlier effect, notes what became of the moves and the
 //! goals, and then decides what to ask for next. Planning and storing each have at most one request under way, and
-//! neither waits for the other.
+//! neither waits for the other. An edited policy applies from the next step, and an answer that was asked for under the old
+//! one is dropped.
 
 mod breaker;
 mod ending;
@@ -59,12 +60,13 @@ pub struct Run {
 }
 
 enum Stage {
+    /// It plans, and starts moves.
     Moving,
-    /// No move may start for now, for this reason.
+    /// No move may start for now, for this reason: a pause, a stale cache or a lost Lease. Those in flight are followed.
     Waiting(String),
     /// No more moves start, and those in flight are followed.
     Stopping(Stop),
-    /// The moves are over.
+    /// The moves are over. It waits for its taints and the webhook to go, makes its reports, and stores its final status.
     CleaningUp(Cleanup),
     /// The process is stopping. The run undoes its surges, and stores its progress for the next process.
     Leaving {

@@ -3,6 +3,31 @@
 //! `scenario` turns a seed into a cluster, policies and faults. `cluster` is the API server with its controllers,
 //! `process` stands in for the engine, `drain` for someone who evicts pods, and `promises` and `launches` judge by what really happened. A failure prints its seed:
 //! `RESEAT_SEED=17 cargo test --lib simulation` replays it with a trace. `RESEAT_SEEDS` sets how many are tried.
+//!
+//! A seed chooses:
+//!
+//! - One or two rival runs, approved or not, with their limits, surge and steering, and workloads with or without a
+//!   PodDisruptionBudget.
+//! - A drain whose evictions are intercepted, alone or beside those runs, by a caller that asks again or only once.
+//! - Pods to move off a node, duplicates, nodes to empty, or a Pending pod to make room for.
+//! - New nodes that come soon, late, too late, dearer or never, from an autoscaler that removes those which stay empty.
+//! - Replacements that fail, never turn Ready, crash soon or late after turning Ready, never appear, fit nowhere or
+//!   land anywhere.
+//! - Old pods that take 2 or 170 seconds to stop.
+//! - A cache that lags or breaks, API calls and taint writes that fail before or after taking effect, and evictions
+//!   that arrive late.
+//! - Owners that are scaled, rolled, paused or deleted; pods that someone else deletes or protects; a webhook that
+//!   refuses evictions.
+//! - An edit that excludes pods, also while a plan, a check, a status write, a release or the webhook's probe is under
+//!   way.
+//! - A pause, a cancellation, a planner that panics, SIGTERM, `reseat undo`, and a crash after any effect, with or
+//!   without a successor.
+//!
+//! Two more tests take each way in which a surge or the launch of a node can go, and play it again with a crash after
+//! each of its effects in turn.
+//!
+//! The fake cluster has only Deployments and ReplicaSets, and assumes that a dead process's requests do not arrive
+//! after its successor has started. Real usage is left to the end-to-end tests.
 
 mod cluster;
 mod drain;

@@ -1,4 +1,12 @@
 //! What must hold whatever goes wrong. Each check panics with the promise that was broken.
+//!
+//! - At every moment: no surge and no undo lowers a workload's Ready pods, a workload has at most one released pod, and
+//!   a move gates at most one pod, of its own owner.
+//! - At each eviction or release: the stored journal lists the pod, the policy does not exclude it, its requester may
+//!   act, and the limits are kept. If no new pod can start and stay Ready, a run evicts at most three.
+//! - At the end: every run, move and goal has ended, and nothing is left on pods or nodes but what a stuck rollout
+//!   needs. The status, the Events and the memory count each eviction once. A run that nothing hinders has moved every
+//!   pod that it should.
 
 use std::collections::BTreeSet;
 

@@ -1,4 +1,18 @@
 //! The strategies, a file each.
+//!
+//! To add one:
+//!
+//! 1. Add its arguments and its variant of `Strategy` in `api/strategy.rs`, and list it in those of the enum's methods
+//!    that apply: `is_clean_up`, `has_goals`, `searches_layout`, `empties_nodes`, `keeps_nodes_empty_for`,
+//!    `percentages` and `usage_source`. The compiler does not ask for these.
+//! 2. In `api/schema.rs`, take it out of the namespaced kinds if it reaches beyond a namespace, and add any rule that
+//!    spans fields. Advice on doubtful settings goes in `lint`.
+//! 3. Implement it here, and construct it in `for_entry`. It needs `StrategyBase`, and either `PodStrategy` or, if its
+//!    moves are of use only together, `GoalStrategy`. A clean-up that tests one pod at a time needs only `Criteria`.
+//! 4. If it reads the load of nodes, add it to `needs_node_load` in `plan/checks/unreadable.rs`. If it needs a right
+//!    that not every installation has, add that to `engine/permissions.rs` and `config/`.
+//! 5. Run `make crds reference`, describe it in docs/strategies.md, and add it to the policies of
+//!    `plan/tests/properties.rs`.
 
 mod active;
 mod anti_affinity;

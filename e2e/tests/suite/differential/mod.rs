@@ -3,6 +3,11 @@
 //! Each pod is created behind a scheduling gate. `reseat explain pod` predicts its node, the gate is lifted, and the
 //! real kube-scheduler answers. Some pods are replacements, predicted from the old pod before that is deleted. A seed
 //! fixes the cluster and the pods; the scheduler still breaks its ties at random.
+//!
+//! Between placements, pods end, linger or are resized. From 1.34 the clusters have devices, whose claims the real
+//! controller creates and frees. Where a pod fits nowhere, the number of nodes for each reason must match the
+//! scheduler's message too; 1.29 and 1.31 leave some nodes out of theirs. The two readings of a `namespaceSelector` are
+//! scored apart, and the one that fits the whole run better counts.
 
 mod apps;
 mod devices;

@@ -1,5 +1,7 @@
 //! Evicts the old pod, finds out whether that happened, and follows the replacement to the move's outcome. An eviction
 //! cannot be undone.
+//!
+//! A request that got no answer is taken to be able to arrive for 15 more seconds, so the lookup waits that long.
 
 use chrono::{DateTime, TimeDelta, Utc};
 

@@ -5600,6 +5600,10 @@ spec:
                         bill:
                           description: What the nodes cost. Cluster kinds only.
                           properties:
+                            atStartPerHour:
+                              default: 0
+                              description: What the bill's `atStart` cost for an hour, at that day's prices.
+                              type: number
                             cost:
                               default: 0
                               description: What all nodes cost during the day.

@@ -67,6 +67,8 @@ pub struct DayBill {
     pub nodes: u32,
     /// What they cost for an hour.
     pub per_hour: Money,
+    /// What the bill's `atStart` cost for an hour, at that day's prices.
+    pub at_start_per_hour: Money,
     /// What all nodes cost during the day.
     pub cost: Money,
     /// What the policy saved during the day.

@@ -74,6 +74,7 @@ fn add_to_day(history: &mut PolicyHistory, date: String, bill: &Bill, hours: f64
     day.bill = Some(DayBill {
         nodes: bill.current.nodes,
         per_hour: bill.current.per_hour,
+        at_start_per_hour: bill.at_start.per_hour,
         cost: Money::rounded(so_far.cost.0 + hours * bill.current.per_hour.0),
         saved: Money::rounded(so_far.saved.0 + hours * bill.saving_per_hour.0),
     });
@@ -116,7 +117,7 @@ impl Bill {
         removed
     }
 
-    /// New prices, or another scope, save nothing. So the earlier figures change in proportion.
+    /// New prices, or another scope, save nothing. So what the bill is compared with changes in proportion.
     fn convert(&mut self, total: NodeTotals) {
         let factor = total.per_hour.0 / self.current.per_hour.0;
         let emptied = self.emptied_nodes.iter_mut().filter_map(|node| node.per_hour.as_mut());
@@ -248,7 +249,10 @@ mod tests {
         books.saving(1, "BCD");
         assert_eq!(books.history, written);
         books.price = 0.5;
-        assert_eq!(books.saving(2, "BCD"), 0.5);
+        assert_eq!(books.saving(25, "BCD"), 0.5);
+        let days = books.history.days.iter().filter_map(|day| day.bill);
+        let against_start = days.map(|day| day.per_hour.0 / day.at_start_per_hour.0);
+        assert_eq!(Vec::from_iter(against_start), [0.75; 2]);
         assert_eq!(books.history.bill.unwrap().at_start.per_hour, Money(2.0));
     }
 }

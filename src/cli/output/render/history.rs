@@ -77,9 +77,9 @@ pub fn daily_totals(policies: &[PolicyTotals], days: u16, width: usize) -> Strin
             page.paragraph(2, &format!("No run ended in the last {}.", count(days.into(), "day")));
             continue;
         }
-        if let Some(bill) = &policy.bill {
+        if policy.bill.is_some() {
             page.gap();
-            bill_by_day(&mut page, policy, bill);
+            bill_by_day(&mut page, policy);
             page.gap();
         }
         let header = Vec::from_iter(["DAY"].into_iter().chain(policy.columns().map(|(title, ..)| *title)));
@@ -132,10 +132,10 @@ fn describe_bill(bill: &Bill) -> Vec<String> {
     lines.into_iter().flatten().collect()
 }
 
-fn bill_by_day(page: &mut Page, policy: &PolicyTotals, bill: &Bill) {
+fn bill_by_day(page: &mut Page, policy: &PolicyTotals) {
     let rows = policy.rows().filter_map(|(title, day)| {
         let own = day.bill?;
-        let change = (own.per_hour.0 / bill.at_start.per_hour.0 - 1.0) * 100.0;
+        let change = (own.per_hour.0 / own.at_start_per_hour.0 - 1.0) * 100.0;
         let change = if change.is_finite() {
             format!("{change:+.1}%")
         } else {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{nodes, plan};
 use crate::{
-    api::Policy,
+    api::{Policy, RunStatus},
     cli::{
         arguments::FileArgument,
         input::{ClusterSource, LoadedCluster, UsageToRead},
@@ -212,7 +212,7 @@ fn a_clusters_control_characters_reach_no_output() {
 }
 
 /// Nearly empty nodes of three types in three zones, each with one workload.
-fn plan_of_a_fleet(nodes: usize) -> crate::api::RunStatus {
+fn plan_of_a_fleet(nodes: usize) -> RunStatus {
     let objects = (0..nodes).flat_map(|number| {
         let name = format!("ip-10-20-112-{number}.eu-west-1.compute.internal");
         let (kind, zone) = (
@@ -238,4 +238,13 @@ fn a_consolidation_starts_with_the_bill_and_fits_a_screen_whatever_its_size() {
     let squares = ["stays", "leaves", "arrives"].map(|class| page.matches(&format!("<i class=\"{class}\">")).count());
     assert_eq!(squares, [1, 26, 0]);
     assert_eq!(page.matches(".compute.internal").count(), 1);
+}
+
+#[test]
+fn a_fix_has_the_nodes_whole_name() {
+    let (mut status, node) = (plan_of_a_fleet(3), "ip-10-20-112-0.eu-west-1.compute.internal");
+    let finding = json!({"report": "PendingPods", "subject": "shop/web", "reason": "Unschedulable", "message": "",
+        "fix": format!("kubectl uncordon {node}")});
+    status.findings.push(serde_json::from_value(finding).unwrap());
+    assert!(render::run(&status, render::Detail::Brief, WIDTH).contains(node));
 }

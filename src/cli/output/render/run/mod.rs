@@ -75,12 +75,13 @@ pub fn run(status: &RunStatus, detail: Detail, width: usize) -> String {
             .for_each(|group| blockers::skips_in_full(&mut page, group));
     }
     strategies(&mut page, status, detail);
+    // A finding's fix may be a command, which needs the node's whole name.
+    page.omit(None);
     findings(&mut page, &status.findings);
     if !status.cuts.is_empty() {
         page.heading("Omitted from this status");
         status.cuts.iter().for_each(|cut| page.paragraph(2, cut));
     }
-    page.omit(None);
     page.gap();
     domain.note().iter().for_each(|note| page.paragraph(0, note));
     if detail == Detail::Brief && status.totals.planned + status.totals.skipped > 0 {

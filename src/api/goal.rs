@@ -6,7 +6,9 @@ use chrono::TimeDelta;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{FleetRow, GoDuration, NewNode, Percent, PrometheusQuery, Replace, field_rule, is_default, rule};
+use super::{
+    FleetRow, GoDuration, NewNode, Percent, Percentages, PrometheusQuery, Replace, field_rule, is_default, rule,
+};
 
 const DEFAULT_MAX_UTILIZATION: [(&str, f64); 2] = [("cpu", 85.0), ("memory", 85.0)];
 pub const HOURS_PER_MONTH: f64 = 730.0;
@@ -232,7 +234,7 @@ pub struct Saving {
     pub fleet: Vec<FleetRow>,
     /// What the pods request of those nodes together.
     #[serde(skip_serializing_if = "is_default")]
-    pub requests: Option<super::Percentages>,
+    pub requests: Option<Percentages>,
     /// The currency of all amounts. Unset if it is not known.
     #[serde(skip_serializing_if = "is_default")]
     pub currency: Option<String>,

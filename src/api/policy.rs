@@ -7,8 +7,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    GoDuration, InterceptEvictions, NodeCost, NodeType, PricesFrom, Protect, Scope, Strategy, StrategyEntry,
-    field_rule, is_default, rule,
+    GoDuration, InterceptEvictions, NodeCost, NodeType, PriceSource, PricesFrom, Protect, Scope, Strategy,
+    StrategyEntry, field_rule, is_default, rule,
 };
 
 const DEFAULT_READY_TIMEOUT: TimeDelta = TimeDelta::minutes(5);
@@ -127,7 +127,7 @@ impl Policy {
 
     /// Estimates from a node's size are in dollars, and so are Karpenter's prices.
     pub fn currency(&self) -> Option<&str> {
-        let is_opencost = (self.prices_from.as_ref()).is_some_and(|from| from.source == super::PriceSource::OpenCost);
+        let is_opencost = (self.prices_from.as_ref()).is_some_and(|from| from.source == PriceSource::OpenCost);
         (self.currency.as_deref()).or((self.node_costs.is_empty() && !is_opencost).then_some("USD"))
     }
 

@@ -115,7 +115,7 @@ impl Strategy {
 
     /// Whether it empties nodes so that an autoscaler can remove them.
     pub fn empties_nodes(&self) -> bool {
-        matches!(self, Self::HighNodeUtilization(_) | Self::Consolidate(_))
+        self.keeps_nodes_empty_for().is_some()
     }
 
     /// For a strategy that empties nodes, how long each keeps a taint afterwards.

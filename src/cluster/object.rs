@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    Budget, Claim, Job, Labels, Node, NodePool, Owner, Pod, PodAutoscaler, Quota, Shared, Sym, Unreadable, Volume,
+    Budget, Claim, Job, Labels, Node, NodePool, Owner, Pod, PodAutoscaler, Quota, Shared, Sym, TenantSettings,
+    Unreadable, Volume,
     devices::{DeviceClass, DeviceRequests, DeviceTaintRule, ResourceClaim, ResourceSlice},
     storage::{Attachment, CsiDriver, CsiNode, StorageCapacity, StorageClass},
 };
@@ -118,7 +119,7 @@ impl Unlisted {
 #[derive(Clone, Debug)]
 pub enum Object {
     Node(Node),
-    Namespace(Sym, Labels, Option<Arc<super::TenantSettings>>),
+    Namespace(Sym, Labels, Option<Arc<TenantSettings>>),
     Pod(Pod),
     Owner(Sym, Owner),
     Budget(Sym, Budget),

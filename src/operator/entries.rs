@@ -1,6 +1,6 @@
 //! What the cache keeps of a policy and of a run. A run's status may be large, so only a summary of it is kept.
 
-use std::{borrow::Cow, sync::Arc};
+use std::{borrow::Cow, collections::BTreeSet, sync::Arc};
 
 use chrono::{DateTime, Utc};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -150,7 +150,7 @@ fn moved_names(status: &Value) -> Vec<u32> {
         let [pod, replacement, workload] = ["pod", "replacement", "workload"].map(|field| row[field].as_str());
         report::names_in(pod.unwrap_or_default(), replacement, workload)
     });
-    let digests = std::collections::BTreeSet::from_iter(names.map(|(namespace, name)| name_digest(namespace, name)));
+    let digests = BTreeSet::from_iter(names.map(|(namespace, name)| name_digest(namespace, name)));
     digests.into_iter().collect()
 }
 

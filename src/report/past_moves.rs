@@ -51,17 +51,17 @@ pub fn names_in<'r>(
 impl PastMove {
     /// A goal may be to make room for another namespace's pod, which its row and its messages may then name.
     pub fn without_goal(mut self) -> Self {
-        if let Some(row) = &mut self.eviction {
-            if let Some(pod) = row.goal.take().filter(|subject| subject.contains('/')) {
-                row.why = row.why.replace(&pod, "a Pending pod");
-            }
-            let rollback = row.rollback.as_mut();
-            if let Some(rollback) = rollback.filter(|own| own.reason == RollbackReason::GoalAbandoned) {
-                "its goal no longer needed the move".clone_into(&mut rollback.message);
-            } else if let Some(rollback) =
-                (row.rollback.as_mut()).filter(|own| own.reason == RollbackReason::RunStopped)
-            {
-                "the run stopped".clone_into(&mut rollback.message);
+        let Some(row) = &mut self.eviction else {
+            return self;
+        };
+        if let Some(pod) = row.goal.take().filter(|subject| subject.contains('/')) {
+            row.why = row.why.replace(&pod, "a Pending pod");
+        }
+        if let Some(rollback) = &mut row.rollback {
+            match rollback.reason {
+                RollbackReason::GoalAbandoned => rollback.message = "its goal no longer needed the move".into(),
+                RollbackReason::RunStopped => rollback.message = "the run stopped".into(),
+                _ => {}
             }
         }
         self

@@ -3,7 +3,7 @@
 //! To add one:
 //!
 //! 1. Add its arguments and its variant of `Strategy` in `api/strategy.rs`, and list it in those of the enum's methods
-//!    that apply: `is_clean_up`, `has_goals`, `searches_layout`, `empties_nodes`, `keeps_nodes_empty_for`,
+//!    that apply: `is_clean_up`, `has_goals`, `searches_layout`, `keeps_nodes_empty_for`,
 //!    `percentages` and `usage_source`. The compiler does not ask for these.
 //! 2. In `api/schema.rs`, take it out of the namespaced kinds if it reaches beyond a namespace, and add any rule that
 //!    spans fields. Advice on doubtful settings goes in `lint`.

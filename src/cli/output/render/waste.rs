@@ -36,7 +36,7 @@ pub fn waste(waste: &Waste, width: usize) -> String {
         page.gap();
         list(&mut page, &waste.workloads);
         page.heading(
-            "This is one sample. Check the peaks of some days before you lower a request. reseat changes none.",
+            "This is one sample. Check the peaks over several days before you lower a request. reseat changes none.",
         );
     }
     page.finish()

@@ -77,6 +77,11 @@ impl fmt::Display for Resource {
 pub struct Resources(SmallVec<[(Resource, i64); 3]>);
 
 impl Resources {
+    /// The amount as a percentage of what there is of the resource.
+    pub fn percent(&self, resource: &Resource, amount: i64) -> f64 {
+        amount as f64 * 100.0 / self.get(resource).max(1) as f64
+    }
+
     pub fn stated(&self, resource: &Resource) -> Option<i64> {
         self.0
             .iter()

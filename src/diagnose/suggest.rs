@@ -132,7 +132,7 @@ fn usage_percents(request: &Request<'_>, state: &NodeState) -> Option<[f64; 2]> 
         .nodes
         .get(&state.node.name)?
         .trusted_amounts(request.now)?;
-    Some([0, 1].map(|i| amounts[i] as f64 * 100.0 / state.node.allocatable.get(&RESOURCES[i]).max(1) as f64))
+    Some([0, 1].map(|i| state.node.allocatable.percent(&RESOURCES[i], amounts[i])))
 }
 
 fn percent(state: &NodeState, resource: &Resource) -> f64 {
@@ -141,7 +141,7 @@ fn percent(state: &NodeState, resource: &Resource) -> f64 {
         .requests
         .get(resource)
         .saturating_sub(state.stopping.get(resource));
-    requested as f64 * 100.0 / state.node.allocatable.get(resource).max(1) as f64
+    state.node.allocatable.percent(resource, requested)
 }
 
 /// Thresholds `band` points either side of the mean, in steps of 5.

@@ -101,5 +101,5 @@ impl Unsuitable {
 /// The node's figure with so much more, in percent of allocatable.
 fn percents(sim: &Simulation<'_>, node: NodeId, added: [i64; 2]) -> Option<[f64; 2]> {
     let (used, allocatable) = (sim.usage.figure_of(node)?, &sim.scheduler.nodes[node].allocatable);
-    Some([0, 1].map(|i| (used[i] + added[i]) as f64 * 100.0 / allocatable.get(&MEASURED[i]).max(1) as f64))
+    Some([0, 1].map(|i| allocatable.percent(&MEASURED[i], used[i] + added[i])))
 }

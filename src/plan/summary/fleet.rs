@@ -83,8 +83,7 @@ impl Fill {
     }
 
     fn percentages(self) -> BTreeMap<String, u32> {
-        let percent =
-            |resource| self.requests.get(resource) as f64 * 100.0 / self.allocatable.get(resource).max(1) as f64;
+        let percent = |resource| self.allocatable.percent(resource, self.requests.get(resource));
         let whole = |resource| percent(resource).min(i32::MAX.into()) as u32;
         MEASURED
             .iter()

@@ -53,7 +53,7 @@ fn usage(sim: &Simulation<'_>) -> Vec<Option<Percentages>> {
 }
 
 fn percent_of(amounts: [i64; 2], state: &NodeState) -> [f64; 2] {
-    [0, 1].map(|i| amounts[i] as f64 * 100.0 / state.node.allocatable.get(&MEASURED[i]).max(1) as f64)
+    [0, 1].map(|i| state.node.allocatable.percent(&MEASURED[i], amounts[i]))
 }
 
 /// `of_pod` is given the pod's source, and the node of which its share is wanted.

@@ -247,4 +247,5 @@ fn a_fix_has_the_nodes_whole_name() {
         "fix": format!("kubectl uncordon {node}")});
     status.findings.push(serde_json::from_value(finding).unwrap());
     assert!(render::run(&status, render::Detail::Brief, WIDTH).contains(node));
+    assert_eq!(render::html("pack", &status).unwrap().matches(node).count(), 1);
 }

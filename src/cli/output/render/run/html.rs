@@ -19,6 +19,8 @@ use crate::{
 
 /// A table shows this many rows, and collapses the rest.
 const VISIBLE_ROWS: usize = 12;
+/// From here on, nodes keep their domain: a finding's fix may be a command, which needs the whole name.
+const WHOLE_NAMES_FROM: &str = "<section id=\"reports\">";
 
 #[derive(Template)]
 #[template(path = "plan.html", whitespace = "minimize")]
@@ -36,6 +38,7 @@ struct Html<'a> {
     moves: Vec<MoveGroup<'a>>,
     skipped_goals: Vec<TablePart<(String, Vec<&'a str>)>>,
     skips: Vec<Skips<'a>>,
+    domain_note: Option<String>,
 }
 
 struct EvictedFirst {
@@ -169,6 +172,7 @@ pub fn html(name: &str, status: &RunStatus) -> Result<String, askama::Error> {
         is_open: status.evictions.len() <= VISIBLE_ROWS,
         parts: split_table(rows, "more move"),
     });
+    let domain = NodeDomain::of(status);
     let page = Html {
         name,
         status,
@@ -190,11 +194,12 @@ pub fn html(name: &str, status: &RunStatus) -> Result<String, askama::Error> {
         moves: moves.collect(),
         skipped_goals: split_table(goals::skipped_by_obstacle(status), "more obstacle"),
         skips: skips.collect(),
+        domain_note: domain.note(),
     };
-    let (mut page, domain) = (page.render()?, NodeDomain::of(status));
-    // The domain has only letters, digits, dots and hyphens, so it needs no escaping.
-    if let Some((suffix, note)) = domain.suffix().zip(domain.note()) {
-        page = (page.replace(suffix, "")).replace("</body>", &format!("<p class=\"faint\">{note}</p>\n</body>"));
+    let mut page = page.render()?;
+    if let Some(suffix) = domain.suffix() {
+        let (shortened, rest) = page.split_at(page.find(WHOLE_NAMES_FROM).unwrap_or_default());
+        page = shortened.replace(suffix, "") + rest;
     }
     // People print the page to a terminal too.
     Ok(page.lines().map(|line| printable(line) + "\n").collect())

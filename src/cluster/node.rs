@@ -239,7 +239,11 @@ impl Taint {
             "karpenter.sh/",
             "reseat.dev/",
         ];
-        prefixes.iter().any(|prefix| self.key.starts_with(prefix)) || self.key.ends_with("ClusterAutoscaler")
+        prefixes.iter().any(|prefix| self.key.starts_with(prefix)) || self.is_from_cluster_autoscaler()
+    }
+
+    pub fn is_from_cluster_autoscaler(&self) -> bool {
+        self.key.ends_with("ClusterAutoscaler")
     }
 
     /// Whether the scheduler refuses a node for it.

@@ -124,11 +124,10 @@ pub fn explain_node(request: &Request<'_>, state: &NodeState, threshold: f64) ->
 fn autoscaler_of(cluster: &Cluster, node: &Node) -> (Autoscaler, bool) {
     let nodes = || cluster.nodes().iter().map(|state| &state.node);
     let has_cluster_autoscaler = || {
-        let is_its_taint = |taint: &Taint| taint.key.ends_with("ClusterAutoscaler");
         cluster
             .pods()
             .any(|pod| pod.is_active() && pod.name.contains("cluster-autoscaler"))
-            || nodes().any(|node| node.taints.iter().any(is_its_taint))
+            || nodes().any(|node| node.taints.iter().any(Taint::is_from_cluster_autoscaler))
     };
     match () {
         () if node.is_managed_by_karpenter() => (Autoscaler::Karpenter, true),

@@ -23,6 +23,9 @@ pub enum Resource {
 }
 
 impl Resource {
+    /// The resources whose real usage is measured, in the order of every pair of amounts.
+    pub const MEASURED: [Self; 2] = [Self::Cpu, Self::Memory];
+
     pub fn name(&self) -> &str {
         match self {
             Self::Cpu => "cpu",

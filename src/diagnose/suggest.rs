@@ -25,7 +25,6 @@ const LEAST_GAP: f64 = 10.0;
 /// Real usage varies by the hour, and below this it does no harm. So its targets are no lower, and its thresholds stay
 /// close under them.
 const LOWEST_USAGE_TARGET: f64 = 70.0;
-const RESOURCES: [Resource; 2] = [Resource::Cpu, Resource::Memory];
 
 pub struct Suggestion {
     pub policy: Policy,
@@ -53,7 +52,7 @@ pub fn suggest(request: &Request<'_>) -> Suggestion {
         false => Vec::from_iter(
             nodes
                 .iter()
-                .map(|(_, state)| RESOURCES.map(|resource| percent(state, &resource))),
+                .map(|(_, state)| Resource::MEASURED.map(|resource| percent(state, &resource))),
         ),
     };
     let attempt = |band: f64| {
@@ -78,7 +77,7 @@ pub fn suggest(request: &Request<'_>) -> Suggestion {
         };
         let changes = Vec::from_iter(nodes.iter().filter_map(|(id, _)| figures(plan.nodes.get(*id)?)));
         let (mut spread, mut effect) = (BTreeMap::new(), 0.0);
-        for resource in RESOURCES.map(|resource| resource.to_string()) {
+        for resource in Resource::MEASURED.map(|resource| resource.to_string()) {
             let [before, after] =
                 [0, 1].map(|i| Vec::from_iter(changes.iter().filter_map(|node| node[i].get(&resource).copied())));
             effect += deviation(&before) - deviation(&after);
@@ -132,7 +131,7 @@ fn usage_percents(request: &Request<'_>, state: &NodeState) -> Option<[f64; 2]> 
         .nodes
         .get(&state.node.name)?
         .trusted_amounts(request.now)?;
-    Some([0, 1].map(|i| state.node.allocatable.percent(&RESOURCES[i], amounts[i])))
+    Some([0, 1].map(|i| state.node.allocatable.percent(&Resource::MEASURED[i], amounts[i])))
 }
 
 fn percent(state: &NodeState, resource: &Resource) -> f64 {
@@ -155,7 +154,7 @@ fn thresholds(loads: &[[f64; 2]], band: f64, is_by_usage: bool) -> LowNodeUtiliz
     let is_uneven = |i| highest(i) - of(i).fold(f64::MAX, f64::min) >= UNEVEN_FROM;
     let emptiest = loads.iter().min_by(|a, b| a[0].max(a[1]).total_cmp(&b[0].max(b[1])));
     let mut arguments = LowNodeUtilization::default();
-    for (i, resource) in RESOURCES.iter().enumerate() {
+    for (i, resource) in Resource::MEASURED.iter().enumerate() {
         let mean = of(i).sum::<f64>() / loads.len().max(1) as f64;
         let (low, high) = match (is_uneven(i), is_uneven(1 - i)) {
             // The strategy acts only while some node is under every threshold.

@@ -10,7 +10,6 @@ use crate::{
     plan::{self, Request},
 };
 
-const RESOURCES: [Resource; 2] = [Resource::Cpu, Resource::Memory];
 /// A request is far too large if it is at least this many times the usage of the workload's busiest pod.
 const FAR_MORE: i64 = 3;
 /// The request that is tried in its place, since one sample says little about peaks.
@@ -71,7 +70,10 @@ pub fn waste(request: &Request<'_>) -> Option<Waste> {
         let Some(used) = (request.usage.of_pod(pod)).and_then(|sample| sample.trusted_amounts(request.now)) else {
             continue;
         };
-        let figures = [RESOURCES.map(|resource| pod.allocated.requests.get(&resource)), used];
+        let figures = [
+            Resource::MEASURED.map(|resource| pod.allocated.requests.get(&resource)),
+            used,
+        ];
         let sums = totals.as_flattened_mut().iter_mut().zip(figures.as_flattened());
         sums.for_each(|(sum, amount)| *sum = sum.saturating_add(*amount));
         // A Job's usage comes and goes.
@@ -81,7 +83,13 @@ pub fn waste(request: &Request<'_>) -> Option<Waste> {
     }
     let mut workloads = Vec::from_iter(by_workload.into_iter().filter_map(oversized));
     workloads.sort_by(|a, b| b.weight().total_cmp(&a.weight()));
-    let [requested, used] = totals.map(|amounts| RESOURCES.iter().map(Resource::to_string).zip(amounts).collect());
+    let [requested, used] = totals.map(|amounts| {
+        Resource::MEASURED
+            .iter()
+            .map(Resource::to_string)
+            .zip(amounts)
+            .collect()
+    });
     (totals[1] != [0; 2]).then_some(Waste {
         requested,
         used,
@@ -100,7 +108,7 @@ fn oversized((id, pods): (Workload, Vec<[[i64; 2]; 2]>)) -> Option<OversizedWork
         let is_oversized = requested >= used.saturating_mul(FAR_MORE) && requested - suggested >= STEPS[i];
         is_oversized.then(|| {
             (
-                RESOURCES[i].to_string(),
+                Resource::MEASURED[i].to_string(),
                 OversizedRequest {
                     requested,
                     used,
@@ -109,7 +117,7 @@ fn oversized((id, pods): (Workload, Vec<[[i64; 2]; 2]>)) -> Option<OversizedWork
             )
         })
     };
-    let resources = BTreeMap::from_iter((0..RESOURCES.len()).filter_map(of_resource));
+    let resources = BTreeMap::from_iter((0..Resource::MEASURED.len()).filter_map(of_resource));
     (!resources.is_empty()).then(|| OversizedWorkload {
         workload: format!("{}/{id}", id.namespace),
         pods: pods.len(),
@@ -124,7 +132,7 @@ impl OversizedWorkload {
             let request = self.resources.get(resource.name())?;
             Some((request.requested - request.suggested) as f64 * weight)
         };
-        RESOURCES.iter().zip(WEIGHTS).filter_map(excess).sum::<f64>() * self.pods as f64
+        Resource::MEASURED.iter().zip(WEIGHTS).filter_map(excess).sum::<f64>() * self.pods as f64
     }
 
     fn resized(&self, demand: &Demand) -> Shared<Demand> {
@@ -132,7 +140,7 @@ impl OversizedWorkload {
             by_sums: None,
             ..demand.clone()
         };
-        for (i, resource) in RESOURCES.iter().enumerate() {
+        for (i, resource) in Resource::MEASURED.iter().enumerate() {
             if let Some(request) = self.resources.get(resource.name()) {
                 demand.requests.set(resource, request.suggested);
                 for scored in [

@@ -4,8 +4,8 @@
 use super::Safeguard;
 use crate::{
     api::MaxUsage,
-    cluster::{Closure, NodeId, Pod},
-    plan::simulation::{Entry, MEASURED, Simulation},
+    cluster::{Closure, NodeId, Pod, Resource},
+    plan::simulation::{Entry, Simulation},
     scheduler::NodeSet,
 };
 
@@ -13,7 +13,7 @@ use crate::{
 pub enum Unsuitable {
     Closed(Closure),
     Platform,
-    /// With the index into `MEASURED`.
+    /// With the index into `Resource::MEASURED`.
     Hot(usize),
 }
 
@@ -90,7 +90,7 @@ impl Unsuitable {
                     .with_way_out(&format!("which is {platform}, where nothing shows that the pod runs"))
             }
             Self::Hot(i) => {
-                let (resource, limit) = (&MEASURED[i], MaxUsage::default().percents()[i]);
+                let (resource, limit) = (&Resource::MEASURED[i], MaxUsage::default().percents()[i]);
                 Safeguard::HotNodes
                     .with_way_out(&format!("which would really use more than {limit}% of its {resource}"))
             }
@@ -101,5 +101,5 @@ impl Unsuitable {
 /// The node's figure with so much more, in percent of allocatable.
 fn percents(sim: &Simulation<'_>, node: NodeId, added: [i64; 2]) -> Option<[f64; 2]> {
     let (used, allocatable) = (sim.usage.figure_of(node)?, &sim.scheduler.nodes[node].allocatable);
-    Some([0, 1].map(|i| allocatable.percent(&MEASURED[i], used[i] + added[i])))
+    Some([0, 1].map(|i| allocatable.percent(&Resource::MEASURED[i], used[i] + added[i])))
 }

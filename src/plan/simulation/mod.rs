@@ -21,7 +21,7 @@ pub use self::{
     new_nodes::{ChosenLayout, LaunchLimit, NewNodes, NodeOffer},
     platforms::Platforms,
     projected::{EvictedPods, ProjectedCluster},
-    real_usage::{MEASURED, RealUsage},
+    real_usage::RealUsage,
     reserved::Reservation,
     scope::EntryScope,
     workloads::{WorkloadStatus, is_starting},

@@ -15,8 +15,6 @@ use crate::{
     scheduler::{Cache, Scheduler},
 };
 
-/// The resources that `Amounts` has, in order.
-pub const MEASURED: [Resource; 2] = [Resource::Cpu, Resource::Memory];
 /// What the scheduler counts for a missing request when it scores nodes: 100m and 200Mi.
 const MISSING_REQUEST: Amounts = [100, 200 << 20];
 /// No node has this much, and the sum for a whole cluster still fits into 64 bits.
@@ -66,7 +64,7 @@ fn larger(a: Amounts, b: Amounts) -> Amounts {
 
 /// A pod that could move never counts as free.
 fn requests_of(pod: &Pod) -> Amounts {
-    [0, 1].map(|i| match pod.allocated.requests.get(&MEASURED[i]) {
+    [0, 1].map(|i| match pod.allocated.requests.get(&Resource::MEASURED[i]) {
         0 if !pod.belongs_to_node() => MISSING_REQUEST[i],
         requested => requested,
     })

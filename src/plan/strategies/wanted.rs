@@ -8,7 +8,7 @@ use crate::{
     plan::{
         Refusal,
         safeguards::Safeguard,
-        simulation::{Entry, MEASURED, Simulation},
+        simulation::{Entry, Simulation},
     },
     scheduler::NodeSet,
 };
@@ -122,10 +122,10 @@ impl Destinations {
         }
     }
 
-    /// How much more of `MEASURED[index]` the node may really use. None if there is no limit. A node without figures is
+    /// How much more of `Resource::MEASURED[index]` the node may really use. None if there is no limit. A node without figures is
     /// held to `max_utilization`, under which its pods without requests then count too.
     pub fn usage_left_on(&self, sim: &Simulation<'_>, node: NodeId, index: usize) -> Option<i64> {
-        let (max_usage, resource) = (self.max_usage?, &MEASURED[index]);
+        let (max_usage, resource) = (self.max_usage?, &Resource::MEASURED[index]);
         let load = sim.usage.of_node(&sim.scheduler, node);
         let percent = if load.is_measured {
             max_usage[index]

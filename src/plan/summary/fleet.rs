@@ -4,11 +4,8 @@ use std::collections::BTreeMap;
 
 use crate::{
     api::{FleetRow, Money, NodeTotals, Percentages, Saving, Strategy},
-    cluster::{Load, Node, Resources, ZONE_LABEL},
-    plan::{
-        simulation::{MEASURED, Simulation},
-        strategies::NodeCosts,
-    },
+    cluster::{Load, Node, Resource, Resources, ZONE_LABEL},
+    plan::{simulation::Simulation, strategies::NodeCosts},
 };
 
 pub fn with_fleet(saving: Saving, sim: &Simulation<'_>) -> Saving {
@@ -85,7 +82,7 @@ impl Fill {
     fn percentages(self) -> BTreeMap<String, u32> {
         let percent = |resource| self.allocatable.percent(resource, self.requests.get(resource));
         let whole = |resource| percent(resource).min(i32::MAX.into()) as u32;
-        MEASURED
+        Resource::MEASURED
             .iter()
             .map(|resource| (resource.to_string(), whole(resource)))
             .collect()

@@ -4,12 +4,8 @@ use std::collections::BTreeMap;
 
 use crate::{
     api::{NodeChange, Percentages},
-    cluster::{NodeId, NodeState, Pod},
-    plan::{
-        Request,
-        result::percentages,
-        simulation::{MEASURED, Simulation},
-    },
+    cluster::{NodeId, NodeState, Pod, Resource},
+    plan::{Request, result::percentages, simulation::Simulation},
 };
 
 /// What a Prometheus query's value is listed as.
@@ -53,7 +49,7 @@ fn usage(sim: &Simulation<'_>) -> Vec<Option<Percentages>> {
 }
 
 fn percent_of(amounts: [i64; 2], state: &NodeState) -> [f64; 2] {
-    [0, 1].map(|i| state.node.allocatable.percent(&MEASURED[i], amounts[i]))
+    [0, 1].map(|i| state.node.allocatable.percent(&Resource::MEASURED[i], amounts[i]))
 }
 
 /// `of_pod` is given the pod's source, and the node of which its share is wanted.

@@ -19,7 +19,7 @@ use crate::{
         goals::add::check_occupants_are_candidates,
         safeguards::Safeguard,
         search::{Planner, StrategyId},
-        simulation::{MEASURED, Simulation},
+        simulation::Simulation,
         strategies::{GoalTarget, LayoutGoals, ViolationChange, check_nomination_is_read, price_of},
     },
     scheduler::{IncomingPod, NodeSet},
@@ -138,7 +138,7 @@ impl<'c> StatedProblem<'c> {
         let running = self.pods.iter().take(self.methods.len());
         let mut amounts: Vec<_> = running.map(|pod| sim.usage.of_pod(pod)).collect();
         amounts.resize(self.pods.len(), [0; 2]);
-        for index in 0..MEASURED.len() {
+        for index in 0..Resource::MEASURED.len() {
             let nodes = 0..sim.scheduler.nodes.len();
             let column = Column {
                 requests: amounts.iter().map(|own| own[index]).collect(),

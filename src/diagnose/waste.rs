@@ -26,6 +26,8 @@ pub struct Waste {
     /// By resource, for all pods that have figures.
     pub requested: BTreeMap<String, i64>,
     pub used: BTreeMap<String, i64>,
+    /// Ready pods, as namespace/name. Any of them may be busier than the pods that were measured.
+    pub pods_without_usage: Vec<String>,
     /// The most wasteful first.
     pub workloads: Vec<OversizedWorkload>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -66,8 +68,10 @@ pub struct WasteEffect {
 pub fn waste(request: &Request<'_>) -> Option<Waste> {
     let (cluster, mut totals) = (request.cluster, [[0_i64; 2]; 2]);
     let mut by_workload = BTreeMap::<Workload, Vec<[[i64; 2]; 2]>>::new();
+    let mut pods_without_usage = Vec::new();
     for pod in cluster.pods().filter(|pod| pod.is_ready()) {
         let Some(used) = (request.usage.of_pod(pod)).and_then(|sample| sample.trusted_amounts(request.now)) else {
+            pods_without_usage.push(pod.key());
             continue;
         };
         let figures = [
@@ -81,6 +85,7 @@ pub fn waste(request: &Request<'_>) -> Option<Waste> {
             by_workload.entry(workload).or_default().push(figures);
         }
     }
+    pods_without_usage.sort();
     let mut workloads = Vec::from_iter(by_workload.into_iter().filter_map(oversized));
     workloads.sort_by(|a, b| b.weight().total_cmp(&a.weight()));
     let [requested, used] = totals.map(|amounts| {
@@ -93,6 +98,7 @@ pub fn waste(request: &Request<'_>) -> Option<Waste> {
     (totals[1] != [0; 2]).then_some(Waste {
         requested,
         used,
+        pods_without_usage,
         workloads,
         effect: None,
     })

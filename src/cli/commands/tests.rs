@@ -249,3 +249,27 @@ fn a_fix_has_the_nodes_whole_name() {
     assert!(render::run(&status, render::Detail::Brief, WIDTH).contains(node));
     assert_eq!(render::html("pack", &status).unwrap().matches(node).count(), 1);
 }
+
+#[test]
+fn waste_names_the_pods_that_its_figures_leave_out() {
+    let text_with_usage_of = |pods: &[&str]| {
+        let mut objects = vec![node("n1", 4000)];
+        objects.extend(replica_set("web", &["n1"; 3], 1000, json!({})));
+        objects.extend(pods.iter().map(|name| {
+            json!({"kind": "PodMetrics", "metadata": {"namespace": NAMESPACE, "name": name}, "timestamp": now(),
+                "containers": [{"name": "app", "usage": {"cpu": "100m", "memory": "1Gi"}}]})
+        }));
+        render::waste(&nodes::waste_in_full(&loaded(objects)).unwrap(), 200)
+    };
+    let partial = text_with_usage_of(&["web-1"]);
+    assert!(partial.starts_with("Pods request 1.0 cores"), "{partial}");
+    assert!(
+        partial.contains("without recent usage figures: shop/web-0 and shop/web-2."),
+        "{partial}"
+    );
+    let whole = text_with_usage_of(&["web-0", "web-1", "web-2"]);
+    assert!(
+        whole.starts_with("Pods request 3.0 cores") && !whole.contains("leaves out"),
+        "{whole}"
+    );
+}

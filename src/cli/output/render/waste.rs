@@ -6,7 +6,7 @@ use super::page::Page;
 use crate::{
     api::Money,
     cluster::Resource,
-    diagnose::{OversizedWorkload, Waste, WasteEffect},
+    diagnose::{OversizedWorkload, Waste, WasteEffect, words::some_of},
     report::{count, describe_amount},
 };
 
@@ -58,6 +58,13 @@ fn totals(page: &mut Page, waste: &Waste) {
     };
     let (requested, used) = (both(&waste.requested), both(&waste.used));
     page.heading(&format!("Pods request {requested}, and use {used}. {verdict}."));
+    if !waste.pods_without_usage.is_empty() {
+        let pods = some_of(&waste.pods_without_usage);
+        page.paragraph(
+            0,
+            &format!("This leaves out the pods without recent usage figures: {pods}."),
+        );
+    }
 }
 
 fn describe_effect(effect: &WasteEffect) -> String {
